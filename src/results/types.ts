@@ -1,0 +1,46 @@
+import type { Plan, RunTask, Task } from "../study/plan";
+import type { FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "./records";
+
+/** Values over rising steps. A value may be `NaN` or infinite; a step never is. */
+export interface Series {
+  steps: Float64Array;
+  values: Float64Array;
+}
+
+/** One training run, made here or read from a log: the one shape that statistics and plots take. */
+export interface Run {
+  /** For people: `flash_s3`, or a log's file name. */
+  label: string;
+  arm: string;
+  role: RunTask["role"];
+  /** Runs of two arms with the same key share initial weights and data order. Null when unknown. */
+  pairKey: string | null;
+  /** Training loss, held-out loss and learning rate; empty when not logged. */
+  train: Series;
+  val: Series;
+  lr: Series;
+  /** The step that the run was to reach; null for time-budgeted and imported runs. */
+  plannedSteps: number | null;
+  divergence: { onset: number; stop: number } | null;
+  /** Null for imported runs. */
+  record: RunRecord | null;
+}
+
+/** One look at a study's verdicts, kept in `history.json` to tell when a design changed after it. */
+export interface VerdictSeen {
+  at: string;
+  margin: number;
+  comparisons: { candidate: string; reference: string; verdict: string; runIds: string[] }[];
+}
+
+/** All that a study folder holds for its current plan. Arms go by the plan's names. */
+export interface Results {
+  plan: Plan;
+  runs: Run[];
+  probes: ProbeRecord[];
+  splitError: SplitErrorRecord | null;
+  failures: FailureRecord[];
+  /** Planned, and neither done nor failed. */
+  pending: Task[];
+  history: VerdictSeen[];
+}
