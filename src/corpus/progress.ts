@@ -1,0 +1,12 @@
+/** One long step of getting tokens ready, counted in bytes. */
+export interface CorpusProgress {
+  /** For people: `downloading fineweb_val_000000.bin`. */
+  message: string;
+  done: number;
+  total: number;
+}
+
+export interface Watch {
+  onProgress?: (progress: CorpusProgress) => void;
+  signal?: AbortSignal;
+}
