@@ -1,0 +1,105 @@
+import type { Results, Run, Series } from "../results/types";
+import type { Figure } from "./figure";
+import { axis, emptyFigure, layout, paddedRange } from "./layout";
+import { type Line, lineRows, lineTraces, onsetAxis, onsetTraces, thinLines, thinningNote } from "./lines";
+import { checkArms, missingWarnings } from "./missing";
+import { count, sentences, stepRange, whole } from "./text";
+
+const POINT_BUDGET = 16_000;
+/** A run's rarest values may leave the frame, or one tall spike would flatten every curve. */
+const FRAMED_SHARE = 0.95;
+
+export interface CurveOptions {
+  /** Which loss to draw. Default: `"train"`, or `"val"` when no run logged a training loss. */
+  loss?: "train" | "val";
+  /** The arms to draw. Default: all. */
+  arms?: string[];
+  /** The first step to draw; a later one magnifies the end of training. Default: 0. */
+  from?: number;
+  /** The last step to draw. Default: the end. */
+  to?: number;
+}
+
+/**
+ * Every run's loss over steps, one colour an arm, with the onset of each divergence marked.
+ * @example show(plotCurves(results, { loss: "val", from: 500 }))
+ */
+export function plotCurves(results: Results, options: CurveOptions = {}): Figure {
+  const { arms, from = 0, to = Infinity } = options;
+  checkArms(results, arms ?? []);
+  const chosen = (arm: string) => arms?.includes(arm) ?? true;
+  const runs = results.runs.filter((run) => chosen(run.arm));
+  const onlyVal = runs.length > 0 && runs.every((run) => run.train.steps.length === 0);
+  const loss = options.loss ?? (onlyVal ? "val" : "train");
+  const name = loss === "train" ? "training loss" : "held-out loss";
+  const title = `Each run's ${name}`;
+  const warnings = missingWarnings(results, (task) => task.kind === "run" && chosen(task.arm));
+
+  const curves = runs
+    .map((run) => ({ run, series: between(run[loss], from, to) }))
+    .filter(({ series }) => series.steps.length > 0);
+  if (curves.length === 0) {
+    const where = options.from === undefined && options.to === undefined ? "" : " in these steps";
+    return emptyFigure(title, runs.length ? `No run has a ${name}${where}.` : "There are no runs to draw.", warnings);
+  }
+
+  const lines = thinLines(curves, POINT_BUDGET);
+  const range = frame(lines);
+  const marked = runs.filter(({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to);
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(
+      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}.`,
+      lines.length < runs.length && `${count(runs.length - lines.length, "run")} without such a loss left out.`,
+      ...divergenceNotes(runs),
+      lines.some(({ y }) => y.some((value) => value !== null && value > range[1])) &&
+        "Values far above the rest leave the frame; autoscale shows them.",
+      thinningNote(lines),
+    ),
+    warnings,
+    data: [...lineTraces(results, lines), ...onsetTraces(results, marked)],
+    layout: layout({
+      xaxis: axis("training step"),
+      yaxis: axis(`${name} (nats)`, { range, exponentformat: "e" }),
+      yaxis2: onsetAxis,
+    }),
+    table: { columns: ["run", "step", `${loss}_loss`], rows: lineRows(lines) },
+  };
+}
+
+function between({ steps, values }: Series, from: number, to: number): Series {
+  const start = steps.findIndex((step) => step >= from);
+  const end = steps.findLastIndex((step) => step <= to) + 1;
+  const [first, last] = start < 0 ? [0, 0] : [start, end];
+  return { steps: steps.subarray(first, last), values: values.subarray(first, last) };
+}
+
+/** A y range that holds the healthy part of every curve, and some room to see a diverged one climb. */
+function frame(lines: Line[]): [number, number] {
+  const healthy = lines.flatMap(({ run, x, y }) => {
+    const onset = run.divergence?.onset ?? Infinity;
+    const values = y.filter((value, place): value is number => value !== null && (x[place] as number) < onset);
+    return values.length > 0 ? [values] : [];
+  });
+  if (healthy.length === 0) return paddedRange(lines.flatMap(({ y }) => y.map((value) => value ?? Number.NaN)));
+  const [low, usualHigh] = paddedRange(healthy.flatMap(usualValues), 0);
+  const limit = usualHigh + (usualHigh - low) / 2;
+  const framed = healthy.flat().filter((value) => value <= limit);
+  const [bottom, top] = paddedRange(framed, 0.04);
+  return [bottom, lines.some(({ run }) => run.divergence) ? top + (top - bottom) / 4 : top];
+}
+
+function usualValues(values: number[]): number[] {
+  const sorted = values.toSorted((a, b) => a - b);
+  return [values[0], sorted[0], sorted[Math.floor((sorted.length - 1) * FRAMED_SHARE)]] as number[];
+}
+
+function divergenceNotes(runs: Run[]): string[] {
+  return [...new Set(runs.map((run) => run.arm))].flatMap((arm) => {
+    const own = runs.filter((run) => run.arm === arm);
+    const onsets = own.flatMap((run) => (run.divergence ? [run.divergence.onset] : []));
+    if (onsets.length === 0) return [];
+    return [`${arm} diverged in ${onsets.length} of ${count(own.length, "run")}, at ${stepRange(onsets)}.`];
+  });
+}

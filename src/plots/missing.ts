@@ -1,0 +1,38 @@
+import { InputError } from "../errors";
+import type { Results } from "../results/types";
+import type { Task } from "../study/plan";
+import { count, list } from "./text";
+
+/** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
+export function missingWarnings(results: Results, concerns: (task: Task) => boolean): string[] {
+  const failed = results.failures.filter((failure) => concerns(failure.task));
+  const pending = results.pending.filter(concerns);
+  const causes = failed.map((failure) => `${describeTask(failure.task)} (${failure.cause})`);
+  return [
+    ...(failed.length > 0 ? [`${countTasks(failed.map(({ task }) => task))} gave no result: ${list(causes)}.`] : []),
+    ...(pending.length > 0 ? [`Not yet run, ${countTasks(pending)}: ${list(pending.map(describeTask))}.`] : []),
+  ];
+}
+
+/** Refuses a name that is no arm of the study, so that a typing slip does not pass for missing data. */
+export function checkArms(results: Results, names: string[]): void {
+  const known = results.plan.arms.map((arm) => arm.name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    throw new InputError(`The study has no arm "${unknown}". Its arms are: ${known.join(", ")}.`);
+  }
+}
+
+/** A built-in model's name, or the name of the user's factory. */
+export function modelName(model: Extract<Task, { model: unknown }>["model"]): string {
+  return typeof model === "string" ? model : model.factory;
+}
+
+function countTasks(tasks: Task[]): string {
+  return count(tasks.length, tasks[0]?.kind === "run" ? "run" : "probe");
+}
+
+function describeTask(task: Task): string {
+  if (task.kind === "run") return `${task.arm} seed ${task.initSeed}`;
+  return task.kind === "probe" ? `${task.variant} on ${modelName(task.model)}` : "the weight-splitting sweep";
+}
