@@ -33,6 +33,17 @@ export interface VerdictSeen {
   comparisons: { candidate: string; reference: string; verdict: string; runIds: string[] }[];
 }
 
+/** What a folder of the original driver holds beside its curves. It has no tasks and no records. */
+export interface Imported {
+  /** What the folder lacks, and where it misleads. */
+  notes: string[];
+  environment: Record<string, unknown>;
+  /** Each run's summary and each probe's fields, as they were written. */
+  runs: Record<string, unknown>[];
+  probes: Record<string, unknown>[];
+  failures: { name: string; status: "failed" | "skipped"; message: string }[];
+}
+
 /** All that a study folder holds for its current plan. Arms go by the plan's names. */
 export interface Results {
   plan: Plan;
@@ -43,4 +54,5 @@ export interface Results {
   /** Planned, and neither done nor failed. */
   pending: Task[];
   history: VerdictSeen[];
+  imported?: Imported;
 }
