@@ -1,0 +1,99 @@
+import { readdir, readFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { z } from "zod";
+import { InputError } from "../errors";
+import { type Corpus, FORMAT } from "../study/plan";
+import { matchNames } from "./patterns";
+import type { Watch } from "./progress";
+import { inspectShards } from "./shard";
+import { BUILT_IN_CORPUS, GPT2_VOCAB } from "./source";
+
+export const MANIFEST = "corpus.json";
+
+const ListedShard = z.object({ path: z.string(), sha256: z.string(), tokens: z.int() });
+
+const Manifest = z.object({
+  format: z.int(),
+  description: z.string(),
+  vocab: z.int(),
+  train: z.array(ListedShard),
+  val: ListedShard.nullable(),
+  documents: z.object({ train: z.int(), val: z.int(), blank: z.int() }),
+});
+
+/** `corpus.json`: what a corpus folder holds. Paths are file names within it. */
+export type Manifest = z.infer<typeof Manifest>;
+
+/** Reads a folder made by `yardstick corpus`, or one with `*train*.bin` files and one `*val*.bin`. */
+export async function openFolder(folder: string, watch: Watch): Promise<Corpus> {
+  const names = await readdir(folder).catch((): never => {
+    throw new InputError(
+      `The corpus ${folder} is not a folder. Name "${BUILT_IN_CORPUS}", a folder made by ` +
+        `\`yardstick corpus\`, or shards as {"train": "train.bin", "val": "val.bin"}.`,
+    );
+  });
+  if (names.includes(MANIFEST)) return openListed(folder, watch);
+
+  const train = matchNames("*train*.bin", names);
+  const val = matchNames("*val*.bin", names);
+  if (train.length === 0 || val.length !== 1) {
+    throw new InputError(
+      `${folder} has no ${MANIFEST}, ${train.length} *train*.bin and ${val.length} *val*.bin files. ` +
+        `Name its shards as {"train": […], "val": "…"}, or make them with \`yardstick corpus\`.`,
+    );
+  }
+  const paths = [...val, ...train].map((name) => join(folder, name));
+  return corpusOf(paths, { description: `the shards in ${basename(folder)}`, vocab: GPT2_VOCAB }, watch);
+}
+
+/** Checks and hashes shards. The first is the held-out one. */
+export async function corpusOf(
+  paths: string[],
+  { description, vocab }: Pick<Corpus, "description" | "vocab">,
+  watch: Watch,
+): Promise<Corpus> {
+  const shards = await inspectShards(paths, watch);
+  const [val, ...train] = shards;
+  if (!val) throw new Error("A corpus needs a held-out shard.");
+  const leak = train.find((shard) => shard.sha256 === val.sha256);
+  if (leak) {
+    throw new InputError(
+      `The training shard ${leak.path} has the same tokens as the held-out shard ${val.path}, ` +
+        "so held-out loss would mean nothing. Take it out of `train`.",
+    );
+  }
+  const twice = train.find((shard, i) => paths.indexOf(shard.path, 1) !== i + 1);
+  if (twice) throw new InputError(`The training shard ${twice.path} is named twice. Name it once.`);
+  return { description, vocab, train, val };
+}
+
+async function openListed(folder: string, watch: Watch): Promise<Corpus> {
+  const manifest = await readManifest(folder);
+  if (!manifest.val || manifest.train.length === 0) {
+    throw new InputError(
+      `${folder} has no ${manifest.val ? "training" : "held-out"} text, and a study needs both. ` +
+        "Make it again with a --val-share between 0 and 1.",
+    );
+  }
+  const listed = [manifest.val, ...manifest.train];
+  const paths = listed.map((shard) => join(folder, basename(shard.path)));
+  const corpus = await corpusOf(paths, manifest, watch);
+  const changed = [corpus.val, ...corpus.train].find((shard, i) => shard.sha256 !== listed[i]?.sha256);
+  if (changed) {
+    throw new InputError(`${changed.path} no longer has the hash in ${MANIFEST}. Make the corpus again.`);
+  }
+  return corpus;
+}
+
+async function readManifest(folder: string): Promise<Manifest> {
+  const file = join(folder, MANIFEST);
+  const stored = await readFile(file, "utf8")
+    .then(JSON.parse)
+    .catch(() => undefined);
+  if (stored?.format > FORMAT) {
+    throw new InputError(`${file} has format ${stored.format}, from a newer Yardstick. Upgrade to read it.`);
+  }
+  const manifest = Manifest.safeParse(stored);
+  if (manifest.success) return manifest.data;
+  throw new InputError(`${file} is damaged, or was not written by \`yardstick corpus\`. Make it again.`);
+}

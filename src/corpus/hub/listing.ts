@@ -1,0 +1,74 @@
+import { mkdir, readFile } from "node:fs/promises";
+import { dirname, posix } from "node:path";
+import { datasetInfo, getRepoFolderName, listFiles, modelInfo } from "@huggingface/hub";
+import writeFileAtomic from "write-file-atomic";
+import { cachePath } from "../../paths";
+import { COMMIT, type HubRepo } from "./cache";
+import { type Connection, causeOf, HubError } from "./requests";
+
+export interface RemoteFile {
+  path: string;
+  size: number;
+  /** SHA-256 for a large file, git's SHA-1 for a small one. */
+  hash: string;
+}
+
+/** Whether a name, from the user or the hub, stays inside the folder that it is joined to. */
+export function isInside(path: string): boolean {
+  return !/[\\\0]/.test(path) && path.split("/").every((part) => !["", ".", ".."].includes(part));
+}
+
+/** Pins a branch or tag, so that all files come from one commit even if it moves meanwhile. */
+export async function resolveCommit(repo: HubRepo, revision: string, to: Connection): Promise<string> {
+  const query = { ...to, name: repo.name, revision, additionalFields: ["sha" as const] };
+  const { sha } = await (repo.type === "dataset" ? datasetInfo(query) : modelInfo(query)).catch(asHubError);
+  if (!COMMIT.test(sha ?? "")) throw new HubError("its answer names no commit");
+  return sha;
+}
+
+/** The files in the folder that holds `name`. A copy is kept, for wildcards in offline mode. */
+export async function listBeside(
+  name: string,
+  { repo, commit }: { repo: HubRepo; commit: string },
+  to: Connection,
+): Promise<RemoteFile[]> {
+  const folder = posix.dirname(name);
+  const files: RemoteFile[] = [];
+  try {
+    for await (const entry of listFiles({
+      ...to,
+      repo,
+      revision: commit,
+      path: folder.replace(/^\.$/, ""),
+    })) {
+      if (entry.type !== "file" || !isInside(entry.path)) continue;
+      files.push({ path: entry.path, size: entry.size, hash: entry.lfs?.oid ?? entry.oid ?? "" });
+    }
+  } catch (error) {
+    asHubError(error);
+  }
+  await keep(listingFile(name, repo, commit), files).catch(() => {});
+  return files;
+}
+
+/** The names that `listBeside` last gave, if it has been asked. */
+export async function namesSeenBeside(name: string, repo: HubRepo, commit: string): Promise<string[]> {
+  return readFile(listingFile(name, repo, commit), "utf8")
+    .then(JSON.parse)
+    .catch(() => []);
+}
+
+function listingFile(name: string, repo: HubRepo, commit: string): string {
+  return cachePath("hub-listings", getRepoFolderName(repo), commit, posix.dirname(name), "names.json");
+}
+
+async function keep(file: string, files: RemoteFile[]): Promise<void> {
+  await mkdir(dirname(file), { recursive: true });
+  await writeFileAtomic(file, JSON.stringify(files.map(({ path }) => path)), { fsync: false });
+}
+
+/** A body that is cut off, or is a proxy's page and not JSON, fails inside the SDK. */
+function asHubError(error: unknown): never {
+  if (error instanceof HubError) throw error;
+  throw new HubError(error instanceof SyntaxError ? "its answer is not JSON" : causeOf(error));
+}

@@ -1,0 +1,39 @@
+import { mkdir } from "node:fs/promises";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { lock } from "proper-lockfile";
+
+/** A holder refreshes its lock twice in this time, so an older lock was left by a killed command. */
+const STALE_MS = 10_000;
+const POLL_MS = 200;
+
+interface LockOptions {
+  signal?: AbortSignal;
+  /** Called once, if another command holds the lock. */
+  onWait?: () => void;
+}
+
+/** Runs `work` while holding the lock at `path`, after waiting for any other command that holds it. */
+export async function withLock<T>(path: string, options: LockOptions, work: () => Promise<T>): Promise<T> {
+  const release = await acquire(path, options);
+  try {
+    return await work();
+  } finally {
+    await release().catch(() => {});
+  }
+}
+
+async function acquire(path: string, { signal, onWait }: LockOptions): Promise<() => Promise<void>> {
+  await mkdir(dirname(path), { recursive: true });
+  for (let tries = 0; ; tries++) {
+    try {
+      // A suspended machine loses its lock. That must not crash it: what it wrote is checked by hash.
+      const onCompromised = (): void => {};
+      return await lock(path, { lockfilePath: path, realpath: false, stale: STALE_MS, onCompromised });
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "ELOCKED") throw error;
+    }
+    if (tries === 0) onWait?.();
+    await sleep(POLL_MS, undefined, { signal });
+  }
+}

@@ -1,0 +1,92 @@
+"use strict";
+Object.defineProperty(exports, "__esModule", { value: true });
+exports.MAX_SHARD_TOKENS = exports.HEADER_BYTES = void 0;
+exports.shardHeader = shardHeader;
+exports.inspectShards = inspectShards;
+exports.readStart = readStart;
+exports.unreadable = unreadable;
+const promises_1 = require("node:fs/promises");
+const errors_1 = require("../errors");
+const hash_1 = require("./hash");
+const signatures_1 = require("./signatures");
+/** A modded-nanogpt shard: 256 little-endian int32 (magic, version, token count, zeros), then uint16 tokens. */
+exports.HEADER_BYTES = 1024;
+exports.MAX_SHARD_TOKENS = 2 ** 31 - 1;
+const MAGIC = 20240520;
+const VERSION = 1;
+const LLAMA_MAGIC = 20240801;
+const MAKE_SHARDS = "Make shards from text with `yardstick corpus`.";
+function shardHeader(tokens) {
+  const header = Buffer.alloc(exports.HEADER_BYTES);
+  header.writeInt32LE(MAGIC, 0);
+  header.writeInt32LE(VERSION, 4);
+  header.writeInt32LE(tokens, 8);
+  return header;
+}
+/** Checks each shard's header and length, and only then hashes them, so that a bad one is refused at once. */
+async function inspectShards(paths, watch) {
+  const counted = [];
+  for (const path of paths) counted.push({ path, tokens: await countTokens(path) });
+  const shards = [];
+  for (const { path, tokens } of counted)
+    shards.push({ path, sha256: await (0, hash_1.sha256Of)(path, watch), tokens });
+  return shards;
+}
+async function countTokens(path) {
+  const { start, size } = await readStart(path);
+  const fault = headerFault(start, size);
+  if (fault) throw new errors_1.InputError(`${path} ${fault}`);
+  return start.readInt32LE(8);
+}
+async function readStart(path) {
+  try {
+    const file = await (0, promises_1.open)(path);
+    try {
+      const { buffer, bytesRead } = await file.read(
+        Buffer.alloc(exports.HEADER_BYTES),
+        0,
+        exports.HEADER_BYTES,
+        0,
+      );
+      return { start: buffer.subarray(0, bytesRead), size: (await file.stat()).size };
+    } finally {
+      await file.close();
+    }
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+/** Turns a failure to open a file that the user named into a refusal. */
+function unreadable(path, error) {
+  const causes = {
+    ENOENT: "does not exist. Check the path.",
+    ENOTDIR: "does not exist. Check the path.",
+    EISDIR: "is a folder. Name the files in it.",
+    EACCES: "may not be read. Check its permissions.",
+  };
+  const cause = causes[error.code ?? ""];
+  return cause ? new errors_1.InputError(`${path} ${cause}`) : error;
+}
+function headerFault(start, size) {
+  const magic = start.length >= 4 ? start.readInt32LE(0) : undefined;
+  if (magic !== MAGIC) return magicFault(start, magic);
+  if (size < exports.HEADER_BYTES) return `is cut short within its header. Copy or download it again.`;
+  const version = start.readInt32LE(4);
+  if (version !== VERSION) return `has shard version ${version}; only ${VERSION} can be read. ${MAKE_SHARDS}`;
+  const tokens = start.readInt32LE(8);
+  if (tokens <= 0) return `has a header that counts ${tokens} tokens. ${MAKE_SHARDS}`;
+  const expected = exports.HEADER_BYTES + 2 * tokens;
+  if (size === expected) return undefined;
+  const state = size < expected ? "is cut short" : "is too long";
+  return `${state}: its ${tokens} tokens need ${expected} bytes, and it has ${size}. Copy or download it again.`;
+}
+function magicFault(start, magic) {
+  const packing = (0, signatures_1.packingOf)(start);
+  if (packing) return `is not a token shard: its format is ${packing.name}. ${packing.cure}`;
+  if (magic === undefined) return `is not a token shard: it has ${start.length} bytes. ${MAKE_SHARDS}`;
+  if (magic === LLAMA_MAGIC) return `holds 32-bit Llama 3 tokens; 16-bit ones are needed. ${MAKE_SHARDS}`;
+  return (
+    `is not a token shard: its magic number is ${magic}, not ${MAGIC} ` +
+    `(text files and nanoGPT's .bin files have no header). ${MAKE_SHARDS}`
+  );
+}
