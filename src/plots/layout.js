@@ -1,0 +1,74 @@
+"use strict";
+Object.defineProperty(exports, "__esModule", { value: true });
+exports.axis = axis;
+exports.logAxis = logAxis;
+exports.rowAxis = rowAxis;
+exports.layout = layout;
+exports.paddedRange = paddedRange;
+exports.compact = compact;
+exports.emptyFigure = emptyFigure;
+const colours_1 = require("./colours");
+const text_1 = require("./text");
+/** An axis whose title names its unit. */
+function axis(title, settings = {}) {
+    return {
+        title: { text: title, standoff: 8 },
+        automargin: true,
+        gridcolor: "#ebebeb",
+        linecolor: "#bbbbbb",
+        zeroline: false,
+        exponentformat: "none",
+        ...settings,
+    };
+}
+function logAxis(title, settings = {}) {
+    return axis(title, { type: "log", exponentformat: "power", ...settings });
+}
+/**
+ * One row a name, top to bottom, at y = 0, 1, 2. Plotly's own category axis would take a name such as
+ * "1e-3" for a number, and merge two long names that are cut alike.
+ */
+function rowAxis(names) {
+    return {
+        tickvals: names.map((_, row) => row),
+        ticktext: names.map((name) => `${(0, text_1.label)(name)} `),
+        range: [names.length - 0.4, -0.6],
+        automargin: true,
+        showgrid: false,
+        zeroline: false,
+        fixedrange: true,
+    };
+}
+/** The legend lies above the plot, where it wraps on a phone and hides no data. */
+function layout(settings) {
+    return {
+        height: 400,
+        margin: { l: 10, r: 16, t: 30, b: 10 },
+        font: { family: "system-ui, sans-serif", size: 12, color: colours_1.INK },
+        paper_bgcolor: "#ffffff",
+        plot_bgcolor: "#ffffff",
+        showlegend: true,
+        legend: { orientation: "h", x: 0, xref: "container", y: 1.02, yanchor: "bottom", traceorder: "normal" },
+        hovermode: "closest",
+        hoverlabel: { namelength: -1 },
+        ...settings,
+    };
+}
+/** A range around the finite `values`, with a share of their span to spare at each end. */
+function paddedRange(values, spare = 0.06) {
+    const finite = values.filter(Number.isFinite);
+    if (finite.length === 0)
+        return [0, 1];
+    const low = finite.reduce((a, b) => Math.min(a, b));
+    const high = finite.reduce((a, b) => Math.max(a, b));
+    const pad = (high - low || Math.abs(high) || 1) * spare;
+    return [low - pad, high + pad];
+}
+/** Seven significant digits, which is all that fp32 holds; JSON has no place for a non-finite number. */
+function compact(value) {
+    return typeof value === "number" && Number.isFinite(value) ? Number(value.toPrecision(7)) : null;
+}
+/** A figure with nothing to draw, whose caption says what the study lacks. */
+function emptyFigure(title, caption, warnings = []) {
+    return { kind: "figure", title, caption, warnings, data: [], layout: {}, table: { columns: [], rows: [] } };
+}
