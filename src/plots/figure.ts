@@ -1,4 +1,4 @@
-import type { Data, Layout } from "plotly.js";
+import type { Data, Layout } from "plotly.js-dist";
 
 /** One value of a table. A missing or non-finite number is `null`. */
 export type Cell = string | number | boolean | null;

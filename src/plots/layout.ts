@@ -1,4 +1,4 @@
-import type { Layout, LayoutAxis } from "plotly.js";
+import type { Layout, LayoutAxis } from "plotly.js-dist";
 import { INK } from "./colours";
 import type { Figure } from "./figure";
 import { label } from "./text";

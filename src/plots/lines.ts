@@ -1,4 +1,4 @@
-import type { Data } from "plotly.js";
+import type { Data, LayoutAxis } from "plotly.js-dist";
 import type { Results, Run, Series } from "../results/types";
 import { armStyle } from "./colours";
 import type { Cell } from "./figure";
@@ -82,7 +82,7 @@ export function onsetTraces(results: Results, runs: Run[]): Data[] {
   ];
 }
 
-export const onsetAxis = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true } satisfies object;
+export const onsetAxis: LayoutAxis = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
 
 export function lineRows(lines: Line[]): Cell[][] {
   return lines.flatMap(({ run, x, y }) => x.map((step, place) => [run.label, step, y[place] ?? null]));
