@@ -1,0 +1,20 @@
+// One figure at a time, so that the page can be read and scrolled while the rest are drawn.
+(async () => {
+  for (const holder of document.querySelectorAll(".ys-plot")) {
+    await new Promise((resolve) => setTimeout(resolve));
+    await drawYardstickPlot(holder).catch((error) => {
+      holder.textContent = `This figure could not be drawn: ${error.message}`;
+      console.error(error);
+    });
+  }
+})();
+
+// On paper nothing can be unfolded, so all but the code is opened for printing.
+addEventListener("beforeprint", () => {
+  const folded = [...document.querySelectorAll("details:not([open], .code)")];
+  for (const details of folded) details.open = true;
+  const foldAgain = () => {
+    for (const details of folded) details.open = false;
+  };
+  addEventListener("afterprint", foldAgain, { once: true });
+});

@@ -1,0 +1,50 @@
+import { unparse } from "papaparse";
+import type { Cell, Table } from "../plots/figure";
+import { type Html, html } from "./template";
+
+/** Text that a spreadsheet would run as a formula. A signed number written as text is left alone. */
+const FORMULA = /^(?![+-]\d+(\.\d+)?%?$)[=+\-@\t\r]/;
+
+export function toCsv({ columns, rows }: Table): string {
+  return `${unparse([columns, ...rows], { escapeFormulae: FORMULA, newline: "\n" })}\n`;
+}
+
+/** A download that needs no script. The byte-order mark makes spreadsheets read names as UTF-8. */
+export function csvLink(title: string, table: Table): Html {
+  const name =
+    title
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu)
+      ?.join("-")
+      .slice(0, 80) ?? "data";
+  const csv = Buffer.from(toCsv(table)).toString(); // Replaces lone surrogates, which no URL can hold.
+  const mark = /\P{ASCII}/u.test(csv) ? "\uFEFF" : "";
+  const url = `data:text/csv;charset=utf-8,${encodeURI(mark + csv).replaceAll("#", "%23")}`;
+  return html`<a class="ys-csv" download="${name}.csv" href="${url}">Data (CSV)</a>`;
+}
+
+export function formatCell(cell: Cell): string {
+  if (cell === null) return "–";
+  if (typeof cell === "boolean") return cell ? "yes" : "no";
+  if (typeof cell === "string") return cell;
+  if (cell !== 0 && Math.abs(cell) < 1e-4) return cell.toExponential(2);
+  if (Number.isInteger(cell) && Math.abs(cell) < 1e4) return String(cell);
+  const digits = Math.abs(cell) < 1e4 ? { maximumSignificantDigits: 5 } : { maximumFractionDigits: 0 };
+  return cell.toLocaleString("en-US", digits);
+}
+
+function columnClass({ rows }: Table, column: number): string {
+  const cells = rows.map((row) => row[column] ?? null).filter((cell) => cell !== null);
+  if (cells.every((cell) => typeof cell === "number")) return "ys-number";
+  return cells.some((cell) => String(cell).length > 28) ? "ys-prose" : "ys-name";
+}
+
+export function renderTable(table: Table): Html {
+  const classes = table.columns.map((_, column) => columnClass(table, column));
+  const heads = table.columns.map((name, i) => html`<th scope="col" class="${classes[i]}">${name}</th>`);
+  const rows = table.rows.map(
+    (row) => html`<tr>${row.map((cell, i) => html`<td class="${classes[i]}">${formatCell(cell)}</td>`)}</tr>`,
+  );
+  return html`<div class="ys-scroll" tabindex="0"><table class="ys-table">
+    <thead><tr>${heads}</tr></thead><tbody>${rows}</tbody></table></div>`;
+}

@@ -1,0 +1,86 @@
+import { count, rounded, signed, whole } from "../plots/text";
+import type { Change, Comparison, Savings } from "../stats/types";
+import { renderGapScale } from "./gap-scale";
+import { type Content, type Html, html } from "./template";
+
+export interface VerdictOptions {
+  savings?: Savings;
+  /** Which implementation each side ran on, as a sentence. */
+  implementation?: string;
+  /** `lead` and `brief` fold the reasoning away; `brief` is also smaller. Default: `full`. */
+  style?: "lead" | "brief" | "full";
+}
+
+export function renderWarnings(warnings: string[]): Content {
+  const items = [...new Set(warnings)].map((warning) => html`<li>${warning}</li>`);
+  return items.length > 0 && html`<ul class="ys-warnings">${items}</ul>`;
+}
+
+function fact(name: string, value: string | null, unit: string, note: Content): Html {
+  const figure = value === null ? html`<b class="ys-absent">–</b>` : html`<b>${value}</b> ${unit}`;
+  return html`<div><dt>${name}</dt><dd>${figure}</dd><dd class="ys-note">${note}</dd></div>`;
+}
+
+function gapFact({ gap, ci90, verdict }: Comparison): Html {
+  const interval = ci90 ? `90% interval ${signed(ci90[0])} to ${signed(ci90[1])}` : "no interval";
+  const note =
+    verdict === "diverged" ? (gap === null ? "the runs diverged" : "of healthy runs only") : interval;
+  return fact("Loss gap", gap === null ? null : signed(gap), "nats", note);
+}
+
+function noiseFact({ seedNoise, reference }: Comparison): Html {
+  if (seedNoise === null) return fact("Seed noise", null, "", `needs two healthy runs of ${reference}`);
+  return fact("Seed noise", rounded(seedNoise, 2), "nats", `the yardstick: SD of ${reference} over seeds`);
+}
+
+/** "55% less", "6% faster". */
+function inWords({ change }: Change, down: string, up: string): [value: string, unit: string] {
+  const percent = Math.round(Math.abs(change) * 100);
+  return percent === 0 ? ["same", ""] : [`${percent}%`, change < 0 ? down : up];
+}
+
+function memoryFact({ bytesPerParameter: bytes, peakBytes: peak }: Savings): Html {
+  if (!bytes) return fact("Memory", null, "", "not measured");
+  const atPeak = peak && `; ${inWords(peak, "less", "more").join(" ")} at the peak, batch ${peak.batch}`;
+  return fact("Memory", ...inWords(bytes, "less", "more"), ["per parameter", atPeak]);
+}
+
+function speedFact({ tokensPerSecond: speed }: Savings): Html {
+  if (!speed) return fact("Speed", null, "", "not measured on one device");
+  return fact("Speed", ...inWords(speed, "slower", "faster"), `in tokens per second, on ${speed.device}`);
+}
+
+function basis({ n, paired, metric, step }: Comparison): string {
+  const runs = paired
+    ? count(n.candidate, "paired seed")
+    : `${n.candidate} against ${count(n.reference, "run")}`;
+  const loss = { val_loss: "held-out loss", train_loss: "training loss", final_loss: "final loss" }[metric];
+  return `${runs} · ${loss}${step === null ? "" : ` at step ${whole(step)}`}`;
+}
+
+/** A comparison as a card: the verdict, its sentence, the figures that it rests on, and its warnings. */
+export function renderVerdict(comparison: Comparison, options: VerdictOptions = {}): Html {
+  const { verdict, candidate, reference, headline, reason, details } = comparison;
+  const { savings, implementation, style = "full" } = options;
+  const marks = (["provisional", "exploratory"] as const).filter((mark) => comparison[mark]);
+  const warnings = [...comparison.warnings, ...(savings?.warnings ?? [])].map(({ message }) => message);
+  const sentences = [reason, ...details, ...(savings ? [savings.memory, savings.speed] : [])];
+  const facts = [
+    gapFact(comparison),
+    noiseFact(comparison),
+    savings && [memoryFact(savings), speedFact(savings)],
+  ];
+  return html`<article class="ys-verdict ys-${verdict} ys-${style}">
+    <p class="ys-subject"><span class="ys-badge">${verdict}</span>
+      ${marks.map((mark) => html`<span class="ys-mark">${mark}</span> `)}
+      <span><b>${candidate}</b> against <b>${reference}</b></span>
+      <span class="ys-note">${basis(comparison)}</span></p>
+    <p class="ys-headline">${headline}</p>
+    <dl class="ys-facts">${facts}</dl>
+    ${renderGapScale(comparison)}
+    ${renderWarnings(warnings)}
+    ${implementation && html`<p class="ys-note">${implementation}</p>`}
+    <details${style === "full" && html` open`}><summary>Why this verdict</summary>
+      <ul>${sentences.map((sentence) => html`<li>${sentence}</li>`)}</ul></details>
+  </article>`;
+}
