@@ -1,0 +1,77 @@
+/** A run's `NAME.csv` with the `NAME.json` beside it, as Yardstick and the original trainer write them. */
+
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
+import { z } from "zod";
+import { InputError } from "../../errors";
+import { readText } from "../../text";
+import { nameSeries, toSeries } from "../series";
+import type { LogRun, Source } from "../types";
+import { damagedJson, isObject, type JsonObject, parseJson } from "./json";
+
+/** Here, unlike in other people's JSON, null is known to stand for a non-finite loss. */
+const Loss = z.union([
+  z.number(),
+  z.null().transform(() => Number.NaN),
+  z.enum(["NaN", "Infinity", "-Infinity"]).transform(Number),
+]);
+
+const Summary = z.object({
+  arm: z.string(),
+  init_seed: z.number(),
+  steps: z.number(),
+  val_loss: Loss,
+  diverged: z.boolean().optional(),
+  divergence: z.object({ onset: z.number(), stop: z.number() }).nullish(),
+  evals: z.array(z.object({ step: z.number(), loss: Loss })).optional(),
+  task: z.object({ role: z.enum(["seed", "repeat", "weights"]), dataSeed: z.number() }).optional(),
+});
+
+export function isRunSummary(document: unknown): document is JsonObject {
+  return isObject(document) && ["arm", "init_seed", "steps", "val_loss"].every((key) => key in document);
+}
+
+export const withExtension = (file: string, extension: string) =>
+  file.replace(/(\.(csv|json))?(\.gz)?$/i, extension);
+
+export function readJsonFile(file: string): unknown {
+  const document = parseJson(readText(file));
+  if (document === undefined) throw damagedJson(file);
+  return document;
+}
+
+/** Adds held-out losses, arm, seed and divergence from a run's summary. */
+export function addSummary(file: string, run: LogRun, document: JsonObject): LogRun {
+  const parsed = Summary.safeParse(document);
+  if (!parsed.success) {
+    const [issue] = parsed.error.issues;
+    throw new InputError(
+      `${file}: ${issue?.path.join(".")} is wrong (${issue?.message}). Restore the file, or move it away.`,
+    );
+  }
+  const { arm, init_seed, steps, val_loss, diverged, divergence, evals = [], task } = parsed.data;
+  const points = evals.length > 0 ? evals : [{ step: steps, loss: val_loss }];
+  const val = toSeries({ steps: points.map(({ step }) => step), values: points.map(({ loss }) => loss) });
+  return {
+    ...run,
+    series: [
+      ...run.series.filter(({ metric }) => metric !== "val_loss"),
+      nameSeries(run.name, "val_loss", val),
+    ],
+    arm,
+    role: task?.role,
+    pairKey: task && task.dataSeed !== init_seed ? `${init_seed}/${task.dataSeed}` : String(init_seed),
+    divergence: divergence ?? (diverged ? { onset: steps, stop: steps } : null),
+  };
+}
+
+export function addSummaryBeside(source: Source, run: LogRun): LogRun {
+  const file = withExtension(source.file, ".json");
+  if (!existsSync(file)) return run;
+  const document = readJsonFile(file);
+  if (isRunSummary(document)) return addSummary(file, run, document);
+  const failed =
+    isObject(document) && typeof document.message === "string" && `: the run failed (${document.message})`;
+  source.notes.push(`${basename(file)} beside it has no held-out loss${failed || ""}.`);
+  return run;
+}

@@ -1,0 +1,86 @@
+/** Long tables: which run, split and metric each row belongs to. */
+
+import { isEpochName, isLossName, isSplitName, stepRank, words } from "./names";
+import { type Column, denseCells, type Table } from "./table";
+
+const RUN_NAME =
+  /^((run|experiment|exp|trial)( ?(name|id|uuid))?|(init |data |random )?seed|arm|optimi[sz]er|variant|method|fold)$/;
+const LOOSE_RUN_NAME = /^(name|id|label|model|config)$/;
+const METRIC_NAME = /^(metric|tag|key|name|variable|metric name|series)$/;
+
+const spoken = (column: Column) => words(column.name).join(" ");
+const varies = (column: Column) => column.cells.some((cell) => cell !== column.cells[0]);
+
+export function isValueColumn(column: Column): boolean {
+  return /^(metric )?value$/.test(spoken(column));
+}
+
+/** In `step,tag,value`, the column that names each row's metric. */
+export function findMetricColumn(table: Table): Column | undefined {
+  if (!table.columns.some(isValueColumn)) return undefined;
+  const named = table.columns.filter((column) => METRIC_NAME.test(spoken(column)));
+  return named.find((column) => column.cells.some(isLossName)) ?? named.find((c) => spoken(c) !== "name");
+}
+
+/** In `step,split,loss`, the column that says `train` or `val`, whatever its name. */
+export function findSplitColumn(table: Table): Column | undefined {
+  return table.columns.find(({ cells }) => {
+    const said = cells.filter(isSplitName).length;
+    return said > cells.length / 2;
+  });
+}
+
+/** Columns that say by their name which run a row is from. `loose` also takes `name`, `model` and the like. */
+export function findRunColumns(table: Table, loose: boolean): Column[] {
+  return table.columns.filter(
+    (column) =>
+      (RUN_NAME.test(spoken(column)) || (loose && LOOSE_RUN_NAME.test(spoken(column)))) && varies(column),
+  );
+}
+
+/** Each row's run, such as `adamw seed=3`; empty without run columns. A blank cell continues the one above. */
+export function labelRows(table: Table, columns: Column[]): string[] {
+  const labels = new Array<string>(table.places.length).fill("");
+  for (const column of columns) {
+    let part = "";
+    denseCells(table, column).forEach((cell, row) => {
+      if (cell) part = /^[-+.\de]+$/.test(cell) ? `${column.name}=${cell}` : cell;
+      labels[row] = `${labels[row]} ${part}`.trim();
+    });
+  }
+  return labels;
+}
+
+/**
+ * Repeated steps are a resume unless other columns tell the rows apart, as `lr` does in a sweep.
+ * Such a column has few values, and each starts at the same step. `keys` names each row's series so
+ * far, and is null for rows to ignore.
+ */
+export function findHiddenRunColumns(
+  table: Table,
+  steps: (number | null)[],
+  keys: (string | null)[],
+): Column[] {
+  const rows = [...keys.keys()].filter((row) => keys[row] !== null && steps[row] !== null);
+  const countPoints = (labels: string[]) =>
+    new Set(rows.map((row) => `${keys[row]}\n${labels[row]}\n${steps[row]}`)).size;
+  let points = countPoints([]);
+  const found: Column[] = [];
+  for (const column of table.columns) {
+    if (points === rows.length) break;
+    if (isLossName(column.name) || isValueColumn(column)) continue;
+    if (stepRank(column.name) !== null || isEpochName(column.name)) continue;
+    if (!LOOSE_RUN_NAME.test(spoken(column)) && !startsTogether(denseCells(table, column), steps, rows))
+      continue;
+    const more = countPoints(labelRows(table, [...found, column]));
+    if (more > points) found.push(column);
+    points = more;
+  }
+  return found;
+}
+
+function startsTogether(cells: string[], steps: (number | null)[], rows: number[]): boolean {
+  const starts = new Map<string, number | null | undefined>();
+  for (const row of rows) if (!starts.has(cells[row] as string)) starts.set(cells[row] as string, steps[row]);
+  return starts.size > 1 && starts.size <= rows.length / 2 && new Set(starts.values()).size === 1;
+}

@@ -1,0 +1,58 @@
+/** What `yardstick curves` prints. */
+
+import type { Log, LogSeries, LossKind } from "./types";
+
+type Point = [step: number, value: number];
+
+export interface Listing {
+  format: string;
+  series: { name: string; points: number; first: Point; last: Point }[];
+}
+
+const KINDS: Record<LossKind, string> = { train: "training", val: "held-out", unknown: "not said" };
+
+const pointAt = ({ steps, values }: LogSeries, at: number): Point => [
+  steps.at(at) as number,
+  values.at(at) as number,
+];
+
+/** As JSON, a non-finite value becomes null. */
+export function listLog({ format, series }: Log): Listing {
+  return {
+    format,
+    series: series.map((one) => ({
+      name: one.name,
+      points: one.steps.length,
+      first: pointAt(one, 0),
+      last: pointAt(one, -1),
+    })),
+  };
+}
+
+export function formatLog({ file, format, axis, series }: Log): string {
+  const unit = axis === "final" ? "run" : axis;
+  const show = ([step, value]: Point) => `${Number(value.toPrecision(6))} at ${unit} ${step}`;
+  const rows = series.map((one) => {
+    const broken = one.values.filter((value) => !Number.isFinite(value)).length;
+    const points = `${one.steps.length}${broken > 0 ? ` (${broken} not finite)` : ""}`;
+    return [
+      one.name.replace(/\p{Cc}/gu, " "),
+      KINDS[one.kind],
+      points,
+      show(pointAt(one, 0)),
+      show(pointAt(one, -1)),
+    ];
+  });
+  const table = [["series", "loss", "points", "first", "last"], ...rows];
+  const widths = table.reduce(
+    (most, row) => row.map((cell, at) => Math.max(cell.length, most[at] ?? 0)),
+    [] as number[],
+  );
+  const lines = table.map((row) =>
+    row
+      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+  return [`${file}: ${format}`, ...lines].join("\n");
+}

@@ -1,0 +1,19 @@
+const MOST_LISTED = 30;
+const LONGEST_QUOTE = 100;
+
+/** Users' text for a message: on one line, without control codes, and not too long. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text);
+}
+
+/** Names to choose from, one a line. */
+export function listNames(names: string[]): string {
+  const distinct = [...new Set(names)];
+  const lines = distinct.slice(0, MOST_LISTED).map(quote);
+  if (distinct.length > MOST_LISTED) lines.push(`and ${distinct.length - MOST_LISTED} more`);
+  return lines.map((line) => `\n  ${line}`).join("");
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
