@@ -3,6 +3,7 @@ export interface CorpusProgress {
   /** For people: `downloading fineweb_val_000000.bin`. */
   message: string;
   done: number;
+  /** 0 when unknown. */
   total: number;
 }
 

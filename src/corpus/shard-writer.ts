@@ -1,4 +1,4 @@
-import { closeSync, fsyncSync, openSync, writeFileSync, writeSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../errors";
 import { HEADER_BYTES, shardHeader } from "./shard";
@@ -37,6 +37,12 @@ export class ShardWriter {
     writeSync(this.file, shardHeader(this.inShard), 0, HEADER_BYTES, 0);
     fsyncSync(this.file);
     this.close();
+  }
+
+  discard(): void {
+    this.close();
+    this.buffered = 0;
+    for (const name of this.names.splice(0)) rmSync(join(this.folder, name));
   }
 
   close(): void {

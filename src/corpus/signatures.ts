@@ -10,8 +10,9 @@ const SIGNATURES: (Packing & { at?: number; bytes: string })[] = [
   { bytes: "\x28\xb5\x2f\xfd", name: "Zstandard", cure: "Unpack it with `unzstd`." },
   { at: 4, bytes: "1AY&SY", name: "bzip2", cure: "Unpack it with `bunzip2`." },
   { bytes: "PK\x03\x04", name: "zip", cure: "Unpack it with `unzip`." },
-  { at: 257, bytes: "ustar", name: "tar", cure: "Unpack it with `tar -xf`." },
-  { bytes: "PAR1", name: "Parquet", cure: "Give it to `yardstick corpus` as a file of its own." },
+  { at: 257, bytes: "ustar\0", name: "tar", cure: "Unpack it with `tar -xf`." },
+  { at: 257, bytes: "ustar  \0", name: "tar", cure: "Unpack it with `tar -xf`." },
+  { bytes: "PAR1\x15", name: "Parquet", cure: "Give it to `yardstick corpus` as a file of its own." },
   { bytes: "%PDF-", name: "PDF", cure: "Extract its text first." },
   { bytes: "version https://git-lfs", name: "Git LFS pointer", cure: "Fetch it with `git lfs pull`." },
 ];

@@ -13,6 +13,8 @@ export const DEFAULT_SHARD_TOKENS = 100_000_000;
 /** The names that `writeCorpus` gives its files. */
 export const CORPUS_FILE = /^(corpus\.json|val\.bin|train_\d{6}\.bin)$/;
 
+const NO_DOCUMENTS = { train: 0, val: 0, blank: 0 };
+
 export type Side = "train" | "val";
 
 export interface DocumentSink {
@@ -22,6 +24,8 @@ export interface DocumentSink {
   write(text: string): void;
   /** Counts a document that has no text. */
   skip(): void;
+  /** Throws away all that was written. */
+  restart(): void;
 }
 
 interface Layout extends Watch {
@@ -61,7 +65,7 @@ async function writeShards(
     train: new ShardWriter(folder, (n) => `train_${String(n).padStart(6, "0")}.bin`, shardTokens),
     val: new ShardWriter(folder, () => "val.bin", MAX_SHARD_TOKENS),
   };
-  const documents = { train: 0, val: 0, blank: 0 };
+  let documents = { ...NO_DOCUMENTS };
   let writer = writers.train;
   try {
     await fill({
@@ -72,6 +76,10 @@ async function writeShards(
       },
       write: (text) => writer.write(tokenizer.encode(text)),
       skip: () => documents.blank++,
+      restart() {
+        documents = { ...NO_DOCUMENTS };
+        for (const each of Object.values(writers)) each.discard();
+      },
     });
     for (const each of Object.values(writers)) each.finish();
   } finally {

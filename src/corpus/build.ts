@@ -1,0 +1,122 @@
+import { mkdir, readdir } from "node:fs/promises";
+import { basename, join, resolve } from "node:path";
+import { z } from "zod";
+import { InputError } from "../errors";
+import type { Manifest } from "./folder";
+import { withLock } from "./lock";
+import type { Watch } from "./progress";
+import { MAX_SHARD_TOKENS } from "./shard";
+import { GPT2_VOCAB } from "./source";
+import { sizeOnDisk, type TextFormat } from "./text/documents";
+import { findInputs } from "./text/inputs";
+import type { DocumentUnit } from "./text/plain";
+import { Split } from "./text/split";
+import { type Input, tokenise } from "./text/tokenise";
+import { CORPUS_FILE, DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
+
+export interface BuildCorpusOptions extends Watch {
+  /** The folder for the shards and `corpus.json`. A study names it as its `corpus`. */
+  out: string;
+  /** A hub data set, `owner/name`, in which the files lie. Without it they are local. */
+  dataset?: string;
+  /** The data set's branch, tag or commit. Default: `main`. */
+  revision?: string;
+  /** Files to hold out whole, in place of a split. */
+  val?: string[];
+  /** The share of the documents to hold out, from 0 to 1. Default: 0.02. */
+  valShare?: number;
+  /** The JSON key or Parquet column with the text. Default: `text`. */
+  field?: string;
+  /** Default: by content and name. */
+  format?: TextFormat;
+  /** What a document is in plain text. Default: a file, or a paragraph when there is only one file. */
+  documents?: DocumentUnit;
+  /** Tokens in each training shard. Default: 100 million. */
+  shardTokens?: number;
+  /** What the text is, for the report. */
+  description?: string;
+  /** Replace a corpus that is in `out` already. */
+  force?: boolean;
+}
+
+const DEFAULT_VAL_SHARE = 0.02;
+
+/**
+ * Streams text, JSON Lines or Parquet files into GPT-2 token shards, with some documents held out.
+ *
+ * @example await buildCorpus(["articles.jsonl.gz"], { out: "my-text" })
+ */
+export async function buildCorpus(files: string[], options: BuildCorpusOptions): Promise<Manifest> {
+  checkOptions(options);
+  const out = resolve(options.out);
+  await refuseToReplace(out, options);
+  const [train = [], val = []] = await findInputs([files, options.val ?? []], options);
+  const inputs: Input[] = [];
+  for (const file of [...train, ...val]) {
+    inputs.push({ file, size: await sizeOnDisk(file), heldOut: inputs.length >= train.length });
+  }
+  await mkdir(out, { recursive: true }).catch((error: Error) => {
+    throw new InputError(`Cannot make the folder ${out} (${error.message}). Choose another --out.`);
+  });
+
+  const { field = "text", format, documents = inputs.length > 1 ? "file" : "paragraph" } = options;
+  const layout = {
+    description: options.description ?? describe(files, options.dataset),
+    vocab: GPT2_VOCAB,
+    shardTokens: options.shardTokens ?? DEFAULT_SHARD_TOKENS,
+    signal: options.signal,
+  };
+  return withLock(join(out, ".lock"), options, async () => {
+    await refuseToReplace(out, options);
+    const reading = { field, format, documents };
+    return writeCorpus(out, layout, async (sink) => {
+      const split = new Split(options.val?.length ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE));
+      await tokenise(inputs, reading, split, sink, options);
+      if (!split.lopsided) return;
+      const evened = splitAgain(split, inputs);
+      sink.restart();
+      await tokenise(inputs, reading, evened, sink, options);
+    });
+  });
+}
+
+function checkOptions({ val, valShare, shardTokens, format, documents }: BuildCorpusOptions): void {
+  const rules: [z.ZodType, unknown, string][] = [
+    [z.number().min(0).max(1), valShare, "--val-share must be a number from 0 to 1, such as 0.02."],
+    [z.int().min(1000).max(MAX_SHARD_TOKENS), shardTokens, "--shard-tokens must be from 1000 to 2147483647."],
+    [z.enum(["text", "jsonl"]), format, "--format must be text or jsonl."],
+    [z.enum(["file", "paragraph", "line"]), documents, "--documents must be file, paragraph or line."],
+  ];
+  for (const [schema, value, rule] of rules) {
+    if (!schema.optional().safeParse(value).success) throw new InputError(rule);
+  }
+  if (val?.length && valShare !== undefined) throw new InputError("Give --val or --val-share, not both.");
+}
+
+async function refuseToReplace(out: string, { force }: BuildCorpusOptions): Promise<void> {
+  const there = (await readdir(out).catch(() => [])).find((name) => CORPUS_FILE.test(name));
+  if (there && !force) {
+    throw new InputError(`${out} has a corpus already (${there}). Choose another --out, or use --force.`);
+  }
+}
+
+function describe(files: string[], dataset: string | undefined): string {
+  const [first = "", ...rest] = files.map((file) => (file === "-" ? "piped text" : basename(file)));
+  const names = rest.length > 0 ? `${first} and ${rest.length} more` : first;
+  return `${dataset ? `${dataset}: ` : ""}${names}, GPT-2 tokens`;
+}
+
+function splitAgain(split: Split, inputs: Input[]): Split {
+  const evened = split.evened();
+  if (!evened) {
+    throw new InputError(
+      `${inputs[0]?.file} gives only one distinct document, so none can be held out. ` +
+        "Use --documents paragraph or --documents line, or name held-out files with --val.",
+    );
+  }
+  if (inputs.every(({ size }) => size !== undefined)) return evened;
+  throw new InputError(
+    "The piped text has so few documents that one side of the split is empty. " +
+      "Save it to a file first, or change --val-share.",
+  );
+}
