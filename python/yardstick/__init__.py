@@ -1,0 +1,1 @@
+"""Yardstick's trainer and probes. `python -m yardstick PLAN` runs a plan."""

@@ -1,0 +1,1 @@
+"""GPT-2, ResNet-50 and users' models."""

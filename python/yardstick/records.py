@@ -1,0 +1,67 @@
+"""A task's files. `NAME.json` is written last, whole or not at all, and alone marks a result."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any
+
+from yardstick.plan import FORMAT, NUMERICS, Json
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON on one line: a non-finite number becomes null."""
+    return json.dumps(_finite(value), allow_nan=False)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once all of it is on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class TaskFiles:
+    def __init__(self, folder: Path, task: Json) -> None:
+        self.task = task
+        name = task["name"]
+        results = folder / ("runs" if task["kind"] == "run" else "probes")
+        self.record = results / f"{name}.json"
+        self.csv = results / f"{name}.csv"
+        self.log = results / f"{name}.log"
+        self.lock = folder / ".work" / "locks" / f"{name}.lock"
+        self.checkpoint = folder / ".work" / "checkpoints" / f"{name}.pt"
+
+    def is_done(self) -> bool:
+        try:
+            record = json.loads(self.record.read_bytes())
+            if record["status"] != "ok" or record["id"] != self.task["id"]:
+                return False
+            return self.task["kind"] != "run" or self.csv.read_bytes().count(b"\n") == record["steps"] + 1
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
+    def write_record(self, status: str, fields: Json) -> None:
+        head = {"format": FORMAT, "numerics": NUMERICS, "id": self.task["id"], "status": status}
+        tail = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
+        with replacing(self.record) as file:
+            file.write(to_json(head | fields | tail).encode() + b"\n")

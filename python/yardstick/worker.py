@@ -1,0 +1,148 @@
+"""A worker process: takes tasks on standard input, one a line, and answers with event lines."""
+
+import ctypes
+import json
+import os
+import queue
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yardstick.data.shards import open_shard
+from yardstick.errors import describe_failure
+from yardstick.plan import Json, Plan
+from yardstick.records import TaskFiles
+from yardstick.supervise.events import emit
+from yardstick.supervise.locks import DeviceTurn
+
+if TYPE_CHECKING:
+    import torch
+
+    from yardstick.train.trainer import Trainer
+
+PROGRESS_EVERY_S = 0.25
+PR_SET_PDEATHSIG = 1
+
+
+class Worker:
+    """Imports torch only once a task's log is open, so that a failed import is that task's recorded cause."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.channel = os.dup(1)
+        self.stopping = False
+        self.trainer: Trainer | None = None
+        self.reported_at = self.first_step_at = 0.0
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+            signal.signal(number, lambda *_: setattr(self, "stopping", True))
+
+    def serve(self, order: Json) -> None:
+        files = TaskFiles(self.plan.folder, order["task"])
+        self.first_step_at = 0.0
+        try:
+            _send_output_to(files.log)
+            record = self._train(order, files) if files.task["kind"] == "run" else self._probe(order)
+            if record is not None:
+                files.write_record("ok", record)
+        except Exception as error:
+            cause, message = describe_failure(error)
+            try:
+                traceback.print_exc()
+            finally:
+                self._emit("ended", status="failed", cause=cause, message=message)
+        else:
+            self._emit(
+                "ended",
+                status="ok" if record else "stopped",
+                training_s=time.monotonic() - self.first_step_at,
+            )
+
+    def _train(self, order: Json, files: TaskFiles) -> Json | None:
+        from yardstick.data.batches import Corpus
+        from yardstick.train.loop import Controls, train
+        from yardstick.train.trainer import Trainer
+
+        self.trainer = self.trainer or Trainer(_device())
+        listed = order["corpus"]
+        *shards, val = (
+            open_shard(self.plan.folder / shard["path"]) for shard in [*listed["train"], listed["val"]]
+        )
+        run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
+        every = self.plan.raw["checkpointEveryS"]
+        controls = Controls(files.csv, files.checkpoint, every, lambda: self.stopping, self._report)
+        return train(self.trainer, run, Corpus(shards, val, listed["vocab"]), controls)
+
+    def _probe(self, order: Json) -> Json:
+        from yardstick.probes.memory import probe_memory
+        from yardstick.probes.split_error import measure_split_error
+
+        place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")
+        self.turn = DeviceTurn(self.plan.folder / ".work" / "locks" / f"{place}.device")
+        if order["task"]["kind"] == "split-error":
+            self.turn.take()
+            return measure_split_error(_device())
+        vocab = order["corpus"]["vocab"] if order["corpus"] else None
+        return probe_memory(self.plan.probe(order["task"]), vocab, _device(), self.turn)
+
+    def _report(self, step: int, loss: float, tokens_per_s: float | None) -> None:
+        now = time.monotonic()
+        self.first_step_at = self.first_step_at or now
+        if now - self.reported_at >= PROGRESS_EVERY_S:
+            self.reported_at = now
+            self._emit("progress", step=step, loss=loss, tokens_per_s=tokens_per_s)
+
+    def _emit(self, event: str, **fields: object) -> None:
+        emit(event, descriptor=self.channel, **fields)
+
+
+def _device() -> "torch.device":
+    import torch
+
+    from yardstick.info import default_device
+
+    device = default_device()
+    if device.type == "cpu":
+        torch.set_num_threads(1)  # sums then come out the same on any number of cores
+    return device
+
+
+def _send_output_to(log: Path) -> None:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+
+
+def _orders_until_orphaned(supervisor: int) -> "queue.Queue[Json]":
+    """A worker must never outlive its supervisor, holding the GPU."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != supervisor:
+        os._exit(1)
+    orders: queue.Queue[Json] = queue.Queue()
+
+    def read() -> None:
+        with open(os.dup(0), "rb") as lines:
+            for line in lines:
+                orders.put(json.loads(line))
+        os._exit(1)
+
+    threading.Thread(target=read, daemon=True).start()
+    return orders
+
+
+def main() -> None:
+    orders = _orders_until_orphaned(int(sys.argv[2]))
+    worker = Worker(Plan(Path(sys.argv[1])))
+    while True:
+        worker.serve(orders.get())
+
+
+if __name__ == "__main__":
+    main()
