@@ -1,0 +1,146 @@
+"""GPT-2's forward and backward pass written out over cuBLAS and our kernels, with flat parameter buffers.
+
+The arithmetic is that of the plain model. Products take bf16 and accumulate in fp32. The residual stream,
+the norms' parameters and the gradients have the weights' dtype, as under autocast.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from yardstick.kernels.attention import Attention
+from yardstick.kernels.norm import AddNorm
+from yardstick.kernels.pointwise import gelu, sum_rows
+from yardstick.kernels.vocabulary import add_embedding_gradient, cross_entropy
+from yardstick.models.gpt import Block, Gpt, attend
+
+ROW_SHARES = 256  # partial sums for each bias and norm gradient; about two for each multiprocessor
+
+
+class TorchAttention:
+    """PyTorch's own attention, whose backward pass adds with atomics in no fixed order."""
+
+    def __init__(self, qkv: Tensor, context: int, heads: int) -> None:
+        with torch.enable_grad():
+            self.qkv = qkv.detach().requires_grad_()
+            self.tracked = attend(self.qkv.unflatten(0, (-1, context)), heads).flatten(0, 1)
+        self.out = self.tracked.detach()
+
+    def backward(self, d_out: Tensor) -> Tensor:
+        return torch.autograd.grad(self.tracked, self.qkv, d_out)[0]
+
+
+@dataclass
+class Saved:
+    block: Block
+    attention_norm: AddNorm
+    attention: Attention | TorchAttention
+    mlp_norm: AddNorm
+    hidden: Tensor
+    activated: Tensor
+
+
+class GptPass:
+    def __init__(
+        self, model: Gpt, rows: int, deterministic: bool, dtype: torch.dtype = torch.bfloat16
+    ) -> None:
+        """Moves the model's parameters and gradients into flat buffers. `dtype` is the products'."""
+        self.model, self.dtype = model, dtype
+        self.attend = Attention if deterministic else TorchAttention
+        parameters = sorted(model.parameters(), key=lambda p: p.dim())  # vectors first
+        vectors = [p for p in parameters if p.dim() == 1]
+        sizes = [p.numel() for p in parameters]
+        self.weights = torch.cat([p.data.flatten() for p in parameters])
+        self.gradients = torch.zeros_like(self.weights)
+        self.operands = self.weights.to(dtype)
+        self.operand: dict[Tensor, Tensor] = {}
+        pieces = (flat.split(sizes) for flat in (self.weights, self.gradients, self.operands))
+        for p, weight, gradient, operand in zip(parameters, *pieces, strict=True):
+            p.data, p.grad, self.operand[p] = weight.view_as(p), gradient.view_as(p), operand.view_as(p)
+        vector_sizes = sizes[: len(vectors)]
+        self.partial = torch.zeros(
+            math.gcd(ROW_SHARES, rows // 16), sum(vector_sizes), device=self.weights.device
+        )
+        self.sums: dict[Tensor, Tensor] = dict(
+            zip(vectors, self.partial.split(vector_sizes, dim=1), strict=True)
+        )
+
+    def refresh_operands(self) -> None:
+        if self.operands is not self.weights:
+            self.operands.copy_(self.weights)
+
+    @torch.no_grad()
+    def held_out_loss(self, tokens: Tensor) -> Tensor:
+        """With an fp32 residual stream, whatever the weights' dtype."""
+        final = self._forward(tokens[:, :-1], torch.float32, saved=None)
+        return cross_entropy(
+            final.out @ self.operand[self.model.tokens].T, tokens[:, 1:].reshape(-1).contiguous()
+        )
+
+    @torch.no_grad()
+    def loss_and_gradients(self, tokens: Tensor, weight: float) -> Tensor:
+        """Overwrites the gradients with those of `weight` times the loss."""
+        model, inputs = self.model, tokens[:, :-1]
+        saved: list[Saved] = []
+        final = self._forward(inputs, self.weights.dtype, saved)
+        logits = final.out @ self.operand[model.tokens].T
+        loss = cross_entropy(logits, tokens[:, 1:].reshape(-1).contiguous(), weight)
+        d_final = self._back_through(model.tokens, final.out, logits)
+        del logits
+        d_stream, d_branch = final.backward(d_final, None, self.sums, saved[-1].block.mlp_out.bias)
+        while saved:
+            layer = saved.pop()
+            earlier_bias = saved[-1].block.mlp_out.bias if saved else None
+            d_stream, d_branch = self._back_through_block(layer, d_stream, d_branch, earlier_bias)
+        assert model.tokens.grad is not None and model.positions.grad is not None
+        add_embedding_gradient(model.tokens.grad, inputs.flatten(), d_stream)
+        model.positions.grad[inputs.shape[1] :] = 0
+        model.positions.grad[: inputs.shape[1]] = d_stream.unflatten(0, inputs.shape).sum(0)
+        self.gradients[: self.partial.shape[1]] = self.partial.sum(0)
+        return loss
+
+    def _forward(self, inputs: Tensor, stream_dtype: torch.dtype, saved: list[Saved] | None) -> AddNorm:
+        model, (batch, context) = self.model, inputs.shape
+        stream = model.tokens.index_select(0, inputs.flatten()).to(stream_dtype)
+        branch = model.positions[:context].repeat(batch, 1)
+        for block in model.blocks:
+            assert isinstance(block, Block)
+            first = AddNorm(stream, branch, block.attention_norm, self.dtype)
+            attention = self.attend(self._linear(block.qkv, first.out), context, block.heads)
+            second = AddNorm(
+                first.summed, self._linear(block.attention_out, attention.out), block.mlp_norm, self.dtype
+            )
+            hidden = self._linear(block.mlp_in, second.out)
+            activated = gelu(hidden)
+            stream, branch = second.summed, self._linear(block.mlp_out, activated)
+            if saved is not None:
+                saved.append(Saved(block, first, attention, second, hidden, activated))
+        return AddNorm(stream, branch, model.final_norm, self.dtype)
+
+    def _back_through_block(
+        self, saved: Saved, d_stream: Tensor, d_branch: Tensor, earlier_bias: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        block = saved.block
+        d_hidden = self._back_through(block.mlp_out.weight, saved.activated, d_branch)
+        sum_rows(d_hidden, self.sums[block.mlp_in.bias], gelu_input=saved.hidden)
+        d_normed = self._back_through(block.mlp_in.weight, saved.mlp_norm.out, d_hidden)
+        d_stream, d_branch = saved.mlp_norm.backward(d_normed, d_stream, self.sums, block.attention_out.bias)
+        d_qkv = saved.attention.backward(
+            self._back_through(block.attention_out.weight, saved.attention.out, d_branch)
+        )
+        sum_rows(d_qkv, self.sums[block.qkv.bias])
+        d_normed = self._back_through(block.qkv.weight, saved.attention_norm.out, d_qkv)
+        return saved.attention_norm.backward(d_normed, d_stream, self.sums, earlier_bias)
+
+    def _linear(self, layer: nn.Linear, x: Tensor) -> Tensor:
+        return torch.addmm(self.operand[layer.bias], x, self.operand[layer.weight].T)
+
+    def _back_through(self, matrix: Tensor, x: Tensor, d_out: Tensor) -> Tensor:
+        """For `out = x @ matrix.T`: writes the matrix's gradient and returns x's."""
+        if matrix.dtype == self.dtype:
+            torch.mm(d_out.T, x, out=matrix.grad)
+        else:
+            torch.mm(d_out.T, x, matrix.dtype, out=matrix.grad)
+        return d_out @ self.operand[matrix]

@@ -1,0 +1,1 @@
+"""Triton kernels. None uses atomics or autotuning, so each gives the same bits every time."""

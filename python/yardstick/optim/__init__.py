@@ -1,0 +1,1 @@
+"""The optimizers, and what can be read from a live one."""

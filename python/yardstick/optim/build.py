@@ -1,0 +1,80 @@
+"""An arm's optimizer from its spec."""
+
+import inspect
+import pkgutil
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from yardstick.errors import InputError
+from yardstick.info import has_bf16
+from yardstick.optim.library import build_library_optimizer, library_covers
+from yardstick.optim.portable import PortableOptimizer
+from yardstick.plan import Json, OptimizerSpec, Recipe
+from yardstick.sources import load_factory
+
+
+@dataclass(frozen=True)
+class BuiltOptimizer:
+    optimizer: torch.optim.Optimizer
+    implementation: str
+    modules: tuple[str, ...] = ()  # whose versions the record should hold
+
+
+def parameter_groups(model: nn.Module, weight_decay: float) -> list[Json]:
+    """Matrices are decayed; biases and norms are not."""
+    trained = [p for p in model.parameters() if p.requires_grad]
+    groups = [
+        {"params": [p for p in trained if p.dim() >= 2], "weight_decay": weight_decay},
+        {"params": [p for p in trained if p.dim() < 2], "weight_decay": 0.0},
+    ]
+    return [group for group in groups if group["params"]]
+
+
+def build_optimizer(
+    model: nn.Module, spec: OptimizerSpec, recipe: Recipe, groups: list[Json] | None = None
+) -> BuiltOptimizer:
+    groups = groups or parameter_groups(model, spec.args.get("weight_decay", recipe.weight_decay))
+    lr, betas = recipe.lr, (recipe.betas[0], recipe.betas[1])
+    if spec.source is not None:
+        label = f"{spec.source.file.name}:{spec.source.factory}"
+        return BuiltOptimizer(
+            _checked(load_factory(spec.source)(model, **{"lr": lr, **spec.args}), label), label
+        )
+    if spec.kind == "import":
+        imported = _import_optimizer(groups, spec, {"lr": lr, "betas": betas})
+        return BuiltOptimizer(imported, spec.path, tuple({spec.path.split(".")[0]} - {"torch"}))
+    if spec.kind == "reference" and spec.algorithm == "adamw":
+        return BuiltOptimizer(torch.optim.AdamW(groups, lr=lr, betas=betas, fused=True), "torch")
+    if spec.kind == "reference" and spec.algorithm == "sgd":
+        return BuiltOptimizer(torch.optim.SGD(groups, lr=lr, momentum=betas[0], fused=True), "torch")
+    wants_library = spec.kind == "flash" and spec.implementation == "auto" and library_covers(spec)
+    if wants_library and has_bf16(groups[0]["params"][0].device):
+        return BuiltOptimizer(
+            build_library_optimizer(model, groups, spec, lr, betas), "flashoptim", ("flashoptim",)
+        )
+    portable = PortableOptimizer(groups, spec, lr, betas)  # torch has no Lion: its reference has no switch on
+    if spec.gradient_release:
+        portable.release_gradients()
+    return BuiltOptimizer(portable, "portable")
+
+
+def _import_optimizer(groups: list[Json], spec: OptimizerSpec, offered: Json) -> torch.optim.Optimizer:
+    try:
+        shape = pkgutil.resolve_name(spec.path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"The optimizer {spec.path} cannot be imported ({error}). "
+            "Correct the path, or name its package in the arm's `requires`."
+        ) from error
+    accepted = inspect.signature(shape).parameters
+    arguments = {key: value for key, value in offered.items() if key in accepted}
+    arguments |= {key: tuple(value) if isinstance(value, list) else value for key, value in spec.args.items()}
+    return _checked(shape(groups, **arguments), spec.path)
+
+
+def _checked(optimizer: object, label: str) -> torch.optim.Optimizer:
+    if not isinstance(optimizer, torch.optim.Optimizer):
+        raise InputError(f"{label} gave {type(optimizer).__name__}. Return a torch.optim.Optimizer.")
+    return optimizer

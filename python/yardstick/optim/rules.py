@@ -1,0 +1,47 @@
+"""The update rules, in fp32. Each maps weights, gradient and states to new weights and states."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor
+
+EPSILON = 1e-8
+
+States = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Hyper:
+    lr: float
+    beta1: float
+    beta2: float
+    weight_decay: float
+    step: int  # counts from 1
+
+
+def adamw(weights: Tensor, gradient: Tensor, states: States, h: Hyper) -> tuple[Tensor, States]:
+    momentum = h.beta1 * states["momentum"] + (1 - h.beta1) * gradient
+    variance = h.beta2 * states["variance"] + (1 - h.beta2) * gradient * gradient
+    spread = variance.sqrt() / (1 - h.beta2**h.step) ** 0.5 + EPSILON
+    update = h.lr / (1 - h.beta1**h.step) * momentum / spread
+    return weights * (1 - h.lr * h.weight_decay) - update, {"momentum": momentum, "variance": variance}
+
+
+def lion(weights: Tensor, gradient: Tensor, states: States, h: Hyper) -> tuple[Tensor, States]:
+    direction = (h.beta1 * states["momentum"] + (1 - h.beta1) * gradient).sign()
+    momentum = h.beta2 * states["momentum"] + (1 - h.beta2) * gradient
+    return weights * (1 - h.lr * h.weight_decay) - h.lr * direction, {"momentum": momentum}
+
+
+def sgd(weights: Tensor, gradient: Tensor, states: States, h: Hyper) -> tuple[Tensor, States]:
+    momentum = h.beta1 * states["momentum"] + gradient + h.weight_decay * weights
+    return weights - h.lr * momentum, {"momentum": momentum}
+
+
+Rule = Callable[[Tensor, Tensor, States, Hyper], tuple[Tensor, States]]
+
+RULES: dict[str, Rule] = {"adamw": adamw, "lion": lion, "sgd": sgd}
+
+
+def state_names(algorithm: str) -> tuple[str, ...]:
+    return ("momentum", "variance") if algorithm == "adamw" else ("momentum",)
