@@ -1,0 +1,106 @@
+"""Small corpora and plans, and real `python -m yardstick` processes."""
+
+import hashlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from yardstick.data.batches import Corpus
+from yardstick.data.shards import MAGIC
+from yardstick.plan import FORMAT, NUMERICS
+
+ROOT = Path(__file__).parents[1]
+VOCAB = 128
+
+REF = {"kind": "reference", "algorithm": "adamw"}
+FLASH = {
+    **{"kind": "flash", "algorithm": "adamw", "implementation": "auto", "weights": "split24"},
+    **{"momentum": "companded", "variance": "companded", "scales": "fp16", "gradientRelease": False},
+}
+
+
+def learnable_tokens(count, seed):
+    """Each token is a little more than the one before it."""
+    return (np.random.RandomState(seed).randint(1, 4, count).cumsum() % VOCAB).astype(np.uint16)
+
+
+def small_corpus():
+    return Corpus([learnable_tokens(40_000, 0)], learnable_tokens(4_000, 1), VOCAB)
+
+
+def write_shard(path, tokens, magic=MAGIC, version=1):
+    header = np.zeros(256, dtype="<i4")
+    header[:3] = magic, version, len(tokens)
+    path.write_bytes(header.tobytes() + np.asarray(tokens, dtype="<u2").tobytes())
+    return {"path": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "tokens": len(tokens)}
+
+
+def user_source(folder, name, code, factory="make"):
+    (folder / name).write_text(code)
+    return {"file": name, "sha256": hashlib.sha256(code.encode()).hexdigest(), "factory": factory, "args": {}}
+
+
+def user_optimizer(folder, name, code):
+    return {"kind": "file", "weights": "fp32", "requires": [], **user_source(folder, name, code)}
+
+
+def run_task(name, optimizer=REF, seed=0, model="gpt-tiny", budget=None, **recipe):
+    return {
+        **{"kind": "run", "id": name, "name": name, "arm": name, "role": "seed", "repeat": 0},
+        **{"initSeed": seed, "dataSeed": seed, "model": model, "optimizer": optimizer, "timeBudgetS": budget},
+        "recipe": {
+            "steps": 6,
+            "batch": 2,
+            "context": 16,
+            "lr": 3e-3,
+            "warmup": 2,
+            "evalBatches": 2,
+            **recipe,
+        },
+    }
+
+
+def probe_task(name, optimizer=REF, timeout=300):
+    return {
+        **{"kind": "probe", "id": name, "name": name, "variant": name, "model": "gpt-tiny"},
+        **{
+            "optimizer": optimizer,
+            "batch": 2,
+            "context": 16,
+            "fullPrecisionHead": False,
+            "timeoutS": timeout,
+        },
+    }
+
+
+def write_plan(folder, tasks, **settings):
+    corpus = small_corpus()
+    shards = {"train": [write_shard(folder / "train.bin", corpus.train[0])]}
+    plan = {
+        **{"format": FORMAT, "numerics": NUMERICS, "tasks": tasks, "jobBudget": None},
+        **{"checkpointEveryS": 600, "hangTimeoutS": 300, **settings},
+        "corpus": {"vocab": VOCAB, "val": write_shard(folder / "val.bin", corpus.val), **shards},
+    }
+    (folder / "plan.json").write_text(json.dumps(plan))
+    return folder / "plan.json"
+
+
+def start(plan, *flags):
+    command = [sys.executable, "-m", "yardstick", str(plan), *flags]
+    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def finish(process):
+    with process:
+        events = [json.loads(line) for line in process.stdout]
+    return process.returncode, events
+
+
+def record(folder, name, kind="runs"):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads((folder / kind / f"{name}.json").read_text(), parse_constant=refuse)

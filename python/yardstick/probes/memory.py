@@ -1,0 +1,118 @@
+"""The memory probe: a few eager training steps on random data, in a process of their own."""
+
+import copy
+import gc
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from statistics import median
+
+import torch
+from torch import nn
+
+from yardstick.engines.plain import logits_of
+from yardstick.engines.precision import training_precision
+from yardstick.info import describe_environment
+from yardstick.models.build import build_model, model_name, model_vocab, store_weights_as_bf16
+from yardstick.models.gpt import Gpt
+from yardstick.models.resnet import CLASSES, IMAGE_SHAPE, ResNet50
+from yardstick.optim.build import BuiltOptimizer, build_optimizer, parameter_groups
+from yardstick.optim.storage import checkpoint_bytes, measure_storage
+from yardstick.plan import Json, Probe, Recipe
+from yardstick.probes.lean_loss import LeanCrossEntropy
+from yardstick.probes.peak import measure_peak
+from yardstick.supervise.locks import DeviceTurn
+
+TIMED_STEPS = 15
+
+
+class Subject:
+    """A model and an optimizer, stepped as their users would."""
+
+    model: nn.Module
+    built: BuiltOptimizer
+
+    def __init__(self, probe: Probe, vocab: int | None, device: torch.device) -> None:
+        self.probe, self.vocab, self.device = probe, vocab, device
+        self.recipe = Recipe(steps=1, batch=probe.batch, context=probe.context, lr=1e-4, warmup=0)
+
+    def set_up(self, model: nn.Module) -> None:
+        self.model = model.to(self.device)
+        head = (model.fc,) if isinstance(model, ResNet50) and self.probe.full_precision_head else ()
+        if self.probe.optimizer.weights != "fp32":
+            store_weights_as_bf16(model, keep=head)
+        groups = parameter_groups(model, self.recipe.weight_decay)
+        if head:
+            groups = [
+                {**group, "params": [p for p in group["params"] if p.dtype == dtype], "quantize": quantize}
+                for group in groups
+                for dtype, quantize in ((torch.bfloat16, True), (torch.float32, False))
+            ]
+        used = [group for group in groups if group["params"]]
+        self.built = build_optimizer(model, self.probe.optimizer, self.recipe, used if head else None)
+        if callable(train_mode := getattr(self.built.optimizer, "train", None)):
+            train_mode()
+        self.train_step()
+
+    def train_step(self) -> None:
+        batch = self.probe.batch
+        if isinstance(self.model, ResNet50):
+            inputs, targets = torch.randn(batch, *IMAGE_SHAPE), torch.randint(CLASSES, (batch,))
+        else:
+            vocab = model_vocab(self.probe.model, self.vocab)
+            inputs, targets = torch.randint(vocab, (2, batch, self.probe.context))
+        self.model.zero_grad()
+        with training_precision(self.model):
+            logits = logits_of(self.model(inputs.to(self.device)))
+        loss = LeanCrossEntropy.apply(logits.flatten(0, -2), targets.flatten().to(self.device))
+        del logits
+        loss.backward()
+        if not self.probe.optimizer.gradient_release:
+            self.built.optimizer.step()
+
+
+def time_call(call: Callable[[], object], device: torch.device) -> float:
+    """Median wall-clock milliseconds, from an idle device until it is idle again."""
+    wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
+    times = []
+    for _ in range(TIMED_STEPS):
+        wait()
+        begun = time.perf_counter()
+        call()
+        wait()
+        times.append(1000 * (time.perf_counter() - begun))
+    return median(times)
+
+
+def _warm_up(probe: Probe, initial: nn.Module, device: torch.device) -> None:
+    """Load and compile the GPU's kernels on one block of the model, while other probes do the same."""
+    shortened = {id(initial.blocks): copy.deepcopy(initial.blocks[:1])} if isinstance(initial, Gpt) else {}
+    Subject(replace(probe, batch=1), None, device).set_up(copy.deepcopy(initial, shortened))
+    torch.cuda.synchronize()
+
+
+def probe_memory(probe: Probe, corpus_vocab: int | None, device: torch.device, turn: DeviceTurn) -> Json:
+    ours = isinstance(probe.model, str)
+    subject = Subject(probe, None if ours else corpus_vocab, device)
+    build = cache(lambda: build_model(probe.model, subject.vocab, probe.context, seed=0))
+    if device.type == "cuda" and ours:
+        initial = build()
+        turn.share()
+        _warm_up(probe, initial, device)
+        gc.collect()
+        torch.cuda.empty_cache()
+    turn.take()
+    peak = measure_peak(device, lambda: subject.set_up(build()), subject.train_step)
+    model, built = subject.model, subject.built
+    return {
+        "variant": probe.variant,
+        "model": model_name(probe.model),
+        "n_params": sum(p.numel() for p in model.parameters()),
+        "implementation": built.implementation,
+        "storage": measure_storage(model, built.optimizer, probe.optimizer.built_in),
+        "peak_bytes": peak,
+        "step_ms": None if probe.optimizer.gradient_release else time_call(built.optimizer.step, device),
+        "checkpoint_bytes": checkpoint_bytes(model, built.optimizer),
+        "environment": describe_environment(device, built.modules),
+    }

@@ -1,0 +1,1 @@
+"""Runs a plan's tasks in worker processes. Nothing here imports torch."""

@@ -1,0 +1,35 @@
+"""File locks. The system drops them when their process dies, however it dies."""
+
+import fcntl
+from pathlib import Path
+from typing import IO
+
+
+def _open(path: Path) -> IO[bytes]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("ab")
+
+
+def try_lock(path: Path) -> IO[bytes] | None:
+    """A file to close when done, or None if someone else holds the lock."""
+    file = _open(path)
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+class DeviceTurn:
+    """Probes start up side by side, but each measures alone. A turn lasts until its process ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = _open(path)
+
+    def share(self) -> None:
+        fcntl.flock(self.file, fcntl.LOCK_SH)
+
+    def take(self) -> None:
+        fcntl.flock(self.file, fcntl.LOCK_UN)
+        fcntl.flock(self.file, fcntl.LOCK_EX)

@@ -1,0 +1,50 @@
+"""A finished run's record; `src/results/records.ts` documents each field."""
+
+import torch
+
+from yardstick.info import describe_environment
+from yardstick.models.build import model_name
+from yardstick.plan import Json, Recipe, Run
+from yardstick.train.history import History
+from yardstick.train.trainer import Trainer
+
+
+def tokens_per_second(history: History, recipe: Recipe) -> float | None:
+    return history.timed_steps * recipe.step_tokens / history.timed_s if history.timed_s else None
+
+
+def summarise(
+    trainer: Trainer, run: Run, history: History, onset: int | None, eval_tokens: int, elapsed_s: float
+) -> Json:
+    recipe, steps, diverged = run.recipe, len(history.rows), onset is not None
+    return {
+        "arm": run.arm,
+        "size": model_name(run.model),
+        "n_params": sum(p.numel() for p in trainer.model.parameters()),
+        "init_seed": run.init_seed,
+        "steps": steps,
+        "tokens": steps * recipe.step_tokens,
+        "final_loss": history.rows[-1][2],
+        "val_loss": history.evals[-1]["loss"],
+        "diverged": diverged,
+        "peak_bytes": torch.cuda.max_memory_allocated() if trainer.device.type == "cuda" else None,
+        "elapsed_s": round(elapsed_s, 1),
+        "batch": recipe.batch,
+        "ctx": recipe.context,
+        "lr": recipe.lr,
+        "torch": str(torch.__version__),
+        "stop_reason": "diverged" if diverged else "steps" if steps == recipe.steps else "time",
+        "divergence": {"onset": onset, "stop": steps - 1} if diverged else None,
+        "evals": history.evals,
+        "eval_tokens": eval_tokens,
+        "tokens_per_s": tokens_per_second(history, recipe),
+        "implementation": trainer.built.implementation,
+        "engine": trainer.engine.name,
+        "notes": trainer.notes + history.notes,
+        "storage": history.storage,
+        "state_check": history.state_check,
+        "init_digest": trainer.init_digest,
+        "state_trace": history.state_trace,
+        "state_error": history.state_error,
+        "environment": describe_environment(trainer.device, trainer.built.modules),
+    }
