@@ -66,7 +66,7 @@ export function findMetrics(source: Source, table: Table): { losses: MetricColum
     losses = numeric.filter(({ metric }) => isSplitName(metric) || /\bvalue$/i.test(metric));
   if (losses.length > 0) return { losses, rates: numeric.filter((column) => isRateName(column.metric)) };
 
-  const unread = all.find((column) => isLossName(column.metric));
+  const unread = all.find((column) => isLossName(column.metric) || isValueColumn(column));
   if (unread) {
     const found = unread.cells[0] ? `only text such as ${quote(unread.cells[0])}` : "no values";
     throw new InputError(`${source.file}: ${quote(unread.name)} has ${found}. It needs plain numbers.`);

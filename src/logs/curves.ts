@@ -6,7 +6,7 @@ import { readFinalTable } from "./finals";
 import { findHiddenRunColumns, findRunColumns, labelRows } from "./groups";
 import { checkRunCount } from "./limits";
 import { plural } from "./messages";
-import { decimalMark, parseNumber } from "./numbers";
+import { decimalMark, isNumber, parseNumber } from "./numbers";
 import { describeRepeats, NO_POINTS, nameSeries, type Points, toSeries } from "./series";
 import { countAcrossEpochs, findStepColumn, readSteps } from "./steps";
 import { type Column, locate, type Table } from "./table";
@@ -42,6 +42,7 @@ export function readTable(source: Source, table: Table, format: string): Reading
       `${source.file}: no row has both a ${step.axis} and a loss. Log them on the same row.`,
     );
   }
+  checkAdvances(source, [...runs.values()], losses);
   for (const column of rates) {
     const values = column.cells.map((cell) => parseNumber(cell, mark) ?? parseNumber(cell));
     for (const [name, points] of gather(column, values, steps, runOf)) {
@@ -70,6 +71,16 @@ function labelRuns(
   const keys = new Array<string | null>(steps.length).fill(null);
   for (const row of densest.rows) keys[row] = labels[row] as string;
   return labelRows(table, [...named, ...findHiddenRunColumns(table, steps, keys)]);
+}
+
+/** The last lines of several logs, gathered in one file, would otherwise read as one run resumed many times. */
+function checkAdvances(source: Source, runs: LogRun[], losses: MetricColumn[]): void {
+  const [run] = runs;
+  if (runs.length > 1 || !run?.series.every(({ steps }) => steps.length === 1)) return;
+  if (losses.every(({ cells }) => new Set(cells.filter(isNumber)).size < 2)) return;
+  throw new InputError(
+    `${source.file}: all its losses are at step ${run.series[0]?.steps[0]}. If each is a run's final loss, list just the numbers, one a line.`,
+  );
 }
 
 function rises(column: Column, steps: Steps, labels: string[]): boolean {

@@ -2,8 +2,9 @@
 
 import { existsSync } from "node:fs";
 import { InputError } from "../errors";
-import { readFinalList } from "./finals";
+import { withoutCutNumber } from "./cut";
 import { readDelimited } from "./formats/delimited";
+import { readFinalList } from "./formats/final-list";
 import { findLossHeader, findStepHeader } from "./formats/header";
 import { damagedJson, parseJson } from "./formats/json";
 import { readPrinted } from "./formats/printed";
@@ -13,12 +14,23 @@ import { readPrintedDictionaries } from "./formats/trainer";
 import { checkLines } from "./limits";
 import { quote } from "./messages";
 import { NO_POINTS } from "./series";
-import { withoutCutNumber } from "./source";
 import type { Reading, Source } from "./types";
+
+/** Without the comment lines above, or the Markdown fence around, JSON that was pasted from elsewhere. */
+const jsonBody = ({ text }: Source) =>
+  text.replace(/^(?:[ \t\n]|(?:\/\/|#|```).*\n){1,1000}/, "").replace(/\n```\s*$/, "");
 
 /** The text as one JSON document, or undefined. */
 export function asJson(source: Source): unknown {
-  return /^\s*[[{]/.test(source.text) ? parseJson(source.text) : undefined;
+  const body = jsonBody(source);
+  return /^[[{]/.test(body) ? parseJson(body) : undefined;
+}
+
+/** Text logs can open with a printed configuration, but they go on to name a loss outside quotes. */
+function isDamagedJson(source: Source): boolean {
+  const body = jsonBody(source);
+  const opensAsJson = /^(\{ *\n\s*"|\[\s*[[{\d"]|\{.*"log_history")/.test(body.slice(0, 10_000));
+  return opensAsJson && (body.includes('"log_history"') || !/loss(?!\w*")/i.test(body));
 }
 
 export function readSource(source: Source, document: unknown): Reading {
@@ -29,11 +41,7 @@ export function readSource(source: Source, document: unknown): Reading {
     return { format: "yardstick", axis: "step", runs: [run] };
   }
   if (document !== undefined) return readJson(source, document);
-  if (/^\s*(\{\s*\n\s*"|\[\s*[[{]|\{[^\n]*"log_history")/.test(source.text.slice(0, 10_000))) {
-    // A header such as `[[rank 0]]` or a printed configuration can open a text log in the same way.
-    if (/"(log_history|stages|global_step)"/.test(source.text) || !/loss(?!")/.test(source.text))
-      throw damagedJson(source.file);
-  }
+  if (isDamagedJson(source)) throw damagedJson(source.file);
   checkLines(source.file, source.text);
   const reading =
     readJsonLines(source) ?? readWithStepColumn(source) ?? readLines(source) ?? readWithoutSteps(source);
@@ -53,13 +61,21 @@ function readWithStepColumn(source: Source): Reading | null {
   return { ...reading, runs: [addSummaryBeside(source, run)] };
 }
 
+/** A stray line can look like either kind of printed log, so the reading with more points wins. */
 function readLines(source: Source): Reading | null {
-  // Notes count only if the file turns out to be such a log.
-  const attempt = withoutCutNumber({ ...source, notes: [] });
-  const lines = attempt.text.split("\n");
-  const reading = readPrinted(attempt, lines) ?? readPrintedDictionaries(attempt, lines);
-  if (reading) source.notes.push(...attempt.notes);
-  return reading;
+  const whole = withoutCutNumber({ ...source, notes: [] });
+  const lines = whole.text.split("\n");
+  const attempts = [readPrinted, readPrintedDictionaries].flatMap((read) => {
+    const notes = [...whole.notes];
+    const reading = read({ ...whole, notes }, lines);
+    const series = reading?.runs.flatMap((run) => run.series) ?? [];
+    return reading
+      ? [{ reading, notes, points: series.reduce((sum, { steps }) => sum + steps.length, 0) }]
+      : [];
+  });
+  const [best] = attempts.sort((a, b) => b.points - a.points);
+  for (const note of best?.notes ?? []) source.notes.push(note);
+  return best?.reading ?? null;
 }
 
 function readWithoutSteps(source: Source): Reading | null {

@@ -25,8 +25,8 @@ export function findMetricColumn(table: Table): Column | undefined {
 /** In `step,split,loss`, the column that says `train` or `val`, whatever its name. */
 export function findSplitColumn(table: Table): Column | undefined {
   return table.columns.find(({ cells }) => {
-    const said = cells.filter(isSplitName).length;
-    return said > cells.length / 2;
+    const first = cells.slice(0, 100);
+    return first.filter(isSplitName).length > first.length / 2;
   });
 }
 

@@ -1,7 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { InputError } from "../errors";
 import { decodeText, MAX_FILE_BYTES, readBytes } from "../text";
-import { quote } from "./messages";
 import type { Source } from "./types";
 
 const ESCAPE = "\u001b";
@@ -11,6 +10,7 @@ const TERMINAL_CODES = new RegExp(
   "g",
 );
 const INVISIBLE = /[\ufeff\u200b\u200e\u200f]|\0+/g;
+const ODD_SPACES = /[\u00a0\u2009\u202f]/g;
 
 const BINARY_FORMATS: [mark: string, advice: string][] = [
   ["brain.Event", "a TensorBoard event file. Download the loss as CSV from TensorBoard."],
@@ -44,39 +44,7 @@ function refuseBinary(file: string, text: string): void {
 export function openSource(file: string, metric?: string): Source {
   const decoded = decodeText(unpack(file, readBytes(file)));
   refuseBinary(file, decoded.replace(/\0+$/, ""));
-  const text = decoded.replace(TERMINAL_CODES, "").replace(INVISIBLE, "");
+  const text = decoded.replace(TERMINAL_CODES, "").replace(INVISIBLE, "").replace(ODD_SPACES, " ");
   if (!/\S/.test(text)) throw new InputError(`${file}: the file is empty. Check that the run wrote its log.`);
   return { file, text, notes: [], metric };
-}
-
-const LAST_NUMBER = /\d{1,20}(?:[.,](\d{0,20}))?$/;
-const decimalsAtEnd = (line: string) => LAST_NUMBER.exec(line)?.[1]?.length ?? 0;
-const shapeOf = (line: string) => line.replace(LAST_NUMBER, "").replace(/[\d.\s]+/g, "");
-
-/**
- * How many decimals the file's last number has fewer than like lines before it, when no newline
- * follows it. That is the only sign of a file cut inside a number, where 3.2 is left of 3.2871.
- */
-export function missingDecimals(text: string): number {
-  const lines = text.slice(-100_000).split("\n");
-  const last = lines.pop() ?? "";
-  if (!/\d[.,]?$/.test(last) || decimalsAtEnd(last) >= 6) return 0;
-  const alike = lines.filter((line) => /\d$/.test(line) && shapeOf(line) === shapeOf(last)).slice(-20);
-  if (alike.length < 2) return 0;
-  return Math.max(0, Math.min(...alike.map(decimalsAtEnd)) - decimalsAtEnd(last));
-}
-
-/** The source without a last number that was plainly cut short. */
-export function withoutCutNumber(source: Source): Source {
-  const missing = missingDecimals(source.text);
-  if (missing === 0) return source;
-  const start = source.text.lastIndexOf("\n") + 1;
-  const last = source.text.slice(start);
-  // One decimal fewer is as likely a dropped trailing zero.
-  if (missing === 1) {
-    source.notes.push(`The last line, ${quote(last)}, may be cut: its last number is short. It was kept.`);
-    return source;
-  }
-  source.notes.push(`The last line, ${quote(last)}, looks cut: its last number was left out.`);
-  return { ...source, text: source.text.slice(0, start) + last.replace(LAST_NUMBER, "") };
 }

@@ -71,7 +71,7 @@ export function countAcrossEpochs(table: Table, steps: (number | null)[], runOf:
     runs.set(name, run);
     if (!run.offsets.has(epoch)) {
       // One epoch that carries on from the last shows that the steps are global.
-      if (epoch < run.epoch || step >= run.top) return false;
+      if (epoch < run.epoch || step > run.top / 2) return false;
       run.offsets.set(epoch, (run.offsets.get(run.epoch) as number) + run.top + (step === 0 ? 1 : 0));
       restarts = true;
     }

@@ -25,18 +25,17 @@ const STEP =
 const EPOCH = /\bepoch\s{0,20}[:=]?\s{0,20}\[?(\d+(?:\.\d+)?)/i;
 const RATE = pattern(String.raw`\b(?:lr|learning[ _]rate)\s{0,20}[:=]?\s{0,20}(${VALUE})`);
 const LOSS = pattern(
-  String.raw`(?<![\w/])((?:${SPLIT} )?(?:[a-z]{1,20} )?[\w/]{0,40}loss[\w/]{0,40})\s{0,20}[:=]?\s{0,20}(?:tensor\()?(${VALUE})`,
+  String.raw`(?<![\w/])((?:${SPLIT} )?(?:[a-z]{1,20} loss|[\w/]{0,40}loss[\w/]{0,40}))\s{0,20}[:=]?\s{0,20}(?:tensor\()?(${VALUE})`,
   "gi",
 );
 const SAYS_HELD_OUT = /\b(val|valid|validation|eval|evaluation)\b/i;
 
 /** `step 12 | train loss 3.1 | lr 6e-4`, in any order and with any separators. */
-function parseNamed(line: string): Fields | null {
-  const step = STEP.exec(line);
-  if (!step?.[1]) return null;
-  const fields: Fields = new Map([["step", step[1].replaceAll(",", "")]]);
-  // Without the step's own words, `step 12 loss` cannot be read as a loss named `12 loss`.
-  const rest = /loss/i.test(line) ? line.replace(step[0], "|") : "";
+function parseNamed(line: string, counter: "step" | "epoch" = "step"): Fields | null {
+  const count = /loss/i.test(line) ? (counter === "step" ? STEP : EPOCH).exec(line) : null;
+  if (!count?.[1]) return null;
+  const fields: Fields = new Map([[counter, count[1].replaceAll(",", "")]]);
+  const rest = line.replace(count[0], "|");
   for (const match of rest.matchAll(LOSS)) {
     const [, said = "", value = ""] = match;
     const name =
@@ -99,6 +98,7 @@ const DIALECTS: Dialect[] = [
   { format: "llm.c", mark: /\bstep +\d+\/\d+(:| \|) (train )?loss /i, parse: parseNamed, heldOutLead: 0 },
   { format: "build-nanogpt", mark: /\bstep +\d+ \| loss: .*\bdt: /i, parse: parseNamed, heldOutLead: 1 },
   { format: "text", mark: /loss/i, parse: parseNamed, heldOutLead: 0 },
+  { format: "text", mark: /loss/i, parse: (line) => parseNamed(line, "epoch") },
 ];
 
 export function findDialect(lines: string[]): Dialect | undefined {

@@ -1,22 +1,29 @@
-/** JSON as Python writes it, with bare `NaN` and `Infinity`. */
+/** JSON as Python writes it, with bare `NaN` and `Infinity`, or as people edit it, with a trailing comma. */
 
 import { InputError } from "../../errors";
 
 export type JsonObject = Record<string, unknown>;
 
-const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?Infinity|NaN/g;
+/** Strings are matched too, so that nothing inside one is touched. */
+const LAX_TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?Infinity|NaN|,(?=\s*[}\]])/g;
 const DEEPEST_FIELD = 4;
 
-/** Non-finite numbers come back as the strings `NaN`, `Infinity` and `-Infinity`. Undefined if it is not JSON. */
-export function parseJson(text: string): unknown {
-  const strict = /NaN|Infinity/.test(text)
-    ? text.replace(STRING_OR_NON_FINITE, (token) => (token.startsWith('"') ? token : `"${token}"`))
-    : text;
+function parseStrict(text: string): unknown {
   try {
-    return JSON.parse(strict);
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
+}
+
+function toStrict(token: string): string {
+  if (token === ",") return "";
+  return token.startsWith('"') ? token : `"${token}"`;
+}
+
+/** Non-finite numbers come back as the strings `NaN`, `Infinity` and `-Infinity`. Undefined if it is not JSON. */
+export function parseJson(text: string): unknown {
+  return parseStrict(/NaN|Infinity|,\s*[}\]]/.test(text) ? text.replace(LAX_TOKENS, toStrict) : text);
 }
 
 export function damagedJson(file: string): InputError {

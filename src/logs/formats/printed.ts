@@ -1,7 +1,6 @@
 /** Logs that a training script prints line by line. */
 
 import { readTable } from "../curves";
-import { isLossName } from "../names";
 import { NUMBER } from "../numbers";
 import { TableBuilder } from "../table";
 import type { Reading, Source } from "../types";
@@ -14,11 +13,11 @@ const HELD_OUT_ALONE = new RegExp(
 
 /** modded-nanogpt prints its own source first, then a rule of equals signs. */
 function firstLogLine(lines: string[]): number {
-  const rule = lines.findIndex((line) => /^={50,}$/.test(line.trim()));
-  const isSource = lines
-    .slice(0, Math.max(rule, 0))
-    .some((line) => /^(import \w|from [\w.]+ import )/.test(line));
-  return isSource ? rule + 1 : 0;
+  const source = lines.slice(0, 100).findIndex((line) => /^(import \w|from [\w.]+ import )/.test(line));
+  if (source < 0) return 0;
+  const rule = lines.findIndex((line, at) => at > source && /^={50,}$/.test(line.trim()));
+  const isLogBelow = lines.some((line, at) => at > rule && /^step:\d/.test(line));
+  return isLogBelow ? rule + 1 : 0;
 }
 
 interface Row {
@@ -43,9 +42,7 @@ export function readPrinted(source: Source, lines: string[]): Reading | null {
   placeHeldOut(source, rows, dialect);
   const table = new TableBuilder("line");
   for (const { line, fields } of rows) table.add(line, fields);
-  const built = table.build();
-  const isRead = ({ name }: { name: string }) => isLossName(name) || /^(train|val)$/.test(name);
-  return built.columns.some(isRead) ? readTable(source, built, dialect.format) : null;
+  return readTable(source, table.build(), dialect.format);
 }
 
 /** Gives each held-out loss without a step the one at which its script evaluates. */

@@ -4,6 +4,7 @@ import { InputError } from "../../errors";
 import { readTable } from "../curves";
 import { plural } from "../messages";
 import { isLossName, stepRank } from "../names";
+import { isNumber } from "../numbers";
 import { TableBuilder } from "../table";
 import type { Reading, Source } from "../types";
 import { fieldsOf, type JsonObject } from "./json";
@@ -63,7 +64,8 @@ export function readPrintedDictionaries(source: Source, lines: string[]): Readin
         single ?? double ?? bare,
       ]);
       const row: JsonObject = Object.fromEntries(fields);
-      if (Object.keys(row).some(isLossName)) rows.push({ row, place: at + 1 });
+      if (fields.some(([name = "", cell = ""]) => isLossName(name) && isNumber(cell)))
+        rows.push({ row, place: at + 1 });
     }
   });
   const hasStep = ({ row }: TrainerRow) => Object.keys(row).some((name) => stepRank(name) !== null);

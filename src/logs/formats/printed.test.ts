@@ -1,0 +1,169 @@
+import { describe, expect, it } from "vitest";
+import { readLog } from "../read";
+import { file, kinds, lines, points, read } from "../testing/files";
+
+describe("llm.c", () => {
+  it("reads main.log, without HellaSwag accuracy", () => {
+    const log = read(
+      "s:0 tel:10.9",
+      "s:0 trl:11.0 lr:0.0001 norm:9.5",
+      "s:1 trl:-nan",
+      "s:2 eval:0.25",
+      "s:2 tel:9.5",
+    );
+    expect([log.format, points(log)]).toEqual(["llm.c", { tel: "0:10.9 2:9.5", trl: "0:11 1:NaN" }]);
+    expect(kinds(log)).toEqual(["val", "train"]);
+    expect([...(log.runs[0]?.lr.values ?? [])]).toEqual([0.0001]);
+  });
+
+  const step = (at: number, loss: number) =>
+    `step ${at}/9 | loss ${loss} (+nanz)| norm 2.1 (-0.50z)| lr 1.00e-04 | 90.1 ms`;
+
+  it("gives printed held-out losses the step that main.log would", () => {
+    const log = read(
+      "| val_loss_every | 2 |",
+      "val loss 11.1",
+      step(1, 11),
+      step(2, 10),
+      "val loss 9.9",
+      step(3, 9),
+      "val loss 8.8",
+    );
+    expect([log.format, points(log)]).toEqual([
+      "llm.c",
+      { "val loss": "0:11.1 2:9.9 3:8.8", loss: "1:11 2:10 3:9" },
+    ]);
+  });
+
+  it("places the held-out loss that opens a resumed run", () => {
+    const log = read(step(1, 9), step(2, 8), step(3, 7), "val loss 8.5", step(2, 8.1), step(3, 7.1));
+    expect(points(log)).toEqual({ loss: "1:9 2:8.1 3:7.1", "val loss": "1:8.5" });
+  });
+});
+
+describe("nanoGPT", () => {
+  it("keeps evaluations apart from batch losses", () => {
+    const log = read(
+      "eval_interval = 10 # the loss is noisy",
+      "step 0: train loss 4.2, val loss 4.3",
+      "iter 0: loss 4.25, time 900.00ms, mfu -100.00%",
+      "iter 5: loss nan, time 30.00ms, mfu 9.00%",
+    );
+    expect(log.format).toBe("nanogpt");
+    expect(points(log)).toEqual({
+      "step: train loss": "0:4.2",
+      "step: val loss": "0:4.3",
+      "iter: loss": "0:4.25 5:NaN",
+    });
+  });
+
+  it("reads build-nanogpt's file and its output alike", () => {
+    const saved = read(
+      "0 val 10.9",
+      "0 hella 0.25",
+      "0 train 10.8",
+      "1 train 9.7",
+      "2 val 9.1",
+      "2 train 9.2",
+    );
+    const step = (at: number, loss: number) =>
+      `step     ${at} | loss: ${loss} | lr 1.0e-05 | norm: 3.0 | dt: 400.00ms`;
+    const printed = read(
+      "validation loss: 10.9",
+      step(0, 10.8),
+      step(1, 9.7),
+      "validation loss: 9.1",
+      step(2, 9.2),
+    );
+    expect([saved.format, printed.format]).toEqual(["build-nanogpt", "build-nanogpt"]);
+    expect(points(saved)).toEqual({ val: "0:10.9 2:9.1", train: "0:10.8 1:9.7 2:9.2" });
+    expect(Object.values(points(printed))).toEqual(Object.values(points(saved)));
+    expect(kinds(printed)).toEqual(kinds(saved));
+  });
+});
+
+describe("modded-nanogpt", () => {
+  const rule = "=".repeat(100);
+  const source = [
+    "import os",
+    '"""Last record:',
+    "step:900/900 val_loss:1.11",
+    '"""',
+    "step, loss = 0, 5",
+    'print0(f"step:{step} val_loss:{x}")',
+  ];
+  const body = [
+    "step:0/20 val_loss:10.83 train_time:0ms step_avg:nanms",
+    "step:1/20 train_loss:10.8 train_time:50ms step_avg:nanms",
+    "step:2/20 train_time:90ms step_avg:45.00ms",
+    "step:20/20 val_loss:3.28 val_bpb:1.1 train_time:0.950s",
+    "peak memory allocated: 100 MiB",
+  ];
+
+  it.each([[[]], [[...source, rule]], [[rule, ...source, rule, "Running PyTorch", rule]]])(
+    "skips the script's own source",
+    (head) => {
+      const log = read(...head, ...body);
+      expect([log.format, points(log)]).toEqual([
+        "modded-nanogpt",
+        { val_loss: "0:10.83 20:3.28", train_loss: "1:10.8" },
+      ]);
+    },
+  );
+
+  it("does not take what is left of a cut number", () => {
+    const whole = [0, 1, 2].map((step) => `step:${step}/3 val_loss:${5 - step}.1234 train_time:9ms`);
+    const log = readLog(file(`${lines(...whole)}step:3/3 val_loss:2.9`));
+    expect(points(log).val_loss).toBe("0:5.1234 1:4.1234 2:3.1234");
+    expect(log.notes.join()).toContain("looks cut");
+  });
+
+  it("refuses the last lines of several runs, which are no curve", () => {
+    expect(() => read("step:9/9 val_loss:3.27", "step:9/9 val_loss:3.28")).toThrow(
+      /all its losses are at step 9/,
+    );
+  });
+});
+
+describe("the Trainer's output", () => {
+  it("counts entries, as no step is printed, and leaves out the run's mean", () => {
+    const log = read(
+      "average loss at global_step 1: loss 9",
+      " 50%|█████| 10/20 [00:01<00:01,  9.9it/s]{'loss': 2.5, 'learning_rate': 1e-05, 'epoch': 0.0}",
+      "{'loss': '2.25', 'grad_norm': '1.5', 'epoch': '0.0'}",
+      "{'eval_loss': 2.4, 'eval_runtime': 1.0, 'epoch': 0.0}",
+      "{'train_runtime': 9.0, 'train_loss': 2.375, 'epoch': 0.01}",
+    );
+    expect([log.format, log.axis]).toEqual(["hf-trainer-output", "entry"]);
+    expect(points(log)).toEqual({ loss: "1:2.5 2:2.25", eval_loss: "2:2.4" });
+  });
+
+  it("goes back where the epoch does", () => {
+    const log = read(
+      ...[
+        [5, 0.1],
+        [4, 0.2],
+        [3, 0.3],
+        [4.5, 0.2],
+        [3.5, 0.3],
+      ].map(([loss, epoch]) => `{'loss': ${loss}, 'epoch': ${epoch}}`),
+    );
+    expect(points(log)).toEqual({ loss: "1:5 2:4.5 3:3.5" });
+  });
+});
+
+describe("other scripts", () => {
+  it.each([
+    [["2026-01-01 10:00:00 INFO step=1,000 train/loss=3.5 loss_scale=1024"], { "train/loss": "1000:3.5" }],
+    [["\u001b[32mstep: 7\u001b[0m  \u001b[1;31mloss:  2.5\u001b[0m"], { loss: "7:2.5" }],
+    [[" iteration   10/  99 | lm loss: 1.5E+00 | loss scale: 1.0 |"], { "lm loss": "10:1.5" }],
+    [["[train] step 5 loss 2.5", "[eval] step 5 loss 2.75"], { loss: "5:2.5", "val loss": "5:2.75" }],
+    [["Epoch 1 loss: 0.5", "Epoch 2 loss: 0.25"], { loss: "1:0.5 2:0.25" }],
+    [
+      ["Epoch [1/2], Step [50/50], Loss: 0.5", "Epoch [2/2], Step [25/50], Loss: 0.25"],
+      { Loss: "50:0.5 75:0.25" },
+    ],
+  ])("%j", (rows, expected) => {
+    expect(points(read(...rows))).toEqual(expected);
+  });
+});

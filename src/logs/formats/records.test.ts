@@ -1,0 +1,68 @@
+import { describe, expect, it } from "vitest";
+import { readLog } from "../read";
+import { file, points, read } from "../testing/files";
+
+const state = (...rows: string[]) => `{\n  "note": "NaN, ]",\n  "log_history": [${rows.join(",")}]\n}`;
+
+describe("trainer_state.json", () => {
+  it("reads bare NaN, and leaves out the closing mean", () => {
+    const log = read(
+      state(
+        '{"step": 5, "loss": 2.5}',
+        '{"step": 5, "eval_loss": NaN}',
+        '{"step": 9, "loss": -Infinity}',
+        '{"step": 9, "train_loss": 7, "train_runtime": 1}',
+      ),
+    );
+    expect([log.format, points(log)]).toEqual([
+      "hf-trainer-state",
+      { loss: "5:2.5 9:-Infinity", eval_loss: "5:NaN" },
+    ]);
+  });
+
+  it("sees a divergence that the Trainer logged as a loss of 0", () => {
+    const dead = (step: number) => `{"step": ${step}, "loss": 0.0, "grad_norm": NaN}`;
+    const log = read(state('{"step": 5, "loss": 2.5, "grad_norm": 1}', dead(10), dead(15)));
+    expect(log.runs[0]?.divergence).toEqual({ onset: 10, stop: 15 });
+  });
+
+  it("names the cause when it is cut, or has only the mean", () => {
+    expect(() => read(state('{"step": 5, "loss": 2.5}').slice(0, -5))).toThrow(/cut or damaged/);
+    expect(() => read(state('{"step": 9, "train_loss": 7, "train_runtime": 1}'))).toThrow(/logging_steps/);
+  });
+});
+
+describe("other JSON", () => {
+  it.each([
+    [
+      [
+        '{"_step": 0, "iter": 10, "train": {"loss": 2}}',
+        "",
+        '{"_step": 1, "iter": 20, "train": {"loss": NaN}}',
+      ],
+      { "train/loss": "10:2 20:NaN" },
+    ],
+    [['{"current_steps": 5, "total_steps": 9, "loss": 2, "eval_loss": null}'], { loss: "5:2" }],
+    [['[{"step": 1, "loss": 2}, {"step": 2, "loss": "1.5"},]'], { loss: "1:2 2:1.5" }],
+    [["```json", '{"step": [1, 2], "loss": [2, 1]}', "```"], { loss: "1:2 2:1" }],
+    [["[[1700000000.1, 4, 0.5]]"], { Value: "4:0.5" }],
+    [["[3.5, 3.25]"], { final_loss: "1:3.5 2:3.25" }],
+  ])("%j", (rows, expected) => {
+    expect(points(read(...rows))).toEqual(expected);
+  });
+
+  it("leaves out a cut last line, and says so", () => {
+    const log = readLog(file('{"step": 1, "loss": 2}\n{"step": 2, "loss": 1.'));
+    expect([points(log), log.notes]).toEqual([{ loss: "1:2" }, [expect.stringContaining("line 2")]]);
+  });
+
+  it("says that a closing null may hide a divergence", () => {
+    expect(read('{"step": 1, "loss": 2}', '{"step": 2, "loss": null}').notes.join()).toContain("diverged");
+  });
+
+  it("does not match lists of different lengths", () => {
+    expect(() => read('{"step": [1, 2], "loss": [2, 1], "val_loss": [3]}')).toThrow(
+      /"val_loss" has 1 value for 2 steps/,
+    );
+  });
+});
