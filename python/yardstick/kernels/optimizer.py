@@ -37,7 +37,7 @@ def _decode(
     at = groups[:, None] * 32 + tl.arange(0, 32)[None, :]
     x = tl.load(_pointer(row, column, DTYPE) + at, inside[:, None], other=0).to(tl.float32)
     if SCALES is not None:
-        scales = tl.load(_pointer(row, column + 1, SCALES) + groups[:, None], inside[:, None], other=0)
+        scales = tl.load(_pointer(row, column + 1, SCALES) + groups, inside, other=0)[:, None]
         if tl.int8 == DTYPE:
             x = x / (254.0 - tl.abs(x)) if COMPAND else x * (1 / 127)
             x *= scales.to(tl.float32)

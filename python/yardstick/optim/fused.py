@@ -12,7 +12,7 @@ from yardstick.optim.quantise import GROUP, Codec
 from yardstick.optim.rules import EPSILON, Hyper
 from yardstick.plan import Json
 
-GROUPS_PER_BLOCK = 64
+GROUPS_PER_BLOCK = 32
 WARPS = 4
 
 STATE_KEYS = ("correction", "momentum", "momentum_scales", "variance", "variance_scales")

@@ -27,6 +27,6 @@ class LeanCrossEntropy(torch.autograd.Function):
         return total / len(logits)
 
     @staticmethod
-    def backward(ctx: Any, weight: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, weight: Tensor) -> tuple[Tensor, None]:
         gradient, ctx.gradient = ctx.gradient, None
         return gradient.mul_(weight), None

@@ -54,7 +54,8 @@ class Job:
 
     def finish(self, task: Json, status: str, message: str | None = None) -> None:
         self.outcomes[task["name"]] = status
-        emit("done", task=task["name"], status=status, **({"message": message} if message else {}))
+        why: Json = {"message": message} if message else {}
+        emit("done", task=task["name"], status=status, **why)
 
     def record_failure(self, files: TaskFiles, cause: str, message: str) -> None:
         status = "skipped" if cause == "no-time" else "failed"

@@ -1,0 +1,192 @@
+"""What only a GPU can show: bf16 kernels, CUDA graphs and the flashoptim library."""
+
+import copy
+from dataclasses import replace
+
+import pytest
+import torch
+from plans import small_corpus, user_source
+from torch import nn
+
+from yardstick.data.batches import Corpus
+from yardstick.engines.plain import PlainEngine
+from yardstick.models.build import build_model, store_weights_as_bf16
+from yardstick.optim.arms import ARMS, FLASH
+from yardstick.optim.build import build_optimizer
+from yardstick.optim.library import step_side_by_side
+from yardstick.optim.split import join_weights
+from yardstick.optim.state_check import FirstStepWitness
+from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
+from yardstick.train.loop import Controls, train
+from yardstick.train.trainer import Trainer
+
+pytestmark = pytest.mark.gpu
+
+CUDA = torch.device("cuda")
+RECIPE = Recipe(steps=40, batch=8, context=1024, lr=6e-4, warmup=10, eval_every=20, eval_batches=1)
+
+
+def relative_error(actual, expected):
+    return float((actual.double() - expected.double()).norm() / expected.double().norm())
+
+
+def run_to_end(run, folder, trainer=None, **controls):
+    small = small_corpus()
+    corpus = Corpus(small.train, small.train[0], small.vocab)
+    record = train(trainer or Trainer(CUDA), run, corpus, Controls(folder / "run.csv", **controls))
+    return record, [line.split(",")[2] for line in (folder / "run.csv").read_text().splitlines()[1:]]
+
+
+@pytest.mark.parametrize("narrow", [False, True], ids=["fp32", "bf16"])
+@pytest.mark.parametrize("deterministic", [True, False])
+def test_cuda_kernel_engine_is_as_close_to_fp32_as_plain_autograd(narrow, deterministic):
+    from yardstick.engines.captured import KernelEngine
+
+    recipe = replace(RECIPE, accumulate=2, deterministic=deterministic)
+    plain = build_model("gpt-124m", None, 1024, seed=0).cuda()
+    if narrow:
+        store_weights_as_bf16(plain)
+    fast, exact = copy.deepcopy(plain), copy.deepcopy(plain).float()
+    tokens = torch.randint(2000, (2, 8, 1025), device=CUDA)
+    for batch in tokens:
+        (
+            nn.functional.cross_entropy(exact(batch[:, :-1]).flatten(0, 1), batch[:, 1:].flatten()) / 2
+        ).backward()
+    nn.utils.clip_grad_norm_(exact.parameters(), 1.0)
+
+    engines = (KernelEngine(fast, recipe), PlainEngine(plain, recipe))
+    ours, theirs = (float(engine.gradients(tokens)) for engine in engines)
+    assert ours == pytest.approx(theirs, abs=2e-3)
+    ours, theirs = (float(engine.held_out_losses((tokens[0],))[0]) for engine in engines)
+    assert ours == pytest.approx(theirs, abs=5e-4)
+    for (name, a), b, c in zip(fast.named_parameters(), plain.parameters(), exact.parameters(), strict=True):
+        assert a.grad.dtype == b.grad.dtype
+        assert relative_error(a.grad, c.grad) < 1.5 * relative_error(b.grad, c.grad) + 1e-3, name
+
+
+def two_layers():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(768, 768), nn.Linear(768, 768)).cuda()
+    store_weights_as_bf16(model)
+    return model
+
+
+def give_gradients(*models):
+    for twins in zip(*(model.parameters() for model in models), strict=True):
+        gradient = torch.randn_like(twins[0]) * torch.randn_like(twins[0]).exp() / 100
+        for twin in twins:
+            twin.grad = gradient.clone()
+
+
+@pytest.mark.parametrize("algorithm", ["adamw", "lion", "sgd"])
+@pytest.mark.parametrize("fused", [False, True])
+def test_cuda_portable_optimizer_follows_the_library_step_by_step(algorithm, fused):
+    spec, models = replace(FLASH, algorithm=algorithm), (two_layers(), two_layers())
+    library = build_optimizer(models[0], spec, RECIPE)
+    portable = build_optimizer(models[1], replace(spec, implementation="portable"), RECIPE).optimizer
+    assert library.implementation == "flashoptim"
+    if not fused:
+        portable.kernel = None
+    for _ in range(25):
+        give_gradients(*models)
+        library.optimizer.step()
+        portable.step()
+        for theirs, ours in zip(*(model.parameters() for model in models), strict=True):
+            held, state = library.optimizer.state[theirs], portable.state[ours]
+            apart = (join_weights(theirs.data, held["error_bits"]) - portable.master_weights(ours)).abs()
+            assert float((apart > 1e-4 * theirs.abs() + 1e-8).float().mean()) < 2e-3
+            # Both go on from the library's state, so that a rounding tie is counted once.
+            ours.data.copy_(theirs)
+            state["correction"].copy_(held["error_bits"])
+            for name, key in (("momentum", "exp_avg"), ("variance", "exp_avg_sq")):
+                if name in state:
+                    differences = (state[name].int() - held[key].quantized.int()).abs()
+                    assert int(differences.max()) <= 1 and float(differences.float().mean()) < 1e-2
+                    torch.testing.assert_close(
+                        state[f"{name}_scales"], held[key].scales, rtol=1e-3, atol=1e-7
+                    )
+                    state[name].copy_(held[key].quantized)
+                    state[f"{name}_scales"].copy_(held[key].scales)
+
+
+def test_cuda_streams_do_not_change_the_librarys_step():
+    models = (two_layers(), two_layers())
+    in_turn, side_by_side = (build_optimizer(model, FLASH, RECIPE).optimizer for model in models)
+    for _ in range(10):
+        give_gradients(*models)
+        in_turn.step()
+        step_side_by_side(side_by_side)
+    assert all(map(torch.equal, models[0].parameters(), models[1].parameters()))
+
+
+def test_cuda_state_check_sees_that_the_library_ignores_a_linear_spec():
+    from flashoptim import FlashAdamW
+    from flashoptim.optimizers import QuantizedTensorSpec
+
+    class ToldToBeLinear(FlashAdamW):
+        def _quantized_state_spec(self):
+            return {
+                key: QuantizedTensorSpec(key == "exp_avg", False, False) for key in ("exp_avg", "exp_avg_sq")
+            }
+
+    model = two_layers()
+    optimizer = ToldToBeLinear([model[0].weight], betas=RECIPE.betas)
+    witness = FirstStepWitness(optimizer, "adamw", RECIPE)
+    give_gradients(model)
+    optimizer.step()
+    assert witness.judge() == {"momentum": "companded", "variance": "companded"}
+
+
+@pytest.mark.parametrize("arm", ["ref", "flash"])
+def test_cuda_run_repeats_bit_for_bit_after_another_seed_and_after_a_resume(arm, tmp_path):
+    run, trainer = Run(arm, "gpt-124m", ARMS[arm], RECIPE, 0, 0), Trainer(CUDA)
+    first, losses = run_to_end(run, tmp_path, trainer)
+    assert (first["engine"], first["implementation"]) == (
+        "kernels",
+        {"ref": "torch", "flash": "flashoptim"}[arm],
+    )
+    assert first["val_loss"] < 8
+    assert run_to_end(replace(run, repeat=1), tmp_path, trainer)[1] != losses
+
+    answers, checkpoint = iter([False, True]), tmp_path / "run.pt"
+    stopped, part = run_to_end(
+        run, tmp_path, trainer, checkpoint=checkpoint, should_stop=lambda: next(answers)
+    )
+    assert stopped is None and part == losses[:20]
+    resumed, again = run_to_end(run, tmp_path, checkpoint=checkpoint)
+    assert (again, resumed["evals"], resumed["notes"]) == (losses, first["evals"], [])
+
+
+USER_FILE = """
+import torch
+from torch import nn
+
+class Branching(nn.Sequential):
+    def forward(self, x):
+        return super().forward(x) if x.sum().item() >= 0 else None
+
+def model(vocab, context, branching=False):
+    return (Branching if branching else nn.Sequential)(nn.Embedding(vocab, 64), nn.Linear(64, vocab))
+
+def hooked(model, lr):
+    model.register_forward_hook(lambda *_: None)
+    return torch.optim.AdamW(model.parameters(), lr=lr)
+"""
+
+
+def test_cuda_users_code_is_compiled_or_says_why_not(tmp_path):
+    source = UserSource(
+        tmp_path / "own.py", user_source(tmp_path, "own.py", USER_FILE)["sha256"], "model", {}
+    )
+    run = Run("own", source, ARMS["ref"], replace(RECIPE, context=64, lr=1e-2, accumulate=2), 0, 0)
+    compiled, _ = run_to_end(run, tmp_path)
+    assert (compiled["engine"], compiled["notes"]) == ("compiled", [])
+
+    fallen, _ = run_to_end(replace(run, model=replace(source, args={"branching": True})), tmp_path)
+    assert fallen["engine"] == "plain" and "could not be compiled" in fallen["notes"][0]
+    assert compiled["val_loss"] == pytest.approx(fallen["val_loss"], abs=5e-3)
+
+    hooked, _ = run_to_end(
+        replace(run, optimizer=OptimizerSpec("file", source=replace(source, factory="hooked"))), tmp_path
+    )
+    assert hooked["engine"] == "plain" and "hooks" in hooked["notes"][0]

@@ -1,0 +1,35 @@
+"""Our GPT-2 under the names that the baseline script imports from its `models.py`."""
+
+from dataclasses import dataclass, replace
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from yardstick.models import gpt
+from yardstick.optim.build import parameter_groups
+from yardstick.plan import Json
+
+
+@dataclass
+class Size:
+    config: gpt.GptConfig
+    ctx: int = 1024
+
+
+SIZES = {name: Size(config) for name, config in gpt.SIZES.items()}
+
+
+class GPT(nn.Module):
+    def __init__(self, size: Size) -> None:
+        super().__init__()
+        self.body = gpt.Gpt(replace(size.config, positions=size.ctx))
+        for name, parameter in self.body.named_parameters():
+            nn.init.normal_(parameter, *self.body.initial_distribution(name))
+
+    def forward(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.body(inputs)
+        return logits, F.cross_entropy(logits.flatten(0, 1), targets.flatten())
+
+
+def param_groups(model: nn.Module) -> list[Json]:
+    return parameter_groups(model, weight_decay=0.1)
