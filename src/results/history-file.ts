@@ -1,0 +1,26 @@
+import { join } from "node:path";
+import { z } from "zod";
+import { readVital } from "./files";
+import type { VerdictSeen } from "./types";
+
+const comparison = z.object({
+  candidate: z.string(),
+  reference: z.string(),
+  verdict: z.string(),
+  runIds: z.array(z.string()),
+});
+
+const history = z.object({
+  format: z.int(),
+  seen: z.array(z.object({ at: z.string(), margin: z.number(), comparisons: z.array(comparison) })),
+});
+
+export function historyPath(dir: string): string {
+  return join(dir, "history.json");
+}
+
+/** Damage is refused: read as empty, it would pass an exploratory verdict off as a planned one. */
+export async function readHistory(dir: string): Promise<VerdictSeen[]> {
+  const cure = "Restore it, or delete it to forget which verdicts were seen.";
+  return (await readVital(historyPath(dir), history, cure))?.seen ?? [];
+}

@@ -1,0 +1,53 @@
+import { lock } from "proper-lockfile";
+import writeFileAtomic from "write-file-atomic";
+import { compareStudy } from "../stats/study";
+import { FORMAT } from "../study/plan";
+import { historyPath, readHistory } from "./history-file";
+import { seedTasks } from "./tasks";
+import type { Results, VerdictSeen } from "./types";
+
+const READ_ONLY = new Set(["EACCES", "EPERM", "EROFS"]);
+/** Waits long enough for the lock of a killed command to go stale. */
+const LOCK = { realpath: false, stale: 5000, retries: { retries: 80, minTimeout: 20, maxTimeout: 100 } };
+
+/**
+ * Notes in `history.json` that these results' verdicts were shown, so that a later change of seeds or
+ * margin is marked exploratory. Nothing is written when the folder is read-only or has the design already.
+ */
+export async function recordVerdictsSeen(dir: string, results: Results): Promise<void> {
+  const look = lookAt(results);
+  if (unseen(look, await readHistory(dir)).length === 0) return;
+  const release = await lock(historyPath(dir), LOCK).catch((error: NodeJS.ErrnoException) => {
+    if (READ_ONLY.has(error.code ?? "")) return null;
+    throw error;
+  });
+  if (!release) return;
+  try {
+    const seen = await readHistory(dir);
+    const comparisons = unseen(look, seen);
+    if (comparisons.length === 0) return;
+    const content = { format: FORMAT, seen: [...seen, { ...look, comparisons }] };
+    await writeFileAtomic(historyPath(dir), `${JSON.stringify(content, null, 2)}\n`);
+  } finally {
+    await release();
+  }
+}
+
+/** The ids are those planned, not those done: finishing a fixed design in parts changes nothing. */
+function lookAt(results: Results): VerdictSeen {
+  const { plan } = results;
+  const comparisons = compareStudy(results)
+    .filter(({ n }) => n.reference > 0 && n.candidate > 0)
+    .map(({ candidate, reference, verdict }) => {
+      const runIds = [reference, candidate].flatMap((arm) => seedTasks(plan, arm).map(({ id }) => id));
+      return { candidate, reference, verdict, runIds: runIds.sort() };
+    });
+  return { at: new Date().toISOString(), margin: plan.margin, comparisons };
+}
+
+function unseen(look: VerdictSeen, history: VerdictSeen[]): VerdictSeen["comparisons"] {
+  const designs = history
+    .filter(({ margin }) => margin === look.margin)
+    .flatMap(({ comparisons }) => comparisons.map(({ runIds }) => runIds.join()));
+  return look.comparisons.filter(({ runIds }) => !designs.includes(runIds.join()));
+}

@@ -1,0 +1,72 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Run } from "../../results/types";
+import type { Corpus, ModelSpec, RunTask } from "../../study/plan";
+import { sum } from "../moments";
+import type { Pair, Sides, Warning } from "../types";
+import { figure, list, percent, whole } from "../words/numbers";
+
+/** Sampling with replacement always repeats a little; this much is worth a warning. */
+const REPEATED_SHARE = 0.05;
+
+/** Warns when two arms' resolved settings differ in more than the optimizer. */
+export function warnOfSettings(tasks: Sides<RunTask>): Warning[] {
+  const [ours, theirs] = [settingsOf(tasks.candidate), settingsOf(tasks.reference)];
+  const differences = Object.keys(ours)
+    .filter((key) => !isDeepStrictEqual(ours[key], theirs[key]))
+    .map((key) => `${key} (${JSON.stringify(ours[key])} against ${JSON.stringify(theirs[key])})`);
+  if (differences.length === 0) return [];
+  const message =
+    `${tasks.candidate.arm} differs from ${tasks.reference.arm} in more than the optimizer: ` +
+    `${list(differences)}. The gap may come from that.`;
+  return [{ code: "different-settings", message }];
+}
+
+/** An optimizer's own `lr` and `betas` win over the recipe's. */
+function settingsOf({ model, recipe, optimizer }: RunTask): Record<string, unknown> {
+  const args = "args" in optimizer ? optimizer.args : {};
+  return {
+    model: modelIdentity(model),
+    ...recipe,
+    lr: args.lr ?? recipe.lr,
+    betas: args.betas ?? recipe.betas,
+  };
+}
+
+function modelIdentity(model: ModelSpec): unknown {
+  return typeof model === "string"
+    ? model
+    : { factory: model.factory, args: model.args, sha256: model.sha256 };
+}
+
+/** Warns when runs of one seed did not start from the same weights. */
+export function warnOfWeights(pairs: Pair[], runs: Sides<Run[]>): Warning[] {
+  const unlike = pairs.filter((pair) => {
+    const [ours, theirs] = (["candidate", "reference"] as const).map(
+      (side) => runs[side].find(({ label }) => label === pair[side])?.record?.init_digest,
+    );
+    return ours && theirs && ours !== theirs;
+  });
+  if (unlike.length === 0) return [];
+  const message =
+    `Some pairs share a seed but not their initial weights: ` +
+    `${list(unlike.map((pair) => `${pair.candidate} with ${pair.reference}`))}. ` +
+    "The test holds, but pairing cancels less noise.";
+  return [{ code: "different-weights", message }];
+}
+
+/** Warns when a run of `steps` steps sees training text more than once. */
+export function warnOfRepeatedData({ recipe }: RunTask, steps: number, corpus: Corpus | null): Warning[] {
+  const { batch, accumulate, context, sampling } = recipe;
+  // A window needs one more token, as its last target.
+  const windows = sum((corpus?.train ?? []).map(({ tokens }) => Math.floor((tokens - 1) / context)));
+  const epochs = (steps * batch * accumulate) / windows;
+  if (!(windows > 0 && epochs > 0)) return [];
+  const freshEpochs = sampling === "shuffle" ? Math.min(1, epochs) : -Math.expm1(-epochs);
+  const repeated = 1 - freshEpochs / epochs;
+  if (repeated <= (sampling === "shuffle" ? 0 : REPEATED_SHARE)) return [];
+  const message =
+    `Training data is repeated: a run draws ${whole(epochs * windows * context)} tokens` +
+    `${sampling === "random" ? " with replacement" : ""}, ${figure(epochs)} times the corpus, so about ` +
+    `${percent(repeated)} of them were seen before. The gap may not carry over to fresh data.`;
+  return [{ code: "repeated-data", message }];
+}

@@ -1,0 +1,69 @@
+import type { BytesByDtype, RunRecord } from "../../results/records";
+import type { Run } from "../../results/types";
+import type { FlashOptimizer, OptimizerSpec, ReferenceOptimizer, StateStorage } from "../../study/plan";
+import { sum } from "../moments";
+import type { Warning } from "../types";
+import { distinct, figure } from "../words/numbers";
+
+const GROUP_SIZE = 32;
+const CORRECTION_BYTES = { split24: 1, split32: 2, bf16: 0, fp32: 0 };
+/** Room for step counters and padded groups, in bytes per parameter; a wrong dtype costs 1 or more. */
+const SLACK = 0.4;
+
+type BuiltIn = ReferenceOptimizer | FlashOptimizer;
+
+/** Warns when what was read from an arm's live model and optimizer is not what the arm claims. */
+export function warnOfStorage(arm: string, runs: Run[]): Warning[] {
+  const found = distinct(runs.flatMap(({ record }) => (record ? findMismatches(record) : [])));
+  if (found.length === 0) return [];
+  const message = `${arm} is not stored as it claims, so this may not test what you meant: ${found.join("; ")}.`;
+  return [{ code: "storage-mismatch", message }];
+}
+
+function findMismatches(record: RunRecord): string[] {
+  const { optimizer } = record.task;
+  const weights = checkWeights(record, optimizer);
+  if (optimizer.kind !== "reference" && optimizer.kind !== "flash") return weights;
+  return [...weights, ...checkStates(record, optimizer), ...checkBytes(record, optimizer)];
+}
+
+function checkWeights({ storage }: RunRecord, optimizer: OptimizerSpec): string[] {
+  const claimed = optimizer.kind === "reference" || optimizer.weights === "fp32" ? "float32" : "bfloat16";
+  const found = mainDtype(storage.weights);
+  return found === undefined || found === claimed ? [] : [`its weights are ${found}, not ${claimed}`];
+}
+
+function checkStates({ state_check }: RunRecord, optimizer: BuiltIn): string[] {
+  return claimedStates(optimizer).flatMap(([state, claimed]) => {
+    const found = state_check?.[state];
+    if (found === undefined || found === claimed) return [];
+    return [`its ${state} is ${found === "unknown" ? "in an unknown form" : found}, not ${claimed}`];
+  });
+}
+
+function checkBytes({ storage, n_params, steps }: RunRecord, optimizer: BuiltIn): string[] {
+  // An optimizer has no states before its first step.
+  if (steps === 0) return [];
+  const flash = optimizer.kind === "flash" ? optimizer : null;
+  const quantised = 1 + (flash?.scales === "fp32" ? 4 : 2) / GROUP_SIZE;
+  const bytes = { companded: quantised, linear: quantised, bf16: 2, fp32: 4 };
+  const states = claimedStates(optimizer).map(([, form]) => bytes[form]);
+  const claimed = sum(states) + (flash ? CORRECTION_BYTES[flash.weights] : 0);
+  const found = sum(Object.values(storage.optimizer)) / n_params;
+  if (Math.abs(found - claimed) > SLACK) {
+    return [`its optimizer holds ${figure(found, 4)} bytes per parameter, not ${figure(claimed, 4)}`];
+  }
+  const halfScales = Boolean(storage.optimizer.float16);
+  if (!flash || !states.includes(quantised) || halfScales === (flash.scales === "fp16")) return [];
+  return [`its scales are not ${flash.scales}`];
+}
+
+function claimedStates(optimizer: BuiltIn): ["momentum" | "variance", StateStorage][] {
+  const states =
+    optimizer.algorithm === "adamw" ? (["momentum", "variance"] as const) : (["momentum"] as const);
+  return states.map((state) => [state, optimizer.kind === "flash" ? optimizer[state] : "fp32"]);
+}
+
+function mainDtype(bytes: BytesByDtype): string | undefined {
+  return Object.entries(bytes).sort(([, a], [, b]) => b - a)[0]?.[0];
+}
