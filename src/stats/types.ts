@@ -38,7 +38,8 @@ export interface Warning {
     | "different-cards"
     | "different-engines"
     | "seeds-changed"
-    | "margin-changed";
+    | "margin-changed"
+    | "imported-log";
   message: string;
 }
 
