@@ -1,6 +1,6 @@
 import type { Results, Run, Series } from "../results/types";
 import type { Figure } from "./figure";
-import { axis, emptyFigure, layout, paddedRange } from "./layout";
+import { axis, emptyFigure, layout, paddedRange, stepAxis } from "./layout";
 import { type Line, lineRows, lineTraces, onsetAxis, onsetTraces, thinLines, thinningNote } from "./lines";
 import { checkArms, missingWarnings } from "./missing";
 import { count, sentences, stepRange, whole } from "./text";
@@ -18,6 +18,8 @@ export interface CurveOptions {
   from?: number;
   /** The last step to draw. Default: the end. */
   to?: number;
+  /** Put the steps on a logarithmic axis, which spreads out the start of training. Default: false. */
+  logSteps?: boolean;
 }
 
 /**
@@ -60,7 +62,7 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     warnings,
     data: [...lineTraces(results, lines), ...onsetTraces(results, marked)],
     layout: layout({
-      xaxis: axis("training step"),
+      xaxis: stepAxis(options.logSteps),
       yaxis: axis(`${name} (nats)`, { range, exponentformat: "e" }),
       yaxis2: onsetAxis,
     }),

@@ -22,6 +22,10 @@ export function logAxis(title: string, settings: Axis = {}): Axis {
   return axis(title, { type: "log", exponentformat: "power", ...settings });
 }
 
+export function stepAxis(logarithmic = false): Axis {
+  return logarithmic ? axis("training step (log scale)", { type: "log", dtick: 1 }) : axis("training step");
+}
+
 /**
  * One row a name, top to bottom, at y = 0, 1, 2. Plotly's own category axis would take a name such as
  * "1e-3" for a number, and merge two long names that are cut alike.

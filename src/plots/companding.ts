@@ -1,0 +1,99 @@
+import { type Ablation, armOptimizer, findAblations, linearStates, onsets, storageConfirmed } from "../paper/ablations";
+import { identify } from "../paper/published";
+import type { StateTrace } from "../results/records";
+import type { Results, Run } from "../results/types";
+import { plotCurves } from "./curves";
+import type { Figure, TextTable } from "./figure";
+import { emptyFigure } from "./layout";
+import { count, list, rounded, sentences, stepRange } from "./text";
+
+export const NO_ABLATIONS = "The study has no arm with linear 8-bit states.";
+
+/** The names of the arms that store a state in 8 bits without companding. */
+export function linearArms(results: Results): string[] {
+  return findAblations(results).map(({ arm }) => arm);
+}
+
+/** Those arms, each with its control; lacking one, with the study's companded arms of its algorithm. */
+export function compandingArms(results: Results): string[] {
+  const companded = (algorithm: string) =>
+    results.plan.arms.flatMap(({ name }) => {
+      const optimizer = armOptimizer(results, name);
+      const found = optimizer && identify(optimizer);
+      return found?.variant === "flash" && found.algorithm === algorithm ? [name] : [];
+    });
+  const arms = findAblations(results).flatMap(({ arm, control, optimizer }) => [
+    ...(control ? [control.arm] : companded(optimizer.algorithm)),
+    arm,
+  ]);
+  return [...new Set(arms)];
+}
+
+/** Training loss with linear states against companded ones, with the step of each divergence marked. */
+export function plotCompanding(results: Results): Figure {
+  const title = "Linear against companded states";
+  const ablations = findAblations(results);
+  if (ablations.length === 0) return emptyFigure(title, NO_ABLATIONS);
+  const curves = plotCurves(results, { arms: compandingArms(results), logSteps: true });
+  return { ...curves, title, warnings: [...ablationWarnings(ablations), ...curves.warnings] };
+}
+
+/** A row for each arm with linear states and for its control: what differs, when it diverged, and its state then. */
+export function ablationTable(results: Results): TextTable {
+  const ablations = findAblations(results);
+  const controls = new Map(ablations.flatMap(({ control }) => (control ? [[control.arm, control.runs]] : [])));
+  const rows = [
+    ...[...controls].map(([arm, runs]) => [arm, "none (control)", ...outcome(runs)]),
+    ...ablations.map(({ arm, optimizer, runs }) => [
+      arm,
+      `${list(linearStates(optimizer))}, ${optimizer.scales} scales`,
+      ...outcome(runs),
+    ]),
+  ];
+  return {
+    kind: "table",
+    title: "One factor at a time",
+    caption:
+      rows.length === 0
+        ? NO_ABLATIONS
+        : sentences(
+            "The last three columns give the largest value in any of the arm's runs:",
+            "up to the onset of a divergence for the shares, which are causes, and up to the run's end for the update norm.",
+          ),
+    warnings: ablationWarnings(ablations),
+    table: {
+      columns: ["arm", "linear states", "diverged", "onset", "variances at zero", "scales at zero", "update norm"],
+      rows,
+    },
+  };
+}
+
+function outcome(runs: Run[]): string[] {
+  const steps = onsets(runs);
+  const percent = (share: number) => `${rounded(100 * share)}%`;
+  const largest = (key: Exclude<keyof StateTrace, "step">, format: (value: number) => string) => {
+    const values = runs.flatMap((run) => {
+      const end = key === "update_norm" ? Infinity : (run.divergence?.onset ?? Infinity);
+      return (run.record?.state_trace ?? []).flatMap((trace) => (trace.step <= end ? (trace[key] ?? []) : []));
+    });
+    return values.length > 0 ? format(values.reduce((a, b) => Math.max(a, b))) : "not recorded";
+  };
+  return [
+    runs.length > 0 ? `${steps.length} of ${count(runs.length, "run")}` : "no runs",
+    steps.length > 0 ? stepRange(steps) : "none",
+    largest("zero_variance", percent),
+    largest("zero_scales", percent),
+    largest("update_norm", rounded),
+  ];
+}
+
+function ablationWarnings(ablations: Ablation[]): string[] {
+  const ran = ablations.filter(({ runs }) => runs.length > 0);
+  const unconfirmed = ran.filter(({ runs }) => !storageConfirmed(runs)).map(({ arm }) => arm);
+  const uncontrolled = ran.filter(({ control, arm }) => !control && !unconfirmed.includes(arm)).map(({ arm }) => arm);
+  return [
+    unconfirmed.length > 0 && `The runs do not confirm that the states are stored linearly in ${list(unconfirmed)}.`,
+    uncontrolled.length > 0 &&
+      `No companded arm ran with the same implementation and recipe as ${list(uncontrolled)}, so more than companding may differ.`,
+  ].filter((warning) => warning !== false);
+}

@@ -1,0 +1,125 @@
+import type { Data } from "plotly.js-dist";
+import type { Results } from "../results/types";
+import type { Comparison } from "../stats/types";
+import { armStyle } from "./colours";
+import {
+  BARS_NOTE,
+  chooseComparison,
+  comparisonWarnings,
+  describeGap,
+  type GapOptions,
+  intervalTraces,
+  METRIC_NAMES,
+  marginTrace,
+  NO_CANDIDATE,
+  ZERO_LINE,
+} from "./comparison";
+import type { Figure } from "./figure";
+import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
+import { label, sentences, whole } from "./text";
+
+/** With more pairs than this, rows are too thin for a name each. */
+const MOST_NAMED_ROWS = 20;
+
+/**
+ * The numbers behind a verdict: each seed's final gap, with their mean, its intervals and ±margin.
+ * Runs that are not paired have no gap of their own, so their final losses are drawn.
+ */
+export function plotFinalGaps(results: Results, options: GapOptions = {}): Figure {
+  const comparison = chooseComparison(results, options);
+  if (!comparison) return emptyFigure("Each seed's final gap", NO_CANDIDATE);
+  return comparison.pairs.length > 0 ? pairedGaps(results, comparison) : finalLosses(results, comparison);
+}
+
+function pairedGaps(results: Results, comparison: Comparison): Figure {
+  const { candidate, reference, pairs } = comparison;
+  const { colour, symbol } = armStyle(results, candidate);
+  const named = pairs.length <= MOST_NAMED_ROWS;
+  const rows = Math.min(pairs.length, MOST_NAMED_ROWS);
+  const names = named ? pairs.map((pair) => pair.candidate) : new Array<string>(rows).fill("");
+  const points: Data = {
+    type: "scatter",
+    mode: "markers",
+    name: "one seed",
+    x: pairs.map((pair) => compact(pair.gap)),
+    y: pairs.map((_, place) => (named ? place : compact((place * (rows - 1)) / (pairs.length - 1)))),
+    text: pairs.map((pair) => `${label(pair.candidate)} − ${label(pair.reference)}`),
+    marker: { color: colour, symbol: `${symbol}-open`, size: 8, line: { width: 2 } },
+    hovertemplate: "%{x:+.3~g}<extra>%{text}</extra>",
+  };
+  const mean: Data = {
+    type: "scatter",
+    mode: "markers",
+    name: "mean",
+    x: [compact(comparison.gap)],
+    y: [rows],
+    marker: { color: colour, symbol, size: 13, line: { color: "#ffffff", width: 1 } },
+    hovertemplate: "mean %{x:+.3~g}<extra></extra>",
+  };
+  return {
+    kind: "figure",
+    title: `${candidate} − ${reference}: each seed's final gap`,
+    caption: sentences(
+      `The gap in ${measured(comparison)} between runs that share their initial weights and data order.`,
+      `Right of zero, ${candidate} is worse. The mean is ${describeGap(comparison)}.`,
+      comparison.ci90 && BARS_NOTE,
+    ),
+    warnings: comparisonWarnings(comparison),
+    data: [points, ...intervalTraces(comparison, colour, "x", rows), mean, marginTrace(comparison.margin, "x", [-1, rows + 1])],
+    layout: layout({
+      height: 140 + 22 * rows,
+      xaxis: axis(`gap in ${METRIC_NAMES[comparison.metric]} (nats)`, ZERO_LINE),
+      yaxis: rowAxis([...names, "mean"]),
+    }),
+    table: {
+      columns: ["candidate_run", "reference_run", "gap"],
+      rows: pairs.map((pair) => [pair.candidate, pair.reference, pair.gap]),
+    },
+  };
+}
+
+function finalLosses(results: Results, comparison: Comparison): Figure {
+  const title = `${comparison.candidate} and ${comparison.reference}: each run's final loss`;
+  const warnings = comparisonWarnings(comparison);
+  const sides = (["reference", "candidate"] as const).map((side) => ({
+    arm: comparison[side],
+    runs: comparison.runs[side].filter((run) => run.loss !== null),
+  }));
+  if (sides.some(({ runs }) => runs.length === 0)) {
+    return emptyFigure(title, `There are no final losses to compare. ${comparison.reason}`, warnings);
+  }
+  const data = sides.map(({ arm, runs }, row): Data => {
+    const { colour, symbol } = armStyle(results, arm);
+    return {
+      type: "scatter",
+      mode: "markers",
+      x: runs.map((run) => compact(run.loss)),
+      // Spread over the row, so that equal losses do not hide one another.
+      y: runs.map((_, place) => compact(row + 0.5 * ((place + 0.5) / runs.length - 0.5))),
+      text: runs.map((run) => label(run.label)),
+      marker: { color: colour, symbol, size: 9 },
+      hovertemplate: "%{x:.5~g}<extra>%{text}</extra>",
+    };
+  });
+  return {
+    kind: "figure",
+    title,
+    caption: `Each run's ${measured(comparison)}; lower is better. The test is not paired, and the gap between the means is ${describeGap(comparison)}.`,
+    warnings,
+    data,
+    layout: layout({
+      height: 200,
+      showlegend: false,
+      xaxis: axis(`${METRIC_NAMES[comparison.metric]} (nats)`),
+      yaxis: rowAxis(sides.map(({ arm }) => arm)),
+    }),
+    table: {
+      columns: ["arm", "run", comparison.metric],
+      rows: sides.flatMap(({ arm, runs }) => runs.map((run) => [arm, run.label, run.loss])),
+    },
+  };
+}
+
+function measured({ metric, step }: Comparison): string {
+  return `${METRIC_NAMES[metric]}${step === null ? "" : ` at step ${whole(step)}`}`;
+}

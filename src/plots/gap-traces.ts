@@ -1,0 +1,63 @@
+import type { Data } from "plotly.js-dist";
+import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
+import { GREY, translucent } from "./colours";
+import { intervalTraces } from "./comparison";
+import { compact } from "./layout";
+
+/** The mean gap with its intervals: bands over steps, or bars when there is one step. */
+export function gapTraces(comparison: Comparison, points: GapPoint[], colour: string): Data[] {
+  const mean: Data = {
+    type: "scatter",
+    mode: points.length <= 40 ? "lines+markers" : "lines",
+    name: comparison.paired ? "mean paired gap" : "gap between the means",
+    legendrank: 1,
+    x: points.map((point) => point.step),
+    y: points.map((point) => compact(point.gap)),
+    line: { color: colour, width: 2.5 },
+    marker: { color: colour, size: points.length === 1 ? 12 : 5 },
+    hovertemplate: "step %{x:,}: %{y:+.3~g}<extra></extra>",
+  };
+  const [only] = points;
+  if (only && points.length === 1) return [...intervalTraces(only, colour, "y", only.step), mean];
+  const bands = (["ci95", "ci90"] as const).flatMap((level): Data[] => {
+    const edges = points.flatMap(({ step, [level]: ends }) => (ends ? [{ step, low: ends[0], high: ends[1] }] : []));
+    const name = `${level.slice(2)}% interval`;
+    const fillcolor = translucent(colour, level === "ci90" ? 0.35 : 0.16);
+    return edges.length > 0 ? [{ ...band(edges, fillcolor), name, legendrank: level === "ci90" ? 2 : 3 }] : [];
+  });
+  return [...bands, mean];
+}
+
+/** Seed noise is a grey band, and the two smaller yardsticks are grey lines. */
+export function yardstickTrace({ kind, label, points }: YardstickCurve, span: [number, number]): Data {
+  const spread = points.length === 1 ? span.flatMap((step) => points.map(({ sd }) => ({ step, sd }))) : points;
+  const name = `±1 SD, ${label}`;
+  if (kind === "seed") {
+    const edges = spread.map(({ step, sd }) => ({ step, low: -sd, high: sd }));
+    return { ...band(edges, translucent(GREY, 0.17)), name, legendrank: 5 };
+  }
+  const steps = spread.map(({ step }) => step);
+  return {
+    type: "scatter",
+    mode: "lines",
+    name,
+    x: [...steps, null, ...steps],
+    y: [...spread.map(({ sd }) => compact(sd)), null, ...spread.map(({ sd }) => compact(-sd))],
+    line: { color: GREY, width: kind === "repeat" ? 1.6 : 1, dash: kind === "repeat" ? "dot" : "solid" },
+    hovertemplate: `step %{x:,}: %{y:.3~g}<extra>${label}</extra>`,
+  };
+}
+
+function band(edges: { step: number; low: number; high: number }[], fillcolor: string) {
+  const back = edges.toReversed();
+  return {
+    type: "scatter",
+    mode: "none",
+    x: [...edges, ...back].map(({ step }) => step),
+    y: [...edges.map(({ high }) => compact(high)), ...back.map(({ low }) => compact(low))],
+    fill: "toself",
+    fillcolor,
+    hoverinfo: "skip",
+  } satisfies Data;
+}
+

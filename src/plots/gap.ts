@@ -1,0 +1,105 @@
+import type { Results } from "../results/types";
+import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
+import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
+import { armStyle } from "./colours";
+import {
+  BARS_NOTE,
+  chooseComparison,
+  comparisonWarnings,
+  describeGap,
+  type GapOptions,
+  METRIC_NAMES,
+  marginTrace,
+  NO_CANDIDATE,
+  ZERO_LINE,
+} from "./comparison";
+import type { Figure, Table } from "./figure";
+import { gapTraces, yardstickTrace } from "./gap-traces";
+import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
+import { count, sentences, whole } from "./text";
+import { thin } from "./thin";
+
+const MOST_STEPS = 200;
+/** Early gaps can be many times the final one, so the steps after this share of the run set the scale. */
+const SETTLED = 0.3;
+
+type Span = [number, number];
+
+/**
+ * The main figure: a candidate's mean gap to its reference over steps, with its intervals and ±margin,
+ * against each yardstick of noise that the study has runs for.
+ * @example show(plotGap(results, { candidate: "flash" }))
+ */
+export function plotGap(results: Results, options: GapOptions = {}): Figure {
+  const comparison = chooseComparison(results, options);
+  if (!comparison) return emptyFigure("The gap against seed noise", NO_CANDIDATE);
+  const title = `${comparison.candidate} − ${comparison.reference}: the gap against seed noise`;
+  const warnings = comparisonWarnings(comparison);
+  const points = thinPoints(gapOverSteps(comparison, results.runs));
+  const [first, last] = [points[0], points.at(-1)];
+  if (!first || !last) return emptyFigure(title, `There is no gap over steps to draw. ${comparison.reason}`, warnings);
+
+  const steps = new Set(points.map((point) => point.step));
+  const yardsticks = yardsticksOverSteps(comparison, results.runs)
+    .map((yardstick) => ({ ...yardstick, points: yardstick.points.filter(({ step }) => steps.has(step)) }))
+    .filter((yardstick) => yardstick.points.length > 0);
+  const span: Span = first === last ? [last.step - 1, last.step + 1] : [first.step, last.step];
+  const range = frame(comparison, points, yardsticks, last.step);
+  return {
+    kind: "figure",
+    title,
+    caption: caption(comparison, points, yardsticks, range),
+    warnings,
+    data: [
+      ...yardsticks.map((yardstick) => yardstickTrace(yardstick, span)),
+      { ...marginTrace(comparison.margin, "y", span), legendrank: 4 },
+      ...gapTraces(comparison, points, armStyle(results, comparison.candidate).colour),
+    ],
+    layout: layout({
+      height: 460,
+      xaxis: axis("training step", first === last ? { tickvals: [last.step] } : {}),
+      yaxis: axis(`gap in ${METRIC_NAMES[comparison.metric]} (nats)`, { range, ...ZERO_LINE }),
+    }),
+    table: gapTable(points, yardsticks),
+  };
+}
+
+function thinPoints(points: GapPoint[]): GapPoint[] {
+  const gaps = Float64Array.from(points, (point) => point.gap);
+  return thin(gaps, MOST_STEPS).map((place) => points[place] as GapPoint);
+}
+
+function frame(comparison: Comparison, points: GapPoint[], yardsticks: YardstickCurve[], end: number): Span {
+  const settled = ({ step }: { step: number }) => step >= SETTLED * end;
+  const gaps = points.filter(settled).flatMap((point) => [point.gap, ...(point.ci95 ?? [])]);
+  const noise = yardsticks.flatMap((yardstick) => yardstick.points.filter(settled).map(({ sd }) => sd));
+  return paddedRange([...gaps, ...[comparison.margin, ...noise].flatMap((size) => [size, -size])], 0.1);
+}
+
+function caption(comparison: Comparison, points: GapPoint[], yardsticks: YardstickCurve[], range: Span): string {
+  const { candidate, reference, n, paired, step, ci90, verdict } = comparison;
+  const basis = paired
+    ? `over ${count(n.candidate, "pair")} of runs that share a seed`
+    : `from ${count(n.candidate, "run")} against ${n.reference}, unpaired`;
+  const hasInterval = points.some((point) => point.ci90);
+  return sentences(
+    `${candidate} minus ${reference}, ${basis}; above zero, ${candidate} is worse.`,
+    step !== null && `At step ${whole(step)} the gap is ${describeGap(comparison)}, and the verdict is ${verdict}.`,
+    hasInterval && (points.length === 1 ? BARS_NOTE : "Each step has its own interval, and only the last one decides."),
+    yardsticks.length > 0
+      ? `Grey shows the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
+      : `There is no yardstick, which takes two healthy runs of ${reference}.`,
+    points.some(({ gap }) => gap < range[0] || gap > range[1]) && "Early gaps leave the frame; autoscale shows them.",
+  );
+}
+
+function gapTable(points: GapPoint[], yardsticks: YardstickCurve[]): Table {
+  const noise = yardsticks.map((yardstick) => new Map(yardstick.points.map(({ step, sd }) => [step, sd])));
+  const intervals = ["ci90_low", "ci90_high", "ci95_low", "ci95_high"];
+  return {
+    columns: ["step", "gap", ...intervals, ...yardsticks.map(({ kind }) => `sd_${kind}`)],
+    rows: points.map(({ step, gap, ci90, ci95 }) =>
+      [step, gap, ci90?.[0], ci90?.[1], ci95?.[0], ci95?.[1], ...noise.map((sds) => sds.get(step))].map(compact),
+    ),
+  };
+}

@@ -1,0 +1,117 @@
+import type { Data } from "plotly.js-dist";
+import { type Components, identify, PUBLISHED } from "../paper/published";
+import type { ProbeRecord } from "../results/records";
+import type { Results } from "../results/types";
+import { bytesPerParameter } from "../stats/savings";
+import { GREY, INK } from "./colours";
+import type { Figure } from "./figure";
+import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
+import { implementationNote, modelProbes, NO_PROBES, type ProbeOptions, probedModel } from "./probes";
+import { label, rounded, sentences, whole } from "./text";
+
+/** Greys, as colours belong to arms. */
+const COMPONENTS = [
+  { key: "weights", name: "weights", fill: "#3d4451", text: "#ffffff" },
+  { key: "gradients", name: "gradients", fill: "#8d95a3", text: "#000000" },
+  { key: "optimizer", name: "optimizer state", fill: "#cfd4dc", text: "#000000" },
+] as const;
+
+interface Bar {
+  row: number;
+  variant: string;
+  bytes: Components;
+}
+
+const sum = ({ weights, gradients, optimizer }: Components) => weights + gradients + optimizer;
+
+/**
+ * Measured bytes per parameter by component for each probed variant, above the FlashOptim paper's
+ * figure where it has one.
+ * @example show(plotMemory(results, { model: "gpt-355m" }))
+ */
+export function plotMemory(results: Results, options: ProbeOptions = {}): Figure {
+  const title = "Bytes per parameter, by component";
+  const { probes, warnings } = modelProbes(results, options);
+  if (!probes[0]) return emptyFigure(title, NO_PROBES, warnings);
+
+  const ours = probes.map((probe, row) => ({ row, variant: probe.variant, bytes: bytesPerParameter(probe) }));
+  const papers = probes.flatMap((probe, row) => {
+    const bytes = publishedBytes(probe);
+    return bytes ? [{ row, variant: probe.variant, bytes }] : [];
+  });
+  const widest = Math.max(...[...ours, ...papers].map(({ bytes }) => sum(bytes)));
+  const tableRows = (bars: Bar[], source: string) =>
+    bars.map(({ variant, bytes }) => [
+      variant,
+      source,
+      ...[bytes.weights, bytes.gradients, bytes.optimizer, sum(bytes)].map(compact),
+    ]);
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(
+      `Storage read from the live model and optimizer of ${probedModel(probes[0])} (${whole(probes[0].n_params)} parameters), without activations.`,
+      "Weight corrections and scales count as optimizer state.",
+      papers.length > 0 && "The thin bars are the FlashOptim paper's figures, in whole bytes, which leave out the scales.",
+      implementationNote(probes),
+    ),
+    warnings,
+    data: [...barTraces(ours, "measured"), ...barTraces(papers, "paper")],
+    layout: layout({
+      height: 120 + 46 * probes.length,
+      barmode: "overlay",
+      uniformtext: { mode: "hide", minsize: 10 },
+      xaxis: axis("bytes per parameter", { range: [0, widest * 1.28] }),
+      yaxis: rowAxis(probes.map((probe) => probe.variant)),
+    }),
+    table: {
+      columns: ["variant", "source", "weights", "gradients", "optimizer", "total"],
+      rows: [...tableRows(ours, "measured"), ...tableRows(papers, "paper")],
+    },
+  };
+}
+
+function publishedBytes({ task }: ProbeRecord): Components | undefined {
+  const found = task.fullPrecisionHead ? null : identify(task.optimizer);
+  return found ? PUBLISHED.bytesPerParameter[found.algorithm].rows[found.variant] : undefined;
+}
+
+function barTraces(bars: Bar[], source: "measured" | "paper"): Data[] {
+  if (bars.length === 0) return [];
+  const measured = source === "measured";
+  const y = bars.map(({ row }) => row + (measured ? -0.08 : 0.3));
+  const parts = COMPONENTS.map(
+    ({ key, name, fill, text }, place): Data => ({
+      type: "bar",
+      orientation: "h",
+      name,
+      legendgroup: key,
+      showlegend: measured,
+      y,
+      x: bars.map(({ bytes }) => compact(bytes[key])),
+      base: bars.map(({ bytes }) => COMPONENTS.slice(0, place).reduce((start, part) => start + bytes[part.key], 0)),
+      width: measured ? 0.48 : 0.14,
+      marker: { color: fill },
+      text: bars.map(({ bytes }) => (bytes[key] > 0 ? rounded(bytes[key], 4) : "0")),
+      textposition: measured ? "inside" : "none",
+      insidetextanchor: "middle",
+      textangle: 0,
+      textfont: { color: text, size: 11 },
+      customdata: bars.map(({ variant }) => label(variant)),
+      hovertemplate: `${name}, ${source}: %{text}<extra>%{customdata}</extra>`,
+    }),
+  );
+  const totals: Data = {
+    type: "scatter",
+    mode: "text",
+    y,
+    x: bars.map(({ bytes }) => compact(sum(bytes))),
+    text: bars.map(({ bytes }) => (measured ? ` <b>${rounded(sum(bytes), 5)}</b>` : ` paper ${sum(bytes)}`)),
+    textposition: "middle right",
+    textfont: measured ? { color: INK, size: 12 } : { color: GREY, size: 10 },
+    cliponaxis: false,
+    showlegend: false,
+    hoverinfo: "skip",
+  };
+  return [...parts, totals];
+}

@@ -1,0 +1,63 @@
+/** What the figures of memory probes share. */
+
+import { InputError } from "../errors";
+import type { ProbeRecord } from "../results/records";
+import type { Results } from "../results/types";
+import { missingWarnings, modelName } from "./missing";
+import { list } from "./text";
+
+export const GIB = 2 ** 30;
+
+export const NO_PROBES = "The study has no results of memory probes.";
+
+export interface ProbeOptions {
+  /** The probed model to draw. Default: the one that the study trains, else the one with the most probes. */
+  model?: string;
+}
+
+/** One model's probes, in the plan's order, and warnings for those that are missing. */
+export function modelProbes(results: Results, options: ProbeOptions): { probes: ProbeRecord[]; warnings: string[] } {
+  const model = options.model ?? defaultModel(results);
+  const planned = results.plan.tasks.flatMap((task) => (task.kind === "probe" ? [modelName(task.model)] : []));
+  const known = [...new Set([...planned, ...results.probes.map(probedModel)])];
+  if (options.model !== undefined && !known.includes(options.model)) {
+    throw new InputError(`The study does not probe "${model}". It probes: ${known.join(", ") || "nothing"}.`);
+  }
+  return {
+    probes: results.probes.filter((probe) => probedModel(probe) === model),
+    warnings: missingWarnings(
+      results,
+      (task) => task.kind === "probe" && (model === undefined || modelName(task.model) === model),
+    ),
+  };
+}
+
+export function probedModel(probe: ProbeRecord): string {
+  return modelName(probe.task.model);
+}
+
+function defaultModel(results: Results): string | undefined {
+  const probed = results.probes.map(probedModel);
+  const trained = results.plan.tasks.flatMap((task) => (task.kind === "run" ? [modelName(task.model)] : []));
+  const probesOf = (model: string) => probed.filter((other) => other === model).length;
+  return trained.find((model) => probed.includes(model)) ?? probed.toSorted((a, b) => probesOf(b) - probesOf(a))[0];
+}
+
+/** "Implementations: torch (ref), flashoptim (flash and flash_gr)." */
+export function implementationNote(probes: ProbeRecord[]): string {
+  const groups = [...new Set(probes.map((probe) => probe.implementation))].map((implementation) => {
+    const own = probes.filter((probe) => probe.implementation === implementation);
+    return `${implementation} (${list(own.map((probe) => probe.variant))})`;
+  });
+  return `Implementations: ${groups.join("; ")}.`;
+}
+
+export function devices(probes: ProbeRecord[]): string[] {
+  return [...new Set(probes.map((probe) => probe.environment.device))];
+}
+
+/** Times and peaks depend on the device, as bytes per parameter do not. */
+export function deviceWarnings(probes: ProbeRecord[]): string[] {
+  const used = devices(probes);
+  return used.length > 1 ? [`These probes ran on different devices, so they do not compare: ${list(used)}.`] : [];
+}

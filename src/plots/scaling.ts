@@ -1,0 +1,69 @@
+import type { Data } from "plotly.js-dist";
+import type { ProbeRecord } from "../results/records";
+import type { Results } from "../results/types";
+import { bytesPerParameter } from "../stats/savings";
+import { armStyle } from "./colours";
+import type { Figure } from "./figure";
+import { axis, compact, emptyFigure, layout } from "./layout";
+import { missingWarnings } from "./missing";
+import { devices, deviceWarnings, GIB, NO_PROBES, probedModel } from "./probes";
+import { label, list, sentences } from "./text";
+
+export interface ScalingOptions {
+  /** `"state"`: weights, gradients and optimizer state. `"peak"`: activations too. Default: `"state"`. */
+  memory?: "state" | "peak";
+}
+
+/** Memory against model size, a line for each variant that was probed at two or more GPT-2 sizes. */
+export function plotScaling(results: Results, { memory = "state" }: ScalingOptions = {}): Figure {
+  const peak = memory === "peak";
+  const title = peak ? "Peak memory against model size" : "Training state against model size";
+  const isGpt = (model: unknown) => typeof model === "string" && model.startsWith("gpt-");
+  const warnings = missingWarnings(results, (task) => task.kind === "probe" && isGpt(task.model));
+  const gpts = results.probes.filter((probe) => isGpt(probe.task.model)).toSorted((a, b) => a.n_params - b.n_params);
+  const lines = [...new Set(results.probes.map((probe) => probe.variant))]
+    .map((variant) => ({ variant, probes: gpts.filter((probe) => probe.variant === variant) }))
+    .filter(({ probes }) => probes.length > 1);
+  if (lines.length === 0) {
+    return emptyFigure(title, results.probes.length ? "No variant was probed at two GPT-2 sizes." : NO_PROBES, warnings);
+  }
+
+  const drawn = lines.flatMap(({ probes }) => probes);
+  const bytes = (probe: ProbeRecord) => (peak ? probe.peak_bytes : bytesPerParameter(probe).total * probe.n_params);
+  const [unit, size] = drawn.some((probe) => bytes(probe) >= GIB) ? ["GiB", GIB] : ["MiB", GIB / 1024];
+  const data = lines.map(({ variant, probes }): Data => {
+    const { colour, symbol, dash } = armStyle(results, variant);
+    return {
+      type: "scatter",
+      mode: "lines+markers",
+      name: label(variant),
+      x: probes.map((probe) => probe.n_params / 1e6),
+      y: probes.map((probe) => compact(bytes(probe) / size)),
+      text: probes.map(probedModel),
+      line: { color: colour, width: 2, dash },
+      marker: { symbol, size: 8 },
+      hovertemplate: `%{text}: %{y:.3~r} ${unit}`,
+    };
+  });
+  const batches = list(drawn.map(({ task }) => `${task.batch} × ${task.context}`));
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(
+      peak
+        ? `The most memory in use during whole training steps of ${batches} tokens on ${list(devices(drawn))}. Activations count too, and grow with the batch whatever the optimizer.`
+        : "Weights, gradients and optimizer state together; a line's slope is its bytes per parameter.",
+      `Models: ${list(drawn.map(probedModel))}.`,
+    ),
+    warnings: [...warnings, ...(peak ? deviceWarnings(drawn) : [])],
+    data,
+    layout: layout({
+      xaxis: axis("parameters (millions)", { rangemode: "tozero" }),
+      yaxis: axis(`${peak ? "peak memory" : "training state"} (${unit})`, { rangemode: "tozero" }),
+    }),
+    table: {
+      columns: ["variant", "model", "parameters", `${memory}_bytes`],
+      rows: drawn.map((probe) => [probe.variant, probedModel(probe), probe.n_params, Math.round(bytes(probe))]),
+    },
+  };
+}

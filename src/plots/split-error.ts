@@ -1,0 +1,72 @@
+import type { Data } from "plotly.js-dist";
+import type { SplitErrorRecord, SplitScheme } from "../results/records";
+import type { Results } from "../results/types";
+import { INK } from "./colours";
+import type { Figure } from "./figure";
+import { axis, compact, emptyFigure, layout, logAxis } from "./layout";
+import { missingWarnings } from "./missing";
+import { sentences, whole } from "./text";
+
+/** These lines are no arm's, so they take no arm's colour. */
+const SCHEMES = {
+  bf16: { color: "#8d95a3", dash: "dot", width: 2 },
+  "bf16+bf16": { color: "#aab1bc", dash: "solid", width: 3.5 },
+  "bf16+int8": { color: INK, dash: "dash", width: 1.6 },
+  "bf16+int16": { color: INK, dash: "solid", width: 1.6 },
+} as const satisfies Record<SplitScheme, object>;
+
+/** How well each way of splitting a weight gives its fp32 value back, by the value's exponent. */
+export function plotSplitError(results: Results): Figure {
+  const title = "Weight splitting: reconstruction error by exponent";
+  const warnings = missingWarnings(results, (task) => task.kind === "split-error");
+  const sweep = results.splitError;
+  if (!sweep) return emptyFigure(title, "The study has no result of the weight-splitting sweep.", warnings);
+
+  const schemes = Object.keys(SCHEMES) as SplitScheme[];
+  const errors = schemes.flatMap((scheme) => sweep.schemes[scheme].mean_relative_error);
+  // A log axis has no zero, so exact exponents get a labelled level of their own under all others.
+  const lowest = Math.floor(Math.log10(Math.min(1e-9, ...errors.filter((error) => error > 0))));
+  const exact = 10 ** (lowest - 2);
+  const powers = Array.from({ length: 1 - lowest }, (_, below) => -below).filter((power) => power % 2 === 0);
+  const data = schemes.map((scheme): Data => {
+    const own = sweep.schemes[scheme].mean_relative_error;
+    return {
+      type: "scatter",
+      mode: "lines",
+      name: scheme.replace("+", " + "),
+      x: sweep.exponents,
+      y: own.map((error) => (error === 0 ? exact : compact(error))),
+      customdata: own.map(compact),
+      line: SCHEMES[scheme],
+      hovertemplate: "exponent %{x}: %{customdata:.2e}",
+    };
+  });
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(
+      `Mean relative error over ${describeSweep(sweep)}; exponent −127 stands for the subnormals.`,
+      sweep.overflowed > 0 && `The ${whole(sweep.overflowed)} values that bf16 rounds to infinity are left out.`,
+    ),
+    warnings,
+    data,
+    layout: layout({
+      xaxis: axis("exponent of the fp32 value (power of 2)"),
+      yaxis: logAxis("mean relative error (log scale)", {
+        tickvals: [exact, ...powers.map((power) => 10 ** power)],
+        ticktext: ["exact", ...powers.map((power) => (power === 0 ? "1" : `10<sup>−${-power}</sup>`))],
+      }),
+    }),
+    table: {
+      columns: ["scheme", "exponent", "mean_relative_error", "exact_share"],
+      rows: schemes.flatMap((scheme) => {
+        const { mean_relative_error, exact_share } = sweep.schemes[scheme];
+        return sweep.exponents.map((exponent, at) => [scheme, exponent, compact(mean_relative_error[at]), compact(exact_share[at])]);
+      }),
+    },
+  };
+}
+
+export function describeSweep({ exhaustive, values }: SplitErrorRecord): string {
+  return exhaustive ? "all finite fp32 values" : `a sample of ${whole(values)} fp32 values, even by exponent`;
+}

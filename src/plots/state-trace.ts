@@ -1,0 +1,88 @@
+import type { StateTrace } from "../results/records";
+import type { Results, Run, Series } from "../results/types";
+import { compandingArms, NO_ABLATIONS } from "./companding";
+import type { Figure } from "./figure";
+import { axis, emptyFigure, layout, logAxis, stepAxis } from "./layout";
+import { lineRows, lineTraces, onsetAxis, onsetTraces, thinLines, thinningNote } from "./lines";
+import { checkArms, missingWarnings } from "./missing";
+import { sentences } from "./text";
+
+const POINT_BUDGET = 5000;
+
+export interface StateTraceOptions {
+  /**
+   * `"zeroVariance"`: the share of variances that decode to zero. `"zeroScales"`: the share of groups whose
+   * scale is stored as zero. `"updateNorm"`: the size of each update. Default: `"zeroVariance"`.
+   */
+  quantity?: "zeroVariance" | "zeroScales" | "updateNorm";
+  /** The arms to draw. Default: those with linear states, and their controls. */
+  arms?: string[];
+}
+
+const QUANTITIES = {
+  zeroVariance: {
+    key: "zero_variance",
+    title: "Variances that round to zero",
+    unit: "variances at zero (%)",
+    caption:
+      "Of the entries whose variance is not zero, the share that decodes to zero. AdamW divides by the root of the variance, so such an entry can take a huge step.",
+  },
+  zeroScales: {
+    key: "zero_scales",
+    title: "Group scales that round to zero",
+    unit: "scales at zero (%)",
+    caption:
+      "Of the groups of 32 variances that are not all zero, the share whose scale is stored as zero. A scale too small for fp16 wipes out its whole group.",
+  },
+  updateNorm: {
+    key: "update_norm",
+    title: "The size of each update",
+    unit: "update norm (log scale)",
+    caption: "The 2-norm of one step's change to all master weights.",
+  },
+} as const;
+
+/**
+ * What happens inside the portable optimizer over steps, to show why and when a run diverges.
+ * @example show(plotStateTrace(results, { quantity: "updateNorm" }))
+ */
+export function plotStateTrace(results: Results, options: StateTraceOptions = {}): Figure {
+  const { quantity = "zeroVariance", arms = compandingArms(results) } = options;
+  checkArms(results, arms);
+  const { key, title, unit, caption } = QUANTITIES[quantity];
+  if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
+  const warnings = missingWarnings(results, (task) => task.kind === "run" && arms.includes(task.arm));
+  const isShare = key !== "update_norm";
+  const curves = results.runs
+    .filter((run) => arms.includes(run.arm))
+    .map((run) => ({ run, series: traceSeries(run, key, isShare ? 100 : 1) }))
+    .filter(({ series }) => series.values.some(Number.isFinite));
+  if (curves.length === 0) {
+    return emptyFigure(title, "No run has this trace, which only the portable optimizer records.", warnings);
+  }
+
+  const lines = thinLines(curves, POINT_BUDGET);
+  const allZero = curves.every(({ series }) => series.values.every((value) => !value));
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(caption, "One line a run.", allZero && "It is zero throughout.", thinningNote(lines)),
+    warnings,
+    data: [...lineTraces(results, lines), ...onsetTraces(results, curves.map(({ run }) => run))],
+    layout: layout({
+      height: 340,
+      xaxis: stepAxis(true),
+      yaxis: isShare ? axis(unit, allZero ? { range: [-5, 100] } : {}) : logAxis(unit),
+      yaxis2: onsetAxis,
+    }),
+    table: { columns: ["run", "step", isShare ? `${key}_percent` : key], rows: lineRows(lines) },
+  };
+}
+
+function traceSeries(run: Run, key: keyof StateTrace, factor: number): Series {
+  const trace = run.record?.state_trace ?? [];
+  return {
+    steps: Float64Array.from(trace, ({ step }) => step),
+    values: Float64Array.from(trace, (point) => factor * (point[key] ?? Number.NaN)),
+  };
+}

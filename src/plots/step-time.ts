@@ -1,0 +1,51 @@
+import type { Results } from "../results/types";
+import { armStyle } from "./colours";
+import type { Figure } from "./figure";
+import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
+import { devices, deviceWarnings, implementationNote, modelProbes, NO_PROBES, type ProbeOptions, probedModel } from "./probes";
+import { list, rounded, sentences } from "./text";
+
+/** The median time of `optimizer.step()` for each probed variant of one model. */
+export function plotStepTime(results: Results, options: ProbeOptions = {}): Figure {
+  const title = "The optimizer's step time";
+  const { probes, warnings } = modelProbes(results, options);
+  const timed = probes.flatMap((probe) => (probe.step_ms === null ? [] : [{ ...probe, ms: probe.step_ms }]));
+  if (!timed[0]) return emptyFigure(title, probes.length ? "No probe has a step time." : NO_PROBES, warnings);
+
+  const untimed = probes.filter((probe) => probe.step_ms === null).map((probe) => probe.variant);
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(
+      `The median time of optimizer.step() alone, for ${probedModel(timed[0])} on ${list(devices(timed))}.`,
+      devices(timed).includes("cpu") && "Times on a CPU say nothing about those on a GPU.",
+      untimed.length > 0 && `With gradient release there is no separate step to time: ${list(untimed)}.`,
+      implementationNote(timed),
+    ),
+    warnings: [...warnings, ...deviceWarnings(timed)],
+    data: [
+      {
+        type: "bar",
+        orientation: "h",
+        x: timed.map(({ ms }) => compact(ms)),
+        y: timed.map((_, row) => row),
+        marker: { color: timed.map(({ variant }) => armStyle(results, variant).colour) },
+        width: 0.6,
+        text: timed.map(({ ms }) => rounded(ms)),
+        textposition: "outside",
+        cliponaxis: false,
+        hoverinfo: "skip",
+      },
+    ],
+    layout: layout({
+      height: 90 + 30 * timed.length,
+      showlegend: false,
+      xaxis: axis("optimizer step (ms)", { range: [0, 1.18 * Math.max(...timed.map(({ ms }) => ms))] }),
+      yaxis: rowAxis(timed.map(({ variant }) => variant)),
+    }),
+    table: {
+      columns: ["variant", "implementation", "device", "step_ms"],
+      rows: timed.map((probe) => [probe.variant, probe.implementation, probe.environment.device, probe.ms]),
+    },
+  };
+}
