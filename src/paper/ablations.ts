@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { seedTasks } from "../results/tasks";
 import type { Results, Run } from "../results/types";
 import type { FlashOptimizer, OptimizerSpec } from "../study/plan";
 import { identify } from "./published";
@@ -13,7 +14,7 @@ export interface Ablation {
 }
 
 export function armOptimizer(results: Results, arm: string): OptimizerSpec | undefined {
-  return results.plan.tasks.flatMap((task) => (task.kind === "run" && task.arm === arm ? [task.optimizer] : []))[0];
+  return seedTasks(results.plan, arm)[0]?.optimizer;
 }
 
 export function seedRuns(results: Results, arm: string): Run[] {

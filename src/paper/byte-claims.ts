@@ -1,4 +1,4 @@
-import { rounded } from "../plots/text";
+import { figure } from "../stats/words/numbers";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
 import { bytesPerParameter } from "../stats/savings";
@@ -51,5 +51,5 @@ function check(pair: [ProbeRecord, ProbeRecord] | undefined, paper: FromTo, meas
   if (!pair) return untested("not probed");
   const ours = pair.map(measure) as FromTo;
   const holds = Math.abs(ours[0] - paper[0]) <= RULE.bytes && Math.abs(ours[1] - paper[1]) <= RULE.bytes;
-  return judged(holds, ours.map((bytes) => rounded(bytes, 4)).join(" → "), probeScale(pair[1]));
+  return judged(holds, ours.map((bytes) => figure(bytes, 4)).join(" → "), probeScale(pair[1]));
 }

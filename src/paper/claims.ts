@@ -1,6 +1,7 @@
 import type { TextTable } from "../plots/figure";
 import { missingWarnings } from "../plots/missing";
-import { list, rounded, sentences, whole } from "../plots/text";
+import { sentences } from "../plots/text";
+import { list, figure, whole } from "../stats/words/numbers";
 import type { Results } from "../results/types";
 import { compareStudy } from "../stats/study";
 import { byteClaims } from "./byte-claims";
@@ -57,7 +58,7 @@ function scaleWarnings({ runs }: Results): string[] {
   const { model, tokens } = PUBLISHED.quality;
   const [longest] = runs.flatMap(({ record }) => record ?? []).toSorted((a, b) => b.tokens - a.tokens);
   if (!longest || (longest.size === model && longest.tokens >= tokens)) return [];
-  const share = `${whole(longest.tokens)} tokens, ${rounded((100 * longest.tokens) / tokens, 2)}% of the paper's`;
+  const share = `${whole(longest.tokens)} tokens, ${figure((100 * longest.tokens) / tokens, 2)}% of the paper's`;
   return [
     `The paper trains ${model} on ${tokens / 1e9} billion tokens. These runs train ${longest.size} on ${share}, and a result at this scale need not hold at that one.`,
   ];

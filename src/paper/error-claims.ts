@@ -1,5 +1,5 @@
 import { describeSweep } from "../plots/split-error";
-import { rounded } from "../plots/text";
+import { figure } from "../stats/words/numbers";
 import type { SplitErrorRecord } from "../results/records";
 import type { Results } from "../results/types";
 import { type Claim, judged, RULE, untested } from "./claim";
@@ -60,7 +60,7 @@ export function stateClaims(results: Results): Claim[] {
     claim: "Companding helps the variance more than the momentum (Figure 4)",
     paper: "more",
     ...(momentum && variance
-      ? judged(variance > momentum, `error ÷${rounded(variance)} against ÷${rounded(momentum)}`, scale)
+      ? judged(variance > momentum, `error ÷${figure(variance)} against ÷${figure(momentum)}`, scale)
       : lacking),
   };
   return [...lowered, most];

@@ -1,4 +1,4 @@
-import { rounded } from "../plots/text";
+import { figure } from "../stats/words/numbers";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
@@ -79,5 +79,5 @@ function checkStep(reference: ProbeRecord | undefined, flash: ProbeRecord | unde
 }
 
 function describeTimes(reference: number, flash: number): string {
-  return `${rounded(reference)} → ${rounded(flash)} ms (×${(flash / reference).toFixed(2)})`;
+  return `${figure(reference)} → ${figure(flash)} ms (×${(flash / reference).toFixed(2)})`;
 }

@@ -1,6 +1,7 @@
 import type { TextTable } from "../plots/figure";
 import { devices, deviceWarnings } from "../plots/probes";
-import { list, rounded, sentences } from "../plots/text";
+import { sentences } from "../plots/text";
+import { list, figure } from "../stats/words/numbers";
 import type { Results } from "../results/types";
 import { measured, printed, profileName, profileProbe } from "./profile-claims";
 import { PUBLISHED, VARIANT_NAMES } from "./published";
@@ -24,7 +25,7 @@ export function profileTable(results: Results): TextTable {
       paper ? printed(paper) : "no such row",
       measured(probe),
       paper ? String(paper.stepMs) : "",
-      probe.step_ms === null ? "" : rounded(probe.step_ms),
+      probe.step_ms === null ? "" : figure(probe.step_ms),
       probe.implementation,
     ];
   });

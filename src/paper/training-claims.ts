@@ -1,5 +1,6 @@
 import { describeGap } from "../plots/comparison";
-import { count, signed, stepRange, whole } from "../plots/text";
+import { stepRange } from "../plots/text";
+import { count, signed, whole } from "../stats/words/numbers";
 import type { Results, Run } from "../results/types";
 import type { Comparison } from "../stats/types";
 import { type Ablation, armOptimizer, findAblations, linearStates, onsets, seedRuns, storageConfirmed } from "./ablations";

@@ -1,6 +1,6 @@
 import type { Results } from "../results/types";
 
-/** Okabe and Ito's colours without their yellow, which fades on white, then four of Paul Tol's muted set. */
+/** Okabe and Ito's colours without their yellow, which fades on white, then five of Paul Tol's muted set. */
 const PALETTE = [
   "#0072b2",
   "#e69f00",
@@ -13,6 +13,7 @@ const PALETTE = [
   "#999933",
   "#332288",
   "#44aa99",
+  "#aa4499",
 ];
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "star", "triangle-down"] as const;
 const DASHES = ["solid", "dash", "dot", "dashdot"] as const;
@@ -38,7 +39,10 @@ export function armStyle(results: Results, name: string): ArmStyle {
     ...results.probes.map((probe) => probe.variant),
     name,
   ]);
-  const place = [...names].indexOf(name);
+  return styleAt([...names].indexOf(name));
+}
+
+export function styleAt(place: number): ArmStyle {
   return {
     colour: cycle(PALETTE, place),
     symbol: cycle(SYMBOLS, place),
@@ -52,6 +56,6 @@ export function translucent(colour: string, opacity: number): string {
   return `rgba(${channels.join(",")},${opacity})`;
 }
 
-export function cycle<T>(choices: readonly T[], place: number): T {
+function cycle<T>(choices: readonly T[], place: number): T {
   return choices[place % choices.length] as T;
 }

@@ -5,17 +5,27 @@ import type { Results, Run } from "../results/types";
 import { plotCurves } from "./curves";
 import type { Figure, TextTable } from "./figure";
 import { emptyFigure } from "./layout";
-import { count, list, rounded, sentences, stepRange } from "./text";
+import { sentences, stepRange } from "./text";
+import { count, list, figure } from "../stats/words/numbers";
 
-export const NO_ABLATIONS = "The study has no arm with linear 8-bit states.";
+export const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
+
+const IMPORTED_LINEAR =
+  "Imported runs do not show that their states were linear. flashoptim's fused kernel ignores a request for linear states, and then trains as flash does.";
 
 /** The names of the arms that store a state in 8 bits without companding. */
 export function linearArms(results: Results): string[] {
-  return findAblations(results).map(({ arm }) => arm);
+  return results.imported ? named(results, ["linear"]) : findAblations(results).map(({ arm }) => arm);
+}
+
+/** An imported folder records no settings, so its arms go by the names that its driver gave them. */
+function named({ plan }: Results, names: string[]): string[] {
+  return names.filter((name) => plan.arms.some((arm) => arm.name === name));
 }
 
 /** Those arms, each with its control; lacking one, with the study's companded arms of its algorithm. */
 export function compandingArms(results: Results): string[] {
+  if (results.imported) return linearArms(results).length > 0 ? named(results, ["flash", "linear"]) : [];
   const companded = (algorithm: string) =>
     results.plan.arms.flatMap(({ name }) => {
       const optimizer = armOptimizer(results, name);
@@ -32,10 +42,11 @@ export function compandingArms(results: Results): string[] {
 /** Training loss with linear states against companded ones, with the step of each divergence marked. */
 export function plotCompanding(results: Results): Figure {
   const title = "Linear against companded states";
-  const ablations = findAblations(results);
-  if (ablations.length === 0) return emptyFigure(title, NO_ABLATIONS);
-  const curves = plotCurves(results, { arms: compandingArms(results), logSteps: true });
-  return { ...curves, title, warnings: [...ablationWarnings(ablations), ...curves.warnings] };
+  const arms = compandingArms(results);
+  if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
+  const curves = plotCurves(results, { arms, logSteps: true });
+  const doubts = results.imported ? [IMPORTED_LINEAR] : ablationWarnings(findAblations(results));
+  return { ...curves, title, warnings: [...doubts, ...curves.warnings] };
 }
 
 /** A row for each arm with linear states and for its control: what differs, when it diverged, and its state then. */
@@ -70,7 +81,7 @@ export function ablationTable(results: Results): TextTable {
 
 function outcome(runs: Run[]): string[] {
   const steps = onsets(runs);
-  const percent = (share: number) => `${rounded(100 * share)}%`;
+  const percent = (share: number) => `${figure(100 * share)}%`;
   const largest = (key: Exclude<keyof StateTrace, "step">, format: (value: number) => string) => {
     const values = runs.flatMap((run) => {
       const end = key === "update_norm" ? Infinity : (run.divergence?.onset ?? Infinity);
@@ -83,7 +94,7 @@ function outcome(runs: Run[]): string[] {
     steps.length > 0 ? stepRange(steps) : "none",
     largest("zero_variance", percent),
     largest("zero_scales", percent),
-    largest("update_norm", rounded),
+    largest("update_norm", figure),
   ];
 }
 

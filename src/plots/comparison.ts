@@ -7,7 +7,7 @@ import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { INK } from "./colours";
 import { compact } from "./layout";
-import { rounded, signed } from "./text";
+import { figure, signed } from "../stats/words/numbers";
 
 export interface GapOptions {
   /** The arm to judge, or a comparison already made. Default: the study's first candidate. */
@@ -55,7 +55,7 @@ export function marginTrace(margin: number, gapAxis: "x" | "y", span: [number, n
   return {
     type: "scatter",
     mode: "lines",
-    name: `margin ±${rounded(margin)}`,
+    name: `margin ±${figure(margin)}`,
     ...(gapAxis === "x" ? { x: levels, y: along } : { x: along, y: levels }),
     line: { color: INK, width: 1.3, dash: "dash" },
     hoverinfo: "skip",

@@ -1,13 +1,13 @@
 import type { Results, Run, Series } from "../results/types";
 import type { Figure } from "./figure";
-import { axis, emptyFigure, layout, paddedRange, stepAxis } from "./layout";
-import { type Line, lineRows, lineTraces, onsetAxis, onsetTraces, thinLines, thinningNote } from "./lines";
+import { axis, emptyFigure, layout, stepAxis } from "./layout";
+import { type Line, lineRows, lineTraces, onsetAxis, onsetTraces } from "./lines";
+import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
 import { checkArms, missingWarnings } from "./missing";
-import { count, sentences, stepRange, whole } from "./text";
+import { sentences, stepRange } from "./text";
+import { count, whole } from "../stats/words/numbers";
 
 const POINT_BUDGET = 16_000;
-/** A run's rarest values may leave the frame, or one tall spike would flatten every curve. */
-const FRAMED_SHARE = 0.95;
 
 export interface CurveOptions {
   /** Which loss to draw. Default: `"train"`, or `"val"` when no run logged a training loss. */
@@ -55,8 +55,7 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
       `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}.`,
       lines.length < runs.length && `${count(runs.length - lines.length, "run")} without such a loss left out.`,
       ...divergenceNotes(runs),
-      lines.some(({ y }) => y.some((value) => value !== null && value > range[1])) &&
-        "Values far above the rest leave the frame; autoscale shows them.",
+      framingNote(lines, range),
       thinningNote(lines),
     ),
     warnings,
@@ -77,24 +76,13 @@ function between({ steps, values }: Series, from: number, to: number): Series {
   return { steps: steps.subarray(first, last), values: values.subarray(first, last) };
 }
 
-/** A y range that holds the healthy part of every curve, and some room to see a diverged one climb. */
+/** A y range for the healthy part of every curve, with some room to see a diverged one climb. */
 function frame(lines: Line[]): [number, number] {
-  const healthy = lines.flatMap(({ run, x, y }) => {
-    const onset = run.divergence?.onset ?? Infinity;
-    const values = y.filter((value, place): value is number => value !== null && (x[place] as number) < onset);
-    return values.length > 0 ? [values] : [];
-  });
-  if (healthy.length === 0) return paddedRange(lines.flatMap(({ y }) => y.map((value) => value ?? Number.NaN)));
-  const [low, usualHigh] = paddedRange(healthy.flatMap(usualValues), 0);
-  const limit = usualHigh + (usualHigh - low) / 2;
-  const framed = healthy.flat().filter((value) => value <= limit);
-  const [bottom, top] = paddedRange(framed, 0.04);
+  const valuesOf = ({ x, y }: Line, end = Infinity) =>
+    y.filter((value, place): value is number => value !== null && (x[place] as number) < end);
+  const healthy = lines.map((line) => valuesOf(line, line.run.divergence?.onset));
+  const [bottom, top] = usualRange(healthy.some((values) => values.length > 0) ? healthy : lines.map((line) => valuesOf(line)));
   return [bottom, lines.some(({ run }) => run.divergence) ? top + (top - bottom) / 4 : top];
-}
-
-function usualValues(values: number[]): number[] {
-  const sorted = values.toSorted((a, b) => a - b);
-  return [values[0], sorted[0], sorted[Math.floor((sorted.length - 1) * FRAMED_SHARE)]] as number[];
 }
 
 function divergenceNotes(runs: Run[]): string[] {

@@ -16,7 +16,8 @@ import {
 } from "./comparison";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
-import { label, sentences, whole } from "./text";
+import { label, sentences } from "./text";
+import { whole } from "../stats/words/numbers";
 
 /** With more pairs than this, rows are too thin for a name each. */
 const MOST_NAMED_ROWS = 20;

@@ -16,7 +16,8 @@ import {
 import type { Figure, Table } from "./figure";
 import { gapTraces, yardstickTrace } from "./gap-traces";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
-import { count, sentences, whole } from "./text";
+import { sentences } from "./text";
+import { count, whole } from "../stats/words/numbers";
 import { thin } from "./thin";
 
 const MOST_STEPS = 200;

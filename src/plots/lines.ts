@@ -1,43 +1,11 @@
 import type { Data, LayoutAxis } from "plotly.js-dist";
-import type { Results, Run, Series } from "../results/types";
+import type { Results, Run } from "../results/types";
 import { armStyle } from "./colours";
 import type { Cell } from "./figure";
-import { compact } from "./layout";
 import { label } from "./text";
-import { thin } from "./thin";
+import type { Thinned } from "./thin";
 
-const MOST_POINTS_A_RUN = 1000;
-const FEWEST_POINTS_A_RUN = 12;
-
-/** One run's values, thinned for drawing. */
-export interface Line {
-  run: Run;
-  x: number[];
-  y: (number | null)[];
-  thinned: boolean;
-}
-
-/** The runs share `budget` points, which bounds the size of a report however long the study. */
-export function thinLines(curves: { run: Run; series: Series }[], budget: number): Line[] {
-  const share = Math.floor(budget / curves.length);
-  const most = Math.max(FEWEST_POINTS_A_RUN, Math.min(MOST_POINTS_A_RUN, share));
-  return curves.map(({ run, series }) => {
-    const places = thin(series.values, most);
-    return {
-      run,
-      x: places.map((place) => series.steps[place] as number),
-      y: places.map((place) => compact(series.values[place])),
-      thinned: places.length < series.steps.length,
-    };
-  });
-}
-
-export function thinningNote(lines: Line[]): string | false {
-  return (
-    lines.some((line) => line.thinned) &&
-    "Long curves are thinned to the lowest and highest value of each stretch, so spikes remain."
-  );
-}
+export type Line = Thinned & { run: Run };
 
 /** A trace a run and a legend entry an arm, in the plan's order. */
 export function lineTraces(results: Results, lines: Line[]): Data[] {

@@ -6,8 +6,9 @@ import { bytesPerParameter } from "../stats/savings";
 import { GREY, INK } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
-import { implementationNote, modelProbes, NO_PROBES, type ProbeOptions, probedModel } from "./probes";
-import { label, rounded, sentences, whole } from "./text";
+import { implementationNote, modelProbes, noProbes, probeName, type ProbeOptions, probedModel } from "./probes";
+import { label, sentences } from "./text";
+import { figure, whole } from "../stats/words/numbers";
 
 /** Greys, as colours belong to arms. */
 const COMPONENTS = [
@@ -32,12 +33,12 @@ const sum = ({ weights, gradients, optimizer }: Components) => weights + gradien
 export function plotMemory(results: Results, options: ProbeOptions = {}): Figure {
   const title = "Bytes per parameter, by component";
   const { probes, warnings } = modelProbes(results, options);
-  if (!probes[0]) return emptyFigure(title, NO_PROBES, warnings);
+  if (!probes[0]) return emptyFigure(title, noProbes(results), warnings);
 
-  const ours = probes.map((probe, row) => ({ row, variant: probe.variant, bytes: bytesPerParameter(probe) }));
+  const ours = probes.map((probe, row) => ({ row, variant: probeName(probe), bytes: bytesPerParameter(probe) }));
   const papers = probes.flatMap((probe, row) => {
     const bytes = publishedBytes(probe);
-    return bytes ? [{ row, variant: probe.variant, bytes }] : [];
+    return bytes ? [{ row, variant: probeName(probe), bytes }] : [];
   });
   const widest = Math.max(...[...ours, ...papers].map(({ bytes }) => sum(bytes)));
   const tableRows = (bars: Bar[], source: string) =>
@@ -62,7 +63,7 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
       barmode: "overlay",
       uniformtext: { mode: "hide", minsize: 10 },
       xaxis: axis("bytes per parameter", { range: [0, widest * 1.28] }),
-      yaxis: rowAxis(probes.map((probe) => probe.variant)),
+      yaxis: rowAxis(probes.map(probeName)),
     }),
     table: {
       columns: ["variant", "source", "weights", "gradients", "optimizer", "total"],
@@ -92,7 +93,7 @@ function barTraces(bars: Bar[], source: "measured" | "paper"): Data[] {
       base: bars.map(({ bytes }) => COMPONENTS.slice(0, place).reduce((start, part) => start + bytes[part.key], 0)),
       width: measured ? 0.48 : 0.14,
       marker: { color: fill },
-      text: bars.map(({ bytes }) => (bytes[key] > 0 ? rounded(bytes[key], 4) : "0")),
+      text: bars.map(({ bytes }) => (bytes[key] > 0 ? figure(bytes[key], 4) : "0")),
       textposition: measured ? "inside" : "none",
       insidetextanchor: "middle",
       textangle: 0,
@@ -106,7 +107,7 @@ function barTraces(bars: Bar[], source: "measured" | "paper"): Data[] {
     mode: "text",
     y,
     x: bars.map(({ bytes }) => compact(sum(bytes))),
-    text: bars.map(({ bytes }) => (measured ? ` <b>${rounded(sum(bytes), 5)}</b>` : ` paper ${sum(bytes)}`)),
+    text: bars.map(({ bytes }) => (measured ? ` <b>${figure(sum(bytes), 5)}</b>` : ` paper ${sum(bytes)}`)),
     textposition: "middle right",
     textfont: measured ? { color: INK, size: 12 } : { color: GREY, size: 10 },
     cliponaxis: false,

@@ -4,11 +4,15 @@ import { InputError } from "../errors";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
 import { missingWarnings, modelName } from "./missing";
-import { list } from "./text";
+import { list, distinct } from "../stats/words/numbers";
 
 export const GIB = 2 ** 30;
 
-export const NO_PROBES = "The study has no results of memory probes.";
+export function noProbes({ imported }: Results): string {
+  return imported?.probes.length
+    ? "The imported probes do not record what they measured, so they are not drawn."
+    : "The study has no results of memory probes.";
+}
 
 export interface ProbeOptions {
   /** The probed model to draw. Default: the one that the study trains, else the one with the most probes. */
@@ -36,6 +40,11 @@ export function probedModel(probe: ProbeRecord): string {
   return modelName(probe.task.model);
 }
 
+/** A variant may be probed twice on ResNet-50, once with its last layer in fp32. */
+export function probeName({ variant, task }: ProbeRecord): string {
+  return task.fullPrecisionHead ? `${variant}, fp32 head` : variant;
+}
+
 function defaultModel(results: Results): string | undefined {
   const probed = results.probes.map(probedModel);
   const trained = results.plan.tasks.flatMap((task) => (task.kind === "run" ? [modelName(task.model)] : []));
@@ -47,7 +56,7 @@ function defaultModel(results: Results): string | undefined {
 export function implementationNote(probes: ProbeRecord[]): string {
   const groups = [...new Set(probes.map((probe) => probe.implementation))].map((implementation) => {
     const own = probes.filter((probe) => probe.implementation === implementation);
-    return `${implementation} (${list(own.map((probe) => probe.variant))})`;
+    return `${implementation} (${list(distinct(own.map((probe) => probe.variant)))})`;
   });
   return `Implementations: ${groups.join("; ")}.`;
 }

@@ -4,7 +4,7 @@ import { compareStudy } from "../stats/study";
 import type { Comparison, Savings } from "../stats/types";
 import { comparisonWarnings, describeGap, METRIC_NAMES, NO_CANDIDATE } from "./comparison";
 import type { TextTable } from "./figure";
-import { list, rounded, whole } from "./text";
+import { list, figure, whole, distinct } from "../stats/words/numbers";
 
 export interface RankingOptions {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
@@ -33,7 +33,7 @@ export function rank(results: Results, { comparisons = compareStudy(results) }: 
 export function rankingWarnings(ranked: Ranked[]): string[] {
   const drawn = ranked.filter(({ gap }) => gap !== null).map(({ comparison }) => comparison);
   const bases = drawn.map(({ metric, step }) => `${METRIC_NAMES[metric]}${step === null ? "" : ` at step ${whole(step)}`}`);
-  const unlike = new Set(bases).size > 1 ? [`These gaps were not measured alike: ${list(bases)}.`] : [];
+  const unlike = new Set(bases).size > 1 ? [`These gaps were not measured alike: ${list(distinct(bases))}.`] : [];
   return [...new Set([...unlike, ...drawn.flatMap(comparisonWarnings)])];
 }
 
@@ -47,8 +47,8 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
     comparison.reference,
     `${comparison.verdict}${comparison.exploratory ? ", exploratory" : ""}${comparison.provisional ? ", provisional" : ""}`,
     gap === null ? "none" : describeGap(comparison),
-    both(savings?.bytesPerParameter, (bytes) => rounded(bytes, 4)),
-    both(savings?.stepMs, rounded),
+    both(savings?.bytesPerParameter, (bytes) => figure(bytes, 4)),
+    both(savings?.stepMs, figure),
     both(savings?.tokensPerSecond, whole),
   ]);
   const costWarnings = ranked.flatMap(({ savings }) => savings?.warnings.map(({ message }) => message) ?? []);

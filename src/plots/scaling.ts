@@ -6,8 +6,9 @@ import { armStyle } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout } from "./layout";
 import { missingWarnings } from "./missing";
-import { devices, deviceWarnings, GIB, NO_PROBES, probedModel } from "./probes";
-import { label, list, sentences } from "./text";
+import { devices, deviceWarnings, GIB, noProbes, probedModel } from "./probes";
+import { label, sentences } from "./text";
+import { list, distinct } from "../stats/words/numbers";
 
 export interface ScalingOptions {
   /** `"state"`: weights, gradients and optimizer state. `"peak"`: activations too. Default: `"state"`. */
@@ -25,7 +26,7 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
     .map((variant) => ({ variant, probes: gpts.filter((probe) => probe.variant === variant) }))
     .filter(({ probes }) => probes.length > 1);
   if (lines.length === 0) {
-    return emptyFigure(title, results.probes.length ? "No variant was probed at two GPT-2 sizes." : NO_PROBES, warnings);
+    return emptyFigure(title, results.probes.length ? "No variant was probed at two GPT-2 sizes." : noProbes(results), warnings);
   }
 
   const drawn = lines.flatMap(({ probes }) => probes);
@@ -45,17 +46,18 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       hovertemplate: `%{text}: %{y:.3~r} ${unit}`,
     };
   });
-  const batches = list(drawn.map(({ task }) => `${task.batch} × ${task.context}`));
+  const batches = distinct(drawn.map(({ task }) => `${task.batch} × ${task.context}`));
   return {
     kind: "figure",
     title,
     caption: sentences(
       peak
-        ? `The most memory in use during whole training steps of ${batches} tokens on ${list(devices(drawn))}. Activations count too, and grow with the batch whatever the optimizer.`
+        ? `The most memory in use during whole training steps of ${list(batches)} tokens on ${list(devices(drawn))}. Activations count too, and grow with the batch whatever the optimizer.`
         : "Weights, gradients and optimizer state together; a line's slope is its bytes per parameter.",
-      `Models: ${list(drawn.map(probedModel))}.`,
+      peak && devices(drawn).includes("cpu") && "A CPU widens bf16 to fp32 to compute, so its peak does not predict a GPU's.",
+      `Models: ${list(distinct(drawn.map(probedModel)))}.`,
     ),
-    warnings: [...warnings, ...(peak ? deviceWarnings(drawn) : [])],
+    warnings: [...warnings, ...(peak ? [...deviceWarnings(drawn), ...batchWarnings(drawn)] : [])],
     data,
     layout: layout({
       xaxis: axis("parameters (millions)", { rangemode: "tozero" }),
@@ -66,4 +68,11 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       rows: drawn.map((probe) => [probe.variant, probedModel(probe), probe.n_params, Math.round(bytes(probe))]),
     },
   };
+}
+
+function batchWarnings(probes: ProbeRecord[]): string[] {
+  const shape = ({ task }: ProbeRecord) => `${task.batch} × ${task.context}`;
+  if (distinct(probes.map(shape)).length === 1) return [];
+  const shapes = distinct(probes.map((probe) => `${probedModel(probe)} at ${shape(probe)}`));
+  return [`The batches differ, so a line shows more than model size: ${list(shapes)}.`];
 }

@@ -5,7 +5,8 @@ import { INK } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, logAxis } from "./layout";
 import { missingWarnings } from "./missing";
-import { sentences, whole } from "./text";
+import { sentences } from "./text";
+import { whole } from "../stats/words/numbers";
 
 /** These lines are no arm's, so they take no arm's colour. */
 const SCHEMES = {

@@ -4,7 +4,8 @@ import type { Results } from "../results/types";
 import { INK } from "./colours";
 import type { Figure } from "./figure";
 import { compact, emptyFigure, layout, logAxis, stepAxis } from "./layout";
-import { count, sentences } from "./text";
+import { sentences } from "./text";
+import { count } from "../stats/words/numbers";
 
 /** These lines are no arm's, so they take no arm's colour. */
 const STATES = [

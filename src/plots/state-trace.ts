@@ -3,7 +3,8 @@ import type { Results, Run, Series } from "../results/types";
 import { compandingArms, NO_ABLATIONS } from "./companding";
 import type { Figure } from "./figure";
 import { axis, emptyFigure, layout, logAxis, stepAxis } from "./layout";
-import { lineRows, lineTraces, onsetAxis, onsetTraces, thinLines, thinningNote } from "./lines";
+import { lineRows, lineTraces, onsetAxis, onsetTraces } from "./lines";
+import { thinLines, thinningNote } from "./thin";
 import { checkArms, missingWarnings } from "./missing";
 import { sentences } from "./text";
 

@@ -1,16 +1,17 @@
 import type { Results } from "../results/types";
-import { armStyle } from "./colours";
+import { armStyle, GREY } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
-import { devices, deviceWarnings, implementationNote, modelProbes, NO_PROBES, type ProbeOptions, probedModel } from "./probes";
-import { list, rounded, sentences } from "./text";
+import { devices, deviceWarnings, implementationNote, modelProbes, noProbes, probeName, type ProbeOptions, probedModel } from "./probes";
+import { sentences } from "./text";
+import { list, figure } from "../stats/words/numbers";
 
 /** The median time of `optimizer.step()` for each probed variant of one model. */
 export function plotStepTime(results: Results, options: ProbeOptions = {}): Figure {
   const title = "The optimizer's step time";
   const { probes, warnings } = modelProbes(results, options);
   const timed = probes.flatMap((probe) => (probe.step_ms === null ? [] : [{ ...probe, ms: probe.step_ms }]));
-  if (!timed[0]) return emptyFigure(title, probes.length ? "No probe has a step time." : NO_PROBES, warnings);
+  if (!timed[0]) return emptyFigure(title, probes.length ? "No probe has a step time." : noProbes(results), warnings);
 
   const untimed = probes.filter((probe) => probe.step_ms === null).map((probe) => probe.variant);
   return {
@@ -29,9 +30,9 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
         orientation: "h",
         x: timed.map(({ ms }) => compact(ms)),
         y: timed.map((_, row) => row),
-        marker: { color: timed.map(({ variant }) => armStyle(results, variant).colour) },
+        marker: { color: timed.map(({ variant }) => barColour(results, variant)) },
         width: 0.6,
-        text: timed.map(({ ms }) => rounded(ms)),
+        text: timed.map(({ ms }) => figure(ms)),
         textposition: "outside",
         cliponaxis: false,
         hoverinfo: "skip",
@@ -41,11 +42,17 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
       height: 90 + 30 * timed.length,
       showlegend: false,
       xaxis: axis("optimizer step (ms)", { range: [0, 1.18 * Math.max(...timed.map(({ ms }) => ms))] }),
-      yaxis: rowAxis(timed.map(({ variant }) => variant)),
+      yaxis: rowAxis(timed.map(probeName)),
     }),
     table: {
       columns: ["variant", "implementation", "device", "step_ms"],
-      rows: timed.map((probe) => [probe.variant, probe.implementation, probe.environment.device, probe.ms]),
+      rows: timed.map((probe) => [probeName(probe), probe.implementation, probe.environment.device, probe.ms]),
     },
   };
+}
+
+/** Where the colours have run out a line is dashed, but a bar would pass for another arm's. */
+function barColour(results: Results, variant: string): string {
+  const { colour, dash } = armStyle(results, variant);
+  return dash === "solid" ? colour : GREY;
 }

@@ -1,3 +1,5 @@
+import { whole } from "../stats/words/numbers";
+
 const LONGEST_LABEL = 28;
 
 /**
@@ -10,34 +12,6 @@ export function label(name: string): string {
   const short =
     letters.length > LONGEST_LABEL ? [...letters.slice(0, half - 1), "…", ...letters.slice(-half)] : letters;
   return short.join("").replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
-}
-
-/** "1 run", "1,200 runs". */
-export function count(n: number, noun: string): string {
-  return `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
-}
-
-export function whole(value: number): string {
-  return Math.round(value).toLocaleString("en-US");
-}
-
-/** At most `digits` significant digits, in exponent form when very small or large. */
-export function rounded(value: number, digits = 3): string {
-  const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-4 || size >= 1e7)) return value.toExponential(digits - 1);
-  return String(Number(value.toPrecision(digits)));
-}
-
-/** "+0.0021", "−0.0035". */
-export function signed(value: number, digits = 2): string {
-  return `${value < 0 ? "−" : "+"}${rounded(Math.abs(value), digits)}`;
-}
-
-/** "a, b and c", with no repeats; a long list ends in "and 3 more". */
-export function list(items: string[], most = 6): string {
-  const names = [...new Set(items)];
-  const shown = names.length > most ? [...names.slice(0, most - 1), `${names.length - most + 1} more`] : names;
-  return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`;
 }
 
 /** "step 23", or "steps 23 to 480". */

@@ -1,4 +1,58 @@
 import type { Series } from "../results/types";
+import { compact, paddedRange } from "./layout";
+
+const MOST_POINTS_A_CURVE = 1000;
+const FEWEST_POINTS_A_CURVE = 12;
+/** A curve's rarest values may leave the frame, or one tall spike would flatten all curves. */
+const FRAMED_SHARE = 0.95;
+
+/** A curve as it is drawn. */
+export interface Thinned {
+  x: number[];
+  y: (number | null)[];
+  thinned: boolean;
+}
+
+/** The curves share `budget` points, which bounds the size of a report however long the study. */
+export function thinLines<T extends { series: Series }>(curves: T[], budget: number): (T & Thinned)[] {
+  const share = Math.floor(budget / curves.length);
+  const most = Math.max(FEWEST_POINTS_A_CURVE, Math.min(MOST_POINTS_A_CURVE, share));
+  return curves.map((curve) => {
+    const { steps, values } = curve.series;
+    const places = thin(values, most);
+    return {
+      ...curve,
+      x: places.map((place) => steps[place] as number),
+      y: places.map((place) => compact(values[place])),
+      thinned: places.length < steps.length,
+    };
+  });
+}
+
+export function thinningNote(lines: Thinned[]): string | false {
+  return (
+    lines.some((line) => line.thinned) &&
+    "Long curves are thinned to the lowest and highest value of each stretch, so spikes remain."
+  );
+}
+
+/** A y range that holds each curve's start and all its values but those far above the rest. */
+export function usualRange(curves: number[][]): [number, number] {
+  const usual = curves.flatMap((values) => {
+    const sorted = values.toSorted((a, b) => a - b);
+    return [values[0] ?? [], sorted[0] ?? [], sorted[Math.floor((sorted.length - 1) * FRAMED_SHARE)] ?? []].flat();
+  });
+  const [low, high] = paddedRange(usual, 0);
+  const limit = high + Math.max((high - low) / 2, Math.abs(high) / 2);
+  return paddedRange(curves.flat().filter((value) => value <= limit), 0.04);
+}
+
+export function framingNote(lines: Thinned[], [, top]: [number, number]): string | false {
+  return (
+    lines.some(({ y }) => y.some((value) => value !== null && value > top)) &&
+    "Values far above the rest leave the frame; autoscale shows them."
+  );
+}
 
 /**
  * The places of at most `most` points that keep a curve's outline: both ends, and in each stretch its

@@ -6,7 +6,8 @@ import { BARS_NOTE, intervalTraces, marginTrace, NO_CANDIDATE, ZERO_LINE } from 
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
 import { type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
-import { label, list, sentences } from "./text";
+import { label, sentences } from "./text";
+import { list } from "../stats/words/numbers";
 
 export interface TradeoffOptions extends RankingOptions {
   /**

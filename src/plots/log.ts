@@ -1,0 +1,54 @@
+import { basename } from "node:path";
+import type { Data } from "plotly.js-dist";
+import type { Log } from "../logs/types";
+import { count } from "../stats/words/numbers";
+import { styleAt } from "./colours";
+import type { Figure } from "./figure";
+import { axis, emptyFigure, layout } from "./layout";
+import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
+import { label, sentences } from "./text";
+
+const POINT_BUDGET = 8000;
+
+const AXIS_TITLES: Record<Log["axis"], string> = {
+  step: "training step",
+  epoch: "epoch",
+  entry: "logged entry",
+  final: "run",
+};
+
+/**
+ * Every loss series in one log, to see what a file holds before comparing it.
+ * @example show(plotLog(readLog("trainer_state.json")))
+ */
+export function plotLog(log: Log): Figure {
+  const title = `The losses in ${basename(log.file)}`;
+  const lines = thinLines(log.series.map((series) => ({ series })), POINT_BUDGET);
+  if (lines.length === 0) return emptyFigure(title, "The log has no loss series.", log.notes);
+  const data = lines.map(({ series, x, y }, place): Data => {
+    const { colour, symbol, dash } = styleAt(place);
+    return {
+      type: "scatter",
+      mode: log.axis === "final" || x.length === 1 ? "markers" : "lines",
+      name: label(series.name),
+      x,
+      y,
+      line: { color: colour, width: 1.3, dash },
+      marker: { color: colour, symbol },
+    };
+  });
+  const described = lines.map(({ series }) => `${series.name} (${count(series.steps.length, "point")})`);
+  const range = usualRange(lines.map(({ y }) => y.filter((value) => value !== null)));
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(`Read as ${log.format}: ${described.join(", ")}.`, framingNote(lines, range), thinningNote(lines)),
+    warnings: log.notes,
+    data,
+    layout: layout({ xaxis: axis(AXIS_TITLES[log.axis]), yaxis: axis("loss, as logged", { range }) }),
+    table: {
+      columns: ["series", log.axis === "final" ? "run" : log.axis, "loss"],
+      rows: lines.flatMap(({ series, x, y }) => x.map((step, at) => [series.name, step, y[at] ?? null])),
+    },
+  };
+}
