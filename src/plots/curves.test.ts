@@ -1,0 +1,52 @@
+import { expect, test } from "vitest";
+import { InputError } from "../errors";
+import { syntheticResults } from "../results/testing/synthetic";
+import type { Run } from "../results/types";
+import { ablationTable, plotCompanding } from "./companding";
+import { plotCurves } from "./curves";
+import { traces } from "./testing/figures";
+
+test("a diverged curve is marked at its onset, and does not flatten the others", () => {
+  const results = syntheticResults();
+  (results.runs.at(-1) as Run).train.values.fill(1e12, 60);
+  const figure = plotCurves(results);
+  expect(figure.layout.yaxis?.range?.[1]).toBeLessThan(14);
+  expect(traces(figure, "divergence begins")[0]?.x).toEqual([40, 41]);
+  expect(figure.caption).toContain("linear diverged in 2 of 2 runs, at steps 40 to 41.");
+});
+
+test("a tall spike that recovers is drawn, but leaves the frame", () => {
+  const results = syntheticResults({ steps: 5000, seeds: 2, arms: [{ name: "ref" }] });
+  (results.runs[0] as Run).train.values[3333] = 900;
+  const figure = plotCurves(results);
+  expect(figure.table.rows).toContainEqual(["ref_s0", 3333, 900]);
+  expect(figure.layout.yaxis?.range?.[1]).toBeLessThan(12);
+  expect(figure.caption).toMatch(/leave the frame.*thinned/);
+});
+
+test("arms and steps can be chosen, and a wrong name is refused", () => {
+  const results = syntheticResults();
+  const figure = plotCurves(results, { arms: ["flash"], loss: "val", from: 100, to: 140 });
+  expect(traces(figure).map(({ name, x }) => [name, x])).toEqual(new Array(5).fill(["flash", [100, 120, 140]]));
+  expect(() => plotCurves(results, { arms: ["flsh"] })).toThrow(InputError);
+  expect(plotCurves(results, { from: 1e6 }).caption).toBe("No run has a training loss in these steps.");
+});
+
+test("a failed run is a warning on the figures of its arm alone", () => {
+  const results = syntheticResults({ arms: [{ name: "ref" }, { name: "flash", failed: 1 }] });
+  expect(plotCurves(results).warnings).toEqual(["1 run gave no result: flash seed 4 (out-of-memory)."]);
+  expect(plotCurves(results, { arms: ["ref"] }).warnings).toEqual([]);
+});
+
+test("linear states are drawn against companded ones, with a warning if those are no true control", () => {
+  const figure = plotCompanding(syntheticResults());
+  expect(new Set(traces(figure).map(({ name }) => name))).toEqual(new Set(["flash", "linear", "divergence begins"]));
+  expect(figure.warnings[0]).toContain("No companded arm ran with the same implementation");
+});
+
+test("the ablation table takes its shares from before the onset", () => {
+  // The made-up shares at step 40 are 0.4 * 40 / 60 and 0.4 * 40 / 100, and they rise later.
+  expect(ablationTable(syntheticResults()).table.rows).toEqual([
+    ["linear", "momentum and variance, fp16 scales", "2 of 2 runs", "steps 40 to 41", "26.7%", "16%", "500"],
+  ]);
+});

@@ -1,0 +1,53 @@
+import { claimsTable } from "../../paper/claims";
+import { profileTable } from "../../paper/profile-table";
+import { resnetTable } from "../../paper/resnet";
+import type { Results } from "../../results/types";
+import { compareStudy } from "../../stats/study";
+import { ablationTable, plotCompanding } from "../companding";
+import { plotCurves } from "../curves";
+import type { Figure, TextTable } from "../figure";
+import { plotFinalGaps } from "../final-gaps";
+import { plotGap } from "../gap";
+import { plotMemory } from "../memory";
+import { rankingTable } from "../ranking";
+import { plotScaling } from "../scaling";
+import { plotSplitError } from "../split-error";
+import { plotStateError } from "../state-error";
+import { plotStateTrace } from "../state-trace";
+import { plotStepTime } from "../step-time";
+import { plotTradeoff } from "../tradeoff";
+
+/** Every figure and table that can be made of a study. */
+export function everyFigure(results: Results): (Figure | TextTable)[] {
+  const comparisons = compareStudy(results);
+  return [
+    plotMemory(results),
+    ...(["state", "peak"] as const).map((memory) => plotScaling(results, { memory })),
+    plotStepTime(results),
+    ...(["train", "val"] as const).map((loss) => plotCurves(results, { loss })),
+    ...comparisons.flatMap((candidate) => [plotGap(results, { candidate }), plotFinalGaps(results, { candidate })]),
+    plotCompanding(results),
+    ablationTable(results),
+    ...(["zeroVariance", "zeroScales", "updateNorm"] as const).map((quantity) => plotStateTrace(results, { quantity })),
+    plotStateError(results),
+    claimsTable(results),
+    profileTable(results),
+    plotSplitError(results),
+    resnetTable(results),
+    rankingTable(results, { comparisons }),
+    ...(["bytes", "stepTime", "throughput"] as const).map((against) => plotTradeoff(results, { against, comparisons })),
+  ];
+}
+
+/** The fields of a trace that tests read; plotly's own type is a union of every kind of trace. */
+export interface Trace {
+  name?: string;
+  x: (number | null)[];
+  y: (number | null)[];
+  line?: { color?: string };
+  marker?: { color?: string | string[] };
+}
+
+export function traces(figure: Figure, name?: string): Trace[] {
+  return (figure.data as Trace[]).filter((trace) => name === undefined || trace.name === name);
+}
