@@ -8,6 +8,8 @@ import { packagePath } from "./paths";
 export function exampleLogs(): { ref: string[]; candidate: string[] } {
   const files = readdirSync(packagePath("data", "example-logs")).sort();
   const arm = (name: string) =>
-    files.filter((file) => file.startsWith(`${name}_`)).map((file) => packagePath("data", "example-logs", file));
+    files
+      .filter((file) => file.startsWith(`${name}_`))
+      .map((file) => packagePath("data", "example-logs", file));
   return { ref: arm("ref"), candidate: arm("flash") };
 }

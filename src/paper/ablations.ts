@@ -30,12 +30,16 @@ export function findAblations(results: Results): Ablation[] {
   const controls = arms.filter(({ optimizer }) => identify(optimizer)?.variant === "flash");
   return arms
     .filter(({ optimizer }) => linearStates(optimizer).length > 0)
-    .map((ablation) => ({ ...ablation, control: controls.find((other) => controlFor(ablation, other)) ?? null }));
+    .map((ablation) => ({
+      ...ablation,
+      control: controls.find((other) => controlFor(ablation, other)) ?? null,
+    }));
 }
 
 /** The states that an optimizer stores in 8 bits without companding. Only AdamW has a variance. */
 export function linearStates(optimizer: FlashOptimizer): ("momentum" | "variance")[] {
-  const states = optimizer.algorithm === "adamw" ? (["momentum", "variance"] as const) : (["momentum"] as const);
+  const states =
+    optimizer.algorithm === "adamw" ? (["momentum", "variance"] as const) : (["momentum"] as const);
   return states.filter((state) => optimizer[state] === "linear");
 }
 
@@ -55,7 +59,11 @@ export function storageConfirmed(runs: Run[]): boolean {
   return runs.every(({ record }) => {
     const optimizer = record?.task.optimizer;
     const seen = Object.entries(record?.state_check ?? {}) as ["momentum" | "variance", string][];
-    return optimizer?.kind === "flash" && seen.length > 0 && seen.every(([state, kind]) => optimizer[state] === kind);
+    return (
+      optimizer?.kind === "flash" &&
+      seen.length > 0 &&
+      seen.every(([state, kind]) => optimizer[state] === kind)
+    );
   });
 }
 

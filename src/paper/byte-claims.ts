@@ -1,7 +1,7 @@
-import { figure } from "../stats/words/numbers";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
 import { bytesPerParameter } from "../stats/savings";
+import { figure } from "../stats/words/numbers";
 import type { Algorithm } from "../study/plan";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
 import { findProbes, probeScale } from "./probes";
@@ -27,7 +27,11 @@ export function byteClaims(results: Results): Claim[] {
   const checkpoint = {
     claim: "AdamW checkpoint: bytes per parameter",
     paper: `${reference} → ${flash}`,
-    ...check(probePair(results, "adamw", "flash"), [reference, flash], (probe) => probe.checkpoint_bytes / probe.n_params),
+    ...check(
+      probePair(results, "adamw", "flash"),
+      [reference, flash],
+      (probe) => probe.checkpoint_bytes / probe.n_params,
+    ),
   };
   return [...training, checkpoint];
 }
@@ -37,7 +41,11 @@ function total({ weights, gradients, optimizer }: Components): number {
 }
 
 /** The reference's and the variant's probes on one model: the paper's GPT-2 if probed, else the largest. */
-function probePair(results: Results, algorithm: Algorithm, variant: Variant): [ProbeRecord, ProbeRecord] | undefined {
+function probePair(
+  results: Results,
+  algorithm: Algorithm,
+  variant: Variant,
+): [ProbeRecord, ProbeRecord] | undefined {
   const references = findProbes(results, algorithm, "reference");
   const pairs = findProbes(results, algorithm, variant).flatMap((probe): [ProbeRecord, ProbeRecord][] => {
     const reference = references.find(({ model }) => model === probe.model);
@@ -47,7 +55,11 @@ function probePair(results: Results, algorithm: Algorithm, variant: Variant): [P
   return papers ?? pairs.toSorted(([a], [b]) => b.n_params - a.n_params)[0];
 }
 
-function check(pair: [ProbeRecord, ProbeRecord] | undefined, paper: FromTo, measure: (probe: ProbeRecord) => number): Finding {
+function check(
+  pair: [ProbeRecord, ProbeRecord] | undefined,
+  paper: FromTo,
+  measure: (probe: ProbeRecord) => number,
+): Finding {
   if (!pair) return untested("not probed");
   const ours = pair.map(measure) as FromTo;
   const holds = Math.abs(ours[0] - paper[0]) <= RULE.bytes && Math.abs(ours[1] - paper[1]) <= RULE.bytes;

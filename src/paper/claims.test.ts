@@ -27,7 +27,10 @@ test("a study with no results tests nothing", () => {
 
 describe("quality", () => {
   const quality = (arm: object, options: SyntheticOptions = {}) =>
-    row(syntheticResults({ arms: [{ name: "ref" }, { name: "mine", ...arm }], ...options }), "AdamW loses no quality");
+    row(
+      syntheticResults({ arms: [{ name: "ref" }, { name: "mine", ...arm }], ...options }),
+      "AdamW loses no quality",
+    );
 
   test.each([
     [{ gap: 0 }, "reproduced"],
@@ -38,7 +41,10 @@ describe("quality", () => {
   ])("%o is %s", (arm, status) => expect(quality(arm).status).toBe(status));
 
   test("an interval that spans 0.01 is undecided", () => {
-    expect(quality({ gap: 0.01 })).toMatchObject({ status: "not tested", ours: expect.stringContaining("undecided") });
+    expect(quality({ gap: 0.01 })).toMatchObject({
+      status: "not tested",
+      ours: expect.stringContaining("undecided"),
+    });
   });
 
   test("a study's own wide margin does not loosen the rule", () => {
@@ -63,14 +69,19 @@ describe("instability", () => {
   });
 
   test("the library is no control for the portable optimizer", () => {
-    expect(row(syntheticResults(), CLAIM)).toMatchObject({ status: "not tested", ours: expect.stringContaining("no companded control") });
+    expect(row(syntheticResults(), CLAIM)).toMatchObject({
+      status: "not tested",
+      ours: expect.stringContaining("no companded control"),
+    });
   });
 
   test.each([
     [{}, {}, "not reproduced"],
     [{ divergeAt: 40 }, { divergeAt: 40 }, "not tested"],
   ])("control %o and linear %o give %s", (control, linear, status) => {
-    const results = syntheticResults({ arms: [{ name: "ref" }, { name: "flash", ...control }, { name: "linear", ...linear }] });
+    const results = syntheticResults({
+      arms: [{ name: "ref" }, { name: "flash", ...control }, { name: "linear", ...linear }],
+    });
     makePortable(results, "flash");
     expect(row(results, CLAIM).status).toBe(status);
   });
@@ -84,8 +95,15 @@ describe("instability", () => {
 
 describe("memory", () => {
   test("bytes per parameter allow for the scales, and a checkpoint's extra byte does not pass", () => {
-    const results = probed(gptReference, probe("gpt-124m", flash(), [2, 2, 3.125], { checkpoint_bytes: 6.125 * 124_475_904 }));
-    expect(row(results, "AdamW: bytes")).toMatchObject({ paper: "16 → 7", ours: "16 → 7.125", status: "reproduced" });
+    const results = probed(
+      gptReference,
+      probe("gpt-124m", flash(), [2, 2, 3.125], { checkpoint_bytes: 6.125 * 124_475_904 }),
+    );
+    expect(row(results, "AdamW: bytes")).toMatchObject({
+      paper: "16 → 7",
+      ours: "16 → 7.125",
+      status: "reproduced",
+    });
     expect(row(results, "checkpoint")).toMatchObject({ ours: "12 → 6.125", status: "not reproduced" });
     expect(row(results, "SGD: bytes").status).toBe("not tested");
   });
@@ -99,7 +117,10 @@ describe("memory", () => {
       ours: "0.232 / 1.043; with the library's bf16 states 0.232 / 0.580",
       status: "reproduced",
     });
-    expect(profileTable(probed(library, papers)).table.rows.map((cells) => cells[2])).toEqual(["0.23 / 1.04", "no such row"]);
+    expect(profileTable(probed(library, papers)).table.rows.map((cells) => cells[2])).toEqual([
+      "0.23 / 1.04",
+      "no such row",
+    ]);
   });
 
   test.each([
@@ -107,13 +128,19 @@ describe("memory", () => {
     [{ step_ms: 2.4 }, "not reproduced"],
     [{ step_ms: 1, implementation: "portable" }, "not tested"],
   ])("against 2 ms, a flash step of %o is %s", (changes, status) => {
-    const results = probed({ ...gptReference, step_ms: 2 }, probe("gpt-124m", flash(), [2, 2, 3.125], changes));
+    const results = probed(
+      { ...gptReference, step_ms: 2 },
+      probe("gpt-124m", flash(), [2, 2, 3.125], changes),
+    );
     expect(row(results, "GPT-2 124M, AdamW: flash's step").status).toBe(status);
   });
 
   test("ResNet-50's hypothesis is judged apart from its plain row", () => {
     const plain = [probe("resnet50", REFERENCE, [4, 4, 8]), probe("resnet50", flash(), [2, 2, 3.125])];
-    const results = probed(...plain, probe("resnet50", flash(), [2.164, 2.164, 3.526], { fullPrecisionHead: true }));
+    const results = probed(
+      ...plain,
+      probe("resnet50", flash(), [2.164, 2.164, 3.526], { fullPrecisionHead: true }),
+    );
     expect(row(results, "ResNet-50, AdamW, flash:").status).toBe("not reproduced");
     expect(row(results, "hypothesis")).toMatchObject({ ours: "45.9% / 55.9%", status: "reproduced" });
     expect(row(probed(...plain), "hypothesis").status).toBe("not tested");
@@ -134,11 +161,16 @@ describe("errors", () => {
 
   test("each state's error is judged, and which gains more", () => {
     const results = syntheticResults();
-    expect(row(results, "helps the variance")).toMatchObject({ ours: "error ÷4 against ÷1.5", status: "reproduced" });
+    expect(row(results, "helps the variance")).toMatchObject({
+      ours: "error ÷4 against ÷1.5",
+      status: "reproduced",
+    });
     for (const error of results.runs.flatMap((run) => run.record?.state_error ?? [])) {
       if (error.state === "variance") error.companded = 1;
     }
-    const statuses = ["lowers the momentum", "lowers the variance", "helps the variance"].map((claim) => row(results, claim).status);
+    const statuses = ["lowers the momentum", "lowers the variance", "helps the variance"].map(
+      (claim) => row(results, claim).status,
+    );
     expect(statuses).toEqual(["reproduced", "not reproduced", "not reproduced"]);
   });
 });

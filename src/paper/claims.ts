@@ -1,9 +1,9 @@
 import type { TextTable } from "../plots/figure";
 import { missingWarnings } from "../plots/missing";
 import { sentences } from "../plots/text";
-import { list, figure, whole } from "../stats/words/numbers";
 import type { Results } from "../results/types";
 import { compareStudy } from "../stats/study";
+import { figure, list, whole } from "../stats/words/numbers";
 import { byteClaims } from "./byte-claims";
 import type { Claim } from "./claim";
 import { splitClaims, stateClaims } from "./error-claims";
@@ -29,9 +29,12 @@ export function claimsTable(results: Results): TextTable {
     ...profileClaims(results),
     resnetClaim(results),
   ];
-  const tally = STATUSES.map((status) => `${claims.filter((claim) => claim.status === status).length} ${status}`);
+  const tally = STATUSES.map(
+    (status) => `${claims.filter((claim) => claim.status === status).length} ${status}`,
+  );
   const doubts = (["adamw", "lion"] as const).flatMap(
-    (algorithm) => qualityComparison(results, comparisons, algorithm)?.warnings.map(({ message }) => message) ?? [],
+    (algorithm) =>
+      qualityComparison(results, comparisons, algorithm)?.warnings.map(({ message }) => message) ?? [],
   );
   const { title, authors, arxiv } = PUBLISHED.source;
   const missing = (["run", "probe", "split-error"] as const).flatMap((kind) =>

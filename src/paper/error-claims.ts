@@ -1,7 +1,7 @@
 import { describeSweep } from "../plots/split-error";
-import { figure } from "../stats/words/numbers";
 import type { SplitErrorRecord } from "../results/records";
 import type { Results } from "../results/types";
+import { figure } from "../stats/words/numbers";
 import { type Claim, judged, RULE, untested } from "./claim";
 import { PUBLISHED } from "./published";
 import { average, meanErrors, type State, trajectoryRuns } from "./state-error";
@@ -12,10 +12,16 @@ const exponential = (value: number) => value.toExponential(1);
 /** The claims of the paper's Figure 3. */
 export function splitClaims({ splitError }: Results): Claim[] {
   const { where, int16ErrorBelow, int16ExactPercent, bf16ErrorAbove } = PUBLISHED.weightSplitting;
-  const claim = (text: string, paper: string, check: (schemes: SplitErrorRecord["schemes"]) => [boolean, string]) => ({
+  const claim = (
+    text: string,
+    paper: string,
+    check: (schemes: SplitErrorRecord["schemes"]) => [boolean, string],
+  ) => ({
     claim: `${text} (${where})`,
     paper,
-    ...(splitError ? judged(...check(splitError.schemes), describeSweep(splitError)) : untested("no weight-splitting sweep")),
+    ...(splitError
+      ? judged(...check(splitError.schemes), describeSweep(splitError))
+      : untested("no weight-splitting sweep")),
   });
   return [
     claim("bf16 + int16: mean relative error", `under ${int16ErrorBelow.toExponential()}`, (schemes) => {
@@ -26,11 +32,15 @@ export function splitClaims({ splitError }: Results): Claim[] {
       const percent = 100 * schemes["bf16+int16"].overall_exact;
       return [percent >= int16ExactPercent - RULE.exactPoints, `${percent.toFixed(3)}%`];
     }),
-    claim("bf16 + bf16 is only about as good as bf16 + int8", `over ${bf16ErrorAbove.toExponential()}, and alike`, (schemes) => {
-      const [float, integer] = [schemes["bf16+bf16"].overall_error, schemes["bf16+int8"].overall_error];
-      const alike = Math.max(float / integer, integer / float) <= RULE.alike;
-      return [float > bf16ErrorAbove && alike, `${exponential(float)} and ${exponential(integer)}`];
-    }),
+    claim(
+      "bf16 + bf16 is only about as good as bf16 + int8",
+      `over ${bf16ErrorAbove.toExponential()}, and alike`,
+      (schemes) => {
+        const [float, integer] = [schemes["bf16+bf16"].overall_error, schemes["bf16+int8"].overall_error];
+        const alike = Math.max(float / integer, integer / float) <= RULE.alike;
+        return [float > bf16ErrorAbove && alike, `${exponential(float)} and ${exponential(integer)}`];
+      },
+    ),
   ];
 }
 
@@ -49,7 +59,11 @@ export function stateClaims(results: Results): Claim[] {
       claim: `Companding lowers the ${state}'s normalised MSE (Figure 4)`,
       paper: "lower",
       ...(error
-        ? judged(error.companded < error.linear, `${exponential(error.linear)} → ${exponential(error.companded)}`, scale)
+        ? judged(
+            error.companded < error.linear,
+            `${exponential(error.linear)} → ${exponential(error.companded)}`,
+            scale,
+          )
         : lacking),
     };
   });

@@ -1,14 +1,22 @@
+import { GIB } from "../plots/probes";
 import type { BytesByDtype, ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
-import { GIB } from "../plots/probes";
 import type { Algorithm } from "../study/plan";
 import { isVariant, type Variant } from "./published";
 
 /** The probes of one of the paper's set-ups, the flashoptim library's before the portable implementation's. */
-export function findProbes(results: Results, algorithm: Algorithm, variant: Variant, fullPrecisionHead = false): ProbeRecord[] {
+export function findProbes(
+  results: Results,
+  algorithm: Algorithm,
+  variant: Variant,
+  fullPrecisionHead = false,
+): ProbeRecord[] {
   const portable = (probe: ProbeRecord) => Number(probe.implementation === "portable");
   return results.probes
-    .filter(({ task }) => task.fullPrecisionHead === fullPrecisionHead && isVariant(task.optimizer, algorithm, variant))
+    .filter(
+      ({ task }) =>
+        task.fullPrecisionHead === fullPrecisionHead && isVariant(task.optimizer, algorithm, variant),
+    )
     .toSorted((a, b) => portable(a) - portable(b));
 }
 

@@ -1,9 +1,16 @@
-import { figure } from "../stats/words/numbers";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
+import { figure } from "../stats/words/numbers";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
 import { findProbes, gibibytes, onModel, probeScale } from "./probes";
-import { ALGORITHM_NAMES, type Profile, type ProfileRow, PUBLISHED, VARIANT_NAMES, type Variant } from "./published";
+import {
+  ALGORITHM_NAMES,
+  type Profile,
+  type ProfileRow,
+  PUBLISHED,
+  VARIANT_NAMES,
+  type Variant,
+} from "./published";
 
 /** The memory and the step time of each profile in the paper's Tables 8 and 6. */
 export function profileClaims(results: Results): Claim[] {
@@ -64,12 +71,20 @@ function stepClaim(results: Results, profile: Profile): Claim {
   return {
     claim: `${profileName(profile)}: flash's step takes about as long as the reference's (${profile.where})`,
     paper: describeTimes(reference.stepMs, flash.stepMs),
-    ...checkStep(profileProbe(results, profile, "reference"), profileProbe(results, profile, "flash"), flash.stepMs / reference.stepMs),
+    ...checkStep(
+      profileProbe(results, profile, "reference"),
+      profileProbe(results, profile, "flash"),
+      flash.stepMs / reference.stepMs,
+    ),
   };
 }
 
 /** Times depend on the card, so the ratio is judged. */
-function checkStep(reference: ProbeRecord | undefined, flash: ProbeRecord | undefined, paperRatio: number): Finding {
+function checkStep(
+  reference: ProbeRecord | undefined,
+  flash: ProbeRecord | undefined,
+  paperRatio: number,
+): Finding {
   if (!reference?.step_ms || !flash?.step_ms) return untested("not probed");
   if (flash.implementation !== "flashoptim") return untested("needs the flashoptim library on a GPU");
   if (flash.environment.device !== reference.environment.device) return untested("probed on different cards");

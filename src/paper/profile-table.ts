@@ -1,8 +1,8 @@
 import type { TextTable } from "../plots/figure";
 import { devices, deviceWarnings } from "../plots/probes";
 import { sentences } from "../plots/text";
-import { list, figure } from "../stats/words/numbers";
 import type { Results } from "../results/types";
+import { figure, list } from "../stats/words/numbers";
 import { measured, printed, profileName, profileProbe } from "./profile-claims";
 import { PUBLISHED, VARIANT_NAMES } from "./published";
 
@@ -40,6 +40,9 @@ export function profileTable(results: Results): TextTable {
             "The paper's reference is its authors' own kernel, and it does not define its total, which is left out here.",
           ),
     warnings: deviceWarnings(probes),
-    table: { columns: ["profile", "variant", "paper's GiB", "our GiB", "paper's ms", "our ms", "implementation"], rows },
+    table: {
+      columns: ["profile", "variant", "paper's GiB", "our GiB", "paper's ms", "our ms", "implementation"],
+      rows,
+    },
   };
 }

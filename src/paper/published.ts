@@ -29,7 +29,12 @@ interface Published {
   checkpointBytesPerParameter: { reference: number; flash: number };
   profiles: Profile[];
   resnetSavingsPercent: { where: string; parameters: number; optimizer: number };
-  weightSplitting: { where: string; int16ErrorBelow: number; int16ExactPercent: number; bf16ErrorAbove: number };
+  weightSplitting: {
+    where: string;
+    int16ErrorBelow: number;
+    int16ExactPercent: number;
+    bf16ErrorAbove: number;
+  };
   quality: { where: string; model: ModelName; steps: number; tokens: number; adamw: Losses; lion: Losses };
 }
 

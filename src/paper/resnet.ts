@@ -25,7 +25,10 @@ function saving(results: Results, fullPrecisionHead: boolean): (Saving & { probe
 
 function matchesPaper({ parameters, optimizer }: Saving): boolean {
   const paper = PUBLISHED.resnetSavingsPercent;
-  return Math.max(Math.abs(parameters - paper.parameters), Math.abs(optimizer - paper.optimizer)) <= RULE.savingPoints;
+  return (
+    Math.max(Math.abs(parameters - paper.parameters), Math.abs(optimizer - paper.optimizer)) <=
+    RULE.savingPoints
+  );
 }
 
 function percents({ parameters, optimizer }: Saving, digits: number): string[] {
@@ -38,7 +41,9 @@ export function resnetClaim(results: Results): Claim {
   return {
     claim: `ResNet-50's smaller saving in parameters / optimizer (${paper.where}), on our hypothesis of ${HYPOTHESIS}`,
     paper: percents(paper, 0).join(" / "),
-    ...(ours ? judged(matchesPaper(ours), percents(ours, 1).join(" / "), probeScale(ours.probe)) : untested("not probed")),
+    ...(ours
+      ? judged(matchesPaper(ours), percents(ours, 1).join(" / "), probeScale(ours.probe))
+      : untested("not probed")),
   };
 }
 

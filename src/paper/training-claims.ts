@@ -1,9 +1,17 @@
 import { describeGap } from "../plots/comparison";
 import { stepRange } from "../plots/text";
-import { count, signed, whole } from "../stats/words/numbers";
 import type { Results, Run } from "../results/types";
 import type { Comparison } from "../stats/types";
-import { type Ablation, armOptimizer, findAblations, linearStates, onsets, seedRuns, storageConfirmed } from "./ablations";
+import { count, signed, whole } from "../stats/words/numbers";
+import {
+  type Ablation,
+  armOptimizer,
+  findAblations,
+  linearStates,
+  onsets,
+  seedRuns,
+  storageConfirmed,
+} from "./ablations";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
 import { ALGORITHM_NAMES, isVariant, PUBLISHED, type Variant } from "./published";
 
@@ -18,13 +26,20 @@ export function runScale(runs: Run[], seeds = runs.length): string {
 }
 
 /** The first comparison of the paper's method with its full-precision reference; the library's, if one ran. */
-export function qualityComparison(results: Results, comparisons: Comparison[], algorithm: "adamw" | "lion"): Comparison | undefined {
+export function qualityComparison(
+  results: Results,
+  comparisons: Comparison[],
+  algorithm: "adamw" | "lion",
+): Comparison | undefined {
   const is = (arm: string, variant: Variant) => {
     const optimizer = armOptimizer(results, arm);
     return optimizer !== undefined && isVariant(optimizer, algorithm, variant);
   };
-  const fitting = comparisons.filter(({ candidate, reference }) => is(candidate, "flash") && is(reference, "reference"));
-  const ranLibrary = ({ candidate }: Comparison) => seedRuns(results, candidate)[0]?.record?.implementation === "flashoptim";
+  const fitting = comparisons.filter(
+    ({ candidate, reference }) => is(candidate, "flash") && is(reference, "reference"),
+  );
+  const ranLibrary = ({ candidate }: Comparison) =>
+    seedRuns(results, candidate)[0]?.record?.implementation === "flashoptim";
   return fitting.find(ranLibrary) ?? fitting[0];
 }
 
@@ -36,7 +51,9 @@ export function qualityClaims(results: Results, comparisons: Comparison[]): Clai
     return {
       claim: `Flash ${ALGORITHM_NAMES[algorithm]} loses no quality: gap in held-out loss (${PUBLISHED.quality.where})`,
       paper: `${gap === 0 ? "0.000" : signed(gap)} (${reference.mean.toFixed(3)} → ${flash.mean.toFixed(3)})`,
-      ...(comparison ? checkQuality(comparison, seedRuns(results, comparison.candidate)) : untested("no such pair of arms")),
+      ...(comparison
+        ? checkQuality(comparison, seedRuns(results, comparison.candidate))
+        : untested("no such pair of arms")),
     };
   });
 }
@@ -46,7 +63,8 @@ function checkQuality(comparison: Comparison, runs: Run[]): Finding {
   if (runs.length === 0) return untested("no runs");
   const scale = runScale(runs, comparison.n.candidate);
   if (!storageConfirmed(runs)) return untested("the runs do not confirm how their states are stored", scale);
-  if (warnings.some(({ code }) => code === "different-settings")) return untested("the arms differ in more than the optimizer", scale);
+  if (warnings.some(({ code }) => code === "different-settings"))
+    return untested("the arms differ in more than the optimizer", scale);
   if (verdict === "diverged") return judged(false, describeDivergence(runs), scale);
   if (metric !== "val_loss") return untested("no held-out loss at a common step", scale);
   const gap = `${describeGap(comparison)}${comparison.exploratory ? ", exploratory" : ""}`;

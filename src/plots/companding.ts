@@ -1,12 +1,19 @@
-import { type Ablation, armOptimizer, findAblations, linearStates, onsets, storageConfirmed } from "../paper/ablations";
+import {
+  type Ablation,
+  armOptimizer,
+  findAblations,
+  linearStates,
+  onsets,
+  storageConfirmed,
+} from "../paper/ablations";
 import { identify } from "../paper/published";
 import type { StateTrace } from "../results/records";
 import type { Results, Run } from "../results/types";
+import { count, figure, list } from "../stats/words/numbers";
 import { plotCurves } from "./curves";
 import type { Figure, TextTable } from "./figure";
 import { emptyFigure } from "./layout";
 import { sentences, stepRange } from "./text";
-import { count, list, figure } from "../stats/words/numbers";
 
 export const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
 
@@ -52,7 +59,9 @@ export function plotCompanding(results: Results): Figure {
 /** A row for each arm with linear states and for its control: what differs, when it diverged, and its state then. */
 export function ablationTable(results: Results): TextTable {
   const ablations = findAblations(results);
-  const controls = new Map(ablations.flatMap(({ control }) => (control ? [[control.arm, control.runs]] : [])));
+  const controls = new Map(
+    ablations.flatMap(({ control }) => (control ? [[control.arm, control.runs]] : [])),
+  );
   const rows = [
     ...[...controls].map(([arm, runs]) => [arm, "none (control)", ...outcome(runs)]),
     ...ablations.map(({ arm, optimizer, runs }) => [
@@ -73,7 +82,15 @@ export function ablationTable(results: Results): TextTable {
           ),
     warnings: ablationWarnings(ablations),
     table: {
-      columns: ["arm", "linear states", "diverged", "onset", "variances at zero", "scales at zero", "update norm"],
+      columns: [
+        "arm",
+        "linear states",
+        "diverged",
+        "onset",
+        "variances at zero",
+        "scales at zero",
+        "update norm",
+      ],
       rows,
     },
   };
@@ -85,7 +102,9 @@ function outcome(runs: Run[]): string[] {
   const largest = (key: Exclude<keyof StateTrace, "step">, format: (value: number) => string) => {
     const values = runs.flatMap((run) => {
       const end = key === "update_norm" ? Infinity : (run.divergence?.onset ?? Infinity);
-      return (run.record?.state_trace ?? []).flatMap((trace) => (trace.step <= end ? (trace[key] ?? []) : []));
+      return (run.record?.state_trace ?? []).flatMap((trace) =>
+        trace.step <= end ? (trace[key] ?? []) : [],
+      );
     });
     return values.length > 0 ? format(values.reduce((a, b) => Math.max(a, b))) : "not recorded";
   };
@@ -101,9 +120,12 @@ function outcome(runs: Run[]): string[] {
 function ablationWarnings(ablations: Ablation[]): string[] {
   const ran = ablations.filter(({ runs }) => runs.length > 0);
   const unconfirmed = ran.filter(({ runs }) => !storageConfirmed(runs)).map(({ arm }) => arm);
-  const uncontrolled = ran.filter(({ control, arm }) => !control && !unconfirmed.includes(arm)).map(({ arm }) => arm);
+  const uncontrolled = ran
+    .filter(({ control, arm }) => !control && !unconfirmed.includes(arm))
+    .map(({ arm }) => arm);
   return [
-    unconfirmed.length > 0 && `The runs do not confirm that the states are stored linearly in ${list(unconfirmed)}.`,
+    unconfirmed.length > 0 &&
+      `The runs do not confirm that the states are stored linearly in ${list(unconfirmed)}.`,
     uncontrolled.length > 0 &&
       `No companded arm ran with the same implementation and recipe as ${list(uncontrolled)}, so more than companding may differ.`,
   ].filter((warning) => warning !== false);

@@ -5,9 +5,9 @@ import { InputError } from "../errors";
 import type { Results } from "../results/types";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
+import { figure, signed } from "../stats/words/numbers";
 import { INK } from "./colours";
 import { compact } from "./layout";
-import { figure, signed } from "../stats/words/numbers";
 
 export interface GapOptions {
   /** The arm to judge, or a comparison already made. Default: the study's first candidate. */
@@ -37,7 +37,9 @@ export function comparisonWarnings(comparison: Comparison): string[] {
   const diverged = (["candidate", "reference"] as const).flatMap((side) => {
     const runs = comparison.runs[side];
     const lost = runs.filter((run) => run.divergence).length;
-    return lost > 0 ? [`${comparison[side]} diverged in ${lost} of ${runs.length} runs, which have no gap to draw.`] : [];
+    return lost > 0
+      ? [`${comparison[side]} diverged in ${lost} of ${runs.length} runs, which have no gap to draw.`]
+      : [];
   });
   return [...diverged, ...comparison.warnings.map((warning) => warning.message)];
 }
@@ -45,7 +47,9 @@ export function comparisonWarnings(comparison: Comparison): string[] {
 /** "+0.0021 (90% interval −0.0012 to +0.0054)". */
 export function describeGap({ gap, ci90 }: Comparison): string {
   if (gap === null) return "no gap";
-  return ci90 ? `${signed(gap)} (90% interval ${signed(ci90[0])} to ${signed(ci90[1])})` : `${signed(gap)} (no interval)`;
+  return ci90
+    ? `${signed(gap)} (90% interval ${signed(ci90[0])} to ${signed(ci90[1])})`
+    : `${signed(gap)} (no interval)`;
 }
 
 /** Dashed lines at ±margin on the axis that holds the gap, from one end of `span` on the other axis to its other. */

@@ -27,7 +27,9 @@ test("a tall spike that recovers is drawn, but leaves the frame", () => {
 test("arms and steps can be chosen, and a wrong name is refused", () => {
   const results = syntheticResults();
   const figure = plotCurves(results, { arms: ["flash"], loss: "val", from: 100, to: 140 });
-  expect(traces(figure).map(({ name, x }) => [name, x])).toEqual(new Array(5).fill(["flash", [100, 120, 140]]));
+  expect(traces(figure).map(({ name, x }) => [name, x])).toEqual(
+    new Array(5).fill(["flash", [100, 120, 140]]),
+  );
   expect(() => plotCurves(results, { arms: ["flsh"] })).toThrow(InputError);
   expect(plotCurves(results, { from: 1e6 }).caption).toBe("No run has a training loss in these steps.");
 });
@@ -40,7 +42,9 @@ test("a failed run is a warning on the figures of its arm alone", () => {
 
 test("linear states are drawn against companded ones, with a warning if those are no true control", () => {
   const figure = plotCompanding(syntheticResults());
-  expect(new Set(traces(figure).map(({ name }) => name))).toEqual(new Set(["flash", "linear", "divergence begins"]));
+  expect(new Set(traces(figure).map(({ name }) => name))).toEqual(
+    new Set(["flash", "linear", "divergence begins"]),
+  );
   expect(figure.warnings[0]).toContain("No companded arm ran with the same implementation");
 });
 

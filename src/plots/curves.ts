@@ -1,11 +1,11 @@
 import type { Results, Run, Series } from "../results/types";
+import { count, whole } from "../stats/words/numbers";
 import type { Figure } from "./figure";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
 import { type Line, lineRows, lineTraces, onsetAxis, onsetTraces } from "./lines";
-import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
 import { checkArms, missingWarnings } from "./missing";
 import { sentences, stepRange } from "./text";
-import { count, whole } from "../stats/words/numbers";
+import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
 
 const POINT_BUDGET = 16_000;
 
@@ -42,18 +42,25 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     .filter(({ series }) => series.steps.length > 0);
   if (curves.length === 0) {
     const where = options.from === undefined && options.to === undefined ? "" : " in these steps";
-    return emptyFigure(title, runs.length ? `No run has a ${name}${where}.` : "There are no runs to draw.", warnings);
+    return emptyFigure(
+      title,
+      runs.length ? `No run has a ${name}${where}.` : "There are no runs to draw.",
+      warnings,
+    );
   }
 
   const lines = thinLines(curves, POINT_BUDGET);
   const range = frame(lines);
-  const marked = runs.filter(({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to);
+  const marked = runs.filter(
+    ({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to,
+  );
   return {
     kind: "figure",
     title,
     caption: sentences(
       `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}.`,
-      lines.length < runs.length && `${count(runs.length - lines.length, "run")} without such a loss left out.`,
+      lines.length < runs.length &&
+        `${count(runs.length - lines.length, "run")} without such a loss left out.`,
       ...divergenceNotes(runs),
       framingNote(lines, range),
       thinningNote(lines),
@@ -81,7 +88,9 @@ function frame(lines: Line[]): [number, number] {
   const valuesOf = ({ x, y }: Line, end = Infinity) =>
     y.filter((value, place): value is number => value !== null && (x[place] as number) < end);
   const healthy = lines.map((line) => valuesOf(line, line.run.divergence?.onset));
-  const [bottom, top] = usualRange(healthy.some((values) => values.length > 0) ? healthy : lines.map((line) => valuesOf(line)));
+  const [bottom, top] = usualRange(
+    healthy.some((values) => values.length > 0) ? healthy : lines.map((line) => valuesOf(line)),
+  );
   return [bottom, lines.some(({ run }) => run.divergence) ? top + (top - bottom) / 4 : top];
 }
 

@@ -1,6 +1,7 @@
 import type { Data } from "plotly.js-dist";
 import type { Results } from "../results/types";
 import type { Comparison } from "../stats/types";
+import { whole } from "../stats/words/numbers";
 import { armStyle } from "./colours";
 import {
   BARS_NOTE,
@@ -17,7 +18,6 @@ import {
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
 import { label, sentences } from "./text";
-import { whole } from "../stats/words/numbers";
 
 /** With more pairs than this, rows are too thin for a name each. */
 const MOST_NAMED_ROWS = 20;
@@ -66,7 +66,12 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
       comparison.ci90 && BARS_NOTE,
     ),
     warnings: comparisonWarnings(comparison),
-    data: [points, ...intervalTraces(comparison, colour, "x", rows), mean, marginTrace(comparison.margin, "x", [-1, rows + 1])],
+    data: [
+      points,
+      ...intervalTraces(comparison, colour, "x", rows),
+      mean,
+      marginTrace(comparison.margin, "x", [-1, rows + 1]),
+    ],
     layout: layout({
       height: 140 + 22 * rows,
       xaxis: axis(`gap in ${METRIC_NAMES[comparison.metric]} (nats)`, ZERO_LINE),

@@ -20,17 +20,22 @@ export function gapTraces(comparison: Comparison, points: GapPoint[], colour: st
   const [only] = points;
   if (only && points.length === 1) return [...intervalTraces(only, colour, "y", only.step), mean];
   const bands = (["ci95", "ci90"] as const).flatMap((level): Data[] => {
-    const edges = points.flatMap(({ step, [level]: ends }) => (ends ? [{ step, low: ends[0], high: ends[1] }] : []));
+    const edges = points.flatMap(({ step, [level]: ends }) =>
+      ends ? [{ step, low: ends[0], high: ends[1] }] : [],
+    );
     const name = `${level.slice(2)}% interval`;
     const fillcolor = translucent(colour, level === "ci90" ? 0.35 : 0.16);
-    return edges.length > 0 ? [{ ...band(edges, fillcolor), name, legendrank: level === "ci90" ? 2 : 3 }] : [];
+    return edges.length > 0
+      ? [{ ...band(edges, fillcolor), name, legendrank: level === "ci90" ? 2 : 3 }]
+      : [];
   });
   return [...bands, mean];
 }
 
 /** Seed noise is a grey band, and the two smaller yardsticks are grey lines. */
 export function yardstickTrace({ kind, label, points }: YardstickCurve, span: [number, number]): Data {
-  const spread = points.length === 1 ? span.flatMap((step) => points.map(({ sd }) => ({ step, sd }))) : points;
+  const spread =
+    points.length === 1 ? span.flatMap((step) => points.map(({ sd }) => ({ step, sd }))) : points;
   const name = `±1 SD, ${label}`;
   if (kind === "seed") {
     const edges = spread.map(({ step, sd }) => ({ step, low: -sd, high: sd }));
@@ -60,4 +65,3 @@ function band(edges: { step: number; low: number; high: number }[], fillcolor: s
     hoverinfo: "skip",
   } satisfies Data;
 }
-

@@ -16,7 +16,9 @@ const near = (values: (number | null)[]) => values.map((value) => expect.closeTo
 test("the main figure ends at the verdict's gap, intervals and yardsticks", () => {
   const { table } = plotGap(results);
   const { gap, ci90, ci95, yardsticks } = verdict;
-  expect(table.rows.at(-1)).toEqual(near([300, gap, ...(ci90 ?? []), ...(ci95 ?? []), ...yardsticks.map(({ sd }) => sd)]));
+  expect(table.rows.at(-1)).toEqual(
+    near([300, gap, ...(ci90 ?? []), ...(ci95 ?? []), ...yardsticks.map(({ sd }) => sd)]),
+  );
   expect(traces(plotGap(results), "mean paired gap")[0]?.y.at(-1)).toBeCloseTo(gap as number, 7);
 });
 
@@ -53,20 +55,30 @@ test("a name that is no candidate is refused", () => {
 });
 
 test("each seed's gap is the difference of its two held-out losses", () => {
-  const loss = (label: string) => results.runs.find((run) => run.label === label)?.val.values.at(-1) as number;
+  const loss = (label: string) =>
+    results.runs.find((run) => run.label === label)?.val.values.at(-1) as number;
   const gaps = [0, 1, 2, 3, 4].map((seed) => loss(`flash_s${seed}`) - loss(`ref_s${seed}`));
   expect(traces(plotFinalGaps(results), "one seed")[0]?.x).toEqual(near(gaps));
 });
 
 test("arms are ranked by gap, and one that diverged on any seed is last, with none", () => {
   // Seed s diverges at step divergeAt + s, so only two of lucky's five do so within 300 steps.
-  const arms = [{ name: "ref" }, { name: "lucky", gap: -1, divergeAt: 298 }, { name: "bad", gap: 0.2 }, { name: "good" }];
+  const arms = [
+    { name: "ref" },
+    { name: "lucky", gap: -1, divergeAt: 298 },
+    { name: "bad", gap: 0.2 },
+    { name: "good" },
+  ];
   const mixed = syntheticResults({ arms });
   const { rows } = rankingTable(mixed).table;
   expect(rows.map(([arm]) => arm)).toEqual(["good", "bad", "lucky"]);
   expect(rows[2]?.slice(2, 4)).toEqual(["diverged", "none"]);
   const figure = plotTradeoff(mixed);
-  expect(figure.table.rows.map((row) => row.slice(0, 2))).toEqual([["ref", 16], ["good", 7.125], ["bad", 7.125]]);
+  expect(figure.table.rows.map((row) => row.slice(0, 2))).toEqual([
+    ["ref", 16],
+    ["good", 7.125],
+    ["bad", 7.125],
+  ]);
   expect(figure.caption).toContain("Left out, having diverged or no gap: lucky.");
   expect(plotGap(mixed, { candidate: "lucky" }).warnings[0]).toContain("lucky diverged in 2 of 5 runs");
 });

@@ -1,6 +1,7 @@
 import type { Results } from "../results/types";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
+import { count, whole } from "../stats/words/numbers";
 import { armStyle } from "./colours";
 import {
   BARS_NOTE,
@@ -17,7 +18,6 @@ import type { Figure, Table } from "./figure";
 import { gapTraces, yardstickTrace } from "./gap-traces";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
 import { sentences } from "./text";
-import { count, whole } from "../stats/words/numbers";
 import { thin } from "./thin";
 
 const MOST_STEPS = 200;
@@ -38,7 +38,8 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const warnings = comparisonWarnings(comparison);
   const points = thinPoints(gapOverSteps(comparison, results.runs));
   const [first, last] = [points[0], points.at(-1)];
-  if (!first || !last) return emptyFigure(title, `There is no gap over steps to draw. ${comparison.reason}`, warnings);
+  if (!first || !last)
+    return emptyFigure(title, `There is no gap over steps to draw. ${comparison.reason}`, warnings);
 
   const steps = new Set(points.map((point) => point.step));
   const yardsticks = yardsticksOverSteps(comparison, results.runs)
@@ -77,7 +78,12 @@ function frame(comparison: Comparison, points: GapPoint[], yardsticks: Yardstick
   return paddedRange([...gaps, ...[comparison.margin, ...noise].flatMap((size) => [size, -size])], 0.1);
 }
 
-function caption(comparison: Comparison, points: GapPoint[], yardsticks: YardstickCurve[], range: Span): string {
+function caption(
+  comparison: Comparison,
+  points: GapPoint[],
+  yardsticks: YardstickCurve[],
+  range: Span,
+): string {
   const { candidate, reference, n, paired, step, ci90, verdict } = comparison;
   const basis = paired
     ? `over ${count(n.candidate, "pair")} of runs that share a seed`
@@ -85,12 +91,15 @@ function caption(comparison: Comparison, points: GapPoint[], yardsticks: Yardsti
   const hasInterval = points.some((point) => point.ci90);
   return sentences(
     `${candidate} minus ${reference}, ${basis}; above zero, ${candidate} is worse.`,
-    step !== null && `At step ${whole(step)} the gap is ${describeGap(comparison)}, and the verdict is ${verdict}.`,
-    hasInterval && (points.length === 1 ? BARS_NOTE : "Each step has its own interval, and only the last one decides."),
+    step !== null &&
+      `At step ${whole(step)} the gap is ${describeGap(comparison)}, and the verdict is ${verdict}.`,
+    hasInterval &&
+      (points.length === 1 ? BARS_NOTE : "Each step has its own interval, and only the last one decides."),
     yardsticks.length > 0
       ? `Grey shows the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
       : `There is no yardstick, which takes two healthy runs of ${reference}.`,
-    points.some(({ gap }) => gap < range[0] || gap > range[1]) && "Early gaps leave the frame; autoscale shows them.",
+    points.some(({ gap }) => gap < range[0] || gap > range[1]) &&
+      "Early gaps leave the frame; autoscale shows them.",
   );
 }
 
@@ -100,7 +109,9 @@ function gapTable(points: GapPoint[], yardsticks: YardstickCurve[]): Table {
   return {
     columns: ["step", "gap", ...intervals, ...yardsticks.map(({ kind }) => `sd_${kind}`)],
     rows: points.map(({ step, gap, ci90, ci95 }) =>
-      [step, gap, ci90?.[0], ci90?.[1], ci95?.[0], ci95?.[1], ...noise.map((sds) => sds.get(step))].map(compact),
+      [step, gap, ci90?.[0], ci90?.[1], ci95?.[0], ci95?.[1], ...noise.map((sds) => sds.get(step))].map(
+        compact,
+      ),
     ),
   };
 }

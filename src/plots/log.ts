@@ -5,8 +5,8 @@ import { count } from "../stats/words/numbers";
 import { styleAt } from "./colours";
 import type { Figure } from "./figure";
 import { axis, emptyFigure, layout } from "./layout";
-import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
 import { label, sentences } from "./text";
+import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
 
 const POINT_BUDGET = 8000;
 
@@ -23,7 +23,10 @@ const AXIS_TITLES: Record<Log["axis"], string> = {
  */
 export function plotLog(log: Log): Figure {
   const title = `The losses in ${basename(log.file)}`;
-  const lines = thinLines(log.series.map((series) => ({ series })), POINT_BUDGET);
+  const lines = thinLines(
+    log.series.map((series) => ({ series })),
+    POINT_BUDGET,
+  );
   if (lines.length === 0) return emptyFigure(title, "The log has no loss series.", log.notes);
   const data = lines.map(({ series, x, y }, place): Data => {
     const { colour, symbol, dash } = styleAt(place);
@@ -42,7 +45,11 @@ export function plotLog(log: Log): Figure {
   return {
     kind: "figure",
     title,
-    caption: sentences(`Read as ${log.format}: ${described.join(", ")}.`, framingNote(lines, range), thinningNote(lines)),
+    caption: sentences(
+      `Read as ${log.format}: ${described.join(", ")}.`,
+      framingNote(lines, range),
+      thinningNote(lines),
+    ),
     warnings: log.notes,
     data,
     layout: layout({ xaxis: axis(AXIS_TITLES[log.axis]), yaxis: axis("loss, as logged", { range }) }),

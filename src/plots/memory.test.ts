@@ -14,7 +14,9 @@ test("measured bytes stand beside the paper's, where the paper has that set-up",
   expect(caption).toContain("gpt-124m");
   expect(table.rows).toContainEqual(["flash", "measured", 2, 2, 3.125, 7.125]);
   expect(table.rows).toContainEqual(["flash", "paper", 2, 2, 3, 7]);
-  expect(table.rows.filter(([variant]) => variant === "split_only")).toEqual([["split_only", "measured", 2, 2, 5, 9]]);
+  expect(table.rows.filter(([variant]) => variant === "split_only")).toEqual([
+    ["split_only", "measured", 2, 2, 5, 9],
+  ]);
 });
 
 test("another model can be chosen, but only a probed one", () => {

@@ -3,12 +3,19 @@ import { type Components, identify, PUBLISHED } from "../paper/published";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
 import { bytesPerParameter } from "../stats/savings";
+import { figure, whole } from "../stats/words/numbers";
 import { GREY, INK } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
-import { implementationNote, modelProbes, noProbes, probeName, type ProbeOptions, probedModel } from "./probes";
+import {
+  implementationNote,
+  modelProbes,
+  noProbes,
+  type ProbeOptions,
+  probedModel,
+  probeName,
+} from "./probes";
 import { label, sentences } from "./text";
-import { figure, whole } from "../stats/words/numbers";
 
 /** Greys, as colours belong to arms. */
 const COMPONENTS = [
@@ -35,7 +42,11 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
   const { probes, warnings } = modelProbes(results, options);
   if (!probes[0]) return emptyFigure(title, noProbes(results), warnings);
 
-  const ours = probes.map((probe, row) => ({ row, variant: probeName(probe), bytes: bytesPerParameter(probe) }));
+  const ours = probes.map((probe, row) => ({
+    row,
+    variant: probeName(probe),
+    bytes: bytesPerParameter(probe),
+  }));
   const papers = probes.flatMap((probe, row) => {
     const bytes = publishedBytes(probe);
     return bytes ? [{ row, variant: probeName(probe), bytes }] : [];
@@ -53,7 +64,8 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
     caption: sentences(
       `Storage read from the live model and optimizer of ${probedModel(probes[0])} (${whole(probes[0].n_params)} parameters), without activations.`,
       "Weight corrections and scales count as optimizer state.",
-      papers.length > 0 && "The thin bars are the FlashOptim paper's figures, in whole bytes, which leave out the scales.",
+      papers.length > 0 &&
+        "The thin bars are the FlashOptim paper's figures, in whole bytes, which leave out the scales.",
       implementationNote(probes),
     ),
     warnings,
@@ -90,7 +102,9 @@ function barTraces(bars: Bar[], source: "measured" | "paper"): Data[] {
       showlegend: measured,
       y,
       x: bars.map(({ bytes }) => compact(bytes[key])),
-      base: bars.map(({ bytes }) => COMPONENTS.slice(0, place).reduce((start, part) => start + bytes[part.key], 0)),
+      base: bars.map(({ bytes }) =>
+        COMPONENTS.slice(0, place).reduce((start, part) => start + bytes[part.key], 0),
+      ),
       width: measured ? 0.48 : 0.14,
       marker: { color: fill },
       text: bars.map(({ bytes }) => (bytes[key] > 0 ? figure(bytes[key], 4) : "0")),

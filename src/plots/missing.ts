@@ -1,7 +1,7 @@
 import { InputError } from "../errors";
 import type { Results } from "../results/types";
-import type { Task } from "../study/plan";
 import { count, list } from "../stats/words/numbers";
+import type { Task } from "../study/plan";
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
 export function missingWarnings(results: Results, concerns: (task: Task) => boolean): string[] {
@@ -9,8 +9,12 @@ export function missingWarnings(results: Results, concerns: (task: Task) => bool
   const pending = results.pending.filter(concerns);
   const causes = failed.map((failure) => `${describeTask(failure.task)} (${failure.cause})`);
   return [
-    ...(failed.length > 0 ? [`${countTasks(failed.map(({ task }) => task))} gave no result: ${list(causes)}.`] : []),
-    ...(pending.length > 0 ? [`Not yet run, ${countTasks(pending)}: ${list(pending.map(describeTask))}.`] : []),
+    ...(failed.length > 0
+      ? [`${countTasks(failed.map(({ task }) => task))} gave no result: ${list(causes)}.`]
+      : []),
+    ...(pending.length > 0
+      ? [`Not yet run, ${countTasks(pending)}: ${list(pending.map(describeTask))}.`]
+      : []),
   ];
 }
 

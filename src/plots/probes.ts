@@ -3,8 +3,8 @@
 import { InputError } from "../errors";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
+import { distinct, list } from "../stats/words/numbers";
 import { missingWarnings, modelName } from "./missing";
-import { list, distinct } from "../stats/words/numbers";
 
 export const GIB = 2 ** 30;
 
@@ -20,9 +20,14 @@ export interface ProbeOptions {
 }
 
 /** One model's probes, in the plan's order, and warnings for those that are missing. */
-export function modelProbes(results: Results, options: ProbeOptions): { probes: ProbeRecord[]; warnings: string[] } {
+export function modelProbes(
+  results: Results,
+  options: ProbeOptions,
+): { probes: ProbeRecord[]; warnings: string[] } {
   const model = options.model ?? defaultModel(results);
-  const planned = results.plan.tasks.flatMap((task) => (task.kind === "probe" ? [modelName(task.model)] : []));
+  const planned = results.plan.tasks.flatMap((task) =>
+    task.kind === "probe" ? [modelName(task.model)] : [],
+  );
   const known = [...new Set([...planned, ...results.probes.map(probedModel)])];
   if (options.model !== undefined && !known.includes(options.model)) {
     throw new InputError(`The study does not probe "${model}". It probes: ${known.join(", ") || "nothing"}.`);
@@ -49,7 +54,9 @@ function defaultModel(results: Results): string | undefined {
   const probed = results.probes.map(probedModel);
   const trained = results.plan.tasks.flatMap((task) => (task.kind === "run" ? [modelName(task.model)] : []));
   const probesOf = (model: string) => probed.filter((other) => other === model).length;
-  return trained.find((model) => probed.includes(model)) ?? probed.toSorted((a, b) => probesOf(b) - probesOf(a))[0];
+  return (
+    trained.find((model) => probed.includes(model)) ?? probed.toSorted((a, b) => probesOf(b) - probesOf(a))[0]
+  );
 }
 
 /** "Implementations: torch (ref), flashoptim (flash and flash_gr)." */
@@ -68,5 +75,7 @@ export function devices(probes: ProbeRecord[]): string[] {
 /** Times and peaks depend on the device, as bytes per parameter do not. */
 export function deviceWarnings(probes: ProbeRecord[]): string[] {
   const used = devices(probes);
-  return used.length > 1 ? [`These probes ran on different devices, so they do not compare: ${list(used)}.`] : [];
+  return used.length > 1
+    ? [`These probes ran on different devices, so they do not compare: ${list(used)}.`]
+    : [];
 }

@@ -2,9 +2,9 @@ import type { Results } from "../results/types";
 import { summarizeSavings } from "../stats/savings";
 import { compareStudy } from "../stats/study";
 import type { Comparison, Savings } from "../stats/types";
+import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { comparisonWarnings, describeGap, METRIC_NAMES, NO_CANDIDATE } from "./comparison";
 import type { TextTable } from "./figure";
-import { list, figure, whole, distinct } from "../stats/words/numbers";
 
 export interface RankingOptions {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
@@ -32,8 +32,11 @@ export function rank(results: Results, { comparisons = compareStudy(results) }: 
 /** The warnings of the arms drawn, and one more if their gaps were not measured alike. */
 export function rankingWarnings(ranked: Ranked[]): string[] {
   const drawn = ranked.filter(({ gap }) => gap !== null).map(({ comparison }) => comparison);
-  const bases = drawn.map(({ metric, step }) => `${METRIC_NAMES[metric]}${step === null ? "" : ` at step ${whole(step)}`}`);
-  const unlike = new Set(bases).size > 1 ? [`These gaps were not measured alike: ${list(distinct(bases))}.`] : [];
+  const bases = drawn.map(
+    ({ metric, step }) => `${METRIC_NAMES[metric]}${step === null ? "" : ` at step ${whole(step)}`}`,
+  );
+  const unlike =
+    new Set(bases).size > 1 ? [`These gaps were not measured alike: ${list(distinct(bases))}.`] : [];
   return [...new Set([...unlike, ...drawn.flatMap(comparisonWarnings)])];
 }
 
@@ -61,7 +64,15 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
         : "Each arm is judged against its own reference, whose costs are in brackets. Arms whose intervals overlap may be in either order.",
     warnings: [...new Set([...rankingWarnings(ranked), ...costWarnings])],
     table: {
-      columns: ["arm", "reference", "verdict", "gap (nats)", "bytes per parameter", "optimizer step (ms)", "tokens/s"],
+      columns: [
+        "arm",
+        "reference",
+        "verdict",
+        "gap (nats)",
+        "bytes per parameter",
+        "optimizer step (ms)",
+        "tokens/s",
+      ],
       rows,
     },
   };

@@ -2,13 +2,13 @@ import type { Data } from "plotly.js-dist";
 import type { ProbeRecord } from "../results/records";
 import type { Results } from "../results/types";
 import { bytesPerParameter } from "../stats/savings";
+import { distinct, list } from "../stats/words/numbers";
 import { armStyle } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout } from "./layout";
 import { missingWarnings } from "./missing";
 import { devices, deviceWarnings, GIB, noProbes, probedModel } from "./probes";
 import { label, sentences } from "./text";
-import { list, distinct } from "../stats/words/numbers";
 
 export interface ScalingOptions {
   /** `"state"`: weights, gradients and optimizer state. `"peak"`: activations too. Default: `"state"`. */
@@ -21,16 +21,23 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
   const title = peak ? "Peak memory against model size" : "Training state against model size";
   const isGpt = (model: unknown) => typeof model === "string" && model.startsWith("gpt-");
   const warnings = missingWarnings(results, (task) => task.kind === "probe" && isGpt(task.model));
-  const gpts = results.probes.filter((probe) => isGpt(probe.task.model)).toSorted((a, b) => a.n_params - b.n_params);
+  const gpts = results.probes
+    .filter((probe) => isGpt(probe.task.model))
+    .toSorted((a, b) => a.n_params - b.n_params);
   const lines = [...new Set(results.probes.map((probe) => probe.variant))]
     .map((variant) => ({ variant, probes: gpts.filter((probe) => probe.variant === variant) }))
     .filter(({ probes }) => probes.length > 1);
   if (lines.length === 0) {
-    return emptyFigure(title, results.probes.length ? "No variant was probed at two GPT-2 sizes." : noProbes(results), warnings);
+    return emptyFigure(
+      title,
+      results.probes.length ? "No variant was probed at two GPT-2 sizes." : noProbes(results),
+      warnings,
+    );
   }
 
   const drawn = lines.flatMap(({ probes }) => probes);
-  const bytes = (probe: ProbeRecord) => (peak ? probe.peak_bytes : bytesPerParameter(probe).total * probe.n_params);
+  const bytes = (probe: ProbeRecord) =>
+    peak ? probe.peak_bytes : bytesPerParameter(probe).total * probe.n_params;
   const [unit, size] = drawn.some((probe) => bytes(probe) >= GIB) ? ["GiB", GIB] : ["MiB", GIB / 1024];
   const data = lines.map(({ variant, probes }): Data => {
     const { colour, symbol, dash } = armStyle(results, variant);
@@ -54,7 +61,9 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       peak
         ? `The most memory in use during whole training steps of ${list(batches)} tokens on ${list(devices(drawn))}. Activations count too, and grow with the batch whatever the optimizer.`
         : "Weights, gradients and optimizer state together; a line's slope is its bytes per parameter.",
-      peak && devices(drawn).includes("cpu") && "A CPU widens bf16 to fp32 to compute, so its peak does not predict a GPU's.",
+      peak &&
+        devices(drawn).includes("cpu") &&
+        "A CPU widens bf16 to fp32 to compute, so its peak does not predict a GPU's.",
       `Models: ${list(distinct(drawn.map(probedModel)))}.`,
     ),
     warnings: [...warnings, ...(peak ? [...deviceWarnings(drawn), ...batchWarnings(drawn)] : [])],
@@ -65,7 +74,12 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
     }),
     table: {
       columns: ["variant", "model", "parameters", `${memory}_bytes`],
-      rows: drawn.map((probe) => [probe.variant, probedModel(probe), probe.n_params, Math.round(bytes(probe))]),
+      rows: drawn.map((probe) => [
+        probe.variant,
+        probedModel(probe),
+        probe.n_params,
+        Math.round(bytes(probe)),
+      ]),
     },
   };
 }

@@ -1,12 +1,12 @@
 import type { Data } from "plotly.js-dist";
 import type { SplitErrorRecord, SplitScheme } from "../results/records";
 import type { Results } from "../results/types";
+import { whole } from "../stats/words/numbers";
 import { INK } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, logAxis } from "./layout";
 import { missingWarnings } from "./missing";
 import { sentences } from "./text";
-import { whole } from "../stats/words/numbers";
 
 /** These lines are no arm's, so they take no arm's colour. */
 const SCHEMES = {
@@ -47,7 +47,8 @@ export function plotSplitError(results: Results): Figure {
     title,
     caption: sentences(
       `Mean relative error over ${describeSweep(sweep)}; exponent −127 stands for the subnormals.`,
-      sweep.overflowed > 0 && `The ${whole(sweep.overflowed)} values that bf16 rounds to infinity are left out.`,
+      sweep.overflowed > 0 &&
+        `The ${whole(sweep.overflowed)} values that bf16 rounds to infinity are left out.`,
     ),
     warnings,
     data,
@@ -62,7 +63,12 @@ export function plotSplitError(results: Results): Figure {
       columns: ["scheme", "exponent", "mean_relative_error", "exact_share"],
       rows: schemes.flatMap((scheme) => {
         const { mean_relative_error, exact_share } = sweep.schemes[scheme];
-        return sweep.exponents.map((exponent, at) => [scheme, exponent, compact(mean_relative_error[at]), compact(exact_share[at])]);
+        return sweep.exponents.map((exponent, at) => [
+          scheme,
+          exponent,
+          compact(mean_relative_error[at]),
+          compact(exact_share[at]),
+        ]);
       }),
     },
   };

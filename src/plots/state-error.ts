@@ -1,11 +1,11 @@
 import type { Data } from "plotly.js-dist";
 import { average, type MeanError, meanErrors, trajectoryRuns } from "../paper/state-error";
 import type { Results } from "../results/types";
+import { count } from "../stats/words/numbers";
 import { INK } from "./colours";
 import type { Figure } from "./figure";
 import { compact, emptyFigure, layout, logAxis, stepAxis } from "./layout";
 import { sentences } from "./text";
-import { count } from "../stats/words/numbers";
 
 /** These lines are no arm's, so they take no arm's colour. */
 const STATES = [
@@ -21,7 +21,10 @@ export function plotStateError(results: Results): Figure {
     ({ errors }) => errors.length > 0,
   );
   if (!runs[0] || states.length === 0) {
-    return emptyFigure(title, "No healthy full-precision run has measured the error of quantising its states.");
+    return emptyFigure(
+      title,
+      "No healthy full-precision run has measured the error of quantising its states.",
+    );
   }
   const data = states.flatMap(({ state, colour, symbol, errors }) =>
     (["linear", "companded"] as const).map(
@@ -42,7 +45,9 @@ export function plotStateError(results: Results): Figure {
     title,
     caption: sentences(
       `The states of ${runs[0].arm} (${count(runs.length, "run")}, averaged) are quantised and read back; training goes on in full precision.`,
-      ...states.map(({ state, errors }) => `Over all steps, the ${state}'s mean error is ${describeErrors(errors)}.`),
+      ...states.map(
+        ({ state, errors }) => `Over all steps, the ${state}'s mean error is ${describeErrors(errors)}.`,
+      ),
     ),
     warnings: [],
     data,

@@ -4,9 +4,9 @@ import { compandingArms, NO_ABLATIONS } from "./companding";
 import type { Figure } from "./figure";
 import { axis, emptyFigure, layout, logAxis, stepAxis } from "./layout";
 import { lineRows, lineTraces, onsetAxis, onsetTraces } from "./lines";
-import { thinLines, thinningNote } from "./thin";
 import { checkArms, missingWarnings } from "./missing";
 import { sentences } from "./text";
+import { thinLines, thinningNote } from "./thin";
 
 const POINT_BUDGET = 5000;
 
@@ -69,7 +69,13 @@ export function plotStateTrace(results: Results, options: StateTraceOptions = {}
     title,
     caption: sentences(caption, "One line a run.", allZero && "It is zero throughout.", thinningNote(lines)),
     warnings,
-    data: [...lineTraces(results, lines), ...onsetTraces(results, curves.map(({ run }) => run))],
+    data: [
+      ...lineTraces(results, lines),
+      ...onsetTraces(
+        results,
+        curves.map(({ run }) => run),
+      ),
+    ],
     layout: layout({
       height: 340,
       xaxis: stepAxis(true),

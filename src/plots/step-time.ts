@@ -1,17 +1,27 @@
 import type { Results } from "../results/types";
+import { figure, list } from "../stats/words/numbers";
 import { armStyle, GREY } from "./colours";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
-import { devices, deviceWarnings, implementationNote, modelProbes, noProbes, probeName, type ProbeOptions, probedModel } from "./probes";
+import {
+  devices,
+  deviceWarnings,
+  implementationNote,
+  modelProbes,
+  noProbes,
+  type ProbeOptions,
+  probedModel,
+  probeName,
+} from "./probes";
 import { sentences } from "./text";
-import { list, figure } from "../stats/words/numbers";
 
 /** The median time of `optimizer.step()` for each probed variant of one model. */
 export function plotStepTime(results: Results, options: ProbeOptions = {}): Figure {
   const title = "The optimizer's step time";
   const { probes, warnings } = modelProbes(results, options);
   const timed = probes.flatMap((probe) => (probe.step_ms === null ? [] : [{ ...probe, ms: probe.step_ms }]));
-  if (!timed[0]) return emptyFigure(title, probes.length ? "No probe has a step time." : noProbes(results), warnings);
+  if (!timed[0])
+    return emptyFigure(title, probes.length ? "No probe has a step time." : noProbes(results), warnings);
 
   const untimed = probes.filter((probe) => probe.step_ms === null).map((probe) => probe.variant);
   return {
@@ -46,7 +56,12 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
     }),
     table: {
       columns: ["variant", "implementation", "device", "step_ms"],
-      rows: timed.map((probe) => [probeName(probe), probe.implementation, probe.environment.device, probe.ms]),
+      rows: timed.map((probe) => [
+        probeName(probe),
+        probe.implementation,
+        probe.environment.device,
+        probe.ms,
+      ]),
     },
   };
 }

@@ -3,8 +3,13 @@ import { expect, test } from "vitest";
 import { thin } from "./thin";
 
 const SEEDED = { seed: 1, numRuns: 200 };
-const value = fc.oneof({ weight: 30, arbitrary: fc.double({ noNaN: true, min: -1e9, max: 1e9 }) }, fc.constantFrom(Number.NaN, Infinity));
-const curve = fc.array(value, { minLength: 1, maxLength: 400, size: "max" }).map((values) => Float64Array.from(values));
+const value = fc.oneof(
+  { weight: 30, arbitrary: fc.double({ noNaN: true, min: -1e9, max: 1e9 }) },
+  fc.constantFrom(Number.NaN, Infinity),
+);
+const curve = fc
+  .array(value, { minLength: 1, maxLength: 400, size: "max" })
+  .map((values) => Float64Array.from(values));
 const budget = fc.integer({ min: 4, max: 60 });
 
 test("a thinned curve is a rising choice of places, within budget, with both ends", () => {

@@ -40,11 +40,18 @@ export function thinningNote(lines: Thinned[]): string | false {
 export function usualRange(curves: number[][]): [number, number] {
   const usual = curves.flatMap((values) => {
     const sorted = values.toSorted((a, b) => a - b);
-    return [values[0] ?? [], sorted[0] ?? [], sorted[Math.floor((sorted.length - 1) * FRAMED_SHARE)] ?? []].flat();
+    return [
+      values[0] ?? [],
+      sorted[0] ?? [],
+      sorted[Math.floor((sorted.length - 1) * FRAMED_SHARE)] ?? [],
+    ].flat();
   });
   const [low, high] = paddedRange(usual, 0);
   const limit = high + Math.max((high - low) / 2, Math.abs(high) / 2);
-  return paddedRange(curves.flat().filter((value) => value <= limit), 0.04);
+  return paddedRange(
+    curves.flat().filter((value) => value <= limit),
+    0.04,
+  );
 }
 
 export function framingNote(lines: Thinned[], [, top]: [number, number]): string | false {

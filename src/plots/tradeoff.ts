@@ -1,13 +1,13 @@
 import type { Data } from "plotly.js-dist";
 import type { Results } from "../results/types";
 import type { Change, Savings } from "../stats/types";
+import { list } from "../stats/words/numbers";
 import { armStyle } from "./colours";
 import { BARS_NOTE, intervalTraces, marginTrace, NO_CANDIDATE, ZERO_LINE } from "./comparison";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
 import { type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
 import { label, sentences } from "./text";
-import { list } from "../stats/words/numbers";
 
 export interface TradeoffOptions extends RankingOptions {
   /**
@@ -70,7 +70,10 @@ export function plotTradeoff(results: Results, options: TradeoffOptions = {}): F
       marginTrace(drawn[0].comparison.margin, "y", [0, span[1]]),
     ],
     layout: layout({
-      xaxis: axis(unit, { range: [0, Math.max(span[1], ...places.map((x) => x * 1.03))], exponentformat: "SI" }),
+      xaxis: axis(unit, {
+        range: [0, Math.max(span[1], ...places.map((x) => x * 1.03))],
+        exponentformat: "SI",
+      }),
       yaxis: axis("gap in loss (nats)", ZERO_LINE),
     }),
     table: {
@@ -89,8 +92,14 @@ function toPoints(drawn: Ranked[], key: (typeof COSTS)[keyof typeof COSTS]["key"
     const { candidate, reference } = comparison;
     const cost = savings?.[key] as Change;
     const none = { ci90: null, ci95: null };
-    if (!points.has(reference)) points.set(reference, { arm: reference, cost: cost.reference, gap: 0, intervals: none });
-    points.set(candidate, { arm: candidate, cost: cost.candidate, gap: gap as number, intervals: comparison });
+    if (!points.has(reference))
+      points.set(reference, { arm: reference, cost: cost.reference, gap: 0, intervals: none });
+    points.set(candidate, {
+      arm: candidate,
+      cost: cost.candidate,
+      gap: gap as number,
+      intervals: comparison,
+    });
   }
   return [...points.values()];
 }
@@ -118,5 +127,8 @@ function pointTraces(results: Results, { arm, cost, gap, intervals }: Point, x: 
     marker: { color: colour, symbol, size: 12, line: { color: "#ffffff", width: 1 } },
     hovertemplate: "gap %{y:+.3~g} at %{customdata:,.4~r}",
   };
-  return [...intervalTraces(intervals, colour, "y", x), marker].map((trace) => ({ ...trace, legendgroup: arm }));
+  return [...intervalTraces(intervals, colour, "y", x), marker].map((trace) => ({
+    ...trace,
+    legendgroup: arm,
+  }));
 }

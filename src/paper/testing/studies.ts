@@ -16,10 +16,12 @@ export function flash(switches: Partial<FlashOptimizer> = {}): FlashOptimizer {
   };
 }
 
-/** Makes an arm's tasks and runs those of the portable optimizer with these switches. */
+/** Makes an arm's tasks, probes and runs those of the portable optimizer with these switches. */
 export function makePortable(results: Results, arm: string, switches: Partial<FlashOptimizer> = {}): void {
   const optimizer = flash({ implementation: "portable", ...switches });
-  for (const task of results.plan.tasks) if (task.kind === "run" && task.arm === arm) task.optimizer = optimizer;
+  for (const task of results.plan.tasks)
+    if (task.kind === "run" && task.arm === arm) task.optimizer = optimizer;
+  for (const { task } of results.probes) if (task.variant === arm) task.optimizer = optimizer;
   for (const { record } of results.runs.filter((run) => run.arm === arm)) {
     if (!record) continue;
     (record.task as RunTask).optimizer = optimizer;

@@ -25,17 +25,24 @@ export function everyFigure(results: Results): (Figure | TextTable)[] {
     ...(["state", "peak"] as const).map((memory) => plotScaling(results, { memory })),
     plotStepTime(results),
     ...(["train", "val"] as const).map((loss) => plotCurves(results, { loss })),
-    ...comparisons.flatMap((candidate) => [plotGap(results, { candidate }), plotFinalGaps(results, { candidate })]),
+    ...comparisons.flatMap((candidate) => [
+      plotGap(results, { candidate }),
+      plotFinalGaps(results, { candidate }),
+    ]),
     plotCompanding(results),
     ablationTable(results),
-    ...(["zeroVariance", "zeroScales", "updateNorm"] as const).map((quantity) => plotStateTrace(results, { quantity })),
+    ...(["zeroVariance", "zeroScales", "updateNorm"] as const).map((quantity) =>
+      plotStateTrace(results, { quantity }),
+    ),
     plotStateError(results),
     claimsTable(results),
     profileTable(results),
     plotSplitError(results),
     resnetTable(results),
     rankingTable(results, { comparisons }),
-    ...(["bytes", "stepTime", "throughput"] as const).map((against) => plotTradeoff(results, { against, comparisons })),
+    ...(["bytes", "stepTime", "throughput"] as const).map((against) =>
+      plotTradeoff(results, { against, comparisons }),
+    ),
   ];
 }
 
