@@ -1,5 +1,5 @@
-import { rounded } from "../plots/text";
 import type { Comparison, Interval } from "../stats/types";
+import { figure } from "../stats/words/numbers";
 import { type Content, html } from "./template";
 
 /** The verdict at a glance: the gap's intervals and the seed noise on one axis, across the margin. */
@@ -19,6 +19,6 @@ export function renderGapScale({ gap, ci90, ci95, margin, seedNoise }: Compariso
       ${mark("ci95", ci95)}${mark("ci90", ci90)}${mark("gap", [gap, gap])}
     </div><span>worse</span></div>
     <p class="ys-key">${key("ci90", "gap, with 90% and 95% intervals")}
-      ${key("margin", `margin ±${rounded(margin)}`)}${seedNoise !== null && key("noise", "±1 seed noise")}</p>
+      ${key("margin", `margin ±${figure(margin)}`)}${seedNoise !== null && key("noise", "±1 seed noise")}</p>
   </div>`;
 }

@@ -1,5 +1,5 @@
-import { count, rounded, signed, whole } from "../plots/text";
 import type { Change, Comparison, Savings } from "../stats/types";
+import { count, figure, signed, whole } from "../stats/words/numbers";
 import { renderGapScale } from "./gap-scale";
 import { type Content, type Html, html } from "./template";
 
@@ -30,7 +30,7 @@ function gapFact({ gap, ci90, verdict }: Comparison): Html {
 
 function noiseFact({ seedNoise, reference }: Comparison): Html {
   if (seedNoise === null) return fact("Seed noise", null, "", `needs two healthy runs of ${reference}`);
-  return fact("Seed noise", rounded(seedNoise, 2), "nats", `the yardstick: SD of ${reference} over seeds`);
+  return fact("Seed noise", figure(seedNoise, 2), "nats", `the yardstick: SD of ${reference} over seeds`);
 }
 
 /** "55% less", "6% faster". */
