@@ -64,14 +64,15 @@ export function findHiddenRunColumns(
   const rows = [...keys.keys()].filter((row) => keys[row] !== null && steps[row] !== null);
   const countPoints = (labels: string[]) =>
     new Set(rows.map((row) => `${keys[row]}\n${labels[row]}\n${steps[row]}`)).size;
-  let points = countPoints([]);
+  const candidates = table.columns.filter((column) => {
+    if (isLossName(column.name) || isValueColumn(column)) return false;
+    if (stepRank(column.name) !== null || isEpochName(column.name)) return false;
+    return LOOSE_RUN_NAME.test(spoken(column)) || startsTogether(denseCells(table, column), steps, rows);
+  });
   const found: Column[] = [];
-  for (const column of table.columns) {
+  let points = candidates.length > 0 ? countPoints([]) : 0;
+  for (const column of candidates) {
     if (points === rows.length) break;
-    if (isLossName(column.name) || isValueColumn(column)) continue;
-    if (stepRank(column.name) !== null || isEpochName(column.name)) continue;
-    if (!LOOSE_RUN_NAME.test(spoken(column)) && !startsTogether(denseCells(table, column), steps, rows))
-      continue;
     const more = countPoints(labelRows(table, [...found, column]));
     if (more > points) found.push(column);
     points = more;
@@ -80,7 +81,10 @@ export function findHiddenRunColumns(
 }
 
 function startsTogether(cells: string[], steps: (number | null)[], rows: number[]): boolean {
-  const starts = new Map<string, number | null | undefined>();
-  for (const row of rows) if (!starts.has(cells[row] as string)) starts.set(cells[row] as string, steps[row]);
-  return starts.size > 1 && starts.size <= rows.length / 2 && new Set(starts.values()).size === 1;
+  const values = new Set<string | undefined>();
+  for (const row of rows) {
+    if (!values.has(cells[row]) && steps[row] !== steps[rows[0] as number]) return false;
+    values.add(cells[row]);
+  }
+  return values.size > 1 && values.size <= rows.length / 2;
 }

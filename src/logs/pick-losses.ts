@@ -10,8 +10,8 @@ import type { LogSeries, LossKind } from "./types";
 export interface Choice {
   train?: LogSeries;
   val?: LogSeries;
-  /** Set when several series could be the training loss; it matters only if that is what is compared. */
-  unclearTrain?: InputError;
+  /** Several series could be the training loss, so only the held-out one may be compared. */
+  severalTrains?: boolean;
 }
 
 /** These two work for every format, whatever it calls them. */
@@ -36,15 +36,15 @@ function byDefault(picked: Picked): Choice {
   const [trains, vals] = [ofKind(picked, "train"), ofKind(picked, "val")];
   if (trains.length === 0) trains.push(...ofKind(picked, "unknown"));
   if (vals.length > 1) throw unclear(picked, "there are several held-out losses", vals);
-  return { ...trainAmong(picked, trains), val: vals[0] };
+  if (trains.length > 1 && vals.length === 0)
+    throw unclear(picked, "there are several training losses", trains);
+  return { train: trainAmong(trains), val: vals[0], severalTrains: trains.length > 1 };
 }
 
-function trainAmong(picked: Picked, trains: LogSeries[]): Choice {
-  if (trains.length < 2) return { train: trains[0] };
-  // One loss logged at two rates, as nanoGPT and Lightning do: the denser shows a divergence best.
-  const densest = trains.reduce((a, b) => (b.steps.length > a.steps.length ? b : a));
-  const unclearTrain = unclear(picked, "there are several training losses", trains);
-  return { train: isPlainLoss(densest.metric) ? densest : undefined, unclearTrain };
+/** Of one loss logged at two rates, as nanoGPT and Lightning do, the denser shows a divergence best. */
+function trainAmong(trains: LogSeries[]): LogSeries | undefined {
+  const [densest] = trains.toSorted((a, b) => b.steps.length - a.steps.length);
+  return densest && (trains.length === 1 || isPlainLoss(densest.metric)) ? densest : undefined;
 }
 
 function findNamed(picked: Picked, metric: string): LogSeries[] {
@@ -69,7 +69,7 @@ function byName(picked: Picked, metric: string, notes: string[]): Choice {
     );
   }
   if (chosen.kind !== "val" && picked.log.axis !== "final") return { train: chosen };
-  return { train: trainAmong(picked, ofKind(picked, "train")).train, val: chosen };
+  return { train: trainAmong(ofKind(picked, "train")), val: chosen };
 }
 
 /** Scripts often fill the steps between evaluations with NaN. A diverged run does not keep coming back from it. */
@@ -83,13 +83,12 @@ function withoutFillers(series: LogSeries, notes: string[]): LogSeries {
 }
 
 export function pickLosses(picked: Picked, metric: string | undefined, notes: string[]): Choice {
-  const { train, val, unclearTrain } =
+  const { train, val, severalTrains } =
     metric === undefined ? byDefault(picked) : byName(picked, metric, notes);
-  if (unclearTrain && !val) throw unclearTrain;
   if (train?.kind === "unknown" && !val) {
     notes.push(
       `${quote(train.metric)} was taken as a training loss. If it is held out, give --metric val_loss.`,
     );
   }
-  return { train, val: val && withoutFillers(val, notes), unclearTrain };
+  return { train, val: val && withoutFillers(val, notes), severalTrains };
 }

@@ -3,6 +3,8 @@
 import { existsSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
 import { InputError } from "../errors";
+import { mapSides } from "../stats/entries";
+import type { Sides } from "../stats/types";
 import { checkRunCount } from "./limits";
 import { listNames, quote } from "./messages";
 import { matching } from "./pattern";
@@ -28,7 +30,9 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
   const names = log.runs.flatMap((run) => run.name ?? []);
   if (pattern !== undefined) {
     const runs = matching(log.runs, pattern, (run) => [run.name ?? ""]);
-    if (runs.length > 0) return runs;
+    // In the order of their names, so that `--paired` matches seed with seed.
+    const byName = new Intl.Collator("en", { numeric: true }).compare;
+    if (runs.length > 0) return runs.toSorted((a, b) => byName(a.name ?? "", b.name ?? ""));
     const cure = names.length > 0 ? `Its runs:${listNames(names)}` : "It is one run: leave the pattern out.";
     throw new InputError(`${log.file}: no run is named like ${quote(pattern)}. ${cure}`);
   }
@@ -45,9 +49,9 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
 }
 
 /** Picks each side's runs, reading a file once however often it is named. */
-export function pickRuns(sides: string[][], metric: string | undefined): Picked[][] {
+export function pickRuns(sides: Sides<string[]>, metric: string | undefined): Sides<Picked[]> {
   const logs = new Map<string, Log>();
-  return sides.map((side) => {
+  return mapSides(sides, (side) => {
     checkRunCount("The files given", side.length);
     const picked = new Map<LogRun, Picked>();
     for (const { file, pattern } of side.map(splitPattern)) {
@@ -70,17 +74,18 @@ export function describe({ log, run }: Picked): string {
 }
 
 /** Short names that tell the runs apart: their own, else as much of each path as it takes. */
-export function labelRuns(picked: Picked[]): string[] {
-  const distinct = new Set(picked.map(({ run }) => run)).size;
-  const paths = picked.map(({ log }) => resolve(log.file).split(sep));
-  const deepest = Math.max(...paths.map((path) => path.length));
-  for (let depth = picked.some(({ log }) => log.axis === "final") ? 1 : 0; ; depth++) {
-    const labels = picked.map(({ run }, at) => {
-      const file = (paths[at] as string[]).slice(-Math.max(depth, 1)).join("/");
-      if (run.name === null) return file;
-      return depth === 0 ? run.name : `${file}#${run.name}`;
+export function labelRuns(picks: Picked[]): Map<LogRun, string> {
+  const paths = [...new Map(picks.map(({ log, run }) => [run, resolve(log.file).split(sep)]))];
+  const deepest = Math.max(...paths.map(([, path]) => path.length));
+  // The runs of a plain list have only numbers for names.
+  for (let depth = picks.some(({ log }) => log.axis === "final") ? 1 : 0; ; depth++) {
+    const labels = paths.map(([{ name }, path]) => {
+      const file = path.slice(-Math.max(depth, 1)).join("/");
+      return name === null ? file : depth === 0 ? name : `${file}#${name}`;
     });
-    if (new Set(labels).size === distinct) return labels;
-    if (depth > deepest) return labels.map((label, at) => `${label} (${at + 1})`);
+    const distinct = new Set(labels).size === labels.length;
+    if (distinct || depth >= deepest) {
+      return new Map(paths.map(([run], at) => [run, `${labels[at]}${distinct ? "" : ` (${at + 1})`}`]));
+    }
   }
 }

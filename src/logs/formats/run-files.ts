@@ -4,6 +4,8 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../errors";
+import { runRecord } from "../../results/record-schemas";
+import type { RunRecord } from "../../results/records";
 import { readText } from "../../text";
 import { nameSeries, toSeries } from "../series";
 import type { LogRun, Source } from "../types";
@@ -26,6 +28,19 @@ const Summary = z.object({
   evals: z.array(z.object({ step: z.number(), loss: Loss })).optional(),
   task: z.object({ role: z.enum(["seed", "repeat", "weights"]), dataSeed: z.number() }).optional(),
 });
+
+const WholeRecord = runRecord.extend({
+  task: z.looseObject({
+    kind: z.literal("run"),
+    optimizer: z.looseObject({ kind: z.string() }),
+    recipe: z.looseObject({}),
+  }),
+});
+
+/** Yardstick's own summaries are whole records, which let more mistakes be caught. */
+function asRecord(document: JsonObject): RunRecord | null {
+  return WholeRecord.safeParse(document).success ? (document as unknown as RunRecord) : null;
+}
 
 export function isRunSummary(document: unknown): document is JsonObject {
   return isObject(document) && ["arm", "init_seed", "steps", "val_loss"].every((key) => key in document);
@@ -60,6 +75,7 @@ export function addSummary(file: string, run: LogRun, document: JsonObject): Log
     ],
     arm,
     role: task?.role,
+    record: asRecord(document),
     pairKey: task && task.dataSeed !== init_seed ? `${init_seed}/${task.dataSeed}` : String(init_seed),
     divergence: divergence ?? (diverged ? { onset: steps, stop: steps } : null),
   };

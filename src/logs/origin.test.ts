@@ -1,0 +1,106 @@
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { compareStudy } from "../stats/study";
+import { lacksShared, sharedPath } from "../testing/needs";
+import { isOriginFolder, loadOriginFolder } from "./origin";
+import { importedTables } from "./origin-tables";
+import { readLog } from "./read";
+import { folder, runFiles } from "./testing/files";
+
+const SWEEP = [
+  { variant: "ref", model: "gpt-30m", some_bytes: 12 },
+  { variant: "flash", model: "gpt-355m", exit: 1, stderr: "Traceback\nOutOfMemoryError\n" },
+];
+const RESULTS = JSON.stringify({
+  stages: { install: { status: "ok" }, stage_a: { status: "FAIL", error: "timed out" } },
+  env: { gpu: "a card" },
+  mem_sweep: SWEEP,
+  gpt_arms: {
+    flash_s0: { arm: "flash", init_seed: 0, steps: 30, val_loss: "bare", diverged: true },
+    ref_s1: { exit: -9, stderr: "" },
+    linear_s0: { skipped: "no time" },
+  },
+}).replace('"bare"', "NaN");
+
+const falling = (step: number) => 9 - step / 10;
+const job = (more = {}) =>
+  folder({
+    ...runFiles("ref", 0, 40, falling),
+    "results.json": RESULTS,
+    "mem_sweep.json": JSON.stringify(SWEEP),
+    ...more,
+  });
+
+describe("a folder of the original driver", () => {
+  it("opens as a study, with its failures and nothing made up", () => {
+    const results = loadOriginFolder(job());
+    expect(results.runs.map(({ label, record }) => [label, record])).toEqual([
+      ["flash_s0", null],
+      ["ref_s0", null],
+    ]);
+    expect([results.plan.tasks, results.probes, results.imported?.probes]).toEqual([[], [], [SWEEP[0]]]);
+    expect(results.imported?.failures.map((failure) => Object.values(failure).join(" "))).toEqual([
+      "stage stage_a failed timed out",
+      "probe gpt-355m flash failed exit code 1: OutOfMemoryError",
+      "ref_s1 failed exit code -9",
+      "linear_s0 skipped no time",
+    ]);
+    expect(compareStudy(results)).toMatchObject([
+      { candidate: "flash", reference: "ref", verdict: "diverged" },
+    ]);
+    expect(importedTables(results).map(({ table }) => table.rows.length)).toEqual([2, 1, 4, 1]);
+  });
+
+  it("is listed whole, also by way of results.json", () => {
+    const dir = job();
+    for (const path of [dir, join(dir, "results.json"), join(dir, "mem_sweep.json")]) {
+      const { series, notes } = readLog(path);
+      expect(series.map(({ name }) => name)).toEqual([
+        "flash_s0 - val_loss",
+        "ref_s0 - loss",
+        "ref_s0 - val_loss",
+      ]);
+      expect(notes).toContain("linear_s0 skipped: no time");
+    }
+  });
+
+  it("is read past a cut file, which is named", () => {
+    const { runs, imported } = loadOriginFolder(job({ "results.json": RESULTS.slice(0, 50) }));
+    expect([runs.length, imported?.probes.length]).toEqual([1, 1]);
+    expect(imported?.notes.join()).toMatch(/results\.json: the JSON is cut/);
+  });
+
+  it("says why it has no losses", () => {
+    const dir = folder({
+      "results.json": '{"stages": {"install": {"status": "FAIL", "error": "no network"}}}',
+    });
+    expect(() => readLog(dir)).toThrow(/stage install failed: no network/);
+    expect(loadOriginFolder(dir).runs).toEqual([]);
+  });
+
+  it("is told from other folders", () => {
+    expect([job(), folder(runFiles("ref", 0, 2, falling))].map(isOriginFolder)).toEqual([true, true]);
+    const others = [
+      job({ "study.json": "{}" }),
+      folder({ "results.json": '{"accuracy": 1}' }),
+      join(job(), "absent"),
+    ];
+    expect(others.map(isOriginFolder)).toEqual([false, false, false]);
+  });
+});
+
+describe.skipIf(lacksShared())("the original trainer's real output", () => {
+  it("is inconclusive at a common step, and its linear arm is found out", () => {
+    const [flash, linear] = compareStudy(loadOriginFolder(sharedPath("origin/sample-output")));
+    expect(flash).toMatchObject({
+      candidate: "flash",
+      verdict: "inconclusive",
+      step: 1110,
+      gap: expect.closeTo(-0.025, 3),
+    });
+    expect(flash?.warnings.map(({ code }) => code)).toEqual(["unequal-lengths"]);
+    expect(linear?.warnings.find(({ code }) => code === "near-identical")?.message).toMatch(
+      /linear_s0 and flash_s0/,
+    );
+  });
+});

@@ -1,0 +1,75 @@
+/** A folder left by the original driver, opened as a study. */
+
+import { readdirSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { InputError } from "../errors";
+import type { Imported, Results } from "../results/types";
+import { DEFAULT_MARGIN } from "../stats/compare";
+import { isDriverFile, readRunFolder } from "./folder";
+import { isRunSummary, readJsonFile } from "./formats/run-files";
+import { isFolder } from "./read";
+import { toResults, toRun } from "./runs";
+
+const REFERENCE = "ref";
+
+/** True for a folder without a study of its own that has the driver's files or a run's summary. */
+export function isOriginFolder(dir: string): boolean {
+  if (!isFolder(dir)) return false;
+  const files = readdirSync(dir).filter((file) => file.endsWith(".json"));
+  if (files.includes("study.json") || files.includes("plan.json")) return false;
+  return files.some((file) => {
+    try {
+      const document = readJsonFile(join(dir, file));
+      return isDriverFile(document) || isRunSummary(document);
+    } catch (error) {
+      if (error instanceof InputError) return false;
+      throw error;
+    }
+  });
+}
+
+/** Its runs as a finished study. What the folder does not record stays empty, and `imported.notes` says so. */
+export function loadOriginFolder(dir: string): Results {
+  const { runs: found, imported } = readRunFolder(dir);
+  const runs = found.map((run) => {
+    const label = run.name as string;
+    // A run without a summary still has the driver's name, such as ref_s0.
+    const [, arm = label, seed = null] = /^(.+)_s(\d+)$/.exec(label) ?? [];
+    const [train, val] = ["loss", "val_loss"].map((metric) =>
+      run.series.find((series) => series.metric === metric),
+    );
+    return toRun({ arm, pairKey: seed, ...run }, label, { train, val });
+  });
+  const names = [...new Set(runs.map((run) => run.arm))].sort(
+    (a, b) => Number(b === REFERENCE) - Number(a === REFERENCE),
+  );
+  const hasReference = names.includes(REFERENCE);
+  const arms = names.map((name) => ({
+    name,
+    reference: hasReference && name !== REFERENCE ? REFERENCE : null,
+  }));
+  if (!hasReference) imported.notes.push(`There is no run of the arm ${REFERENCE}, and so no verdict.`);
+  imported.notes.push(...caveats(imported, names));
+  return { ...toResults(basename(resolve(dir)), arms, runs, DEFAULT_MARGIN), imported };
+}
+
+function caveats({ runs, probes }: Imported, arms: string[]): string[] {
+  const notes = [
+    "These runs were imported. Their corpus, full settings and stored bytes were not recorded, so none of these is checked.",
+    probes.length > 0
+      ? "The probes are shown as they were written: what their fields measure is not recorded."
+      : "The folder has no memory probes.",
+  ];
+  // A summary with a format version is from Yardstick's trainer, which has none of these faults.
+  if (runs.every((run) => "format" in run)) return notes;
+  notes.push(
+    "The original driver gives every run the same data order, so its seeds differ in initial weights only and understate seed noise.",
+    "Its runs end on a time budget that includes compilation, so their final losses are at different steps and their times are not speeds.",
+  );
+  if (arms.includes("linear")) {
+    notes.push(
+      "The original trainer's linear arm trains as flash does, because flashoptim's fused kernel ignores its override.",
+    );
+  }
+  return notes;
+}

@@ -1,0 +1,44 @@
+/** From a log's runs to the shapes that statistics and plots take. */
+
+import type { Results, Run, Series } from "../results/types";
+import { detectDivergence } from "../stats/divergence";
+import { type Arm, FORMAT, NUMERICS } from "../study/plan";
+import { NO_POINTS } from "./series";
+import type { LogRun } from "./types";
+
+export interface Losses {
+  train?: Series;
+  val?: Series;
+}
+
+const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values });
+
+export function toRun(run: LogRun, label: string, losses: Losses): Run {
+  const [train, val] = [bare(losses.train), bare(losses.val)];
+  return {
+    label,
+    arm: run.arm ?? label,
+    role: run.role ?? "seed",
+    pairKey: run.pairKey ?? null,
+    train,
+    val,
+    lr: run.lr,
+    plannedSteps: null,
+    divergence: run.record ? run.record.divergence : (detectDivergence(train) ?? run.divergence ?? null),
+    record: run.record ?? null,
+  };
+}
+
+/** A finished study of runs made elsewhere. Its plan has nothing to run. */
+export function toResults(name: string, arms: Arm[], runs: Run[], margin: number): Results {
+  const nothingToRun = { corpus: null, tasks: [], jobBudget: null, checkpointEveryS: 0, hangTimeoutS: 0 };
+  return {
+    plan: { format: FORMAT, numerics: NUMERICS, name, margin, arms, ...nothingToRun, poolEnvironments: true },
+    runs,
+    probes: [],
+    splitError: null,
+    failures: [],
+    pending: [],
+    history: [],
+  };
+}
