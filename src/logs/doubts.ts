@@ -11,7 +11,7 @@ import type { Axis } from "./types";
 
 const MOST_FILES_NAMED = 3;
 
-const warn = (message: string): Warning => ({ code: "log-reading", message });
+const warn = (message: string): Warning => ({ code: "imported-log", message });
 
 /** Each note once, with the files that it is about. */
 export function warnOfNotes(entries: Entry[]): Warning[] {
@@ -61,7 +61,9 @@ export function warnOfNoCommonStep(entries: Entry[]): Warning {
     const [heldOut, training] = [val, train].map(({ steps }) => steps.at(-1) ?? "none");
     return `${label} (held-out ${heldOut}, training ${training})`;
   });
-  return warn(`The last steps logged are: ${ends.join(", ")}. To compare the ends anyway, give lists of final losses.`);
+  return warn(
+    `The last steps logged are: ${ends.join(", ")}. To compare the ends anyway, give lists of final losses.`,
+  );
 }
 
 export function doubtSteps({ metric, step }: Comparison, axis: Axis): Warning[] {

@@ -1,6 +1,5 @@
 /** Tells a log's format by its content, never by its name. */
 
-import { existsSync } from "node:fs";
 import { InputError } from "../errors";
 import { withoutCutNumber } from "./cut";
 import { readDelimited } from "./formats/delimited";
@@ -9,7 +8,7 @@ import { findLossHeader, findStepHeader } from "./formats/header";
 import { damagedJson, parseJson } from "./formats/json";
 import { readPrinted } from "./formats/printed";
 import { readJson, readJsonLines } from "./formats/records";
-import { addSummary, addSummaryBeside, isRunSummary, withExtension } from "./formats/run-files";
+import { addSummary, addSummaryBeside, isRunSummary } from "./formats/run-files";
 import { readPrintedDictionaries } from "./formats/trainer";
 import { checkLines } from "./limits";
 import { quote } from "./messages";
@@ -36,8 +35,6 @@ function isDamagedJson(source: Source): boolean {
 export function readSource(source: Source, document: unknown): Reading {
   if (isRunSummary(document)) {
     const run = addSummary(source.file, { name: null, series: [], lr: NO_POINTS }, document);
-    const curve = withExtension(source.file, ".csv");
-    if (existsSync(curve)) source.notes.push(`This is a run's summary: its training loss is in ${curve}.`);
     return { format: "yardstick", axis: "step", runs: [run] };
   }
   if (document !== undefined) return readJson(source, document);

@@ -1,6 +1,6 @@
 import { InputError } from "../errors";
 
-export const MAX_LINES = 5_000_000;
+export const MAX_LINES = 3_000_000;
 export const MAX_LINE_LENGTH = 4_000_000;
 export const MAX_RUNS = 10_000;
 

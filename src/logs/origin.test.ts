@@ -64,6 +64,15 @@ describe("a folder of the original driver", () => {
     }
   });
 
+  it("reads a renamed results.json, and a summary with its curve", () => {
+    const dir = folder({ ...runFiles("ref", 0, 40, falling), "results (1).json": RESULTS });
+    expect(readLog(join(dir, "results (1).json")).runs.map(({ name }) => name)).toEqual([
+      "flash_s0",
+      "ref_s0",
+    ]);
+    expect(readLog(join(dir, "ref_s0.json")).series.map(({ name }) => name)).toEqual(["loss", "val_loss"]);
+  });
+
   it("is read past a cut file, which is named", () => {
     const { runs, imported } = loadOriginFolder(job({ "results.json": RESULTS.slice(0, 50) }));
     expect([runs.length, imported?.probes.length]).toEqual([1, 1]);

@@ -95,7 +95,7 @@ describe("refusals", () => {
     expect(() => readLog(file(`step,loss\n${"9".repeat(MAX_LINE_LENGTH + 1)}`))).toThrow(
       /line 2 is over the limit/,
     );
-    expect(() => readLog(file("1\n".repeat(MAX_LINES + 1)))).toThrow(/limit of 5,000,000 lines/);
+    expect(() => readLog(file("1\n".repeat(MAX_LINES + 1)))).toThrow(/limit of 3,000,000 lines/);
     expect(() => readLog(file("3.5\n".repeat(MAX_RUNS + 1)))).toThrow(/limit of 10,000 runs/);
   });
 

@@ -1,8 +1,10 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { InputError } from "../errors";
 import { asJson, readSource } from "./file";
-import { isDriverFile, readRunFolder } from "./folder";
+import { readRunFolder } from "./folder";
+import { isDriverFile } from "./formats/driver";
+import { isRunSummary, withExtension } from "./formats/run-files";
 import { nameSeries, toSeries } from "./series";
 import { openSource } from "./source";
 import type { Log, LogSeries, Reading } from "./types";
@@ -21,7 +23,17 @@ export function readLog(file: string, options: ReadLogOptions = {}): Log {
   if (isFolder(file)) return readFolder(file, file);
   const source = openSource(file, options.metric);
   const document = asJson(source);
-  if (isDriverFile(document)) return readFolder(file, dirname(file));
+  if (isDriverFile(document)) return readFolder(file, dirname(file), document);
+  const curve = withExtension(file, ".csv");
+  // A summary alone has a loss at its own last step only, which other runs may not share.
+  if (
+    isRunSummary(document) &&
+    curve !== file &&
+    withExtension(curve, ".json") === file &&
+    existsSync(curve)
+  ) {
+    return readLog(curve, options);
+  }
   return toLog(file, readSource(source, document), source.notes);
 }
 
@@ -33,8 +45,8 @@ export function isFolder(path: string): boolean {
   }
 }
 
-function readFolder(file: string, dir: string): Log {
-  const { runs, imported } = readRunFolder(dir);
+function readFolder(file: string, dir: string, given?: unknown): Log {
+  const { runs, imported } = readRunFolder(dir, given);
   const failures = imported.failures.map(({ name, status, message }) => `${name} ${status}: ${message}`);
   if (runs.length === 0) {
     const why = failures.map((failure) => `\n  ${failure}`).join("");
