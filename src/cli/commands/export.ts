@@ -1,0 +1,39 @@
+import type { Command } from "commander";
+import type { ExportOptions } from "../../launch/export";
+import type { OpenOptions } from "../../study/open";
+import { addSelectionOptions, addStudyOptions } from "../study-options";
+
+async function exportMissing(
+  name: string,
+  folder: string,
+  flags: OpenOptions & ExportOptions,
+): Promise<void> {
+  const { openStudy } = await import("../../study/open.js");
+  const { exportStudy } = await import("../../launch/export.js");
+  const { terminalProgress } = await import("../../launch/terminal.js");
+  const printer = terminalProgress();
+  const options = { ...flags, onProgress: printer.update };
+  const { tasks, absentShards } = await exportStudy(openStudy(name, flags), folder, options).finally(
+    printer.close,
+  );
+  if (tasks === 0) return console.log("Nothing is missing, so nothing was exported.");
+  console.log(`Exported ${tasks} ${tasks === 1 ? "task" : "tasks"} to ${folder}.`);
+  if (absentShards.length > 0) {
+    console.log(
+      `Put the shards there, or export with --shards: ${absentShards.map(({ path }) => path).join(", ")}`,
+    );
+  }
+  console.log("In that folder: python -m pip install -r requirements.txt && python -m yardstick plan.json");
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("export")
+    .description("write a folder in which Python alone runs what a study is missing")
+    .argument("<study>", "a preset, a study.json or a study folder")
+    .argument("<folder>", "a new folder, or an earlier export to refresh");
+  addSelectionOptions(addStudyOptions(command))
+    .option("--shards", "copy the token shards in too")
+    .addHelpText("after", "\nExample:\n  yardstick export cpu job --shards")
+    .action(exportMissing);
+}

@@ -1,0 +1,54 @@
+import type { Command } from "commander";
+import { InputError } from "../../errors";
+import type { Merged } from "../../launch/merge";
+import type { OpenOptions } from "../../study/open";
+import { addStudyOptions } from "../study-options";
+
+function describe(path: string, { results, failures, checkpoints, kept, foreign, rejected }: Merged): string {
+  const others = {
+    failures,
+    checkpoints,
+    "done here already": kept,
+    "not in this study": foreign,
+    damaged: rejected,
+  };
+  const counts = Object.entries(others).flatMap(([what, { length }]) =>
+    length > 0 ? `; ${what}: ${length}` : [],
+  );
+  return `${path}: new results: ${results.length}${counts.join("")}`;
+}
+
+function checkMerged(path: string, { rejected, matched }: Merged): void {
+  if (rejected.length > 0) {
+    const lines = rejected.map(({ file, reason }) => `${file} was left out: ${reason}. Copy it again.`);
+    throw new InputError(lines.join("\n"));
+  }
+  if (matched === 0) {
+    throw new InputError(
+      `${path} holds nothing for this study. It needs runs/ or probes/ made with the same settings, corpus and sources.`,
+    );
+  }
+}
+
+async function merge(name: string, paths: string[], flags: OpenOptions): Promise<void> {
+  const { openStudy } = await import("../../study/open.js");
+  const { mergeStudy } = await import("../../launch/merge.js");
+  const { terminalProgress } = await import("../../launch/terminal.js");
+  const study = openStudy(name, flags);
+  for (const path of paths) {
+    const printer = terminalProgress();
+    const merged = await mergeStudy(study, path, { onProgress: printer.update }).finally(printer.close);
+    console.log(describe(path, merged));
+    checkMerged(path, merged);
+  }
+  console.log(`The results are in ${study.out}`);
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("merge")
+    .description("add the results of an export, or of another study, wherever their identities match")
+    .argument("<study>", "a preset, a study.json or a study folder")
+    .argument("<results...>", "folders, or .tar.gz archives of them");
+  addStudyOptions(command).addHelpText("after", "\nExample:\n  yardstick merge cpu job").action(merge);
+}

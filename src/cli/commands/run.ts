@@ -1,0 +1,75 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { RunOptions, RunOutcome } from "../../launch/run";
+import type { OpenOptions } from "../../study/open";
+import { addSelectionOptions, addStudyOptions } from "../study-options";
+
+const INTERRUPTED = 130;
+
+type Flags = OpenOptions & RunOptions & { dryRun?: boolean; deadline?: number };
+
+function positiveInteger(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number above 0.");
+  return Number(text);
+}
+
+function describeOutcome({ ran, failures, left, interrupted, detached }: RunOutcome, out: string): string {
+  if (detached)
+    return "The work goes on. Run the same command to attach to it, or `yardstick cancel` to stop it.";
+  const counts = [
+    `${ran} done`,
+    failures.length > 0 && `${failures.length} without a result`,
+    left > 0 && `${left} left`,
+  ].filter(Boolean);
+  const isWhole = !interrupted && failures.length + left === 0;
+  return [
+    ...failures.map(({ task, status, message, log }) => `${task} ${status}: ${message} (${log})`),
+    isWhole && ran === 0 ? "Nothing to run." : `${interrupted ? "Interrupted: " : ""}${counts.join(", ")}.`,
+    isWhole ? `The results are in ${out}` : "Run the same command to go on.",
+  ].join("\n");
+}
+
+function exitCode({ failures, left, interrupted, detached }: RunOutcome, { deadline }: Flags): number {
+  if (detached) return 0;
+  if (interrupted) return INTERRUPTED;
+  return failures.some(({ status }) => status === "failed") || (left > 0 && !deadline) ? 1 : 0;
+}
+
+async function run(name: string | undefined, flags: Flags): Promise<void> {
+  const { openStudy } = await import("../../study/open.js");
+  const study = openStudy(name, flags);
+  if (flags.dryRun) {
+    const { describeDryRun } = await import("../../launch/dry-run.js");
+    return console.log(await describeDryRun(study, flags));
+  }
+  const { runStudy } = await import("../../launch/run.js");
+  const { terminalProgress } = await import("../../launch/terminal.js");
+  const printer = terminalProgress();
+  // The first Ctrl-C waits for checkpoints, and the second does not.
+  let interrupts = 0;
+  process.on("SIGINT", () => ++interrupts > 1 && process.exit(INTERRUPTED));
+  const options = { ...flags, deadlineS: flags.deadline, onProgress: printer.update };
+  const outcome = await runStudy(study, options).finally(printer.close);
+  console.log(describeOutcome(outcome, study.settings ? study.out : study.source));
+  process.exitCode = exitCode(outcome, flags);
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("run")
+    .description("run what a study is missing")
+    .argument("[study]", "a preset (cpu, gpu, original, claims, paper), a study.json or a study folder");
+  addSelectionOptions(addStudyOptions(command))
+    .option("--dry-run", "print what would run and its cost")
+    .addOption(
+      new Option("--backend <name>", "where to run").choices(["local", "slurm", "hf-jobs"]).default("local"),
+    )
+    .option("--workers <n>", "local: the most runs at once (default: one a GPU or CPU core)", positiveInteger)
+    .option("--deadline <seconds>", "local: checkpoint and stop after this long", positiveInteger)
+    .option("--detach", "cluster: return once the work is submitted")
+    .option("--yes", "hf-jobs: spend without asking")
+    .addHelpText(
+      "after",
+      "\nExamples:\n  yardstick run cpu\n  yardstick run gpu --train train.bin --val val.bin\n  yardstick run paper --dry-run",
+    )
+    .action(run);
+}

@@ -1,0 +1,78 @@
+import type { CorpusProgress } from "../corpus/progress";
+
+/** Where a study stands. It is plain JSON. */
+export interface Progress {
+  /** Something to tell once: a step of the set-up, a note, or a task's end. */
+  message: string | null;
+  /** What is being fetched or set up; null once tasks run. */
+  stage: string | null;
+  /** Tasks that have ended, of those that this call tries. */
+  done: number;
+  total: number;
+  /** From 0 to 1: of the stage if there is one, else of all tasks by their expected times. */
+  fraction: number;
+  secondsLeft: number | null;
+  /** `steps` is null for probes and time-budgeted runs. */
+  active: {
+    task: string;
+    step: number;
+    steps: number | null;
+    loss: number | null;
+    tokensPerS: number | null;
+  }[];
+}
+
+export function formatDuration(seconds: number): string {
+  if (seconds < 90) return `${Math.ceil(seconds)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+export function formatCount(count: number): string {
+  return count
+    .toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 })
+    .replace("K", "k");
+}
+
+function describeActive({ task, step, steps, loss, tokensPerS }: Progress["active"][number]): string {
+  const parts = [
+    task,
+    step > 0 && `step ${step}${steps === null ? "" : `/${steps}`}`,
+    loss !== null && `loss ${loss.toFixed(3)}`,
+    tokensPerS !== null && `${formatCount(tokensPerS)} tokens/s`,
+  ];
+  return parts.filter(Boolean).join(" ");
+}
+
+/** One line, such as `3/12 done, about 2 min left | flash_s0 step 120/300 loss 5.104 15k tokens/s`. */
+export function describeProgress({ stage, done, total, secondsLeft, active }: Progress): string {
+  const left = secondsLeft === null ? "" : `, about ${formatDuration(secondsLeft)} left`;
+  return [`${stage ?? `${done}/${total} done`}${left}`, ...active.map(describeActive)].join(" | ");
+}
+
+const IDLE: Progress = {
+  message: null,
+  stage: null,
+  done: 0,
+  total: 0,
+  fraction: 0,
+  secondsLeft: null,
+  active: [],
+};
+
+/** Reports the notes and downloads that come before any task as progress. */
+export function watchSetup(report?: (progress: Progress) => void): {
+  onMessage(message: string): void;
+  onProgress(step: CorpusProgress): void;
+} {
+  let first = { message: "", done: 0, at: 0 };
+  return {
+    onMessage: (message) => report?.({ ...IDLE, message }),
+    onProgress({ message, done, total }) {
+      if (message !== first.message) first = { message, done, at: Date.now() };
+      const seconds = (Date.now() - first.at) / 1000;
+      const canTell = seconds > 1 && done > first.done;
+      const secondsLeft = canTell ? ((total - done) * seconds) / (done - first.done) : null;
+      report?.({ ...IDLE, stage: message, fraction: total > 0 ? Math.min(1, done / total) : 0, secondsLeft });
+    },
+  };
+}

@@ -1,0 +1,49 @@
+/** Which results a folder holds. A task's files are found by the identity that ends their names. */
+
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import type { RunRecord, TaskRecord } from "../results/records";
+import { readIfPresent, readJsonIfWhole } from "./files";
+import type { Task } from "./plan";
+import { checkFormat } from "./settings";
+
+const TASK_FILE = /^([\w-]*-([0-9a-f]{16}))\.(json|csv|pt)$/;
+
+const CHECKPOINTS = ".work/checkpoints";
+const NEWLINE = 0x0a;
+
+/** The file stem that each identity has in a folder. An arm may have had another name when it ran. */
+export function indexStems(folder: string): Map<string, string> {
+  const matches = [CHECKPOINTS, "runs", "probes"]
+    .map((part) => join(folder, part))
+    .flatMap((path) => (existsSync(path) ? readdirSync(path).sort() : []))
+    .map((file) => TASK_FILE.exec(file))
+    .filter((match) => match !== null);
+  const recordsLast = matches.sort((a, b) => Number(a[3] === "json") - Number(b[3] === "json"));
+  return new Map(recordsLast.map(([, stem = "", id = ""]) => [id, stem]));
+}
+
+type Named = Pick<Task, "kind" | "name" | "id">;
+
+export function taskFile(folder: string, task: Named, extension: "json" | "csv" | "log" | "pt"): string {
+  const part = extension === "pt" ? CHECKPOINTS : task.kind === "run" ? "runs" : "probes";
+  return join(folder, part, `${task.name}.${extension}`);
+}
+
+/** Python applies the same test, so a run whose CSV is cut short is done again. */
+function hasRows(csv: string, rows: number): boolean {
+  const bytes = readIfPresent(csv) ?? Buffer.alloc(0);
+  let lines = 0;
+  for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1)) lines += 1;
+  return lines === rows + 1;
+}
+
+/** A task's result or failure; null if it has neither, or its files are not all there. */
+export function readRecord(folder: string, task: Named): TaskRecord | null {
+  const file = taskFile(folder, task, "json");
+  const record = readJsonIfWhole(file) as TaskRecord | null;
+  checkFormat(record, file);
+  if (record?.id !== task.id) return null;
+  const isRunResult = task.kind === "run" && record.status === "ok";
+  return isRunResult && !hasRows(taskFile(folder, task, "csv"), (record as RunRecord).steps) ? null : record;
+}
