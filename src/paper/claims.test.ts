@@ -20,9 +20,9 @@ const probed = (...probes: ProbeRecord[]): Results => ({ ...EMPTY, probes });
 const gptReference = probe("gpt-124m", REFERENCE, [4, 4, 8]);
 
 test("a study with no results tests nothing", () => {
-  const { table, caption } = claimsTable(EMPTY);
+  const { table, title } = claimsTable(EMPTY);
   expect(new Set(table.rows.map((cells) => cells[4]))).toEqual(new Set(["not tested"]));
-  expect(caption).toContain(`0 reproduced, 0 not reproduced and ${table.rows.length} not tested`);
+  expect(title).toContain(`0 reproduced, 0 not reproduced and ${table.rows.length} not tested`);
 });
 
 describe("quality", () => {

@@ -42,9 +42,9 @@ export function claimsTable(results: Results): TextTable {
   );
   return {
     kind: "table",
-    title: "The paper's claims",
+    title: `The paper's claims: ${list(tally)}`,
     caption: sentences(
-      `Of ${claims.length} claims: ${list(tally)}.`,
+      "Table and figure numbers in the claims are the paper's.",
       "An arrow leads from the reference to flash, or from linear to companded.",
       `The paper: ${authors}, ${title}, arXiv ${arxiv}.`,
     ),

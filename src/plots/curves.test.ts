@@ -30,6 +30,7 @@ test("arms and steps can be chosen, and a wrong name is refused", () => {
   expect(traces(figure).map(({ name, x }) => [name, x])).toEqual(
     new Array(5).fill(["flash", [100, 120, 140]]),
   );
+  expect(traces(plotCurves(results, { loss: "val", from: "90%" }))[0]?.x).toEqual([280, 300]);
   expect(() => plotCurves(results, { arms: ["flsh"] })).toThrow(InputError);
   expect(plotCurves(results, { from: 1e6 }).caption).toBe("No run has a training loss in these steps.");
 });

@@ -14,10 +14,10 @@ export interface CurveOptions {
   loss?: "train" | "val";
   /** The arms to draw. Default: all. */
   arms?: string[];
-  /** The first step to draw; a later one magnifies the end of training. Default: 0. */
-  from?: number;
-  /** The last step to draw. Default: the end. */
-  to?: number;
+  /** The first step to draw, or a share of the longest run such as `"50%"`, to magnify the end. Default: 0. */
+  from?: number | `${number}%`;
+  /** The last step to draw, likewise. Default: the end. */
+  to?: number | `${number}%`;
   /** Put the steps on a logarithmic axis, which spreads out the start of training. Default: false. */
   logSteps?: boolean;
 }
@@ -27,7 +27,7 @@ export interface CurveOptions {
  * @example show(plotCurves(results, { loss: "val", from: 500 }))
  */
 export function plotCurves(results: Results, options: CurveOptions = {}): Figure {
-  const { arms, from = 0, to = Infinity } = options;
+  const { arms } = options;
   checkArms(results, arms ?? []);
   const chosen = (arm: string) => arms?.includes(arm) ?? true;
   const runs = results.runs.filter((run) => chosen(run.arm));
@@ -37,6 +37,8 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
   const title = `Each run's ${name}`;
   const warnings = missingWarnings(results, (task) => task.kind === "run" && chosen(task.arm));
 
+  const end = Math.max(0, ...runs.map((run) => run[loss].steps.at(-1) ?? 0));
+  const [from, to] = [toStep(options.from ?? 0, end), toStep(options.to ?? Infinity, end)];
   const curves = runs
     .map((run) => ({ run, series: between(run[loss], from, to) }))
     .filter(({ series }) => series.steps.length > 0);
@@ -58,9 +60,9 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     kind: "figure",
     title,
     caption: sentences(
-      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}.`,
+      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; lines that agree hide one another.`,
       lines.length < runs.length &&
-        `${count(runs.length - lines.length, "run")} without such a loss left out.`,
+        `${count(runs.length - lines.length, "run")} left out, with no such loss in these steps.`,
       ...divergenceNotes(runs),
       framingNote(lines, range),
       thinningNote(lines),
@@ -74,6 +76,10 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     }),
     table: { columns: ["run", "step", `${loss}_loss`], rows: lineRows(lines) },
   };
+}
+
+function toStep(place: number | `${number}%`, end: number): number {
+  return typeof place === "number" ? place : Math.round((end * Number.parseFloat(place)) / 100);
 }
 
 function between({ steps, values }: Series, from: number, to: number): Series {

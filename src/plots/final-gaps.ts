@@ -16,7 +16,7 @@ import {
   ZERO_LINE,
 } from "./comparison";
 import type { Figure } from "./figure";
-import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
+import { axis, compact, emptyFigure, layout, paddedRange, rowAxis } from "./layout";
 import { label, sentences } from "./text";
 
 /** With more pairs than this, rows are too thin for a name each. */
@@ -38,6 +38,12 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
   const named = pairs.length <= MOST_NAMED_ROWS;
   const rows = Math.min(pairs.length, MOST_NAMED_ROWS);
   const names = named ? pairs.map((pair) => pair.candidate) : new Array<string>(rows).fill("");
+  const framed = [
+    ...pairs.map(({ gap }) => gap),
+    ...(comparison.ci95 ?? []),
+    comparison.margin,
+    -comparison.margin,
+  ];
   const points: Data = {
     type: "scatter",
     mode: "markers",
@@ -74,7 +80,10 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
     ],
     layout: layout({
       height: 140 + 22 * rows,
-      xaxis: axis(`gap in ${METRIC_NAMES[comparison.metric]} (nats)`, ZERO_LINE),
+      xaxis: axis(`gap in ${METRIC_NAMES[comparison.metric]} (nats)`, {
+        range: paddedRange(framed),
+        ...ZERO_LINE,
+      }),
       yaxis: rowAxis([...names, "mean"]),
     }),
     table: {
@@ -92,7 +101,7 @@ function finalLosses(results: Results, comparison: Comparison): Figure {
     runs: comparison.runs[side].filter((run) => run.loss !== null),
   }));
   if (sides.some(({ runs }) => runs.length === 0)) {
-    return emptyFigure(title, `There are no final losses to compare. ${comparison.reason}`, warnings);
+    return emptyFigure(title, `There are no final losses to compare. ${comparison.reason}`);
   }
   const data = sides.map(({ arm, runs }, row): Data => {
     const { colour, symbol } = armStyle(results, arm);

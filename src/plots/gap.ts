@@ -38,8 +38,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const warnings = comparisonWarnings(comparison);
   const points = thinPoints(gapOverSteps(comparison, results.runs));
   const [first, last] = [points[0], points.at(-1)];
-  if (!first || !last)
-    return emptyFigure(title, `There is no gap over steps to draw. ${comparison.reason}`, warnings);
+  if (!first || !last) return emptyFigure(title, `There is no gap over steps to draw. ${comparison.reason}`);
 
   const steps = new Set(points.map((point) => point.step));
   const yardsticks = yardsticksOverSteps(comparison, results.runs)

@@ -19,7 +19,13 @@ export function axis(title: string, settings: Axis = {}): Axis {
 }
 
 export function logAxis(title: string, settings: Axis = {}): Axis {
-  return axis(title, { type: "log", exponentformat: "power", ...settings });
+  return axis(title, {
+    type: "log",
+    exponentformat: "power",
+    minorloglabels: "complete",
+    nticks: 6,
+    ...settings,
+  });
 }
 
 export function stepAxis(logarithmic = false): Axis {
@@ -51,7 +57,7 @@ export function layout(settings: Partial<Layout>): Partial<Layout> {
     paper_bgcolor: "#ffffff",
     plot_bgcolor: "#ffffff",
     showlegend: true,
-    legend: { orientation: "h", x: 0, xref: "container", y: 1.02, yanchor: "bottom", traceorder: "normal" },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",
     hoverlabel: { namelength: -1 },
     ...settings,

@@ -79,7 +79,7 @@ export function plotStateTrace(results: Results, options: StateTraceOptions = {}
     layout: layout({
       height: 340,
       xaxis: stepAxis(true),
-      yaxis: isShare ? axis(unit, allZero ? { range: [-5, 100] } : {}) : logAxis(unit),
+      yaxis: isShare ? axis(unit, allZero ? { range: [-5, 100] } : { rangemode: "tozero" }) : logAxis(unit),
       yaxis2: onsetAxis,
     }),
     table: { columns: ["run", "step", isShare ? `${key}_percent` : key], rows: lineRows(lines) },

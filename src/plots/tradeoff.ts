@@ -53,6 +53,12 @@ export function plotTradeoff(results: Results, options: TradeoffOptions = {}): F
 
   const points = toPoints(drawn, key);
   const span = paddedRange([0, ...points.map(({ cost }) => cost)], 0.08);
+  const { margin } = drawn[0].comparison;
+  const framed = [
+    margin,
+    -margin,
+    ...points.flatMap(({ gap, intervals }) => [gap, ...(intervals.ci95 ?? [])]),
+  ];
   const places = dodge(points, DODGE * (span[1] - span[0]));
   const costWarnings = drawn.flatMap(({ savings }) => savings?.warnings.map(({ message }) => message) ?? []);
   return {
@@ -67,14 +73,14 @@ export function plotTradeoff(results: Results, options: TradeoffOptions = {}): F
     warnings: [...new Set([...rankingWarnings(drawn), ...costWarnings])],
     data: [
       ...points.flatMap((point, at) => pointTraces(results, point, places[at] as number)),
-      marginTrace(drawn[0].comparison.margin, "y", [0, span[1]]),
+      marginTrace(margin, "y", [0, span[1]]),
     ],
     layout: layout({
       xaxis: axis(unit, {
         range: [0, Math.max(span[1], ...places.map((x) => x * 1.03))],
         exponentformat: "SI",
       }),
-      yaxis: axis("gap in loss (nats)", ZERO_LINE),
+      yaxis: axis("gap in loss (nats)", { range: paddedRange(framed), ...ZERO_LINE }),
     }),
     table: {
       columns: ["arm", unit, "gap", "ci90_low", "ci90_high", "ci95_low", "ci95_high"],
