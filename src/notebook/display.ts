@@ -1,0 +1,41 @@
+/** The way from library code to a cell's output, and on to `yardstick report` when that runs the cell. */
+
+import type * as Jupyter from "tslab/dist/jupyter";
+import type { Block } from "../html/blocks";
+import type { Progress } from "../launch/progress";
+
+/** One output, as a value for each MIME type. The front end shows the richest that it knows. */
+export type MimeBundle = Record<string, unknown>;
+
+export const REPORT_MIME = "application/vnd.yardstick+json";
+
+/** Set in the report's kernel: `launch`, or `read` when its cells are to start nothing. */
+export const REPORT_VARIABLE = "YARDSTICK_REPORT";
+
+export type ReportMessage =
+  | { blocks: Block[] }
+  | { progress: Progress }
+  /** A launch has ended, with this many of its tasks neither done nor failed. */
+  | { left: number }
+  /** The study cannot run as it is written. */
+  | { refused: string };
+
+export function inKernel(): boolean {
+  return "__tslab__" in globalThis;
+}
+
+export function inReport(): boolean {
+  return inKernel() && Boolean(process.env[REPORT_VARIABLE]);
+}
+
+/** tslab's own `display` sends one MIME type at a time, so this calls the function beneath it. */
+export function publish(data: MimeBundle, live?: { id: string; update: boolean }): void {
+  const jupyter: typeof Jupyter = require("tslab/dist/jupyter");
+  const transient = live ? { display_id: live.id } : {};
+  const output = { data: data as Record<string, string>, metadata: {}, transient };
+  jupyter.lastWriteDisplayData(output, live?.update ?? false);
+}
+
+export function tellReport(message: ReportMessage): void {
+  publish({ [REPORT_MIME]: message });
+}

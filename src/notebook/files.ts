@@ -1,0 +1,67 @@
+import { existsSync, readdirSync } from "node:fs";
+import { basename, join } from "node:path";
+import { z } from "zod";
+import { InputError } from "../errors";
+import { packagePath } from "../paths";
+import type { Study } from "../study/study";
+import { readText } from "../text";
+
+export interface Notebook {
+  /** The file's name, without its folder. */
+  name: string;
+  /** A `hidden` cell has the tag `remove-cell`: it runs, but the report shows it only if it fails. */
+  cells: { kind: "markdown" | "code"; source: string; hidden: boolean }[];
+}
+
+/** Notebooks saved from JupyterLab hold their outputs, and so can be large. */
+const MAX_BYTES = 256 * 2 ** 20;
+
+const NotebookFile = z.object({
+  cells: z.array(
+    z.object({
+      cell_type: z.string(),
+      source: z.union([z.string(), z.array(z.string())]),
+      metadata: z.object({ tags: z.array(z.string()).optional() }).optional(),
+    }),
+  ),
+});
+
+/** The notebooks' paths in the order of their numbers. */
+export function listNotebooks(folder: string): string[] {
+  if (!existsSync(folder)) return [];
+  return readdirSync(folder)
+    .filter((name) => name.endsWith(".ipynb") && !name.startsWith("."))
+    .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
+    .map((name) => join(folder, name));
+}
+
+/** The user's own notebooks for a study: those beside its `study.json`, else the copies that `lab` made. */
+export function ownNotebookFolder(study: Study): string | undefined {
+  return [study.dir ?? study.out, study.out]
+    .map((folder) => join(folder, "notebooks"))
+    .find((folder) => listNotebooks(folder).length > 0);
+}
+
+export function notebookFolder(study: Study): string {
+  return ownNotebookFolder(study) ?? packagePath("notebooks");
+}
+
+export function readNotebook(file: string): Notebook {
+  const text = readText(file, MAX_BYTES);
+  let parsed: z.infer<typeof NotebookFile>;
+  try {
+    parsed = NotebookFile.parse(JSON.parse(text));
+  } catch (error) {
+    const cause =
+      error instanceof SyntaxError ? `it is not JSON (${error.message})` : "it has no list of cells";
+    throw new InputError(`${file} is not a notebook: ${cause}. Restore it, or move it out of that folder.`);
+  }
+  const cells: Notebook["cells"] = [];
+  for (const { cell_type: kind, source: lines, metadata } of parsed.cells) {
+    const source = [lines].flat().join("");
+    const hidden = metadata?.tags?.includes("remove-cell") ?? false;
+    if ((kind === "markdown" || kind === "code") && source.trim() !== "")
+      cells.push({ kind, source, hidden });
+  }
+  return { name: basename(file), cells };
+}

@@ -1,0 +1,36 @@
+/**
+ * The notebook kernel, `node main.js CONNECTION_FILE`: tslab, put together from its own parts so that no
+ * output is lost, every error fails its cell, and the library can be imported from any folder.
+ */
+
+import { Worker } from "node:worker_threads";
+import { JupyterHandlerImpl } from "tslab/dist/jupyter";
+import { launchesEnded } from "../launches";
+import { createCellExecutor } from "./executor";
+import { resolveOwnPackage } from "./own-package";
+import { serve } from "./server";
+
+/** On a thread of its own, which runs even while a cell spins. Trainers then follow by their lifeline. */
+function dieWithParent(): void {
+  const watch = `
+    const parent = process.ppid, starter = Number(process.env.JPY_PARENT_PID) || parent;
+    const alive = (pid) => { try { return process.kill(pid, 0); } catch (error) { return error.code !== "ESRCH"; } };
+    setInterval(() => (process.ppid === parent && alive(starter)) || process.kill(process.pid, "SIGKILL"), 200);`;
+  new Worker(watch, { eval: true }).unref();
+}
+
+async function main(connectionFile: string): Promise<void> {
+  dieWithParent();
+  resolveOwnPackage(process.cwd());
+  const executor = createCellExecutor(process.cwd());
+  process.on("SIGINT", () => executor.interrupt());
+  // A launch hears the same signal, and needs a moment to checkpoint.
+  process.on("SIGTERM", () => launchesEnded().then(() => process.exit()));
+  const ports = await serve(new JupyterHandlerImpl(executor, false), connectionFile);
+  process.send?.(ports);
+}
+
+main(process.argv[2] ?? "").catch((error: unknown) => {
+  console.error(error);
+  process.exit(1);
+});

@@ -1,0 +1,117 @@
+import { randomBytes } from "node:crypto";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, delimiter, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { execa } from "execa";
+import { setUpPython } from "../launch/packages";
+import { cachePath, packagePath } from "../paths";
+import { studyEnvironment } from "../study/open";
+import type { Study } from "../study/study";
+import { listNotebooks, ownNotebookFolder } from "./files";
+import { KERNEL_NAME, writeKernelspec } from "./kernel/spec";
+
+export interface LabOptions {
+  /** The first port to try. */
+  port: number;
+  browser: boolean;
+  onMessage(message: string): void;
+  /** Called once the server listens, with its address, token included. */
+  onReady(url: string): void;
+  signal: AbortSignal;
+}
+
+/** JupyterLab, ending when its standard input does: so it goes with this process, however that dies. */
+const SERVER = `
+import os, signal, threading
+from jupyterlab.labapp import main
+def follow():
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+threading.Thread(target=follow, daemon=True).start()
+main()`;
+
+/** JupyterLab saves as one types, so the package's notebooks are opened as copies. */
+function editableNotebooks(study: Study, onMessage: (message: string) => void): string {
+  const own = ownNotebookFolder(study);
+  if (own) return own;
+  const folder = join(study.out, "notebooks");
+  mkdirSync(folder, { recursive: true });
+  for (const file of listNotebooks(packagePath("notebooks"))) {
+    writeFileSync(join(folder, basename(file)), readFileSync(file));
+  }
+  onMessage(`Copied the notebooks to ${folder}. The report of this study now uses these copies.`);
+  return folder;
+}
+
+function serverConfig(notebooks: string, token: string, { port, browser }: LabOptions): object {
+  return {
+    IdentityProvider: { token },
+    ServerApp: {
+      ip: "127.0.0.1",
+      port,
+      root_dir: dirname(notebooks),
+      open_browser: browser,
+      allow_root: true,
+      log_level: "WARN",
+    },
+    MappingKernelManager: { default_kernel_name: KERNEL_NAME },
+    LabApp: {
+      default_url: `/lab/tree/notebooks/${encodeURIComponent(basename(listNotebooks(notebooks)[0] ?? ""))}`,
+      open_browser: browser,
+      workspaces_dir: cachePath("lab-workspaces"),
+      // These three would call out to the internet.
+      news_url: null,
+      check_for_updates_class: "jupyterlab.NeverCheckForUpdate",
+      extension_manager: "readonly",
+    },
+  };
+}
+
+/** The server writes its address to a file once it has a port. */
+function readAddress(runtime: string): string | undefined {
+  const file = existsSync(runtime) && readdirSync(runtime).find((name) => /^jpserver-\d+\.json$/.test(name));
+  return file ? readFileSync(join(runtime, file), "utf8").match(/"url": "(.*?)"/)?.[1] : undefined;
+}
+
+/** Serves a study's notebooks on loopback until `signal` aborts. Resolves to false if the server failed. */
+export async function openLab(study: Study, options: LabOptions): Promise<boolean> {
+  const { onMessage, signal } = options;
+  const python = await setUpPython(["lab"], { onMessage, signal });
+  const notebooks = editableNotebooks(study, onMessage);
+  const jupyterPath = join(study.out, ".work", "jupyter");
+  writeKernelspec(jupyterPath);
+
+  // The token stays out of the study and off the command line, in a folder that only this user can read.
+  const secrets = mkdtempSync(join(tmpdir(), "yardstick-lab-"));
+  const [config, runtime] = [join(secrets, "lab.json"), join(secrets, "runtime")];
+  const token = randomBytes(24).toString("hex");
+  writeFileSync(config, JSON.stringify(serverConfig(notebooks, token, options)));
+  const server = execa(python.executable, ["-c", SERVER, `--config=${config}`], {
+    cwd: secrets,
+    env: {
+      ...python.env,
+      ...studyEnvironment(study),
+      JUPYTER_PATH: [jupyterPath, process.env.JUPYTER_PATH ?? []].flat().join(delimiter),
+      JUPYTER_RUNTIME_DIR: runtime,
+    },
+    stdio: ["pipe", 2, 2],
+    cancelSignal: signal,
+    forceKillAfterDelay: 30_000,
+    reject: false,
+  });
+  let address: string | undefined;
+  while (!address && !(await Promise.race([server, sleep(100)]))) address = readAddress(runtime);
+  if (address) options.onReady(`${address}lab?token=${token}`);
+  const { failed } = await server;
+  rmSync(secrets, { recursive: true, force: true });
+  return !failed || signal.aborted;
+}

@@ -1,0 +1,42 @@
+import { InputError } from "../errors";
+import { type RunOptions, type RunOutcome, runStudy } from "../launch/run";
+import { recordVerdictsSeen } from "../results/history";
+import type { Results } from "../results/types";
+import { loadStudy } from "../study/load";
+import { isRunnable, type Study } from "../study/study";
+import { inReport, REPORT_VARIABLE, tellReport } from "./display";
+import { trackLaunch } from "./launches";
+import { showProgress } from "./progress";
+
+/** Several notebooks ask for the same tasks, and one report tries each only once. */
+const failedInReport = new Set<string>();
+
+async function launch(study: Study, options: RunOptions): Promise<void> {
+  const progress = showProgress();
+  let outcome: RunOutcome | undefined;
+  try {
+    outcome = await trackLaunch(
+      runStudy(study, { skip: failedInReport, onProgress: progress.update, ...options }),
+    );
+  } catch (error) {
+    if (error instanceof InputError && inReport()) tellReport({ refused: error.message });
+    throw error;
+  } finally {
+    progress.close(outcome);
+  }
+  if (inReport()) for (const { id } of outcome.failures) failedInReport.add(id);
+  if (outcome.interrupted) throw new Error("Interrupted. Finished runs are kept: run this again to go on.");
+}
+
+/**
+ * Runs what the study still lacks, with live progress, and gives all its results. A failed run is not an
+ * error: it is among the results' `failures`. Interrupting the kernel stops the training; finished runs stay.
+ * @example const results = await run(study, { only: "runs", arms: ["ref", "flash"] });
+ */
+export async function run(study: Study, options: RunOptions = {}): Promise<Results> {
+  if (process.env[REPORT_VARIABLE] !== "read") await launch(study, options);
+  const results = await loadStudy(study);
+  // The report notes this itself, once.
+  if (isRunnable(study) && !inReport()) await recordVerdictsSeen(study.out, results);
+  return results;
+}

@@ -1,0 +1,51 @@
+import type { Block } from "../html/blocks";
+import type { Cell, Figure, TextTable } from "../plots/figure";
+import type { DataFrame } from "../results/frames";
+import type { Comparison } from "../stats/types";
+import { blockOutputs, plainText } from "./bundles";
+import { inKernel, inReport, publish, tellReport } from "./display";
+
+export type Showable = Figure | TextTable | DataFrame | Comparison | string | null | undefined | Showable[];
+
+const FRAME_ROWS = 100;
+
+function toCell(value: unknown): Cell {
+  if (typeof value === "number")
+    return Number.isFinite(value) ? value : Number.isNaN(value) ? null : `${value}`;
+  if (typeof value === "boolean") return value;
+  return value === null || value === undefined ? null : String(value);
+}
+
+/** The index is shown when it holds names, as after `describe()`. A series is a frame of one column. */
+function frameBlock({ columns, index, values }: DataFrame): Block {
+  const named = index.some((label) => typeof label === "string");
+  const rows = values.slice(0, FRAME_ROWS).map((row, i) => [named ? [index[i]] : [], row].flat().map(toCell));
+  return { kind: "frame", table: { columns: named ? ["", ...columns] : columns, rows }, rows: values.length };
+}
+
+function toBlocks(thing: Showable): Block[] {
+  if (thing === null || thing === undefined || thing === "") return [];
+  if (Array.isArray(thing)) return thing.flatMap(toBlocks);
+  if (typeof thing !== "object") return [{ kind: "text", text: String(thing) }];
+  if ("dtypes" in thing) return [frameBlock(thing)];
+  if ("headline" in thing) return [{ kind: "comparison", comparison: thing }];
+  if (thing.kind === "figure" || thing.kind === "table") return [thing];
+  const other: unknown = thing;
+  const cure =
+    other instanceof Promise ? "This is a promise: await it." : "Use console.log for other values.";
+  throw new TypeError(`show() takes figures, tables, data frames, comparisons and strings. ${cure}`);
+}
+
+/**
+ * Shows figures, tables, data frames (their first 100 rows), comparisons and sentences under the cell.
+ * Strings are plain text. Outside a notebook it prints them as text.
+ *
+ * The report leaves out a section, or a whole notebook, whose cells show only `null`, `[]` or empty figures.
+ */
+export function show(...things: Showable[]): void {
+  const blocks = toBlocks(things);
+  if (inReport()) tellReport({ blocks });
+  else if (!inKernel()) for (const block of blocks) console.log(plainText(block));
+  else if (blocks.length === 0) publish({ "text/plain": "Nothing to show for this study." });
+  else for (const output of blocks.flatMap(blockOutputs)) publish(output);
+}
