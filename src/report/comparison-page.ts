@@ -4,12 +4,19 @@ import { html } from "../html/template";
 import { renderVerdict } from "../html/verdict";
 import { plotCurves } from "../plots/curves";
 import type { Cell, Figure } from "../plots/figure";
+import { plotFinalGaps } from "../plots/final-gaps";
+import { plotGap } from "../plots/gap";
 import type { Results } from "../results/types";
 import type { Comparison } from "../stats/types";
 import { renderPage } from "./page";
 
-function figures(results: Results): Figure[] {
-  return [plotCurves(results, { loss: "val" }), plotCurves(results, { loss: "train" })];
+function figures(candidate: Comparison, results: Results): Figure[] {
+  return [
+    plotGap(results, { candidate }),
+    plotFinalGaps(results, { candidate }),
+    plotCurves(results, { loss: "val" }),
+    plotCurves(results, { loss: "train" }),
+  ];
 }
 
 function runRows(comparison: Comparison): Cell[][] {
@@ -36,7 +43,7 @@ export function comparisonPage({
     rows: runRows(comparison),
   });
   const body = html`${renderVerdict(comparison)}
-    ${figures(results)
+    ${figures(comparison, results)
       .filter((figure) => !isBlank(figure))
       .map(renderBlock)}
     <h2>The runs</h2>${runs}`;

@@ -1,0 +1,46 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { OpenOptions } from "../../study/open";
+import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { addStudyOptions } from "../study-options";
+
+type Flags = OpenOptions & { port: number; browser: boolean };
+
+function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError("Give a number up to 65535.");
+  return Number(text);
+}
+
+async function lab(name: string | undefined, flags: Flags): Promise<void> {
+  const { openStudy } = await import("../../study/open.js");
+  const { openLab } = await import("../../notebook/lab.js");
+  const signal = interruptSignal();
+  const onReady = (url: string): void => {
+    console.error(
+      "JupyterLab is ready; Ctrl-C stops it. In VS Code, give this as an existing Jupyter server:",
+    );
+    console.log(url);
+  };
+  try {
+    const ok = await openLab(openStudy(name, flags), { ...flags, signal, onReady, onMessage: console.error });
+    process.exitCode = ok ? 0 : 1;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    process.exitCode = INTERRUPTED;
+  }
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("lab")
+    .description("open a study's notebooks in JupyterLab, on this machine's loopback address")
+    .argument("[study]", "a preset, a study.json or a study folder (default: gpu with CUDA, else cpu)");
+  addStudyOptions(command)
+    .option("--port <number>", "the first port to try", port, 8888)
+    .option("--no-browser", "only print the address")
+    .addHelpText(
+      "after",
+      "\nExamples:\n  yardstick lab my-study\n  yardstick lab cpu --no-browser --port 8890",
+    )
+    .action(lab);
+}

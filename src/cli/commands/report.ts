@@ -1,0 +1,35 @@
+import { type Command, Option } from "commander";
+import type { RerunOptions } from "../../report/rerun";
+import type { OpenOptions } from "../../study/open";
+import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { addStudyOptions } from "../study-options";
+
+async function report(name: string | undefined, flags: OpenOptions & RerunOptions): Promise<void> {
+  const { openStudy } = await import("../../study/open.js");
+  const { describeReport, writeReport } = await import("../../report/report.js");
+  const signal = interruptSignal();
+  try {
+    const written = await writeReport(openStudy(name, flags), { ...flags, signal });
+    console.log(describeReport(written));
+    process.exitCode = written.failed ? 1 : 0;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    console.error("Interrupted. Finished runs are kept: run the same command to go on.");
+    process.exitCode = INTERRUPTED;
+  }
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("report")
+    .description("rerun the notebooks, which run what is missing; write report.html and verdicts.json")
+    .argument("[study]", "a preset, a study.json or a study folder (default: gpu with CUDA, else cpu)");
+  addStudyOptions(command)
+    .option("--no-run", "show the results that there are, and run nothing")
+    .addOption(
+      new Option("--backend <name>", "where to run").choices(["local", "slurm", "hf-jobs"]).default("local"),
+    )
+    .option("--yes", "hf-jobs: spend without asking")
+    .addHelpText("after", "\nExamples:\n  yardstick report cpu\n  yardstick report my-study --no-run")
+    .action(report);
+}

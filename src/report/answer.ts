@@ -1,0 +1,61 @@
+/** The report's first screen. */
+
+import { type Content, html } from "../html/template";
+import { renderVerdict, renderWarnings } from "../html/verdict";
+import type { Results } from "../results/types";
+import { summarizeSavings } from "../stats/savings";
+import type { Comparison } from "../stats/types";
+import { count, distinct, list, whole } from "../stats/words/numbers";
+import type { ModelSpec } from "../study/plan";
+
+const IMPLEMENTATIONS: Record<string, string> = {
+  torch: "PyTorch",
+  flashoptim: "the flashoptim library",
+  portable: "Yardstick's portable implementation, not the flashoptim library",
+};
+
+export function modelName(model: ModelSpec): string {
+  return typeof model === "string" ? model : `${model.factory} in ${model.file}`;
+}
+
+/** What was trained, on what and where, in one line. */
+export function describeStudy({ plan, runs, probes }: Results): string {
+  const tasks = plan.tasks.filter((task) => task.kind === "run");
+  const devices = [...runs.flatMap(({ record }) => record ?? []), ...probes].map((r) => r.environment.device);
+  const steps = new Set(runs.map((run) => run.plannedSteps));
+  const [plannedSteps] = steps;
+  return [
+    list(distinct(tasks.map((task) => modelName(task.model)))),
+    count(runs.length, "run") + (steps.size === 1 && plannedSteps ? ` of ${whole(plannedSteps)} steps` : ""),
+    list(distinct(devices)),
+    plan.corpus?.description,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+function describeImplementations({ runs }: Results, { candidate, reference }: Comparison): string {
+  return [candidate, reference]
+    .flatMap((arm) => {
+      const used = runs.flatMap((run) => (run.arm === arm && run.record ? run.record.implementation : []));
+      const names = used.map((name) =>
+        Object.hasOwn(IMPLEMENTATIONS, name) ? `${IMPLEMENTATIONS[name]}` : name,
+      );
+      return names.length > 0 ? `${arm} ran on ${list(distinct(names))}.` : [];
+    })
+    .join(" ");
+}
+
+export function renderAnswer(results: Results, comparisons: Comparison[]): Content {
+  if (comparisons.length === 0)
+    return html`<p>There is no verdict: this study has no runs of a candidate to compare.</p>`;
+  const allSavings = summarizeSavings(results);
+  const cards = comparisons.map((comparison, index) =>
+    renderVerdict(comparison, {
+      savings: allSavings.find(({ candidate }) => candidate === comparison.candidate),
+      implementation: describeImplementations(results, comparison),
+      style: index === 0 ? "lead" : "brief",
+    }),
+  );
+  return [cards, renderWarnings(results.imported?.notes ?? [])];
+}

@@ -1,0 +1,55 @@
+import type { Progress } from "../launch/progress";
+import { type RunOptions, runStudy } from "../launch/run";
+import { type ProgressPrinter, terminalProgress } from "../launch/terminal";
+import { REPORT_VARIABLE } from "../notebook/display";
+import { type ExecutedNotebook, executeNotebooks } from "../notebook/execute";
+import { listNotebooks, notebookFolder, readNotebook } from "../notebook/files";
+import { studyEnvironment } from "../study/open";
+import type { Study } from "../study/study";
+
+export interface RerunOptions extends Pick<RunOptions, "backend" | "yes" | "signal"> {
+  /** False to show only the results that there are, and start nothing. Default: true. */
+  run?: boolean;
+}
+
+export interface Rerun {
+  notebooks: ExecutedNotebook[];
+  /** A launch ended with tasks that are neither done nor failed, as when Python itself crashed. */
+  cutShort: boolean;
+}
+
+/** Reruns a study's notebooks, whose cells launch what is missing, with progress on standard error. */
+export async function rerunNotebooks(study: Study, options: RerunOptions): Promise<Rerun> {
+  const { backend = "local", yes, signal, run = true } = options;
+  const cwd = notebookFolder(study);
+  const sources = listNotebooks(cwd).map(readNotebook);
+  let bar: ProgressPrinter | undefined;
+  let cutShort = false;
+  const onProgress = (progress: Progress): void => {
+    bar ??= terminalProgress();
+    bar.update(progress);
+  };
+  const onLaunchEnd = (left: number): void => {
+    bar?.close();
+    bar = undefined;
+    cutShort ||= left > 0;
+  };
+  try {
+    if (run && backend !== "local") {
+      // A cluster gets the whole study as one job, and from this process, which can ask before spending.
+      onLaunchEnd((await runStudy(study, { backend, yes, signal, onProgress })).left);
+      signal?.throwIfAborted();
+    }
+    const notebooks = await executeNotebooks(sources, {
+      cwd,
+      env: { ...studyEnvironment(study), [REPORT_VARIABLE]: run && backend === "local" ? "launch" : "read" },
+      onNotebook: ({ name }, index) => console.error(`Notebook ${index + 1} of ${sources.length}: ${name}`),
+      onProgress,
+      onLaunchEnd,
+      signal,
+    });
+    return { notebooks, cutShort };
+  } finally {
+    bar?.close();
+  }
+}
