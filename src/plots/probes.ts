@@ -53,7 +53,9 @@ export function probeName({ variant, task }: ProbeRecord): string {
 function defaultModel(results: Results): string | undefined {
   const probed = results.probes.map(probedModel);
   const trained = results.plan.tasks.flatMap((task) => (task.kind === "run" ? [modelName(task.model)] : []));
-  const probesOf = (model: string) => probed.filter((other) => other === model).length;
+  // The paper's model wins a tie.
+  const probesOf = (model: string) =>
+    probed.filter((other) => other === model).length + (model === "gpt-124m" ? 0.5 : 0);
   return (
     trained.find((model) => probed.includes(model)) ?? probed.toSorted((a, b) => probesOf(b) - probesOf(a))[0]
   );

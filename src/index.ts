@@ -1,0 +1,57 @@
+/**
+ * Yardstick: does this cheaper optimizer cost any quality beyond seed noise, and what does it save?
+ * These exports are the public library; docs/library.md describes them.
+ */
+
+// biome-ignore-all assist/source/organizeImports: grouped by purpose, in the order of use
+
+// Studies
+export { type OpenOptions, openStudy } from "./study/open";
+export type { Study } from "./study/study";
+export { run } from "./notebook/run";
+export type { RunOptions } from "./launch/run";
+export { loadStudy } from "./study/load";
+export type { Results, Run, Series } from "./results/types";
+export { type BuildCorpusOptions, buildCorpus } from "./corpus/build";
+export { InputError } from "./errors";
+
+// Verdicts
+export { compareStudy } from "./stats/study";
+export { type CompareOptions, compareRuns } from "./stats/compare";
+export { summarizeSavings } from "./stats/savings";
+export type { Comparison, Savings, Verdict } from "./stats/types";
+
+// Logs made elsewhere
+export { readLog } from "./logs/read";
+export type { Log } from "./logs/types";
+export { type CompareLogsOptions, compareLogs } from "./logs/compare";
+export { exampleLogs } from "./logs/examples";
+
+// Showing, and data frames
+export { show } from "./notebook/show";
+export type { Figure, Table, TextTable } from "./plots/figure";
+export { curvesFrame, type DataFrame, danfo, probesFrame, runsFrame, tableFrame } from "./results/frames";
+
+// Quality
+export { type CurveOptions, plotCurves } from "./plots/curves";
+export type { GapOptions } from "./plots/comparison";
+export { plotGap } from "./plots/gap";
+export { plotFinalGaps } from "./plots/final-gaps";
+export { plotLog } from "./plots/log";
+export { type RankingOptions, rankingTable } from "./plots/ranking";
+export { plotTradeoff, type TradeoffOptions } from "./plots/tradeoff";
+
+// Memory and time
+export type { ProbeOptions } from "./plots/probes";
+export { plotMemory } from "./plots/memory";
+export { plotScaling, type ScalingOptions } from "./plots/scaling";
+export { plotStepTime } from "./plots/step-time";
+
+// The FlashOptim paper
+export { ablationTable, linearArms, plotCompanding } from "./plots/companding";
+export { plotStateTrace, type StateTraceOptions } from "./plots/state-trace";
+export { plotStateError } from "./plots/state-error";
+export { plotSplitError } from "./plots/split-error";
+export { claimsTable } from "./paper/claims";
+export { profileTable } from "./paper/profile-table";
+export { resnetTable } from "./paper/resnet";
