@@ -61,7 +61,7 @@ function labelRuns(
   steps: Steps,
   byStep: boolean,
 ): string[] {
-  const named = findRunColumns(table, false);
+  const named = findRunColumns(table, true);
   const labels = labelRows(table, named);
   if (byStep && countAcrossEpochs(table, steps, labels)) {
     source.notes.push("The step starts again in each epoch: it was counted on from the last one logged.");

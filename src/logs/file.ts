@@ -28,7 +28,7 @@ export function asJson(source: Source): unknown {
 /** Text logs can open with a printed configuration, but they go on to name a loss outside quotes. */
 function isDamagedJson(source: Source): boolean {
   const body = jsonBody(source);
-  const opensAsJson = /^(\{ *\n\s*"|\[\s*[[{\d"]|\{.*"log_history")/.test(body.slice(0, 10_000));
+  const opensAsJson = /^(\{ *\n\s*"|\[\s*([[{"]|[\d.]+,)|\{.*"log_history")/.test(body.slice(0, 10_000));
   return opensAsJson && (body.includes('"log_history"') || !/loss(?!\w*")/i.test(body));
 }
 

@@ -13,7 +13,7 @@ import type { LogRun, Reading, Source } from "./types";
 
 /** A table without steps is a list of runs only if a column names them: its rows might as well be epochs. */
 export function readFinalTable(source: Source, table: Table, losses: MetricColumn[]): Reading {
-  const named = findRunColumns(table, true);
+  const named = findRunColumns(table, false);
   const saysFinal = losses.some(({ metric }) => /final/i.test(metric));
   if (named.length === 0 && !saysFinal && table.columns.length > 1) {
     throw new InputError(

@@ -30,12 +30,19 @@ export function findSplitColumn(table: Table): Column | undefined {
   });
 }
 
-/** Columns that say by their name which run a row is from. `loose` also takes `name`, `model` and the like. */
-export function findRunColumns(table: Table, loose: boolean): Column[] {
-  return table.columns.filter(
-    (column) =>
-      (RUN_NAME.test(spoken(column)) || (loose && LOOSE_RUN_NAME.test(spoken(column)))) && varies(column),
-  );
+/** Names that differ in more than their numbers, as `adam` and `lion` do, and `ckpt-1` and `ckpt-2` do not. */
+export function differInWords(names: string[]): boolean {
+  return new Set([...new Set(names)].map((name) => name.replace(/\b[\da-f-]{8,}\b|\d+/g, ""))).size > 1;
+}
+
+/** Columns that say which run a row is from. Beside steps, a `name` or `model` might be a checkpoint's. */
+export function findRunColumns(table: Table, hasSteps: boolean): Column[] {
+  const taken = [findMetricColumn(table), findSplitColumn(table)];
+  return table.columns.filter((column) => {
+    if (taken.includes(column) || !varies(column)) return false;
+    if (RUN_NAME.test(spoken(column))) return true;
+    return LOOSE_RUN_NAME.test(spoken(column)) && (!hasSteps || differInWords(column.cells));
+  });
 }
 
 /** Each row's run, such as `adamw seed=3`; empty without run columns. A blank cell continues the one above. */

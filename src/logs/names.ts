@@ -75,13 +75,14 @@ export function splitIn(name: string): LossKind {
   return val ? "val" : "train";
 }
 
-/** A bare `loss` is the training loss in every supported tool. */
+/** A bare `loss` is the training loss in every supported tool; a final one is held out. */
 export function kindOf(metric: string): LossKind {
   const split = splitIn(metric);
   if (split !== "unknown") return split;
   // The last mention decides: `train/val_loss` is held out, `eval/train_loss` is not.
   const last = words(metric).findLast(isSplitName);
   if (last) return splitIn(last);
+  if (words(metric).includes("final")) return "val";
   return isLossName(metric) ? "train" : "unknown";
 }
 

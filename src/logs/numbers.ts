@@ -6,7 +6,7 @@ export type DecimalMark = "." | ",";
 export const NUMBER = String.raw`[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)`;
 
 const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
-const MISSING = /^(|na|n\/a|#n\/a|<na>|null|none|-+|–|—)$/i;
+const MISSING = /^(|na|n\/a|#n\/a|<na>|null|none|no log|-+|–|—)$/i;
 const WRAPPED = /^(?:tensor|tf\.Tensor|np\.float\d+|array)\(([^,()]+)(?:,.*)?\)$|^\[(.+)\]$|^'([^']+)'?$/;
 const GROUPED = {
   ".": /^[-+]?[1-9]\d{0,2}([,\s'’_]\d{3})+(\.\d*)?$/,

@@ -5,6 +5,7 @@ import { basename, resolve, sep } from "node:path";
 import { InputError } from "../errors";
 import { mapSides } from "../stats/entries";
 import type { Sides } from "../stats/types";
+import { differInWords } from "./groups";
 import { checkRunCount } from "./limits";
 import { listNames, quote } from "./messages";
 import { matching } from "./pattern";
@@ -36,9 +37,9 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
     const cure = names.length > 0 ? `Its runs:${listNames(names)}` : "It is one run: leave the pattern out.";
     throw new InputError(`${log.file}: no run is named like ${quote(pattern)}. ${cure}`);
   }
-  // Rows labelled seed0, seed1 are one arm's; rows labelled adam_s0, lion_s0 are not.
-  const stems = new Set(names.map((name) => name.replace(/\b[\da-f-]{8,}\b|\d+/g, "")));
-  if (log.runs.length === 1 || (log.axis === "final" && stems.size === 1)) return log.runs;
+  // Final losses labelled seed0, seed1 are one arm's; those labelled adam_s0, lion_s0 are not.
+  const isList = log.runs.every(({ series }) => series.every(({ steps }) => steps.length === 1));
+  if (log.runs.length === 1 || (isList && !differInWords(names))) return log.runs;
   const named = metric?.includes(" - ")
     ? log.runs.filter((run) => matching(run.series, metric, ({ name }) => [name]).length > 0)
     : [];

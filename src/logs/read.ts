@@ -1,5 +1,5 @@
 import { existsSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { InputError } from "../errors";
 import { asJson, readSource } from "./file";
 import { readRunFolder } from "./folder";
@@ -20,7 +20,7 @@ export interface ReadLogOptions {
  * @example readLog("out/trainer_state.json").series.map(({ name }) => name)
  */
 export function readLog(file: string, options: ReadLogOptions = {}): Log {
-  if (isFolder(file)) return readFolder(file, file);
+  if (isFolder(file)) return readFolder(file, isStudy(file) ? join(file, "runs") : file);
   const source = openSource(file, options.metric);
   const document = asJson(source);
   if (isDriverFile(document)) return readFolder(file, dirname(file), document);
@@ -44,6 +44,8 @@ export function isFolder(path: string): boolean {
     return false;
   }
 }
+
+const isStudy = (dir: string) => existsSync(join(dir, "plan.json")) && isFolder(join(dir, "runs"));
 
 function readFolder(file: string, dir: string, given?: unknown): Log {
   const { runs, imported } = readRunFolder(dir, given);

@@ -10,18 +10,25 @@ export interface StepColumn {
   axis: "step" | "epoch";
 }
 
-/** The best step column, else the epoch, else the unnamed index that pandas writes first. */
+/** The best step column, else the epoch. */
 export function findStepColumn(table: Table): StepColumn | null {
   const filled = table.columns.filter((column) => column.cells.some((cell) => !isMissing(cell)));
-  const [best] = filled
+  const [best, ...others] = filled
     .flatMap((column) => {
       const rank = stepRank(column.name);
       return rank === null ? [] : [{ column, rank }];
     })
     .sort((a, b) => a.rank - b.rank || b.column.rows.length - a.column.rows.length);
-  if (best) return { column: best.column, axis: "step" };
+  if (best) return { column: others.map(({ column }) => column).reduce(fillGaps, best.column), axis: "step" };
   const epoch = filled.find((column) => isEpochName(column.name));
   return epoch ? { column: epoch, axis: "epoch" } : null;
+}
+
+/** Training rows may say `step` where evaluation rows say `global_step`. Columns that share a row are different counts. */
+function fillGaps(column: Column, other: Column): Column {
+  const taken = new Set(column.rows);
+  if (other.rows.some((row) => taken.has(row))) return column;
+  return { name: column.name, rows: column.rows.concat(other.rows), cells: column.cells.concat(other.cells) };
 }
 
 /** Each row's step, or null. Rows without one may stand only before and after the data, like a row of means. */

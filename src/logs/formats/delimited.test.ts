@@ -80,6 +80,12 @@ describe("layouts", () => {
       { "train loss": "0:2 1:1", "val loss": "0:3" },
     ],
     ["tags and values", ["step,tag,value", "0,loss,2", "0,acc,0.5", "1,loss,1"], { loss: "0:2 1:1" }],
+    [
+      "a table of runs",
+      ["Name,_step,loss", "adam,90,3", "lion,99,4"],
+      { "adam - loss": "90:3", "lion - loss": "99:4" },
+    ],
+    ["checkpoint names", ["name,step,loss", "ckpt-1,1,3", "ckpt-2,2,2"], { loss: "1:3 2:2" }],
     ["bare splits", ["iter,train,val", "0,2,3"], { train: "0:2", val: "0:3" }],
     ["steps by epoch", ["epoch,step,loss", "0,0,4", "0,1,3", "1,0,2", "1,1,1"], { loss: "0:4 1:3 2:2 3:1" }],
     ["both steps", ["step,global_step,loss", "0,0,2", "0,1,1"], { loss: "0:2 1:1" }],

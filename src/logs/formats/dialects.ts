@@ -82,10 +82,18 @@ function parseNanoGpt(line: string): Fields | null {
   return new Map([...fields].map(([name, value]) => [isLossName(name) ? `${prefix}: ${name}` : name, value]));
 }
 
+/** Yardstick's `NAME.log`. */
+function parseOwn(line: string): Fields | null {
+  const [, step, value] = OWN_HELD_OUT.exec(line) ?? [];
+  return step && value ? new Map().set("step", step).set("val_loss", value) : parseNamed(line);
+}
+
+const OWN_HELD_OUT = pattern(String.raw`\] held-out loss after (\d+) steps (${NUMBER})`);
 const LLM_C = pattern(String.raw`(?:^|\s)s:(\d+)\s+(trl|tel):\s*(${VALUE})`);
 const BUILD_NANOGPT = pattern(String.raw`^(\d+)\s+(train|val)\s+(${VALUE})`);
 
 const DIALECTS: Dialect[] = [
+  { format: "text", mark: OWN_HELD_OUT, parse: parseOwn },
   { format: "llm.c", mark: LLM_C, parse: parseLlmC },
   { format: "modded-nanogpt", mark: /\bstep:\d+\/\d+\s+(val|train)_loss:/i, parse: parseNamed },
   {

@@ -11,7 +11,8 @@ import type { Reading, Source } from "../types";
 
 const METRIC = "final_loss";
 const MOST_TITLE_LINES = 5;
-const COUNTS_STEPS = /^\W*(epoch|step|iter(ation)?)\W*\d/i;
+/** A label that is the start of a training log's line. */
+const IN_TRAINING = /^\W*((epoch|step|iter(ation)?)\W*\d|\d+\/\d)|loss\W+\d+\.\d/i;
 
 interface Entry {
   line: number;
@@ -48,20 +49,20 @@ function listEntries(source: Source): Entry[] {
   return entries.map(({ text, line }) => parseEntry(text, line));
 }
 
-/** Whole numbers alone are seeds or steps. */
+/** Whole numbers under a title or after a label are more likely seeds or steps. */
 const isLossLike = ({ cell }: Entry) => /[.,]\d|e-\d|nan|inf/i.test(cell ?? "");
 
 /** Null if the file is not mostly such a list. */
 export function readFinalList(source: Source): Reading | null {
   const all = listEntries(source);
   const bare = all.filter((entry) => entry.cell !== null && !entry.label);
-  const labelled = all.filter((entry) => entry.label && isLossLike(entry) && !COUNTS_STEPS.test(entry.label));
+  const labelled = all.filter((entry) => entry.label && isLossLike(entry) && !IN_TRAINING.test(entry.label));
   const isRun = new Set(bare.length >= labelled.length ? bare : labelled);
   const start = all.findIndex((entry) => isRun.has(entry));
   if (start < 0 || start > MOST_TITLE_LINES || isRun.size < (all.length - start) / 2) return null;
 
   const rows = all.slice(start);
-  if (!rows.some(isLossLike)) return null;
+  if (start > 0 && !rows.some(isLossLike)) return null;
   const stray = rows.find((entry) => !isRun.has(entry) && !(entry.cell && isSummaryLabel(entry.label)));
   if (stray) {
     throw new InputError(
@@ -70,6 +71,11 @@ export function readFinalList(source: Source): Reading | null {
   }
   for (const { line, text } of all.slice(0, start)) {
     if (!isLossName(text)) source.notes.push(`Line ${line}, ${quote(text)}, was taken as a title.`);
+  }
+  if (rows.length > 1 && rows.every(({ label }) => label && label === rows[0]?.label)) {
+    source.notes.push(
+      "Each line was taken as one run's final loss. If they are one run's curve, print the step too.",
+    );
   }
   if (findCut(source.text)?.plain)
     source.notes.push("The last number is short: check that the file is not cut.");

@@ -158,6 +158,12 @@ describe("other scripts", () => {
     [["\u001b[32mstep: 7\u001b[0m  \u001b[1;31mloss:  2.5\u001b[0m"], { loss: "7:2.5" }],
     [[" iteration   10/  99 | lm loss: 1.5E+00 | loss scale: 1.0 |"], { "lm loss": "10:1.5" }],
     [["[train] step 5 loss 2.5", "[eval] step 5 loss 2.75"], { loss: "5:2.5", "val loss": "5:2.75" }],
+    [
+      ["[ref] step 0 loss 4.5 (0 tok/s)", "[ref] held-out loss after 40 steps 2.5"],
+      { loss: "0:4.5", val_loss: "40:2.5" },
+    ],
+    [['{"max_steps": 5}', "step 1 loss 2.5"], { loss: "1:2.5" }],
+    [['[2026-01-01] {"step": 1, "loss": 2.5}'], { loss: "1:2.5" }],
     [["Epoch 1 loss: 0.5", "Epoch 2 loss: 0.25"], { loss: "1:0.5 2:0.25" }],
     [
       ["Epoch [1/2], Step [50/50], Loss: 0.5", "Epoch [2/2], Step [25/50], Loss: 0.25"],

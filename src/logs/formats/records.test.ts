@@ -46,6 +46,7 @@ describe("other JSON", () => {
     [['[{"step": 1, "loss": 2}, {"step": 2, "loss": "1.5"},]'], { loss: "1:2 2:1.5" }],
     [["```json", '{"step": [1, 2], "loss": [2, 1]}', "```"], { loss: "1:2 2:1" }],
     [["[[1700000000.1, 4, 0.5]]"], { Value: "4:0.5" }],
+    [['{"step": 1, "loss": 2}', '{"global_step": 2, "eval_loss": 3}'], { loss: "1:2", eval_loss: "2:3" }],
     [["[3.5, 3.25]"], { final_loss: "1:3.5 2:3.25" }],
   ])("%j", (rows, expected) => {
     expect(points(read(...rows))).toEqual(expected);

@@ -96,7 +96,9 @@ export function readJsonLines(source: Source): Reading | null {
       last = row;
     }
   }
-  if (skipped.length === filled.length) return null;
+  const built = table.build();
+  // A text log may open with its configuration as JSON.
+  if (skipped.length > 0 && !built.columns.some(({ name }) => isLossName(name))) return null;
   if (skipped.length > 0) {
     source.notes.push(
       `Left out ${plural(skipped.length, "line")} cut or not JSON, the first being line ${skipped[0]}.`,
@@ -107,5 +109,5 @@ export function readJsonLines(source: Source): Reading | null {
     source.notes.push(
       `${nulled} ends in null, read as not logged. If null stands for NaN, the run diverged.`,
     );
-  return readTable(source, table.build(), "jsonl");
+  return readTable(source, built, "jsonl");
 }

@@ -19,7 +19,9 @@ export const isSummary = (row: JsonObject) =>
   "train_runtime" in row || ("total_flos" in row && "train_loss" in row);
 
 export function readTrainerRows(source: Source, rows: TrainerRow[], format: string): Reading {
-  const points = rows.filter(({ row }) => !isSummary(row));
+  const means = rows.filter(({ row }) => "train_loss" in row);
+  const lone = means.length === 1 && rows.some(({ row }) => "loss" in row) ? means[0] : undefined;
+  const points = rows.filter((entry) => entry !== lone && !isSummary(entry.row));
   if (!points.some(({ row }) => Object.keys(row).some(isLossName))) {
     throw new InputError(
       `${source.file}: the Trainer logged no loss along the way. Lower logging_steps or eval_steps.`,

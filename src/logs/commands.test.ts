@@ -1,0 +1,71 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import { expect, it } from "vitest";
+import { packagePath } from "../paths";
+import { folder, lines } from "./testing/files";
+
+const cwd = folder({
+  "run.csv": lines("step,loss", "1,3.5", "2,nan", "2,nan"),
+  "ref.txt": lines(3.281, 3.279, 3.28),
+  "new.txt": lines(3.282, 3.28, 3.279),
+  "runs.csv": lines("Step,<img src=x> - val/loss,b - val/loss", "5,3.5,3.25"),
+});
+
+const yardstick = (...args: string[]) =>
+  execa(process.execPath, [packagePath("dist/cli/main.js"), ...args], { cwd, reject: false });
+
+it("curves prints strict JSON, and its notes apart", async () => {
+  const { exitCode, stdout, stderr } = await yardstick("curves", "run.csv", "--json");
+  expect([exitCode, JSON.parse(stdout)]).toEqual([
+    0,
+    { format: "csv", series: [{ name: "loss", points: 2, first: [1, 3.5], last: [2, null] }] },
+  ]);
+  expect(stderr).toContain("repeat a step");
+  expect((await yardstick("curves", "run.csv")).stdout).toMatch(
+    /loss +training +2 \(1 not finite\) +3.5 at step 1/,
+  );
+});
+
+it("compare prints one comparison", async () => {
+  const { exitCode, stdout } = await yardstick(
+    "compare",
+    "--ref",
+    "ref.txt",
+    "--candidate",
+    "new.txt",
+    "--margin",
+    "0.02",
+    "--paired",
+    "--json",
+  );
+  expect([exitCode, JSON.parse(stdout)]).toMatchObject([
+    0,
+    { verdict: "equivalent", margin: 0.02, paired: true, noWorseThanMargin: true },
+  ]);
+});
+
+it("compare writes a page in which names stay text", async () => {
+  const { stdout } = await yardstick(
+    "compare",
+    "--ref",
+    "runs.csv#<*",
+    "--candidate",
+    "runs.csv#b",
+    "--html",
+    "new/page.html",
+  );
+  expect(stdout).toContain("inconclusive");
+  const page = readFileSync(join(cwd, "new/page.html"), "utf8");
+  expect([page.includes("&lt;img src=x"), page.includes("<img src=x")]).toEqual([true, false]);
+});
+
+it.each([
+  [["--candidate", "absent.txt"], "absent.txt: no such file"],
+  [["--candidate", "runs.csv"], "has 2 runs"],
+  [["--candidate", "new.txt", "--margin", "0"], "positive number"],
+  [["--candidate", "new.txt", "--html", "ref.txt"], "ref.txt exists"],
+])("compare exits with 2 on %j", async (args, message) => {
+  const { exitCode, stdout, stderr } = await yardstick("compare", "--ref", "ref.txt", ...args);
+  expect([exitCode, stdout, stderr]).toEqual([2, "", expect.stringContaining(message)]);
+});
