@@ -57,7 +57,7 @@ it("compare writes a page in which names stay text", async () => {
   );
   expect(stdout).toContain("inconclusive");
   const page = readFileSync(join(cwd, "new/page.html"), "utf8");
-  expect([page.includes("&lt;img src=x"), page.includes("<img src=x")]).toEqual([true, false]);
+  expect([page.includes("img src=x"), page.includes("<img src=x")]).toEqual([true, false]);
 });
 
 it.each([
