@@ -1,4 +1,5 @@
 import { Damage, MIB, readBounded } from "./files";
+import type { RunRecord } from "./records";
 import type { Run } from "./types";
 
 /** About five million steps. */
@@ -14,52 +15,50 @@ const NON_FINITE = new Map([
 
 type Curves = Pick<Run, "train" | "lr">;
 
-/** Reads the CSV of a run that made `updates` updates. */
-export async function readCurveFile(file: string, updates: number): Promise<Curves> {
+/** Reads a run's CSV, and checks it against the run's record. */
+export async function readCurveFile(file: string, { steps, final_loss }: RunRecord): Promise<Curves> {
   const bytes = await readBounded(file, MAX_CSV_BYTES);
   if (!bytes) throw new Damage("it is missing");
-  return parseCurves(bytes.toString("latin1"), updates);
+  const curves = parseCurves(bytes.toString("latin1"), steps);
+  const last = curves.train.values.at(-1) ?? Number.NaN;
+  if (final_loss !== null && !(Math.abs(last - final_loss) <= 1e-6 * Math.abs(final_loss))) {
+    throw new Damage(`its last loss is not the run's ${final_loss}`);
+  }
+  return curves;
 }
 
 /**
  * A general CSV parser makes an array and a string for every row and cell. The trainer writes only
  * unquoted numbers, so this walks the text once and fills typed arrays.
  */
-export function parseCurves(text: string, updates: number): Curves {
-  const header = HEADER.exec(text.slice(0, MAX_LINE_LENGTH));
+export function parseCurves(text: string, rows: number): Curves {
+  const header = HEADER.exec(text.slice(0, MAX_LINE_LENGTH))?.[0];
   if (!header) throw new Damage("it does not start with the columns step,elapsed_s,loss,lr");
-  // A run that stops on a non-finite loss logs that loss without learning from it.
-  const capacity = Math.min(updates + 1, text.length);
-  const [steps, losses, rates] = [
-    new Float64Array(capacity),
-    new Float64Array(capacity),
-    new Float64Array(capacity),
-  ];
-  const contentEnd = text.trimEnd().length;
-  let rows = 0;
-  for (let start = header[0].length; start < contentEnd; rows++) {
-    const line = rows + 2;
+  const cut = new Damage(`it is cut short of the run's ${rows} steps`);
+  if (rows > text.length) throw cut;
+  const columns = header.split(",").length;
+  const [steps, losses, rates] = [new Float64Array(rows), new Float64Array(rows), new Float64Array(rows)];
+  let start = header.length;
+  for (let row = 0; row < rows; row++) {
+    const line = row + 2;
     const end = text.indexOf("\n", start);
-    if (end < 0) throw new Damage(`it is cut short in line ${line}`);
+    if (end < 0) throw cut;
     if (end - start > MAX_LINE_LENGTH)
       throw new Damage(`line ${line} is over ${MAX_LINE_LENGTH} characters long`);
-    if (rows === capacity) throw new Damage(`it has more rows than the run's ${updates} steps`);
-    const stepEnd = cellEnd(text, start, end);
-    const elapsedEnd = cellEnd(text, stepEnd + 1, end);
-    const lossEnd = cellEnd(text, elapsedEnd + 1, end);
-    if (lossEnd === end) throw new Damage(`line ${line} has fewer than four cells`);
-    if (readNumber(text.slice(start, stepEnd), line) !== rows)
-      throw new Damage(`line ${line} is not step ${rows}`);
-    steps[rows] = rows;
-    losses[rows] = readNumber(text.slice(elapsedEnd + 1, lossEnd), line);
-    rates[rows] = readNumber(text.slice(lossEnd + 1, cellEnd(text, lossEnd + 1, end)), line);
-    start = end + 1;
+    for (let column = 0; column < columns; column++) {
+      const stop = cellEnd(text, start, end);
+      if ((stop === end) !== (column === columns - 1)) {
+        throw new Damage(`line ${line} does not have the header's ${columns} cells`);
+      }
+      if (column === 0) steps[row] = readNumber(text.slice(start, stop), line);
+      if (column === 2) losses[row] = readNumber(text.slice(start, stop), line);
+      if (column === 3) rates[row] = readNumber(text.slice(start, stop), line);
+      start = stop + 1;
+    }
+    if (steps[row] !== row) throw new Damage(`line ${line} is not step ${row}`);
   }
-  if (rows < updates) throw new Damage(`it is cut short, with ${rows} of the run's ${updates} steps`);
-  return {
-    train: { steps: steps.subarray(0, rows), values: losses.subarray(0, rows) },
-    lr: { steps: steps.subarray(0, rows), values: rates.subarray(0, rows) },
-  };
+  if (text.slice(start).trim() !== "") throw new Damage(`it has more rows than the run's ${rows} steps`);
+  return { train: { steps, values: losses }, lr: { steps, values: rates } };
 }
 
 function cellEnd(text: string, start: number, lineEnd: number): number {

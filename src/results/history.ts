@@ -49,5 +49,5 @@ function unseen(look: VerdictSeen, history: VerdictSeen[]): VerdictSeen["compari
   const designs = history
     .filter(({ margin }) => margin === look.margin)
     .flatMap(({ comparisons }) => comparisons.map(({ runIds }) => runIds.join()));
-  return look.comparisons.filter(({ runIds }) => !designs.includes(runIds.join()));
+  return look.comparisons.filter(({ runIds }) => runIds.length > 0 && !designs.includes(runIds.join()));
 }

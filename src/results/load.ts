@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Plan, RunTask, Task } from "../study/plan";
+import { labelTask } from "../study/tasks";
 import { readCurveFile } from "./curve-file";
 import { conform, Damage } from "./files";
 import { readHistory } from "./history-file";
@@ -7,7 +8,6 @@ import { readPlan } from "./plan-file";
 import { type RecordFile, type RecordFolder, readRecordFolder } from "./record-files";
 import { failureRecord, probeRecord, runRecord, splitErrorRecord } from "./record-schemas";
 import type { FailureRecord, RunRecord } from "./records";
-import { runLabel } from "./tasks";
 import type { Results, Run } from "./types";
 
 /**
@@ -69,10 +69,10 @@ async function addRecord(
     results.failures.push({ ...conform(failureRecord, content), task });
   } else if (task.kind === "run") {
     const record = { ...conform(runRecord, content), task, arm: task.arm };
-    const curves = await readCurveFile(join(dir, "runs", `${stem}.csv`), record.steps).catch((error) => {
+    const curves = await readCurveFile(join(dir, "runs", `${stem}.csv`), record).catch((error) => {
       throw error instanceof Damage ? new Damage(`as for its CSV, ${error.message}`) : error;
     });
-    results.runs.push(toRun(record, curves, results.plan));
+    results.runs.push(toRun(record, curves));
   } else if (task.kind === "probe") {
     results.probes.push({ ...conform(probeRecord, content), task, variant: task.variant });
   } else {
@@ -81,10 +81,10 @@ async function addRecord(
 }
 
 /** A record and its curves as the one shape that statistics and plots take. */
-export function toRun(record: RunRecord, curves: Pick<Run, "train" | "lr">, plan: Plan): Run {
+export function toRun(record: RunRecord, curves: Pick<Run, "train" | "lr">): Run {
   const { task, evals, steps } = record;
   return {
-    label: runLabel(task, plan),
+    label: labelTask(task),
     arm: task.arm,
     role: task.role,
     pairKey: pairKeyOf(task),
@@ -105,6 +105,6 @@ function pairKeyOf({ initSeed, dataSeed }: RunTask): string {
 
 function damaged(task: Task, { format, numerics }: Plan, stem: string, cause: string): FailureRecord {
   const path = `${folderOf(task)}/${stem}`;
-  const message = `The result ${path} is damaged: ${cause}. Restore it, or delete ${path}.json and run the study again.`;
+  const message = `The result ${path} is damaged: ${cause}. Restore it, or run the study again to redo it.`;
   return { format, numerics, id: task.id, task, finished_at: "", status: "failed", cause: "error", message };
 }

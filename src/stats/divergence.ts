@@ -44,7 +44,7 @@ function scanExcursions({ steps, values }: Series): { onset: number | null; spik
     const threshold = Math.max(1.5 * best, best + 1);
     if (smoothed > threshold) {
       excursion ??= { onset: steps[firstAbove(values, index, threshold)] as number, began: step };
-      if (step - excursion.began + 1 >= PATIENCE) break;
+      if (step - excursion.began >= PATIENCE) break;
     } else if (excursion) {
       spikes.push(excursion.onset);
       excursion = null;

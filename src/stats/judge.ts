@@ -58,6 +58,7 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
     verdict,
     metric: listed ? "final_loss" : (endpoint?.metric ?? design.metric ?? "val_loss"),
     step: listed ? null : (endpoint?.step ?? null),
+    heldOutTokens: endpoint?.metric === "val_loss" ? heldOutTokens(bothSides(entries)) : null,
     paired: pairs.length > 0,
     n: mapSides(entries, (side) => (estimate && pairs.length > 0 ? pairs.length : side.length)),
     gap,
@@ -77,6 +78,7 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
       side.map(({ label, loss, divergence }) => ({ label, loss, divergence })),
     ),
     pairs,
+    lonePair: matched.length === 1 ? (matched[0] ?? null) : null,
     warnings: [],
   };
   return { ...findings, warnings: [...warnOfRuns(entries, endpoint), ...warnOfSample(findings)] };
@@ -84,6 +86,11 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
 
 function isSeed(source: Run | FinalLoss): boolean {
   return !isRun(source) || source.role === "seed";
+}
+
+function heldOutTokens(entries: Entry[]): number | null {
+  const sizes = new Set(entries.map(({ run }) => run?.record?.eval_tokens));
+  return sizes.size === 1 ? ([...sizes][0] ?? null) : null;
 }
 
 function estimateGap(entries: Sides<Entry[]>, pairs: Pair[]): Estimate | null {

@@ -58,7 +58,12 @@ function matchProbes({ plan, probes }: Results, names: Sides<string>): Sides<Pro
       optimizer ? isDeepStrictEqual(task.optimizer, optimizer) : variant === arm,
     );
   });
-  const shape = ({ task }: ProbeRecord): unknown => [task.model, task.batch, task.context];
+  const shape = ({ task }: ProbeRecord): unknown => [
+    task.model,
+    task.batch,
+    task.context,
+    task.fullPrecisionHead,
+  ];
   const matches = ofArm.reference.flatMap((reference) =>
     ofArm.candidate
       .filter((candidate) => isDeepStrictEqual(shape(candidate), shape(reference)))
@@ -72,12 +77,12 @@ function matchProbes({ plan, probes }: Results, names: Sides<string>): Sides<Pro
 }
 
 function peakOf(probes: Sides<ProbeRecord>): Savings["peakBytes"] {
-  const { model, task } = probes.reference;
+  const { model, task, environment } = probes.reference;
   const peak = change(mapSides(probes, (probe) => probe.peak_bytes));
   // A CPU's peak and a GPU's count different things.
   const onCpu = mapSides(probes, ({ environment }) => environment.device === "cpu");
   if (!peak || onCpu.reference !== onCpu.candidate) return null;
-  return { ...peak, model, batch: task.batch, context: task.context };
+  return { ...peak, model, batch: task.batch, context: task.context, device: environment.device };
 }
 
 function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {

@@ -5,7 +5,7 @@ import { divergenceOf } from "./divergence";
 import { bothSides, mapSides } from "./entries";
 import { poolRuns } from "./guards/environments";
 import { warnOfChanges } from "./guards/history";
-import { warnOfMissing } from "./guards/missing";
+import { warnOfDivergedRepeats, warnOfMissing, warnOfMissingImports } from "./guards/missing";
 import { warnOfRepeatedData, warnOfSettings, warnOfWeights } from "./guards/settings";
 import { warnOfStorage } from "./guards/storage";
 import { warnOfTwins } from "./guards/twins";
@@ -42,6 +42,8 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   const changes = warnOfChanges(results.history, plannedIds, plan.margin);
   const warnings = [
     ...warnOfMissing(results, bothSides(tasks), short),
+    ...warnOfMissingImports(results, names),
+    ...warnOfDivergedRepeats(bothSides(done)),
     ...changes,
     ...warnOfStorage(names.candidate, done.candidate),
     ...warnOfStorage(names.reference, done.reference),

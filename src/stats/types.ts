@@ -30,6 +30,7 @@ export interface Warning {
     | "wide-margin"
     | "spike"
     | "stalled"
+    | "diverged-repeat"
     | "different-settings"
     | "storage-mismatch"
     | "different-weights"
@@ -60,7 +61,7 @@ export interface Pair extends Sides<string> {
 /** How far the reference's loss moves when nothing that matters is changed. */
 export interface Yardstick {
   kind: "repeat" | "weights" | "seed";
-  /** `the same seed repeated`, `new weights only` or `new weights and data order`. */
+  /** What changed, in words: `the same seed repeated`, `new weights and data order`. */
   label: string;
   /** The standard deviation over `runs`. */
   sd: number;
@@ -82,6 +83,8 @@ export interface Comparison {
   /** `train_loss` is the mean over the last 100 steps; `final_loss` comes from a list of losses. */
   metric: "val_loss" | "train_loss" | "final_loss";
   step: number | null;
+  /** The size of the held-out sample, the same for every run; null when it was not recorded. */
+  heldOutTokens: number | null;
   paired: boolean;
   /** The runs that the verdict rests on: the pairs of a paired test, else all, diverged ones too. */
   n: Sides<number>;
@@ -116,6 +119,8 @@ export interface Comparison {
   runs: Sides<Outcome[]>;
   /** Empty unless `paired`. */
   pairs: Pair[];
+  /** The only pair, when there is just one: too few to test, but free of the seed effect that `gap` has. */
+  lonePair: Pair | null;
 }
 
 /** The gap at one step. The intervals hold at each step alone, not for the curve as a whole. */
@@ -141,7 +146,7 @@ export interface Savings extends Sides<string> {
   /** Weights, gradients and optimizer state together. */
   bytesPerParameter: Change | null;
   /** From memory probes, activations included. */
-  peakBytes: (Change & { model: string; batch: number; context: number }) | null;
+  peakBytes: (Change & { model: string; batch: number; context: number; device: string }) | null;
   /** The median over training runs on one device. */
   tokensPerSecond: (Change & { device: string }) | null;
   /** The time of `optimizer.step()`, from probes on one device. */

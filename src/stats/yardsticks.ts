@@ -1,4 +1,5 @@
 import type { Run } from "../results/types";
+import type { RunTask } from "../study/plan";
 import type { Endpoint } from "./endpoint";
 import { type Entry, isMeasured, lossesOf } from "./entries";
 import { mean, standardDeviation } from "./moments";
@@ -15,16 +16,32 @@ const LABELS: Record<Yardstick["kind"], string> = {
 export function findYardsticks(seeds: Entry[], extras: Entry[]): Yardstick[] {
   const withTheirSeed = (role: Run["role"]): Entry[] => {
     const varied = extras.filter(({ run }) => run?.role === role);
-    const dataSeed = varied[0]?.run?.record?.task.dataSeed;
-    if (dataSeed === undefined) return varied;
-    return [...seeds, ...varied].filter(({ run }) => run?.record?.task.dataSeed === dataSeed);
+    const [first] = varied.map(taskOf);
+    if (!first) return varied;
+    const original = seeds.find((entry) => {
+      const task = taskOf(entry);
+      return task?.dataSeed === first.dataSeed && (role === "weights" || task.initSeed === first.initSeed);
+    });
+    return original ? [original, ...varied] : varied;
   };
   return (["repeat", "weights", "seed"] as const).flatMap((kind) => {
     const group = (kind === "seed" ? seeds : withTheirSeed(kind)).filter(isMeasured);
     if (group.length < 2) return [];
     const runs = group.map(({ label }) => label);
-    return [{ kind, label: LABELS[kind], sd: standardDeviation(lossesOf(group)), runs }];
+    return [{ kind, label: labelOf(kind, group), sd: standardDeviation(lossesOf(group)), runs }];
   });
+}
+
+function taskOf({ run }: Entry): RunTask | undefined {
+  return run?.record?.task;
+}
+
+/** A study may fix the data order for all its seeds, and a log does not say what its seed changed. */
+function labelOf(kind: Yardstick["kind"], group: Entry[]): string {
+  if (kind !== "seed") return LABELS[kind];
+  const dataSeeds = new Set(group.map((entry) => taskOf(entry)?.dataSeed));
+  if (dataSeeds.has(undefined)) return "different seeds";
+  return dataSeeds.size === 1 ? LABELS.weights : LABELS.seed;
 }
 
 /**

@@ -95,7 +95,7 @@ function runTasks(arm: SyntheticArm, index: number, options: SyntheticOptions): 
   return [
     ...times(arm.seeds ?? seeds, (seed) => task("seed", seed, seed)),
     ...times(index === 0 ? repeats : 0, (i) => task("repeat", 0, 0, i + 1)),
-    ...times(index === 0 ? newWeights : 0, (i) => task("weights", 2 ** 31 + i, 0)),
+    ...times(index === 0 ? newWeights : 0, (i) => task("weights", 2 ** 31 + i + 1, 0)),
   ];
 }
 

@@ -32,7 +32,7 @@ export function syntheticResults(options: SyntheticOptions = {}): Results {
       results.failures.push({ ...recordBase(task), status: "failed", cause: "out-of-memory", message });
     } else {
       const { record, curves } = syntheticRun(task, arm, seed);
-      results.runs.push(toRun(record, curves, plan));
+      results.runs.push(toRun(record, curves));
     }
   }
   return results;

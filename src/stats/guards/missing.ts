@@ -1,20 +1,17 @@
-import { runLabel } from "../../results/tasks";
 import type { Results, Run } from "../../results/types";
 import type { RunTask } from "../../study/plan";
+import { labelTask } from "../../study/tasks";
+import { divergenceOf } from "../divergence";
 import { lastStep } from "../series";
-import type { Warning } from "../types";
+import type { Sides, Warning } from "../types";
 import { count, list, whole } from "../words/numbers";
 
 /** Warns of the `planned` runs that failed or have not run, and of those that ended `short` of their step. */
-export function warnOfMissing(
-  { plan, failures, pending }: Results,
-  planned: RunTask[],
-  short: Run[],
-): Warning[] {
+export function warnOfMissing({ failures, pending }: Results, planned: RunTask[], short: Run[]): Warning[] {
   const absent = planned.flatMap((task) => {
     const failure = failures.find(({ id }) => id === task.id);
-    if (failure) return [`${runLabel(task, plan)} (${failure.status}: ${failure.cause})`];
-    return pending.some(({ id }) => id === task.id) ? [`${runLabel(task, plan)} (not run yet)`] : [];
+    if (failure) return [`${labelTask(task)} (${failure.status}: ${failure.cause})`];
+    return pending.some(({ id }) => id === task.id) ? [`${labelTask(task)} (not run yet)`] : [];
   });
   const cut = short.filter(({ role }) => role === "seed");
   const missing = [...absent, ...cut.map((run) => `${run.label} (ended at step ${whole(lastStep(run))})`)];
@@ -22,4 +19,20 @@ export function warnOfMissing(
   const verb = missing.length === 1 ? "is" : "are";
   const message = `${missing.length} of ${count(planned.length, "planned run")} ${verb} missing: ${list(missing)}.`;
   return [{ code: "missing-runs", message }];
+}
+
+/** An imported folder has no tasks, but names the runs that it lacks as `ARM_sSEED`. */
+export function warnOfMissingImports({ imported }: Results, arms: Sides<string>): Warning[] {
+  const missing = (imported?.failures ?? [])
+    .filter(({ name }) => [arms.reference, arms.candidate].includes(name.replace(/_s\d+$/, "")))
+    .map(({ name, status }) => `${name} (${status})`);
+  return missing.length > 0 ? [{ code: "missing-runs", message: `Runs are missing: ${list(missing)}.` }] : [];
+}
+
+/** Repeats and new-weights runs take no part in the verdict, but their divergence is still a result. */
+export function warnOfDivergedRepeats(runs: Run[]): Warning[] {
+  const diverged = runs.filter((run) => run.role !== "seed" && divergenceOf(run)).map(({ label }) => label);
+  if (diverged.length === 0) return [];
+  const message = `Outside the seeds that the verdict rests on, ${list(diverged)} diverged: that arm is unstable.`;
+  return [{ code: "diverged-repeat", message }];
 }

@@ -22,9 +22,10 @@ export function warnOfSample(findings: Findings): Warning[] {
 
 function warnOfUnpartnered({ paired, pairs, runs, p }: Findings): Warning[] {
   if (!paired || p === null) return [];
-  const alone = (["reference", "candidate"] as const).flatMap((side) =>
-    runs[side].map(({ label }) => label).filter((label) => !pairs.some((pair) => pair[side] === label)),
-  );
+  const alone = (["reference", "candidate"] as const).flatMap((side) => {
+    const partnered = new Set(pairs.map((pair) => pair[side]));
+    return runs[side].map(({ label }) => label).filter((label) => !partnered.has(label));
+  });
   if (alone.length === 0) return [];
   const message = `The paired test leaves out ${list(alone)}, for want of a partner on the same seed.`;
   return [{ code: "unpartnered-runs", message }];
@@ -34,14 +35,16 @@ function warnOfUnpartnered({ paired, pairs, runs, p }: Findings): Warning[] {
 function warnOfStalls(outcomes: Outcome[]): Warning[] {
   const healthy = outcomes.flatMap(({ label, loss }) => (loss === null ? [] : [{ label, loss }]));
   if (healthy.length < 2) return [];
-  const stalled = healthy.flatMap((run) => {
-    const others = healthy.filter((other) => other !== run).map(({ loss }) => loss);
-    const typical = median(others);
-    const spread = MAD_TO_SD * median(others.map((loss) => Math.abs(loss - typical)));
-    const excess = run.loss - typical;
-    const far = excess > Math.max(6 * spread, 0.05 * Math.abs(typical), 0.1);
-    return far ? [`${run.label} (by ${figure(excess, 2)} nats)`] : [];
-  });
+  const others = healthy
+    .map(({ loss }) => loss)
+    .sort((a, b) => a - b)
+    .slice(0, -1);
+  const typical = median(others);
+  const spread = MAD_TO_SD * median(others.map((loss) => Math.abs(loss - typical)));
+  const limit = typical + Math.max(6 * spread, 0.05 * Math.abs(typical), 0.1);
+  const stalled = healthy
+    .filter(({ loss }) => loss > limit)
+    .map(({ label, loss }) => `${label} (by ${figure(loss - typical, 2)} nats)`);
   if (stalled.length === 0) return [];
   const message =
     `Stalled far above the arm's other seeds: ${list(stalled)}. ` +

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { RunRecord } from "../../results/records";
 import type { Run } from "../../results/types";
-import type { OptimizerSpec } from "../../study/plan";
+import type { OptimizerSpec, StateStorage } from "../../study/plan";
 import { divergenceOf } from "../divergence";
 import { mean } from "../moments";
 import { between, valueAt } from "../series";
@@ -46,10 +46,14 @@ function needsTelling(a: RunRecord | null, b: RunRecord | null): boolean {
   return sameStates && isDeepStrictEqual(a.storage, b.storage);
 }
 
-function arithmetic(optimizer: OptimizerSpec): OptimizerSpec {
-  return optimizer.kind === "flash"
-    ? { ...optimizer, implementation: "auto", gradientRelease: false }
-    : optimizer;
+/** What an optimizer claims to compute, whatever implements it. */
+function arithmetic(optimizer: OptimizerSpec): unknown {
+  if (optimizer.kind === "reference") return [optimizer.algorithm, "fp32", "fp32", "fp32"];
+  if (optimizer.kind !== "flash") return optimizer;
+  const { algorithm, weights, momentum, variance, scales } = optimizer;
+  const scaled = (state: StateStorage): string =>
+    state === "bf16" || state === "fp32" ? state : `${state}/${scales}`;
+  return [algorithm, weights, scaled(momentum), scaled(variance)];
 }
 
 function partWays(a: Run, b: Run): boolean {

@@ -2,6 +2,8 @@ export interface Random {
   normal(): number;
   /** Student's t with 3 degrees of freedom, scaled to a standard deviation of 1. */
   heavy(): number;
+  /** An exponential, centred: mostly a little low, and now and then far too high. */
+  skewed(): number;
 }
 
 /** Seeded draws: a Weyl sequence through a 32-bit mixer, made normal by the Box-Muller transform. */
@@ -12,7 +14,8 @@ export function seededRandom(seed: number): Random {
     return ((mix(state) >>> 0) + 0.5) / 2 ** 32;
   };
   const normal = (): number => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
-  return { normal, heavy: () => normal() / Math.hypot(normal(), normal(), normal()) };
+  const heavy = (): number => normal() / Math.hypot(normal(), normal(), normal());
+  return { normal, heavy, skewed: () => -Math.log(uniform()) - 1 };
 }
 
 function mix(value: number): number {

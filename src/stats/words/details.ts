@@ -11,16 +11,26 @@ const METRICS: Record<Findings["metric"], string> = {
 
 /** The sentences that follow a verdict, most useful first. */
 export function describeDetails(findings: Findings): string[] {
-  const parts = [describeGap, describeScale, describeYardsticks, describeTest, describeSeeds, describeStatus];
+  const parts = [
+    describeGap,
+    describeScale,
+    describeLonePair,
+    describeYardsticks,
+    describeTest,
+    describeSeeds,
+    describeStatus,
+  ];
   return parts.flatMap((describe) => describe(findings) ?? []);
 }
 
-function describeGap({ candidate, reference, gap, metric, step, runs }: Findings): string | null {
+function describeGap(findings: Findings): string | null {
+  const { candidate, reference, gap, metric, step, heldOutTokens, runs } = findings;
   if (gap === null) return null;
   const where = step === null ? "" : ` at step ${whole(step)}`;
+  const sample = heldOutTokens === null ? "" : ` (on the same ${whole(heldOutTokens)} tokens for every run)`;
   const survivors = bothSides(runs).some(({ divergence }) => divergence);
   const over = survivors ? ", over the runs that did not diverge" : "";
-  return `The gap, ${candidate} minus ${reference}, is ${signed(gap)} nats of ${METRICS[metric]}${where}${over}.`;
+  return `The gap, ${candidate} minus ${reference}, is ${signed(gap)} nats of ${METRICS[metric]}${where}${sample}${over}.`;
 }
 
 function describeScale({
@@ -45,6 +55,14 @@ function describeScale({
     );
   }
   return scales.length > 0 ? `That is ${list(scales)}.` : null;
+}
+
+function describeLonePair({ lonePair, gap }: Findings): string | null {
+  if (!lonePair || lonePair.gap === gap) return null;
+  return (
+    `That gap is between the arms' means, so it includes seed noise. On the one seed that they share, ` +
+    `${lonePair.candidate} minus ${lonePair.reference} is ${signed(lonePair.gap)}.`
+  );
 }
 
 function describeYardsticks({ yardsticks, reference }: Findings): string | null {

@@ -4,17 +4,22 @@ import { figure, percent, whole } from "./numbers";
 type Figures = Omit<Savings, "memory" | "speed" | "warnings">;
 
 export function describeMemory({ candidate, reference, bytesPerParameter, peakBytes }: Figures): string {
-  if (!bytesPerParameter) return `The memory of ${candidate} and ${reference} has not been measured.`;
+  if (!bytesPerParameter) return `There is no record of the bytes that ${candidate} and ${reference} store.`;
   const perParameter =
     `${candidate} takes ${compare(bytesPerParameter, "less", "more", "the same")} memory per parameter ` +
     `${isSame(bytesPerParameter) ? "as" : "than"} ${reference} ` +
     `(${against(bytesPerParameter, (bytes) => figure(bytes, 4))} bytes)`;
   if (!peakBytes) return `${perParameter}. No pair of probes gives the peak.`;
-  const { model, batch, context } = peakBytes;
+  const { model, batch, context, device } = peakBytes;
+  const joint = bytesPerParameter.change * peakBytes.change < 0 ? "but" : "and";
+  const caveat =
+    device === "cpu"
+      ? " That peak is a CPU's, which holds fp32 working copies: it does not predict a GPU's."
+      : "";
   const shape = model === "resnet50" ? `${batch}` : `${batch} × ${whole(context)}`;
   return (
-    `${perParameter}, and ${compare(peakBytes, "less", "more", "the same")} at the peak, activations included ` +
-    `(${against(peakBytes, size)} for ${model} at batch ${shape}).`
+    `${perParameter}, ${joint} ${compare(peakBytes, "less", "more", "the same")} at the peak, activations included ` +
+    `(${against(peakBytes, size)} for ${model} at batch ${shape}).${caveat}`
   );
 }
 
@@ -27,10 +32,11 @@ export function describeSpeed({ candidate, reference, tokensPerSecond, stepMs }:
     stepMs &&
     `An optimizer step of ${candidate} takes ${figure(stepMs.candidate)} ms against ` +
       `${figure(stepMs.reference)} ms (${stepMs.model} on ${place(stepMs.device)}).`;
-  return (
-    [training, step].filter(Boolean).join(" ") ||
-    `${candidate} and ${reference} were not timed on one device.`
-  );
+  if (!training && !step) return `There are no timings of ${candidate} and ${reference} from one device.`;
+  const onCpu = [tokensPerSecond, stepMs].some((timing) => timing?.device === "cpu");
+  return [training, step, onCpu && "Speed on a CPU does not predict speed on a GPU."]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function isSame({ change }: Change): boolean {

@@ -77,6 +77,7 @@ function hasNoLoss({ loss }: Outcome): boolean {
 }
 
 function shareDiverged(outcomes: Outcome[]): string {
+  if (outcomes.length === 1) return "its only run";
   return `${outcomes.filter(({ divergence }) => divergence).length} of ${count(outcomes.length, "run")}`;
 }
 

@@ -1,0 +1,57 @@
+import { readdirSync, statSync } from "node:fs";
+import { expect, test } from "vitest";
+import { compareStudy } from "../stats/study";
+import { codes, warning } from "../stats/testing/runs";
+import type { Comparison } from "../stats/types";
+import { recordVerdictsSeen } from "./history";
+import { historyPath, readHistory } from "./history-file";
+import { scratchFolder } from "./testing/scratch";
+import { type SyntheticOptions, syntheticResults } from "./testing/synthetic";
+
+const arms = [{ name: "ref" }, { name: "flash" }];
+
+/** The first verdict of one study, after the verdicts of another were seen. */
+async function after(seen: SyntheticOptions, now: SyntheticOptions): Promise<Comparison> {
+  const dir = scratchFolder();
+  for (const options of [seen, now]) await recordVerdictsSeen(dir, syntheticResults({ arms, ...options }));
+  const history = await readHistory(dir);
+  return compareStudy({ ...syntheticResults({ arms, ...now }), history })[0] as Comparison;
+}
+
+test("seeds added or removed after a look make a verdict exploratory", async () => {
+  const added = await after({ seeds: 3 }, { seeds: 5 });
+  expect(added).toMatchObject({ exploratory: true, headline: expect.stringContaining("(exploratory)") });
+  expect(warning(added, "seeds-changed")).toMatch(/added .* \(6 runs planned then, 10 now\)/);
+  expect(warning(await after({ seeds: 5 }, { seeds: 3 }), "seeds-changed")).toContain("removed");
+});
+
+test("so does a changed margin, even if the arms are renamed", async () => {
+  const found = await after({}, { margin: 0.02, arms: [{ name: "a" }, { name: "b" }] });
+  expect(found.exploratory).toBe(true);
+  expect(warning(found, "margin-changed")).toContain("from 0.01 to 0.02");
+});
+
+test.each<[string, SyntheticOptions, SyntheticOptions]>([
+  ["finishing the planned seeds", { arms: [{ name: "ref" }, { name: "flash", failed: 3 }] }, {}],
+  [
+    "a change before the candidate had a run",
+    { arms: [{ name: "ref" }, { name: "flash", failed: 5 }] },
+    { seeds: 6 },
+  ],
+  ["another arm, and repeats", {}, { arms: [...arms, { name: "third" }], repeats: 2 }],
+  ["a study of all new runs", {}, { steps: 150, seeds: 6, margin: 0.02 }],
+])("%s is not exploratory", async (_, seen, now) => {
+  const found = await after(seen, now);
+  expect([found.exploratory, codes(found)]).toEqual([false, []]);
+});
+
+test("looking again writes nothing, and commands that look at once lose nothing", async () => {
+  const dir = scratchFolder();
+  const look = (margin: number) => recordVerdictsSeen(dir, syntheticResults({ arms, margin }));
+  await Promise.all([0.01, 0.02, 0.01].map(look));
+  expect((await readHistory(dir)).map(({ margin }) => margin).sort()).toEqual([0.01, 0.02]);
+  const times = () => [dir, historyPath(dir)].map((path) => statSync(path).mtimeMs);
+  const before = times();
+  await look(0.01);
+  expect([times(), readdirSync(dir)]).toEqual([before, ["history.json"]]);
+});

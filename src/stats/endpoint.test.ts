@@ -1,0 +1,87 @@
+import { describe, expect, test } from "vitest";
+import { loadOriginFolder } from "../logs/origin";
+import type { Run } from "../results/types";
+import { lacksShared, sharedPath } from "../testing/needs";
+import { compareRuns } from "./compare";
+import { compareStudy } from "./study";
+import { codes, finals, points, runOf, seriesOf, warning } from "./testing/runs";
+
+/** Its training loss falls by 0.001 a step, and it is evaluated at the start and at its end. */
+function budgeted(label: string, steps: number, offset: number, fields: Partial<Run> = {}): Run {
+  const loss = (step: number): number => 6 + offset - step / 1000;
+  return runOf(label, { train: seriesOf(steps, loss), val: points([0, 6], [steps, loss(steps)]), ...fields });
+}
+
+test("runs of one length are compared on held-out loss, unless told otherwise", () => {
+  const sides = [[budgeted("ref_s0", 500, 0)], [budgeted("x_s0", 500, 0.02)]] as [Run[], Run[]];
+  expect(compareRuns(...sides)).toMatchObject({
+    metric: "val_loss",
+    step: 500,
+    provisional: true,
+    warnings: [],
+  });
+  expect(compareRuns(...sides, { metric: "train_loss" })).toMatchObject({ metric: "train_loss", step: 499 });
+});
+
+test("a longer run gains nothing from its length", () => {
+  const found = compareRuns([budgeted("ref_s0", 500, 0)], [budgeted("x_s0", 900, 0.02)]);
+  expect(found).toMatchObject({ metric: "train_loss", step: 499 });
+  expect(found.gap).toBeCloseTo(0.02, 12);
+  expect(found.runs.reference[0]?.loss).toBeCloseTo(6 - 0.4495, 12);
+  expect(found.gapInSteps).toBeCloseTo(20, 6);
+  expect(warning(found, "unequal-lengths")).toMatch(/500 to 900 steps.*favours the shorter/);
+});
+
+test("runs that share only their start are not compared there", () => {
+  const bare = (label: string, steps: number) => budgeted(label, steps, 0, { train: points() });
+  const found = compareRuns([bare("a_s0", 500), bare("a_s1", 500)], [bare("b_s0", 600), bare("b_s1", 600)]);
+  expect(found).toMatchObject({ verdict: "inconclusive", gap: null, step: null });
+  expect(found.reason).toContain("no step after the start");
+});
+
+test("a diverged run does not shorten the comparison", () => {
+  const broken = budgeted("x_s1", 50, 0, { divergence: { onset: 20, stop: 49 } });
+  expect(compareRuns([budgeted("ref_s0", 500, 0)], [budgeted("x_s0", 500, 0), broken]).step).toBe(500);
+});
+
+test("schedules that differ before the compared step are flagged", () => {
+  const decaying = (label: string, steps: number, from: number) =>
+    budgeted(label, steps, steps / 1e4, { lr: seriesOf(steps, (step) => (step < from ? 6e-4 : 1e-4)) });
+  const against = (from: number) =>
+    compareRuns([decaying("ref_s0", 500, 500)], [decaying("x_s0", 900, from)]);
+  expect(warning(against(300), "different-schedules")).toContain(
+    "at step 300, ref_s0 has 0.0006 and x_s0 has 0.0001",
+  );
+  expect(codes(against(700))).toEqual(["unequal-lengths"]);
+});
+
+test("unlike logging, a list against logs, and a spike are flagged", () => {
+  const logged = (label: string, every: number) => runOf(label, { train: seriesOf(100, () => every, every) });
+  expect(codes(compareRuns([logged("a", 10)], [logged("b", 7)]))).toContain("different-logging");
+  const mixed = compareRuns(finals([5.5]), [budgeted("x_s0", 500, 0)]);
+  expect(mixed).toMatchObject({ metric: "final_loss", step: null, gap: 0 });
+  expect(warning(mixed, "different-logging")).toContain("held-out loss at step 500");
+  const spiky = runOf("x", { train: seriesOf(500, (step) => (step >= 200 && step < 230 ? 12 : 5)) });
+  expect(warning(compareRuns([budgeted("ref_s0", 500, 0)], [spiky]), "spike")).toContain("x (step 200)");
+});
+
+describe.skipIf(lacksShared())("the original trainer's sample output", () => {
+  const load = () => loadOriginFolder(sharedPath("origin/sample-output"));
+
+  test("flash is inconclusive at the common step, not 0.12 better", () => {
+    const flash = compareStudy(load()).find(({ candidate }) => candidate === "flash");
+    expect(flash).toMatchObject({
+      verdict: "inconclusive",
+      metric: "train_loss",
+      step: 1110,
+      provisional: true,
+    });
+    expect(flash?.gap).toBeCloseTo(5.8638 - (5.8831 + 5.8947) / 2, 3);
+    expect(flash && codes(flash)).toEqual(["unequal-lengths"]);
+  });
+
+  test("its linear arm is caught training as flash does", () => {
+    const linear = compareStudy(load()).find(({ candidate }) => candidate === "linear");
+    expect(linear && warning(linear, "near-identical")).toMatch(/^linear_s0 and flash_s0 /);
+  });
+});

@@ -1,0 +1,50 @@
+import { expect, test } from "vitest";
+import { syntheticResults } from "../results/testing/synthetic";
+import { summarizeSavings } from "./savings";
+import { codes } from "./testing/runs";
+import type { Savings } from "./types";
+
+test("memory is given per parameter and at the peak, with the batch, on the model that was trained", () => {
+  const [flash] = summarizeSavings(syntheticResults());
+  expect(flash?.bytesPerParameter).toEqual({ reference: 16, candidate: 7.125, change: 7.125 / 16 - 1 });
+  expect(flash?.memory).toBe(
+    "flash takes 55% less memory per parameter than ref (7.125 against 16 bytes), and 28% less at the peak, " +
+      "activations included (2.69 GiB against 3.71 GiB for gpt-124m at batch 8 × 1,024).",
+  );
+  expect(flash?.speed).toMatch(/^flash trains 5% faster than ref .* 2.5 ms against 2 ms/);
+  expect(flash?.warnings).toEqual([]);
+});
+
+test("an arm without a probe has bytes from its runs, and no peak", () => {
+  const [, linear] = summarizeSavings(syntheticResults());
+  expect(linear).toMatchObject({ bytesPerParameter: { candidate: 7.125 }, peakBytes: null, stepMs: null });
+});
+
+test("a higher peak on a CPU is called higher, and no guide to a GPU", () => {
+  const results = syntheticResults();
+  for (const probe of results.probes) {
+    probe.environment.device = "cpu";
+    probe.peak_bytes = probe.variant === "flash" ? 3e8 : 2e8;
+  }
+  expect(summarizeSavings(results)[0]?.memory).toMatch(/, but 50% more at the peak.*does not predict a GPU/);
+});
+
+test("timings from different cards are never compared", () => {
+  const results = syntheticResults();
+  results.plan.poolEnvironments = true;
+  const records = results.runs.flatMap(({ arm, record }) => (arm === "flash" && record) || []);
+  for (const record of records) record.engine = "plain";
+  for (const { environment } of [
+    ...records,
+    ...results.probes.filter(({ variant }) => variant === "flash"),
+  ]) {
+    environment.device = "Other GPU";
+  }
+  const flash = summarizeSavings(results)[0] as Savings;
+  expect(flash).toMatchObject({
+    tokensPerSecond: null,
+    stepMs: null,
+    speed: expect.stringContaining("no timings"),
+  });
+  expect(codes(flash)).toEqual(["different-cards", "different-engines"]);
+});
