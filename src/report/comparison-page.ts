@@ -11,12 +11,12 @@ import type { Comparison } from "../stats/types";
 import { renderPage } from "./page";
 
 function figures(candidate: Comparison, results: Results): Figure[] {
-  return [
-    plotGap(results, { candidate }),
-    plotFinalGaps(results, { candidate }),
-    plotCurves(results, { loss: "val" }),
-    plotCurves(results, { loss: "train" }),
-  ];
+  // Lone held-out losses, each at its own step, invite the very comparison that the verdict avoids.
+  const hasHeldOutCurves = results.runs.some((run) => run.val.steps.length > 1);
+  const curves = [plotCurves(results, { loss: "train" })];
+  if (hasHeldOutCurves) curves.push(plotCurves(results, { loss: "val" }));
+  if (candidate.metric === "val_loss") curves.reverse();
+  return [plotGap(results, { candidate }), plotFinalGaps(results, { candidate }), ...curves];
 }
 
 function runRows(comparison: Comparison): Cell[][] {

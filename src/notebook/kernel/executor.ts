@@ -1,12 +1,19 @@
 import { setImmediate } from "node:timers/promises";
+import { inspect } from "node:util";
 import { type Converter, createConverter } from "tslab/dist/converter";
 import { createExecutor, type Executor } from "tslab/dist/executor";
 import { InputError } from "../../errors";
+import { expandShorthands } from "./compiler";
 import { RESET_CELL } from "./spec";
 
-/** Bad input needs its message, not a stack. */
+const COMPILED_LINE = /^(evalmachine|node:|\/).*:\d+\n.*\n.*\n\n/;
+const KERNEL_FRAMES = /\n +at .*(evalmachine|node:|[\\/]tslab[\\/]|[\\/]kernel[\\/]).*\d\)?/g;
+
+/** Bad input needs no stack, and no error needs the compiled cell's line or the kernel's own frames. */
 function printError(first: unknown, ...rest: unknown[]): void {
-  console.error(first instanceof InputError ? first.message : first, ...rest);
+  if (first instanceof InputError) console.error(first.message);
+  else if (!(first instanceof Error)) console.error(first, ...rest);
+  else console.error(inspect(first).replace(COMPILED_LINE, "").replace(KERNEL_FRAMES, ""));
 }
 
 function createTslabExecutor(folder: string): Executor {
@@ -43,7 +50,7 @@ export function createCellExecutor(folder: string): Executor {
       return true;
     }
     strayError = false;
-    const ok = await executor.execute(code);
+    const ok = await executor.execute(expandShorthands(code));
     await setImmediate(); // Node reports an unhandled rejection only after the current turn.
     return ok && !strayError;
   }

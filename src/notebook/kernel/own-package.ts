@@ -1,13 +1,13 @@
-import Module, { createRequire } from "node:module";
+import Module from "node:module";
 import { join, resolve, sep } from "node:path";
-import type TypeScript from "typescript";
 import { packagePath } from "../../paths";
+import { compiler } from "./compiler";
 
 const NAME = "yardstick-kit";
 
 /** Makes tslab's type checker see this package as installed in `folder`. */
 function resolveTypes(folder: string): void {
-  const { sys }: typeof TypeScript = createRequire(require.resolve("tslab"))("@tslab/typescript-for-tslab");
+  const { sys } = compiler;
   const pretended = join(folder, "node_modules", NAME);
   const redirect = (path: string): string =>
     `${resolve(path)}${sep}`.startsWith(pretended + sep)

@@ -1,0 +1,23 @@
+import { createRequire } from "node:module";
+import type TypeScript from "typescript";
+
+/** The TypeScript that checks and compiles cells: tslab's own, and older than the project's. */
+export const compiler: typeof TypeScript = createRequire(require.resolve("tslab"))(
+  "@tslab/typescript-for-tslab",
+);
+
+/** Writes `{ arms }` as `{ arms: arms }`. In the short form, tslab does not find an earlier cell's variable. */
+export function expandShorthands(code: string): string {
+  let expanded = "";
+  let copied = 0;
+  const file = compiler.createSourceFile("cell.ts", code, compiler.ScriptTarget.Latest);
+  const visit = (node: TypeScript.Node): void => {
+    if (compiler.isShorthandPropertyAssignment(node)) {
+      expanded += `${code.slice(copied, node.name.end)}: ${node.name.text}`;
+      copied = node.name.end;
+    }
+    node.forEachChild(visit);
+  };
+  visit(file);
+  return expanded + code.slice(copied);
+}
