@@ -34,7 +34,7 @@ function isDamagedJson(source: Source): boolean {
 
 export function readSource(source: Source, document: unknown): Reading {
   if (isRunSummary(document)) {
-    const run = addSummary(source.file, { name: null, series: [], lr: NO_POINTS }, document);
+    const run = addSummary(source.file, { name: null, series: [], lr: NO_POINTS }, document, source.notes);
     return { format: "yardstick", axis: "step", runs: [run] };
   }
   if (document !== undefined) return readJson(source, document);

@@ -55,7 +55,7 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
     if (!curve) notes.push(`${name} has a summary, but no training curve.`);
     imported.runs.push({ name, ...summary });
     const file = join(dir, summary === own ? `${name}.json` : "results.json");
-    return addSummary(file, curve ?? { name, series: [], lr: NO_POINTS }, summary);
+    return addSummary(file, curve ?? { name, series: [], lr: NO_POINTS }, summary, notes);
   });
   return { runs, imported };
 }

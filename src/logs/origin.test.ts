@@ -79,6 +79,15 @@ describe("a folder of the original driver", () => {
     expect(imported?.notes.join()).toMatch(/results\.json: the JSON is cut/);
   });
 
+  it("reads a run the same untouched or saved again, and notes a cut one", () => {
+    const files = runFiles("ref", 0, 40, (step) => (step === 7 ? Number.NaN : falling(step)));
+    const csv = files["ref_s0.csv"] as string;
+    const saved = (text: string) => readLog(folder({ ...files, "ref_s0.csv": text }));
+    expect(saved(csv.replaceAll(",", ";").replaceAll(".", ",")).runs).toEqual(saved(csv).runs);
+    expect(saved(csv.replaceAll(".", ",")).notes.join()).toContain("decimal commas");
+    expect(saved(csv.slice(0, csv.indexOf("\n20,") + 1)).notes.join()).toContain("the curve ends at step 19");
+  });
+
   it("says why it has no losses", () => {
     const dir = folder({
       "results.json": '{"stages": {"install": {"status": "FAIL", "error": "no network"}}}',

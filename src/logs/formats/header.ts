@@ -18,10 +18,13 @@ const MOST_LINES_SEARCHED = 100;
 /** A row of units or a rule may stand between the header and its first numbers. */
 const MOST_LINES_TO_DATA = 3;
 
+/** A space before a quoted cell leaves its quotes in place. */
+export const cleanCell = (cell: string) => cell.trim().replace(/^"(.*)"$/, "$1");
+
 export function splitLine(line: string, delimiter: string): string[] {
   const cells =
     delimiter === " " ? line.trim().split(/\s+/) : (Papa.parse<string[]>(line, { delimiter }).data[0] ?? []);
-  return cells.map((cell) => cell.trim().replace(/^"(.*)"$/, "$1"));
+  return cells.map(cleanCell);
 }
 
 function firstLines(text: string): { text: string; line: number; end: number }[] {

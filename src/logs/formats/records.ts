@@ -81,6 +81,7 @@ function readLists(source: Source, lists: [string, unknown[]][]): Reading {
 
 /** Null unless most lines are JSON objects. */
 export function readJsonLines(source: Source): Reading | null {
+  if (!source.text.includes("{")) return null;
   const lines = source.text.split("\n");
   const filled = lines.filter((line) => /\S/.test(line));
   if (filled.filter((line) => /^\s*\{\s*"/.test(line)).length < filled.length / 2) return null;

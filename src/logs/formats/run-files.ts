@@ -56,7 +56,7 @@ export function readJsonFile(file: string): unknown {
 }
 
 /** Adds held-out losses, arm, seed and divergence from a run's summary. */
-export function addSummary(file: string, run: LogRun, document: JsonObject): LogRun {
+export function addSummary(file: string, run: LogRun, document: JsonObject, notes: string[]): LogRun {
   const parsed = Summary.safeParse(document);
   if (!parsed.success) {
     const [issue] = parsed.error.issues;
@@ -65,6 +65,12 @@ export function addSummary(file: string, run: LogRun, document: JsonObject): Log
     );
   }
   const { arm, init_seed, steps, val_loss, diverged, divergence, evals = [], task } = parsed.data;
+  const lastRow = run.series.find(({ metric }) => metric === "loss")?.steps.at(-1);
+  if (lastRow !== undefined && (lastRow < steps - 1 || lastRow > steps)) {
+    notes.push(
+      `${basename(file)} gives ${steps} steps, but the curve ends at step ${lastRow}: it is cut, or another run's.`,
+    );
+  }
   const points = evals.length > 0 ? evals : [{ step: steps, loss: val_loss }];
   const val = toSeries({ steps: points.map(({ step }) => step), values: points.map(({ loss }) => loss) });
   return {
@@ -85,7 +91,7 @@ export function addSummaryBeside(source: Source, run: LogRun): LogRun {
   const file = withExtension(source.file, ".json");
   if (!existsSync(file)) return run;
   const document = readJsonFile(file);
-  if (isRunSummary(document)) return addSummary(file, run, document);
+  if (isRunSummary(document)) return addSummary(file, run, document, source.notes);
   const failed =
     isObject(document) && typeof document.message === "string" && `: the run failed (${document.message})`;
   source.notes.push(`${basename(file)} beside it has no held-out loss${failed || ""}.`);
