@@ -62,11 +62,22 @@ function expectedKinds(branches: Issue[][]): string {
   return [...new Set(kinds)].join(" or ");
 }
 
+/** zod blames stray keys on the one branch that has no other fault, although another may know them all. */
+function issuesOfFittingShape(schema: z.ZodType, path: Path, input: unknown): Issue[] | undefined {
+  const fitting = objectsAt(schema, path).find(({ shape }) =>
+    Object.keys(Object(input)).every((key) => Object.hasOwn(shape, key)),
+  );
+  return fitting?.safeParse(input, { reportInput: true }).error?.issues;
+}
+
 function describeIssue(schema: z.ZodType, issue: Issue, parent: Path): string[] {
   const path = [...parent, ...issue.path];
   const place = formatPath(path);
-  if (issue.code === "unrecognized_keys")
+  if (issue.code === "unrecognized_keys") {
+    const better = issuesOfFittingShape(schema, path, issue.input);
+    if (better) return better.flatMap((inner) => describeIssue(schema, inner, path));
     return issue.keys.map((key) => describeUnknownKey(schema, path, key));
+  }
   if (issue.input === undefined) return [`${place}: is missing.`];
   if (issue.code === "invalid_union") {
     const branch = likeliestBranch(issue.errors, issue.input);

@@ -1,0 +1,81 @@
+import { afterEach, describe, expect, it, vi } from "vitest";
+import type { Task } from "../study/plan";
+import { makeStudy, SMALL, workOf } from "../study/testing/studies";
+import type { WorkerEvent } from "./events";
+import { describeProgress, type Progress } from "./progress";
+import { terminalProgress } from "./terminal";
+import { trackProgress } from "./tracker";
+
+/** Four runs of 100 steps, and a clock that each event sets. */
+async function fourRuns() {
+  const { tasks } = await workOf(makeStudy({ recipe: { ...SMALL.recipe, steps: 100 } }));
+  let clock = 0;
+  const track = trackProgress(tasks, () => clock);
+  return (seconds: number, index: number, event: object) => {
+    clock = seconds;
+    return track({ task: (tasks[index] as Task).name, ...event } as WorkerEvent);
+  };
+}
+
+const step = (at: number) => ({ event: "progress", step: at, loss: 3.25, tokens_per_s: 15_000 });
+
+describe("the time left", () => {
+  it("follows the pace so far", async () => {
+    const at = await fourRuns();
+    expect(at(0, 0, step(0)).secondsLeft).toBeNull();
+    const progress = at(10, 0, step(50));
+    expect(progress.fraction).toBeCloseTo(1 / 8);
+    expect(progress.secondsLeft).toBeCloseTo(70);
+    expect(describeProgress({ ...progress, secondsLeft: 70 })).toBe(
+      "0/4 done, about 70 s left | ref_s0 step 50/100 loss 3.250 15k tokens/s",
+    );
+  });
+
+  it("is not fooled by a resumed run, an early divergence, or another command's work", async () => {
+    const at = await fourRuns();
+    at(0, 0, step(80));
+    at(2, 0, step(90));
+    at(2, 0, { event: "done", status: "ok" });
+    at(2, 1, { event: "done", status: "ok" });
+    at(2, 2, step(0));
+    // Five steps a second, and 150 to go.
+    expect(at(12, 2, step(50)).secondsLeft).toBeCloseTo(30);
+  });
+});
+
+describe("the printer", () => {
+  const progress: Progress = {
+    message: null,
+    stage: null,
+    done: 1,
+    total: 4,
+    fraction: 0.25,
+    secondsLeft: 600,
+    active: [],
+  };
+  afterEach(() => void vi.useRealTimers());
+
+  function print(isTTY: boolean) {
+    vi.stubEnv("TERM", "xterm");
+    const written: string[] = [];
+    return { written, ...terminalProgress({ write: (text) => written.push(text), isTTY, columns: 40 }) };
+  }
+
+  it("redraws one line on a terminal, within its width", () => {
+    const { written, update, close } = print(true);
+    update({ ...progress, message: "ref_s0 done" });
+    close();
+    expect(written).toEqual(["\r\x1b[Kref_s0 done\n█████░░░░░░░░░░░░░░░ 1/4 done, about 10", "\r\x1b[K"]);
+  });
+
+  it("writes each message to a log, and its status now and then", () => {
+    vi.useFakeTimers();
+    const { written, update } = print(false);
+    update({ ...progress, message: "ref_s0 \x1b[31mFAILED" });
+    for (let second = 0; second < 20; second++) {
+      vi.advanceTimersByTime(1000);
+      update(progress);
+    }
+    expect(written).toEqual(["[1/4] ref_s0  [31mFAILED\n", "1/4 done, about 10 min left\n"]);
+  });
+});

@@ -1,0 +1,59 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { execa, type Options } from "execa";
+import { packagePath } from "../../paths";
+import type { RunRecord, TaskRecord } from "../../results/records";
+
+/** These tests are about processes and files, so they leave a GPU alone. */
+export const ON_CPU = { CUDA_VISIBLE_DEVICES: "" };
+
+/** Starts the built command. */
+export function yardstick(args: string[], { env, cwd }: Pick<Options, "env" | "cwd"> = {}) {
+  const main = packagePath("dist", "cli", "main.js");
+  return execa(process.execPath, [main, ...args], { reject: false, cwd, env: { ...ON_CPU, ...env } });
+}
+
+/** The live processes whose command line names this study's folder. */
+export async function processesOf(dir: string): Promise<{ pid: number; command: string }[]> {
+  const { stdout } = await execa("ps", ["-axww", "-o", "pid=,args="], { lines: true });
+  return stdout
+    .filter((line) => line.includes(dir))
+    .map((line) => ({ pid: Number.parseInt(line, 10), command: line }));
+}
+
+export async function waitUntil(holds: () => boolean | Promise<boolean>, what: string): Promise<void> {
+  const giveUpAt = Date.now() + 100_000;
+  while (!(await holds())) {
+    if (Date.now() > giveUpAt) throw new Error(`Gave up waiting until ${what}.`);
+    await sleep(20);
+  }
+}
+
+export function filesIn(dir: string, part: string, extension: string): string[] {
+  const folder = join(dir, part);
+  const names = existsSync(folder) ? readdirSync(folder).sort() : [];
+  return names.filter((name) => name.endsWith(extension)).map((name) => join(folder, name));
+}
+
+export function recordsIn(dir: string, part = "runs"): TaskRecord[] {
+  return filesIn(dir, part, ".json").map((file) => JSON.parse(readFileSync(file, "utf8")));
+}
+
+/** Every number of a study's runs but the times. */
+export function numbersOf(dir: string) {
+  return (recordsIn(dir) as RunRecord[]).map(
+    ({ id, task, status, evals, final_loss, state_trace, state_error }) => {
+      const csv = readFileSync(join(dir, "runs", `${task.name}.csv`), "utf8");
+      return {
+        id,
+        status,
+        evals,
+        final_loss,
+        state_trace,
+        state_error,
+        rows: csv.replace(/^(\d+),[^,]*/gm, "$1"),
+      };
+    },
+  );
+}
