@@ -83,6 +83,7 @@ function describe(executable: string, managed: string | null): Python {
     PYTHONPATH: path,
     // Keeps bytecode out of the installed package, and still spares torch a compile at each start.
     PYTHONPYCACHEPREFIX: cachePath("bytecode"),
+    PYTHONDONTWRITEBYTECODE: "",
     // A module in the working folder must neither hide ours nor change a run unseen by its identity.
     PYTHONSAFEPATH: "1",
   };

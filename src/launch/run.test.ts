@@ -11,6 +11,9 @@ import { filesIn, processesOf, recordsIn, yardstick } from "./testing/command";
 
 const NO_PYTHON = { env: { YARDSTICK_PYTHON: "/no/such/python" } };
 
+// Each worker process takes seconds to import torch.
+vi.setConfig({ testTimeout: 600_000 });
+
 beforeAll(() => setUpPython(["base"]).then(() => {}), 900_000);
 
 describe("a study of the user's own, with awkward names", () => {

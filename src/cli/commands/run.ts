@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { RunOptions, RunOutcome } from "../../launch/run";
 import type { OpenOptions } from "../../study/open";
+import { INTERRUPTED, interruptSignal } from "../interrupts";
 import { addSelectionOptions, addStudyOptions } from "../study-options";
-
-const INTERRUPTED = 130;
 
 type Flags = OpenOptions & RunOptions & { dryRun?: boolean; deadline?: number };
 
@@ -44,10 +43,12 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
   const { runStudy } = await import("../../launch/run.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const printer = terminalProgress();
-  // The first Ctrl-C waits for checkpoints, and the second does not.
-  let interrupts = 0;
-  process.on("SIGINT", () => ++interrupts > 1 && process.exit(INTERRUPTED));
-  const options = { ...flags, deadlineS: flags.deadline, onProgress: printer.update };
+  const options = {
+    ...flags,
+    deadlineS: flags.deadline,
+    onProgress: printer.update,
+    signal: interruptSignal(),
+  };
   const outcome = await runStudy(study, options).finally(printer.close);
   console.log(describeOutcome(outcome, study.settings ? study.out : study.source));
   process.exitCode = exitCode(outcome, flags);
