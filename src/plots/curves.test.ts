@@ -55,3 +55,19 @@ test("the ablation table takes its shares from before the onset", () => {
     ["linear", "momentum and variance, fp16 scales", "2 of 2 runs", "steps 40 to 41", "26.7%", "16%", "500"],
   ]);
 });
+
+test("runs of unequal length carry a warning, and their lone final losses are not drawn", () => {
+  const results = syntheticResults({ seeds: 1, arms: [{ name: "ref" }, { name: "flash" }] });
+  for (const [place, run] of results.runs.entries()) {
+    const end = 200 + 100 * place;
+    run.train = { steps: run.train.steps.slice(0, end), values: run.train.values.slice(0, end) };
+    run.val = { steps: Float64Array.of(end), values: Float64Array.of(5 - place) };
+  }
+  expect(plotCurves(results).warnings).toEqual([
+    "The runs end at steps 199 to 299: compare them at the same step only.",
+  ]);
+  expect(plotCurves(results, { loss: "val" })).toMatchObject({
+    data: [],
+    caption: expect.stringContaining("cannot be compared"),
+  });
+});

@@ -1,5 +1,5 @@
 import type { Results, Run, Series } from "../results/types";
-import { count, whole } from "../stats/words/numbers";
+import { count, distinct, whole } from "../stats/words/numbers";
 import type { Figure } from "./figure";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
 import { type Line, lineRows, lineTraces, onsetAxis, onsetTraces } from "./lines";
@@ -50,6 +50,17 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
       warnings,
     );
   }
+
+  const ends = distinct(curves.flatMap(({ run }) => (run.divergence ? [] : (run[loss].steps.at(-1) ?? []))));
+  if (ends.length > 1 && curves.every(({ run }) => run[loss].steps.length === 1)) {
+    return emptyFigure(
+      title,
+      `Each run has one ${name}, at ${stepRange(ends)}, so they cannot be compared.`,
+      warnings,
+    );
+  }
+  if (ends.length > 1)
+    warnings.push(`The runs end at ${stepRange(ends)}: compare them at the same step only.`);
 
   const lines = thinLines(curves, POINT_BUDGET);
   const range = frame(lines);

@@ -94,7 +94,7 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
 }
 
 function finalLosses(results: Results, comparison: Comparison): Figure {
-  const title = `${comparison.candidate} and ${comparison.reference}: each run's final loss`;
+  const title = `${comparison.candidate} and ${comparison.reference}: each run's loss`;
   const warnings = comparisonWarnings(comparison);
   const sides = (["reference", "candidate"] as const).map((side) => ({
     arm: comparison[side],
