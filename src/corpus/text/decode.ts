@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { pipeline, Readable } from "node:stream";
+import { addAbortSignal, pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { InputError } from "../../errors";
 import { unreadable } from "../shard";
@@ -7,13 +7,19 @@ import { packingOf } from "../signatures";
 
 export const STANDARD_INPUT = "-";
 
+export interface ReadWatch {
+  /** Counts the file's bytes as they are stored. */
+  onBytes(count: number): void;
+  signal?: AbortSignal;
+}
+
 const CHUNK_BYTES = 1 << 16;
 const SIGNATURE_BYTES = 512;
 
 /** A file's text in chunks, gunzipped, without a byte-order mark and with `\n` for every line end. */
-export async function* decodeFile(file: string, onBytes: (count: number) => void): AsyncGenerator<string> {
+export async function* decodeFile(file: string, watch: ReadWatch): AsyncGenerator<string> {
   let held = "";
-  for await (const chunk of decode(file, await unpack(file, read(file, onBytes)))) {
+  for await (const chunk of decode(file, await unpack(file, read(file, watch)))) {
     if (chunk.includes("\0")) {
       throw new InputError(`${file} is not text: it has zero bytes. Give text, JSON Lines or Parquet.`);
     }
@@ -48,11 +54,12 @@ export async function peek<T>(
   return { start, all: all() };
 }
 
-async function* read(file: string, onBytes: (count: number) => void): AsyncGenerator<Buffer> {
+async function* read(file: string, { onBytes, signal }: ReadWatch): AsyncGenerator<Buffer> {
   const stream =
     file === STANDARD_INPUT ? process.stdin : createReadStream(file, { highWaterMark: CHUNK_BYTES });
   try {
-    for await (const chunk of stream) {
+    // A pipe that has gone quiet would otherwise hold up an interrupt.
+    for await (const chunk of signal ? addAbortSignal(signal, stream) : stream) {
       onBytes(chunk.length);
       yield chunk;
     }

@@ -24,7 +24,11 @@ async function collect(batches: AsyncIterable<Piece[]>): Promise<string[][]> {
 
 async function read(name: string, content: string | Uint8Array, reading: Partial<Reading> = {}) {
   const file = put(sandbox(), name, content);
-  const batches = readDocuments(file, { field: "text", documents: "paragraph", ...reading }, () => {});
+  const batches = readDocuments(
+    file,
+    { field: "text", documents: "paragraph", ...reading },
+    { onBytes() {} },
+  );
   return (await collect(batches)).map((pieces) => pieces.join(""));
 }
 

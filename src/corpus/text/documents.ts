@@ -2,7 +2,7 @@ import { stat } from "node:fs/promises";
 import { InputError } from "../../errors";
 import { readStart, unreadable } from "../shard";
 import { packingOf } from "../signatures";
-import { decodeFile, peek, STANDARD_INPUT } from "./decode";
+import { decodeFile, peek, type ReadWatch, STANDARD_INPUT } from "./decode";
 import { jsonDocuments } from "./json-lines";
 import { parquetDocuments } from "./parquet";
 import type { Piece } from "./pieces";
@@ -19,18 +19,18 @@ export interface Reading {
 
 const SNIFF_CHARACTERS = 256;
 
-/** The documents of a text, JSON Lines or Parquet file, in batches. `onBytes` counts the file as stored. */
+/** The documents of a text, JSON Lines or Parquet file, in batches. */
 export async function* readDocuments(
   file: string,
   reading: Reading,
-  onBytes: (count: number) => void,
+  watch: ReadWatch,
 ): AsyncGenerator<Piece[]> {
   const canSeek = (await sizeOnDisk(file)) !== undefined;
   if (canSeek && packingOf((await readStart(file)).start)?.name === "Parquet") {
-    return yield* parquetDocuments(file, reading.field, onBytes);
+    return yield* parquetDocuments(file, reading.field, watch.onBytes);
   }
   const { start, all } = await peek(
-    decodeFile(file, onBytes),
+    decodeFile(file, watch),
     (chunks) => chunks.reduce((sum, chunk) => sum + chunk.length, 0) >= SNIFF_CHARACTERS,
   );
   const format = reading.format ?? detectFormat(file, start.join(""));

@@ -24,12 +24,12 @@ export async function tokenise(
   const sized = inputs.every(({ size }) => size !== undefined);
   const total = sized ? inputs.reduce((sum, { size = 0 }) => sum + size, 0) : 0;
   let done = 0;
-  const count = (bytes: number): void => {
+  const onBytes = (bytes: number): void => {
     done += bytes;
   };
   const withText = new Set<boolean>();
   for (const { file, heldOut } of inputs) {
-    for await (const pieces of readDocuments(file, reading, count)) {
+    for await (const pieces of readDocuments(file, reading, { onBytes, signal })) {
       for (const { text, first } of pieces) {
         if (first && !text.trim()) {
           sink.skip();

@@ -1,0 +1,67 @@
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import type { BuildCorpusOptions } from "../../corpus/build";
+import type { Manifest } from "../../corpus/folder";
+
+const INTERRUPTED = 130;
+
+const EXAMPLES = `
+Examples:
+  yardstick corpus articles.jsonl.gz --out my-text
+  yardstick corpus books/ --val held-out.txt --out my-text
+  yardstick corpus --dataset allenai/c4 'en/c4-train.0000?-of-01024.json.gz' --out c4`;
+
+function describeCorpus({ train, val, documents }: Manifest, folder: string): string {
+  const count = (n: number, noun: string): string =>
+    `${n.toLocaleString("en-US")} ${noun}${n === 1 ? "" : "s"}`;
+  const tokens = train.reduce((sum, shard) => sum + shard.tokens, 0);
+  return [
+    `Training: ${count(documents.train, "document")}, ${count(tokens, "token")}, ${count(train.length, "shard")}`,
+    `Held out: ${count(documents.val, "document")}, ${count(val?.tokens ?? 0, "token")}`,
+    ...(documents.blank > 0 ? [`Left out: ${count(documents.blank, "document")} without text`] : []),
+    val && train.length > 0 ? `In study.json: "corpus": ${JSON.stringify(folder)}` : `Written to ${folder}`,
+  ].join("\n");
+}
+
+async function run(files: string[], flags: BuildCorpusOptions & { json?: boolean }): Promise<void> {
+  const { buildCorpus } = await import("../../corpus/build.js");
+  const { watchSetup } = await import("../../launch/progress.js");
+  const { terminalProgress } = await import("../../launch/terminal.js");
+  const printer = terminalProgress();
+  const interrupt = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
+  try {
+    const { onProgress } = watchSetup(printer.update);
+    const options = { ...flags, onProgress, signal: interrupt.signal };
+    const manifest = await buildCorpus(files, options).finally(printer.close);
+    console.log(flags.json ? JSON.stringify(manifest) : describeCorpus(manifest, resolve(flags.out)));
+  } catch (error) {
+    if (!interrupt.signal.aborted) throw error;
+    console.error("Interrupted. No shards were written; a download goes on from where it stopped.");
+    process.exitCode = INTERRUPTED;
+  }
+}
+
+export function register(program: Command): void {
+  program
+    .command("corpus")
+    .description("turn text into GPT-2 token shards, with some documents held out")
+    .argument("<files...>", "text, JSON Lines (gzipped too) or Parquet; a folder; or - for standard input")
+    .requiredOption("--out <dir>", "the folder for the shards")
+    .option("--dataset <owner/name>", "take the files from this Hugging Face data set")
+    .option("--revision <name>", "the data set's branch, tag or commit (default: main)")
+    .option("--val-share <share>", "the share of the documents to hold out (default: 0.02)", Number)
+    .option("--val <files...>", "hold out these files instead")
+    .option("--field <name>", "the JSON key or Parquet column with the text (default: text)")
+    .option(
+      "--documents <unit>",
+      "in plain text: file, paragraph or line (default: file; paragraph for one file)",
+    )
+    .option("--format <name>", "text or jsonl (default: by content and name)")
+    .option("--shard-tokens <n>", "tokens in each training shard (default: 100000000)", Number)
+    .option("--description <text>", "what the text is, for the report")
+    .option("--force", "replace a corpus that is in the folder")
+    .option("--json", "print corpus.json")
+    .addHelpText("after", EXAMPLES)
+    .action(run);
+}
