@@ -1,0 +1,127 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { execaSync } from "execa";
+import { beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
+import type { SettingsInput } from "../../../study/schema";
+import { findProgram, lacks } from "../../../testing/needs";
+import { cancelStudy } from "../cancel";
+import { listSubmissions } from "../submissions";
+import { SmallStudy, until } from "../testing/study";
+
+const SLURM = { backend: "slurm" } as const;
+let study: SmallStudy;
+
+/** Only the one-node Slurm of `.ci/start-slurm` will do: on a real cluster these tests would spend an allocation. */
+function hasTestSlurm(): boolean {
+  const conf = process.env.SLURM_CONF ?? "";
+  if (!existsSync(conf) || !findProgram("scontrol")) return false;
+  return /^ClusterName=yardstick$/m.test(readFileSync(conf, "utf8"));
+}
+
+function write(slurm: SettingsInput["slurm"], settings: SettingsInput = {}): void {
+  study.write({ ...settings, slurm: { gpus: 0, cpus: 1, ...slurm } });
+}
+
+/** A line for each of the study's jobs that has not ended. */
+function queue(format: string, name = listSubmissions(study.folder)[0]?.id): string[] {
+  const args = [`--name=${name}`, "--array", "--noheader", `--format=${format}`];
+  return execaSync("squeue", args, { lines: true }).stdout;
+}
+
+describe.skipIf(lacks('Slurm (as root: eval "$(.ci/start-slurm)")', hasTestSlurm()))(
+  "a study on Slurm",
+  () => {
+    beforeEach(async () => {
+      study = await SmallStudy.create();
+      onTestFinished(async () => void (await cancelStudy(study.open())));
+    });
+
+    it("runs once for two commands, as an array with the study's settings and without the user's token", async () => {
+      vi.stubEnv("HF_TOKEN", "hf_neverInAJob");
+      const setup = ["env", 'scontrol show job "$SLURM_JOB_ID"'];
+      const slurm = {
+        partition: "main",
+        cpus: 2,
+        memory: "3G",
+        timeLimit: "1-02:00:00",
+        args: ["--comment=it's mine"],
+      };
+      write({ ...slurm, setup, python: study.python }, { arms: ["flash"], seeds: 2 });
+      for (const outcome of await Promise.all([study.run(SLURM), study.run(SLURM)])) {
+        expect(outcome).toMatchObject({ ran: 3, left: 0, failures: [], detached: false });
+      }
+      expect(study.messages.filter((message) => message.startsWith("Submitted"))).toHaveLength(1);
+      expect(study.files(/\.events$/)).toHaveLength(3);
+      const log = study.read(/slurm\/.*\.log$/);
+      for (const asked of [
+        "Partition=main",
+        "NumCPUs=2",
+        "MinMemoryNode=3G",
+        "TimeLimit=1-02:00:00",
+        "it's mine",
+      ]) {
+        expect(log).toContain(asked);
+      }
+      expect(log).not.toContain("hf_neverInAJob");
+      expect(study.files(/(^|\/)ran$|^\.yardstick|submissions\//)).toEqual([]);
+    });
+
+    it("checkpoints on the time-limit signal, is requeued, and ends with the losses of an undisturbed run", async () => {
+      write({ timeLimit: "00:10:00" });
+      study.hold();
+      const running = study.run(SLURM);
+      await until(() => study.step > 0);
+      // Slurm looks at time limits twice a minute, and will find that this one's warning is due.
+      const [id] = queue("%i");
+      execaSync("scontrol", ["update", `JobId=${id}`, "TimeLimit=2"]);
+      await until(() => study.messages.some((message) => message.includes("goes back into the queue")));
+      expect(study.files(/checkpoints\/.*\.pt$/)).toHaveLength(1);
+      await until(() => queue("%T")[0] === "PENDING");
+      execaSync("scontrol", ["update", `JobId=${id}`, "TimeLimit=10"]);
+      study.release();
+      await study.run({ out: join(study.folder, "here") });
+
+      expect(await running).toMatchObject({ ran: 1, left: 0, failures: [] });
+      expect(study.read(/^runs\/.*\.log$/)).toMatch(/resumed at step [1-9]/);
+      expect(study.losses()).toEqual(study.losses("here/"));
+      expect(study.files(/checkpoints\/.*\.pt$/)).toEqual([]);
+    }, 180_000);
+
+    it("detaches, attaches, outlives an interrupt, and keeps a checkpoint when cancelled", async () => {
+      write({});
+      study.hold();
+      expect(await study.run({ ...SLURM, detach: true })).toMatchObject({ detached: true, left: 1 });
+      const name = listSubmissions(study.folder)[0]?.id;
+      const interrupt = new AbortController();
+      const attached = study.run({ ...SLURM, signal: interrupt.signal });
+      await until(() => study.step > 0);
+      interrupt.abort();
+      expect(await attached).toMatchObject({ detached: true });
+      expect(queue("%T")).toEqual(["RUNNING"]);
+
+      expect(await cancelStudy(study.open())).toBe(1);
+      expect(queue("%T", name)).toEqual([]);
+      expect(study.files(/checkpoints\/.*\.pt$|^runs\/.*\.json$/)).toEqual([expect.stringMatching(/\.pt$/)]);
+    });
+
+    it.each<[string, SettingsInput["slurm"]]>([
+      ["no-such-module: command not found", { setup: ["no-such-module load cuda", "touch ran"] }],
+      ["torch cannot use it", { gpus: 1, setup: ["export CUDA_VISIBLE_DEVICES="] }],
+    ])("tells why a job ended early: %s", async (cause, slurm) => {
+      write({ ...slurm, python: study.python });
+      expect(await study.run(SLURM)).toMatchObject({ ran: 0, left: 1 });
+      expect(study.messages.at(-1)).toContain(cause);
+      expect(study.files(/^ran$/)).toEqual([]);
+    });
+
+    it.each<[RegExp, SettingsInput["slurm"]]>([
+      [/invalid partition/i, { partition: "$(no-such-partition)" }],
+      [/leaves no time to work/, { timeLimit: "00:03:00" }],
+      [/may not have --output/, { args: ["--output=elsewhere"] }],
+    ])("refuses with %s, and leaves nothing on record", async (cause, slurm) => {
+      write({ ...slurm, python: study.python });
+      await expect(study.run(SLURM)).rejects.toThrow(cause);
+      expect(listSubmissions(study.folder)).toEqual([]);
+    });
+  },
+);

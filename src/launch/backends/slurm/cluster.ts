@@ -1,0 +1,91 @@
+import { createReadStream, rmSync } from "node:fs";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { readIfPresent } from "../../../study/files";
+import { redact } from "../../secrets";
+import { type Cluster, note, pollPauseMs, type Watcher } from "../cluster";
+import { forwardEvent, lastLines } from "../output";
+import type { Submission } from "../submissions";
+import { type QueuedJob, scancel, squeue } from "./commands";
+
+const READ_EVERY_MS = 500;
+
+/** The script, a copy of the Python package, and each job's `N.events`, `N.log` and `N.exit`. */
+export function submissionFolder(out: string, { id }: Submission): string {
+  return join(out, ".work", "slurm", id);
+}
+
+/** The plan as it was submitted. Python writes beside its plan, so this cannot lie in the folder above. */
+export function submittedPlan(out: string, { id }: Submission): string {
+  return join(out, `.${id}.json`);
+}
+
+export const slurmCluster: Cluster = {
+  name: "slurm",
+  isOver: async (submission, { signal }) => (await squeue(submission, signal)).length === 0,
+  cancel: scancel,
+  follow,
+  collect,
+};
+
+async function follow(submission: Submission, watcher: Watcher): Promise<void> {
+  const folder = submissionFolder(watcher.out, submission);
+  const readers = submission.jobs.map((_, index) => lineReader(join(folder, `${index}.events`)));
+  const startedAt = Date.now();
+  let [askAt, told, over] = [0, "", false];
+  while (!over) {
+    if (Date.now() >= askAt) {
+      // A controller that is busy or restarting does not end the jobs, so it does not end the wait.
+      const queue = await squeue(submission, watcher.signal).catch((error: Error) => error);
+      watcher.signal.throwIfAborted();
+      const news = queue instanceof Error ? `${queue.message}. Still trying.` : describeQueue(queue);
+      if (news && news !== told) note(watcher, news);
+      [askAt, told] = [Date.now() + pollPauseMs(startedAt), news];
+      over = Array.isArray(queue) && queue.length === 0;
+    }
+    for (const read of readers) for (const line of await read()) forwardEvent(line, watcher);
+    if (!over) await sleep(READ_EVERY_MS, undefined, { signal: watcher.signal });
+  }
+}
+
+function describeQueue(queue: QueuedJob[]): string {
+  const waiting = queue.filter(({ state }) => state !== "RUNNING" && state !== "COMPLETING");
+  const reasons = new Set(waiting.map(({ reason }) => reason).filter((reason) => reason !== "None"));
+  if (reasons.size === 0) return "";
+  return `Slurm has ${waiting.length} of the jobs waiting (${[...reasons].sort().join(", ")})`;
+}
+
+/** Each call gives the whole lines that have been added to the file since the last. */
+function lineReader(file: string): () => Promise<string[]> {
+  let start = 0;
+  return async () => {
+    const added = await buffer(createReadStream(file, { start })).catch(() => Buffer.alloc(0));
+    const whole = added.subarray(0, added.lastIndexOf("\n") + 1);
+    start += whole.length;
+    return whole.toString().split("\n");
+  };
+}
+
+/** The jobs wrote their results into the study themselves. Their logs stay. */
+async function collect(submission: Submission, watcher: Watcher): Promise<void> {
+  const folder = submissionFolder(watcher.out, submission);
+  for (const index of submission.jobs.keys()) {
+    const file = join(folder, `${index}.log`);
+    const log = readIfPresent(file)?.toString().trim();
+    const status = readIfPresent(join(folder, `${index}.exit`))
+      ?.toString()
+      .trim();
+    if (status === "0") continue;
+    if (log) note(watcher, `A job ended early. From ${file}:\n${redact(lastLines(log.split("\n")))}`);
+    else if (!status) {
+      note(watcher, `A job ended without a word. It was cancelled, or its node cannot write to ${folder}`);
+    }
+  }
+  clearUp(watcher.out, submission);
+}
+
+export function clearUp(out: string, submission: Submission): void {
+  rmSync(submittedPlan(out, submission), { force: true });
+  rmSync(join(submissionFolder(out, submission), "yardstick"), { recursive: true, force: true });
+}

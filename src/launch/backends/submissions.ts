@@ -1,0 +1,74 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { withLock } from "../../corpus/lock";
+import { InputError } from "../../errors";
+import { readJsonIfWhole, writeJson } from "../../study/files";
+
+const Submission = z.object({
+  /** In the name of each job, so that they can be found even if the command died while starting them. */
+  id: z.string().regex(/^yardstick-[0-9a-f]+$/),
+  backend: z.enum(["slurm", "hf-jobs"]),
+  /** The hub account that owns the jobs. */
+  namespace: z.string().optional(),
+  /** Task names, and the service's id once it is known. */
+  jobs: z.array(z.object({ tasks: z.array(z.string()), id: z.string().optional() })),
+});
+
+/** Jobs that were started together. The record is written before they start, and kept until they are collected. */
+export type Submission = z.infer<typeof Submission>;
+
+const folderOf = (out: string): string => join(out, ".work", "submissions");
+const fileOf = (out: string, { id }: Submission): string => join(folderOf(out), `${id}.json`);
+
+export function newSubmission(backend: Submission["backend"]): Submission {
+  return { id: `yardstick-${randomBytes(6).toString("hex")}`, backend, jobs: [] };
+}
+
+export function listSubmissions(out: string): Submission[] {
+  const names = existsSync(folderOf(out)) ? readdirSync(folderOf(out)) : [];
+  return names
+    .filter((name) => name.endsWith(".json"))
+    .flatMap((name) => {
+      const file = join(folderOf(out), name);
+      const parsed = Submission.safeParse(readJsonIfWhole(file));
+      if (parsed.success) return [parsed.data];
+      if (!existsSync(file)) return [];
+      throw new InputError(`${file} is damaged. Cancel the jobs that have its name by hand, and delete it.`);
+    });
+}
+
+export function saveSubmission(out: string, submission: Submission): void {
+  writeJson(fileOf(out, submission), submission);
+}
+
+export function isOnRecord(out: string, submission: Submission): boolean {
+  return existsSync(fileOf(out, submission));
+}
+
+export function forgetSubmission(out: string, submission: Submission): void {
+  rmSync(fileOf(out, submission), { force: true });
+}
+
+/** Lets one command at a time start or collect a study's jobs. */
+export function withSubmissions<T>(
+  out: string,
+  options: { signal?: AbortSignal; onWait?: () => void },
+  work: () => Promise<T>,
+): Promise<T> {
+  return withLock(join(folderOf(out), "lock"), options, work);
+}
+
+/**
+ * Refuses to run tasks `here` that another place may have too. Slurm and this machine may work side by
+ * side, as they share the study's folder and its locks.
+ */
+export function assertNoClusterJobs(out: string, here: Submission["backend"] | "local"): void {
+  const other = listSubmissions(out).find(({ backend }) => (backend === "hf-jobs") !== (here === "hf-jobs"));
+  if (!other) return;
+  throw new InputError(
+    `This study has work on ${other.backend} (${fileOf(out, other)}). Attach to it with ` +
+      `--backend ${other.backend}, or end it with \`yardstick cancel\`, which keeps what is finished.`,
+  );
+}
