@@ -1,0 +1,35 @@
+import { join } from "node:path";
+import { InputError } from "../../errors";
+import { readJsonIfWhole } from "../../study/files";
+import type { Plan } from "../../study/plan";
+import type { Study } from "../../study/study";
+import { mergeInto } from "../merge";
+import { type Cluster, finish, type Watcher } from "./cluster";
+import { hfJobsCluster } from "./hf-jobs/cluster";
+import { slurmCluster } from "./slurm/cluster";
+import { listSubmissions, type Submission } from "./submissions";
+
+const CLUSTERS: Record<Submission["backend"], Cluster> = { slurm: slurmCluster, "hf-jobs": hfJobsCluster };
+
+/**
+ * Ends a study's jobs on Slurm or Hugging Face Jobs, and waits until they are gone. Finished results and
+ * checkpoints are kept. Gives the number of jobs that were on record.
+ */
+export async function cancelStudy(
+  { out }: Study,
+  { signal = new AbortController().signal }: { signal?: AbortSignal } = {},
+): Promise<number> {
+  const watcher: Watcher = { out, signal, onEvent: () => {}, mergeFrom: (path) => merge(out, path) };
+  const submissions = listSubmissions(out);
+  for (const submission of submissions) await CLUSTERS[submission.backend].cancel(submission, watcher);
+  for (const submission of submissions) await finish(CLUSTERS[submission.backend], submission, watcher);
+  return submissions.flatMap(({ jobs }) => jobs).length;
+}
+
+async function merge(out: string, archive: string): Promise<void> {
+  const file = join(out, "plan.json");
+  const plan = readJsonIfWhole(file) as Plan | null;
+  if (!plan)
+    throw new InputError(`The jobs have ended, but ${file} is missing or damaged. Run the study again.`);
+  await mergeInto(out, plan, archive);
+}

@@ -1,0 +1,58 @@
+import { whoAmI } from "@huggingface/hub";
+import { type Connection, connect, HubError, retrying } from "../../../corpus/hub/requests";
+import { hubSettings } from "../../../corpus/hub/settings";
+import { InputError } from "../../../errors";
+
+/** What the SDK's calls for jobs, repositories and buckets are given. */
+export interface Account extends Connection {
+  accessToken: string;
+  namespace: string;
+}
+
+const CURES: Record<number, string> = {
+  401: "Check HF_TOKEN, or run `hf auth login` again.",
+  402: "Add credit on the account's billing page.",
+  403: "The token needs write access and permission to manage Jobs, in that namespace.",
+};
+
+export function openAccount(namespace: string, signal?: AbortSignal): Account {
+  const hub = hubSettings();
+  if (hub.offline)
+    throw new InputError("hf-jobs needs the network, and offline mode is on. Unset HF_HUB_OFFLINE.");
+  if (!hub.token?.startsWith("hf_")) {
+    throw new InputError("hf-jobs needs a token that starts with hf_. Set HF_TOKEN, or run `hf auth login`.");
+  }
+  return { ...connect(hub, signal), accessToken: hub.token, namespace };
+}
+
+export async function ownNamespace(signal: AbortSignal): Promise<string> {
+  return (await ask("sign in", signal, () => whoAmI(openAccount("", signal)))).name;
+}
+
+/** Makes a request that is safe to repeat. A lasting failure becomes an InputError that says what was tried. */
+export async function ask<T>(what: string, signal: AbortSignal, request: () => Promise<T>): Promise<T> {
+  return retrying({ signal }, request).catch((error: unknown) => {
+    throw explained(what, error);
+  });
+}
+
+/** Whether the service said no, so that asking again would not help. */
+export function isRefusal(error: unknown): boolean {
+  return error instanceof HubError && !error.passing;
+}
+
+export function explained(what: string, error: unknown): unknown {
+  if (!(error instanceof HubError)) return error;
+  const cure = error.passing ? "Run the command again." : "Check the `hfJobs` settings in study.json.";
+  return new InputError(
+    `Could not ${what} on Hugging Face (${error.message}). ${CURES[error.status ?? 0] ?? cure}`,
+  );
+}
+
+/** For `catch`: gives nothing for one status that is expected, such as 404. */
+export function unless(status: number): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof HubError && error.status === status) return undefined;
+    throw error;
+  };
+}

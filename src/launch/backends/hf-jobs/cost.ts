@@ -1,0 +1,70 @@
+import { createInterface } from "node:readline/promises";
+import { listJobHardware } from "@huggingface/hub";
+import { closest } from "fastest-levenshtein";
+import { InputError } from "../../../errors";
+import type { Job } from "../../backend";
+import { note } from "../cluster";
+import { type HfJobsSettings, secondsOf } from "../settings";
+import { type Account, ask } from "./account";
+
+export type Hardware = Awaited<ReturnType<typeof listJobHardware>>[number];
+
+const UNIT_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600 };
+
+export async function findHardware(flavor: string, account: Account, signal: AbortSignal): Promise<Hardware> {
+  const offered = await ask("list the hardware", signal, () => listJobHardware(account));
+  const hardware = offered.find(({ name }) => name === flavor);
+  if (hardware) return hardware;
+  const names = offered.map(({ name }) => name);
+  throw new InputError(
+    `hfJobs.flavor: there is no "${flavor}". The nearest is "${closest(flavor, names)}", of: ${names.join(", ")}.`,
+  );
+}
+
+/** In cents, rounded up: every job runs to its time limit, and each unit of time that it begins is billed. */
+export function mostCents(
+  { name, unitCostMicroUSD, unitLabel }: Pick<Hardware, "name" | "unitCostMicroUSD" | "unitLabel">,
+  jobs: number,
+  limitS: number,
+): number {
+  const unitS = UNIT_SECONDS[unitLabel];
+  if (!unitS || !Number.isFinite(unitCostMicroUSD)) {
+    throw new InputError(
+      `The price of ${name} cannot be read, so nothing was started. Upgrade yardstick-kit.`,
+    );
+  }
+  return Math.ceil((jobs * Math.ceil(limitS / unitS) * unitCostMicroUSD) / 10_000);
+}
+
+/** Shows the most that the jobs can cost, and throws unless the user agrees. */
+export async function confirmCost(
+  job: Job,
+  order: { hardware: Hardware; jobs: number; namespace: string } & Pick<HfJobsSettings, "timeLimit">,
+): Promise<void> {
+  const { hardware, jobs, namespace, timeLimit } = order;
+  const dollars = (mostCents(hardware, jobs, secondsOf(timeLimit)) / 100).toFixed(2);
+  const offer =
+    `${jobs} ${jobs === 1 ? "job" : "jobs"} on ${hardware.name} with a time limit of ${timeLimit}: ` +
+    `at most $${dollars}, billed to ${namespace}.`;
+  if (job.yes) return note(job, offer);
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    throw new InputError(
+      `${offer} Nothing was started. To agree, give --yes (in a notebook, \`yes: true\`).`,
+    );
+  }
+  if (!(await agrees(offer, job.signal))) throw new InputError("Nothing was started.");
+}
+
+async function agrees(offer: string, signal: AbortSignal): Promise<boolean> {
+  // The progress bar may be on this line.
+  process.stderr.write(`\r\x1b[K${offer}\n`);
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D close the prompt without an answer.
+  const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
+  try {
+    const answer = terminal.question("Start? [y/N] ", { signal }).catch(() => "");
+    return /^y(es)?$/i.test((await Promise.race([answer, closed])).trim());
+  } finally {
+    terminal.close();
+  }
+}

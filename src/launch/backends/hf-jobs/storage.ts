@@ -1,0 +1,83 @@
+/**
+ * Inputs go to a private data set and outputs to a private bucket, both of which the jobs mount.
+ * So a job needs no token, and checkpoints, which are overwritten often, stay out of git's history.
+ */
+
+import { openAsBlob } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { createRepo, deleteFiles, uploadFiles } from "@huggingface/hub";
+import { causeOf, HubError } from "../../../corpus/hub/requests";
+import { InputError } from "../../../errors";
+import type { Submission } from "../submissions";
+import { type Account, ask, unless } from "./account";
+
+const STORE = "yardstick-jobs";
+
+export const inputsOf = ({ namespace }: Account) =>
+  ({ type: "dataset", name: `${namespace}/${STORE}` }) as const;
+export const outputsOf = ({ namespace }: Account) =>
+  ({ type: "bucket", name: `${namespace}/${STORE}` }) as const;
+
+export const bundlePath = ({ id }: Submission): string => `bundles/${id}.tar.gz`;
+export const resultsPath = ({ id }: Submission, index: number | string): string =>
+  `results/${id}-${index}.tar.gz`;
+
+export async function ensureStores(account: Account, signal: AbortSignal): Promise<void> {
+  for (const repo of [inputsOf(account), outputsOf(account)]) {
+    const info = await ask(`make the ${repo.type} ${repo.name}`, signal, async () => {
+      await createRepo({ ...account, repo, visibility: "private" }).catch(unless(409));
+      const response = await account.fetch(`${account.hubUrl}/api/${repo.type}s/${repo.name}`);
+      return (await response.json()) as { private?: boolean };
+    });
+    if (!info.private) {
+      throw new InputError(
+        `The ${repo.type} ${repo.name} is public, so nothing was put in it. Make it private.`,
+      );
+    }
+  }
+}
+
+/** Uploads local files by their paths in the data set, and gives the commit. The hub skips content that it has. */
+export async function upload(
+  files: Map<string, string>,
+  account: Account,
+  signal: AbortSignal,
+): Promise<string> {
+  const blobs: { path: string; content: Blob }[] = [];
+  for (const [path, file] of files) blobs.push({ path, content: await openAsBlob(file) });
+  // Xet's client expects refusals that our connection throws on.
+  const request = { ...account, repo: inputsOf(account), files: blobs, useXet: false, abortSignal: signal };
+  const done = await ask("upload the study", signal, () => uploadFiles(request));
+  return done?.commit.oid ?? "main";
+}
+
+/** Says whether there was such a file in the bucket. The archive's own checksum guards its content. */
+export async function fetchOutput(
+  path: string,
+  file: string,
+  account: Account,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const url = `${account.hubUrl}/buckets/${outputsOf(account).name}/resolve/${encodeURIComponent(path)}`;
+  return ask("fetch the results", signal, async () => {
+    const response = await account.fetch(url).catch(unless(404));
+    if (!response) return false;
+    const content = await response.arrayBuffer().catch((error: unknown) => {
+      throw new HubError(causeOf(error));
+    });
+    await writeFile(file, Buffer.from(content));
+    return true;
+  });
+}
+
+/** Removes what only this submission needed. A file that stays costs a little space and nothing else. */
+export async function removeFiles(
+  submission: Submission,
+  results: string[],
+  account: Account,
+): Promise<void> {
+  await Promise.allSettled([
+    deleteFiles({ ...account, repo: inputsOf(account), paths: [bundlePath(submission)] }),
+    results.length > 0 && deleteFiles({ ...account, repo: outputsOf(account), paths: results }),
+  ]);
+}
