@@ -6,7 +6,7 @@ import { warnOfSample } from "./guards/sample";
 import { finiteOrNull, mean } from "./moments";
 import { findPairs } from "./pairing";
 import { seedsNeeded, seedsNeededRange } from "./power";
-import { ruleOn, ruleWithoutTest } from "./rule";
+import { type Ruling, ruleOn, ruleWithoutTest } from "./rule";
 import type { CurveMetric } from "./series";
 import { type Estimate, pairedT, welchT } from "./t-test";
 import type { Comparison, FinalLoss, Pair, Sides } from "./types";
@@ -15,7 +15,10 @@ import { findYardsticks, stepsWorth } from "./yardsticks";
 /** A comparison's figures, before they are put into words. */
 export type Findings = Omit<Comparison, "headline" | "reason" | "details">;
 
-export interface Design {
+type GapTest = Ruling &
+  Pick<Findings, "paired" | "n" | "gap" | "seedsNeeded" | "seedsNeededRange" | "pairs" | "lonePair">;
+
+interface Design {
   names: Sides<string>;
   margin: number;
   paired?: boolean;
@@ -39,16 +42,8 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
     .filter((run) => !isSeed(run))
     .map((run) => measure(toEntry(run), endpoint));
 
-  const matched = findPairs(entries, design.paired);
-  const pairs = matched.length >= 2 ? matched : [];
-  const diverged = mapSides(entries, (side) => side.some(({ divergence }) => divergence));
-  const testable = !diverged.reference && !diverged.candidate && design.comparable !== false;
-  const estimate = testable ? estimateGap(entries, pairs) : null;
-  const { verdict, ...test } = estimate
-    ? ruleOn(estimate, margin)
-    : ruleWithoutTest(diverged.candidate && !diverged.reference ? "diverged" : "inconclusive");
-
-  const gap = meanGap(entries, pairs);
+  const { verdict, ...test } = testGap(entries, design);
+  const { gap } = test;
   const yardsticks = findYardsticks(entries.reference, extras);
   const seedNoise = yardsticks.find(({ kind }) => kind === "seed")?.sd ?? null;
   const listed = bothSides(entries).some(({ run }) => !run);
@@ -59,15 +54,10 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
     metric: listed ? "final_loss" : (endpoint?.metric ?? design.metric ?? "val_loss"),
     step: listed ? null : (endpoint?.step ?? null),
     heldOutTokens: endpoint?.metric === "val_loss" ? heldOutTokens(bothSides(entries)) : null,
-    paired: pairs.length > 0,
-    n: mapSides(entries, (side) => (estimate && pairs.length > 0 ? pairs.length : side.length)),
-    gap,
     ...test,
     pHolm: null,
     margin,
     seedNoise,
-    seedsNeeded: estimate && seedsNeeded(estimate.spreads, margin),
-    seedsNeededRange: estimate && seedsNeededRange(estimate, margin),
     gapInSeedNoise: gap === null || !seedNoise ? null : finiteOrNull(gap / seedNoise),
     gapInPerplexity: gap === null ? null : finiteOrNull(Math.expm1(gap)),
     gapInSteps: gap === null || !endpoint ? null : stepsWorth(gap, healthyRuns(entries.reference), endpoint),
@@ -77,11 +67,28 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
     runs: mapSides(entries, (side) =>
       side.map(({ label, loss, divergence }) => ({ label, loss, divergence })),
     ),
-    pairs,
-    lonePair: matched.length === 1 ? (matched[0] ?? null) : null,
     warnings: [],
   };
   return { ...findings, warnings: [...warnOfRuns(entries, endpoint), ...warnOfSample(findings)] };
+}
+
+function testGap(entries: Sides<Entry[]>, { margin, paired, comparable = true }: Design): GapTest {
+  const matched = findPairs(entries, paired);
+  const pairs = matched.length >= 2 ? matched : [];
+  const diverged = mapSides(entries, (side) => side.some(({ divergence }) => divergence));
+  const estimate =
+    comparable && !diverged.reference && !diverged.candidate ? estimateGap(entries, pairs) : null;
+  const untested = diverged.candidate && !diverged.reference ? "diverged" : "inconclusive";
+  return {
+    paired: pairs.length > 0,
+    n: mapSides(entries, (side) => (estimate && pairs.length > 0 ? pairs.length : side.length)),
+    gap: meanGap(entries, pairs),
+    ...(estimate ? ruleOn(estimate, margin) : ruleWithoutTest(untested)),
+    seedsNeeded: estimate && seedsNeeded(estimate.spreads, margin),
+    seedsNeededRange: estimate && seedsNeededRange(estimate, margin),
+    pairs,
+    lonePair: matched.length === 1 ? (matched[0] ?? null) : null,
+  };
 }
 
 function isSeed(source: Run | FinalLoss): boolean {

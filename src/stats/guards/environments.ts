@@ -5,7 +5,7 @@ import { bothSides, mapSides } from "../entries";
 import type { Sides, Warning } from "../types";
 import { distinct, list } from "../words/numbers";
 
-export interface Pool {
+interface Pool {
   runs: Sides<Run[]>;
   /** False when no environment has runs of both arms. */
   comparable: boolean;

@@ -1,0 +1,18 @@
+import type { RunRecord } from "../../results/records";
+import { type SyntheticOptions, syntheticResults } from "../../results/testing/synthetic";
+import type { Results, Run } from "../../results/types";
+import { compareStudy } from "../study";
+import type { Comparison } from "../types";
+
+export const TWO_ARMS = [{ name: "ref" }, { name: "flash" }];
+
+/** The last comparison of a study whose runs, where their label matches, were first changed. */
+export function judged(
+  label: RegExp,
+  change: (record: RunRecord, run: Run, results: Results) => unknown,
+  options?: SyntheticOptions,
+): Comparison {
+  const results = syntheticResults({ arms: TWO_ARMS, ...options });
+  for (const run of results.runs) if (label.test(run.label)) change(run.record as RunRecord, run, results);
+  return compareStudy(results).at(-1) as Comparison;
+}
