@@ -11,7 +11,7 @@ import { writeIfChanged } from "../study/files";
 import { digest, mayUseFlashoptim } from "../study/identity";
 import type { Task } from "../study/plan";
 import { installedVersions, pip, projectOf } from "./pip";
-import { type Python, readRequirements, type SetupOptions, whileLocked } from "./python";
+import { type Python, pythonVersion, readRequirements, type SetupOptions, whileLocked } from "./python";
 
 export interface Extras {
   /** The arms' own requirements. */
@@ -66,7 +66,10 @@ async function withFolder(
   resolve: () => Promise<string[]>,
   options: SetupOptions,
 ): Promise<Python> {
-  const folder = cachePath("packages", digest([python.executable, requirements]));
+  const folder = cachePath(
+    "packages",
+    digest([python.executable, await pythonVersion(python.executable), requirements]),
+  );
   if (!existsSync(folder)) {
     await whileLocked(folder, options, async () => {
       if (existsSync(folder)) return;

@@ -1,20 +1,16 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { delimiter, dirname, join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
 import { execa } from "execa";
-import lockfile from "proper-lockfile";
+import { withLock } from "../corpus/lock";
 import { InputError } from "../errors";
 import { cachePath, packagePath } from "../paths";
-import { writeInto } from "../study/files";
 import { digest } from "../study/identity";
 import { hasGpu } from "./gpu";
 
 /** The oldest Python that the pinned numpy supports. */
-export const MIN_PYTHON = "3.11";
+const MIN_PYTHON = "3.11";
 
 const CANDIDATES = ["python3", "python", "python3.13", "python3.12", "python3.11", "python3.14"];
-const LOCK = { stale: 20_000, update: 2000, realpath: false };
-const LOCK_POLL_MS = 500;
 
 export interface Python {
   executable: string;
@@ -55,25 +51,21 @@ export async function findSystemPython(): Promise<string> {
   );
 }
 
-/** Does `work` while no other process sets up `folder`. A killed process's lock goes stale by itself. */
+/** Does `work` while no other process sets up `folder`. */
 export async function whileLocked(
   folder: string,
-  options: SetupOptions,
+  { onMessage, signal }: SetupOptions,
   work: () => Promise<void>,
 ): Promise<void> {
-  writeInto(folder, () => mkdirSync(dirname(folder), { recursive: true }));
-  // A laptop that slept has missed the lock's updates, which is no reason to abandon an install.
-  const tryLock = () =>
-    lockfile.lock(folder, { ...LOCK, onCompromised: () => {} }).catch((error: NodeJS.ErrnoException) => {
-      if (error.code !== "ELOCKED") throw error;
-    });
-  let release = await tryLock();
-  if (!release) options.onMessage?.("Waiting for another command to finish setting up Python");
-  while (!release) release = await sleep(LOCK_POLL_MS, undefined, { signal: options.signal }).then(tryLock);
+  const onWait = () => onMessage?.("Waiting for another command to finish setting up Python");
   try {
-    await work();
-  } finally {
-    await release().catch(() => {});
+    await withLock(`${folder}.lock`, { signal, onWait }, work);
+  } catch (error) {
+    const { syscall, message } = error as NodeJS.ErrnoException;
+    if (!syscall) throw error;
+    throw new InputError(
+      `Cannot set up ${folder} (${message}). Set YARDSTICK_CACHE to a writable folder with room.`,
+    );
   }
 }
 

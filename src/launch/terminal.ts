@@ -28,7 +28,7 @@ function liveBar(output: Output): ProgressPrinter {
       const filled = Math.round(progress.fraction * BAR_WIDTH);
       const line = `${"█".repeat(filled).padEnd(BAR_WIDTH, "░")} ${plain(describeProgress(progress))}`;
       const message = progress.message === null ? "" : `${plain(progress.message)}\n`;
-      const hasBar = progress.total > 0 || progress.stage !== null;
+      const hasBar = progress.stage !== null || progress.done + progress.active.length > 0;
       output.write(`${CLEAR_LINE}${message}${hasBar ? line.slice(0, (output.columns || 80) - 1) : ""}`);
       isDrawn = true;
     },

@@ -56,7 +56,16 @@ function readStored(folder: string): Stored[] {
 }
 
 function corpusKey(study: RunnableStudy, folder: string): string {
-  return digest(rebaseCorpus(study.settings.corpus, baseDirOf(study), folder));
+  const source = rebaseCorpus(study.settings.corpus, baseDirOf(study), folder);
+  return digest(typeof source === "string" ? source : { ...source, description: undefined });
+}
+
+/** The description is no part of identity, so it can be reworded after the shards are gone. */
+function rememberedCorpus(study: RunnableStudy, stored: Stored[]): Corpus | null {
+  const known = stored.map(({ corpus, folder }) => corpus[corpusKey(study, folder)]).find(Boolean);
+  const source = study.settings.corpus;
+  if (!known) return null;
+  return { ...known, description: (typeof source === "object" && source.description) || known.description };
 }
 
 function sourceKey(study: RunnableStudy, file: string, folder: string): string {
@@ -105,7 +114,7 @@ export async function readInputs(study: RunnableStudy, watch: Watch = {}): Promi
   const stored = foldersOf(study).flatMap(readStored);
   const inputs: Inputs = {
     numerics: stored.length > 0 ? Math.max(...stored.map(({ numerics }) => numerics)) : NUMERICS,
-    corpus: stored.map(({ corpus, folder }) => corpus[corpusKey(study, folder)]).find(Boolean) ?? null,
+    corpus: rememberedCorpus(study, stored),
     shardFiles: null,
     sources: readSources(study, stored),
   };

@@ -13,6 +13,7 @@ import {
   makeStudy,
   open,
   readTree,
+  SMALL,
   scratch,
   shard,
   workOf,
@@ -99,6 +100,8 @@ describe("a finished study", () => {
     const moved = join(scratch(), "moved");
     renameSync(dir, moved);
     expect(await missing(moved)).toEqual([]);
+    editStudy(moved, { arms: [USER_ARM], corpus: { ...SMALL.corpus, description: "Reworded" } });
+    expect(await workOf(moved)).toMatchObject({ missing: [], plan: { corpus: { description: "Reworded" } } });
     editStudy(moved, { arms: [USER_ARM], corpus: { train: "typo.bin", val: "val.bin" } });
     await expect(workOf(moved)).rejects.toThrow("does not exist");
   });
