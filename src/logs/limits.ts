@@ -2,7 +2,7 @@ import { InputError } from "../errors";
 
 export const MAX_LINES = 3_000_000;
 export const MAX_LINE_LENGTH = 4_000_000;
-export const MAX_RUNS = 10_000;
+export const MAX_RUNS = 2_000;
 
 const count = (value: number) => value.toLocaleString("en-US");
 

@@ -96,7 +96,7 @@ describe("refusals", () => {
       /line 2 is over the limit/,
     );
     expect(() => readLog(file("1\n".repeat(MAX_LINES + 1)))).toThrow(/limit of 3,000,000 lines/);
-    expect(() => readLog(file("3.5\n".repeat(MAX_RUNS + 1)))).toThrow(/limit of 10,000 runs/);
+    expect(() => readLog(file("3.5\n".repeat(MAX_RUNS + 1)))).toThrow(/limit of 2,000 runs/);
   });
 
   it.each([
