@@ -88,6 +88,12 @@ describe("a folder of the original driver", () => {
     expect(saved(csv.slice(0, csv.indexOf("\n20,") + 1)).notes.join()).toContain("the curve ends at step 19");
   });
 
+  it("keeps a run whose columns were renamed and moved in a spreadsheet", () => {
+    const csv = "Loss,Step,Elapsed S\n9,0,0.1\n8,1,0.2\n";
+    const [run] = loadOriginFolder(folder({ ...runFiles("ref", 0, 2, falling), "ref_s0.csv": csv })).runs;
+    expect([[...(run?.train.values ?? [])], run?.val.steps[0]]).toEqual([[9, 8], 2]);
+  });
+
   it("says why it has no losses", () => {
     const dir = folder({
       "results.json": '{"stages": {"install": {"status": "FAIL", "error": "no network"}}}',

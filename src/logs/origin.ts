@@ -37,7 +37,7 @@ export function loadOriginFolder(dir: string): Results {
     // A run without a summary still has the driver's name, such as ref_s0.
     const [, arm = label, seed = null] = /^(.+)_s(\d+)$/.exec(label) ?? [];
     const [train, val] = ["loss", "val_loss"].map((metric) =>
-      run.series.find((series) => series.metric === metric),
+      run.series.find((series) => series.metric.toLowerCase() === metric),
     );
     return toRun({ arm, pairKey: seed, ...run }, label, { train, val });
   });

@@ -5,7 +5,7 @@ import { InputError } from "../../errors";
 import { readTable } from "../curves";
 import { withoutCutNumber } from "../cut";
 import { quote } from "../messages";
-import { isEpochName, isLossName, splitIn, stepRank } from "../names";
+import { isEpochName, isLossName, splitIn, stepRank, words } from "../names";
 import type { Column } from "../table";
 import type { Reading, Source } from "../types";
 import type { Header } from "./header";
@@ -37,7 +37,8 @@ function formatOf(names: string[]): string {
   const lower = names.map((name) => name.toLowerCase());
   if (["wall time", "step", "value"].every((name) => lower.includes(name))) return "tensorboard";
   if (lower.some((name) => name.endsWith("__min"))) return "wandb";
-  if (lower.slice(0, 4).join() === "step,elapsed_s,loss,lr") return "yardstick";
+  const spoken = names.map((name) => words(name).join(" "));
+  if (["step", "elapsed s", "loss"].every((name) => spoken.includes(name))) return "yardstick";
   return lower.includes("step") && lower.includes("epoch") ? "lightning" : "csv";
 }
 

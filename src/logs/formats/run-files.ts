@@ -65,7 +65,7 @@ export function addSummary(file: string, run: LogRun, document: JsonObject, note
     );
   }
   const { arm, init_seed, steps, val_loss, diverged, divergence, evals = [], task } = parsed.data;
-  const lastRow = run.series.find(({ metric }) => metric === "loss")?.steps.at(-1);
+  const lastRow = run.series.find(({ metric }) => metric.toLowerCase() === "loss")?.steps.at(-1);
   if (lastRow !== undefined && (lastRow < steps - 1 || lastRow > steps)) {
     notes.push(
       `${basename(file)} gives ${steps} steps, but the curve ends at step ${lastRow}: it is cut, or another run's.`,
