@@ -8,6 +8,7 @@
 // Studies
 export { type OpenOptions, openStudy } from "./study/open";
 export type { Study } from "./study/study";
+export { cancelStudy } from "./launch/backends/cancel";
 export { run } from "./notebook/run";
 export type { RunOptions } from "./launch/run";
 export { loadStudy } from "./study/load";

@@ -7,6 +7,7 @@ import type { Corpus } from "../study/plan";
 import { openFolder } from "./folder";
 import { withLock } from "./lock";
 import type { Watch } from "./progress";
+import { DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
 
 /** Raise the number when a change here gives other shards. */
 const CACHE_NAME = "sotu-1";
@@ -39,8 +40,6 @@ async function openIfWhole(folder: string, watch: Watch): Promise<Corpus | undef
 }
 
 async function build(folder: string, { onProgress, signal }: Watch): Promise<void> {
-  // The merge table takes a while to load, and a study whose shards exist has no use for it.
-  const { DEFAULT_SHARD_TOKENS, writeCorpus } = await import("./write-corpus.js");
   const addresses = await readAddresses();
   const total = addresses.reduce((sum, text) => sum + text.length, 0);
   const layout = { description: DESCRIPTION, vocab: VOCAB, shardTokens: DEFAULT_SHARD_TOKENS, signal };

@@ -1,9 +1,7 @@
 import { BytePairEncodingCore } from "gpt-tokenizer/BytePairEncodingCore";
 import gpt2Ranks from "gpt-tokenizer/bpeRanks/r50k_base";
 import { R50K_TOKEN_SPLIT_REGEX } from "gpt-tokenizer/encodingParams/constants";
-
-/** The cache's keys are slices that keep their whole document alive, so it is emptied this often. */
-const CHARACTERS_PER_CACHE = 1 << 24;
+import { PieceCache } from "./piece-cache";
 
 export interface Tokenizer {
   /** The last id, which stands before each document. No text encodes to it, not even `<|endoftext|>`. */
@@ -17,17 +15,20 @@ export function createTokenizer(vocab: number): Tokenizer {
   const core = new BytePairEncodingCore({
     bytePairRankDecoder: gpt2Ranks.slice(0, separator),
     tokenSplitRegex: R50K_TOKEN_SPLIT_REGEX,
+    mergeCacheSize: 0,
   });
-  let sinceCleared = 0;
+  const cache = new PieceCache((piece) => core.encodeNative(piece));
+  // GPT-2's pattern covers every character, so each piece starts where the last one ended.
+  const nextPiece = new RegExp(R50K_TOKEN_SPLIT_REGEX.source, R50K_TOKEN_SPLIT_REGEX.flags.replace("g", "y"));
   return {
     separator,
     encode(text) {
-      sinceCleared += text.length;
-      if (sinceCleared > CHARACTERS_PER_CACHE) {
-        core.clearMergeCache();
-        sinceCleared = 0;
+      const tokens: number[] = [];
+      nextPiece.lastIndex = 0;
+      for (let start = 0; nextPiece.test(text); start = nextPiece.lastIndex) {
+        cache.append(tokens, text, start, nextPiece.lastIndex);
       }
-      return core.encodeNative(text);
+      return tokens;
     },
   };
 }

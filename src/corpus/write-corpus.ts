@@ -6,7 +6,6 @@ import { MANIFEST, type Manifest } from "./folder";
 import type { Watch } from "./progress";
 import { inspectShards, MAX_SHARD_TOKENS } from "./shard";
 import { ShardWriter } from "./shard-writer";
-import { createTokenizer } from "./tokenizer";
 
 export const DEFAULT_SHARD_TOKENS = 100_000_000;
 
@@ -60,6 +59,8 @@ async function writeShards(
   { description, vocab, shardTokens, signal }: Layout,
   fill: (sink: DocumentSink) => Promise<void>,
 ): Promise<Manifest> {
+  // The merge table takes a while to load, and most callers of the library have no use for it.
+  const { createTokenizer } = await import("./tokenizer.js");
   const tokenizer = createTokenizer(vocab);
   const writers = {
     train: new ShardWriter(folder, (n) => `train_${String(n).padStart(6, "0")}.bin`, shardTokens),
