@@ -120,6 +120,11 @@ describe("buildCorpus", () => {
     await expect(build([put(folder, "a.txt", text)], options)).rejects.toThrow(cause);
   });
 
+  it("names a folder that it cannot write to", async () => {
+    const file = put(folder, "a.txt", "a\n\nb");
+    await expect(buildCorpus([file], { out: join(file, "out") })).rejects.toThrow(/Cannot write to .*--out/);
+  });
+
   it.skipIf(lacksShared() || lacks("xz", findProgram("xz")))("gives the sample val.bin exactly", async () => {
     const unpack = (name: string): string => {
       execaSync("xz", [

@@ -1,7 +1,8 @@
-import { mkdir, readdir } from "node:fs/promises";
+import { readdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
 import { InputError } from "../errors";
+import { refuseUnwritable } from "./file-errors";
 import type { Manifest } from "./folder";
 import { withLock } from "./lock";
 import type { Watch } from "./progress";
@@ -55,9 +56,6 @@ export async function buildCorpus(files: string[], options: BuildCorpusOptions):
   for (const file of [...train, ...val]) {
     inputs.push({ file, size: await sizeOnDisk(file), heldOut: inputs.length >= train.length });
   }
-  await mkdir(out, { recursive: true }).catch((error: Error) => {
-    throw new InputError(`Cannot make the folder ${out} (${error.message}). Choose another --out.`);
-  });
 
   const { field = "text", format, documents = inputs.length > 1 ? "file" : "paragraph" } = options;
   const layout = {
@@ -77,7 +75,7 @@ export async function buildCorpus(files: string[], options: BuildCorpusOptions):
       sink.restart();
       await tokenise(inputs, reading, evened, sink, options);
     });
-  });
+  }).catch(refuseUnwritable(out, "--out"));
 }
 
 function checkOptions({ val, valShare, shardTokens, format, documents }: BuildCorpusOptions): void {

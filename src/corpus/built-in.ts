@@ -4,6 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { InputError } from "../errors";
 import { cachePath } from "../paths";
 import type { Corpus } from "../study/plan";
+import { refuseUnwritable } from "./file-errors";
 import { openFolder } from "./folder";
 import { withLock } from "./lock";
 import type { Watch } from "./progress";
@@ -26,7 +27,7 @@ export async function builtInCorpus(watch: Watch): Promise<Corpus> {
       if (builtMeanwhile) return builtMeanwhile;
       await build(folder, watch);
       return openFolder(folder, watch);
-    })
+    }).catch(refuseUnwritable(folder, "YARDSTICK_CACHE"))
   );
 }
 

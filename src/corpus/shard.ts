@@ -1,6 +1,7 @@
 import { open } from "node:fs/promises";
 import { InputError } from "../errors";
 import type { Shard } from "../study/plan";
+import { unreadable } from "./file-errors";
 import { sha256Of } from "./hash";
 import type { Watch } from "./progress";
 import { packingOf } from "./signatures";
@@ -50,18 +51,6 @@ export async function readStart(path: string): Promise<{ start: Buffer; size: nu
   } catch (error) {
     throw unreadable(path, error);
   }
-}
-
-/** Turns a failure to open a file that the user named into a refusal. */
-export function unreadable(path: string, error: unknown): unknown {
-  const causes: Record<string, string> = {
-    ENOENT: "does not exist. Check the path.",
-    ENOTDIR: "does not exist. Check the path.",
-    EISDIR: "is a folder. Name the files in it.",
-    EACCES: "may not be read. Check its permissions.",
-  };
-  const cause = causes[(error as NodeJS.ErrnoException).code ?? ""];
-  return cause ? new InputError(`${path} ${cause}`) : error;
 }
 
 function headerFault(start: Buffer, size: number): string | undefined {

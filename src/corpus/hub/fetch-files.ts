@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../../errors";
+import { refuseUnwritable } from "../file-errors";
 import { expandRanges, matchNames } from "../patterns";
 import type { CorpusProgress, Watch } from "../progress";
 import { HUB_REPO } from "../source";
@@ -38,7 +39,8 @@ export async function fetchHubFiles(
   }
   if ("paths" in cached && !(await hasMoved(wanted, watch))) return cached.paths;
   return fromHub(wanted, watch).catch((error: unknown) => {
-    throw error instanceof HubError ? refusal(error, wanted) : error;
+    if (error instanceof HubError) throw refusal(error, wanted);
+    return refuseUnwritable(hub.cacheDir, "HF_HOME")(error);
   });
 }
 

@@ -1,6 +1,7 @@
 import { stat } from "node:fs/promises";
 import { InputError } from "../../errors";
-import { readStart, unreadable } from "../shard";
+import { unreadable } from "../file-errors";
+import { readStart } from "../shard";
 import { packingOf } from "../signatures";
 import { decodeFile, peek, type ReadWatch, STANDARD_INPUT } from "./decode";
 import { jsonDocuments } from "./json-lines";
