@@ -1,5 +1,5 @@
 import type { Change, Comparison, Savings } from "../stats/types";
-import { count, figure, signed, whole } from "../stats/words/numbers";
+import { count, figure, signed, span, whole } from "../stats/words/numbers";
 import { renderGapScale } from "./gap-scale";
 import { type Content, type Html, html } from "./template";
 
@@ -21,11 +21,13 @@ function fact(name: string, value: string | null, unit: string, note: Content): 
   return html`<div><dt>${name}</dt><dd>${figure}</dd><dd class="ys-note">${note}</dd></div>`;
 }
 
-function gapFact({ gap, ci90, verdict }: Comparison): Html {
-  const interval = ci90 ? `90% interval ${signed(ci90[0])} to ${signed(ci90[1])}` : "no interval";
-  const note =
-    verdict === "diverged" ? (gap === null ? "the runs diverged" : "of healthy runs only") : interval;
-  return fact("Loss gap", gap === null ? null : signed(gap), "nats", note);
+function gapFact({ gap, ci90 }: Comparison): Html {
+  return fact(
+    "Loss gap",
+    gap === null ? null : signed(gap),
+    "nats",
+    ci90 ? `90% interval ${span(ci90)}` : "no interval",
+  );
 }
 
 function noiseFact({ seedNoise, reference }: Comparison): Html {
@@ -47,7 +49,19 @@ function memoryFact({ bytesPerParameter: bytes, peakBytes: peak }: Savings): Htm
 
 function speedFact({ tokensPerSecond: speed }: Savings): Html {
   if (!speed) return fact("Speed", null, "", "not measured on one device");
-  return fact("Speed", ...inWords(speed, "slower", "faster"), `in tokens per second, on ${speed.device}`);
+  return fact(
+    "Speed",
+    ...inWords(speed, "slower", "faster"),
+    `tokens per second, on ${speed.device === "cpu" ? "a CPU" : speed.device}`,
+  );
+}
+
+function renderFacts(comparison: Comparison, savings: Savings | undefined): Html {
+  const costs = savings && [memoryFact(savings), speedFact(savings)];
+  const onCpu = [savings?.peakBytes, savings?.tokensPerSecond].some((cost) => cost?.device === "cpu");
+  return html`<dl class="ys-facts">${gapFact(comparison)}${noiseFact(comparison)}${costs}</dl>
+    ${renderGapScale(comparison)}
+    ${onCpu && html`<p class="ys-note">Peak memory and speed on a CPU do not predict a GPU's.</p>`}`;
 }
 
 function basis({ n, paired, metric, step }: Comparison): string {
@@ -64,23 +78,22 @@ export function renderVerdict(comparison: Comparison, options: VerdictOptions = 
   const { savings, implementation, style = "full" } = options;
   const marks = (["provisional", "exploratory"] as const).filter((mark) => comparison[mark]);
   const warnings = [...comparison.warnings, ...(savings?.warnings ?? [])].map(({ message }) => message);
-  const sentences = [reason, ...details, ...(savings ? [savings.memory, savings.speed] : [])];
-  const facts = [
-    gapFact(comparison),
-    noiseFact(comparison),
-    savings && [memoryFact(savings), speedFact(savings)],
-  ];
+  // Without an interval to look at, the reason is the answer's main part.
+  const foremost = comparison.ci90 ? [] : [reason];
+  const sentences = [reason, ...details, ...(savings ? [savings.memory, savings.speed] : [])].filter(
+    (sentence) => !foremost.includes(sentence),
+  );
   return html`<article class="ys-verdict ys-${verdict} ys-${style}">
     <p class="ys-subject"><span class="ys-badge">${verdict}</span>
       ${marks.map((mark) => html`<span class="ys-mark">${mark}</span> `)}
       <span><b>${candidate}</b> against <b>${reference}</b></span>
       <span class="ys-note">${basis(comparison)}</span></p>
     <p class="ys-headline">${headline}</p>
-    <dl class="ys-facts">${facts}</dl>
-    ${renderGapScale(comparison)}
+    ${foremost.map((sentence) => html`<p class="ys-reason">${sentence}</p>`)}
+    ${verdict !== "diverged" && renderFacts(comparison, savings)}
     ${renderWarnings(warnings)}
     ${implementation && html`<p class="ys-note">${implementation}</p>`}
-    <details${style === "full" && html` open`}><summary>Why this verdict</summary>
+    <details${style === "full" && html` open`}><summary>In detail</summary>
       <ul>${sentences.map((sentence) => html`<li>${sentence}</li>`)}</ul></details>
   </article>`;
 }

@@ -21,3 +21,16 @@ export function expandShorthands(code: string): string {
   visit(file);
   return expanded + code.slice(copied);
 }
+
+/**
+ * Watches only the user's own modules. A change to a watched folder or `package.json` sets a second timer
+ * in the compiler, and tslab, which expects one, then fails every later cell.
+ */
+export function watchOnlySources(): void {
+  const { sys } = compiler;
+  const { watchFile } = sys;
+  const unwatched = { close() {} };
+  sys.watchDirectory = () => unwatched;
+  sys.watchFile = (path, ...rest) =>
+    (/(?<!\.d)\.[jt]sx?$/.test(path) && watchFile?.(path, ...rest)) || unwatched;
+}

@@ -6,6 +6,7 @@
 import { Worker } from "node:worker_threads";
 import { JupyterHandlerImpl } from "tslab/dist/jupyter";
 import { launchesEnded } from "../launches";
+import { watchOnlySources } from "./compiler";
 import { createCellExecutor } from "./executor";
 import { resolveOwnPackage } from "./own-package";
 import { serve } from "./server";
@@ -22,6 +23,7 @@ function dieWithParent(): void {
 async function main(connectionFile: string): Promise<void> {
   dieWithParent();
   resolveOwnPackage(process.cwd());
+  watchOnlySources();
   const executor = createCellExecutor(process.cwd());
   process.on("SIGINT", () => executor.interrupt());
   // A launch hears the same signal, and needs a moment to checkpoint.

@@ -1,0 +1,34 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll } from "vitest";
+import type { Notebook } from "../files";
+
+/** A folder outside the checkout, with a space in its path, that goes when the test file ends. */
+export function scratchFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), "yardstick notebooks "));
+  afterAll(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** A cell that starts with `#` is markdown. */
+export function notebookOf(name: string, ...sources: string[]): Notebook {
+  const kindOf = (source: string) => (source.startsWith("#") ? "markdown" : "code");
+  return { name, cells: sources.map((source) => ({ kind: kindOf(source), source, hidden: false })) };
+}
+
+export function writeNotebook(folder: string, { name, cells }: Notebook): void {
+  const stored = cells.map(({ kind, source }, index) => ({
+    id: `cell-${index}`,
+    cell_type: kind,
+    metadata: {},
+    source,
+    ...(kind === "code" && { execution_count: null, outputs: [] }),
+  }));
+  const metadata = { kernelspec: { name: "yardstick", display_name: "Yardstick (TypeScript)" } };
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(
+    join(folder, name),
+    JSON.stringify({ cells: stored, metadata, nbformat: 4, nbformat_minor: 5 }),
+  );
+}

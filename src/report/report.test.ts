@@ -1,0 +1,137 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Browser } from "playwright-core";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { notebookOf, scratchFolder, writeNotebook } from "../notebook/testing/notebooks";
+import { yardstick } from "../notebook/testing/training";
+import { writeSyntheticStudy } from "../results/testing/synthetic";
+import type { Comparison } from "../stats/types";
+import { chromium, lacks } from "../testing/needs";
+import { launchBrowser, type OpenedPage, openOffline } from "./testing/browser";
+
+const scratch = scratchFolder();
+const ODD_NAME = '=1+1 "</script><img src=x onerror=alert(1)>';
+const NO_PYTHON = { YARDSTICK_PYTHON: join(scratch, "no-python") };
+
+async function reportOn(name: string) {
+  const out = join(scratch, `${name} out`);
+  const result = await yardstick(["report", join(scratch, name), "--out", out], NO_PYTHON);
+  return { ...result, out, file: join(out, "report.html") };
+}
+
+let report: Awaited<ReturnType<typeof reportOn>>;
+let comparisons: Comparison[];
+beforeAll(async () => {
+  const arms = [{ name: "ref" }, { name: ODD_NAME, gap: 0.05 }, { name: "linear", divergeAt: 60, seeds: 1 }];
+  writeSyntheticStudy(join(scratch, "finished"), { seeds: 4, steps: 300, arms, probes: true });
+  report = await reportOn("finished");
+  ({ comparisons } = JSON.parse(readFileSync(join(report.out, "verdicts.json"), "utf8")));
+});
+
+describe("a finished study, with the package's notebooks and no Python", () => {
+  test("exits with 0 whatever the verdicts, which go to the terminal and to verdicts.json", () => {
+    expect(report.exitCode, report.stdout + report.stderr).toBe(0);
+    expect(comparisons.map(({ verdict }) => verdict)).toEqual(["worse", "diverged"]);
+    expect(report.stdout).toContain(comparisons[0]?.headline);
+    expect(report.stderr).toContain("Notebook 1 of");
+    expect(readdirSync(report.out).sort()).toEqual(["report.html", "verdicts.json"]);
+  });
+});
+
+describe.skipIf(lacks("Chromium", chromium))("that report, in a browser with the network off", () => {
+  let browser: Browser;
+  let opened: OpenedPage;
+  beforeAll(async () => {
+    browser = await launchBrowser();
+    opened = await openOffline(browser, report.file);
+  });
+  afterAll(() => browser.close());
+
+  test("draws every figure, with no error and no request", async () => {
+    const { page, problems } = opened;
+    const figures = await page.locator(".ys-plot").count();
+    expect(figures).toBeGreaterThan(4);
+    expect(await page.locator(".ys-plot:has(.trace path)").count()).toBe(figures);
+    expect(await page.locator(".ys-plot ~ figcaption a[download]").count()).toBe(figures);
+    expect(await page.locator('.modebar [data-title*="Share"]').count()).toBe(0);
+    expect(problems).toEqual([]);
+  });
+
+  test("gives the answer on its first screen, and folds the code", async () => {
+    const card = opened.page.locator(".ys-lead");
+    expect(await card.locator(".ys-headline").innerText()).toBe(comparisons[0]?.headline);
+    expect(await card.locator("dt").allInnerTexts()).toEqual(["Loss gap", "Seed noise", "Memory", "Speed"]);
+    const facts = await card.locator(".ys-facts").boundingBox();
+    expect((facts?.y ?? Infinity) + (facts?.height ?? 0)).toBeLessThan(800);
+    expect(await opened.page.locator("details.code").count()).toBeGreaterThan(4);
+    expect(await opened.page.locator("details.code[open]").count()).toBe(0);
+  });
+
+  test("links each entry of the contents to a place on the page", async () => {
+    const targets = await opened.page.$$eval("nav a", (links) =>
+      links.map((link) => document.querySelectorAll(link.getAttribute("href") ?? "").length),
+    );
+    expect(new Set(targets)).toEqual(new Set([1]));
+  });
+
+  test("keeps a name as text, on the page and in a download", async () => {
+    const { page } = opened;
+    expect(await page.locator(".ys-lead .ys-subject b").first().innerText()).toBe(ODD_NAME);
+    expect(await page.locator("img").count()).toBe(0);
+    const link = page.locator('a[download^="each-run"]').first();
+    const [download] = await Promise.all([page.waitForEvent("download"), link.click()]);
+    expect(readFileSync(await download.path(), "utf8")).toContain(`\n"'=1+1 ""</script>`);
+  });
+
+  test("fits a phone", async () => {
+    const { page, problems } = await openOffline(browser, report.file, 360);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+    expect(problems).toEqual([]);
+  });
+});
+
+describe("a study with notebooks of its own", () => {
+  const notebooks = join(scratch, "own", "notebooks");
+  const start = 'import * as ys from "yardstick-kit"; const results = await ys.run(ys.openStudy());';
+  let own: typeof report;
+  let page: string;
+  beforeAll(async () => {
+    writeSyntheticStudy(join(scratch, "own"), {
+      seeds: 2,
+      steps: 100,
+      arms: [{ name: "ref" }, { name: "flash" }],
+    });
+    const counted = 'ys.show("Runs: " + results.runs.length)';
+    writeNotebook(
+      notebooks,
+      notebookOf("2-mine.ipynb", "# Mine", start, "## Kept", counted, "## Dropped", "ys.show([])"),
+    );
+    writeNotebook(notebooks, notebookOf("3-silent.ipynb", "# Silent", start, "ys.show(null)"));
+    writeNotebook(
+      notebooks,
+      notebookOf("10-broken.ipynb", "# Broken", 'throw new Error("<boom>")', "# Later"),
+    );
+    own = await reportOn("own");
+    page = readFileSync(own.file, "utf8").replace(/<script>.*/s, "");
+  });
+
+  test("runs those alone, in the order of their numbers, and leaves out what has nothing to say", () => {
+    const headings = [...page.matchAll(/<h[23] id="notebook.*?">(.*?)</g)].map(([, title]) => title);
+    expect(headings).toEqual(["Mine", "Kept", "Broken"]);
+    expect(page).toContain("<p>Runs: 4</p>");
+  });
+
+  test("exits with 1 when a cell fails, and the report says so", () => {
+    expect(own.exitCode).toBe(1);
+    expect(own.stdout).toContain("10-broken.ipynb failed: code cell 1: Error: <boom>");
+    expect(page).toMatch(/incomplete:<\/b> 1 notebook failed/);
+    expect(page).toContain("Error: &#60;boom&#62;");
+  });
+
+  test("refuses a file that is not a notebook before it runs any", async () => {
+    writeFileSync(join(notebooks, "4-cut.ipynb"), '{"cells": [');
+    const { exitCode, stderr } = await reportOn("own");
+    expect(exitCode).toBe(2);
+    expect(stderr).toMatch(/^yardstick: .*4-cut\.ipynb is not a notebook: it is not JSON/);
+  });
+});
