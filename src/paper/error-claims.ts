@@ -1,6 +1,7 @@
 import { describeSweep } from "../plots/split-error";
 import type { SplitErrorRecord } from "../results/records";
 import type { Results } from "../results/types";
+import { median } from "../stats/moments";
 import { figure } from "../stats/words/numbers";
 import { type Claim, judged, RULE, untested } from "./claim";
 import { PUBLISHED } from "./published";
@@ -20,7 +21,7 @@ export function splitClaims({ splitError }: Results): Claim[] {
     claim: `${text} (${where})`,
     paper,
     ...(splitError
-      ? judged(...check(splitError.schemes), describeSweep(splitError))
+      ? judged(...check(splitError.schemes), `${describeSweep(splitError)}, portable`)
       : untested("no weight-splitting sweep")),
   });
   return [
@@ -38,7 +39,12 @@ export function splitClaims({ splitError }: Results): Claim[] {
       (schemes) => {
         const [float, integer] = [schemes["bf16+bf16"].overall_error, schemes["bf16+int8"].overall_error];
         const alike = Math.max(float / integer, integer / float) <= RULE.alike;
-        return [float > bf16ErrorAbove && alike, `${exponential(float)} and ${exponential(integer)}`];
+        // A few tiny exponents, where a bf16 correction underflows, can dominate its mean.
+        const typical = (["bf16+bf16", "bf16+int8"] as const).map((scheme) =>
+          exponential(median(schemes[scheme].mean_relative_error)),
+        );
+        const ours = `${exponential(float)} and ${exponential(integer)}; at the median exponent ${typical.join(" and ")}`;
+        return [float > bf16ErrorAbove && alike, ours];
       },
     ),
   ];

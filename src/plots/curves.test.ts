@@ -11,8 +11,8 @@ test("a diverged curve is marked at its onset, and does not flatten the others",
   (results.runs.at(-1) as Run).train.values.fill(1e12, 60);
   const figure = plotCurves(results);
   expect(figure.layout.yaxis?.range?.[1]).toBeLessThan(14);
-  expect(traces(figure, "divergence begins")[0]?.x).toEqual([40, 41]);
-  expect(figure.caption).toContain("linear diverged in 2 of 2 runs, at steps 40 to 41.");
+  expect(traces(figure, "divergence begins")[1]?.x).toEqual([40, 41]);
+  expect(figure.caption).toContain("Diverged: linear (2 of 2, at steps 40 to 41).");
 });
 
 test("a tall spike that recovers is drawn, but leaves the frame", () => {

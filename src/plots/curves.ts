@@ -1,8 +1,9 @@
+import { onsets } from "../paper/ablations";
 import type { Results, Run, Series } from "../results/types";
 import { count, distinct, whole } from "../stats/words/numbers";
 import type { Figure } from "./figure";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
-import { type Line, lineRows, lineTraces, onsetAxis, onsetTraces } from "./lines";
+import { type Line, lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "./lines";
 import { checkArms, missingWarnings } from "./missing";
 import { sentences, stepRange } from "./text";
 import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
@@ -64,6 +65,7 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
 
   const lines = thinLines(curves, POINT_BUDGET);
   const range = frame(lines);
+  const extra = lines.filter(({ run }) => run.role !== "seed").length;
   const marked = runs.filter(
     ({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to,
   );
@@ -74,13 +76,16 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
       `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; lines that agree hide one another.`,
       lines.length < runs.length &&
         `${count(runs.length - lines.length, "run")} left out, with no such loss in these steps.`,
-      ...divergenceNotes(runs),
+      extra > 0 &&
+        `They include ${count(extra, "run")} made for the yardsticks, on the first seed's data order.`,
+      divergenceNote(runs),
       framingNote(lines, range),
       thinningNote(lines),
     ),
     warnings,
     data: [...lineTraces(results, lines), ...onsetTraces(results, marked)],
     layout: layout({
+      height: linesHeight(lines),
       xaxis: stepAxis(options.logSteps),
       yaxis: axis(`${name} (nats)`, { range, exponentformat: "e" }),
       yaxis2: onsetAxis,
@@ -111,11 +116,11 @@ function frame(lines: Line[]): [number, number] {
   return [bottom, lines.some(({ run }) => run.divergence) ? top + (top - bottom) / 4 : top];
 }
 
-function divergenceNotes(runs: Run[]): string[] {
-  return [...new Set(runs.map((run) => run.arm))].flatMap((arm) => {
+function divergenceNote(runs: Run[]): string | false {
+  const arms = distinct(runs.map((run) => run.arm)).flatMap((arm) => {
     const own = runs.filter((run) => run.arm === arm);
-    const onsets = own.flatMap((run) => (run.divergence ? [run.divergence.onset] : []));
-    if (onsets.length === 0) return [];
-    return [`${arm} diverged in ${onsets.length} of ${count(own.length, "run")}, at ${stepRange(onsets)}.`];
+    const steps = onsets(own);
+    return steps.length > 0 ? [`${arm} (${steps.length} of ${own.length}, at ${stepRange(steps)})`] : [];
   });
+  return arms.length > 0 && `Diverged: ${arms.join("; ")}.`;
 }

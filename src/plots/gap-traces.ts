@@ -4,7 +4,7 @@ import { GREY, translucent } from "./colours";
 import { intervalTraces } from "./comparison";
 import { compact } from "./layout";
 
-/** The mean gap with its intervals: bands over steps, or bars when there is one step. */
+/** The mean gap with a band for its 90% interval, and bars for both intervals at the step that decides. */
 export function gapTraces(comparison: Comparison, points: GapPoint[], colour: string): Data[] {
   const mean: Data = {
     type: "scatter",
@@ -17,19 +17,10 @@ export function gapTraces(comparison: Comparison, points: GapPoint[], colour: st
     marker: { color: colour, size: points.length === 1 ? 12 : 5 },
     hovertemplate: "step %{x:,}: %{y:+.3~g}<extra></extra>",
   };
-  const [only] = points;
-  if (only && points.length === 1) return [...intervalTraces(only, colour, "y", only.step), mean];
-  const bands = (["ci95", "ci90"] as const).flatMap((level): Data[] => {
-    const edges = points.flatMap(({ step, [level]: ends }) =>
-      ends ? [{ step, low: ends[0], high: ends[1] }] : [],
-    );
-    const name = `${level.slice(2)}% interval`;
-    const fillcolor = translucent(colour, level === "ci90" ? 0.35 : 0.16);
-    return edges.length > 0
-      ? [{ ...band(edges, fillcolor), name, legendrank: level === "ci90" ? 2 : 3 }]
-      : [];
-  });
-  return [...bands, mean];
+  const edges = points.flatMap(({ step, ci90 }) => (ci90 ? [{ step, low: ci90[0], high: ci90[1] }] : []));
+  const interval = { ...band(edges, translucent(colour, 0.28)), name: "90% interval", legendrank: 2 };
+  const bars = points.slice(-1).flatMap((last) => intervalTraces(last, colour, "y", last.step));
+  return [...(edges.length > 1 ? [interval] : []), ...bars, mean];
 }
 
 /** Seed noise is a grey band, and the two smaller yardsticks are grey lines. */
@@ -39,7 +30,7 @@ export function yardstickTrace({ kind, label, points }: YardstickCurve, span: [n
   const name = `±1 SD, ${label}`;
   if (kind === "seed") {
     const edges = spread.map(({ step, sd }) => ({ step, low: -sd, high: sd }));
-    return { ...band(edges, translucent(GREY, 0.17)), name, legendrank: 5 };
+    return { ...band(edges, translucent(GREY, 0.2)), name, legendrank: 5 };
   }
   const steps = spread.map(({ step }) => step);
   return {

@@ -82,3 +82,13 @@ test("arms are ranked by gap, and one that diverged on any seed is last, with no
   expect(figure.caption).toContain("Left out, having diverged or no gap: lucky.");
   expect(plotGap(mixed, { candidate: "lucky" }).warnings[0]).toContain("lucky diverged in 2 of 5 runs");
 });
+
+test("an arm judged against another candidate is ranked apart, and kept off the trade-off figure", () => {
+  const chain = syntheticResults({
+    arms: [{ name: "ref" }, { name: "flash" }, { name: "tweak", gap: -0.5 }],
+  });
+  chain.plan.arms[2] = { name: "tweak", reference: "flash" };
+  expect(rankingTable(chain).table.rows.map(([arm]) => arm)).toEqual(["flash", "tweak"]);
+  expect(plotTradeoff(chain).table.rows.map(([arm]) => arm)).toEqual(["ref", "flash"]);
+  expect(plotTradeoff(chain).caption).toContain("against another candidate: tweak.");
+});

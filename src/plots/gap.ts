@@ -4,7 +4,6 @@ import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
 import { count, whole } from "../stats/words/numbers";
 import { armStyle } from "./colours";
 import {
-  BARS_NOTE,
   chooseComparison,
   comparisonWarnings,
   describeGap,
@@ -72,7 +71,9 @@ function thinPoints(points: GapPoint[]): GapPoint[] {
 
 function frame(comparison: Comparison, points: GapPoint[], yardsticks: YardstickCurve[], end: number): Span {
   const settled = ({ step }: { step: number }) => step >= SETTLED * end;
-  const gaps = points.filter(settled).flatMap((point) => [point.gap, ...(point.ci95 ?? [])]);
+  const gaps = points
+    .filter(settled)
+    .flatMap((point) => [point.gap, ...((point.step === end ? point.ci95 : point.ci90) ?? [])]);
   const noise = yardsticks.flatMap((yardstick) => yardstick.points.filter(settled).map(({ sd }) => sd));
   return paddedRange([...gaps, ...[comparison.margin, ...noise].flatMap((size) => [size, -size])], 0.1);
 }
@@ -87,13 +88,12 @@ function caption(
   const basis = paired
     ? `over ${count(n.candidate, "pair")} of runs that share a seed`
     : `from ${count(n.candidate, "run")} against ${n.reference}, unpaired`;
-  const hasInterval = points.some((point) => point.ci90);
+  const noWorse = comparison.noWorseThanMargin ? ", no worse than the margin" : "";
   return sentences(
     `${candidate} minus ${reference}, ${basis}; above zero, ${candidate} is worse.`,
     step !== null &&
-      `At step ${whole(step)} the gap is ${describeGap(comparison)}, and the verdict is ${verdict}.`,
-    hasInterval &&
-      (points.length === 1 ? BARS_NOTE : "Each step has its own interval, and only the last one decides."),
+      `At step ${whole(step)} the gap is ${describeGap(comparison)}${noWorse}. The verdict is ${verdict}.`,
+    ci90 && "The bars at that step decide: the thick one is the 90% interval, and the thin one the 95%.",
     yardsticks.length > 0
       ? `Grey shows the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
       : `There is no yardstick, which takes two healthy runs of ${reference}.`,

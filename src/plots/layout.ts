@@ -1,4 +1,5 @@
 import type { Layout, LayoutAxis } from "plotly.js-dist";
+import { figure } from "../stats/words/numbers";
 import { INK } from "./colours";
 import type { Figure } from "./figure";
 import { label } from "./text";
@@ -26,6 +27,33 @@ export function logAxis(title: string, settings: Axis = {}): Axis {
     nticks: 6,
     ...settings,
   });
+}
+
+/**
+ * A log axis has no zero, so zeros are drawn at `floor`, a level of their own under all other `values`,
+ * with the tick `zeroName`.
+ */
+export function logAxisWithZero(
+  title: string,
+  values: number[],
+  zeroName: string,
+): { axis: Axis; floor: number } {
+  const powers = values.filter((value) => value > 0).map(Math.log10);
+  const [low, high] = powers.length > 0 ? paddedRange(powers, 0) : [0, 0];
+  const [lowest, highest] = [Math.floor(low), Math.ceil(high)];
+  const stride = highest - lowest > 6 ? 2 : 1;
+  const ticks = Array.from(
+    { length: Math.floor((highest - lowest) / stride) + 1 },
+    (_, at) => highest - at * stride,
+  );
+  const name = (power: number) => (lowest >= -4 ? figure(10 ** power) : `10<sup>${power}</sup>`);
+  const floor = 10 ** (lowest - stride);
+  const settings: Axis = {
+    range: [lowest - 1.3 * stride, highest + 0.1],
+    tickvals: [floor, ...ticks.map((power) => 10 ** power)],
+    ticktext: [zeroName, ...ticks.map(name)],
+  };
+  return { axis: axis(title, { type: "log", ...settings }), floor };
 }
 
 export function stepAxis(logarithmic = false): Axis {

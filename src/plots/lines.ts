@@ -1,14 +1,14 @@
 import type { Data, LayoutAxis } from "plotly.js-dist";
 import type { Results, Run } from "../results/types";
-import { armStyle } from "./colours";
+import { armStyle, GREY } from "./colours";
 import type { Cell } from "./figure";
 import { label } from "./text";
 import type { Thinned } from "./thin";
 
 export type Line = Thinned & { run: Run };
 
-/** A trace a run and a legend entry an arm, in the plan's order. */
-export function lineTraces(results: Results, lines: Line[]): Data[] {
+/** A trace a run and a legend entry an arm, in the plan's order. A log axis draws its zeros at `zeroAt`. */
+export function lineTraces(results: Results, lines: Line[], zeroAt = 0): Data[] {
   const arms = results.plan.arms.map((arm) => arm.name);
   const ordered = lines.toSorted((a, b) => arms.indexOf(a.run.arm) - arms.indexOf(b.run.arm));
   return ordered.map(({ run, x, y }, place) => {
@@ -17,14 +17,15 @@ export function lineTraces(results: Results, lines: Line[]): Data[] {
       type: "scatter",
       mode: x.length < 8 ? "lines+markers" : "lines",
       x,
-      y,
+      y: y.map((value) => (value === 0 ? zeroAt : value)),
+      ...(zeroAt > 0 && { customdata: y }),
       name: label(run.arm),
-      legendgroup: run.arm,
+      legendgroup: `arm ${run.arm}`,
       showlegend: ordered[place - 1]?.run.arm !== run.arm,
-      opacity: lines.length > 6 ? 0.75 : 1,
-      line: { color: colour, width: 1.3, dash },
+      // Opaque, as two colours would blend into a third arm's. The first arm is wider, to show under the rest.
+      line: { color: colour, width: run.arm === ordered[0]?.run.arm ? 2.4 : 1.2, dash },
       marker: { color: colour, symbol },
-      hovertemplate: `step %{x:,}: %{y:.5~g}<extra>${label(run.label)}</extra>`,
+      hovertemplate: `step %{x:,}: %{${zeroAt > 0 ? "customdata" : "y"}:.5~g}<extra>${label(run.label)}</extra>`,
     };
   });
 }
@@ -33,21 +34,28 @@ export function lineTraces(results: Results, lines: Line[]): Data[] {
 export function onsetTraces(results: Results, runs: Run[]): Data[] {
   const diverged = runs.filter((run) => run.divergence);
   if (diverged.length === 0) return [];
-  const marker = { symbol: "triangle-down", size: 11, line: { color: "#ffffff", width: 1 } } as const;
+  const marker = { symbol: "triangle-down", size: 12, line: { color: "#ffffff", width: 1 } } as const;
+  const shared = { type: "scatter", mode: "markers", legendgroup: "onsets", yaxis: "y2" } as const;
   return [
+    // The legend would take the first run's colour, so it gets a grey entry without a point.
+    { ...shared, name: "divergence begins", x: [null], y: [null], marker: { ...marker, color: GREY } },
     {
-      type: "scatter",
-      mode: "markers",
+      ...shared,
       name: "divergence begins",
+      showlegend: false,
       x: diverged.map((run) => run.divergence?.onset ?? null),
       y: diverged.map(() => 1),
-      yaxis: "y2",
       cliponaxis: false,
       text: diverged.map((run) => label(run.label)),
       marker: { ...marker, color: diverged.map((run) => armStyle(results, run.arm).colour) },
       hovertemplate: "diverges at step %{x:,}<extra>%{text}</extra>",
     },
   ];
+}
+
+/** On a phone each arm takes a row of the legend, out of the figure's height. */
+export function linesHeight(lines: Line[]): number {
+  return 350 + 16 * Math.min(new Set(lines.map(({ run }) => run.arm)).size, 12);
 }
 
 export const onsetAxis: LayoutAxis = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };

@@ -5,6 +5,7 @@ import type { Comparison, Savings } from "../stats/types";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { comparisonWarnings, describeGap, METRIC_NAMES, NO_CANDIDATE } from "./comparison";
 import type { TextTable } from "./figure";
+import { sentences } from "./text";
 
 export interface RankingOptions {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
@@ -18,7 +19,7 @@ export interface Ranked {
   gap: number | null;
 }
 
-/** Candidates from the smallest gap to the largest; those without one come last. */
+/** Gaps to different references do not compare, so each reference's candidates are ranked apart, smallest gap first. */
 export function rank(results: Results, { comparisons = compareStudy(results) }: RankingOptions): Ranked[] {
   const savings = summarizeSavings(results);
   const ranked = comparisons.map((comparison) => ({
@@ -26,7 +27,11 @@ export function rank(results: Results, { comparisons = compareStudy(results) }: 
     savings: savings.find(({ candidate }) => candidate === comparison.candidate),
     gap: comparison.runs.candidate.some((run) => run.divergence) ? null : comparison.gap,
   }));
-  return ranked.toSorted((a, b) => (a.gap ?? Number.MAX_VALUE) - (b.gap ?? Number.MAX_VALUE));
+  const group = ({ comparison }: Ranked) =>
+    comparisons.findIndex(({ reference }) => reference === comparison.reference);
+  return ranked.toSorted(
+    (a, b) => group(a) - group(b) || (a.gap ?? Number.MAX_VALUE) - (b.gap ?? Number.MAX_VALUE),
+  );
 }
 
 /** The warnings of the arms drawn, and one more if their gaps were not measured alike. */
@@ -38,6 +43,14 @@ export function rankingWarnings(ranked: Ranked[]): string[] {
   const unlike =
     new Set(bases).size > 1 ? [`These gaps were not measured alike: ${list(distinct(bases))}.`] : [];
   return [...new Set([...unlike, ...drawn.flatMap(comparisonWarnings)])];
+}
+
+export function cpuNote(ranked: Ranked[]): string | false {
+  const devices = ranked.flatMap(({ savings }) => [
+    savings?.stepMs?.device,
+    savings?.tokensPerSecond?.device,
+  ]);
+  return devices.includes("cpu") && "Times on a CPU say nothing about those on a GPU.";
 }
 
 /** Every candidate in order of its gap, with its verdict, memory and speed beside its reference's. */
@@ -61,7 +74,11 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
     caption:
       rows.length === 0
         ? NO_CANDIDATE
-        : "Each arm is judged against its own reference, whose costs are in brackets. Arms whose intervals overlap may be in either order.",
+        : sentences(
+            "Arms are ranked among those with the same reference, whose costs are in brackets.",
+            "Arms whose intervals overlap may be in either order.",
+            cpuNote(ranked),
+          ),
     warnings: [...new Set([...rankingWarnings(ranked), ...costWarnings])],
     table: {
       columns: [

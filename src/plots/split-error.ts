@@ -4,7 +4,7 @@ import type { Results } from "../results/types";
 import { whole } from "../stats/words/numbers";
 import { INK } from "./colours";
 import type { Figure } from "./figure";
-import { axis, compact, emptyFigure, layout, logAxis } from "./layout";
+import { axis, compact, emptyFigure, layout, logAxisWithZero, paddedRange } from "./layout";
 import { missingWarnings } from "./missing";
 import { sentences } from "./text";
 
@@ -25,10 +25,7 @@ export function plotSplitError(results: Results): Figure {
 
   const schemes = Object.keys(SCHEMES) as SplitScheme[];
   const errors = schemes.flatMap((scheme) => sweep.schemes[scheme].mean_relative_error);
-  // A log axis has no zero, so exact exponents get a labelled level of their own under all others.
-  const lowest = Math.floor(Math.log10(Math.min(1e-9, ...errors.filter((error) => error > 0))));
-  const exact = 10 ** (lowest - 2);
-  const powers = Array.from({ length: 1 - lowest }, (_, below) => -below).filter((power) => power % 2 === 0);
+  const { axis: yaxis, floor } = logAxisWithZero("mean relative error (log scale)", errors, "exact");
   const data = schemes.map((scheme): Data => {
     const own = sweep.schemes[scheme].mean_relative_error;
     return {
@@ -36,7 +33,7 @@ export function plotSplitError(results: Results): Figure {
       mode: "lines",
       name: scheme.replace("+", " + "),
       x: sweep.exponents,
-      y: own.map((error) => (error === 0 ? exact : compact(error))),
+      y: own.map((error) => (error === 0 ? floor : compact(error))),
       customdata: own.map(compact),
       line: SCHEMES[scheme],
       hovertemplate: "exponent %{x}: %{customdata:.2e}",
@@ -46,18 +43,15 @@ export function plotSplitError(results: Results): Figure {
     kind: "figure",
     title,
     caption: sentences(
-      `Mean relative error over ${describeSweep(sweep)}; exponent −127 stands for the subnormals.`,
+      `The portable implementation's mean relative error over ${describeSweep(sweep)}; exponent −127 stands for the subnormals.`,
       sweep.overflowed > 0 &&
         `The ${whole(sweep.overflowed)} values that bf16 rounds to infinity are left out.`,
     ),
     warnings,
     data,
     layout: layout({
-      xaxis: axis("exponent of the fp32 value (power of 2)"),
-      yaxis: logAxis("mean relative error (log scale)", {
-        tickvals: [exact, ...powers.map((power) => 10 ** power)],
-        ticktext: ["exact", ...powers.map((power) => (power === 0 ? "1" : `10<sup>−${-power}</sup>`))],
-      }),
+      xaxis: axis("exponent of the fp32 value (power of 2)", { range: paddedRange(sweep.exponents, 0.03) }),
+      yaxis,
     }),
     table: {
       columns: ["scheme", "exponent", "mean_relative_error", "exact_share"],

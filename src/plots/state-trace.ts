@@ -2,8 +2,8 @@ import type { StateTrace } from "../results/records";
 import type { Results, Run, Series } from "../results/types";
 import { compandingArms, NO_ABLATIONS } from "./companding";
 import type { Figure } from "./figure";
-import { axis, emptyFigure, layout, logAxis, stepAxis } from "./layout";
-import { lineRows, lineTraces, onsetAxis, onsetTraces } from "./lines";
+import { emptyFigure, layout, logAxis, logAxisWithZero, stepAxis } from "./layout";
+import { lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "./lines";
 import { checkArms, missingWarnings } from "./missing";
 import { sentences } from "./text";
 import { thinLines, thinningNote } from "./thin";
@@ -24,14 +24,14 @@ const QUANTITIES = {
   zeroVariance: {
     key: "zero_variance",
     title: "Variances that round to zero",
-    unit: "variances at zero (%)",
+    unit: "variances at zero (%, log scale)",
     caption:
       "Of the entries whose variance is not zero, the share that decodes to zero. AdamW divides by the root of the variance, so such an entry can take a huge step.",
   },
   zeroScales: {
     key: "zero_scales",
     title: "Group scales that round to zero",
-    unit: "scales at zero (%)",
+    unit: "scales at zero (%, log scale)",
     caption:
       "Of the groups of 32 variances that are not all zero, the share whose scale is stored as zero. A scale too small for fp16 wipes out its whole group.",
   },
@@ -63,6 +63,12 @@ export function plotStateTrace(results: Results, options: StateTraceOptions = {}
   }
 
   const lines = thinLines(curves, POINT_BUDGET);
+  const shares = logAxisWithZero(
+    unit,
+    lines.flatMap(({ y }) => y.map((share) => share ?? 0)),
+    "0",
+  );
+  const traces = lineTraces(results, lines, isShare ? shares.floor : 0);
   const allZero = curves.every(({ series }) => series.values.every((value) => !value));
   return {
     kind: "figure",
@@ -70,16 +76,16 @@ export function plotStateTrace(results: Results, options: StateTraceOptions = {}
     caption: sentences(caption, "One line a run.", allZero && "It is zero throughout.", thinningNote(lines)),
     warnings,
     data: [
-      ...lineTraces(results, lines),
+      ...traces,
       ...onsetTraces(
         results,
         curves.map(({ run }) => run),
       ),
     ],
     layout: layout({
-      height: 340,
+      height: linesHeight(lines),
       xaxis: stepAxis(true),
-      yaxis: isShare ? axis(unit, allZero ? { range: [-5, 100] } : { rangemode: "tozero" }) : logAxis(unit),
+      yaxis: isShare ? shares.axis : logAxis(unit),
       yaxis2: onsetAxis,
     }),
     table: { columns: ["run", "step", isShare ? `${key}_percent` : key], rows: lineRows(lines) },

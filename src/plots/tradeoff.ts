@@ -1,13 +1,12 @@
-import type { Data } from "plotly.js-dist";
 import type { Results } from "../results/types";
-import type { Change, Savings } from "../stats/types";
-import { list } from "../stats/words/numbers";
-import { armStyle } from "./colours";
-import { BARS_NOTE, intervalTraces, marginTrace, NO_CANDIDATE, ZERO_LINE } from "./comparison";
+import type { Savings } from "../stats/types";
+import { distinct, list } from "../stats/words/numbers";
+import { BARS_NOTE, marginTrace, NO_CANDIDATE, ZERO_LINE } from "./comparison";
 import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
-import { type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
-import { label, sentences } from "./text";
+import { cpuNote, type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
+import { sentences } from "./text";
+import { dodge, pointTraces, toPoints } from "./tradeoff-points";
 
 export interface TradeoffOptions extends RankingOptions {
   /**
@@ -23,16 +22,6 @@ const COSTS = {
   throughput: { key: "tokensPerSecond", name: "training speed", unit: "tokens per second", best: "right" },
 } as const satisfies Record<string, { key: keyof Savings; name: string; unit: string; best: string }>;
 
-/** Arms of equal cost move apart by this share of the axis, so that their intervals stay visible. */
-const DODGE = 0.018;
-
-interface Point {
-  arm: string;
-  cost: number;
-  gap: number;
-  intervals: Pick<Ranked["comparison"], "ci90" | "ci95">;
-}
-
 /**
  * What each arm costs in quality against what it saves: its gap with intervals, over memory or time.
  * @example show(plotTradeoff(results, { against: "stepTime" }))
@@ -40,12 +29,18 @@ interface Point {
 export function plotTradeoff(results: Results, options: TradeoffOptions = {}): Figure {
   const { key, name, unit, best } = COSTS[options.against ?? "bytes"];
   const title = `The gap against ${name}`;
-  const ranked = rank(results, options);
+  const all = rank(results, options);
+  // A reference lies at zero, so an arm that is judged against another candidate has no true place here.
+  const chained = all.filter(({ comparison }) =>
+    results.plan.arms.some(({ name, reference }) => name === comparison.reference && reference !== null),
+  );
+  const ranked = all.filter((entry) => !chained.includes(entry));
   const drawn = ranked.filter(({ gap, savings }) => gap !== null && savings?.[key]);
   const names = (chosen: Ranked[]) => list(chosen.map(({ comparison }) => comparison.candidate));
   const noGap = ranked.filter(({ gap }) => gap === null);
   const noCost = ranked.filter(({ gap, savings }) => gap !== null && !savings?.[key]);
   const leftOut = sentences(
+    chained.length > 0 && `Left out, being judged against another candidate: ${names(chained)}.`,
     noGap.length > 0 && `Left out, having diverged or no gap: ${names(noGap)}.`,
     noCost.length > 0 && `Left out, with no measured ${name}: ${names(noCost)}.`,
   );
@@ -59,13 +54,16 @@ export function plotTradeoff(results: Results, options: TradeoffOptions = {}): F
     -margin,
     ...points.flatMap(({ gap, intervals }) => [gap, ...(intervals.ci95 ?? [])]),
   ];
-  const places = dodge(points, DODGE * (span[1] - span[0]));
+  const places = dodge(points, span[1] - span[0]);
   const costWarnings = drawn.flatMap(({ savings }) => savings?.warnings.map(({ message }) => message) ?? []);
   return {
     kind: "figure",
     title,
     caption: sentences(
-      `Each arm's final gap to its own reference, which lies at zero. Lower and further ${best} is better.`,
+      `Each arm's final gap to its reference, which lies at zero. Lower and further ${best} is better.`,
+      distinct(drawn.map(({ comparison }) => comparison.reference)).length > 1 &&
+        `The references differ: ${drawn.map(({ comparison }) => `${comparison.candidate} − ${comparison.reference}`).join(", ")}.`,
+      key !== "bytesPerParameter" && cpuNote(drawn),
       drawn.some(({ comparison }) => comparison.ci90) && BARS_NOTE,
       places.some((x, at) => x !== points[at]?.cost) && "Arms of nearly equal cost are drawn slightly apart.",
       leftOut,
@@ -90,51 +88,4 @@ export function plotTradeoff(results: Results, options: TradeoffOptions = {}): F
       ]),
     },
   };
-}
-
-function toPoints(drawn: Ranked[], key: (typeof COSTS)[keyof typeof COSTS]["key"]): Point[] {
-  const points = new Map<string, Point>();
-  for (const { comparison, savings, gap } of drawn) {
-    const { candidate, reference } = comparison;
-    const cost = savings?.[key] as Change;
-    const none = { ci90: null, ci95: null };
-    if (!points.has(reference))
-      points.set(reference, { arm: reference, cost: cost.reference, gap: 0, intervals: none });
-    points.set(candidate, {
-      arm: candidate,
-      cost: cost.candidate,
-      gap: gap as number,
-      intervals: comparison,
-    });
-  }
-  return [...points.values()];
-}
-
-/** Each point's x, at least `room` beyond the one before it in order of cost. */
-function dodge(points: Point[], room: number): number[] {
-  const places = new Map<Point, number>();
-  let previous = -Infinity;
-  for (const point of points.toSorted((a, b) => a.cost - b.cost)) {
-    previous = Math.max(point.cost, previous + room);
-    places.set(point, previous);
-  }
-  return points.map((point) => places.get(point) as number);
-}
-
-function pointTraces(results: Results, { arm, cost, gap, intervals }: Point, x: number): Data[] {
-  const { colour, symbol } = armStyle(results, arm);
-  const marker: Data = {
-    type: "scatter",
-    mode: "markers",
-    name: label(arm),
-    x: [x],
-    y: [compact(gap)],
-    customdata: [cost],
-    marker: { color: colour, symbol, size: 12, line: { color: "#ffffff", width: 1 } },
-    hovertemplate: "gap %{y:+.3~g} at %{customdata:,.4~r}",
-  };
-  return [...intervalTraces(intervals, colour, "y", x), marker].map((trace) => ({
-    ...trace,
-    legendgroup: arm,
-  }));
 }
