@@ -11,7 +11,6 @@ export type { Study } from "./study/study";
 export { cancelStudy } from "./launch/backends/cancel";
 export { run } from "./notebook/run";
 export type { RunOptions } from "./launch/run";
-export { cancelStudy } from "./launch/backends/cancel";
 export { loadStudy } from "./study/load";
 export type { Results, Run, Series } from "./results/types";
 export { type BuildCorpusOptions, buildCorpus } from "./corpus/build";
