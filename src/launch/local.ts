@@ -1,5 +1,6 @@
 import { execa } from "execa";
 import { mayUseFlashoptim } from "../study/identity";
+import type { Task } from "../study/plan";
 import type { Backend, Job } from "./backend";
 import { withExtras } from "./extras";
 import { hasGpu } from "./gpu";
@@ -21,9 +22,15 @@ export interface LocalOptions {
   deadlineS?: number;
 }
 
+function isSlowOnCpu(task: Task): boolean {
+  if (task.kind === "split-error" || typeof task.model !== "string" || task.model === "gpt-tiny")
+    return false;
+  return task.kind === "run" || task.model !== "gpt-30m";
+}
+
 function warnOfCpu({ tasks, onEvent }: Job): void {
-  if (hasGpu() || !tasks.some((task) => task.kind === "run" && /^gpt-\d/.test(String(task.model)))) return;
-  const message = "This machine has no GPU, and this model may take days on a CPU. See `yardstick export`.";
+  if (hasGpu() || !tasks.some(isSlowOnCpu)) return;
+  const message = "This machine has no GPU, and this study may take days on a CPU. See `yardstick export`.";
   onEvent({ event: "note", message });
 }
 

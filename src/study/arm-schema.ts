@@ -38,7 +38,7 @@ const Requirement = z
   .string()
   .regex(/^[A-Za-z0-9][^\r\n]*$/, "must be a pip requirement such as lion-pytorch==0.2.3, not an option")
   .refine(
-    (text) => !/(?<!ssh):\/\/[^/\s]*@/.test(text),
+    (text) => !/(?<!ssh):\/\/[^/\s]*@|[?&]\w*token=/i.test(text),
     "must not hold a password or token, as it is stored with the results. Give that to pip or git instead",
   );
 

@@ -24,7 +24,7 @@ export function writeInto(file: string, write: () => void): void {
   }
 }
 
-export function readIfPresent(file: string): Buffer | null {
+function readIfPresent(file: string): Buffer | null {
   try {
     return readFileSync(file);
   } catch {

@@ -1,16 +1,16 @@
 /** Which results a folder holds. A task's files are found by the identity that ends their names. */
 
-import { existsSync, readdirSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { RunRecord, TaskRecord } from "../results/records";
-import { readIfPresent, readJsonIfWhole } from "./files";
+import { readJsonIfWhole } from "./files";
 import type { Task } from "./plan";
 import { checkFormat } from "./settings";
 
 const TASK_FILE = /^([\w-]*-([0-9a-f]{16}))\.(json|csv|pt)$/;
 
 const CHECKPOINTS = ".work/checkpoints";
-const NEWLINE = 0x0a;
+const TAIL_BYTES = 512;
 
 /** The file stem that each identity has in a folder. An arm may have had another name when it ran. */
 export function indexStems(folder: string): Map<string, string> {
@@ -30,12 +30,19 @@ export function taskFile(folder: string, task: Named, extension: "json" | "csv" 
   return join(folder, part, `${task.name}.${extension}`);
 }
 
-/** Python applies the same test, so a run whose CSV is cut short is done again. */
-function hasRows(csv: string, rows: number): boolean {
-  const bytes = readIfPresent(csv) ?? Buffer.alloc(0);
-  let lines = 0;
-  for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1)) lines += 1;
-  return lines === rows + 1;
+/** Whether a curve ends in a whole row for its last step. Only its end is read: a study may have millions of rows. */
+function reachesLastStep(csv: string, steps: number): boolean {
+  const stats = statSync(csv, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return false;
+  const tail = Buffer.alloc(Math.min(stats.size, TAIL_BYTES));
+  const file = openSync(csv, "r");
+  try {
+    readSync(file, tail, 0, tail.length, stats.size - tail.length);
+  } finally {
+    closeSync(file);
+  }
+  const [lastRow = "", rest] = tail.toString().split("\n").slice(-2);
+  return rest === "" && lastRow.startsWith(steps === 0 ? "step," : `${steps - 1},`);
 }
 
 /** A task's result or failure; null if it has neither, or its files are not all there. */
@@ -45,5 +52,7 @@ export function readRecord(folder: string, task: Named): TaskRecord | null {
   checkFormat(record, file);
   if (record?.id !== task.id) return null;
   const isRunResult = task.kind === "run" && record.status === "ok";
-  return isRunResult && !hasRows(taskFile(folder, task, "csv"), (record as RunRecord).steps) ? null : record;
+  return isRunResult && !reachesLastStep(taskFile(folder, task, "csv"), (record as RunRecord).steps)
+    ? null
+    : record;
 }

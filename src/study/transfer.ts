@@ -84,7 +84,7 @@ function transferTask(from: Side, to: Side, transfer: Transfer, withCheckpoint: 
     }
   }
   if (withCheckpoint && hasNewerCheckpoint(from, to)) {
-    copyFiles(from, to, ["csv", "log", "pt"]);
+    copyFiles(from, to, ["log", "pt"]);
     transfer.checkpoints.push(to.task);
   }
 }
