@@ -24,7 +24,7 @@ export function writeInto(file: string, write: () => void): void {
   }
 }
 
-function readIfPresent(file: string): Buffer | null {
+export function readIfPresent(file: string): Buffer | null {
   try {
     return readFileSync(file);
   } catch {
