@@ -45,6 +45,10 @@ describe("the kernel of a report", () => {
          await new Promise((resolve) => setTimeout(resolve, 500));`,
         'import { n } from "./mine"; n',
       ],
+      interrupted: [
+        `process.on("SIGINT", () => {});
+         await new Promise(() => setTimeout(() => process.kill(process.pid, "SIGINT"), 50));`,
+      ],
       dies: ["process.exit(7)"],
       after: ['"a new kernel"'],
     },
@@ -90,6 +94,10 @@ describe("the kernel of a report", () => {
 
   test("imports the user's own module, and is not upset by files that change around it", () => {
     expect(cells.files[1]?.outputs).toEqual([{ kind: "stdout", text: "5\n" }]);
+  });
+
+  test("outlives an interrupt of a cell that began by listening for one", () => {
+    expect(printed(cells.interrupted[0], "stderr")).toContain("Interrupted");
   });
 
   test("goes on with a new kernel after one has died", () => {

@@ -67,6 +67,7 @@ function serverConfig(notebooks: string, token: string, { port, browser }: LabOp
     LabApp: {
       default_url: `/lab/tree/notebooks/${encodeURIComponent(basename(listNotebooks(notebooks)[0] ?? ""))}`,
       open_browser: browser,
+      log_level: "WARN",
       workspaces_dir: cachePath("lab-workspaces"),
       // These three would call out to the internet.
       news_url: null,
@@ -110,7 +111,7 @@ export async function openLab(study: Study, options: LabOptions): Promise<boolea
   });
   let address: string | undefined;
   while (!address && !(await Promise.race([server, sleep(100)]))) address = readAddress(runtime);
-  if (address) options.onReady(`${address}lab?token=${token}`);
+  if (address) options.onReady(`${address}?token=${token}`);
   const { failed } = await server;
   rmSync(secrets, { recursive: true, force: true });
   return !failed || signal.aborted;

@@ -18,7 +18,7 @@ const MESSAGES_KEPT = 5;
 
 function bar(progress: Progress, messages: string[]): MimeBundle {
   const text = [describeProgress(progress), ...messages.slice(-MESSAGES_KEPT)].join("\n");
-  const markup = html`<progress value="${progress.fraction}" style="width:20em;max-width:100%"></progress><pre>${text}</pre>`;
+  const markup = html`<progress value="${progress.fraction}" style="width:20em;max-width:100%"></progress><pre style="margin:0">${text}</pre>`;
   return { "text/html": markup.markup, "text/plain": text };
 }
 

@@ -33,6 +33,16 @@ function createTslabExecutor(folder: string): Executor {
   return createExecutor(folder, converters, { log: console.log, error: printError });
 }
 
+/**
+ * Node takes SIGINT for itself during a cell's synchronous part. If that part added a listener, as starting
+ * a process or importing a lock library does, the signal is not handed back, and the next one is fatal.
+ */
+function listenForInterruptsAgain(): void {
+  const listeners = process.rawListeners("SIGINT") as NodeJS.SignalsListener[];
+  process.removeAllListeners("SIGINT");
+  for (const listener of listeners) process.on("SIGINT", listener);
+}
+
 /** tslab's executor, which would call a cell `ok` although one of its promises or callbacks threw. */
 export function createCellExecutor(folder: string): Executor {
   const executor = createTslabExecutor(folder);
@@ -50,7 +60,9 @@ export function createCellExecutor(folder: string): Executor {
       return true;
     }
     strayError = false;
-    const ok = await executor.execute(expandShorthands(code));
+    const running = executor.execute(expandShorthands(code));
+    listenForInterruptsAgain();
+    const ok = await running;
     await setImmediate(); // Node reports an unhandled rejection only after the current turn.
     return ok && !strayError;
   }
