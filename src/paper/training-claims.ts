@@ -15,6 +15,8 @@ import {
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
 import { ALGORITHM_NAMES, isVariant, PUBLISHED, type Variant } from "./published";
 
+const IMPORTED = "imported runs do not record their settings";
+
 /** "gpt-124m, 1,500 steps of 8,192 tokens, 10 seeds, flashoptim". */
 export function runScale(runs: Run[], seeds = runs.length): string {
   const record = runs[0]?.record;
@@ -53,7 +55,7 @@ export function qualityClaims(results: Results, comparisons: Comparison[]): Clai
       paper: `${gap === 0 ? "0.000" : signed(gap)} (${reference.mean.toFixed(3)} → ${flash.mean.toFixed(3)})`,
       ...(comparison
         ? checkQuality(comparison, seedRuns(results, comparison.candidate))
-        : untested("no such pair of arms")),
+        : untested(results.imported ? IMPORTED : "no such pair of arms")),
     };
   });
 }
@@ -83,8 +85,9 @@ export function instabilityClaims(results: Results): Claim[] {
     });
   const aside = (name: string, ablation: Ablation | undefined) =>
     ablation ? `; ${name}: ${describeDivergence(ablation.runs)}` : "";
-  const both = checkInstability(find("momentum,variance", "fp16"));
-  const variance = checkInstability(find("variance", "fp16"));
+  const check = (states: string) =>
+    results.imported ? untested(IMPORTED) : checkInstability(find(states, "fp16"));
+  const [both, variance] = [check("momentum,variance"), check("variance")];
   return [
     {
       claim: "With linear 8-bit states, AdamW diverges (Figure 5)",

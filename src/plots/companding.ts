@@ -72,13 +72,13 @@ export function ablationTable(results: Results): TextTable {
   ];
   return {
     kind: "table",
-    title: "One factor at a time",
+    title: "Which arms diverge, and when",
     caption:
       rows.length === 0
         ? NO_ABLATIONS
         : sentences(
             "The last three columns give the largest value in any of the arm's runs:",
-            "up to the onset of a divergence for the shares, which are causes, and up to the run's end for the update norm.",
+            "the two shares up to the onset of a divergence, and the update norm over the whole run.",
           ),
     warnings: ablationWarnings(ablations),
     table: {

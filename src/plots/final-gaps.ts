@@ -68,7 +68,7 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
     title: `${candidate} − ${reference}: each seed's final gap`,
     caption: sentences(
       `The gap in ${measured(comparison)} between runs that share their initial weights and data order.`,
-      `Right of zero, ${candidate} is worse. The mean is ${describeGap(comparison)}.`,
+      `Further left is better. The mean is ${describeGap(comparison)}.`,
       comparison.ci90 && BARS_NOTE,
     ),
     warnings: comparisonWarnings(comparison),

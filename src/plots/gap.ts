@@ -90,7 +90,7 @@ function caption(
     : `from ${count(n.candidate, "run")} against ${n.reference}, unpaired`;
   const noWorse = comparison.noWorseThanMargin ? ", no worse than the margin" : "";
   return sentences(
-    `${candidate} minus ${reference}, ${basis}; above zero, ${candidate} is worse.`,
+    `${candidate} minus ${reference}, ${basis}; lower is better.`,
     step !== null &&
       `At step ${whole(step)} the gap is ${describeGap(comparison)}${noWorse}. The verdict is ${verdict}.`,
     ci90 && "The bars at that step decide: the thick one is the 90% interval, and the thin one the 95%.",

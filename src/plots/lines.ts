@@ -23,7 +23,11 @@ export function lineTraces(results: Results, lines: Line[], zeroAt = 0): Data[] 
       legendgroup: `arm ${run.arm}`,
       showlegend: ordered[place - 1]?.run.arm !== run.arm,
       // Opaque, as two colours would blend into a third arm's. The first arm is wider, to show under the rest.
-      line: { color: colour, width: run.arm === ordered[0]?.run.arm ? 2.4 : 1.2, dash },
+      line: {
+        color: colour,
+        width: (run.arm === ordered[0]?.run.arm ? 2 : 1) * (x.length < 100 ? 1.7 : 1.1),
+        dash,
+      },
       marker: { color: colour, symbol },
       hovertemplate: `step %{x:,}: %{${zeroAt > 0 ? "customdata" : "y"}:.5~g}<extra>${label(run.label)}</extra>`,
     };

@@ -4,16 +4,13 @@ import type { ProbeRecord, SplitErrorRecord } from "../../results/records";
 import { syntheticResults } from "../../results/testing/synthetic";
 import { recordBase, syntheticProbe } from "../../results/testing/synthetic-records";
 import type { Results } from "../../results/types";
+import { FLASH } from "../../study/optimizers";
 import type { FlashOptimizer, ModelName, OptimizerSpec, RunTask } from "../../study/plan";
 
 export const REFERENCE: OptimizerSpec = { kind: "reference", algorithm: "adamw" };
 
 export function flash(switches: Partial<FlashOptimizer> = {}): FlashOptimizer {
-  return {
-    ...{ kind: "flash", algorithm: "adamw", implementation: "auto", weights: "split24", scales: "fp16" },
-    ...{ momentum: "companded", variance: "companded", gradientRelease: false },
-    ...switches,
-  };
+  return { ...FLASH, ...switches };
 }
 
 /** Makes an arm's tasks, probes and runs those of the portable optimizer with these switches. */
