@@ -125,6 +125,11 @@ describe("buildCorpus", () => {
     await expect(buildCorpus([file], { out: join(file, "out") })).rejects.toThrow(/Cannot write to .*--out/);
   });
 
+  it.each([1_000_001, 20_000_000])("refuses a word of %d characters", async (length) => {
+    const file = put(folder, "a.txt", "é".padEnd(length, "ACGT"));
+    await expect(build([file])).rejects.toThrow("a.txt has a word of over 1000000 characters");
+  });
+
   it.skipIf(lacksShared() || lacks("xz", findProgram("xz")))("gives the sample val.bin exactly", async () => {
     const unpack = (name: string): string => {
       execaSync("xz", [

@@ -1,9 +1,10 @@
 import { basename } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { InputError } from "../../errors";
-import type { Watch } from "../progress";
+import type { CorpusProgress, Watch } from "../progress";
 import type { DocumentSink } from "../write-corpus";
 import { type Reading, readDocuments } from "./documents";
+import { MAX_WORD } from "./pieces";
 import type { Split } from "./split";
 
 export interface Input {
@@ -36,10 +37,10 @@ export async function tokenise(
           continue;
         }
         if (first) sink.begin(heldOut ? "val" : split.sideOf(text));
-        sink.write(text);
+        write(sink, text, file);
         withText.add(heldOut);
       }
-      onProgress?.({ message: `tokenising ${basename(file)}`, done: Math.round(done), total });
+      onProgress?.(progressOf(inputs, done, total));
       // Reading may run ahead for long without a turn of the event loop, in which an interrupt is heard.
       await setImmediate(undefined, { signal });
     }
@@ -48,4 +49,19 @@ export async function tokenise(
   if (empty || inputs.length === 0) {
     throw new InputError(`There is no text in ${empty?.file ?? "the folder"}. Name files that have some.`);
   }
+}
+
+function write(sink: DocumentSink, text: string, file: string): void {
+  try {
+    sink.write(text);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    throw new InputError(`${file} has a word of over ${MAX_WORD} characters. Break it up, or take it out.`);
+  }
+}
+
+function progressOf(inputs: Input[], done: number, total: number): CorpusProgress {
+  if (total === 0) return { message: `tokenising, ${Math.floor(done / 1e6)} MB so far`, done: 0, total };
+  const what = inputs.length === 1 ? basename(inputs[0]?.file ?? "") : `${inputs.length} files`;
+  return { message: `tokenising ${what}`, done: Math.round(done), total };
 }
