@@ -5,6 +5,7 @@ import type { Results } from "../results/types";
 import { claimsTable } from "./claims";
 import { profileTable } from "./profile-table";
 import { resnetTable } from "./resnet";
+import { presetResults } from "./testing/preset";
 import { controlledStudy, flash, makePortable, probe, REFERENCE, sweep } from "./testing/studies";
 
 const EMPTY = syntheticResults({ arms: [], probes: false });
@@ -23,6 +24,12 @@ test("a study with no results tests nothing", () => {
   const { table, title } = claimsTable(EMPTY);
   expect(new Set(table.rows.map((cells) => cells[4]))).toEqual(new Set(["not tested"]));
   expect(title).toContain(`0 reproduced, 0 not reproduced and ${table.rows.length} not tested`);
+});
+
+test("the claims preset has the runs and probes to test every claim", () => {
+  expect(
+    claimsTable(presetResults("claims")).table.rows.filter((cells) => cells[4] === "not tested"),
+  ).toEqual([]);
 });
 
 describe("quality", () => {

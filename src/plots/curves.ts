@@ -2,11 +2,12 @@ import { onsets } from "../paper/ablations";
 import type { Results, Run, Series } from "../results/types";
 import { count, distinct, whole } from "../stats/words/numbers";
 import type { Figure } from "./figure";
+import { framingNote, healthyRange } from "./frame";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
-import { type Line, lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "./lines";
+import { lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "./lines";
 import { checkArms, missingWarnings } from "./missing";
 import { sentences, stepRange } from "./text";
-import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
+import { thinLines, thinningNote } from "./thin";
 
 const POINT_BUDGET = 16_000;
 
@@ -64,7 +65,10 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     warnings.push(`The runs end at ${stepRange(ends)}: compare them at the same step only.`);
 
   const lines = thinLines(curves, POINT_BUDGET);
-  const range = frame(lines);
+  const range = healthyRange(
+    lines,
+    lines.map(({ run }) => run.divergence?.onset),
+  );
   const extra = lines.filter(({ run }) => run.role !== "seed").length;
   const marked = runs.filter(
     ({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to,
@@ -103,17 +107,6 @@ function between({ steps, values }: Series, from: number, to: number): Series {
   const end = steps.findLastIndex((step) => step <= to) + 1;
   const [first, last] = start < 0 ? [0, 0] : [start, end];
   return { steps: steps.subarray(first, last), values: values.subarray(first, last) };
-}
-
-/** A y range for the healthy part of every curve, with some room to see a diverged one climb. */
-function frame(lines: Line[]): [number, number] {
-  const valuesOf = ({ x, y }: Line, end = Infinity) =>
-    y.filter((value, place): value is number => value !== null && (x[place] as number) < end);
-  const healthy = lines.map((line) => valuesOf(line, line.run.divergence?.onset));
-  const [bottom, top] = usualRange(
-    healthy.some((values) => values.length > 0) ? healthy : lines.map((line) => valuesOf(line)),
-  );
-  return [bottom, lines.some(({ run }) => run.divergence) ? top + (top - bottom) / 4 : top];
 }
 
 function divergenceNote(runs: Run[]): string | false {

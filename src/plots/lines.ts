@@ -3,7 +3,7 @@ import type { Results, Run } from "../results/types";
 import { armStyle, GREY } from "./colours";
 import type { Cell } from "./figure";
 import { label } from "./text";
-import type { Thinned } from "./thin";
+import { lineMode, type Thinned } from "./thin";
 
 export type Line = Thinned & { run: Run };
 
@@ -15,7 +15,7 @@ export function lineTraces(results: Results, lines: Line[], zeroAt = 0): Data[] 
     const { colour, symbol, dash } = armStyle(results, run.arm);
     return {
       type: "scatter",
-      mode: x.length < 8 ? "lines+markers" : "lines",
+      mode: lineMode(y),
       x,
       y: y.map((value) => (value === 0 ? zeroAt : value)),
       ...(zeroAt > 0 && { customdata: y }),

@@ -13,3 +13,11 @@ test("each loss series of a log is drawn under its own name, with the reader's n
   ]);
   expect(figure.warnings).toEqual(log.notes);
 });
+
+test("a series that diverges is named, and does not flatten the others", () => {
+  const log = readLog(exampleLogs().ref[0] as string);
+  log.series[0]?.values.fill(1e9, 150);
+  const figure = plotLog(log);
+  expect(figure.caption).toContain("Diverged: train_loss at 150.");
+  expect(figure.layout.yaxis?.range?.[1]).toBeLessThan(10);
+});

@@ -1,12 +1,14 @@
 import { basename } from "node:path";
 import type { Data } from "plotly.js-dist";
 import type { Log } from "../logs/types";
-import { count } from "../stats/words/numbers";
+import { detectDivergence } from "../stats/divergence";
+import { count, figure } from "../stats/words/numbers";
 import { styleAt } from "./colours";
 import type { Figure } from "./figure";
+import { framingNote, healthyRange } from "./frame";
 import { axis, emptyFigure, layout } from "./layout";
 import { label, sentences } from "./text";
-import { framingNote, thinLines, thinningNote, usualRange } from "./thin";
+import { lineMode, thinLines, thinningNote } from "./thin";
 
 const POINT_BUDGET = 8000;
 
@@ -32,7 +34,7 @@ export function plotLog(log: Log): Figure {
     const { colour, symbol, dash } = styleAt(place);
     return {
       type: "scatter",
-      mode: log.axis === "final" || x.length === 1 ? "markers" : "lines",
+      mode: log.axis === "final" ? "markers" : lineMode(y),
       name: label(series.name),
       x,
       y,
@@ -41,18 +43,28 @@ export function plotLog(log: Log): Figure {
     };
   });
   const described = lines.map(({ series }) => `${series.name} (${count(series.steps.length, "point")})`);
-  const range = usualRange(lines.map(({ y }) => y.filter((value) => value !== null)));
+  const onsets = lines.map(({ series }) =>
+    log.axis === "final" ? undefined : detectDivergence(series)?.onset,
+  );
+  const diverged = lines.flatMap(({ series }, at) =>
+    onsets[at] === undefined ? [] : [`${series.name} at ${figure(onsets[at], 9)}`],
+  );
+  const range = healthyRange(lines, onsets);
   return {
     kind: "figure",
     title,
     caption: sentences(
       `Read as ${log.format}: ${described.join(", ")}.`,
+      diverged.length > 0 && `Diverged: ${diverged.join("; ")}.`,
       framingNote(lines, range),
       thinningNote(lines),
     ),
     warnings: log.notes,
     data,
-    layout: layout({ xaxis: axis(AXIS_TITLES[log.axis]), yaxis: axis("loss, as logged", { range }) }),
+    layout: layout({
+      xaxis: axis(AXIS_TITLES[log.axis]),
+      yaxis: axis("loss, as logged", { range, exponentformat: "e" }),
+    }),
     table: {
       columns: ["series", log.axis === "final" ? "run" : log.axis, "loss"],
       rows: lines.flatMap(({ series, x, y }) => x.map((step, at) => [series.name, step, y[at] ?? null])),

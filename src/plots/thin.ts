@@ -1,10 +1,8 @@
 import type { Series } from "../results/types";
-import { compact, paddedRange } from "./layout";
+import { compact } from "./layout";
 
 const MOST_POINTS_A_CURVE = 1000;
 const FEWEST_POINTS_A_CURVE = 12;
-/** A curve's rarest values may leave the frame, or one tall spike would flatten all curves. */
-const FRAMED_SHARE = 0.95;
 
 /** A curve as it is drawn. */
 export interface Thinned {
@@ -29,35 +27,15 @@ export function thinLines<T extends { series: Series }>(curves: T[], budget: num
   });
 }
 
+/** A line alone would hide a point that has no finite neighbour. */
+export function lineMode(y: Thinned["y"]): "lines" | "lines+markers" {
+  return y.filter((value) => value !== null).length < 8 ? "lines+markers" : "lines";
+}
+
 export function thinningNote(lines: Thinned[]): string | false {
   return (
     lines.some((line) => line.thinned) &&
     "Long curves are thinned to the lowest and highest value of each stretch, so spikes remain."
-  );
-}
-
-/** A y range that holds each curve's start and all its values but those far above the rest. */
-export function usualRange(curves: number[][]): [number, number] {
-  const usual = curves.flatMap((values) => {
-    const sorted = values.toSorted((a, b) => a - b);
-    return [
-      values[0] ?? [],
-      sorted[0] ?? [],
-      sorted[Math.floor((sorted.length - 1) * FRAMED_SHARE)] ?? [],
-    ].flat();
-  });
-  const [low, high] = paddedRange(usual, 0);
-  const limit = high + Math.max((high - low) / 2, Math.abs(high) / 2);
-  return paddedRange(
-    curves.flat().filter((value) => value <= limit),
-    0.04,
-  );
-}
-
-export function framingNote(lines: Thinned[], [, top]: [number, number]): string | false {
-  return (
-    lines.some(({ y }) => y.some((value) => value !== null && value > top)) &&
-    "Values far above the rest leave the frame; autoscale shows them."
   );
 }
 
