@@ -7,6 +7,7 @@ import { isRunnable, type Study } from "../study/study";
 import { inReport, REPORT_VARIABLE, tellReport } from "./display";
 import { trackLaunch } from "./launches";
 import { showProgress } from "./progress";
+import { reloadStudy } from "./reload";
 
 /** Several notebooks ask for the same tasks, and one report tries each only once. */
 const failedInReport = new Set<string>();
@@ -35,8 +36,8 @@ async function launch(study: Study, options: RunOptions): Promise<void> {
  */
 export async function run(study: Study, options: RunOptions = {}): Promise<Results> {
   if (process.env[REPORT_VARIABLE] !== "read") await launch(study, options);
+  if (inReport()) return reloadStudy(study);
   const results = await loadStudy(study);
-  // The report notes this itself, once.
-  if (isRunnable(study) && !inReport()) await recordVerdictsSeen(study.out, results);
+  if (isRunnable(study)) await recordVerdictsSeen(study.out, results);
   return results;
 }
