@@ -22,7 +22,7 @@ const DASHES = ["solid", "dash", "dot", "dashdot"] as const;
 export const INK = "#333333";
 export const GREY = "#767676";
 
-export interface ArmStyle {
+interface ArmStyle {
   colour: string;
   /** Markers differ in shape too, for print without colour. */
   symbol: (typeof SYMBOLS)[number];

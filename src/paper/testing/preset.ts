@@ -21,7 +21,7 @@ export function presetResults(preset: string): Results {
       { name: task.arm, divergeAt: unstable ? 200 : undefined },
       1,
     );
-    return [toRun(record, curves, plan)];
+    return [toRun(record, curves)];
   });
   const probes = plan.tasks.flatMap((task) => (task.kind === "probe" ? [syntheticProbe(task)] : []));
   return {
