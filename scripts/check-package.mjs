@@ -31,6 +31,7 @@ const SMALL_STUDY = {
 
 const scratch = mkdtempSync(join(tmpdir(), "yardstick-package-"));
 const project = join(scratch, "my project");
+const study = join(scratch, "my study");
 const installed = join(project, "node_modules/yardstick-kit");
 const inProject = execa({ cwd: project, stderr: "inherit" });
 const yardstick = (...args) => inProject(join(project, "node_modules/.bin/yardstick"), args);
@@ -52,16 +53,18 @@ function snapshot() {
 }
 
 async function checkReport() {
-  await yardstick("init", "my study");
-  writeFileSync(join(project, "my study/study.json"), JSON.stringify(SMALL_STUDY));
-  await yardstick("report", "my study");
-  const { comparisons } = JSON.parse(readFileSync(join(project, "my study/verdicts.json"), "utf8"));
+  await yardstick("init", study);
+  writeFileSync(join(study, "study.json"), JSON.stringify(SMALL_STUDY));
+  const cells = [{ cell_type: "code", source: 'import fs from "fs"; console.log(fs.existsSync("."));' }];
+  writeFileSync(join(study, "notebooks/9-mine.ipynb"), JSON.stringify({ cells }));
+  await yardstick("report", study);
+  const { comparisons } = JSON.parse(readFileSync(join(study, "verdicts.json"), "utf8"));
   assert.deepEqual(comparisons[0].n, { reference: 2, candidate: 2 });
-  assert.match(readFileSync(join(project, "my study/report.html"), "utf8"), /class="ys-plot"/);
+  assert.match(readFileSync(join(study, "report.html"), "utf8"), /class="ys-plot"/);
 
   // Without notebooks of its own, a study is run by those inside the package.
-  rmSync(join(project, "my study/notebooks"), { recursive: true });
-  await yardstick("report", "my study");
+  rmSync(join(study, "notebooks"), { recursive: true });
+  await yardstick("report", study);
 }
 
 async function checkLab() {
