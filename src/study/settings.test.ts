@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
@@ -11,10 +12,8 @@ const parse = (value: unknown) => parseSettings(value, "study.json");
 const mine = (optimizer: unknown) => ({ arms: ["ref", { name: "mine", optimizer }] });
 
 describe("the schema", () => {
-  it("is the one in study.schema.json (`npx vitest run -u src/study/settings` rewrites it)", async () => {
-    await expect(`${JSON.stringify(jsonSchema(), null, 2)}\n`).toMatchFileSnapshot(
-      packagePath("study.schema.json"),
-    );
+  it("is the one in study.schema.json (`yardstick init` writes a fresh copy)", () => {
+    expect(JSON.parse(readFileSync(packagePath("study.schema.json"), "utf8"))).toEqual(jsonSchema());
   });
 
   it("describes every key", () => {
