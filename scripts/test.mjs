@@ -18,8 +18,10 @@ const { values: flags } = parseArgs({
 await setUp();
 const { execa } = await import("execa");
 const { setUpPython } = await import("../dist/launch/packages.js");
+const { hasGpu } = await import("../dist/launch/gpu.js");
 
-const python = await setUpPython(["base", "lab", "dev"], { onMessage: console.error });
+const sets = ["base", "lab", "dev", ...(hasGpu() ? ["cuda"] : [])];
+const python = await setUpPython(sets, { onMessage: console.error });
 
 const problems = [];
 

@@ -41,7 +41,10 @@ function columnClass({ rows }: Table, column: number): string {
 
 export function renderTable(table: Table): Html {
   const classes = table.columns.map((_, column) => columnClass(table, column));
-  const heads = table.columns.map((name, i) => html`<th scope="col" class="${classes[i]}">${name}</th>`);
+  const wrappable = (name: string): Html[] => name.split(/(?<=_)/).map((part) => html`${part}<wbr>`);
+  const heads = table.columns.map(
+    (name, i) => html`<th scope="col" class="${classes[i]}">${wrappable(name)}</th>`,
+  );
   const rows = table.rows.map(
     (row) => html`<tr>${row.map((cell, i) => html`<td class="${classes[i]}">${formatCell(cell)}</td>`)}</tr>`,
   );

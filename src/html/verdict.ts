@@ -21,6 +21,13 @@ function fact(name: string, value: string | null, unit: string, note: Content): 
   return html`<div><dt>${name}</dt><dd>${figure}</dd><dd class="ys-note">${note}</dd></div>`;
 }
 
+/** What an inconclusive study would take. The full sentence is among the details. */
+function seedsNote({ verdict, seedsNeeded, seedsNeededRange: range }: Comparison): Content {
+  if (verdict !== "inconclusive" || seedsNeeded === null) return null;
+  const rough = range && ` (perhaps ${range.map(whole).join(" to ")})`;
+  return html`<p class="ys-reason">Seeds per arm to show equivalence, if the true gap is zero: about ${whole(seedsNeeded)}${rough}.</p>`;
+}
+
 function gapFact({ gap, ci90 }: Comparison): Html {
   return fact(
     "Loss gap",
@@ -67,7 +74,7 @@ function renderFacts(comparison: Comparison, savings: Savings | undefined): Html
 function basis({ n, paired, metric, step }: Comparison): string {
   const runs = paired
     ? count(n.candidate, "paired seed")
-    : `${n.candidate} against ${count(n.reference, "run")}`;
+    : `${count(n.candidate, "run")} against ${n.reference}`;
   const loss = { val_loss: "held-out loss", train_loss: "training loss", final_loss: "final loss" }[metric];
   return `${runs} · ${loss}${step === null ? "" : ` at step ${whole(step)}`}`;
 }
@@ -91,6 +98,7 @@ export function renderVerdict(comparison: Comparison, options: VerdictOptions = 
     <p class="ys-headline">${headline}</p>
     ${foremost.map((sentence) => html`<p class="ys-reason">${sentence}</p>`)}
     ${verdict !== "diverged" && renderFacts(comparison, savings)}
+    ${style !== "full" && seedsNote(comparison)}
     ${renderWarnings(warnings)}
     ${implementation && html`<p class="ys-note">${implementation}</p>`}
     <details${style === "full" && html` open`}><summary>In detail</summary>

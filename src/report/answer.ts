@@ -46,9 +46,15 @@ function describeImplementations({ runs }: Results, { candidate, reference }: Co
     .join(" ");
 }
 
+function importedNotes({ imported }: Results): Content {
+  const failures = imported?.failures.map(({ name, status }) => `${name} ${status}`) ?? [];
+  const recorded = failures.length > 0 ? [`As the folder records it, ${list(failures)}.`] : [];
+  return renderWarnings([...recorded, ...(imported?.notes ?? [])]);
+}
+
 export function renderAnswer(results: Results, comparisons: Comparison[]): Content {
   if (comparisons.length === 0)
-    return html`<p>There is no verdict: this study has no runs of a candidate to compare.</p>`;
+    return html`<p>There is no verdict: this study has no runs of a candidate to compare.</p>${importedNotes(results)}`;
   const allSavings = summarizeSavings(results);
   const cards = comparisons.map((comparison, index) =>
     renderVerdict(comparison, {
@@ -57,5 +63,5 @@ export function renderAnswer(results: Results, comparisons: Comparison[]): Conte
       style: index === 0 ? "lead" : "brief",
     }),
   );
-  return [cards, renderWarnings(results.imported?.notes ?? [])];
+  return [cards, importedNotes(results)];
 }
