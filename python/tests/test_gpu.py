@@ -98,7 +98,9 @@ def test_cuda_portable_optimizer_follows_the_library_step_by_step(algorithm, fus
             # Both go on from the library's state, so that a rounding tie is counted once.
             ours.data.copy_(theirs)
             state["correction"].copy_(held["error_bits"])
-            for name, key in (("momentum", "exp_avg"), ("variance", "exp_avg_sq")):
+            for name, key in zip(
+                ("momentum", "variance"), library.optimizer.quantized_state_spec, strict=False
+            ):
                 if name in state:
                     differences = (state[name].int() - held[key].quantized.int()).abs()
                     assert int(differences.max()) <= 1 and float(differences.float().mean()) < 1e-2

@@ -39,19 +39,23 @@ def relative_error(actual, expected):
 
 
 @pytest.mark.parametrize("deterministic", [True, False])
-def test_written_out_pass_gives_autograds_loss_and_gradients(deterministic):
+def test_written_out_pass_gives_autograds_loss_and_gradients(deterministic, monkeypatch):
     from yardstick.engines.gpt_pass import GptPass
 
+    if DEVICE.type == "cpu":  # the interpreter takes as long for a masked block as for a full one
+        monkeypatch.setattr("yardstick.kernels.vocabulary.ENTROPY", {"BLOCK": 256})
+        monkeypatch.setattr("yardstick.kernels.norm.FORWARD", {"ROWS": 64})
+        monkeypatch.setattr("yardstick.kernels.norm.BACKWARD", {"ROWS": 8, "STAGES": 1})
     plain = build_model("gpt-tiny", 320, 384, seed=0).to(DEVICE)
     for parameter in plain.parameters():
         parameter.data += torch.randn_like(parameter) * 0.1  # biases and gains that matter
     fast = copy.deepcopy(plain)
-    tokens = torch.randint(40, (1, 257), device=DEVICE)  # many repeats, and unused positions
+    tokens = torch.randint(40, (2, 129), device=DEVICE)  # many repeats, and unused positions
     expected = next_token_loss(plain, tokens)
     (expected / 2).backward()
 
     gpt = GptPass(fast, 256, deterministic, dtype=torch.float32)
-    gpt.gradients.fill_(torch.nan)
+    gpt.flat.gradients.fill_(torch.nan)
     loss = gpt.loss_and_gradients(tokens, weight=0.5)
 
     tolerance = 5e-3 if DEVICE.type == "cuda" else 1e-4  # Triton multiplies fp32 as tf32
@@ -63,7 +67,7 @@ def test_written_out_pass_gives_autograds_loss_and_gradients(deterministic):
 
 @pytest.mark.parametrize("scale", [1e-3, 10.0])
 def test_flat_clipping_is_torchs(scale):
-    from yardstick.kernels.pointwise import clip_flat
+    from yardstick.kernels.clip import clip_flat
 
     parameter = nn.Parameter(torch.zeros(10_000, device=DEVICE))
     parameter.grad = torch.randn_like(parameter) * scale

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from yardstick.engines.gpt_pass import GptPass
 from yardstick.engines.plain import PlainEngine, next_token_loss
 from yardstick.engines.precision import training_precision
-from yardstick.kernels.pointwise import clip_flat
+from yardstick.kernels.clip import clip_flat
 from yardstick.models.gpt import Gpt
 from yardstick.plan import Recipe
 
@@ -55,14 +55,14 @@ class KernelEngine(PlainEngine):
         self.graph = Graph(lambda tokens: self.gpt.loss_and_gradients(tokens, 1 / recipe.accumulate), recipe)
 
     def gradients(self, tokens: Tensor) -> Tensor:
-        self.gpt.refresh_operands()
-        loss = self.graph.accumulate(tokens, [self.gpt.gradients])
+        self.gpt.flat.refresh_operands()
+        loss = self.graph.accumulate(tokens, [self.gpt.flat.gradients])
         if self.recipe.clip:
-            clip_flat(self.gpt.gradients, self.recipe.clip)
+            clip_flat(self.gpt.flat.gradients, self.recipe.clip)
         return loss
 
     def held_out_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
-        self.gpt.refresh_operands()
+        self.gpt.flat.refresh_operands()
         return [self.gpt.held_out_loss(batch) for batch in batches]
 
 

@@ -1,5 +1,7 @@
 """The fastest engine that is right for a model and its optimizer."""
 
+import traceback
+
 import torch
 from torch import nn
 
@@ -22,18 +24,29 @@ def choose_engine(model: nn.Module, recipe: Recipe, altered: bool) -> tuple[Plai
         return plain, [
             "Ran the plain way: the optimizer hooks into the model, which a CUDA graph would skip."
         ]
-    try:
-        from yardstick.engines.captured import CompiledEngine, KernelEngine
-        from yardstick.kernels.attention import CONTEXT_MULTIPLE
+    for build in (_kernel_engine, _compiled_engine):
+        try:
+            if engine := build(model, recipe):
+                return engine, []
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            reason = traceback.format_exception_only(error)[0].splitlines()[0]
+    return plain, [f"Ran the plain way: the model could not be compiled and captured ({reason})."]
 
-        if isinstance(model, Gpt) and recipe.context % CONTEXT_MULTIPLE == 0:
-            return KernelEngine(model, recipe), []
-        return CompiledEngine(model, recipe), []
-    except torch.OutOfMemoryError:
-        raise
-    except Exception as error:
-        reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-        return plain, [f"Ran the plain way: the model could not be compiled and captured ({reason})."]
+
+def _kernel_engine(model: nn.Module, recipe: Recipe) -> PlainEngine | None:
+    from yardstick.engines.captured import KernelEngine  # imports Triton, which a CPU install lacks
+    from yardstick.kernels.mlp import TILE_ROWS
+
+    return KernelEngine(model, recipe) if type(model) is Gpt and recipe.context % TILE_ROWS == 0 else None
+
+
+def _compiled_engine(model: nn.Module, recipe: Recipe) -> PlainEngine:
+    from yardstick.engines.captured import CompiledEngine
+
+    return CompiledEngine(model, recipe)
 
 
 def model_fingerprint(model: nn.Module) -> list[object]:

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from yardstick.engines.flat import FlatBuffers
+from yardstick.kernels import attention, mlp
 from yardstick.kernels.attention import Attention
 from yardstick.kernels.norm import AddNorm
-from yardstick.kernels.pointwise import gelu, sum_rows
 from yardstick.kernels.vocabulary import add_embedding_gradient, cross_entropy
 from yardstick.models.gpt import Block, Gpt, attend
 
-ROW_SHARES = 256  # partial sums for each bias and norm gradient; about two for each multiprocessor
+NORM_SHARES = 256  # programs in a norm's backward pass: about two for each multiprocessor
 
 
 class TorchAttention:
@@ -28,8 +29,10 @@ class TorchAttention:
             self.tracked = attend(self.qkv.unflatten(0, (-1, context)), heads).flatten(0, 1)
         self.out = self.tracked.detach()
 
-    def backward(self, d_out: Tensor) -> Tensor:
-        return torch.autograd.grad(self.tracked, self.qkv, d_out)[0]
+    def backward(self, d_out: Tensor, sums: Tensor) -> Tensor:
+        (d_qkv,) = torch.autograd.grad(self.tracked, self.qkv, d_out)
+        torch.sum(d_qkv, 0, dtype=sums.dtype, out=sums[0])
+        return d_qkv
 
 
 @dataclass
@@ -49,27 +52,13 @@ class GptPass:
         """Moves the model's parameters and gradients into flat buffers. `dtype` is the products'."""
         self.model, self.dtype = model, dtype
         self.attend = Attention if deterministic else TorchAttention
-        parameters = sorted(model.parameters(), key=lambda p: p.dim())  # vectors first
-        vectors = [p for p in parameters if p.dim() == 1]
-        sizes = [p.numel() for p in parameters]
-        self.weights = torch.cat([p.data.flatten() for p in parameters])
-        self.gradients = torch.zeros_like(self.weights)
-        self.operands = self.weights.to(dtype)
-        self.operand: dict[Tensor, Tensor] = {}
-        pieces = (flat.split(sizes) for flat in (self.weights, self.gradients, self.operands))
-        for p, weight, gradient, operand in zip(parameters, *pieces, strict=True):
-            p.data, p.grad, self.operand[p] = weight.view_as(p), gradient.view_as(p), operand.view_as(p)
-        vector_sizes = sizes[: len(vectors)]
-        self.partial = torch.zeros(
-            math.gcd(ROW_SHARES, rows // 16), sum(vector_sizes), device=self.weights.device
-        )
-        self.sums: dict[Tensor, Tensor] = dict(
-            zip(vectors, self.partial.split(vector_sizes, dim=1), strict=True)
-        )
-
-    def refresh_operands(self) -> None:
-        if self.operands is not self.weights:
-            self.operands.copy_(self.weights)
+        shares = {p: math.gcd(NORM_SHARES, rows // 16) for p in model.parameters() if p.dim() == 1}
+        for block in model.blocks:
+            assert isinstance(block, Block)
+            shares[block.qkv.bias] = rows // attention.TILE_ROWS if deterministic else 1
+            shares[block.mlp_in.bias] = rows // mlp.TILE_ROWS
+        self.flat = FlatBuffers(model, dtype, shares)
+        self.operand, self.sums = self.flat.operand, self.flat.sums
 
     @torch.no_grad()
     def held_out_loss(self, tokens: Tensor) -> Tensor:
@@ -84,7 +73,7 @@ class GptPass:
         """Overwrites the gradients with those of `weight` times the loss."""
         model, inputs = self.model, tokens[:, :-1]
         saved: list[Saved] = []
-        final = self._forward(inputs, self.weights.dtype, saved)
+        final = self._forward(inputs, model.tokens.dtype, saved)
         logits = final.out @ self.operand[model.tokens].T
         loss = cross_entropy(logits, tokens[:, 1:].reshape(-1).contiguous(), weight)
         d_final = self._back_through(model.tokens, final.out, logits)
@@ -98,7 +87,7 @@ class GptPass:
         add_embedding_gradient(model.tokens.grad, inputs.flatten(), d_stream)
         model.positions.grad[inputs.shape[1] :] = 0
         model.positions.grad[: inputs.shape[1]] = d_stream.unflatten(0, inputs.shape).sum(0)
-        self.gradients[: self.partial.shape[1]] = self.partial.sum(0)
+        self.flat.finish_sums()
         return loss
 
     def _forward(self, inputs: Tensor, stream_dtype: torch.dtype, saved: list[Saved] | None) -> AddNorm:
@@ -108,29 +97,30 @@ class GptPass:
         for block in model.blocks:
             assert isinstance(block, Block)
             first = AddNorm(stream, branch, block.attention_norm, self.dtype)
-            attention = self.attend(self._linear(block.qkv, first.out), context, block.heads)
+            attended = self.attend(self._linear(block.qkv, first.out), context, block.heads)
             second = AddNorm(
-                first.summed, self._linear(block.attention_out, attention.out), block.mlp_norm, self.dtype
+                first.summed, self._linear(block.attention_out, attended.out), block.mlp_norm, self.dtype
             )
-            hidden = self._linear(block.mlp_in, second.out)
-            activated = gelu(hidden)
+            hidden, activated = mlp.linear_gelu(
+                second.out, self.operand[block.mlp_in.weight], self.operand[block.mlp_in.bias]
+            )
             stream, branch = second.summed, self._linear(block.mlp_out, activated)
             if saved is not None:
-                saved.append(Saved(block, first, attention, second, hidden, activated))
+                saved.append(Saved(block, first, attended, second, hidden, activated))
         return AddNorm(stream, branch, model.final_norm, self.dtype)
 
     def _back_through_block(
         self, saved: Saved, d_stream: Tensor, d_branch: Tensor, earlier_bias: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         block = saved.block
-        d_hidden = self._back_through(block.mlp_out.weight, saved.activated, d_branch)
-        sum_rows(d_hidden, self.sums[block.mlp_in.bias], gelu_input=saved.hidden)
+        self._write_gradient(block.mlp_out.weight, saved.activated, d_branch)
+        d_hidden = mlp.hidden_gradient(
+            d_branch, self.operand[block.mlp_out.weight], saved.hidden, self.sums[block.mlp_in.bias]
+        )
         d_normed = self._back_through(block.mlp_in.weight, saved.mlp_norm.out, d_hidden)
         d_stream, d_branch = saved.mlp_norm.backward(d_normed, d_stream, self.sums, block.attention_out.bias)
-        d_qkv = saved.attention.backward(
-            self._back_through(block.attention_out.weight, saved.attention.out, d_branch)
-        )
-        sum_rows(d_qkv, self.sums[block.qkv.bias])
+        d_attended = self._back_through(block.attention_out.weight, saved.attention.out, d_branch)
+        d_qkv = saved.attention.backward(d_attended, self.sums[block.qkv.bias])
         d_normed = self._back_through(block.qkv.weight, saved.attention_norm.out, d_qkv)
         return saved.attention_norm.backward(d_normed, d_stream, self.sums, earlier_bias)
 
@@ -139,8 +129,11 @@ class GptPass:
 
     def _back_through(self, matrix: Tensor, x: Tensor, d_out: Tensor) -> Tensor:
         """For `out = x @ matrix.T`: writes the matrix's gradient and returns x's."""
+        self._write_gradient(matrix, x, d_out)
+        return d_out @ self.operand[matrix]
+
+    def _write_gradient(self, matrix: Tensor, x: Tensor, d_out: Tensor) -> None:
         if matrix.dtype == self.dtype:
             torch.mm(d_out.T, x, out=matrix.grad)
         else:
             torch.mm(d_out.T, x, matrix.dtype, out=matrix.grad)
-        return d_out @ self.operand[matrix]

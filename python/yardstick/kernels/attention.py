@@ -11,14 +11,20 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-CONTEXT_MULTIPLE = 128
-
-# OWN rows belong to a program; it sweeps over the other side STEP rows at a time.
-FORWARD = {"OWN": 128, "STEP": 64, "num_warps": 8, "num_stages": 3}
-QUERIES = {"OWN": 128, "STEP": 64, "num_warps": 8, "num_stages": 3}
-KEYS = {"OWN": 64, "STEP": 64, "num_warps": 4, "num_stages": 3}
+# A program owns TILE_ROWS rows, and sweeps over the other side STEP rows at a time.
+TILE_ROWS = 64
+FORWARD = {"STEP": 64, "num_warps": 4, "num_stages": 3}
+QUERIES = {"STEP": 64, "num_warps": 4, "num_stages": 3}
+KEYS = {"STEP": 32, "num_warps": 4, "num_stages": 3}
+HEADS_AT_ONCE = 48  # few enough that their keys and values stay in the L2 cache
 
 LOG2_E = tl.constexpr(math.log2(math.e))
+
+
+@triton.jit
+def _which() -> tl.tensor:
+    """This program's place among all the heads of all the sequences."""
+    return tl.program_id(2) * tl.num_programs(0) + tl.program_id(0)
 
 
 @triton.jit
@@ -26,8 +32,28 @@ def _head(
     base: tl.tensor, STRIDE: tl.constexpr, T: tl.constexpr, H: tl.constexpr, D: tl.constexpr
 ) -> tl.tensor:
     """Pointers (1, D) to this program's head at the first position of its sequence."""
-    sequence, head = tl.program_id(0) // H, tl.program_id(0) % H
+    sequence, head = _which() // H, _which() % H
     return base + sequence.to(tl.int64) * (T * STRIDE) + head * D + tl.arange(0, D)[None, :]
+
+
+@triton.jit
+def _store_gradient(
+    gradient: tl.tensor,
+    d_qkv: tl.tensor,
+    sums: tl.tensor,
+    sums_stride: tl.tensor,
+    first: tl.tensor,
+    part: tl.constexpr,
+    T: tl.constexpr,
+    H: tl.constexpr,
+) -> None:
+    """Stores a tile of the queries' (part 0), keys' or values' gradient, and its column sums for the bias."""
+    OWN: tl.constexpr = gradient.shape[0]
+    D: tl.constexpr = gradient.shape[1]
+    rows = first + tl.arange(0, OWN)
+    tl.store(_head(d_qkv, 3 * H * D, T, H, D) + part * H * D + rows[:, None] * (3 * H * D), gradient)
+    tile, head = (_which() // H * T + first) // OWN, _which() % H
+    tl.store(sums + tile * sums_stride + (part * H + head) * D + tl.arange(0, D), tl.sum(gradient, 0))
 
 
 @triton.jit
@@ -64,7 +90,7 @@ def _forward(
             mixed = tl.dot(p.to(v.dtype), v, mixed * shrink[:, None])
             top = new_top
     tl.store(_head(out, C, T, H, D) + rows[:, None] * C, mixed / total[:, None])
-    tl.store(log_sums + tl.program_id(0) * T + rows, top + tl.log2(total))
+    tl.store(log_sums + _which() * T + rows, top + tl.log2(total))
 
 
 @triton.jit
@@ -75,6 +101,8 @@ def _backward_queries(
     log_sums: tl.tensor,
     dots: tl.tensor,
     d_qkv: tl.tensor,
+    sums: tl.tensor,
+    sums_stride: tl.tensor,
     T: tl.constexpr,
     H: tl.constexpr,
     D: tl.constexpr,
@@ -89,8 +117,8 @@ def _backward_queries(
     q = tl.load(head + rows[:, None] * (3 * C))
     d_o = tl.load(_head(d_out, C, T, H, D) + rows[:, None] * C)
     dot = tl.sum(tl.load(_head(out, C, T, H, D) + rows[:, None] * C).to(tl.float32) * d_o.to(tl.float32), 1)
-    tl.store(dots + tl.program_id(0) * T + rows, dot)
-    log_sum = tl.load(log_sums + tl.program_id(0) * T + rows)
+    tl.store(dots + _which() * T + rows, dot)
+    log_sum = tl.load(log_sums + _which() * T + rows)
     d_q = tl.zeros([OWN, D], tl.float32)
     for diagonal in tl.static_range(2):
         for start in range(first * diagonal, first + OWN * diagonal, STEP):
@@ -102,7 +130,7 @@ def _backward_queries(
                 p = tl.where(rows[:, None] >= columns[None, :], p, 0.0)
             d_scores = p * (tl.dot(d_o, tl.trans(v)) - dot[:, None])
             d_q = tl.dot(d_scores.to(k.dtype), k, d_q)
-    tl.store(_head(d_qkv, 3 * C, T, H, D) + rows[:, None] * (3 * C), d_q * D**-0.5)
+    _store_gradient(d_q * D**-0.5, d_qkv, sums, sums_stride, first, 0, T, H)
 
 
 @triton.jit
@@ -112,6 +140,8 @@ def _backward_keys(
     log_sums: tl.tensor,
     dots: tl.tensor,
     d_qkv: tl.tensor,
+    sums: tl.tensor,
+    sums_stride: tl.tensor,
     T: tl.constexpr,
     H: tl.constexpr,
     D: tl.constexpr,
@@ -132,17 +162,16 @@ def _backward_keys(
             rows = start + tl.arange(0, STEP)
             q = tl.load(head + rows[:, None] * (3 * C))
             d_o = tl.load(d_head + rows[:, None] * C)
-            log_sum = tl.load(log_sums + tl.program_id(0) * T + rows)
-            dot = tl.load(dots + tl.program_id(0) * T + rows)
+            log_sum = tl.load(log_sums + _which() * T + rows)
+            dot = tl.load(dots + _which() * T + rows)
             p = tl.exp2(tl.dot(k, tl.trans(q)) * scale - log_sum[None, :])  # keys down, queries across
             if not below:
                 p = tl.where(rows[None, :] >= columns[:, None], p, 0.0)
             d_v = tl.dot(p.to(q.dtype), d_o, d_v)
             d_scores = p * (tl.dot(v, tl.trans(d_o)) - dot[None, :])
             d_k = tl.dot(d_scores.to(q.dtype), q, d_k)
-    target = _head(d_qkv, 3 * C, T, H, D) + columns[:, None] * (3 * C)
-    tl.store(target + C, d_k * D**-0.5)
-    tl.store(target + 2 * C, d_v)
+    _store_gradient(d_k * D**-0.5, d_qkv, sums, sums_stride, first, 1, T, H)
+    _store_gradient(d_v, d_qkv, sums, sums_stride, first, 2, T, H)
 
 
 class Attention:
@@ -155,11 +184,15 @@ class Attention:
         self.log_sums = qkv.new_empty(rows // context * heads, context, dtype=torch.float32)
         self._launch(_forward, FORWARD, qkv, self.out, self.log_sums)
 
-    def backward(self, d_out: Tensor) -> Tensor:
-        dots, d_qkv = torch.empty_like(self.log_sums), torch.empty_like(self.qkv)
-        self._launch(_backward_queries, QUERIES, self.qkv, self.out, d_out, self.log_sums, dots, d_qkv)
-        self._launch(_backward_keys, KEYS, self.qkv, d_out, self.log_sums, dots, d_qkv)
+    def backward(self, d_out: Tensor, sums: Tensor) -> Tensor:
+        """`sums` gets the result's column sums, a row for each tile of rows."""
+        d_qkv = torch.empty_like(self.qkv)
+        shared = (d_out, self.log_sums, torch.empty_like(self.log_sums), d_qkv, sums, sums.stride(0))
+        self._launch(_backward_queries, QUERIES, self.qkv, self.out, *shared)
+        self._launch(_backward_keys, KEYS, self.qkv, *shared)
         return d_qkv
 
-    def _launch(self, kernel: triton.JITFunction, tiling: dict[str, int], *tensors: Tensor) -> None:
-        kernel[(len(self.log_sums), self.shape[0] // tiling["OWN"])](*tensors, *self.shape, **tiling)
+    def _launch(self, kernel: triton.JITFunction, tiling: dict[str, int], *arguments: Tensor | int) -> None:
+        together = math.gcd(len(self.log_sums), HEADS_AT_ONCE)
+        grid = (together, self.shape[0] // TILE_ROWS, len(self.log_sums) // together)
+        kernel[grid](*arguments, *self.shape, TILE_ROWS, **tiling)

@@ -6,7 +6,7 @@ import triton.language as tl
 from torch import Tensor, nn
 
 FORWARD = {"ROWS": 2, "num_warps": 4}
-BACKWARD = {"ROWS": 2, "STAGES": 3, "num_warps": 8}
+BACKWARD = {"ROWS": 4, "STAGES": 3, "num_warps": 4}
 
 
 @triton.jit

@@ -5,8 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-# Few rows in flight, so that a row's second reading comes from the L2 cache.
-ENTROPY = {"BLOCK": 16384, "num_warps": 32}
+ENTROPY = {"BLOCK": 16384, "num_warps": 8}
 
 
 @triton.jit
