@@ -4,9 +4,13 @@ import json
 import os
 import signal
 import time
+from argparse import Namespace
 
 import pytest
 from plans import finish, probe_task, record, run_task, start, user_optimizer, write_plan, write_shard
+
+from yardstick import __main__ as command
+from yardstick.supervise.preflight import Device
 
 FAULTS = {
     "crash": "os.kill(os.getpid(), 9)",
@@ -67,6 +71,17 @@ def test_two_commands_do_each_run_once_and_redo_one_whose_curve_was_cut(tmp_path
 
     (tmp_path / "runs/s2.csv").write_text("step,elapsed_s,loss,lr\n0,1")
     assert endings(finish(start(plan))[1]) == {"s2": "ok"}
+
+
+def test_each_gpu_gets_a_worker_of_its_own(tmp_path, monkeypatch):
+    cards = [Device("card", label, 80 << 30) for label in ("2", "5")]
+    monkeypatch.setattr(command, "find_devices", lambda: cards)
+    monkeypatch.setattr(command, "listen_for_stop", lambda *_: None)
+    tell = faulty(tmp_path, "a", "print('card', os.environ['CUDA_VISIBLE_DEVICES'])")
+    plan = write_plan(tmp_path, [run_task(f"s{seed}", tell, seed) for seed in range(2)])
+    assert command.run_plan(Namespace(plan=plan, only=None, deadline=None, workers=None, lifeline=False)) == 0
+    told = {line for log in tmp_path.glob("runs/*.log") for line in log.read_text().splitlines()}
+    assert {"card 2", "card 5"} <= told
 
 
 def is_running(pid):

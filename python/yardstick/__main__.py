@@ -41,7 +41,13 @@ def missing_tasks(plan: Plan, only: list[str] | None) -> list[Json]:
     if unknown := set(only or ()) - {task["name"] for task in plan.tasks}:
         raise InputError(f"{plan.path} has no task {min(unknown)!r}. Give --only names from its `tasks`.")
     chosen = [task for task in plan.tasks if only is None or task["name"] in only]
-    return [task for task in chosen if not TaskFiles(plan.folder, task).is_done()]
+    missing = []
+    for files in (TaskFiles(plan.folder, task) for task in chosen):
+        if files.is_done():
+            files.remove_checkpoint()  # left by a kill just after the result was written
+        else:
+            missing.append(files.task)
+    return missing
 
 
 def listen_for_stop(job: Job, lifeline: bool) -> None:

@@ -18,5 +18,8 @@ def describe_failure(error: BaseException) -> tuple[str, str]:
             detail = ". ".join(str(link).split(". ")[:3])
             cure = "Halve `batch` and double `accumulate` to train on the same tokens in less memory."
             return "out-of-memory", f"Out of memory ({detail or 'no detail'}). {cure}"
+        if "use_deterministic_algorithms" in str(link):
+            operation = str(link).split()[0]
+            return "error", f'{operation} has no deterministic form on CUDA. Set "deterministic": false.'
         link = link.__cause__ or link.__context__
     return "error", str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

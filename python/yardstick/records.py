@@ -25,11 +25,15 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _partial(path: Path) -> Path:
+    return path.with_name(path.name + ".partial")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once all of it is on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
+    partial = _partial(path)
     try:
         with partial.open("wb") as file:
             yield file
@@ -59,6 +63,10 @@ class TaskFiles:
             return self.task["kind"] != "run" or self.csv.read_bytes().count(b"\n") == record["steps"] + 1
         except (OSError, ValueError, KeyError, TypeError):
             return False
+
+    def remove_checkpoint(self) -> None:
+        self.checkpoint.unlink(missing_ok=True)
+        _partial(self.checkpoint).unlink(missing_ok=True)
 
     def write_record(self, status: str, fields: Json) -> None:
         head = {"format": FORMAT, "numerics": NUMERICS, "id": self.task["id"], "status": status}

@@ -60,7 +60,7 @@ class Lane:
         if task["kind"] != "run" or ending["status"] != "ok":
             self._end_child()
         if status == "ok":
-            files.checkpoint.unlink(missing_ok=True)
+            files.remove_checkpoint()
             self.last_run_s = ending.get("training_s", 0.0)
         if status == "failed":
             job.record_failure(files, ending["cause"], ending["message"])
