@@ -4,7 +4,7 @@
  * checkers run first.
  */
 
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -51,7 +51,7 @@ function skipsWithoutGpu(junitFile) {
 }
 
 if (flags.lint) {
-  await node("biome", "@biomejs/biome/bin/biome", "ci", "--error-on-warnings");
+  await node("biome", "@biomejs/biome/bin/biome", "check", "--error-on-warnings");
   await node("tsc", "typescript/bin/tsc");
   await inPython("ruff", "check", ".");
   await inPython("ruff", "format", "--check", ".");
@@ -69,8 +69,13 @@ await node(
   `--outputFile=${junit[0]}`,
 );
 await inPython("pytest", "-rs", `--junitxml=${junit[1]}`);
-if (flags["no-skips"] && problems.length === 0) {
-  problems.push(...junit.flatMap(skipsWithoutGpu).map((test) => `skipped: ${test}`));
+if (flags["no-skips"]) {
+  problems.push(
+    ...junit
+      .filter(existsSync)
+      .flatMap(skipsWithoutGpu)
+      .map((test) => `skipped: ${test}`),
+  );
 }
 rmSync(folder, { recursive: true });
 
