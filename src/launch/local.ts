@@ -23,9 +23,7 @@ export interface LocalOptions {
 }
 
 function isSlowOnCpu(task: Task): boolean {
-  if (task.kind === "split-error" || typeof task.model !== "string" || task.model === "gpt-tiny")
-    return false;
-  return task.kind === "run" || task.model !== "gpt-30m";
+  return task.kind !== "split-error" && typeof task.model === "string" && task.model !== "gpt-tiny";
 }
 
 function warnOfCpu({ tasks, onEvent }: Job): void {

@@ -37,10 +37,7 @@ const cpu: SettingsInput = {
   recipe: { ...DEFAULT_RECIPE, steps: 300, context: 64, lr: 3e-3, warmup: 30, evalEvery: 30 },
   seeds: 5,
   arms: ["ref", "flash", { name: "linear", seeds: 1, probe: false }],
-  probes: [
-    { models: ["gpt-tiny"], variants: VARIANTS },
-    { models: ["gpt-30m"], variants: ["ref", "flash"] },
-  ],
+  probes: [{ models: ["gpt-tiny"], variants: VARIANTS }],
   splitError: true,
 };
 

@@ -76,7 +76,7 @@ describe("presets", () => {
     const libraries = digest(list({ arms: ["bitsandbytes", "torchao"] }).ids.toSorted());
     expect([...digests, libraries]).toMatchInlineSnapshot(`
       [
-        "cpu 19dbb353879439ea",
+        "cpu 0b23556392a0c7a2",
         "gpu a48a897f962e50c9",
         "original bb19a9dd76fdf2a8",
         "claims 214d6e917fd24a33",
