@@ -90,6 +90,19 @@ def test_with_every_switch_off_it_is_torchs_optimizer(algorithm):
     torch.testing.assert_close(ours, theirs)
 
 
+def test_stepping_in_pieces_changes_nothing(monkeypatch):
+    results = []
+    for piece in (64, 1 << 16):
+        monkeypatch.setattr("yardstick.optim.portable.PIECE", piece)
+        torch.manual_seed(0)
+        parameter, optimizer = portable(FLASH, torch.randn(7, 33).bfloat16())
+        for _ in range(3):
+            parameter.grad = torch.randn_like(parameter)
+            optimizer.step()
+        results.append([parameter, optimizer.state[parameter]])
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
 def test_lion_by_hand():
     weights, optimizer = portable(OptimizerSpec(algorithm="lion"), torch.tensor([1.0, 1.0]), decay=1, lr=0.1)
     for gradient in ([1.0, -1.0], [-0.4, 0.5]):  # then blends of 0.045 - 0.04 and -0.045 + 0.05

@@ -52,7 +52,9 @@ class GptPass:
         """Moves the model's parameters and gradients into flat buffers. `dtype` is the products'."""
         self.model, self.dtype = model, dtype
         self.attend = Attention if deterministic else TorchAttention
-        shares = {p: math.gcd(NORM_SHARES, rows // 16) for p in model.parameters() if p.dim() == 1}
+        shares: dict[Tensor, int] = {
+            p: math.gcd(NORM_SHARES, rows // 16) for p in model.parameters() if p.dim() == 1
+        }
         for block in model.blocks:
             assert isinstance(block, Block)
             shares[block.qkv.bias] = rows // attention.TILE_ROWS if deterministic else 1

@@ -1,6 +1,7 @@
 """The FlashOptim method for any device, written from the paper's description, with a switch for each part."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -9,10 +10,12 @@ import torch
 from torch import Tensor
 
 from yardstick.info import has_bf16
-from yardstick.optim.quantise import Codec
+from yardstick.optim.quantise import GROUP, Codec
 from yardstick.optim.rules import RULES, Hyper, States, state_names
 from yardstick.optim.split import CORRECTION_DTYPES, join_weights, split_weights
 from yardstick.plan import Json, OptimizerSpec
+
+PIECE = 1 << 16
 
 
 class PortableOptimizer(torch.optim.Optimizer):
@@ -47,18 +50,12 @@ class PortableOptimizer(torch.optim.Optimizer):
         ]
 
     def master_weights(self, parameter: Tensor) -> Tensor:
-        correction = self.state[parameter].get("correction")
-        return parameter.data.float() if correction is None else join_weights(parameter.data, correction)
+        return _master(parameter.data, self.state[parameter])
 
     def propose(self, parameter: Tensor, group: Json) -> tuple[Tensor, States]:
         """The fp32 weights and states that the next step will encode."""
         assert parameter.grad is not None
-        state = self._state_of(parameter, group)
-        decoded = {
-            c.state: c.decode(state[c.state], state.get(f"{c.state}_scales")) for c in self.codecs(group)
-        }
-        rule, hyper = RULES[self.spec.algorithm], _hyper(group, state["step"] + 1)
-        return rule(self.master_weights(parameter), parameter.grad.float(), decoded, hyper)
+        return self._update(parameter.data, parameter.grad, self._state_of(parameter, group), group)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -92,17 +89,23 @@ class PortableOptimizer(torch.optim.Optimizer):
         state = self.state[parameter]
         if not state:
             state["step"] = 0
-            zeros = torch.zeros(parameter.shape, device=parameter.device)
-            self._store(state, group, {codec.state: zeros.clone() for codec in self.codecs(group)})
+            for codec in self.codecs(group):
+                state[codec.state], scales = codec.encode(
+                    torch.zeros(parameter.shape, device=parameter.device)
+                )
+                if scales is not None:
+                    state[f"{codec.state}_scales"] = scales
             if parameter.dtype == torch.bfloat16 and self.spec.weights in CORRECTION_DTYPES:
-                state["correction"] = zeros.to(CORRECTION_DTYPES[self.spec.weights])
+                state["correction"] = parameter.new_zeros(
+                    parameter.shape, dtype=CORRECTION_DTYPES[self.spec.weights]
+                )
         return state
 
-    def _store(self, state: Json, group: Json, values: States) -> None:
-        for codec in self.codecs(group):
-            state[codec.state], scales = codec.encode(values[codec.state])
-            if scales is not None:
-                state[f"{codec.state}_scales"] = scales
+    def _update(self, weights: Tensor, gradient: Tensor, state: Json, group: Json) -> tuple[Tensor, States]:
+        codecs = self.codecs(group)
+        decoded = {c.state: c.decode(state[c.state], state.get(f"{c.state}_scales")) for c in codecs}
+        rule, hyper = RULES[self.spec.algorithm], _hyper(group, state["step"] + 1)
+        return rule(_master(weights, state), gradient.float(), decoded, hyper)
 
     def _step_tensors(self, parameters: list[Tensor], group: Json) -> None:
         launches = defaultdict(list)
@@ -111,18 +114,45 @@ class PortableOptimizer(torch.optim.Optimizer):
             if self.kernel is not None and self.kernel.takes(parameter):
                 launches[parameter.dtype, state["step"] + 1].append((parameter, state))
             else:
-                self._step_plainly(parameter, state, group)
+                for piece in _pieces(parameter, state):
+                    self._step_plainly(*piece, group)
             state["step"] += 1
         for (_, step), tensors in launches.items():
             assert self.kernel is not None
             self.kernel.step(tensors, self.codecs(group), _hyper(group, step))
 
-    def _step_plainly(self, parameter: Tensor, state: Json, group: Json) -> None:
-        weights, states = self.propose(parameter, group)
+    def _step_plainly(self, weights: Tensor, gradient: Tensor, state: Json, group: Json) -> None:
+        master, states = self._update(weights, gradient, state, group)
         if "correction" in state:
-            weights, state["correction"] = split_weights(weights, state["correction"].dtype)
-        parameter.copy_(weights)
-        self._store(state, group, states)
+            master, correction = split_weights(master, state["correction"].dtype)
+            state["correction"].copy_(correction)
+        weights.copy_(master)
+        for codec in self.codecs(group):
+            stored, scales = codec.encode(states[codec.state])
+            state[codec.state].copy_(stored)
+            if scales is not None:
+                state[f"{codec.state}_scales"].copy_(scales)
+
+
+def _pieces(parameter: Tensor, state: Json) -> Iterator[tuple[Tensor, Tensor, Json]]:
+    """Views of the weights, gradient and state, small enough that their fp32 copies stay in a CPU's cache."""
+    assert parameter.grad is not None
+    if not (parameter.is_cpu and parameter.is_contiguous()):
+        yield parameter.data, parameter.grad, state
+        return
+    weights, gradient = parameter.data.view(-1), parameter.grad.reshape(-1)
+    for start in range(0, len(weights), PIECE):
+        values, groups = slice(start, start + PIECE), slice(start // GROUP, (start + PIECE) // GROUP)
+        held = {
+            key: state[key].view(-1)[groups if key.endswith("_scales") else values]
+            for key in state
+            if key != "step"
+        }
+        yield weights[values], gradient[values], {"step": state["step"], **held}
+
+
+def _master(weights: Tensor, state: Json) -> Tensor:
+    return join_weights(weights, state["correction"]) if "correction" in state else weights.float()
 
 
 def _hyper(group: Json, step: int) -> Hyper:

@@ -23,6 +23,8 @@ def child_environment() -> dict[str, str]:
     return {
         "TRITON_CACHE_DIR": str(cache / "triton"),
         "TRITON_CACHE_AUTOTUNING": "1",
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),  # else glibc maps and unmaps each step's tensors anew
+        "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
         "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor"),
         **{name: value for name, value in os.environ.items() if name not in SECRETS},
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
