@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 
 import pytest
@@ -36,13 +37,22 @@ def test_bytes_per_parameter(spec, expected, tmp_path):
     assert (record["step_ms"] is None) == spec.gradient_release
 
 
-def test_resnets_head_can_stay_in_full_precision(tmp_path, monkeypatch):
-    monkeypatch.setattr("yardstick.probes.memory.TIMED_STEPS", 1)
+def test_resnets_head_can_stay_in_full_precision(tmp_path):
     probe = Probe("v", "resnet50", replace(FLASH, algorithm="sgd"), 1, 0, full_precision_head=True)
     storage = probe_memory(probe, None, CPU, DeviceTurn(tmp_path / "turn"))["storage"]
     wide = 2048 * 1000 + 1000 + 53_120  # fc, and the batch norms
     assert storage["weights"] == {"float32": 4 * wide, "bfloat16": 2 * (25_557_032 - wide)}
     assert storage["optimizer"]["float32"] == 4 * wide
+
+
+@pytest.mark.gpu
+def test_cuda_gradient_release_does_not_raise_the_peak(tmp_path):
+    def peak(spec):
+        gc.collect()
+        probe, turn = Probe("v", "gpt-30m", spec, 8, 1024), DeviceTurn(tmp_path / "turn")
+        return probe_memory(probe, None, torch.device("cuda"), turn)["peak_bytes"]
+
+    assert peak(FLASH) + (4 << 20) >= peak(replace(FLASH, gradient_release=True))
 
 
 def test_cpu_peak_counts_what_is_kept_and_what_the_work_holds():

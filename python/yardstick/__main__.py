@@ -61,6 +61,8 @@ def listen_for_stop(job: Job, lifeline: bool) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
         signal.signal(number, stop)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` must keep working
+        signal.signal(signal.SIGHUP, stop)
     if lifeline:
         threading.Thread(target=wait_for_end_of_input, daemon=True).start()
 
@@ -71,6 +73,12 @@ def places(devices: list[Device], training: bool) -> list[Device]:
         return devices * min(cpu_count(), 8)
     probes = min(cpu_count() // 2 // len(devices), devices[0].memory_bytes // WAITING_PROBE_BYTES, 8)
     return devices * (1 if training else max(probes, 1))
+
+
+def work_through(job: Job, tasks: list[Json], devices: list[Device]) -> None:
+    job.waiting = list(tasks)
+    with ThreadPoolExecutor(len(devices)) as threads:
+        list(threads.map(Lane.work, [Lane(job, device) for device in devices]))
 
 
 def run_plan(arguments: argparse.Namespace) -> int:
@@ -84,11 +92,12 @@ def run_plan(arguments: argparse.Namespace) -> int:
         check_inputs(job.plan, tasks)
     devices = search.result()
     emit("plan", tasks=[task["name"] for task in tasks], device=devices[0].name)
-    for training in (False, True):  # probes first, so that no run disturbs their timings
-        job.waiting = [task for task in tasks if (task["kind"] == "run") == training]
-        lanes = [Lane(job, device) for device in places(devices, training)[: arguments.workers]]
-        with ThreadPoolExecutor(len(lanes)) as threads:
-            list(threads.map(Lane.work, lanes))
+    probes, runs = ([task for task in tasks if (task["kind"] == "run") == wanted] for wanted in (False, True))
+    # Probes go first and in waves, so that nothing of ours starts up or trains while one is timed.
+    wave = places(devices, training=False)[: arguments.workers]
+    for start in range(0, len(probes), len(wave)):
+        work_through(job, probes[start : start + len(wave)], wave)
+    work_through(job, runs, places(devices, training=True)[: arguments.workers])
     outcomes = [job.outcomes.get(task["name"], "stopped") for task in tasks]
     return STOPPED if "stopped" in outcomes else FAILED if "failed" in outcomes else DONE
 

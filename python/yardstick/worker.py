@@ -79,11 +79,12 @@ class Worker:
         return train(self.trainer, run, Corpus(shards, val, listed["vocab"]), controls)
 
     def _probe(self, order: Json) -> Json:
+        place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")
+        self.turn = DeviceTurn(self.plan.folder / ".work" / "locks" / f"{place}.device")
+        self.turn.share()  # before the imports, which would slow another probe's timed steps
         from yardstick.probes.memory import probe_memory
         from yardstick.probes.split_error import measure_split_error
 
-        place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")
-        self.turn = DeviceTurn(self.plan.folder / ".work" / "locks" / f"{place}.device")
         if order["task"]["kind"] == "split-error":
             self.turn.take()
             return measure_split_error(_device())

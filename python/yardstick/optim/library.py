@@ -1,6 +1,7 @@
 """The flashoptim library, for the switch settings that its fused kernel really honours."""
 
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -32,6 +33,7 @@ def build_library_optimizer(
             f"flashoptim cannot be imported ({error}). Run `pip install flashoptim` in this Python, "
             'or give the arm "implementation": "portable".'
         ) from error
+    _skip_tuning(flashoptim.optimizers)
     shape = {"adamw": flashoptim.FlashAdamW, "lion": flashoptim.FlashLion, "sgd": flashoptim.FlashSGD}
     optimizer = shape[spec.algorithm](
         groups,
@@ -44,6 +46,16 @@ def build_library_optimizer(
     if spec.gradient_release:
         flashoptim.enable_gradient_release(model, optimizer)
     return optimizer
+
+
+def _skip_tuning(optimizers: ModuleType) -> None:
+    """The kernel that fills new states with zeros is tuned for each tensor size, at 10 to 25 s a process.
+
+    No step uses it, and every tuning gives the same zeros.
+    """
+    kernel: Any = getattr(optimizers, "_triton_quantize_kernel", None)
+    if hasattr(kernel, "configs"):
+        kernel.configs = kernel.configs[:1]
 
 
 @cache

@@ -24,7 +24,7 @@ from yardstick.probes.lean_loss import LeanCrossEntropy
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
 
-TIMED_STEPS = 15
+FEWEST_TIMINGS, MOST_TIMINGS = 3, 15  # between the two, timing stops after a second
 
 
 class Subject:
@@ -75,8 +75,8 @@ class Subject:
 def time_call(call: Callable[[], object], device: torch.device) -> float:
     """Median wall-clock milliseconds, from an idle device until it is idle again."""
     wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
-    times = []
-    for _ in range(TIMED_STEPS):
+    times: list[float] = []
+    while len(times) < FEWEST_TIMINGS or (len(times) < MOST_TIMINGS and sum(times) < 1000):
         wait()
         begun = time.perf_counter()
         call()
@@ -88,8 +88,9 @@ def time_call(call: Callable[[], object], device: torch.device) -> float:
 def _warm_up(probe: Probe, initial: nn.Module, device: torch.device) -> None:
     """Load and compile the GPU's kernels on one block of the model, while other probes do the same."""
     shortened = {id(initial.blocks): copy.deepcopy(initial.blocks[:1])} if isinstance(initial, Gpt) else {}
-    Subject(replace(probe, batch=1), None, device).set_up(copy.deepcopy(initial, shortened))
-    torch.cuda.synchronize()
+    # Gradient release's hooks would keep this copy alive, and add it to the peak.
+    small = replace(probe, batch=1, optimizer=replace(probe.optimizer, gradient_release=False))
+    Subject(small, None, device).set_up(copy.deepcopy(initial, shortened))
 
 
 def probe_memory(probe: Probe, corpus_vocab: int | None, device: torch.device, turn: DeviceTurn) -> Json:
@@ -97,10 +98,9 @@ def probe_memory(probe: Probe, corpus_vocab: int | None, device: torch.device, t
     subject = Subject(probe, None if ours else corpus_vocab, device)
     build = cache(lambda: build_model(probe.model, subject.vocab, probe.context, seed=0))
     if device.type == "cuda" and ours:
-        initial = build()
-        turn.share()
-        _warm_up(probe, initial, device)
+        _warm_up(probe, build(), device)
         gc.collect()
+        torch.cuda.synchronize()
         torch.cuda.empty_cache()
     turn.take()
     peak = measure_peak(device, lambda: subject.set_up(build()), subject.train_step)

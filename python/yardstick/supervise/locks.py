@@ -22,7 +22,7 @@ def try_lock(path: Path) -> IO[bytes] | None:
 
 
 class DeviceTurn:
-    """Probes start up side by side, but each measures alone. A turn lasts until its process ends."""
+    """Probes start up side by side, but each measures alone. A turn lasts as long as this object."""
 
     def __init__(self, path: Path) -> None:
         self.file = _open(path)
