@@ -136,10 +136,24 @@ describe("memory", () => {
     [{ step_ms: 1, implementation: "portable" }, "not tested"],
   ])("against 2 ms, a flash step of %o is %s", (changes, status) => {
     const results = probed(
-      { ...gptReference, step_ms: 2 },
+      { ...gptReference, step_ms: 0.5 },
+      probe("gpt-124m", flash({ weights: "fp32", momentum: "fp32", variance: "fp32" }), [4, 4, 8], {
+        step_ms: 2,
+      }),
       probe("gpt-124m", flash(), [2, 2, 3.125], changes),
     );
     expect(row(results, "GPT-2 124M, AdamW: flash's step").status).toBe(status);
+  });
+
+  test("torch's optimizer is not the paper's timed reference: its ratio is given, and not judged", () => {
+    const results = probed(
+      { ...gptReference, step_ms: 2 },
+      probe("gpt-124m", flash(), [2, 2, 3.125], { step_ms: 8 }),
+    );
+    expect(row(results, "GPT-2 124M, AdamW: flash's step")).toMatchObject({
+      status: "not tested",
+      ours: expect.stringContaining("×4.00"),
+    });
   });
 
   test("ResNet-50's hypothesis is judged apart from its plain row", () => {

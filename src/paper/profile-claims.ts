@@ -71,26 +71,25 @@ function stepClaim(results: Results, profile: Profile): Claim {
   return {
     claim: `${profileName(profile)}: flash's step takes about as long as the reference's (${profile.where})`,
     paper: describeTimes(reference.stepMs, flash.stepMs),
-    ...checkStep(
-      profileProbe(results, profile, "reference"),
-      profileProbe(results, profile, "flash"),
-      flash.stepMs / reference.stepMs,
-    ),
+    ...checkStep(results, profile, flash.stepMs / reference.stepMs),
   };
 }
 
-/** Times depend on the card, so the ratio is judged. */
-function checkStep(
-  reference: ProbeRecord | undefined,
-  flash: ProbeRecord | undefined,
-  paperRatio: number,
-): Finding {
-  if (!reference?.step_ms || !flash?.step_ms) return untested("not probed");
+/** Times depend on the card, so the ratio is judged, against the authors' own kernel as in the paper. */
+function checkStep(results: Results, profile: Profile, paperRatio: number): Finding {
+  const flash = profileProbe(results, profile, "flash");
+  if (!flash?.step_ms) return untested("not probed");
   if (flash.implementation !== "flashoptim") return untested("needs the flashoptim library on a GPU");
-  if (flash.environment.device !== reference.environment.device) return untested("probed on different cards");
-  const holds = flash.step_ms / reference.step_ms <= paperRatio * RULE.stepRatio;
-  const scale = `${probeScale(flash)}, ${flash.environment.device}; our reference is not the authors' kernel`;
-  return judged(holds, describeTimes(reference.step_ms, flash.step_ms), scale);
+  const timeOf = (variant: Variant) => {
+    const probe = profileProbe(results, profile, variant);
+    return probe?.environment.device === flash.environment.device ? probe.step_ms : null;
+  };
+  const [theirs, ours] = [timeOf("allOff"), timeOf("reference")];
+  const aside = ours ? `; against our reference, ${describeTimes(ours, flash.step_ms)}` : "";
+  const scale = `${probeScale(flash)}, ${flash.environment.device}`;
+  if (!theirs) return untested(`the authors' kernel was not timed in fp32${aside}`, scale);
+  const holds = flash.step_ms / theirs <= paperRatio * RULE.stepRatio;
+  return judged(holds, describeTimes(theirs, flash.step_ms) + aside, scale);
 }
 
 function describeTimes(reference: number, flash: number): string {

@@ -5,8 +5,11 @@ import type { Algorithm, ModelName, OptimizerSpec } from "../study/plan";
 /** The rows of the paper's profile tables. */
 export type ProfileRow = "reference" | "flash" | "splitOnly" | "quantisedOnly";
 
-/** `splitBf16` is weight splitting as the library has it, with bf16 states; the paper has no such row. */
-export type Variant = ProfileRow | "gradientRelease" | "splitBf16";
+/**
+ * `splitBf16` is weight splitting as the library has it, with bf16 states; the paper has no such row.
+ * `allOff` is the library's kernel on fp32 weights and states, the nearest to the paper's timed reference.
+ */
+export type Variant = ProfileRow | "gradientRelease" | "splitBf16" | "allOff";
 
 export interface Components {
   weights: number;
@@ -50,6 +53,7 @@ export const VARIANT_NAMES: Record<Variant, string> = {
   splitOnly: "weight split only, fp32 states",
   splitBf16: "weight split only, bf16 states",
   quantisedOnly: "quantised states only",
+  allOff: "flash with every part off",
 };
 
 /** Which of the paper's set-ups an optimizer is, by its settings: a name can be anything. */
@@ -65,6 +69,7 @@ export function identify(spec: OptimizerSpec): { algorithm: Algorithm; variant: 
         "split24 fp32": "splitOnly",
         "split24 bf16": "splitBf16",
         "fp32 companded": "quantisedOnly",
+        "fp32 fp32": "allOff",
       };
   const variant = variants[`${spec.weights} ${spec.momentum}`];
   return variant ? { algorithm: spec.algorithm, variant } : null;

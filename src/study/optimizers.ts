@@ -23,6 +23,7 @@ function memoryVariants(algorithm: Algorithm, prefix: string): [string, BuiltIn]
     [`${prefix}split_only`, { ...flash, momentum: "bf16", variance: "bf16" }],
     [`${prefix}split_fp32`, { ...flash, implementation: "portable", momentum: "fp32", variance: "fp32" }],
     [`${prefix}quant_only`, { ...flash, weights: "fp32" }],
+    [`${prefix}flash_off`, { ...flash, weights: "fp32", momentum: "fp32", variance: "fp32" }],
   ];
 }
 

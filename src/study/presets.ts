@@ -19,12 +19,21 @@ const PAPER_PROBES = [
     models: ["gpt-124m"],
     variants: [
       ...["split_fp32", "lion_ref", "lion_flash", "lion_flash_gr", "lion_split_fp32", "lion_quant_only"],
-      ...["sgd_ref", "sgd_flash", "sgd_flash_gr"],
+      ...["sgd_ref", "sgd_flash", "sgd_flash_gr", "flash_off", "lion_flash_off"],
     ],
   }),
   atBatch8({
     models: ["resnet50"],
-    variants: ["split_fp32", "quant_only", "sgd_ref", "sgd_flash", "sgd_split_fp32", "sgd_quant_only"],
+    variants: [
+      "split_fp32",
+      "quant_only",
+      "flash_off",
+      "sgd_ref",
+      "sgd_flash",
+      "sgd_split_fp32",
+      "sgd_quant_only",
+      "sgd_flash_off",
+    ],
   }),
   atBatch8({ models: ["resnet50"], variants: ["flash", "sgd_flash"], fullPrecisionHead: true }),
 ];
@@ -37,7 +46,10 @@ const cpu: SettingsInput = {
   recipe: { ...DEFAULT_RECIPE, steps: 300, context: 64, lr: 3e-3, warmup: 30, evalEvery: 30 },
   seeds: 5,
   arms: ["ref", "flash", { name: "linear", seeds: 1, probe: false }],
-  probes: [{ models: ["gpt-tiny"], variants: VARIANTS }],
+  probes: [
+    { models: ["gpt-tiny"], variants: VARIANTS },
+    { models: ["gpt-30m"], variants: ["ref", "flash"] },
+  ],
   splitError: true,
 };
 

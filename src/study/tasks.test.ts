@@ -76,11 +76,11 @@ describe("presets", () => {
     const libraries = digest(list({ arms: ["bitsandbytes", "torchao"] }).ids.toSorted());
     expect([...digests, libraries]).toMatchInlineSnapshot(`
       [
-        "cpu 0b23556392a0c7a2",
+        "cpu 19dbb353879439ea",
         "gpu a48a897f962e50c9",
         "original bb19a9dd76fdf2a8",
-        "claims 214d6e917fd24a33",
-        "paper a6e45a2308346f25",
+        "claims 370ea9d3a100a3be",
+        "paper 35a8238fa9c59300",
         "454137877e70e338",
       ]
     `);
