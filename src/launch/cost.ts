@@ -1,7 +1,7 @@
 import type { ModelName, RunTask, Task } from "../study/plan";
 
-/** A round figure for GPT-2 124M on one H100; other sizes are scaled by their parameter counts. */
-export const H100_TOKENS_PER_S = 400_000;
+/** GPT-2 124M on one H100 (docs/performance.md), rounded; other sizes are scaled by their parameter counts. */
+export const H100_TOKENS_PER_S = 500_000;
 
 const MILLION_PARAMETERS: Partial<Record<ModelName, number>> = {
   "gpt-30m": 30,

@@ -177,8 +177,8 @@ it("gives the paper's cost without Python, a download or a file", async () => {
     env: { ...NO_PYTHON.env, HF_HUB_OFFLINE: "1" },
   });
   expect(exitCode).toBe(0);
-  // 13 runs of 20,000 x 491,520 tokens, at 400k a second.
-  expect(stdout).toContain("128B tokens, 88.7 h (88.7 GPU-hours)");
-  expect(stdout).toContain("400k tokens/s for GPT-2 124M on one H100");
+  // 13 runs of 20,000 x 491,520 tokens, at 500k a second.
+  expect(stdout).toContain("128B tokens, 71.0 h (71 GPU-hours)");
+  expect(stdout).toContain("500k tokens/s for GPT-2 124M on one H100");
   expect(readdirSync(cwd)).toEqual([]);
 });

@@ -30,6 +30,8 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
     caption: sentences(
       `The median time of optimizer.step() alone, for ${probedModel(timed[0])} on ${list(devices(timed))}.`,
       devices(timed).includes("cpu") && "Times on a CPU say nothing about those on a GPU.",
+      timed.some(({ implementation }) => implementation === "flashoptim") &&
+        "flashoptim launches a kernel for each tensor, so its time is largely the host's, which a training loop can hide.",
       untimed.length > 0 && `With gradient release there is no separate step to time: ${list(untimed)}.`,
       implementationNote(timed),
     ),

@@ -34,9 +34,12 @@ export function describeSpeed({ candidate, reference, tokensPerSecond, stepMs }:
       `${figure(stepMs.reference)} ms (${stepMs.model} on ${place(stepMs.device)}).`;
   if (!training && !step) return `There are no timings of ${candidate} and ${reference} from one device.`;
   const onCpu = [tokensPerSecond, stepMs].some((timing) => timing?.device === "cpu");
-  return [training, step, onCpu && "Speed on a CPU does not predict speed on a GPU."]
-    .filter(Boolean)
-    .join(" ");
+  const caveat = onCpu
+    ? "Speed on a CPU does not predict speed on a GPU."
+    : training &&
+      step &&
+      "That step is timed alone, launches included. Training hides launches behind the backward pass; a loop that waits for each step does not.";
+  return [training, step, caveat].filter(Boolean).join(" ");
 }
 
 function isSame({ change }: Change): boolean {
