@@ -148,6 +148,7 @@ def test_cuda_run_repeats_bit_for_bit_after_another_seed_and_after_a_resume(arm,
         {"ref": "torch", "flash": "flashoptim"}[arm],
     )
     assert first["val_loss"] < 8
+    assert first["peak_bytes"] > 3 << 30  # the activations alone take that
     assert run_to_end(replace(run, repeat=1), tmp_path, trainer)[1] != losses
 
     answers, checkpoint = iter([False, True]), tmp_path / "run.pt"

@@ -27,8 +27,10 @@ class Graph:
             for _ in range(2):  # compiling and allocating workspaces must be over before the capture
                 work(self.tokens)
         self.graph = torch.cuda.CUDAGraph()
+        torch.cuda.reset_peak_memory_stats()
         with torch.cuda.graph(self.graph, stream=stream):
             self.loss = work(self.tokens)
+        self.working_bytes = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
 
     def accumulate(self, batches: Tensor, gradients: list[Tensor]) -> Tensor:
         losses: list[Tensor] = []
@@ -53,6 +55,7 @@ class KernelEngine(PlainEngine):
         super().__init__(model, recipe)
         self.gpt = GptPass(model, recipe.batch * recipe.context, recipe.deterministic)
         self.graph = Graph(lambda tokens: self.gpt.loss_and_gradients(tokens, 1 / recipe.accumulate), recipe)
+        self.graph_bytes = self.graph.working_bytes
 
     def gradients(self, tokens: Tensor) -> Tensor:
         self.gpt.flat.refresh_operands()
@@ -84,6 +87,7 @@ class CompiledEngine(PlainEngine):
             return loss.detach()
 
         self.graph = Graph(work, recipe)
+        self.graph_bytes = self.graph.working_bytes
 
     def gradients(self, tokens: Tensor) -> Tensor:
         loss = self.graph.accumulate(tokens, [p.grad for p in self.model.parameters() if p.grad is not None])

@@ -23,6 +23,7 @@ def next_token_loss(model: Callable[[Tensor], Any], tokens: Tensor) -> Tensor:
 
 class PlainEngine:
     name = "plain"
+    graph_bytes = 0  # a CUDA graph's activations, which the allocator counts as free after the capture
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe

@@ -19,6 +19,7 @@ class History:
     notes: list[str] = field(default_factory=list)
     storage: Json | None = None
     state_check: Json | None = None
+    peak_bytes: int | None = None
     timed_steps: int = 0
     timed_s: float = 0.0
 

@@ -39,8 +39,6 @@ def train(trainer: Trainer, run: Run, corpus: Corpus, controls: Controls) -> Jso
     """Returns the run's record, or None if it was told to stop."""
     recipe, started = run.recipe, time.monotonic()
     trainer.begin(run, corpus.vocab)
-    if trainer.device.type == "cuda":
-        torch.cuda.reset_peak_memory_stats()
     history = load_checkpoint(controls.checkpoint, trainer)
     rows = history.rows
     started -= rows[-1][1] if rows else 0
@@ -95,6 +93,9 @@ def _burst_length(trainer: Trainer, done: int) -> int:
 def _train_burst(trainer: Trainer, run: Run, history: History, tokens: Tensor, started: float) -> list[Row]:
     """Queues every step, then waits once."""
     steps = range(len(history.rows), len(history.rows) + len(tokens))
+    on_gpu = trainer.device.type == "cuda"
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
     clock = StepClock(trainer.device)
     losses, untimed = [], set()
     for step, batch in zip(steps, tokens.to(trainer.device), strict=True):
@@ -114,6 +115,8 @@ def _train_burst(trainer: Trainer, run: Run, history: History, tokens: Tensor, s
             untimed.add(step)
         clock.mark()
     times = clock.read()
+    if on_gpu and not untimed:
+        history.peak_bytes = torch.cuda.max_memory_allocated() + trainer.engine.graph_bytes
     for step, loss, begun, ended in zip(steps, torch.stack(losses).tolist(), times, times[1:], strict=False):
         history.rows.append(
             (step, ended - started, loss, trainer.base_rates[0] * rate_factor(run.recipe, step))

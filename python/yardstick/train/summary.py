@@ -27,7 +27,7 @@ def summarise(
         "final_loss": history.rows[-1][2],
         "val_loss": history.evals[-1]["loss"],
         "diverged": diverged,
-        "peak_bytes": torch.cuda.max_memory_allocated() if trainer.device.type == "cuda" else None,
+        "peak_bytes": history.peak_bytes,
         "elapsed_s": round(elapsed_s, 1),
         "batch": recipe.batch,
         "ctx": recipe.context,
