@@ -17,8 +17,8 @@ const { values: flags } = parseArgs({
 
 await setUp();
 const { execa } = await import("execa");
-const { setUpPython } = await import("../dist/launch/packages.js");
-const { hasGpu } = await import("../dist/launch/gpu.js");
+const { setUpPython } = await import("../dist/launch/python/packages.js");
+const { hasGpu } = await import("../dist/gpu.js");
 
 const sets = ["base", "lab", "dev", ...(hasGpu() ? ["cuda"] : [])];
 const python = await setUpPython(sets, { onMessage: console.error });

@@ -25,7 +25,7 @@ export type { Comparison, Savings, Verdict } from "./stats/types";
 // Logs made elsewhere
 export { readLog } from "./logs/read";
 export type { Log } from "./logs/types";
-export { type CompareLogsOptions, compareLogs } from "./logs/compare";
+export { type CompareLogsOptions, compareLogs } from "./logs/compare/compare";
 export { exampleLogs } from "./logs/examples";
 
 // Showing, and data frames

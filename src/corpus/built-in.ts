@@ -2,11 +2,11 @@ import { readdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { InputError } from "../errors";
+import { refuseUnwritable } from "../files/faults";
+import { withLock } from "../files/lock";
 import { cachePath } from "../paths";
 import type { Corpus } from "../study/plan";
-import { refuseUnwritable } from "./file-errors";
 import { openFolder } from "./folder";
-import { withLock } from "./lock";
 import type { Watch } from "./progress";
 import { DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
 

@@ -1,7 +1,7 @@
 import { open } from "node:fs/promises";
 import { InputError } from "../errors";
+import { unreadable } from "../files/faults";
 import type { Shard } from "../study/plan";
-import { unreadable } from "./file-errors";
 import { sha256Of } from "./hash";
 import type { Watch } from "./progress";
 import { packingOf } from "./signatures";

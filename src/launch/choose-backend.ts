@@ -1,7 +1,7 @@
 import { InputError } from "../errors";
+import { HfJobsSettings, SlurmSettings } from "../study/settings/cluster-schema";
 import type { RunnableStudy } from "../study/study";
 import type { Backend } from "./backend";
-import { HfJobsSettings, SlurmSettings } from "./backends/settings";
 import { assertNoClusterJobs } from "./backends/submissions";
 import { type LocalOptions, localBackend } from "./local";
 

@@ -1,5 +1,5 @@
+import { readRecord } from "../study/folder/store";
 import type { RunTask, Task } from "../study/plan";
-import { readRecord } from "../study/store";
 import { foldersOf, type RunnableStudy, requireRunnable, type Study } from "../study/study";
 import { labelTask } from "../study/tasks";
 import { findWork, type Selection, type Work } from "../study/work";

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { beforeAll, expect, it } from "vitest";
 import { makeStudy, SMALL } from "../study/testing/studies";
-import { setUpPython } from "./packages";
+import { setUpPython } from "./python/packages";
 import { filesIn, numbersOf, processesOf, recordsIn, waitUntil, yardstick } from "./testing/command";
 
 const STUDY = { recipe: { ...SMALL.recipe, steps: 120, evalEvery: 20 }, checkpointEveryS: 0.1 };

@@ -1,11 +1,11 @@
 import { execa } from "execa";
+import { hasGpu } from "../gpu";
 import { mayUseFlashoptim } from "../study/identity";
 import type { Task } from "../study/plan";
 import type { Backend, Job } from "./backend";
-import { withExtras } from "./extras";
-import { hasGpu } from "./gpu";
-import { setUpPython } from "./packages";
 import { parseEvent } from "./parse-event";
+import { withExtras } from "./python/extras";
+import { setUpPython } from "./python/packages";
 import { redact, withoutSecrets } from "./secrets";
 
 /** Time for running runs to write their checkpoints after an interrupt. */

@@ -4,8 +4,8 @@ import { beforeAll, describe, expect, it, vi } from "vitest";
 import { loadStudy } from "../study/load";
 import { openStudy } from "../study/open";
 import { editStudy, makeStudy, readTree, SMALL, scratch, shard, write } from "../study/testing/studies";
-import { setUpPython } from "./packages";
 import type { Progress } from "./progress";
+import { setUpPython } from "./python/packages";
 import { runStudy } from "./run";
 import { filesIn, processesOf, recordsIn, yardstick } from "./testing/command";
 

@@ -1,6 +1,7 @@
 import { renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { isSamePath, writeIfChanged, writeInto } from "../study/files";
+import { isSamePath } from "../files/places";
+import { writeIfChanged, writeInto } from "../files/write";
 import { savePlanned } from "../study/planning";
 import type { RunnableStudy } from "../study/study";
 import type { Work } from "../study/work";

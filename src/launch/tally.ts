@@ -1,5 +1,5 @@
+import { readRecord, taskFile } from "../study/folder/store";
 import type { Task } from "../study/plan";
-import { readRecord, taskFile } from "../study/store";
 import { labelTask } from "../study/tasks";
 import type { WorkerEvent } from "./events";
 

@@ -1,6 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { InputError } from "../errors";
-import { decodeText, MAX_FILE_BYTES, readBytes } from "../text";
+import { decodeText, MAX_FILE_BYTES, readBytes } from "../files/text";
 import type { Source } from "./types";
 
 const ESCAPE = "\u001b";

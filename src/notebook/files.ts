@@ -2,9 +2,9 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../errors";
+import { readText } from "../files/text";
 import { packagePath } from "../paths";
 import type { Study } from "../study/study";
-import { readText } from "../text";
 
 export interface Notebook {
   /** The file's name, without its folder. */

@@ -12,7 +12,7 @@ import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
-import { setUpPython } from "../launch/packages";
+import { setUpPython } from "../launch/python/packages";
 import { cachePath, packagePath } from "../paths";
 import { studyEnvironment } from "../study/open";
 import type { Study } from "../study/study";

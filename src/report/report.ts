@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { writeIfChanged, writeInto, writeJson } from "../files/write";
 import { recordVerdictsSeen } from "../results/history";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
-import { writeIfChanged, writeInto, writeJson } from "../study/files";
 import { loadStudy } from "../study/load";
 import { FORMAT } from "../study/plan";
 import { isRunnable, type Study } from "../study/study";

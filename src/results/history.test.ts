@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import { compareStudy } from "../stats/study";
 import { codes, warning } from "../stats/testing/runs";
 import type { Comparison } from "../stats/types";
+import { scratchFolder } from "../testing/scratch";
 import { recordVerdictsSeen } from "./history";
 import { historyPath, readHistory } from "./history-file";
-import { scratchFolder } from "./testing/scratch";
 import { type SyntheticOptions, syntheticResults } from "./testing/synthetic";
 
 const arms = [{ name: "ref" }, { name: "flash" }];

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { InputError } from "../errors";
 import type { RunTask } from "../study/plan";
+import { scratchFolder } from "../testing/scratch";
 import { loadResults } from "./load";
-import { scratchFolder } from "./testing/scratch";
 import { writeSyntheticStudy } from "./testing/synthetic";
 
 function smallStudy() {

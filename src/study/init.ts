@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { InputError } from "../errors";
+import { writeIfChanged, writeJson } from "../files/write";
 import { packagePath } from "../paths";
-import { writeIfChanged, writeJson } from "./files";
 import { type OpenOptions, openStudy, presetForMachine } from "./open";
 import { FORMAT } from "./plan";
 import { isPreset, PRESETS } from "./presets";
-import { suggest } from "./problems";
-import { jsonSchema, PRESET_NAMES } from "./schema";
+import { suggest } from "./settings/problems";
+import { jsonSchema, PRESET_NAMES } from "./settings/schema";
 import { requireRunnable } from "./study";
 
 export interface InitOptions extends Pick<OpenOptions, "train" | "val"> {

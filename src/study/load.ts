@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { loadOriginFolder } from "../logs/origin";
 import { loadResults } from "../results/load";
 import type { Results } from "../results/types";
-import { readInputs } from "./inputs";
+import { readInputs } from "./folder/inputs";
 import { planStudy, savePlanned } from "./planning";
 import { isRunnable, type Study } from "./study";
 

@@ -6,7 +6,7 @@ import { lacksShared, sharedPath } from "../testing/needs";
 import { initStudy } from "./init";
 import { loadStudy } from "./load";
 import { openStudy, studyEnvironment } from "./open";
-import { PRESET_NAMES } from "./schema";
+import { PRESET_NAMES } from "./settings/schema";
 import { editStudy, finish, makeStudy, open, scratch, workOf, write } from "./testing/studies";
 
 afterEach(() => void vi.unstubAllEnvs());

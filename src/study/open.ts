@@ -1,15 +1,15 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, join, parse, relative, resolve } from "node:path";
 import { InputError } from "../errors";
-import { hasGpu } from "../launch/gpu";
+import { isInside, isSamePath } from "../files/places";
+import { hasGpu } from "../gpu";
 import { isOriginFolder } from "../logs/origin";
 import { packagePath } from "../paths";
-import { isUneditedCopy } from "./copy";
-import { isInside, isSamePath } from "./files";
-import { readEditedJson } from "./json";
+import { isUneditedCopy } from "./folder/copy";
 import { isPreset } from "./presets";
-import { PRESET_NAMES, type PresetName } from "./schema";
-import { parseSettings } from "./settings";
+import { readEditedJson } from "./settings/json";
+import { parseSettings } from "./settings/parse";
+import { PRESET_NAMES, type PresetName } from "./settings/schema";
 import { baseDirOf, type Study } from "./study";
 
 export interface OpenOptions {

@@ -1,14 +1,14 @@
 import { join } from "node:path";
-import { saveSettingsCopy } from "./copy";
-import { writeJson } from "./files";
-import { carryHistory } from "./history";
+import { writeJson } from "../files/write";
+import { saveSettingsCopy } from "./folder/copy";
+import { carryHistory } from "./folder/history";
+import { type Inputs, saveInputs } from "./folder/inputs";
+import { indexStems } from "./folder/store";
+import { transferResults } from "./folder/transfer";
 import { dependsOnCorpus } from "./identity";
-import { type Inputs, saveInputs } from "./inputs";
 import { FORMAT, type Plan, type Task } from "./plan";
-import { indexStems } from "./store";
 import { baseDirOf, foldersOf, type RunnableStudy } from "./study";
 import { listTasks } from "./tasks";
-import { transferResults } from "./transfer";
 
 export interface Planned {
   inputs: Inputs;

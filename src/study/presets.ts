@@ -1,6 +1,6 @@
 import { BUILT_IN_CORPUS, fineWeb } from "../corpus/source";
-import { DEFAULT_RECIPE } from "./recipe";
-import type { PresetName, SettingsInput } from "./schema";
+import { DEFAULT_RECIPE } from "./settings/recipe";
+import type { PresetName, SettingsInput } from "./settings/schema";
 
 type Sweep = NonNullable<SettingsInput["probes"]>[number];
 

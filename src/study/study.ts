@@ -1,5 +1,5 @@
 import { InputError } from "../errors";
-import type { Settings } from "./schema";
+import type { Settings } from "./settings/schema";
 
 /** A study's settings and folders. Opening one starts nothing and writes nothing. */
 export interface Study {

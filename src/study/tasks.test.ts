@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { type Circumstances, digest } from "./identity";
 import type { Corpus, RunTask } from "./plan";
-import { PRESET_NAMES, type SettingsInput } from "./schema";
-import { parseSettings } from "./settings";
+import { parseSettings } from "./settings/parse";
+import { PRESET_NAMES, type SettingsInput } from "./settings/schema";
 import { labelTask, listTasks } from "./tasks";
 
 const shard = (sha256: string) => ({ path: `${sha256}.bin`, sha256, tokens: 1000 });

@@ -1,12 +1,12 @@
 import { InputError } from "../errors";
-import { SEED_LIMIT } from "./arm-schema";
-import { type LocateSource, type ResolvedArm, resolveArms, resolveSource } from "./arms";
 import { type Circumstances, type Draft, identifier } from "./identity";
 import { BUILT_IN_OPTIMIZERS } from "./optimizers";
 import type { Arm, ModelSpec, RunTask, Task } from "./plan";
-import { suggest } from "./problems";
-import { DEFAULT_RECIPE } from "./recipe";
-import type { Settings } from "./schema";
+import { SEED_LIMIT } from "./settings/arm-schema";
+import { type LocateSource, type ResolvedArm, resolveArms, resolveSource } from "./settings/arms";
+import { suggest } from "./settings/problems";
+import { DEFAULT_RECIPE } from "./settings/recipe";
+import type { Settings } from "./settings/schema";
 
 const MAX_RUNS = 10_000;
 const IMAGE_SIDE = 224;

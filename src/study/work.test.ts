@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { writeJson } from "./files";
-import { readInputs } from "./inputs";
+import { writeJson } from "../files/write";
+import { readInputs } from "./folder/inputs";
+import { taskFile } from "./folder/store";
 import { NUMERICS, type Task } from "./plan";
 import { planStudy, savePlanned } from "./planning";
-import { taskFile } from "./store";
 import { labelTask } from "./tasks";
 import {
   editStudy,

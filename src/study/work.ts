@@ -1,12 +1,12 @@
 import type { Watch } from "../corpus/progress";
 import { InputError } from "../errors";
 import type { TaskRecord } from "../results/records";
+import { fetchCorpus, readInputs } from "./folder/inputs";
+import { indexStems, readRecord } from "./folder/store";
 import { dependsOnCorpus } from "./identity";
-import { fetchCorpus, readInputs } from "./inputs";
 import { NUMERICS, type Task } from "./plan";
 import { type Planned, planStudy } from "./planning";
-import { suggest } from "./problems";
-import { indexStems, readRecord } from "./store";
+import { suggest } from "./settings/problems";
 import { foldersOf, type RunnableStudy } from "./study";
 
 /** Which of a study's tasks to run. */

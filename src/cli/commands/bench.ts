@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 
 async function bench(args: string[]): Promise<void> {
-  const { runBenchmark } = await import("../../launch/bench.js");
+  const { runBenchmark } = await import("../../launch/python/bench.js");
   process.exitCode = await runBenchmark(args, { onMessage: console.error });
 }
 

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { CompareLogsOptions } from "../../logs/compare";
+import type { CompareLogsOptions } from "../../logs/compare/compare";
 
 const EXAMPLES = `
 A file is one run, or a list of final losses. FILE#PATTERN picks runs from a file or folder of several.
@@ -30,11 +30,11 @@ export function register(program: Command): void {
     .option("--html <file>", "also write the verdict and its figures as one offline page")
     .addHelpText("after", EXAMPLES)
     .action(async (options: CompareLogsOptions & { json?: boolean; html?: string }) => {
-      const { compareLogs } = await import("../../logs/compare.js");
+      const { compareLogs } = await import("../../logs/compare/compare.js");
       const { formatComparison } = await import("../../stats/text.js");
       const compared = compareLogs(options);
       if (options.html !== undefined) {
-        const { writeComparisonPage } = await import("../../logs/page.js");
+        const { writeComparisonPage } = await import("../comparison-file.js");
         writeComparisonPage(options.html, compared);
         console.error(`Wrote ${options.html}`);
       }

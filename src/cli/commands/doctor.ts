@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 
 async function doctor(): Promise<void> {
-  const { examineMachine } = await import("../../launch/doctor.js");
+  const { examineMachine } = await import("../../launch/python/doctor.js");
   const findings = await examineMachine();
   for (const { level, topic, text } of findings) console.log(`${level.padEnd(8)}${topic.padEnd(9)}${text}`);
   process.exitCode = findings.some(({ level }) => level === "problem") ? 1 : 0;

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ExportOptions } from "../../launch/export";
+import type { ExportOptions } from "../../launch/exchange/export";
 import type { OpenOptions } from "../../study/open";
 import { addSelectionOptions, addStudyOptions } from "../study-options";
 
@@ -9,7 +9,7 @@ async function exportMissing(
   flags: OpenOptions & ExportOptions,
 ): Promise<void> {
   const { openStudy } = await import("../../study/open.js");
-  const { exportStudy } = await import("../../launch/export.js");
+  const { exportStudy } = await import("../../launch/exchange/export.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const printer = terminalProgress();
   const options = { ...flags, onProgress: printer.update };

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { InputError } from "../../errors";
-import type { Merged } from "../../launch/merge";
+import type { Merged } from "../../launch/exchange/merge";
 import type { OpenOptions } from "../../study/open";
 import { addStudyOptions } from "../study-options";
 
@@ -32,7 +32,7 @@ function checkMerged(path: string, { rejected, matched }: Merged): void {
 
 async function merge(name: string, paths: string[], flags: OpenOptions): Promise<void> {
   const { openStudy } = await import("../../study/open.js");
-  const { mergeStudy } = await import("../../launch/merge.js");
+  const { mergeStudy } = await import("../../launch/exchange/merge.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const study = openStudy(name, flags);
   for (const path of paths) {

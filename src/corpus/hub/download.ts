@@ -1,8 +1,8 @@
 import { mkdir, rename, rm, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { InputError } from "../../errors";
+import { withLock } from "../../files/lock";
 import { gitBlobIdOf, sha256Of } from "../hash";
-import { withLock } from "../lock";
 import type { Watch } from "../progress";
 import type { RemoteFile } from "./listing";
 import { HubError, retrying } from "./requests";

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../../errors";
-import { refuseUnwritable } from "../file-errors";
+import { refuseUnwritable } from "../../files/faults";
 import { expandRanges, matchNames } from "../patterns";
 import type { CorpusProgress, Watch } from "../progress";
 import { HUB_REPO } from "../source";

@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { addAbortSignal, pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { InputError } from "../../errors";
-import { unreadable } from "../file-errors";
+import { unreadable } from "../../files/faults";
 import { packingOf } from "../signatures";
 
 export const STANDARD_INPUT = "-";

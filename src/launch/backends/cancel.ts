@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { InputError } from "../../errors";
-import { readJsonIfWhole } from "../../study/files";
+import { readJsonIfWhole } from "../../files/read";
 import type { Plan } from "../../study/plan";
 import type { Study } from "../../study/study";
-import { mergeInto } from "../merge";
+import { mergeInto } from "../exchange/merge";
 import { type Cluster, finish, type Watcher } from "./cluster";
 import { hfJobsCluster } from "./hf-jobs/cluster";
 import { slurmCluster } from "./slurm/cluster";

@@ -1,5 +1,5 @@
+import { readRecord } from "../../study/folder/store";
 import type { Task } from "../../study/plan";
-import { readRecord } from "../../study/store";
 import type { Backend, Job } from "../backend";
 import {
   assertNoClusterJobs,

@@ -2,9 +2,10 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { withLock } from "../../corpus/lock";
 import { InputError } from "../../errors";
-import { readJsonIfWhole, writeJson } from "../../study/files";
+import { withLock } from "../../files/lock";
+import { readJsonIfWhole } from "../../files/read";
+import { writeJson } from "../../files/write";
 
 const Submission = z.object({
   /** In the name of each job, so that they can be found even if the command died while starting them. */

@@ -2,11 +2,11 @@
 
 import { basename } from "node:path";
 import { InputError } from "../../errors";
-import { readTable } from "../curves";
 import { withoutCutNumber } from "../cut";
 import { quote } from "../messages";
 import { isEpochName, isLossName, splitIn, stepRank, words } from "../names";
-import type { Column } from "../table";
+import { readTable } from "../tables/curves";
+import type { Column } from "../tables/table";
 import type { Reading, Source } from "../types";
 import type { Header } from "./header";
 import { parseRows } from "./rows";

@@ -2,11 +2,11 @@
 
 import { InputError } from "../../errors";
 import { findCut } from "../cut";
-import { toFinalRuns } from "../finals";
 import { quote } from "../messages";
 import { isLossName, isSummaryLabel } from "../names";
 import { isNumber } from "../numbers";
-import { TableBuilder } from "../table";
+import { toFinalRuns } from "../tables/finals";
+import { TableBuilder } from "../tables/table";
 import type { Reading, Source } from "../types";
 
 const METRIC = "final_loss";

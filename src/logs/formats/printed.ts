@@ -1,8 +1,8 @@
 /** Logs that a training script prints line by line. */
 
-import { readTable } from "../curves";
 import { NUMBER } from "../numbers";
-import { TableBuilder } from "../table";
+import { readTable } from "../tables/curves";
+import { TableBuilder } from "../tables/table";
 import type { Reading, Source } from "../types";
 import { type Dialect, type Fields, findDialect } from "./dialects";
 

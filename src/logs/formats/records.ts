@@ -1,10 +1,10 @@
 /** JSON documents and JSON Lines. */
 
 import { InputError } from "../../errors";
-import { readTable } from "../curves";
 import { listNames, plural, quote } from "../messages";
 import { isEpochName, isLossName, stepRank } from "../names";
-import { TableBuilder } from "../table";
+import { readTable } from "../tables/curves";
+import { TableBuilder } from "../tables/table";
 import type { Reading, Source } from "../types";
 import { withKindFromFileName } from "./delimited";
 import { fieldsOf, isObject, type JsonObject, parseJson } from "./json";

@@ -4,7 +4,7 @@ import Papa from "papaparse";
 import { InputError } from "../../errors";
 import { isLossName, stepRank } from "../names";
 import { isNumber } from "../numbers";
-import type { Column, Table } from "../table";
+import type { Column, Table } from "../tables/table";
 import type { Source } from "../types";
 import { cleanCell, type Header, splitLine } from "./header";
 

@@ -1,11 +1,11 @@
 /** The Hugging Face Trainer: `trainer_state.json`, and the dictionaries that it prints. */
 
 import { InputError } from "../../errors";
-import { readTable } from "../curves";
 import { plural } from "../messages";
 import { isLossName, stepRank } from "../names";
 import { isNumber } from "../numbers";
-import { TableBuilder } from "../table";
+import { readTable } from "../tables/curves";
+import { TableBuilder } from "../tables/table";
 import type { Reading, Source } from "../types";
 import { fieldsOf, type JsonObject } from "./json";
 

@@ -10,11 +10,11 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { afterAll } from "vitest";
+import { taskFile } from "../folder/store";
 import { openStudy } from "../open";
 import { FORMAT, NUMERICS, type Task } from "../plan";
 import { savePlanned } from "../planning";
-import type { SettingsInput } from "../schema";
-import { taskFile } from "../store";
+import type { SettingsInput } from "../settings/schema";
 import { type RunnableStudy, requireRunnable } from "../study";
 import { findWork, type Work } from "../work";
 

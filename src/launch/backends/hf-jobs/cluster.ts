@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { cancelJob } from "@huggingface/hub";
-import { readIfPresent, writeIfChanged } from "../../../study/files";
+import { readIfPresent } from "../../../files/read";
+import { writeIfChanged } from "../../../files/write";
 import { type Cluster, note, type Watcher } from "../cluster";
 import { lastLines } from "../output";
 import type { Submission } from "../submissions";

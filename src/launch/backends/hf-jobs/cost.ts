@@ -2,9 +2,9 @@ import { createInterface } from "node:readline/promises";
 import { listJobHardware } from "@huggingface/hub";
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../../../errors";
+import { type HfJobsSettings, secondsOf } from "../../../study/settings/cluster-schema";
 import type { Job } from "../../backend";
 import { note } from "../cluster";
-import { type HfJobsSettings, secondsOf } from "../settings";
 import { type Account, ask } from "./account";
 
 export type Hardware = Awaited<ReturnType<typeof listJobHardware>>[number];

@@ -1,7 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { writeIfChanged } from "../../../study/files";
+import { writeIfChanged } from "../../../files/write";
 import { redact } from "../../secrets";
 import { note, pollPauseMs, type Watcher } from "../cluster";
 import { forwardEvent } from "../output";

@@ -2,7 +2,7 @@ import { createReadStream, rmSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readIfPresent } from "../../../study/files";
+import { readIfPresent } from "../../../files/read";
 import { redact } from "../../secrets";
 import { type Cluster, note, pollPauseMs, type Watcher } from "../cluster";
 import { forwardEvent, lastLines } from "../output";

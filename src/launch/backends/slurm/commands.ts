@@ -1,8 +1,8 @@
 import { userInfo } from "node:os";
 import { execa } from "execa";
 import { InputError } from "../../../errors";
+import type { SlurmSettings } from "../../../study/settings/cluster-schema";
 import { redact, withoutSecrets } from "../../secrets";
-import type { SlurmSettings } from "../settings";
 import type { Submission } from "../submissions";
 
 /** The user's defaults for these would hide jobs from squeue and scancel, or make scancel ask. */

@@ -4,10 +4,10 @@ import { vi } from "vitest";
 import { put, sandbox, shardBytes } from "../../../corpus/testing/files";
 import { cachePath } from "../../../paths";
 import { openStudy } from "../../../study/open";
-import type { SettingsInput } from "../../../study/schema";
+import type { SettingsInput } from "../../../study/settings/schema";
 import type { Study } from "../../../study/study";
-import { setUpPython } from "../../packages";
 import type { Progress } from "../../progress";
+import { setUpPython } from "../../python/packages";
 import { type RunOptions, type RunOutcome, runStudy } from "../../run";
 
 /** Shell syntax, and the patterns that Slurm expands in file names. If any of it runs, `ran` appears. */

@@ -1,0 +1,37 @@
+import { InputError } from "../errors";
+
+const READ_FAULTS: Record<string, string> = {
+  ENOENT: "does not exist. Check the path.",
+  ENOTDIR: "does not exist. Check the path.",
+  EISDIR: "is a folder. Name the files in it.",
+  EACCES: "may not be read. Check its permissions.",
+};
+
+const WRITE_FAULTS: Record<string, string> = {
+  ENOSPC: "the disk is full",
+  EDQUOT: "the disk quota is used up",
+  EACCES: "permission is denied",
+  EPERM: "permission is denied",
+  EROFS: "the file system is read-only",
+  EEXIST: "a file stands where a folder is needed",
+  ENOTDIR: "a file stands where a folder is needed",
+};
+
+const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException | undefined)?.code ?? "";
+
+/** Turns a failure to open a file that the user named into a refusal. */
+export function unreadable(path: string, error: unknown): unknown {
+  const fault = READ_FAULTS[codeOf(error)];
+  return fault ? new InputError(`${path} ${fault}`) : error;
+}
+
+/** For `catch`: turns a failure to write into a refusal. `setting` is what chooses the place. */
+export function refuseUnwritable(path: string, setting: string): (error: unknown) => never {
+  return (error) => {
+    const fault = WRITE_FAULTS[codeOf(error)];
+    if (!fault) throw error;
+    throw new InputError(
+      `Cannot write to ${path}: ${fault}. Mend that, or choose another place with ${setting}.`,
+    );
+  };
+}

@@ -1,0 +1,104 @@
+/**
+ * The packages that one study needs. They go into a cache folder on `PYTHONPATH`, so that no study changes
+ * another's versions or the user's interpreter.
+ */
+
+import { existsSync, renameSync, rmSync } from "node:fs";
+import { delimiter } from "node:path";
+import { InputError } from "../../errors";
+import { writeIfChanged } from "../../files/write";
+import { cachePath } from "../../paths";
+import { digest, mayUseFlashoptim } from "../../study/identity";
+import type { Task } from "../../study/plan";
+import { type Python, pythonVersion, readRequirements, type SetupOptions, whileLocked } from "./interpreter";
+import { installedVersions, pip, projectOf } from "./pip";
+
+export interface Extras {
+  /** The arms' own requirements. */
+  requires: string[];
+  /** The flashoptim commit, as a requirement to install without dependencies. */
+  flashoptim: string | null;
+}
+
+interface PipReport {
+  install: { is_direct: boolean; metadata: { name: string; version: string } }[];
+}
+
+export function listExtras(tasks: Task[], commit: string | null): Extras {
+  const requires = tasks.flatMap((task) =>
+    "optimizer" in task && "requires" in task.optimizer ? task.optimizer.requires : [],
+  );
+  const archive = `flashoptim @ https://github.com/databricks/flashoptim/archive/${commit}.zip`;
+  return {
+    requires: [...new Set(requires)].sort(),
+    flashoptim: commit && tasks.some(mayUseFlashoptim) ? archive : null,
+  };
+}
+
+function isSatisfied(requirement: string, installed: Map<string, string>): boolean {
+  const [, name = "", pin] = /^([\w.-]+)(?:==([\w.+]+))?$/.exec(requirement) ?? [];
+  const version = installed.get(projectOf(name));
+  return version !== undefined && (pin === undefined || pin === version || pin === version.split("+")[0]);
+}
+
+/** The requirements and their dependencies, less all that the interpreter has: `--target` alone would bring a second torch. */
+async function resolveAbsent(
+  python: Python,
+  requirements: string[],
+  options: SetupOptions,
+): Promise<string[]> {
+  const args = ["install", "--dry-run", "--quiet", "--report", "-", ...requirements];
+  const report: PipReport = JSON.parse(await pip(python, args, `find ${requirements.join(", ")}`, options));
+  const needed = report.install.filter(({ is_direct }) => !is_direct).map(({ metadata }) => metadata);
+  const torch = needed.find(({ name }) => projectOf(name) === "torch");
+  if (torch) {
+    throw new InputError(
+      `${requirements.join(", ")} would replace torch with ${torch.version}. Pin other versions, or set YARDSTICK_PYTHON to an interpreter that has them.`,
+    );
+  }
+  const byUrl = requirements.filter((requirement) => /:\/\/|\.(whl|zip|tar\.gz)$/.test(requirement));
+  return [...byUrl, ...needed.map(({ name, version }) => `${name}==${version}`)];
+}
+
+async function withFolder(
+  python: Python,
+  requirements: string[],
+  resolve: () => Promise<string[]>,
+  options: SetupOptions,
+): Promise<Python> {
+  const folder = cachePath(
+    "packages",
+    digest([python.executable, await pythonVersion(python.executable), requirements]),
+  );
+  if (!existsSync(folder)) {
+    await whileLocked(folder, options, async () => {
+      if (existsSync(folder)) return;
+      options.onMessage?.(`Installing ${requirements.join(", ")}`);
+      const partial = `${folder}.partial`;
+      rmSync(partial, { recursive: true, force: true });
+      writeIfChanged(`${partial}/requested.txt`, `${requirements.join("\n")}\n`);
+      const absent = await resolve();
+      const args = ["install", "--no-deps", "--no-compile", "--target", partial, ...absent];
+      if (absent.length > 0) await pip(python, args, `install ${requirements.join(", ")}`, options);
+      renameSync(partial, folder);
+    });
+  }
+  return { ...python, env: { ...python.env, PYTHONPATH: `${python.env.PYTHONPATH}${delimiter}${folder}` } };
+}
+
+/** The same interpreter, seeing the extras too. `library`: it is to run flashoptim, which needs CUDA. */
+export async function withExtras(
+  python: Python,
+  extras: Extras,
+  library: boolean,
+  options: SetupOptions,
+): Promise<Python> {
+  const installed = await installedVersions(python);
+  const pinned = library && extras.flashoptim ? [extras.flashoptim] : [];
+  const needsRelease = library && pinned.length === 0 && !installed.has("flashoptim");
+  const wanted = [...extras.requires, ...(needsRelease ? readRequirements("cuda") : [])];
+  let extended = python;
+  if (pinned.length > 0) extended = await withFolder(extended, pinned, async () => pinned, options);
+  if (wanted.every((requirement) => isSatisfied(requirement, installed))) return extended;
+  return withFolder(extended, wanted, () => resolveAbsent(python, wanted, options), options);
+}

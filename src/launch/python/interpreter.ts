@@ -1,0 +1,135 @@
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
+import { execa } from "execa";
+import { InputError } from "../../errors";
+import { withLock } from "../../files/lock";
+import { hasGpu } from "../../gpu";
+import { cachePath, packagePath } from "../../paths";
+import { digest } from "../../study/identity";
+
+/** The oldest Python that the pinned numpy supports. */
+const MIN_PYTHON = "3.11";
+
+const CANDIDATES = ["python3", "python", "python3.13", "python3.12", "python3.11", "python3.14"];
+
+export interface Python {
+  executable: string;
+  /** The private environment's folder; null for the interpreter that `YARDSTICK_PYTHON` names. */
+  managed: string | null;
+  /** What to add to the environment so that it finds the `yardstick` package. */
+  env: Record<string, string>;
+}
+
+export interface SetupOptions {
+  onMessage?: (message: string) => void;
+  signal?: AbortSignal;
+  /** Whether it is to train on a GPU. Default: whether this machine has one. */
+  gpu?: boolean;
+}
+
+export type RequirementSet = "base" | "cuda" | "lab" | "dev";
+
+export function readRequirements(set: RequirementSet): string[] {
+  const lines = readFileSync(packagePath("python", "requirements", `${set}.txt`), "utf8").split("\n");
+  return lines.map((line) => line.replace(/(^|\s)#.*/, "").trim()).filter(Boolean);
+}
+
+/** An interpreter's version, such as `3.11.7`; null if it does not start. */
+export async function pythonVersion(executable: string): Promise<string | null> {
+  const { stdout, failed } = await execa(executable, ["--version"], { reject: false, timeout: 60_000 });
+  return failed ? null : (/^Python (\d+\.\d+\S*)/.exec(stdout)?.[1] ?? null);
+}
+
+function isRecentEnough(version: string | null): version is string {
+  return version !== null && version.localeCompare(MIN_PYTHON, "en", { numeric: true }) >= 0;
+}
+
+export async function findSystemPython(): Promise<string> {
+  for (const candidate of CANDIDATES) if (isRecentEnough(await pythonVersion(candidate))) return candidate;
+  throw new InputError(
+    `No Python ${MIN_PYTHON} or newer is on the PATH. Install one, or set YARDSTICK_PYTHON.`,
+  );
+}
+
+/** Does `work` while no other process sets up `folder`. */
+export async function whileLocked(
+  folder: string,
+  { onMessage, signal }: SetupOptions,
+  work: () => Promise<void>,
+): Promise<void> {
+  const onWait = () => onMessage?.("Waiting for another command to finish setting up Python");
+  try {
+    await withLock(`${folder}.lock`, { signal, onWait }, work);
+  } catch (error) {
+    const { syscall, message } = error as NodeJS.ErrnoException;
+    if (!syscall) throw error;
+    throw new InputError(
+      `Cannot set up ${folder} (${message}). Set YARDSTICK_CACHE to a writable folder with room.`,
+    );
+  }
+}
+
+function describe(executable: string, managed: string | null): Python {
+  const path = [packagePath("python"), process.env.PYTHONPATH].filter(Boolean).join(delimiter);
+  const env = {
+    PYTHONPATH: path,
+    // Keeps bytecode out of the installed package, and still spares torch a compile at each start.
+    PYTHONPYCACHEPREFIX: cachePath("bytecode"),
+    PYTHONDONTWRITEBYTECODE: "",
+    // A module in the working folder must neither hide ours nor change a run unseen by its identity.
+    PYTHONSAFEPATH: "1",
+  };
+  return { executable, managed, env };
+}
+
+/** The interpreter that would be used, whether or not it has been set up. */
+export function locatePython(gpu = hasGpu()): Python {
+  const named = process.env.YARDSTICK_PYTHON;
+  if (named) return describe(named.includes("/") ? resolve(named) : named, null);
+  // A cluster's login node and its GPU nodes share a home folder, and need different builds of torch.
+  const folder = cachePath("python", `${gpu ? "cuda" : "cpu"}-${digest(readRequirements("base"))}`);
+  return describe(join(folder, "bin", "python"), folder);
+}
+
+async function createEnvironment(folder: string, { onMessage, signal }: SetupOptions): Promise<void> {
+  const system = await findSystemPython();
+  onMessage?.(`Making a Python environment in ${folder}`);
+  rmSync(folder, { recursive: true, force: true });
+  const { failed, all } = await execa(system, ["-m", "venv", folder], {
+    all: true,
+    reject: false,
+    cancelSignal: signal,
+  });
+  signal?.throwIfAborted();
+  if (failed) {
+    throw new InputError(
+      `${system} cannot make a virtual environment. Install its venv module (apt install python3-venv), or set YARDSTICK_PYTHON.\n${all}`,
+    );
+  }
+}
+
+/** The interpreter that `YARDSTICK_PYTHON` names, or else a private environment, made now if need be. */
+export async function resolvePython(options: SetupOptions = {}): Promise<Python> {
+  if (process.platform === "win32")
+    throw new InputError("Training needs Linux or macOS. On Windows, use WSL.");
+  const python = locatePython(options.gpu);
+  const { executable, managed } = python;
+  if (managed === null) {
+    const version = await pythonVersion(executable);
+    if (isRecentEnough(version)) return python;
+    const fault = version ? `is Python ${version}` : "does not start";
+    throw new InputError(
+      `YARDSTICK_PYTHON: ${executable} ${fault}. Name Python ${MIN_PYTHON} or newer, or unset it.`,
+    );
+  }
+  const marker = join(managed, "created");
+  // The executable is a link to the system's Python, which an upgrade may have removed.
+  const isReady = () => existsSync(marker) && existsSync(executable);
+  if (isReady()) return python;
+  await whileLocked(managed, options, async () => {
+    if (isReady()) return;
+    await createEnvironment(managed, options);
+    writeFileSync(marker, "");
+  });
+  return python;
+}

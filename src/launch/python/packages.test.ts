@@ -1,0 +1,125 @@
+import { existsSync, mkdirSync, readdirSync, rmSync, utimesSync } from "node:fs";
+import { devNull } from "node:os";
+import { join } from "node:path";
+import { execa } from "execa";
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { scratch, write } from "../../study/testing/studies";
+import { redact } from "../secrets";
+import { withExtras } from "./extras";
+import { locatePython, type Python, readRequirements, resolvePython } from "./interpreter";
+import { ensurePackages } from "./packages";
+import { indexArguments, installedVersions } from "./pip";
+
+const wheels = scratch();
+const FLASHOPTIM_VERSION = readRequirements("cuda")[0]?.split("==")[1] as string;
+let python: Python;
+
+/** An empty package. pip looks nowhere but in this folder. */
+async function buildWheel(name: string, version: string, needs?: string): Promise<string> {
+  const [cwd, info] = [scratch(), `${name}-${version}.dist-info`];
+  const dependency = needs ? `Requires-Dist: ${needs}\n` : "";
+  write(join(cwd, `${name}.py`), `VERSION = "${version}"\n`);
+  write(
+    join(cwd, info, "METADATA"),
+    `Metadata-Version: 2.1\nName: ${name}\nVersion: ${version}\n${dependency}`,
+  );
+  write(join(cwd, info, "WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
+  write(join(cwd, info, "RECORD"), "");
+  const wheel = join(wheels, `${name}-${version}-py3-none-any.whl`);
+  await execa(python.executable, ["-m", "zipfile", "-c", wheel, `${name}.py`, info], { cwd });
+  return wheel;
+}
+
+async function evaluate({ executable, env }: Python, module: string, attribute: string): Promise<string> {
+  return (await execa(executable, ["-c", `import ${module}; print(${module}.${attribute})`], { env })).stdout;
+}
+
+beforeAll(() => {
+  const pip = { PIP_CONFIG_FILE: devNull, PIP_NO_INDEX: "1", PIP_FIND_LINKS: `file://${encodeURI(wheels)}` };
+  for (const [name, value] of Object.entries({ ...pip, YARDSTICK_CACHE: scratch(), YARDSTICK_PYTHON: "" })) {
+    vi.stubEnv(name, value);
+  }
+  python = locatePython();
+});
+afterAll(() => void vi.unstubAllEnvs());
+
+describe("the private environment", () => {
+  it("is made once by two commands, over the remains and the lock of a killed one", async () => {
+    const remains = write(join(`${python.managed}`, "bin", "python"), "cut short");
+    mkdirSync(`${python.managed}.lock`);
+    utimesSync(`${python.managed}.lock`, 0, 0);
+    const messages: string[] = [];
+    await Promise.all(
+      [0, 100].map(async (delay) => {
+        await new Promise((resolve) => setTimeout(resolve, delay));
+        await resolvePython({ onMessage: (message) => messages.push(message) });
+      }),
+    );
+    expect(messages.filter((message) => message.startsWith("Making"))).toHaveLength(1);
+    expect(await evaluate({ ...python, executable: remains }, "sys", "prefix")).toBe(python.managed);
+  });
+
+  it("gives pip's reason when an install fails, and repairs a half-installed package next time", async () => {
+    await expect(ensurePackages(python, ["cuda"])).rejects.toThrow(
+      /pip could not install flashoptim[\s\S]*No matching/,
+    );
+    const site = await evaluate(python, "sysconfig", 'get_path("purelib")');
+    const metadata = `Metadata-Version: 2.1\nName: flashoptim\nVersion: ${FLASHOPTIM_VERSION}\n`;
+    write(join(site, `flashoptim-${FLASHOPTIM_VERSION}.dist-info`, "METADATA"), metadata);
+    const wheel = await buildWheel("flashoptim", FLASHOPTIM_VERSION);
+    await ensurePackages(python, ["cuda"]);
+    expect(await evaluate(python, "flashoptim", "VERSION")).toBe(FLASHOPTIM_VERSION);
+    rmSync(wheel);
+    const onMessage = vi.fn();
+    await ensurePackages(python, ["cuda"], { onMessage });
+    expect(onMessage).not.toHaveBeenCalled();
+  });
+});
+
+describe("a study's own packages", () => {
+  it("come with just the dependencies that are absent, and leave the interpreter as it was", async () => {
+    await buildWheel("inner", "1.0", "flashoptim");
+    await buildWheel("outer", "2.0", "inner");
+    const extended = await withExtras(python, { requires: ["outer==2.0"], flashoptim: null }, false, {});
+    expect(await evaluate(extended, "inner", "VERSION")).toBe("1.0");
+    expect(readdirSync(extended.env.PYTHONPATH?.split(":").at(-1) as string)).not.toContain("flashoptim.py");
+    expect((await installedVersions(python)).has("outer")).toBe(false);
+  });
+
+  it("put a pinned flashoptim before the installed one, where there is CUDA", async () => {
+    const extras = { requires: [], flashoptim: await buildWheel("flashoptim", "9.9", "unobtainable") };
+    expect(await withExtras(python, extras, false, {})).toEqual(python);
+    expect(await evaluate(await withExtras(python, extras, true, {}), "flashoptim", "VERSION")).toBe("9.9");
+  });
+
+  it("may not replace torch", async () => {
+    await Promise.all([buildWheel("torch", "1.0"), buildWheel("dated", "1.0", "torch<2")]);
+    const extras = { requires: ["dated"], flashoptim: null };
+    await expect(withExtras(python, extras, false, {})).rejects.toThrow("would replace torch with 1.0");
+  });
+});
+
+it("a user's interpreter is checked and never changed", async () => {
+  const named = { ...python, managed: null };
+  await expect(ensurePackages(named, ["base"])).rejects.toThrow(/lacks torch, numpy.*-m pip install torch==/);
+  expect(existsSync(join(`${python.managed}`, "base.installing"))).toBe(false);
+});
+
+it("the CPU build of torch is chosen only without a GPU, where pip has not been told a source", () => {
+  const linux = { gpu: false, platform: "linux" };
+  expect(indexArguments("global.timeout='60'", linux)).toEqual([
+    "--extra-index-url",
+    expect.stringMatching(/cpu$/),
+  ]);
+  expect(indexArguments("", { ...linux, gpu: true })).toEqual([]);
+  for (const config of ["global.index-url='x'", ":env:.find-links='x'", "install.extra-index-url='x'"]) {
+    expect(indexArguments(config, linux)).toEqual([]);
+  }
+});
+
+it("other programs' output loses its credentials", () => {
+  vi.stubEnv("HF_TOKEN", "hf_notARealToken");
+  expect(redact("hf_notARealToken at https://me:pw@example.org/simple")).toBe(
+    "*** at https://***@example.org/simple",
+  );
+});

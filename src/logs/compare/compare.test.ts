@@ -1,0 +1,187 @@
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { compareStudy } from "../../stats/study";
+import type { Comparison } from "../../stats/types";
+import { lacksShared, sharedPath } from "../../testing/needs";
+import { file, folder, lines, runFiles } from "../testing/files";
+import { type CompareLogsOptions, compareLogs } from "./compare";
+
+const compare = (ref: string[], candidate: string[], more: Partial<CompareLogsOptions> = {}) =>
+  compareLogs({ ref, candidate, ...more }).comparison;
+const warnings = ({ warnings }: Comparison) => warnings.map(({ message }) => message).join("\n");
+const table = (...rows: string[]) => file(lines(...rows));
+const ending = (loss: number | string) => table("step,loss,val_loss", "0,9,9", `500,4,${loss}`);
+
+describe("final losses", () => {
+  const [ref, candidate] = [file(lines(3.1, 3.2, 3.3)), file(lines(3.15, 3.26, 3.37))];
+
+  it("are compared as groups, or in order when paired", () => {
+    expect(compare([ref], [candidate])).toMatchObject({
+      verdict: "inconclusive",
+      paired: false,
+      step: null,
+      n: { reference: 3, candidate: 3 },
+    });
+    expect(compare([ref], [candidate], { paired: true })).toMatchObject({
+      verdict: "worse",
+      gap: expect.closeTo(0.06, 12),
+    });
+  });
+
+  it("can face logs", () => {
+    expect(compare([ref], [ending(3.2), ending(3.4)]).gap).toBeCloseTo(0.1, 12);
+  });
+
+  it("count a NaN as a diverged run", () => {
+    expect(compare([ref], [file(lines(3.1, "nan", 3.2))]).verdict).toBe("diverged");
+  });
+
+  it("must be picked when their labels name several arms", () => {
+    const both = table("optimizer,seed,val_loss", "adam,0,3.0", "adam,1,3.2", "lion,0,3.5", "lion,1,3.7");
+    expect(() => compare([both], [candidate])).toThrow(/has 4 runs[\s\S]*"lion seed=1"/);
+    expect(compare([`${both}#adam*`], [`${both}#lion*`]).gap).toBeCloseTo(0.5, 12);
+  });
+});
+
+describe("picking", () => {
+  const runs = table(
+    "Step,a2 - val/loss,a10 - val/loss,b10 - val/loss,b2 - val/loss,a - val/loss",
+    "300,3.0,3.5,3.7,3.1,9",
+  );
+
+  it("lists a file's runs rather than guess", () => {
+    expect(() => compare([runs], [runs])).toThrow(/has 5 runs.*#PATTERN[\s\S]*"a10"/);
+    expect(() => compare([`${runs}#c*`], [runs])).toThrow(/no run is named like "c\*"[\s\S]*"b2"/);
+  });
+
+  it("takes an exact name, or a pattern's runs in the order of their names", () => {
+    expect(compare([`${runs}#a`], [`${runs}#B2`]).gap).toBeCloseTo(-5.9, 12);
+    const { comparison, results } = compareLogs({
+      ref: [`${runs}#a?*`],
+      candidate: [`${runs}#b*`],
+      paired: true,
+    });
+    expect(comparison.pairs.map((pair) => `${pair.reference} ${pair.candidate}`)).toEqual([
+      "a2 b2",
+      "a10 b10",
+    ]);
+    expect(compareStudy(results)[0]?.ci90).toEqual(comparison.ci90);
+  });
+
+  it("leaves # in a file's name alone, and tells apart files of one name", () => {
+    const dir = folder({ "a/#1.csv": "step,val_loss\n5,3\n", "b/#1.csv": "step,val_loss\n5,4\n" });
+    const { runs } = compare([join(dir, "a/#1.csv")], [join(dir, "b/#1.csv")]);
+    expect([runs.reference[0]?.label, runs.candidate[0]?.label]).toEqual(["a/#1.csv", "b/#1.csv"]);
+  });
+
+  it("refuses a run given twice on a side, and warns of one on both", () => {
+    const one = ending(3);
+    expect(() => compare([one, one], [ending(4)])).toThrow(/given twice/);
+    expect(warnings(compare([one], [one]))).toContain("on both sides");
+  });
+
+  const metrics = (shift: number) =>
+    table("step,loss,val_wiki_loss,val_code_loss,bpb", `900,${[1, 2, 3, 4].map((k) => k * shift)}`);
+
+  it("lists the metrics when the choice is unclear", () => {
+    const listed = /--metric:\n {2}"val_wiki_loss"\n {2}"val_code_loss"$/;
+    expect(() => compare([metrics(1)], [metrics(2)])).toThrow(listed);
+    expect(() => compare([metrics(1)], [metrics(2)], { metric: "val*" })).toThrow(listed);
+    expect(() => compare([metrics(1)], [metrics(2)], { metric: "nope" })).toThrow(/no series like "nope"/);
+    expect(() => compare([table("step,g_loss,d_loss", "1,2,3")], [ending(3)])).toThrow(
+      /several training losses/,
+    );
+  });
+
+  it.each([
+    ["train_loss", 1],
+    ["loss", 1],
+    ["*wiki*", 2],
+    ["code", 3],
+    ["bpb", 4],
+  ])("finds the metric %s", (metric, gap) => {
+    expect(compare([metrics(1)], [metrics(2)], { metric }).gap).toBe(gap);
+  });
+
+  it("compares formats with each other, but never held-out with training loss", () => {
+    const llmC = table("s:499 trl:4.5", "s:500 tel:3.25");
+    expect(compare([ending(3)], [llmC])).toMatchObject({ metric: "val_loss", step: 500, gap: 0.25 });
+    expect(() => compare([ending(3)], [table("step,val_loss", "500,3")], { metric: "loss" })).toThrow(
+      /held-out loss in .* training loss in/,
+    );
+    expect(() => compare([ending(3)], [table("epoch,val_loss", "500,3")])).toThrow(/count different things/);
+  });
+});
+
+describe("curves", () => {
+  it("does not take NaN between evaluations for a divergence", () => {
+    const log = (last: string) => table("step,loss,val_loss", "1,5,nan", "2,4,4.5", "3,3,nan", `4,2,${last}`);
+    expect(compare([log("3.5")], [log("3.75")])).toMatchObject({ verdict: "inconclusive", gap: 0.25 });
+    expect(compare([log("3.5")], [log("nan")]).verdict).toBe("diverged");
+  });
+
+  it("does not average a training loss over all epochs", () => {
+    const log = (first: number, last: number) => table("epoch,loss", `1,${first}`, `2,${last}`);
+    expect(compare([log(9, 2)], [log(5, 2.5)])).toMatchObject({ metric: "train_loss", step: 2, gap: 0.5 });
+  });
+
+  it("pairs run files by their recorded seeds, whatever their order", () => {
+    const loss = (seed: number, gap: number) => (step: number) =>
+      3 + seed + gap * (1 + seed / 100) + 1 / (step + 1);
+    const dir = folder(
+      Object.assign(
+        {},
+        ...[0, 1, 2].flatMap((s) => [
+          runFiles("ref", s, 9, loss(s, 0)),
+          runFiles("lion", s, 9, loss(s, 0.1)),
+        ]),
+      ),
+    );
+    const files = (arm: string, seeds: number[]) => seeds.map((seed) => join(dir, `${arm}_s${seed}.csv`));
+    for (const paired of [undefined, true]) {
+      expect(compare(files("ref", [0, 1, 2]), files("lion", [2, 0, 1]), { paired })).toMatchObject({
+        candidate: "lion",
+        reference: "ref",
+        verdict: "worse",
+        paired: true,
+        metric: "val_loss",
+        step: 9,
+        gap: expect.closeTo(0.101, 9),
+      });
+    }
+  });
+});
+
+describe.skipIf(lacksShared())("real logs", () => {
+  const origin = (...names: string[]) =>
+    names.map((name) => sharedPath("origin/sample-output", `${name}.csv`));
+  const codes = ({ warnings }: Comparison) => warnings.map(({ code }) => code);
+
+  it("do not make flash look better for running longer", () => {
+    const found = compare(origin("ref_s0", "ref_s1"), origin("flash_s0"));
+    expect(found).toMatchObject({
+      verdict: "inconclusive",
+      metric: "train_loss",
+      step: 1110,
+      provisional: true,
+    });
+    expect(found.gap).toBeCloseTo(5.8638 - (5.8831 + 5.8947) / 2, 3);
+    expect(codes(found)).toContain("unequal-lengths");
+    expect(codes(found)).not.toContain("near-identical");
+  });
+
+  it("show that the original linear arm is flash", () => {
+    expect(codes(compare(origin("flash_s0"), origin("linear_s0")))).toContain("near-identical");
+  });
+
+  it("give modded-nanogpt's final losses", () => {
+    const side = (name: string) =>
+      [1, 2, 3].map((run) => sharedPath("data/curves/modded-nanogpt", `${name}_run${run}.txt`));
+    const found = compare(side("baseline"), side("this_pr"));
+    expect([found.step, found.runs.reference.map(({ loss }) => loss)]).toEqual([
+      1390,
+      [3.2821, 3.2802, 3.2758],
+    ]);
+    expect(found.gap).toBeCloseTo(-0.0034 / 3, 9);
+  });
+});

@@ -1,0 +1,92 @@
+/** The runs that `FILE` or `FILE#PATTERN` stands for. */
+
+import { existsSync } from "node:fs";
+import { basename, resolve, sep } from "node:path";
+import { InputError } from "../../errors";
+import { mapSides } from "../../stats/entries";
+import type { Sides } from "../../stats/types";
+import { checkRunCount } from "../limits";
+import { listNames, quote } from "../messages";
+import { readLog } from "../read";
+import { differInWords } from "../tables/groups";
+import type { Log, LogRun } from "../types";
+import { matching } from "./pattern";
+
+export interface Picked {
+  log: Log;
+  run: LogRun;
+}
+
+/** A path that exists is never split, as file names may have `#` in them. */
+function splitPattern(argument: string): { file: string; pattern?: string } {
+  if (existsSync(argument)) return { file: argument };
+  for (let at = argument.lastIndexOf("#"); at > 0; at = argument.lastIndexOf("#", at - 1)) {
+    const file = argument.slice(0, at);
+    if (existsSync(file)) return { file, pattern: argument.slice(at + 1) };
+  }
+  return { file: argument };
+}
+
+function pickFrom(log: Log, pattern: string | undefined, metric: string | undefined): LogRun[] {
+  const names = log.runs.flatMap((run) => run.name ?? []);
+  if (pattern !== undefined) {
+    const runs = matching(log.runs, pattern, (run) => [run.name ?? ""]);
+    // In the order of their names, so that `--paired` matches seed with seed.
+    const byName = new Intl.Collator("en", { numeric: true }).compare;
+    if (runs.length > 0) return runs.toSorted((a, b) => byName(a.name ?? "", b.name ?? ""));
+    const cure = names.length > 0 ? `Its runs:${listNames(names)}` : "It is one run: leave the pattern out.";
+    throw new InputError(`${log.file}: no run is named like ${quote(pattern)}. ${cure}`);
+  }
+  // Final losses labelled seed0, seed1 are one arm's; those labelled adam_s0, lion_s0 are not.
+  const isList = log.runs.every(({ series }) => series.every(({ steps }) => steps.length === 1));
+  if (log.runs.length === 1 || (isList && !differInWords(names))) return log.runs;
+  const named = metric?.includes(" - ")
+    ? log.runs.filter((run) => matching(run.series, metric, ({ name }) => [name]).length > 0)
+    : [];
+  if (named.length > 0) return named;
+  throw new InputError(
+    `${log.file} has ${log.runs.length} runs. Pick some as ${quote(`${basename(log.file)}#PATTERN`)}, where * stands for any text, so that #* takes all:${listNames(names)}`,
+  );
+}
+
+/** Picks each side's runs, reading a file once however often it is named. */
+export function pickRuns(sides: Sides<string[]>, metric: string | undefined): Sides<Picked[]> {
+  const logs = new Map<string, Log>();
+  return mapSides(sides, (side) => {
+    checkRunCount("The files given", side.length);
+    const picked = new Map<LogRun, Picked>();
+    for (const { file, pattern } of side.map(splitPattern)) {
+      const log = logs.get(resolve(file)) ?? readLog(file, { metric });
+      logs.set(resolve(file), log);
+      for (const run of pickFrom(log, pattern, metric)) {
+        if (picked.has(run))
+          throw new InputError(
+            `${describe({ log, run })} is given twice on one side. A run counts once: remove one.`,
+          );
+        checkRunCount("The files given", picked.set(run, { log, run }).size);
+      }
+    }
+    return [...picked.values()];
+  });
+}
+
+export function describe({ log, run }: Picked): string {
+  return run.name === null ? log.file : `${log.file}#${run.name}`;
+}
+
+/** Short names that tell the runs apart: their own, else as much of each path as it takes. */
+export function labelRuns(picks: Picked[]): Map<LogRun, string> {
+  const paths = [...new Map(picks.map(({ log, run }) => [run, resolve(log.file).split(sep)]))];
+  const deepest = Math.max(...paths.map(([, path]) => path.length));
+  // The runs of a plain list have only numbers for names.
+  for (let depth = picks.some(({ log }) => log.axis === "final") ? 1 : 0; ; depth++) {
+    const labels = paths.map(([{ name }, path]) => {
+      const file = path.slice(-Math.max(depth, 1)).join("/");
+      return name === null ? file : depth === 0 ? name : `${file}#${name}`;
+    });
+    const distinct = new Set(labels).size === labels.length;
+    if (distinct || depth >= deepest) {
+      return new Map(paths.map(([run], at) => [run, `${labels[at]}${distinct ? "" : ` (${at + 1})`}`]));
+    }
+  }
+}
