@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { waitUntil, yardstick } from "../launch/testing/command";
+import { waitUntil, yardstick } from "../testing/command";
 import { put, sandbox } from "./testing/files";
 
 const LINES = Array.from({ length: 100 }, (_, i) => `{"body": "Article ${i}"}\n`).join("");

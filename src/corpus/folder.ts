@@ -1,8 +1,10 @@
-import { readdir, readFile } from "node:fs/promises";
+import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../errors";
-import { type Corpus, FORMAT } from "../study/plan";
+import { readJsonIfWhole } from "../files/read";
+import { checkFormat } from "../study/format";
+import type { Corpus } from "../study/plan";
 import { matchNames } from "./patterns";
 import type { Watch } from "./progress";
 import { inspectShards } from "./shard";
@@ -68,7 +70,7 @@ export async function corpusOf(
 }
 
 async function openListed(folder: string, watch: Watch): Promise<Corpus> {
-  const manifest = await readManifest(folder);
+  const manifest = readManifest(folder);
   if (!manifest.val || manifest.train.length === 0) {
     throw new InputError(
       `${folder} has no ${manifest.val ? "training" : "held-out"} text, and a study needs both. ` +
@@ -85,14 +87,10 @@ async function openListed(folder: string, watch: Watch): Promise<Corpus> {
   return corpus;
 }
 
-async function readManifest(folder: string): Promise<Manifest> {
+function readManifest(folder: string): Manifest {
   const file = join(folder, MANIFEST);
-  const stored = await readFile(file, "utf8")
-    .then(JSON.parse)
-    .catch(() => undefined);
-  if (stored?.format > FORMAT) {
-    throw new InputError(`${file} has format ${stored.format}, from a newer Yardstick. Upgrade to read it.`);
-  }
+  const stored = readJsonIfWhole(file);
+  checkFormat(stored, file);
   const manifest = Manifest.safeParse(stored);
   if (manifest.success) return manifest.data;
   throw new InputError(`${file} is damaged, or was not written by \`yardstick corpus\`. Make it again.`);

@@ -7,14 +7,15 @@ const READ_FAULTS: Record<string, string> = {
   EACCES: "may not be read. Check its permissions.",
 };
 
+/** Each goes on with "another folder". */
 const WRITE_FAULTS: Record<string, string> = {
-  ENOSPC: "the disk is full",
-  EDQUOT: "the disk quota is used up",
-  EACCES: "permission is denied",
-  EPERM: "permission is denied",
-  EROFS: "the file system is read-only",
-  EEXIST: "a file stands where a folder is needed",
-  ENOTDIR: "a file stands where a folder is needed",
+  ENOSPC: "the disk is full. Free some space, or choose",
+  EDQUOT: "the disk quota is used up. Free some space, or choose",
+  EACCES: "permission is denied. Choose",
+  EPERM: "permission is denied. Choose",
+  EROFS: "the file system is read-only. Choose",
+  EEXIST: "a file stands where a folder is needed. Choose",
+  ENOTDIR: "a file stands where a folder is needed. Choose",
 };
 
 const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException | undefined)?.code ?? "";
@@ -30,8 +31,6 @@ export function refuseUnwritable(path: string, setting: string): (error: unknown
   return (error) => {
     const fault = WRITE_FAULTS[codeOf(error)];
     if (!fault) throw error;
-    throw new InputError(
-      `Cannot write to ${path}: ${fault}. Mend that, or choose another place with ${setting}.`,
-    );
+    throw new InputError(`Cannot write to ${path}: ${fault} another folder with ${setting}.`);
   };
 }

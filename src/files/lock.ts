@@ -27,7 +27,7 @@ async function acquire(path: string, { signal, onWait }: LockOptions): Promise<(
   await mkdir(dirname(path), { recursive: true });
   for (let tries = 0; ; tries++) {
     try {
-      // A suspended machine loses its lock. That must not crash it: what it wrote is checked by hash.
+      // A suspended machine loses its lock. That must not crash it: what it writes is atomic, or checked by hash.
       const onCompromised = (): void => {};
       return await lock(path, { lockfilePath: path, realpath: false, stale: STALE_MS, onCompromised });
     } catch (error) {

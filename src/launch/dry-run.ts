@@ -1,3 +1,5 @@
+import { sum } from "../stats/moments";
+import { count } from "../stats/words/numbers";
 import { readRecord } from "../study/folder/store";
 import type { RunTask, Task } from "../study/plan";
 import { foldersOf, type RunnableStudy, requireRunnable, type Study } from "../study/study";
@@ -7,7 +9,6 @@ import { assumedRate, H100_TOKENS_PER_S, TINY_TOKENS_PER_S, tokensPerStep } from
 import { formatCount, formatDuration } from "./progress";
 
 const isRun = (task: Task): task is RunTask => task.kind === "run";
-const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 /** The speed of each arm in the runs that it has finished. */
 function measuredRates(study: RunnableStudy, { tasks }: Work): Map<string, { rate: number; device: string }> {
@@ -47,7 +48,7 @@ function describeCost(study: RunnableStudy, work: Work): string[] {
     const own = costs.filter((cost) => cost.arm === arm);
     const known = measured.get(arm);
     const rate = known ? ` at the ${formatCount(known.rate)} tokens/s measured on ${known.device}` : "";
-    return `  ${arm}: ${own.length} ${own.length === 1 ? "run" : "runs"}, ${total(own).text}${rate}`;
+    return `  ${arm}: ${count(own.length, "run")}, ${total(own).text}${rate}`;
   });
   const { seconds, text } = total(costs);
   const unit = first.model === "gpt-tiny" ? "worker-hours" : "GPU-hours";

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { beforeAll, expect, it } from "vitest";
 import { makeStudy, SMALL } from "../study/testing/studies";
+import { filesIn, numbersOf, processesOf, recordsIn, waitUntil, yardstick } from "../testing/command";
 import { setUpPython } from "./python/packages";
-import { filesIn, numbersOf, processesOf, recordsIn, waitUntil, yardstick } from "./testing/command";
 
 const STUDY = { recipe: { ...SMALL.recipe, steps: 120, evalEvery: 20 }, checkpointEveryS: 0.1 };
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGKILL"] as const;

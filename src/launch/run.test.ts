@@ -3,11 +3,12 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, it, vi } from "vitest";
 import { loadStudy } from "../study/load";
 import { openStudy } from "../study/open";
-import { editStudy, makeStudy, readTree, SMALL, scratch, shard, write } from "../study/testing/studies";
+import { editStudy, makeStudy, readTree, SMALL, shard } from "../study/testing/studies";
+import { filesIn, processesOf, recordsIn, yardstick } from "../testing/command";
+import { scratchFolder, write } from "../testing/scratch";
 import type { Progress } from "./progress";
 import { setUpPython } from "./python/packages";
 import { runStudy } from "./run";
-import { filesIn, processesOf, recordsIn, yardstick } from "./testing/command";
 
 const NO_PYTHON = { env: { YARDSTICK_PYTHON: "/no/such/python" } };
 
@@ -62,7 +63,7 @@ def make(model, lr):
   it("then needs no Python, shards or source, and is not written to", async () => {
     for (const file of ["train.bin", "val.bin", "mine.py", ".work"])
       rmSync(join(dir, file), { recursive: true });
-    const [before, out] = [readTree(dir), scratch()];
+    const [before, out] = [readTree(dir), scratchFolder()];
     const again = await yardstick(["run", dir, "--out", out], NO_PYTHON);
     expect(again).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("Nothing to run.") });
     expect((await loadStudy(openStudy(dir, { out }))).runs).toHaveLength(4);
@@ -171,7 +172,7 @@ describe("refuses before any training", () => {
 });
 
 it("gives the paper's cost without Python, a download or a file", async () => {
-  const cwd = scratch();
+  const cwd = scratchFolder();
   const { exitCode, stdout } = await yardstick(["run", "paper", "--dry-run"], {
     cwd,
     env: { ...NO_PYTHON.env, HF_HUB_OFFLINE: "1" },

@@ -1,7 +1,8 @@
 import { renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { isSamePath } from "../files/places";
-import { writeIfChanged, writeInto } from "../files/write";
+import { writeInto } from "../files/write";
+import { makeWorkFolder } from "../study/folder/store";
 import { savePlanned } from "../study/planning";
 import type { RunnableStudy } from "../study/study";
 import type { Work } from "../study/work";
@@ -22,7 +23,7 @@ export async function stageWork(study: RunnableStudy, work: Work): Promise<void>
   const { out } = study;
   const { corpus, shardFiles } = work.inputs;
   await savePlanned(study, work, { checkpoints: true });
-  writeIfChanged(join(out, ".work", ".gitignore"), "*\n");
+  makeWorkFolder(out);
   for (const { path, sha256 } of corpus ? [...corpus.train, corpus.val] : []) {
     const target = shardFiles?.get(sha256);
     if (target) link(target, join(out, path));

@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { execa } from "execa";
 import { expect, it } from "vitest";
-import { packagePath } from "../paths";
+import { yardstick } from "../testing/command";
 import { folder, lines } from "./testing/files";
 
 const cwd = folder({
@@ -12,23 +11,22 @@ const cwd = folder({
   "runs.csv": lines("Step,<img src=x> - val/loss,b - val/loss", "5,3.5,3.25"),
 });
 
-const yardstick = (...args: string[]) =>
-  execa(process.execPath, [packagePath("dist/cli/main.js"), ...args], { cwd, reject: false });
+const command = (...args: string[]) => yardstick(args, { cwd });
 
 it("curves prints strict JSON, and its notes apart", async () => {
-  const { exitCode, stdout, stderr } = await yardstick("curves", "run.csv", "--json");
+  const { exitCode, stdout, stderr } = await command("curves", "run.csv", "--json");
   expect([exitCode, JSON.parse(stdout)]).toEqual([
     0,
     { format: "csv", series: [{ name: "loss", points: 2, first: [1, 3.5], last: [2, null] }] },
   ]);
   expect(stderr).toContain("repeat a step");
-  expect((await yardstick("curves", "run.csv")).stdout).toMatch(
+  expect((await command("curves", "run.csv")).stdout).toMatch(
     /loss +training +2 \(1 not finite\) +3.5 at step 1/,
   );
 });
 
 it("compare prints one comparison", async () => {
-  const { exitCode, stdout } = await yardstick(
+  const { exitCode, stdout } = await command(
     "compare",
     "--ref",
     "ref.txt",
@@ -46,7 +44,7 @@ it("compare prints one comparison", async () => {
 });
 
 it("compare writes a page in which names stay text", async () => {
-  const { stdout } = await yardstick(
+  const { stdout } = await command(
     "compare",
     "--ref",
     "runs.csv#<*",
@@ -66,6 +64,6 @@ it.each([
   [["--candidate", "new.txt", "--margin", "0"], "positive number"],
   [["--candidate", "new.txt", "--html", "ref.txt"], "ref.txt exists"],
 ])("compare exits with 2 on %j", async (args, message) => {
-  const { exitCode, stdout, stderr } = await yardstick("compare", "--ref", "ref.txt", ...args);
+  const { exitCode, stdout, stderr } = await command("compare", "--ref", "ref.txt", ...args);
   expect([exitCode, stdout, stderr]).toEqual([2, "", expect.stringContaining(message)]);
 });

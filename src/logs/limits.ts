@@ -1,10 +1,9 @@
 import { InputError } from "../errors";
+import { whole } from "../stats/words/numbers";
 
 export const MAX_LINES = 3_000_000;
 export const MAX_LINE_LENGTH = 4_000_000;
 export const MAX_RUNS = 2_000;
-
-const count = (value: number) => value.toLocaleString("en-US");
 
 /** Refuses before any parsing, in one pass that allocates nothing. */
 export function checkLines(file: string, text: string): void {
@@ -13,12 +12,12 @@ export function checkLines(file: string, text: string): void {
     const end = found < 0 ? text.length : found;
     if (end - start > MAX_LINE_LENGTH) {
       throw new InputError(
-        `${file}: line ${line} is over the limit of ${count(MAX_LINE_LENGTH)} characters. Remove it, or keep only the losses.`,
+        `${file}: line ${line} is over the limit of ${whole(MAX_LINE_LENGTH)} characters. Remove it, or keep only the losses.`,
       );
     }
     if (line > MAX_LINES) {
       throw new InputError(
-        `${file}: over the limit of ${count(MAX_LINES)} lines. Keep only the losses, or thin them.`,
+        `${file}: over the limit of ${whole(MAX_LINES)} lines. Keep only the losses, or thin them.`,
       );
     }
     start = end + 1;
@@ -28,6 +27,6 @@ export function checkLines(file: string, text: string): void {
 export function checkRunCount(where: string, runs: number): void {
   if (runs <= MAX_RUNS) return;
   throw new InputError(
-    `${where}: over the limit of ${count(MAX_RUNS)} runs. Give fewer; if these are one run's losses, add a step column.`,
+    `${where}: over the limit of ${whole(MAX_RUNS)} runs. Give fewer; if these are one run's losses, add a step column.`,
   );
 }

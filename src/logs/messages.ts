@@ -13,7 +13,3 @@ export function listNames(names: string[]): string {
   if (distinct.length > MOST_LISTED) lines.push(`and ${distinct.length - MOST_LISTED} more`);
   return lines.map((line) => `\n  ${line}`).join("");
 }
-
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}

@@ -3,12 +3,12 @@
 import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { InputError } from "../errors";
+import { isFolder } from "../files/places";
 import type { Imported, Results } from "../results/types";
 import { DEFAULT_MARGIN } from "../stats/compare";
 import { readRunFolder } from "./folder";
 import { isDriverFile } from "./formats/driver";
 import { isRunSummary, readJsonFile } from "./formats/run-files";
-import { isFolder } from "./read";
 import { toResults, toRun } from "./runs";
 
 const REFERENCE = "ref";

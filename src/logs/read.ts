@@ -1,6 +1,7 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { InputError } from "../errors";
+import { isFolder } from "../files/places";
 import { asJson, readSource } from "./file";
 import { readRunFolder } from "./folder";
 import { isDriverFile } from "./formats/driver";
@@ -35,14 +36,6 @@ export function readLog(file: string, options: ReadLogOptions = {}): Log {
     return readLog(curve, options);
   }
   return toLog(file, readSource(source, document), source.notes);
-}
-
-export function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }
 
 const isStudy = (dir: string) => existsSync(join(dir, "plan.json")) && isFolder(join(dir, "runs"));

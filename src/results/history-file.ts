@@ -1,5 +1,7 @@
 import { join } from "node:path";
 import { z } from "zod";
+import { writeJson } from "../files/write";
+import { FORMAT } from "../study/plan";
 import { readVital } from "./files";
 import type { VerdictSeen } from "./types";
 
@@ -23,4 +25,8 @@ export function historyPath(dir: string): string {
 export async function readHistory(dir: string): Promise<VerdictSeen[]> {
   const cure = "Restore it, or delete it to forget which verdicts were seen.";
   return (await readVital(historyPath(dir), history, cure))?.seen ?? [];
+}
+
+export function writeHistory(dir: string, seen: VerdictSeen[]): void {
+  writeJson(historyPath(dir), { format: FORMAT, seen });
 }

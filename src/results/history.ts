@@ -1,14 +1,10 @@
-import { lock } from "proper-lockfile";
-import writeFileAtomic from "write-file-atomic";
+import { withLock } from "../files/lock";
 import { compareStudy } from "../stats/study";
-import { FORMAT } from "../study/plan";
-import { historyPath, readHistory } from "./history-file";
+import { historyPath, readHistory, writeHistory } from "./history-file";
 import { seedTasks } from "./tasks";
 import type { Results, VerdictSeen } from "./types";
 
 const READ_ONLY = new Set(["EACCES", "EPERM", "EROFS"]);
-/** Waits long enough for the lock of a killed command to go stale. */
-const LOCK = { realpath: false, stale: 5000, retries: { retries: 80, minTimeout: 20, maxTimeout: 100 } };
 
 /**
  * Notes in `history.json` that these results' verdicts were shown, so that a later change of seeds or
@@ -17,20 +13,13 @@ const LOCK = { realpath: false, stale: 5000, retries: { retries: 80, minTimeout:
 export async function recordVerdictsSeen(dir: string, results: Results): Promise<void> {
   const look = lookAt(results);
   if (unseen(look, await readHistory(dir)).length === 0) return;
-  const release = await lock(historyPath(dir), LOCK).catch((error: NodeJS.ErrnoException) => {
-    if (READ_ONLY.has(error.code ?? "")) return null;
-    throw error;
-  });
-  if (!release) return;
-  try {
+  await withLock(`${historyPath(dir)}.lock`, {}, async () => {
     const seen = await readHistory(dir);
     const comparisons = unseen(look, seen);
-    if (comparisons.length === 0) return;
-    const content = { format: FORMAT, seen: [...seen, { ...look, comparisons }] };
-    await writeFileAtomic(historyPath(dir), `${JSON.stringify(content, null, 2)}\n`);
-  } finally {
-    await release();
-  }
+    if (comparisons.length > 0) writeHistory(dir, [...seen, { ...look, comparisons }]);
+  }).catch((error: NodeJS.ErrnoException) => {
+    if (!READ_ONLY.has(error.code ?? "")) throw error;
+  });
 }
 
 /** The ids are those planned, not those done: finishing a fixed design in parts changes nothing. */

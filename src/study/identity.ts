@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
+import { isObject } from "../files/read";
 import type { Corpus, ModelSpec, OptimizerSpec, ProbeTask, RunTask, SplitErrorTask } from "./plan";
 
 /** A task before it has an identity. */
@@ -14,7 +15,7 @@ export interface Circumstances {
 }
 
 function sortKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  if (!isObject(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 

@@ -3,11 +3,12 @@ import { join, resolve } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { packagePath } from "../paths";
 import { lacksShared, sharedPath } from "../testing/needs";
+import { scratchFolder, write } from "../testing/scratch";
 import { initStudy } from "./init";
 import { loadStudy } from "./load";
 import { openStudy, studyEnvironment } from "./open";
 import { PRESET_NAMES } from "./settings/schema";
-import { editStudy, finish, makeStudy, open, scratch, workOf, write } from "./testing/studies";
+import { editStudy, finish, makeStudy, open, workOf } from "./testing/studies";
 
 afterEach(() => void vi.unstubAllEnvs());
 
@@ -20,7 +21,7 @@ describe("openStudy", () => {
   });
 
   it("gives a kernel the same study through the environment, unless a cell names another", () => {
-    const study = openStudy("gpu", { out: scratch(), train: ["a.bin", "b c.bin"], val: "val.bin" });
+    const study = openStudy("gpu", { out: scratchFolder(), train: ["a.bin", "b c.bin"], val: "val.bin" });
     for (const [name, value] of Object.entries(studyEnvironment(study))) vi.stubEnv(name, value);
     expect(openStudy()).toEqual(study);
     expect(openStudy("cpu")).toMatchObject({ out: resolve("out/cpu"), shards: null });
@@ -28,12 +29,12 @@ describe("openStudy", () => {
 
   it("says what is wrong with a name", () => {
     expect(() => openStudy("gpuu")).toThrow("gpuu: no such study");
-    expect(() => openStudy(scratch())).toThrow("has no study.json");
+    expect(() => openStudy(scratchFolder())).toThrow("has no study.json");
     expect(() => openStudy("gpu", { train: "a.bin" })).toThrow("Give both --train and --val");
   });
 
   it("never overwrites a study.json that a person has edited", async () => {
-    const [dir, out] = [makeStudy(), scratch()];
+    const [dir, out] = [makeStudy(), scratchFolder()];
     await finish(dir, { out });
     editStudy(dir, { seeds: 3 });
     await finish(dir, { out });
@@ -44,17 +45,17 @@ describe("openStudy", () => {
   });
 
   it("names the cure when --out cannot be written", async () => {
-    const out = join(write(join(scratch(), "file"), ""), "out");
+    const out = join(write(join(scratchFolder(), "file"), ""), "out");
     await expect(loadStudy(openStudy("cpu", { out }))).rejects.toThrow("Choose another folder with --out");
   });
 
   it("loads a study that has not fetched its corpus yet", async () => {
-    const { plan, pending } = await loadStudy(openStudy("gpu", { out: scratch() }));
+    const { plan, pending } = await loadStudy(openStudy("gpu", { out: scratchFolder() }));
     expect([plan.corpus, pending.length]).toEqual([null, 22]);
   });
 
   it.skipIf(lacksShared())("reads a folder of the original scripts", async () => {
-    const study = openStudy(sharedPath("origin/sample-output"), { out: scratch() });
+    const study = openStudy(sharedPath("origin/sample-output"), { out: scratchFolder() });
     expect(study.settings).toBeNull();
     expect((await loadStudy(study)).runs).toHaveLength(4);
   });
@@ -62,13 +63,13 @@ describe("openStudy", () => {
 
 describe("initStudy", () => {
   it.each(PRESET_NAMES)("writes the %s preset's study", async (preset) => {
-    const dir = scratch();
+    const dir = scratchFolder();
     initStudy(dir, { preset });
-    expect((await workOf(dir)).tasks).toEqual((await workOf(preset, { out: scratch() })).tasks);
+    expect((await workOf(dir)).tasks).toEqual((await workOf(preset, { out: scratchFolder() })).tasks);
   });
 
   it("adds the schema and the notebooks, and replaces nothing", () => {
-    const dir = scratch();
+    const dir = scratchFolder();
     const names = readdirSync(packagePath("notebooks")).filter((name) => name.endsWith(".ipynb"));
     const own = write(join(dir, "notebooks", `${names[0]}`), "mine");
     initStudy(dir, { preset: "cpu", train: join(dir, "data/t.bin"), val: join(dir, "data/v.bin") });

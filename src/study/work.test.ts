@@ -2,6 +2,7 @@ import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { writeJson } from "../files/write";
+import { scratchFolder, write } from "../testing/scratch";
 import { readInputs } from "./folder/inputs";
 import { taskFile } from "./folder/store";
 import { NUMERICS, type Task } from "./plan";
@@ -14,10 +15,8 @@ import {
   open,
   readTree,
   SMALL,
-  scratch,
   shard,
   workOf,
-  write,
   writeRecord,
 } from "./testing/studies";
 import { findWork } from "./work";
@@ -97,7 +96,7 @@ describe("a finished study", () => {
     await finish(dir);
     for (const file of ["train.bin", "val.bin", "opt.py", "sources"])
       rmSync(join(dir, file), { recursive: true });
-    const moved = join(scratch(), "moved");
+    const moved = join(scratchFolder(), "moved");
     renameSync(dir, moved);
     expect(await missing(moved)).toEqual([]);
     editStudy(moved, { arms: [USER_ARM], corpus: { ...SMALL.corpus, description: "Reworded" } });
@@ -112,7 +111,7 @@ describe("a finished study", () => {
     await finish(dir);
     const look = { at: "2026-01-01T00:00:00Z", margin: 0.01, comparisons: [] };
     writeJson(join(dir, "history.json"), { format: 1, seen: [look] });
-    const [before, out] = [readTree(dir), scratch()];
+    const [before, out] = [readTree(dir), scratchFolder()];
     await finish(dir, { out });
     await finish(dir, { out });
     expect(readTree(dir)).toEqual(before);
@@ -122,7 +121,7 @@ describe("a finished study", () => {
   });
 
   it("holds no absolute path", async () => {
-    const [data, out] = [makeStudy(), scratch()];
+    const [data, out] = [makeStudy(), scratchFolder()];
     await finish("cpu", { out, train: join(data, "train.bin"), val: join(data, "val.bin") });
     expect(Object.values(readTree(out)).join()).not.toMatch(/"\//);
     expect(await missing(out)).toEqual([]);

@@ -1,11 +1,19 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { dirname, join } from "node:path";
+import { afterAll } from "vitest";
 
-/** An empty folder that is removed after the current test. */
+const root = realpathSync(mkdtempSync(join(tmpdir(), "yardstick test ")));
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+/** A new folder outside the checkout, with a space in its path, that is removed after the test file. */
 export function scratchFolder(): string {
-  const dir = mkdtempSync(join(tmpdir(), "yardstick-results-"));
-  onTestFinished(() => rmSync(dir, { recursive: true }));
-  return dir;
+  return mkdtempSync(join(root, "t"));
+}
+
+/** Writes a file and any folder that it needs, and gives its path. */
+export function write(file: string, content: string | Uint8Array): string {
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, content);
+  return file;
 }

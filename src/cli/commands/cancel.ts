@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { count } from "../../stats/words/numbers";
 
 export function register(program: Command): void {
   program
@@ -11,8 +12,8 @@ export function register(program: Command): void {
       const { openStudy } = await import("../../study/open.js");
       const { cancelStudy } = await import("../../launch/backends/cancel.js");
       const study = openStudy(name, options);
-      const count = await cancelStudy(study);
-      const ended = `Ended ${count} ${count === 1 ? "job" : "jobs"}. Results and checkpoints are kept.`;
-      console.log(count > 0 ? ended : `${study.out} has no jobs on a cluster.`);
+      const jobs = await cancelStudy(study);
+      const ended = `Ended ${count(jobs, "job")}. Results and checkpoints are kept.`;
+      console.log(jobs > 0 ? ended : `${study.out} has no jobs on a cluster.`);
     });
 }

@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { BuildCorpusOptions } from "../../corpus/build";
 import type { Manifest } from "../../corpus/folder";
-
-const INTERRUPTED = 130;
+import { count } from "../../stats/words/numbers";
+import { INTERRUPTED, interruptSignal } from "../interrupts";
 
 const EXAMPLES = `
 Examples:
@@ -12,8 +12,6 @@ Examples:
   yardstick corpus --dataset allenai/c4 'en/c4-train.0000?-of-01024.json.gz' --out c4`;
 
 function describeCorpus({ train, val, documents }: Manifest, folder: string): string {
-  const count = (n: number, noun: string): string =>
-    `${n.toLocaleString("en-US")} ${noun}${n === 1 ? "" : "s"}`;
   const tokens = train.reduce((sum, shard) => sum + shard.tokens, 0);
   return [
     `Training: ${count(documents.train, "document")}, ${count(tokens, "token")}, ${count(train.length, "shard")}`,
@@ -28,15 +26,14 @@ async function run(files: string[], flags: BuildCorpusOptions & { json?: boolean
   const { watchSetup } = await import("../../launch/progress.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const printer = terminalProgress();
-  const interrupt = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
+  const signal = interruptSignal();
   try {
     const { onProgress } = watchSetup(printer.update);
-    const options = { ...flags, onProgress, signal: interrupt.signal };
+    const options = { ...flags, onProgress, signal };
     const manifest = await buildCorpus(files, options).finally(printer.close);
     console.log(flags.json ? JSON.stringify(manifest) : describeCorpus(manifest, resolve(flags.out)));
   } catch (error) {
-    if (!interrupt.signal.aborted) throw error;
+    if (!signal.aborted) throw error;
     console.error("Interrupted. No shards were written; a download goes on from where it stopped.");
     process.exitCode = INTERRUPTED;
   }

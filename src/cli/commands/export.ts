@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { ExportOptions } from "../../launch/exchange/export";
+import { count } from "../../stats/words/numbers";
 import type { OpenOptions } from "../../study/open";
 import { addSelectionOptions, addStudyOptions } from "../study-options";
 
@@ -17,7 +18,7 @@ async function exportMissing(
     printer.close,
   );
   if (tasks === 0) return console.log("Nothing is missing, so nothing was exported.");
-  console.log(`Exported ${tasks} ${tasks === 1 ? "task" : "tasks"} to ${folder}.`);
+  console.log(`Exported ${count(tasks, "task")} to ${folder}.`);
   if (absentShards.length > 0) {
     console.log(
       `Put the shards there, or export with --shards: ${absentShards.map(({ path }) => path).join(", ")}`,

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
+import { quote } from "../../launch/backends/shell";
 import type { InitOptions } from "../../study/init";
 
 async function init(dir: string, flags: InitOptions): Promise<void> {
   const { initStudy } = await import("../../study/init.js");
   initStudy(dir, flags);
-  const quoted = /^[\w./-]+$/.test(dir) ? dir : `'${dir.replaceAll("'", "'\\''")}'`;
+  const quoted = /^[\w./-]+$/.test(dir) ? dir : quote(dir);
   console.log(`Wrote study.json and notebooks/ in ${dir}. Edit them, then:`);
   console.log(`  yardstick run ${quoted} --dry-run\n  yardstick report ${quoted}\n  yardstick lab ${quoted}`);
 }

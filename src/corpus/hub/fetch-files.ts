@@ -8,7 +8,7 @@ import { HUB_REPO } from "../source";
 import { type HubRepo, RepoCache } from "./cache";
 import { fromCache, hasMoved, type Wanted } from "./cached-files";
 import { download } from "./download";
-import { isInside, listBeside, type RemoteFile, resolveCommit } from "./listing";
+import { isRepoPath, listBeside, type RemoteFile, resolveCommit } from "./listing";
 import { connect, HubError, retrying } from "./requests";
 import { hubSettings } from "./settings";
 import type { Snapshot } from "./transfer";
@@ -24,7 +24,7 @@ export async function fetchHubFiles(
 ): Promise<string[][]> {
   const groups = patterns.map((group) => group.flatMap(expandRanges));
   if (!HUB_REPO.test(repo.name)) throw new InputError(`${repo.name} is not a hub name like owner/name.`);
-  const outside = [revision, ...groups.flat()].find((name) => !isInside(name));
+  const outside = [revision, ...groups.flat()].find((name) => !isRepoPath(name));
   if (outside !== undefined) throw new InputError(`"${outside}" is not a name inside ${repo.name}.`);
 
   const hub = hubSettings();

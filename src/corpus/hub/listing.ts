@@ -14,7 +14,7 @@ export interface RemoteFile {
 }
 
 /** Whether a name, from the user or the hub, stays inside the folder that it is joined to. */
-export function isInside(path: string): boolean {
+export function isRepoPath(path: string): boolean {
   return !/[\\\0]/.test(path) && path.split("/").every((part) => !["", ".", ".."].includes(part));
 }
 
@@ -41,7 +41,7 @@ export async function listBeside(
       revision: commit,
       path: folder.replace(/^\.$/, ""),
     })) {
-      if (entry.type !== "file" || !isInside(entry.path)) continue;
+      if (entry.type !== "file" || !isRepoPath(entry.path)) continue;
       files.push({ path: entry.path, size: entry.size, hash: entry.lfs?.oid ?? entry.oid ?? "" });
     }
   } catch (error) {

@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { HUB_URL } from "@huggingface/hub";
 import { InputError } from "../../errors";
+import { readIfPresent } from "../../files/read";
 import { resolveLocal } from "../patterns";
 
 /** The environment variables of Hugging Face's own tools, read as they read them. */
@@ -47,19 +47,11 @@ function endpoint(value: string): string {
 
 function token(env: NodeJS.ProcessEnv, home: string): string | undefined {
   const file = local(env.HF_TOKEN_PATH || join(home, "token"));
-  const value = env.HF_TOKEN?.trim() || readIfThere(file).trim();
+  const value = env.HF_TOKEN?.trim() || readIfPresent(file)?.toString().trim() || "";
   // fetch would quote an invalid header value in its error.
   if (/[^\x21-\x7e]/.test(value)) {
     const origin = env.HF_TOKEN?.trim() ? "HF_TOKEN" : file;
     throw new InputError(`${origin} holds a space or another character that no token has. Copy it again.`);
   }
   return value || undefined;
-}
-
-function readIfThere(file: string): string {
-  try {
-    return readFileSync(file, "utf8");
-  } catch {
-    return "";
-  }
 }

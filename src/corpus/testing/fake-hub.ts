@@ -6,7 +6,7 @@ import { answer, type Exchange, Loopback, sendBytes } from "./loopback";
 export const TOKEN = "hf_onlyForTheLoopbackHub";
 
 /** As on the hub, larger files are kept under their SHA-256 and served from another origin. */
-export const LARGE_BYTES = 2000;
+const LARGE_BYTES = 2000;
 const PAGE_SIZE = 40;
 
 type Files = Map<string, Buffer>;

@@ -1,7 +1,7 @@
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
+import { scratchFolder, write } from "../../testing/scratch";
 import { HEADER_BYTES, shardHeader } from "../shard";
 
 const HUB_VARIABLES = [
@@ -16,22 +16,18 @@ const HUB_VARIABLES = [
 
 /** A folder for the current test, with caches of its own and none of the user's hub credentials. */
 export function sandbox(): string {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), "yardstick-corpus-")));
+  const folder = scratchFolder();
   for (const name of HUB_VARIABLES) vi.stubEnv(name, undefined);
   vi.stubEnv("YARDSTICK_CACHE", join(folder, "cache"));
   vi.stubEnv("HF_HOME", join(folder, "hf"));
   onTestFinished(() => {
     vi.unstubAllEnvs();
-    rmSync(folder, { recursive: true, force: true });
   });
   return folder;
 }
 
 export function put(folder: string, name: string, content: string | Uint8Array): string {
-  const path = join(folder, name);
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, content);
-  return path;
+  return write(join(folder, name), content);
 }
 
 /** A shard whose tokens differ with `seed`. */

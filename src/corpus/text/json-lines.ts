@@ -1,4 +1,5 @@
 import { InputError } from "../../errors";
+import { isObject, type JsonObject } from "../../files/read";
 import { MAX_CHARACTERS, type Piece } from "./pieces";
 
 /** Gives the text under `field` in each line as one document. */
@@ -47,11 +48,11 @@ export function noText(where: string, field: string, fieldsWithText: string[]): 
   );
 }
 
-function parseObject(line: string): Record<string, unknown> | undefined {
+function parseObject(line: string): JsonObject | undefined {
   try {
     // Files joined with `cat` keep each one's byte-order mark, which trimming removes.
     const value = JSON.parse(line.trim());
-    return value && typeof value === "object" && !Array.isArray(value) ? value : undefined;
+    return isObject(value) ? value : undefined;
   } catch {
     return undefined;
   }

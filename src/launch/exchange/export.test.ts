@@ -12,18 +12,17 @@ import {
   makeStudy,
   readTree,
   SMALL,
-  scratch,
   workOf,
-  write,
   writeRecord,
 } from "../../study/testing/studies";
+import { filesIn, numbersOf, ON_CPU, waitUntil, yardstick } from "../../testing/command";
+import { scratchFolder, write } from "../../testing/scratch";
 import { setUpPython } from "../python/packages";
-import { filesIn, numbersOf, ON_CPU, waitUntil, yardstick } from "../testing/command";
 import { exportStudy } from "./export";
 import { mergeStudy } from "./merge";
 
 async function archive(folder: string): Promise<string> {
-  const file = join(scratch(), "results.tar.gz");
+  const file = join(scratchFolder(), "results.tar.gz");
   await create({ file, cwd: folder, gzip: true, prefix: "job" }, ["."]);
   return file;
 }
@@ -33,7 +32,7 @@ it("a study goes out, runs in parts by Python alone, and comes back with the num
   const settings = { seeds: 1, recipe: { ...SMALL.recipe, steps: 200, evalEvery: 50 } };
   const [dir, local] = [makeStudy(settings), makeStudy(settings)];
   const exportAndRun = async (whileRunning: (job: string, stop: () => void) => Promise<void>) => {
-    const [made, job] = [scratch(), join(scratch(), "elsewhere")];
+    const [made, job] = [scratchFolder(), join(scratchFolder(), "elsewhere")];
     expect(await yardstick(["export", dir, made, "--shards"])).toMatchObject({ exitCode: 0 });
     renameSync(made, job);
     const alone = { ...ON_CPU, PYTHONPATH: "", PYTHONPYCACHEPREFIX: env.PYTHONPYCACHEPREFIX };
@@ -70,7 +69,7 @@ describe("export", () => {
     write(join(dir, "helper.py"), "");
     const mine = { name: "mine", optimizer: { file: "opt.py", factory: "make", requires: ["six==1.16.0"] } };
     editStudy(dir, { arms: [...SMALL.arms, mine] });
-    const job = scratch();
+    const job = scratchFolder();
     const { tasks, absentShards } = await exportStudy(openStudy(dir), job);
     expect([tasks, absentShards.map(({ path }) => path)]).toEqual([
       3,
@@ -83,7 +82,7 @@ describe("export", () => {
   });
 
   it("refreshes an earlier export without losing its results, and refuses any other folder", async () => {
-    const [dir, job] = [makeStudy(), scratch()];
+    const [dir, job] = [makeStudy(), scratchFolder()];
     await exportStudy(openStudy(dir), job);
     writeRecord(job, (await workOf(dir)).tasks[0] as Task);
     expect((await exportStudy(openStudy(dir), job)).tasks).toBe(3);

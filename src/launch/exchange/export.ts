@@ -1,8 +1,7 @@
-import { constants, copyFileSync, cpSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
-import { basename, join, posix, resolve } from "node:path";
+import { constants, copyFileSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { join, posix, resolve } from "node:path";
 import { InputError } from "../../errors";
 import { writeIfChanged, writeInto, writeJson } from "../../files/write";
-import { packagePath } from "../../paths";
 import { saveSources } from "../../study/folder/inputs";
 import { transferResults } from "../../study/folder/transfer";
 import { dependsOnCorpus, mayUseFlashoptim } from "../../study/identity";
@@ -13,6 +12,7 @@ import { findWork, type Selection, type Work } from "../../study/work";
 import { type Progress, watchSetup } from "../progress";
 import { listExtras } from "../python/extras";
 import { readRequirements } from "../python/interpreter";
+import { copyPythonPackage } from "../python/source";
 import { mergeInto } from "./merge";
 
 /** Marks a folder as an export, which a later one may refresh. */
@@ -67,12 +67,7 @@ export function writeExport(study: RunnableStudy, work: Work, folder: string, { 
   const { inputs, missing } = work;
   const corpus = inputs.corpus && missing.some(dependsOnCorpus) ? placeShards(inputs.corpus) : null;
   writeIfChanged(join(folder, INSTRUCTIONS), instructions([]));
-  const code = join(folder, "yardstick");
-  rmSync(code, { recursive: true, force: true });
-  cpSync(packagePath("python", "yardstick"), code, {
-    recursive: true,
-    filter: (path) => basename(path) !== "__pycache__",
-  });
+  copyPythonPackage(folder);
   saveSources(inputs, folder);
   writeIfChanged(join(folder, "requirements.txt"), `${listRequirements(study, work).join("\n")}\n`);
   const absentShards: Shard[] = [];

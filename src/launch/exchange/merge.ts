@@ -2,9 +2,8 @@ import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { extract, type ReadEntry } from "tar";
 import { InputError } from "../../errors";
-import { writeIfChanged } from "../../files/write";
 import { fetchCorpus, readInputs } from "../../study/folder/inputs";
-import { indexStems } from "../../study/folder/store";
+import { indexStems, makeWorkFolder } from "../../study/folder/store";
 import { type Transfer, transferResults } from "../../study/folder/transfer";
 import type { Plan } from "../../study/plan";
 import { planStudy, savePlanned } from "../../study/planning";
@@ -51,7 +50,7 @@ function mergeFolder(out: string, plan: Plan, folder: string): Merged {
 /** Takes what a folder or a `.tar.gz` has for the plan's tasks into `out`. */
 export async function mergeInto(out: string, plan: Plan, path: string): Promise<Merged> {
   if (!existsSync(path)) throw new InputError(`${path}: no such folder or archive. Check the path.`);
-  writeIfChanged(join(out, ".work", ".gitignore"), "*\n");
+  makeWorkFolder(out);
   if (statSync(path).isDirectory()) return mergeFolder(out, plan, path);
   const unpacked = mkdtempSync(join(out, ".work", "merge-"));
   try {

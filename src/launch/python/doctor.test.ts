@@ -1,19 +1,19 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { scratch } from "../../study/testing/studies";
-import { yardstick } from "../testing/command";
+import { yardstick } from "../../testing/command";
+import { scratchFolder } from "../../testing/scratch";
 import { judgeCuda } from "./doctor";
 
 it("names a missing Python and the cure", async () => {
-  const env = { PATH: scratch(), YARDSTICK_PYTHON: "", YARDSTICK_CACHE: scratch() };
+  const env = { PATH: scratchFolder(), YARDSTICK_PYTHON: "", YARDSTICK_CACHE: scratchFolder() };
   const { exitCode, stdout } = await yardstick(["doctor"], { env });
   expect(exitCode).toBe(1);
   expect(stdout).toMatch(/^problem Python .*Install one, or set YARDSTICK_PYTHON/m);
 });
 
 it("installs nothing", async () => {
-  const cache = join(scratch(), "cache");
+  const cache = join(scratchFolder(), "cache");
   const { stdout } = await yardstick(["doctor"], { env: { YARDSTICK_PYTHON: "", YARDSTICK_CACHE: cache } });
   expect(stdout).toMatch(/^note +PyTorch +not set up yet/m);
   expect(stdout).toMatch(/disk .* GiB free/);

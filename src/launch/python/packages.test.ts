@@ -3,20 +3,20 @@ import { devNull } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
-import { scratch, write } from "../../study/testing/studies";
+import { scratchFolder, write } from "../../testing/scratch";
 import { redact } from "../secrets";
 import { withExtras } from "./extras";
 import { locatePython, type Python, readRequirements, resolvePython } from "./interpreter";
 import { ensurePackages } from "./packages";
 import { indexArguments, installedVersions } from "./pip";
 
-const wheels = scratch();
+const wheels = scratchFolder();
 const FLASHOPTIM_VERSION = readRequirements("cuda")[0]?.split("==")[1] as string;
 let python: Python;
 
 /** An empty package. pip looks nowhere but in this folder. */
 async function buildWheel(name: string, version: string, needs?: string): Promise<string> {
-  const [cwd, info] = [scratch(), `${name}-${version}.dist-info`];
+  const [cwd, info] = [scratchFolder(), `${name}-${version}.dist-info`];
   const dependency = needs ? `Requires-Dist: ${needs}\n` : "";
   write(join(cwd, `${name}.py`), `VERSION = "${version}"\n`);
   write(
@@ -36,7 +36,11 @@ async function evaluate({ executable, env }: Python, module: string, attribute: 
 
 beforeAll(() => {
   const pip = { PIP_CONFIG_FILE: devNull, PIP_NO_INDEX: "1", PIP_FIND_LINKS: `file://${encodeURI(wheels)}` };
-  for (const [name, value] of Object.entries({ ...pip, YARDSTICK_CACHE: scratch(), YARDSTICK_PYTHON: "" })) {
+  for (const [name, value] of Object.entries({
+    ...pip,
+    YARDSTICK_CACHE: scratchFolder(),
+    YARDSTICK_PYTHON: "",
+  })) {
     vi.stubEnv(name, value);
   }
   python = locatePython();

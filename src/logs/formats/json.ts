@@ -1,8 +1,7 @@
 /** JSON as Python writes it, with bare `NaN` and `Infinity`, or as people edit it, with a trailing comma. */
 
 import { InputError } from "../../errors";
-
-export type JsonObject = Record<string, unknown>;
+import { isObject, type JsonObject } from "../../files/read";
 
 /** Strings are matched too, so that nothing inside one is touched. */
 const LAX_TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?Infinity|NaN|,(?=\s*[}\]])/g;
@@ -28,10 +27,6 @@ export function parseJson(text: string): unknown {
 
 export function damagedJson(file: string): InputError {
   return new InputError(`${file}: the JSON is cut or damaged. Copy it again once its writer has finished.`);
-}
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** An object's plain values as cells; nested ones are named like `train/loss`. */

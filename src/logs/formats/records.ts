@@ -1,13 +1,15 @@
 /** JSON documents and JSON Lines. */
 
 import { InputError } from "../../errors";
-import { listNames, plural, quote } from "../messages";
+import { isObject, type JsonObject } from "../../files/read";
+import { count } from "../../stats/words/numbers";
+import { listNames, quote } from "../messages";
 import { isEpochName, isLossName, stepRank } from "../names";
 import { readTable } from "../tables/curves";
 import { TableBuilder } from "../tables/table";
 import type { Reading, Source } from "../types";
 import { withKindFromFileName } from "./delimited";
-import { fieldsOf, isObject, type JsonObject, parseJson } from "./json";
+import { fieldsOf, parseJson } from "./json";
 import { isSummary, readTrainerRows } from "./trainer";
 
 const hasLoss = (row: unknown) => isObject(row) && fieldsOf(row).some(([name]) => isLossName(name));
@@ -65,7 +67,7 @@ function readLists(source: Source, lists: [string, unknown[]][]): Reading {
   const uneven = lists.find(([name, list]) => isLossName(name) && list.length !== length);
   if (uneven) {
     throw new InputError(
-      `${source.file}: ${quote(uneven[0])} has ${plural(uneven[1].length, "value")} for ${plural(length, "step")}. Save a row for each step, as CSV or JSON Lines.`,
+      `${source.file}: ${quote(uneven[0])} has ${count(uneven[1].length, "value")} for ${count(length, "step")}. Save a row for each step, as CSV or JSON Lines.`,
     );
   }
   if (!lists.some(isKey) && !lists.some(([name]) => /final|seed|run/i.test(name))) {
@@ -102,7 +104,7 @@ export function readJsonLines(source: Source): Reading | null {
   if (skipped.length > 0 && !built.columns.some(({ name }) => isLossName(name))) return null;
   if (skipped.length > 0) {
     source.notes.push(
-      `Left out ${plural(skipped.length, "line")} cut or not JSON, the first being line ${skipped[0]}.`,
+      `Left out ${count(skipped.length, "line")} cut or not JSON, the first being line ${skipped[0]}.`,
     );
   }
   const nulled = Object.keys(last).find((name) => last[name] === null && /^(train.)?loss$/i.test(name));

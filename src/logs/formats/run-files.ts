@@ -4,12 +4,13 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../errors";
+import { isObject, type JsonObject } from "../../files/read";
 import { readText } from "../../files/text";
 import { runRecord } from "../../results/record-schemas";
 import type { RunRecord } from "../../results/records";
 import { nameSeries, toSeries } from "../series";
 import type { LogRun, Source } from "../types";
-import { damagedJson, isObject, type JsonObject, parseJson } from "./json";
+import { damagedJson, parseJson } from "./json";
 
 /** Here, unlike in other people's JSON, null is known to stand for a non-finite loss. */
 const Loss = z.union([

@@ -1,13 +1,14 @@
 /** The Hugging Face Trainer: `trainer_state.json`, and the dictionaries that it prints. */
 
 import { InputError } from "../../errors";
-import { plural } from "../messages";
+import type { JsonObject } from "../../files/read";
+import { count } from "../../stats/words/numbers";
 import { isLossName, stepRank } from "../names";
 import { isNumber } from "../numbers";
 import { readTable } from "../tables/curves";
 import { TableBuilder } from "../tables/table";
 import type { Reading, Source } from "../types";
-import { fieldsOf, type JsonObject } from "./json";
+import { fieldsOf } from "./json";
 
 interface TrainerRow {
   row: JsonObject;
@@ -73,7 +74,7 @@ export function readPrintedDictionaries(source: Source, lines: string[]): Readin
   const hasStep = ({ row }: TrainerRow) => Object.keys(row).some((name) => stepRank(name) !== null);
   const logged = rows.filter((entry) => "epoch" in entry.row || ("loss" in entry.row && hasStep(entry)));
   if (logged.length === 0) return null;
-  if (cut > 0) source.notes.push(`Left out ${plural(cut, "cut line")}.`);
+  if (cut > 0) source.notes.push(`Left out ${count(cut, "cut line")}.`);
   if (logged.some(hasStep)) return readTrainerRows(source, rows, "hf-trainer-output");
   return { ...readTrainerRows(source, numberEntries(source, logged), "hf-trainer-output"), axis: "entry" };
 }

@@ -1,8 +1,8 @@
 /** From a table to its runs and their loss curves. */
 
 import { InputError } from "../../errors";
+import { count } from "../../stats/words/numbers";
 import { checkRunCount } from "../limits";
-import { plural } from "../messages";
 import { decimalMark, isNumber, parseNumber } from "../numbers";
 import { describeRepeats, NO_POINTS, nameSeries, type Points, toSeries } from "../series";
 import type { LogRun, Reading, Source } from "../types";
@@ -117,6 +117,6 @@ function noteStepless(source: Source, table: Table, column: MetricColumn, steps:
   );
   if (rows[0] === undefined) return;
   source.notes.push(
-    `${column.name}: left out ${plural(rows.length, "value")} without a step, the first at ${locate(table, rows[0])}.`,
+    `${column.name}: left out ${count(rows.length, "value")} without a step, the first at ${locate(table, rows[0])}.`,
   );
 }

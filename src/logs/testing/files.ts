@@ -1,22 +1,14 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { afterAll } from "vitest";
+import { join } from "node:path";
+import { scratchFolder, write } from "../../testing/scratch";
 import { readLog } from "../read";
 import type { Log } from "../types";
-
-const root = mkdtempSync(join(tmpdir(), "yardstick-logs-"));
-afterAll(() => rmSync(root, { recursive: true }));
 
 type Content = string | Uint8Array;
 
 /** A new folder with these files. */
 export function folder(files: Record<string, Content>): string {
-  const dir = mkdtempSync(join(root, "case-"));
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(dir, name)), { recursive: true });
-    writeFileSync(join(dir, name), content);
-  }
+  const dir = scratchFolder();
+  for (const [name, content] of Object.entries(files)) write(join(dir, name), content);
   return dir;
 }
 

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { FLASH } from "../../study/optimizers";
 import type { FlashOptimizer, OptimizerSpec, Plan, ProbeTask, Recipe, RunTask } from "../../study/plan";
 import { FORMAT, NUMERICS } from "../../study/plan";
 
@@ -33,16 +34,6 @@ export const DEFAULT_ARMS: SyntheticArm[] = [
 ];
 
 const REFERENCE: OptimizerSpec = { kind: "reference", algorithm: "adamw" };
-const FLASH: FlashOptimizer = {
-  kind: "flash",
-  algorithm: "adamw",
-  implementation: "auto",
-  weights: "split24",
-  momentum: "companded",
-  variance: "companded",
-  scales: "fp16",
-  gradientRelease: false,
-};
 const LINEAR: FlashOptimizer = {
   ...FLASH,
   implementation: "portable",

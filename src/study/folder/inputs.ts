@@ -11,9 +11,10 @@ import type { Watch } from "../../corpus/progress";
 import { InputError } from "../../errors";
 import { readJsonIfWhole } from "../../files/read";
 import { writeIfChanged, writeJson } from "../../files/write";
+import { checkFormat } from "../format";
 import { digest } from "../identity";
 import { type Corpus, FORMAT, NUMERICS, type Shard } from "../plan";
-import { checkFormat, isLocalCorpus, rebaseCorpus, rebasePath } from "../settings/parse";
+import { isLocalCorpus, rebaseCorpus, rebasePath } from "../settings/parse";
 import { baseDirOf, foldersOf, type RunnableStudy } from "../study";
 import { type Snapshot, snapshotSource } from "./sources";
 

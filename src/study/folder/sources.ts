@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { statSync } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
 import { InputError } from "../../errors";
+import { isFile } from "../../files/places";
 import { readBytes } from "../../files/text";
 import { digest } from "../identity";
 import type { UserSource } from "../plan";
@@ -70,12 +70,4 @@ export function snapshotSource(path: string): Snapshot {
   const folder = `sources/${digest(Object.fromEntries(hashes))}`;
   const contents = new Map([...modules].map(([file, bytes]) => [`${folder}/${file}`, bytes]));
   return { file: `${folder}/${main}`, sha256: sha256(mainBytes), contents };
-}
-
-function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
 }

@@ -3,9 +3,10 @@
 import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { readJsonIfWhole } from "../../files/read";
+import { writeIfChanged } from "../../files/write";
 import type { RunRecord, TaskRecord } from "../../results/records";
+import { checkFormat } from "../format";
 import type { Task } from "../plan";
-import { checkFormat } from "../settings/parse";
 
 const TASK_FILE = /^([\w-]*-([0-9a-f]{16}))\.(json|csv|pt)$/;
 
@@ -55,4 +56,9 @@ export function readRecord(folder: string, task: Named): TaskRecord | null {
   return isRunResult && !reachesLastStep(taskFile(folder, task, "csv"), (record as RunRecord).steps)
     ? null
     : record;
+}
+
+/** Makes `.work/`, which git then ignores by itself. */
+export function makeWorkFolder(out: string): void {
+  writeIfChanged(join(out, ".work", ".gitignore"), "*\n");
 }

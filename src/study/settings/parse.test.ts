@@ -4,7 +4,8 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { InputError } from "../../errors";
 import { packagePath } from "../../paths";
-import { open, scratch, write } from "../testing/studies";
+import { scratchFolder, write } from "../../testing/scratch";
+import { open } from "../testing/studies";
 import { parseSettings } from "./parse";
 import { jsonSchema, Settings } from "./schema";
 
@@ -114,7 +115,7 @@ describe("a mistake gets its path and its cure", () => {
 
 describe("the file as people save it", () => {
   const text = '{\r\n "name": "Größe",\r\n "seeds": 3\r\n}\r\n';
-  const read = (content: string | Buffer) => open(write(join(scratch(), "study.json"), content));
+  const read = (content: string | Buffer) => open(write(join(scratchFolder(), "study.json"), content));
 
   it.each([
     ["UTF-8 with a byte-order mark", Buffer.from(`\uFEFF${text}`)],

@@ -1,30 +1,18 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { BUILT_IN_CORPUS, type CorpusSource } from "../../corpus/source";
 import { InputError } from "../../errors";
-import { FORMAT } from "../plan";
+import { isObject } from "../../files/read";
+import { checkFormat } from "../format";
 import { isPreset, PRESETS } from "../presets";
 import { checkDesign } from "../tasks";
 import { describeProblems } from "./problems";
 import { Settings } from "./schema";
 
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-/** Refuses a stored file that a later version wrote. */
-export function checkFormat(value: unknown, file: string): void {
-  if (isRecord(value) && typeof value.format === "number" && value.format > FORMAT) {
-    throw new InputError(
-      `${file}: format ${value.format} is newer than this Yardstick reads (${FORMAT}). Upgrade yardstick-kit.`,
-    );
-  }
-}
-
 function withPreset(value: unknown): unknown {
-  if (!isRecord(value) || !isPreset(value.extends)) return value;
+  if (!isObject(value) || !isPreset(value.extends)) return value;
   const preset = PRESETS[value.extends];
   const { recipe = {} } = value;
-  return { ...preset, ...value, recipe: isRecord(recipe) ? { ...preset.recipe, ...recipe } : recipe };
+  return { ...preset, ...value, recipe: isObject(recipe) ? { ...preset.recipe, ...recipe } : recipe };
 }
 
 /** Checks the content of a `study.json` and fills in its preset and defaults. Messages start with `file`. */
@@ -61,7 +49,7 @@ export function rebaseCorpus(corpus: CorpusSource, from: string, to: string): Co
 /** The same settings for a `study.json` in another folder. */
 export function rebaseSettings(settings: Settings, from: string, to: string): Settings {
   const rebase = <T>(value: T): T =>
-    isRecord(value) && typeof value.file === "string"
+    isObject(value) && typeof value.file === "string"
       ? { ...value, file: rebasePath(value.file, from, to) }
       : value;
   return {

@@ -1,15 +1,6 @@
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join, relative } from "node:path";
-import { afterAll } from "vitest";
+import { readdirSync, readFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { scratchFolder, write } from "../../testing/scratch";
 import { taskFile } from "../folder/store";
 import { openStudy } from "../open";
 import { FORMAT, NUMERICS, type Task } from "../plan";
@@ -19,20 +10,6 @@ import { type RunnableStudy, requireRunnable } from "../study";
 import { findWork, type Work } from "../work";
 
 const VOCAB = 64;
-
-const root = realpathSync(mkdtempSync(join(tmpdir(), "yardstick test ")));
-afterAll(() => rmSync(root, { recursive: true, force: true }));
-
-/** A new folder, with a space in its path, that is removed after the test file. */
-export function scratch(): string {
-  return mkdtempSync(join(root, "t"));
-}
-
-export function write(file: string, content: string | Buffer): string {
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(file, content);
-  return file;
-}
 
 /** A shard of tokens that a model can learn to predict. */
 export function shard(tokens: number, stride = 7): Buffer {
@@ -60,7 +37,7 @@ export function editStudy(dir: string, changes: SettingsInput = {}): void {
 
 /** A study folder with shards of its own. */
 export function makeStudy(changes: SettingsInput = {}): string {
-  const dir = scratch();
+  const dir = scratchFolder();
   write(join(dir, "train.bin"), shard(20_000));
   write(join(dir, "val.bin"), shard(2000, 11));
   editStudy(dir, changes);

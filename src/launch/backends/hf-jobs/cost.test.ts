@@ -4,7 +4,7 @@ import { describe, expect, it, vi } from "vitest";
 import { TOKEN } from "../../../corpus/testing/fake-hub";
 import { packagePath } from "../../../paths";
 import { secondsOf } from "../../../study/settings/cluster-schema";
-import { yardstick } from "../../testing/command";
+import { yardstick } from "../../../testing/command";
 import { FakeJobs } from "../testing/fake-jobs";
 import { SmallStudy, until } from "../testing/study";
 import { mostCents } from "./cost";

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline/promises";
 import { listJobHardware } from "@huggingface/hub";
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../../../errors";
+import { count } from "../../../stats/words/numbers";
 import { type HfJobsSettings, secondsOf } from "../../../study/settings/cluster-schema";
 import type { Job } from "../../backend";
 import { note } from "../cluster";
@@ -44,7 +45,7 @@ export async function confirmCost(
   const { hardware, jobs, namespace, timeLimit } = order;
   const dollars = (mostCents(hardware, jobs, secondsOf(timeLimit)) / 100).toFixed(2);
   const offer =
-    `${jobs} ${jobs === 1 ? "job" : "jobs"} on ${hardware.name} with a time limit of ${timeLimit}: ` +
+    `${count(jobs, "job")} on ${hardware.name} with a time limit of ${timeLimit}: ` +
     `at most $${dollars}, billed to ${namespace}.`;
   if (job.yes) return note(job, offer);
   if (!process.stdin.isTTY || !process.stderr.isTTY) {

@@ -1,14 +1,13 @@
-import { cpSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { InputError } from "../../../errors";
 import { writeIfChanged, writeJson } from "../../../files/write";
-import { packagePath } from "../../../paths";
 import { mayUseFlashoptim } from "../../../study/identity";
 import type { Task } from "../../../study/plan";
 import { type SlurmSettings, secondsOf } from "../../../study/settings/cluster-schema";
 import type { Backend, Job } from "../../backend";
 import { withExtras } from "../../python/extras";
 import { setUpPython } from "../../python/packages";
+import { copyPythonPackage } from "../../python/source";
 import { clusterBackend, note } from "../cluster";
 import { shareTasks } from "../share-tasks";
 import { forgetSubmission, newSubmission, type Submission, saveSubmission } from "../submissions";
@@ -37,8 +36,7 @@ async function submit(settings: SlurmSettings, job: Job, tasks: Task[]): Promise
   const [folder, planFile] = [submissionFolder(out, submission), submittedPlan(out, submission)];
   // Jobs may start days from now, when the study has been edited or Yardstick upgraded.
   writeJson(planFile, job.plan);
-  const filter = (path: string): boolean => basename(path) !== "__pycache__";
-  cpSync(packagePath("python", "yardstick"), join(folder, "yardstick"), { recursive: true, filter });
+  copyPythonPackage(folder);
   const { setup, maxRequeues } = settings;
   const parts = {
     out,

@@ -11,7 +11,7 @@ import { setUpPython } from "../../python/packages";
 import { type RunOptions, type RunOutcome, runStudy } from "../../run";
 
 /** Shell syntax, and the patterns that Slurm expands in file names. If any of it runs, `ran` appears. */
-export const HOSTILE = `=it's "$(touch ran)" \`touch ran\`; %j #SBATCH`;
+const HOSTILE = `=it's "$(touch ran)" \`touch ran\`; %j #SBATCH`;
 
 /** AdamW that crawls while a file exists, so that a test decides how long a run lasts. */
 const HELD_ADAMW = `import os, time, torch
