@@ -27,8 +27,17 @@ function attempt<T>(notes: string[], read: () => T): T | undefined {
   }
 }
 
-/** `given` is a driver file that the user named, whatever it is now called. */
-export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; imported: Imported } {
+export interface FolderOptions {
+  /** A driver file that the user named, whatever it is now called. */
+  given?: unknown;
+  /** The only runs to read. */
+  only?: Set<string>;
+}
+
+export function readRunFolder(
+  dir: string,
+  { given, only }: FolderOptions = {},
+): { runs: LogRun[]; imported: Imported } {
   const notes: string[] = [];
   // Only names found in the folder become paths: those in results.json could point anywhere.
   const files = new Set(readdirSync(dir));
@@ -42,7 +51,9 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
   );
   // Files of a run that the driver lists as failed are left over from an earlier job.
   const failed = new Set(job.failures.map(({ name }) => name));
-  const names = [...new Set([...stems, ...Object.keys(listed)])].filter((name) => !failed.has(name));
+  const names = [...new Set([...stems, ...Object.keys(listed)])].filter(
+    (name) => !failed.has(name) && (only?.has(name) ?? true),
+  );
   checkRunCount(dir, names.length);
   const runs = names.sort(new Intl.Collator("en", { numeric: true }).compare).flatMap((name) => {
     const own = readIfThere(`${name}.json`, readJsonFile);

@@ -3,11 +3,12 @@ import { dirname, join } from "node:path";
 import { InputError } from "../errors";
 import { isFolder } from "../files/places";
 import { asJson, readSource } from "./file";
-import { readRunFolder } from "./folder";
+import { type FolderOptions, readRunFolder } from "./folder";
 import { isDriverFile } from "./formats/driver";
 import { isRunSummary, withExtension } from "./formats/run-files";
 import { nameSeries, toSeries } from "./series";
 import { openSource } from "./source";
+import { isStudyFolder, listStudyRuns } from "./study-runs";
 import type { Log, LogSeries, Reading } from "./types";
 
 export interface ReadLogOptions {
@@ -21,10 +22,11 @@ export interface ReadLogOptions {
  * @example readLog("out/trainer_state.json").series.map(({ name }) => name)
  */
 export function readLog(file: string, options: ReadLogOptions = {}): Log {
-  if (isFolder(file)) return readFolder(file, isStudy(file) ? join(file, "runs") : file);
+  if (isStudyFolder(file)) return readStudy(file);
+  if (isFolder(file)) return readFolder(file, file);
   const source = openSource(file, options.metric);
   const document = asJson(source);
-  if (isDriverFile(document)) return readFolder(file, dirname(file), document);
+  if (isDriverFile(document)) return readFolder(file, dirname(file), { given: document });
   const curve = withExtension(file, ".csv");
   // A summary alone has a loss at its own last step only, which other runs may not share.
   if (
@@ -38,10 +40,14 @@ export function readLog(file: string, options: ReadLogOptions = {}): Log {
   return toLog(file, readSource(source, document), source.notes);
 }
 
-const isStudy = (dir: string) => existsSync(join(dir, "plan.json")) && isFolder(join(dir, "runs"));
+function readStudy(dir: string): Log {
+  const { names, notes } = listStudyRuns(dir);
+  const log = readFolder(dir, join(dir, "runs"), { only: names });
+  return { ...log, notes: [...notes, ...log.notes] };
+}
 
-function readFolder(file: string, dir: string, given?: unknown): Log {
-  const { runs, imported } = readRunFolder(dir, given);
+function readFolder(file: string, dir: string, options?: FolderOptions): Log {
+  const { runs, imported } = readRunFolder(dir, options);
   const failures = imported.failures.map(({ name, status, message }) => `${name} ${status}: ${message}`);
   if (runs.length === 0) {
     const why = failures.map((failure) => `\n  ${failure}`).join("");
