@@ -19,6 +19,8 @@ export interface Run {
   train: Series;
   val: Series;
   lr: Series;
+  /** Each training loss is a mean already, as in a log that counts epochs, and is not averaged again. */
+  trainIsMean?: boolean;
   /** The step that the run was to reach; null for time-budgeted and imported runs. */
   plannedSteps: number | null;
   divergence: { onset: number; stop: number } | null;

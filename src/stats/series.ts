@@ -41,6 +41,7 @@ export function lastStep(run: Run): number {
 export function lossAt(run: Run, metric: CurveMetric, step: number): number | null {
   if (metric === "val_loss") return valueAt(run.val, step);
   const { values } = between(run.train, step - TRAIN_WINDOW, step);
+  if (run.trainIsMean) return values.at(-1) ?? null;
   return values.length > 0 ? mean(values) : null;
 }
 
@@ -53,7 +54,7 @@ export function lossesAt(runs: Run[], metric: CurveMetric, step: number): number
 /** The steps up to `end` at which to follow a metric: each evaluation, or at most 200 even ones. */
 export function stepsToFollow(runs: Run[], metric: CurveMetric, end: number): number[] {
   if (metric === "val_loss") return commonSteps(runs.map((run) => run.val)).filter((step) => step <= end);
-  const stride = Math.max(10, Math.ceil(end / 200));
+  const stride = Math.max(runs.some((run) => run.trainIsMean) ? 1 : 10, Math.ceil(end / 200));
   const steps = Array.from({ length: Math.floor(end / stride) + 1 }, (_, index) => end - index * stride);
   return steps.reverse().filter((step) => lossesAt(runs, metric, step) !== null);
 }

@@ -1,8 +1,11 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { writeSyntheticStudy } from "../../results/testing/synthetic";
+import { gapOverSteps } from "../../stats/curves";
 import { compareStudy } from "../../stats/study";
 import type { Comparison } from "../../stats/types";
 import { lacksShared, sharedPath } from "../../testing/needs";
+import { scratchFolder, write } from "../../testing/scratch";
 import { file, folder, lines, runFiles } from "../testing/files";
 import { type CompareLogsOptions, compareLogs } from "./compare";
 
@@ -123,6 +126,30 @@ describe("curves", () => {
   it("does not average a training loss over all epochs", () => {
     const log = (first: number, last: number) => table("epoch,loss", `1,${first}`, `2,${last}`);
     expect(compare([log(9, 2)], [log(5, 2.5)])).toMatchObject({ metric: "train_loss", step: 2, gap: 0.5 });
+  });
+
+  it("draws the gap that it judged, in logs that count epochs", () => {
+    const log = (first: number, last: number) => table("epoch,loss", `1,${first}`, `2,${last}`);
+    const { comparison, results } = compareLogs({ ref: [log(9, 2)], candidate: [log(5, 2.5)] });
+    expect(gapOverSteps(comparison, results.runs)).toMatchObject([
+      { step: 1, gap: -4 },
+      { step: 2, gap: 0.5 },
+    ]);
+    expect(compareStudy(results)[0]?.gap).toBe(0.5);
+  });
+
+  it("takes from a study's folder only the finished runs of its plan", () => {
+    const dir = scratchFolder();
+    const arms = [{ name: "ref" }, { name: "flash", failed: 1 }];
+    writeSyntheticStudy(dir, { arms, steps: 150, seed: 2 });
+    const results = writeSyntheticStudy(dir, { arms, steps: 300 });
+    write(
+      join(dir, "runs", `${results.failures[0]?.task.name}.csv`),
+      lines("step,elapsed_s,loss,lr", "0,0,9,0"),
+    );
+    const found = compare([`${dir}#arm0_*`], [`${dir}#arm1_*`]);
+    expect(found).toMatchObject({ step: 300, ci90: compareStudy(results)[0]?.ci90 });
+    expect(warnings(found)).toContain("1 planned run has no result");
   });
 
   it("pairs run files by their recorded seeds, whatever their order", () => {

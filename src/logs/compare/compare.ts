@@ -1,8 +1,7 @@
 import { InputError } from "../../errors";
-import type { Results, Run } from "../../results/types";
+import type { Results } from "../../results/types";
 import { type CompareOptions, compareRuns } from "../../stats/compare";
 import { bothSides, mapSides } from "../../stats/entries";
-import { between } from "../../stats/series";
 import type { Comparison, FinalLoss, Sides } from "../../stats/types";
 import { quote } from "../messages";
 import { toResults } from "../runs";
@@ -85,29 +84,17 @@ function shareSeeds(entries: Sides<Entry[]>): boolean {
 }
 
 function compareEntries(entries: Sides<Entry[]>, options: CompareOptions): Comparison {
-  const compare = (convert: (run: Run) => Run) => {
-    const sides = mapSides(entries, (side) =>
-      side.map((entry) => (isListed(entry) ? finalLoss(entry) : convert(entry.run))),
-    );
-    return compareRuns(sides.reference, sides.candidate, options);
-  };
-  const found = compare((run) => run);
-  const { metric, step } = found;
+  const sides = mapSides(entries, (side) =>
+    side.map((entry) => (isListed(entry) ? finalLoss(entry) : entry.run)),
+  );
+  const comparison = compareRuns(sides.reference, sides.candidate, options);
+  const { metric, step, verdict, warnings } = comparison;
   const axis = entries.reference[0]?.picked.log.axis;
-  if (step === null && metric !== "final_loss" && found.verdict !== "diverged") {
-    found.warnings.push(warnOfNoCommonStep(bothSides(entries)));
+  if (step !== null && axis) warnings.push(...doubtSteps(comparison, axis));
+  if (step === null && metric !== "final_loss" && verdict !== "diverged") {
+    warnings.push(warnOfNoCommonStep(bothSides(entries)));
   }
-  if (step === null || !axis) return found;
-  // Such a log's values are each a mean already, and the last 100 of them are often the whole run.
-  const lastAlone = metric === "train_loss" && axis !== "step";
-  const comparison = lastAlone ? compare((run) => trainingFrom(run, step)) : found;
-  comparison.warnings.push(...doubtSteps(comparison, axis));
   return comparison;
-}
-
-function trainingFrom(run: Run, step: number): Run {
-  const before = between(run.train, -Infinity, step).steps.at(-2) ?? -Infinity;
-  return { ...run, train: between(run.train, before, Infinity) };
 }
 
 function finalLoss({ run, choice }: Entry): FinalLoss {

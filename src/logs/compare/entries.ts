@@ -33,7 +33,10 @@ export function readEntries(files: Sides<string[]>, metric: string | undefined):
     side.map((picked): Entry => {
       const notes = [...picked.log.notes];
       const choice = pickLosses(picked, metric, notes);
-      return { picked, choice, notes, run: toRun(picked.run, labels.get(picked.run) as string, choice) };
+      const run = toRun(picked.run, labels.get(picked.run) as string, choice);
+      // The last 100 epochs or entries are often the whole run.
+      if (picked.log.axis !== "step") run.trainIsMean = true;
+      return { picked, choice, notes, run };
     }),
   );
   checkAxes(bothSides(entries).filter((entry) => !isListed(entry)));
