@@ -28,5 +28,8 @@ export interface Job {
   mergeFrom(path: string): Promise<void>;
 }
 
-/** Where tasks run. `detached`: the work goes on elsewhere, and running the study again attaches to it. */
-export type Backend = (job: Job) => Promise<"ended" | "detached">;
+/**
+ * Where tasks run. `detached`: the work goes on elsewhere, and running the study again attaches to it.
+ * `crashed`: the supervisor itself died, so the tasks that it left have no record of why.
+ */
+export type Backend = (job: Job) => Promise<"ended" | "detached" | "crashed">;

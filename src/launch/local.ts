@@ -71,6 +71,6 @@ export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend
     if (signal.aborted || (ORDERLY_EXITS.includes(exitCode) && !stderr.includes("Traceback"))) return "ended";
     const how = killedBy ? `was killed by ${killedBy}` : `exited with ${exitCode}`;
     onEvent({ event: "note", message: `Python ${how}.\n${redact(stderr)}`.trim() });
-    return "ended";
+    return "crashed";
   };
 }

@@ -128,7 +128,14 @@ it("reports progress to a caller, and stops at its signal with a checkpoint", as
   const listeners = process.listenerCount("SIGINT");
   const outcome = await runStudy(openStudy(dir), { workers: 1, onProgress, signal: controller.signal });
   vi.unstubAllEnvs();
-  expect(outcome).toEqual({ ran: 0, failures: [], left: 4, interrupted: true, detached: false });
+  expect(outcome).toEqual({
+    ran: 0,
+    failures: [],
+    left: 4,
+    interrupted: true,
+    detached: false,
+    crashed: false,
+  });
   expect(filesIn(dir, ".work/checkpoints", ".pt")).toHaveLength(1);
   expect(await processesOf(dir)).toEqual([]);
   expect(process.listenerCount("SIGINT")).toBe(listeners);
@@ -169,6 +176,14 @@ describe("refuses before any training", () => {
       stderr: expect.stringContaining("Upgrade"),
     });
   });
+});
+
+it("does not take a Python that crashed for one that met its deadline", async () => {
+  const dir = makeStudy();
+  const hooks = join(dir, "hooks");
+  write(join(hooks, "sitecustomize.py"), "import os, sys\nif '--lifeline' in sys.orig_argv: os._exit(70)\n");
+  const result = await yardstick(["run", dir, "--deadline", "600"], { env: { PYTHONPATH: hooks } });
+  expect(result).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("exited with 70") });
 });
 
 it("gives the paper's cost without Python, a download or a file", async () => {

@@ -30,9 +30,17 @@ export interface RunOptions extends Selection, LocalOptions {
 export interface RunOutcome extends Tally {
   interrupted: boolean;
   detached: boolean;
+  crashed: boolean;
 }
 
-const NOTHING: RunOutcome = { ran: 0, failures: [], left: 0, interrupted: false, detached: false };
+const NOTHING: RunOutcome = {
+  ran: 0,
+  failures: [],
+  left: 0,
+  interrupted: false,
+  detached: false,
+  crashed: false,
+};
 
 async function launch(study: RunnableStudy, work: Work, options: RunOptions, signal: AbortSignal) {
   const { out, settings } = study;
@@ -59,7 +67,12 @@ async function launch(study: RunnableStudy, work: Work, options: RunOptions, sig
     if (!signal.aborted) throw error;
   });
   if (refusals.length > 0) throw new InputError([...new Set(refusals)].join("\n"));
-  return { ...tally.count(), interrupted: signal.aborted, detached: ending === "detached" };
+  return {
+    ...tally.count(),
+    interrupted: signal.aborted,
+    detached: ending === "detached",
+    crashed: ending === "crashed",
+  };
 }
 
 async function runUntilAborted(study: RunnableStudy, options: RunOptions, signal: AbortSignal) {

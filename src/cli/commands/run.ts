@@ -27,10 +27,13 @@ function describeOutcome({ ran, failures, left, interrupted, detached }: RunOutc
   ].join("\n");
 }
 
-function exitCode({ failures, left, interrupted, detached }: RunOutcome, { deadline }: Flags): number {
+function exitCode(
+  { failures, left, interrupted, detached, crashed }: RunOutcome,
+  { deadline }: Flags,
+): number {
   if (detached) return 0;
   if (interrupted) return INTERRUPTED;
-  return failures.some(({ status }) => status === "failed") || (left > 0 && !deadline) ? 1 : 0;
+  return failures.some(({ status }) => status === "failed") || (left > 0 && (crashed || !deadline)) ? 1 : 0;
 }
 
 async function run(name: string | undefined, flags: Flags): Promise<void> {
