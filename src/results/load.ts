@@ -105,6 +105,6 @@ function pairKeyOf({ initSeed, dataSeed }: RunTask): string {
 
 function damaged(task: Task, { format, numerics }: Plan, stem: string, cause: string): FailureRecord {
   const path = `${folderOf(task)}/${stem}`;
-  const message = `The result ${path} is damaged: ${cause}. Restore it, or run the study again to redo it.`;
+  const message = `The result ${path} is damaged: ${cause}. Restore it, or delete ${path}.json and run the study again.`;
   return { format, numerics, id: task.id, task, finished_at: "", status: "failed", cause: "error", message };
 }

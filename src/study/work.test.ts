@@ -5,6 +5,7 @@ import { writeJson } from "../files/write";
 import { scratchFolder, write } from "../testing/scratch";
 import { readInputs } from "./folder/inputs";
 import { taskFile } from "./folder/store";
+import { loadStudy } from "./load";
 import { NUMERICS, type Task } from "./plan";
 import { planStudy, savePlanned } from "./planning";
 import { labelTask } from "./tasks";
@@ -78,6 +79,24 @@ describe("what is missing", () => {
     expect(await missing(dir)).toEqual(["ref_s0", "ref_s1", "flash_s0"]);
   });
 
+  it("includes a damaged result, once the cure that it is listed with is followed", async () => {
+    const dir = makeStudy();
+    // These records pass for done, and lack what the statistics need.
+    await finish(dir);
+    const { failures } = await loadStudy(open(dir));
+    expect(await missing(dir)).toEqual([]);
+    rmSync(join(dir, /delete (\S+)/.exec(failures[0]?.message ?? "")?.[1] ?? "no cure"));
+    expect(await missing(dir)).toEqual(["ref_s0"]);
+  });
+
+  it("includes an arm's probe that goes by another name", async () => {
+    const study = open(
+      makeStudy({ arms: [{ name: "base", optimizer: "ref" }], probes: [{ variants: ["ref", "flash"] }] }),
+    );
+    const work = await findWork(study, { only: "probes", arms: ["base"] }, { fetch: false });
+    expect(work.missing.map(labelTask)).toEqual(["ref_gpt-tiny"]);
+  });
+
   it("can be narrowed", async () => {
     const study = open(makeStudy({ arms: ["ref", "flash"], seeds: 1 }));
     const select = async (selection: object) => (await findWork(study, selection, { fetch: false })).missing;
@@ -118,6 +137,15 @@ describe("a finished study", () => {
     rmSync(dir, { recursive: true });
     expect(await missing(out)).toEqual([]);
     expect(JSON.parse(readFileSync(join(out, "history.json"), "utf8")).seen).toEqual([look]);
+  });
+
+  it("is refused, and left as it is, when its inputs.json is damaged", async () => {
+    const dir = makeStudy({ corpus: "sotu" });
+    await finish(dir);
+    write(join(dir, "inputs.json"), "<<<<<<< HEAD");
+    const before = readTree(dir);
+    await expect(loadStudy(open(dir))).rejects.toThrow("inputs.json is damaged");
+    expect(readTree(dir)).toEqual(before);
   });
 
   it("holds no absolute path", async () => {

@@ -3,7 +3,7 @@ import { InputError } from "../errors";
 import type { TaskRecord } from "../results/records";
 import { fetchCorpus, readInputs } from "./folder/inputs";
 import { indexStems, readRecord } from "./folder/store";
-import { dependsOnCorpus } from "./identity";
+import { dependsOnCorpus, digest } from "./identity";
 import { NUMERICS, type Task } from "./plan";
 import { type Planned, planStudy } from "./planning";
 import { suggest } from "./settings/problems";
@@ -25,15 +25,22 @@ export interface Work extends Planned {
   notes: string[];
 }
 
-function selector({ only, arms, skip }: Selection, { plan }: Planned): (task: Task) => boolean {
+function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (task: Task) => boolean {
   const names = plan.arms.map(({ name }) => name);
   const unknown = arms?.find((arm) => !names.includes(arm));
   if (unknown !== undefined)
     throw new InputError(`The study has no arm "${unknown}". ${suggest(unknown, names)}`);
-  const armOf = (task: Task) => (task.kind === "run" ? task.arm : task.kind === "probe" ? task.variant : "");
+  // Two probes of one optimizer are one task, which has only one of their names.
+  const optimizers = new Set(
+    tasks.flatMap((task) => (task.kind === "run" && arms?.includes(task.arm) ? digest(task.optimizer) : [])),
+  );
+  const isOfArms = (task: Task, wanted: string[]): boolean =>
+    task.kind === "probe"
+      ? wanted.includes(task.variant) || optimizers.has(digest(task.optimizer))
+      : task.kind === "run" && wanted.includes(task.arm);
   return (task) =>
     (only === undefined || (only === "runs") === (task.kind === "run")) &&
-    (arms === undefined || arms.includes(armOf(task))) &&
+    (arms === undefined || isOfArms(task, arms)) &&
     !skip?.has(task.id);
 }
 

@@ -52,6 +52,12 @@ type Stored = z.infer<typeof Stored> & { folder: string };
 function readStored(folder: string): Stored[] {
   const file = join(folder, "inputs.json");
   const value = readJsonIfWhole(file);
+  // Read as empty, it would give a plan without runs, and the study would seem to have no results.
+  if (value === null && existsSync(file)) {
+    throw new InputError(
+      `${file} is damaged. Restore it, or delete it and run the study again with its shards at hand.`,
+    );
+  }
   checkFormat(value, file);
   const parsed = Stored.safeParse(value);
   return parsed.success ? [{ ...parsed.data, folder }] : [];
