@@ -18,8 +18,11 @@ export function lastCommonEndpoint(runs: Run[], only?: CurveMetric): Endpoint | 
 }
 
 export function lastHeldOutStep(runs: Run[]): number | null {
-  const step = commonSteps(runs.map((run) => run.val)).at(-1) ?? null;
-  // Any two optimizers are equivalent before their first update.
+  return afterStart(runs, commonSteps(runs.map((run) => run.val)).at(-1) ?? null);
+}
+
+/** Any two optimizers are equivalent before their first update. */
+function afterStart(runs: Run[], step: number | null): number | null {
   return step === 0 && runs.some((run) => lastStep(run) > 0) ? null : step;
 }
 
@@ -27,7 +30,7 @@ function lastTrainingStep(runs: Run[]): number | null {
   const ends = runs.map((run) => run.train.steps.at(-1));
   if (runs.length === 0 || !ends.every((end) => end !== undefined)) return null;
   const shortest = Math.min(...ends);
-  if (lossesAt(runs, "train_loss", shortest)) return shortest;
+  if (lossesAt(runs, "train_loss", shortest)) return afterStart(runs, shortest);
   // A sparse log may have no point in that window.
   return commonSteps(runs.map((run) => run.train)).findLast((step) => step > 0) ?? null;
 }

@@ -128,6 +128,13 @@ describe("curves", () => {
     expect(compare([log(9, 2)], [log(5, 2.5)])).toMatchObject({ metric: "train_loss", step: 2, gap: 0.5 });
   });
 
+  it("does not call runs equivalent on their loss before the first update", () => {
+    const log = (start: number, last: number) => table("step,loss", `0,${start}`, `500,${last}`);
+    const crashed = table("step,loss", "0,9.1");
+    const found = compare([log(9, 2), log(9.1, 2)], [log(9, 3), crashed], { paired: true });
+    expect(found).toMatchObject({ verdict: "inconclusive", step: null });
+  });
+
   it("draws the gap that it judged, in logs that count epochs", () => {
     const log = (first: number, last: number) => table("epoch,loss", `1,${first}`, `2,${last}`);
     const { comparison, results } = compareLogs({ ref: [log(9, 2)], candidate: [log(5, 2.5)] });
