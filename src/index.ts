@@ -6,19 +6,18 @@
 // biome-ignore-all assist/source/organizeImports: grouped by purpose, in the order of use
 
 // Studies
-export { type OpenOptions, openStudy } from "./study/open";
+export { openStudy } from "./study/open";
 export type { Study } from "./study/study";
 export { cancelStudy } from "./launch/backends/cancel";
 export { run } from "./notebook/run";
-export type { RunOptions } from "./launch/run";
 export { loadStudy } from "./study/load";
 export type { Results, Run, Series } from "./results/types";
-export { type BuildCorpusOptions, buildCorpus } from "./corpus/build";
+export { buildCorpus } from "./corpus/build";
 export { InputError } from "./errors";
 
 // Verdicts
 export { compareStudy } from "./stats/study";
-export { type CompareOptions, compareRuns } from "./stats/compare";
+export { compareRuns } from "./stats/compare";
 export { summarizeSavings } from "./stats/savings";
 export type { Comparison, Savings, Verdict } from "./stats/types";
 
@@ -34,23 +33,21 @@ export type { Figure, Table, TextTable } from "./plots/figure";
 export { curvesFrame, type DataFrame, danfo, probesFrame, runsFrame, tableFrame } from "./results/frames";
 
 // Quality
-export { type CurveOptions, plotCurves } from "./plots/curves";
-export type { GapOptions } from "./plots/comparison";
+export { plotCurves } from "./plots/curves";
 export { plotGap } from "./plots/gap";
 export { plotFinalGaps } from "./plots/final-gaps";
 export { plotLog } from "./plots/log";
-export { type RankingOptions, rankingTable } from "./plots/ranking";
-export { plotTradeoff, type TradeoffOptions } from "./plots/tradeoff";
+export { rankingTable } from "./plots/ranking";
+export { plotTradeoff } from "./plots/tradeoff";
 
 // Memory and time
-export type { ProbeOptions } from "./plots/probes";
 export { plotMemory } from "./plots/memory";
-export { plotScaling, type ScalingOptions } from "./plots/scaling";
+export { plotScaling } from "./plots/scaling";
 export { plotStepTime } from "./plots/step-time";
 
 // The FlashOptim paper
 export { ablationTable, linearArms, plotCompanding } from "./plots/companding";
-export { plotStateTrace, type StateTraceOptions } from "./plots/state-trace";
+export { plotStateTrace } from "./plots/state-trace";
 export { plotStateError } from "./plots/state-error";
 export { plotSplitError } from "./plots/split-error";
 export { claimsTable } from "./paper/claims";
