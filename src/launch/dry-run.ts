@@ -1,6 +1,6 @@
+import { readRecord } from "../results/store";
 import { sum } from "../stats/moments";
 import { count } from "../stats/words/numbers";
-import { readRecord } from "../study/folder/store";
 import type { RunTask, Task } from "../study/plan";
 import { foldersOf, type RunnableStudy, requireRunnable, type Study } from "../study/study";
 import { labelTask } from "../study/tasks";

@@ -2,7 +2,7 @@ import { renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { isSamePath } from "../files/places";
 import { writeInto } from "../files/write";
-import { makeWorkFolder } from "../study/folder/store";
+import { makeWorkFolder } from "../results/store";
 import { savePlanned } from "../study/planning";
 import type { RunnableStudy } from "../study/study";
 import type { Work } from "../study/work";

@@ -1,4 +1,4 @@
-import { readRecord, taskFile } from "../study/folder/store";
+import { readRecord, taskFile } from "../results/store";
 import type { Task } from "../study/plan";
 import { labelTask } from "../study/tasks";
 import type { WorkerEvent } from "./events";

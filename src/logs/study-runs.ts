@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../errors";
 import { isFolder } from "../files/places";
+import { readRecord } from "../results/store";
 import { count } from "../stats/words/numbers";
-import { readRecord } from "../study/folder/store";
 import { readJsonFile } from "./formats/run-files";
 
 const PlannedTasks = z.object({

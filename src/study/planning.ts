@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { writeJson } from "../files/write";
+import { indexStems } from "../results/store";
 import { saveSettingsCopy } from "./folder/copy";
 import { carryHistory } from "./folder/history";
 import { type Inputs, saveInputs } from "./folder/inputs";
-import { indexStems } from "./folder/store";
 import { transferResults } from "./folder/transfer";
 import { dependsOnCorpus } from "./identity";
 import { FORMAT, type Plan, type Task } from "./plan";

@@ -1,8 +1,8 @@
 import type { Watch } from "../corpus/progress";
 import { InputError } from "../errors";
 import type { TaskRecord } from "../results/records";
+import { indexStems, readRecord } from "../results/store";
 import { fetchCorpus, readInputs } from "./folder/inputs";
-import { indexStems, readRecord } from "./folder/store";
 import { dependsOnCorpus, digest } from "./identity";
 import { NUMERICS, type Task } from "./plan";
 import { type Planned, planStudy } from "./planning";

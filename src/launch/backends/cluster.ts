@@ -1,4 +1,4 @@
-import { readRecord } from "../../study/folder/store";
+import { readRecord } from "../../results/store";
 import type { Task } from "../../study/plan";
 import type { Backend, Job } from "../backend";
 import {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { create } from "tar";
 import { describe, expect, it } from "vitest";
-import { taskFile } from "../../study/folder/store";
+import { taskFile } from "../../results/store";
 import { openStudy } from "../../study/open";
 import type { Task } from "../../study/plan";
 import {

@@ -1,9 +1,9 @@
 import { constants, copyFileSync, lstatSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { writeInto } from "../../files/write";
 import type { TaskRecord } from "../../results/records";
+import { indexStems, readRecord, taskFile } from "../../results/store";
 import { decisiveSettings, digest } from "../identity";
 import type { Task } from "../plan";
-import { indexStems, readRecord, taskFile } from "./store";
 
 /** What became of each task that the source folder has files for. */
 export interface Transfer {

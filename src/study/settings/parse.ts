@@ -1,8 +1,8 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { BUILT_IN_CORPUS, type CorpusSource } from "../../corpus/source";
 import { InputError } from "../../errors";
+import { checkFormat } from "../../files/format";
 import { isObject } from "../../files/read";
-import { checkFormat } from "../format";
 import { isPreset, PRESETS } from "../presets";
 import { checkDesign } from "../tasks";
 import { describeProblems } from "./problems";

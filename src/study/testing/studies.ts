@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import { taskFile } from "../../results/store";
 import { scratchFolder, write } from "../../testing/scratch";
-import { taskFile } from "../folder/store";
 import { openStudy } from "../open";
 import { FORMAT, NUMERICS, type Task } from "../plan";
 import { savePlanned } from "../planning";

@@ -1,6 +1,6 @@
 import { InputError } from "../errors";
-import { isObject } from "../files/read";
-import { FORMAT } from "./plan";
+import { FORMAT } from "../study/plan";
+import { isObject } from "./read";
 
 /** Refuses a stored file that a later version wrote. */
 export function checkFormat(value: unknown, file: string): void {

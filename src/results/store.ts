@@ -2,11 +2,11 @@
 
 import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { readJsonIfWhole } from "../../files/read";
-import { writeIfChanged } from "../../files/write";
-import type { RunRecord, TaskRecord } from "../../results/records";
-import { checkFormat } from "../format";
-import type { Task } from "../plan";
+import { checkFormat } from "../files/format";
+import { readJsonIfWhole } from "../files/read";
+import { writeIfChanged } from "../files/write";
+import type { Task } from "../study/plan";
+import type { RunRecord, TaskRecord } from "./records";
 
 const TASK_FILE = /^([\w-]*-([0-9a-f]{16}))\.(json|csv|pt)$/;
 
