@@ -11,3 +11,8 @@ if not torch.cuda.is_available():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture
+def on_cpu(monkeypatch):
+    monkeypatch.setattr("yardstick.info.default_device", lambda: torch.device("cpu"))

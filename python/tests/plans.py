@@ -8,9 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from yardstick import info
 from yardstick.data.batches import Corpus
 from yardstick.data.shards import MAGIC
 from yardstick.plan import FORMAT, NUMERICS
+from yardstick.train.loop import Controls, train
+from yardstick.train.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 VOCAB = 128
@@ -28,7 +31,14 @@ def learnable_tokens(count, seed):
 
 
 def small_corpus():
-    return Corpus([learnable_tokens(40_000, 0)], learnable_tokens(4_000, 1), VOCAB)
+    return Corpus([learnable_tokens(40_000, 0)], learnable_tokens(10_000, 1), VOCAB)
+
+
+def run_to_end(run, folder, trainer=None, **controls):
+    """The record, and the losses in the CSV."""
+    trainer = trainer or Trainer(info.default_device())
+    result = train(trainer, run, small_corpus(), Controls(folder / "run.csv", **controls))
+    return result, [float(line.split(",")[2]) for line in (folder / "run.csv").read_text().splitlines()[1:]]
 
 
 def write_shard(path, tokens, magic=MAGIC, version=1):

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import pytest
 import torch
-from plans import small_corpus, user_source
+from plans import run_to_end, user_source
 from torch import nn
 
-from yardstick.data.batches import Corpus
 from yardstick.engines.plain import PlainEngine
 from yardstick.models.build import build_model, store_weights_as_bf16
 from yardstick.optim.arms import ARMS, FLASH
@@ -17,7 +16,6 @@ from yardstick.optim.library import step_side_by_side
 from yardstick.optim.split import join_weights
 from yardstick.optim.state_check import FirstStepWitness
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
-from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
 
 pytestmark = pytest.mark.gpu
@@ -28,13 +26,6 @@ RECIPE = Recipe(steps=40, batch=8, context=1024, lr=6e-4, warmup=10, eval_every=
 
 def relative_error(actual, expected):
     return float((actual.double() - expected.double()).norm() / expected.double().norm())
-
-
-def run_to_end(run, folder, trainer=None, **controls):
-    small = small_corpus()
-    corpus = Corpus(small.train, small.train[0], small.vocab)
-    record = train(trainer or Trainer(CUDA), run, corpus, Controls(folder / "run.csv", **controls))
-    return record, [line.split(",")[2] for line in (folder / "run.csv").read_text().splitlines()[1:]]
 
 
 @pytest.mark.parametrize("narrow", [False, True], ids=["fp32", "bf16"])

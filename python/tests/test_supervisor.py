@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import time
 from argparse import Namespace
 
@@ -10,6 +11,7 @@ import pytest
 from plans import finish, probe_task, record, run_task, start, user_optimizer, write_plan, write_shard
 
 from yardstick import __main__ as command
+from yardstick.supervise.locks import DeviceTurn
 from yardstick.supervise.preflight import Device
 
 FAULTS = {
@@ -45,6 +47,20 @@ def test_failures_are_recorded_the_rest_goes_on_and_they_are_tried_again(tmp_pat
     (tmp_path / "broken").unlink()
     code, events = finish(start(plan, "--only", "crash", "good"))
     assert (code, endings(events)) == (0, {"crash": "ok"})
+
+
+def test_a_crash_is_seen_although_a_forked_process_lives(tmp_path):
+    fault = faulty(tmp_path, "a", "time.sleep(999) if os.fork() == 0 else os._exit(7)")
+    assert finish(start(write_plan(tmp_path, [run_task("a", fault)], hangTimeoutS=60)))[0] == 1
+    assert "exited with code 7" in record(tmp_path, "a")["message"]
+
+
+def test_waiting_for_the_device_does_not_count_against_a_probe(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    turn = DeviceTurn(tmp_path / ".work" / "locks" / f"{socket.gethostname()}-cpu.device")
+    turn.take()
+    process = start(write_plan(tmp_path, [probe_task("a", timeout=4)]), "--deadline", "6")
+    assert (finish(process)[0], (tmp_path / "probes/a.json").exists()) == (3, False)
 
 
 def test_a_silent_worker_is_recorded_as_hung(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from plans import ROOT, small_corpus, write_shard
+from plans import ROOT, run_to_end, small_corpus, write_shard
 
 from yardstick.data.batches import Batches, held_out_rows
 from yardstick.engines.plain import PlainEngine
@@ -19,28 +19,24 @@ from yardstick.models.gpt import SIZES, Gpt
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.plan import Recipe, Run
 from yardstick.train.divergence import DivergenceWatch
-from yardstick.train.loop import Controls, train
 from yardstick.train.schedule import rate_factor
 from yardstick.train.trainer import Trainer
 
 RECIPE = Recipe(steps=12, batch=4, context=16, lr=3e-3, warmup=2, eval_every=5, eval_batches=2)
 CPU = torch.device("cpu")
 
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
 
 def tiny_run(arm, **recipe):
     return Run(arm, "gpt-tiny", ARMS[arm], replace(RECIPE, **recipe), 0, 0)
-
-
-def run_to_end(run, folder, trainer=None, **controls):
-    record = train(trainer or Trainer(CPU), run, small_corpus(), Controls(folder / "run.csv", **controls))
-    return record, [float(line.split(",")[2]) for line in (folder / "run.csv").read_text().splitlines()[1:]]
 
 
 def test_models_have_their_published_sizes():
     with torch.device("meta"):
         sizes = {name: sum(p.numel() for p in Gpt(config).parameters()) for name, config in SIZES.items()}
     assert sizes.pop("gpt-124m") == 124_475_904
-    assert [round(size / 1e6) for size in sizes.values()] == [0, 30, 82, 355]
+    assert [round(size / 1e6) for size in sizes.values()] == [0, 7, 30, 82, 355]
     assert sum(p.numel() for p in build_model("resnet50", None, 0, 0).parameters()) == 25_557_032
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from yardstick.errors import InputError
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
+from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import emit
 from yardstick.supervise.job import Job
 from yardstick.supervise.lane import Lane
@@ -59,7 +60,7 @@ def listen_for_stop(job: Job, lifeline: bool) -> None:
             pass
         stop()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+    for number in STOP_SIGNALS:
         signal.signal(number, stop)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` must keep working
         signal.signal(signal.SIGHUP, stop)

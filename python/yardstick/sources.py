@@ -27,7 +27,7 @@ def load_factory(source: UserSource) -> Callable[..., Any]:
         code = compile(read_source(source), source.file, "exec", dont_inherit=True)
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(source.file)
-        sys.path.append(str(source.file.parent))
+        sys.path.insert(0, str(source.file.parent))
         exec(code, vars(module))
     factory = getattr(sys.modules[name], source.factory, None)
     if not callable(factory):

@@ -18,6 +18,7 @@ from yardstick.data.shards import open_shard
 from yardstick.errors import describe_failure
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
+from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import emit
 from yardstick.supervise.locks import DeviceTurn
 
@@ -39,8 +40,17 @@ class Worker:
         self.stopping = False
         self.trainer: Trainer | None = None
         self.reported_at = self.first_step_at = 0.0
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
+        os.register_at_fork(after_in_child=self._let_go)
+
+    def _let_go(self) -> None:
+        """A process that a user's code forks must not hide this one's death, nor outlive it."""
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.channel, inheritable=False)
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        _die_with_parent()
 
     def serve(self, order: Json) -> None:
         files = TaskFiles(self.plan.folder, order["task"])
@@ -80,7 +90,8 @@ class Worker:
 
     def _probe(self, order: Json) -> Json:
         place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")
-        self.turn = DeviceTurn(self.plan.folder / ".work" / "locks" / f"{place}.device")
+        lock = self.plan.folder / ".work" / "locks" / f"{place}.device"
+        self.turn = DeviceTurn(lock, lambda waiting: self._emit("turn", waiting=waiting))
         self.turn.share()  # before the imports, which would slow another probe's timed steps
         from yardstick.probes.memory import probe_memory
         from yardstick.probes.split_error import measure_split_error
@@ -120,10 +131,14 @@ def _send_output_to(log: Path) -> None:
         os.dup2(file.fileno(), 2)
 
 
-def _orders_until_orphaned(supervisor: int) -> "queue.Queue[Json]":
-    """A worker must never outlive its supervisor, holding the GPU."""
+def _die_with_parent() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _orders_until_orphaned(supervisor: int) -> "queue.Queue[Json]":
+    """A worker must never outlive its supervisor, holding the GPU."""
+    _die_with_parent()
     if os.getppid() != supervisor:
         os._exit(1)
     orders: queue.Queue[Json] = queue.Queue()

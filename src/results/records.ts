@@ -76,7 +76,7 @@ export interface RunRecord extends RecordBase<RunTask> {
   final_loss: number | null;
   val_loss: number | null;
   diverged: boolean;
-  /** Over untraced training steps after the first; null on a CPU. Memory figures come from probes. */
+  /** Over training steps; null on a CPU. Memory figures come from probes. */
   peak_bytes: number | null;
   elapsed_s: number;
   batch: number;

@@ -57,3 +57,10 @@ def model_fingerprint(model: nn.Module) -> list[object]:
         *((id(part), type(part), [len(getattr(part, name, None) or ()) for name in hooks]) for part in parts),
         *((p.requires_grad, p.dtype, p.data_ptr()) for p in model.parameters()),
     ]
+
+
+def tensor_addresses(model: nn.Module) -> list[int | None]:
+    """Where a captured graph reads the weights and writes the gradients."""
+    return [
+        None if tensor is None else tensor.data_ptr() for p in model.parameters() for tensor in (p, p.grad)
+    ]

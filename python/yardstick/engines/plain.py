@@ -1,6 +1,6 @@
 """Eager autograd: runs anywhere, and is what the fast engines are tested against."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -13,6 +13,8 @@ from yardstick.plan import Recipe
 
 def logits_of(output: Any) -> Tensor:
     """A user's model may return them first in a tuple, or as a field."""
+    if isinstance(output, Mapping):
+        return output["logits"]
     return output[0] if isinstance(output, tuple) else getattr(output, "logits", output)
 
 

@@ -20,6 +20,8 @@ class MultiplyInFp32(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        if getattr(func, "__self__", None) is Tensor.dtype and args[0].dtype == torch.bfloat16:
+            return torch.float32  # some layers compare their input's dtype with their weights'
         in_place = name.endswith("_") and not name.endswith("__")
         if in_place or name in ("__get__", "__set__", "__setitem__"):
             return func(*args, **kwargs)
@@ -27,6 +29,8 @@ class MultiplyInFp32(TorchFunctionMode):
 
 
 def _widen(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_widen, value))
     return value.float() if isinstance(value, Tensor) and value.dtype == torch.bfloat16 else value
 
 

@@ -13,6 +13,7 @@ from yardstick.errors import InputError
 from yardstick.models.gpt import SIZES, Gpt
 from yardstick.models.resnet import ResNet50
 from yardstick.plan import ModelSpec, UserSource
+from yardstick.randomness import seed_everything
 from yardstick.sources import load_factory
 
 PIECE = 1 << 22  # values that one thread draws or hashes at a time
@@ -30,7 +31,7 @@ def model_vocab(spec: ModelSpec, corpus_vocab: int | None) -> int:
 
 
 def build_model(spec: ModelSpec, corpus_vocab: int | None, context: int, seed: int) -> nn.Module:
-    torch.manual_seed(seed)
+    seed_everything(seed)
     if spec == "resnet50":
         return ResNet50()
     vocab = model_vocab(spec, corpus_vocab)
@@ -38,7 +39,7 @@ def build_model(spec: ModelSpec, corpus_vocab: int | None, context: int, seed: i
         model = load_factory(spec)(vocab=vocab, context=context, **spec.args)
         if not isinstance(model, nn.Module):
             raise InputError(f"{spec.file}: {spec.factory} gave {type(model).__name__}. Return an nn.Module.")
-        return model.float()
+        return model.float().train()
     with torch.device("meta"):
         gpt = Gpt(replace(SIZES[spec], vocab=vocab, positions=max(context, SIZES[spec].positions)))
     gpt.load_state_dict({name: torch.empty(p.shape) for name, p in gpt.named_parameters()}, assign=True)

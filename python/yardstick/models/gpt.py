@@ -20,6 +20,7 @@ class GptConfig:
 
 SIZES = {
     "gpt-tiny": GptConfig(2, 2, 64, positions=64, vocab=2048),
+    "gpt-7m": GptConfig(4, 4, 128),
     "gpt-30m": GptConfig(6, 6, 384),
     "gpt-82m": GptConfig(6, 12, 768),
     "gpt-124m": GptConfig(12, 12, 768),

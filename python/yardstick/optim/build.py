@@ -40,7 +40,7 @@ def build_optimizer(
     if spec.source is not None:
         label = f"{spec.source.file.name}:{spec.source.factory}"
         return BuiltOptimizer(
-            _checked(load_factory(spec.source)(model, **{"lr": lr, **spec.args}), label), label
+            _checked(load_factory(spec.source)(model, **{"lr": lr, **spec.source.args}), label), label
         )
     if spec.kind == "import":
         imported = _import_optimizer(groups, spec, {"lr": lr, "betas": betas})
@@ -69,12 +69,29 @@ def _import_optimizer(groups: list[Json], spec: OptimizerSpec, offered: Json) ->
             "Correct the path, or name its package in the arm's `requires`."
         ) from error
     accepted = inspect.signature(shape).parameters
-    arguments = {key: value for key, value in offered.items() if key in accepted}
-    arguments |= {key: tuple(value) if isinstance(value, list) else value for key, value in spec.args.items()}
-    return _checked(shape(groups, **arguments), spec.path)
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+    own = {key: tuple(value) if isinstance(value, list) else value for key, value in spec.args.items()}
+    named = {key: value for key, value in offered.items() if key in accepted or (takes_any and key == "lr")}
+    try:
+        optimizer = _checked(shape(groups, **(named | own)), spec.path)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{spec.path} refused its parameters or `args` ({error}). "
+            "Correct `args`, or build it in a factory in your own file."
+        ) from error
+    if takes_any and "betas" not in named | own:
+        for group in (group for group in optimizer.param_groups if len(group.get("betas", ())) == 2):
+            group["betas"] = offered["betas"]
+    return optimizer
 
 
 def _checked(optimizer: object, label: str) -> torch.optim.Optimizer:
     if not isinstance(optimizer, torch.optim.Optimizer):
         raise InputError(f"{label} gave {type(optimizer).__name__}. Return a torch.optim.Optimizer.")
     return optimizer
+
+
+def switch_mode(optimizer: torch.optim.Optimizer, mode: str) -> None:
+    """Schedule-free optimizers keep other weights for evaluation than for training."""
+    if callable(switch := getattr(optimizer, mode, None)):
+        switch()

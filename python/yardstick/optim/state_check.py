@@ -34,12 +34,13 @@ class FirstStepWitness:
     def _keep(self, gradient: Tensor) -> None:
         self.released = gradient.clone()
 
-    def judge(self) -> dict[str, str]:
+    def judge(self) -> dict[str, str] | None:
+        """None if the matrix got no gradient."""
         self.hook.remove()
         gradient = self.released if self.parameter.grad is None else self.parameter.grad
         names = state_names(self.algorithm)
         if gradient is None:
-            return dict.fromkeys(names, "unknown")
+            return None
         zeros = dict.fromkeys(names, torch.zeros_like(self.weights))
         _, expected = RULES[self.algorithm](self.weights, gradient.float(), zeros, self.hyper)
         state = self.optimizer.state[self.parameter]

@@ -12,8 +12,12 @@ from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from yardstick.plan import Json
 
 
-def _tensors_in(value: Any, visited: set[int]) -> Iterator[Tensor]:
+def tensors_in(value: Any) -> Iterator[Tensor]:
     """Plain tensors at any depth: a subclass or a helper object counts by the tensors inside it."""
+    return _tensors_in(value, set())
+
+
+def _tensors_in(value: Any, visited: set[int]) -> Iterator[Tensor]:
     if id(value) in visited or isinstance(value, type | ModuleType):
         return
     visited.add(id(value))
@@ -42,7 +46,7 @@ def _owns_memory(tensor: Tensor) -> bool:
 def bytes_by_dtype(value: Any, counted: set[int]) -> dict[str, int]:
     """Each storage once, skipping and adding to `counted`. Scalars, such as step counters, are left out."""
     totals: Counter[str] = Counter()
-    for tensor in _tensors_in(value, set()):
+    for tensor in tensors_in(value):
         storage = tensor.untyped_storage()
         if tensor.dim() > 0 and storage.data_ptr() not in counted:
             counted.add(storage.data_ptr())

@@ -17,7 +17,7 @@ from yardstick.info import describe_environment
 from yardstick.models.build import build_model, model_name, model_vocab, store_weights_as_bf16
 from yardstick.models.gpt import Gpt
 from yardstick.models.resnet import CLASSES, IMAGE_SHAPE, ResNet50
-from yardstick.optim.build import BuiltOptimizer, build_optimizer, parameter_groups
+from yardstick.optim.build import BuiltOptimizer, build_optimizer, parameter_groups, switch_mode
 from yardstick.optim.storage import checkpoint_bytes, measure_storage
 from yardstick.plan import Json, Probe, Recipe
 from yardstick.probes.lean_loss import LeanCrossEntropy
@@ -51,8 +51,7 @@ class Subject:
             ]
         used = [group for group in groups if group["params"]]
         self.built = build_optimizer(model, self.probe.optimizer, self.recipe, used if head else None)
-        if callable(train_mode := getattr(self.built.optimizer, "train", None)):
-            train_mode()
+        switch_mode(self.built.optimizer, "train")
         self.train_step()
 
     def train_step(self) -> None:

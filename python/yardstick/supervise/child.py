@@ -12,6 +12,7 @@ from pathlib import Path
 
 from yardstick.plan import Json
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 SECRETS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
 
 

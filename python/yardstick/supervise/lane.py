@@ -8,7 +8,7 @@ import time
 
 from yardstick.plan import Json
 from yardstick.records import TaskFiles
-from yardstick.supervise.child import Child
+from yardstick.supervise.child import STOP_SIGNALS, Child
 from yardstick.supervise.events import emit
 from yardstick.supervise.job import Job
 from yardstick.supervise.preflight import Device
@@ -92,13 +92,16 @@ class Lane:
                 return self._explain_death(files)
             if message["event"] == "ended":
                 return message
+            if message["event"] == "turn":  # waiting for another probe does not count against this one
+                heard = math.inf if message["waiting"] else time.monotonic()
+                continue
             heard, training = time.monotonic(), True
             emit(message.pop("event"), task=task["name"], **message)
         return {"status": "stopped"}
 
     def _explain_death(self, files: TaskFiles) -> Json:
         code = self._end_child()
-        if self.job.seconds_left() <= 0 or -code in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        if self.job.seconds_left() <= 0 or -code in STOP_SIGNALS:
             return {"status": "stopped"}
         how = f"exited with code {code}" if code >= 0 else f"was killed by {signal.Signals(-code).name}"
         hint = " The system does that when it runs out of memory." if -code == signal.SIGKILL else ""

@@ -1,13 +1,14 @@
 """File locks. The system drops them when their process dies, however it dies."""
 
 import fcntl
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
 
 def _open(path: Path) -> IO[bytes]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.open("ab")
+    return path.open("a+b")  # NFS gives a shared lock only on a file that is open for reading
 
 
 def try_lock(path: Path) -> IO[bytes] | None:
@@ -24,12 +25,17 @@ def try_lock(path: Path) -> IO[bytes] | None:
 class DeviceTurn:
     """Probes start up side by side, but each measures alone. A turn lasts as long as this object."""
 
-    def __init__(self, path: Path) -> None:
-        self.file = _open(path)
+    def __init__(self, path: Path, on_wait: Callable[[bool], None] = lambda waiting: None) -> None:
+        self.file, self.on_wait = _open(path), on_wait
 
     def share(self) -> None:
-        fcntl.flock(self.file, fcntl.LOCK_SH)
+        self._lock(fcntl.LOCK_SH)
 
     def take(self) -> None:
         fcntl.flock(self.file, fcntl.LOCK_UN)
-        fcntl.flock(self.file, fcntl.LOCK_EX)
+        self._lock(fcntl.LOCK_EX)
+
+    def _lock(self, kind: int) -> None:
+        self.on_wait(True)
+        fcntl.flock(self.file, kind)
+        self.on_wait(False)

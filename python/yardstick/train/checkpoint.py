@@ -4,49 +4,66 @@ from pathlib import Path
 
 import torch
 
+from yardstick.errors import InputError, describe_failure
 from yardstick.info import describe_environment
-from yardstick.plan import FORMAT
+from yardstick.optim.snapshot import checksums, restore_snapshot, take_snapshot
+from yardstick.plan import FORMAT, Json
+from yardstick.randomness import random_state, restore_random_state
 from yardstick.records import replacing
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
 
 
+class UnusableCheckpoint(Exception):
+    """The run must start again, with a new optimizer. The message says why."""
+
+
 def save_checkpoint(path: Path, trainer: Trainer, history: History) -> None:
-    content = {
+    """A user's optimizer that cannot be saved costs its run the checkpoints, not its life."""
+    try:
+        with replacing(path) as file:
+            torch.save(_content(trainer, history), file)
+    except Exception as error:
+        cause, message = describe_failure(error)
+        if cause != "error" or isinstance(error, OSError):
+            raise
+        if (note := f"It had no checkpoints: its state cannot be saved ({message}).") not in history.notes:
+            history.notes.append(note)
+
+
+def _content(trainer: Trainer, history: History) -> Json:
+    return {
         "format": FORMAT,
         "init_digest": trainer.init_digest,
         "environment": describe_environment(trainer.device, trainer.built.modules),
         "model": trainer.model.state_dict(),
-        "optimizer": trainer.optimizer.state_dict(),
+        "optimizer": take_snapshot(trainer.optimizer),
+        "checksums": [] if trainer.spec.built_in else sorted(checksums(trainer.optimizer)),
         "history": vars(history),  # its length is the position in the data
-        "cpu_random": torch.get_rng_state(),
-        "cuda_random": torch.cuda.get_rng_state() if trainer.device.type == "cuda" else None,
+        "random": random_state(trainer.device),
     }
-    with replacing(path) as file:
-        torch.save(content, file)
 
 
-def load_checkpoint(path: Path | None, trainer: Trainer) -> History:
-    """Puts the trainer where the checkpoint left off. Without a usable one, the run starts from step 0."""
-    if path is None or not path.exists():
-        return History()
+def load_checkpoint(path: Path, trainer: Trainer) -> History:
+    """Puts the trainer where the checkpoint left off."""
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
-        made_for = (content["format"], content["init_digest"], content["environment"])
+        version, there, history = content["format"], content["environment"], History(**content["history"])
     except Exception as error:
-        return History(notes=[f"Started again: its checkpoint could not be read ({type(error).__name__})."])
+        raise UnusableCheckpoint(f"its checkpoint could not be read ({type(error).__name__})") from error
     here = describe_environment(trainer.device, trainer.built.modules)
-    if made_for[:2] != (FORMAT, trainer.init_digest) or made_for[2]["device"] != here["device"]:
-        return History(
-            notes=["Started again: its checkpoint came from another device or other initial weights."]
+    if (version, there["device"]) != (FORMAT, here["device"]):
+        raise InputError(
+            f"{path} holds {len(history.rows)} steps made on {there['device']}, in format {version}. "
+            f"Go on there, or delete it to start again on {here['device']}."
         )
-    history = History(**content["history"])
-    if made_for[2] != here:
+    if there != here:
         history.notes.append(f"Its first {len(history.rows)} steps ran under other library versions.")
+    trainer.init_digest = content["init_digest"]
     trainer.model.load_state_dict(content["model"])
-    trainer.optimizer.load_state_dict(content["optimizer"])
-    torch.set_rng_state(content["cpu_random"])
-    if content["cuda_random"] is not None:
-        torch.cuda.set_rng_state(content["cuda_random"])
+    restore_snapshot(trainer.optimizer, content["optimizer"])
+    if content["checksums"] and not set(content["checksums"]) <= checksums(trainer.optimizer):
+        raise UnusableCheckpoint("its optimizer holds tensors that `load_state_dict` does not restore")
+    restore_random_state(content["random"])
     print(f"resumed at step {len(history.rows)}", flush=True)
     return history

@@ -15,7 +15,7 @@ from yardstick.optim.state_check import FirstStepWitness
 from yardstick.optim.storage import measure_storage
 from yardstick.optim.trace import is_trace_step, measure_state_error, trace_next_step
 from yardstick.plan import Json, Run
-from yardstick.train.checkpoint import load_checkpoint, save_checkpoint
+from yardstick.train.checkpoint import UnusableCheckpoint, load_checkpoint, save_checkpoint
 from yardstick.train.clock import StepClock
 from yardstick.train.divergence import DivergenceWatch
 from yardstick.train.history import CsvWriter, History, Row
@@ -38,8 +38,7 @@ class Controls:
 def train(trainer: Trainer, run: Run, corpus: Corpus, controls: Controls) -> Json | None:
     """Returns the run's record, or None if it was told to stop."""
     recipe, started = run.recipe, time.monotonic()
-    trainer.begin(run, corpus.vocab)
-    history = load_checkpoint(controls.checkpoint, trainer)
+    history = _begin_or_resume(trainer, run, corpus.vocab, controls.checkpoint)
     rows = history.rows
     started -= rows[-1][1] if rows else 0
     batches = Batches(corpus.train, recipe, run.data_seed, start=len(rows))
@@ -81,6 +80,16 @@ def train(trainer: Trainer, run: Run, corpus: Corpus, controls: Controls) -> Jso
     return summarise(trainer, run, history, watch.onset, held_out[:, 1:].numel(), time.monotonic() - started)
 
 
+def _begin_or_resume(trainer: Trainer, run: Run, vocab: int, checkpoint: Path | None) -> History:
+    trainer.begin(run, vocab)
+    try:
+        return load_checkpoint(checkpoint, trainer) if checkpoint and checkpoint.exists() else History()
+    except UnusableCheckpoint as reason:
+        print(note := f"Started again: {reason}.", flush=True)
+        trainer.begin(run, vocab)
+        return History(notes=[note])
+
+
 def _burst_length(trainer: Trainer, done: int) -> int:
     """Bursts end at fixed steps, so a resumed run stops and evaluates where an unbroken one would."""
     recipe = trainer.recipe
@@ -115,12 +124,11 @@ def _train_burst(trainer: Trainer, run: Run, history: History, tokens: Tensor, s
             untimed.add(step)
         clock.mark()
     times = clock.read()
-    if on_gpu and not untimed:
+    trainer.check_graph()
+    if on_gpu and (not untimed or history.peak_bytes is None):
         history.peak_bytes = torch.cuda.max_memory_allocated() + trainer.engine.graph_bytes
     for step, loss, begun, ended in zip(steps, torch.stack(losses).tolist(), times, times[1:], strict=False):
-        history.rows.append(
-            (step, ended - started, loss, trainer.base_rates[0] * rate_factor(run.recipe, step))
-        )
+        history.rows.append((step, ended - started, loss, trainer.peak_rate * rate_factor(run.recipe, step)))
         if step not in untimed:
             history.timed_steps += 1
             history.timed_s += ended - begun

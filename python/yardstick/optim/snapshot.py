@@ -1,0 +1,68 @@
+"""An optimizer's state, saved and restored exactly. Users' often hold more than `state_dict` gives."""
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from yardstick.optim.storage import tensors_in
+from yardstick.plan import Json
+
+
+def with_nested(optimizer: Optimizer) -> list[Optimizer]:
+    """The optimizer and those that it wraps, such as Muon for matrices beside AdamW for the rest."""
+    found = [optimizer]
+    for outer in found:
+        for value in vars(outer).values():
+            held = (
+                value.values()
+                if isinstance(value, dict)
+                else value
+                if isinstance(value, list | tuple)
+                else [value]
+            )
+            found += [each for each in held if isinstance(each, Optimizer) and each not in found]
+    return found
+
+
+def take_snapshot(optimizer: Optimizer) -> list[Json]:
+    return [
+        {
+            "state": each.state_dict(),
+            "numbers": {k: v for k, v in vars(each).items() if type(v) in (int, float, bool)},
+        }
+        for each in with_nested(optimizer)
+    ]
+
+
+def restore_snapshot(optimizer: Optimizer, snapshot: list[Json]) -> None:
+    optimizers = with_nested(optimizer)
+    groups_before = [each.param_groups for each in optimizers]
+    for each, saved in zip(optimizers, snapshot, strict=True):
+        each.load_state_dict(saved["state"])
+        vars(each).update(saved["numbers"])
+        if type(each).load_state_dict is Optimizer.load_state_dict:
+            _undo_casts(each, saved["state"])
+    # Loading makes new group objects, but a wrapper and the schedule hold the old ones.
+    for each, groups in zip(optimizers, groups_before, strict=True):
+        if "param_groups" in vars(each):
+            for old, new in zip(groups, each.param_groups, strict=True):
+                old.update(new)
+            each.param_groups = groups
+
+
+def _undo_casts(optimizer: Optimizer, state_dict: Json) -> None:
+    """torch gives each loaded state its parameter's dtype, which would round an fp32 master to bf16."""
+    parameters = [p for group in optimizer.param_groups for p in group["params"]]
+    for index, saved in state_dict["state"].items():
+        state = optimizer.state[parameters[index]] if isinstance(index, int) else {}
+        for key in state:
+            if type(saved[key]) is Tensor and state[key].dtype != saved[key].dtype:
+                state[key] = saved[key].to(state[key].device)
+
+
+def checksums(optimizer: Optimizer) -> set[tuple[int, int]]:
+    """The size and byte sum of every tensor that it holds, to tell whether a restored one is whole."""
+    tensors = (
+        t.detach().flatten().contiguous().view(torch.uint8) for t in tensors_in(optimizer) if t.dim() > 0
+    )
+    return {(len(raw), sum(int(piece.sum()) for piece in raw.split(1 << 24))) for raw in tensors}
