@@ -4,6 +4,7 @@ import type { ModelName, RunTask, Task } from "../study/plan";
 export const H100_TOKENS_PER_S = 500_000;
 
 const MILLION_PARAMETERS: Partial<Record<ModelName, number>> = {
+  "gpt-7m": 7,
   "gpt-30m": 30,
   "gpt-82m": 82,
   "gpt-124m": 124,

@@ -14,7 +14,7 @@ const userSource = {
   args: z.record(z.string(), z.unknown()),
 };
 const model = z.union([
-  z.enum(["gpt-tiny", "gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m", "resnet50"]),
+  z.enum(["gpt-tiny", "gpt-7m", "gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m", "resnet50"]),
   z.looseObject(userSource),
 ]);
 

@@ -14,7 +14,7 @@ export interface UserSource {
   args: Record<string, unknown>;
 }
 
-export type ModelName = "gpt-tiny" | "gpt-30m" | "gpt-82m" | "gpt-124m" | "gpt-355m" | "resnet50";
+export type ModelName = "gpt-tiny" | "gpt-7m" | "gpt-30m" | "gpt-82m" | "gpt-124m" | "gpt-355m" | "resnet50";
 
 /**
  * A user's factory is called as `factory(vocab=, context=, **args)`. Its module maps token ids

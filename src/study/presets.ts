@@ -48,7 +48,7 @@ const cpu: SettingsInput = {
   arms: ["ref", "flash", { name: "linear", seeds: 1, probe: false }],
   probes: [
     { models: ["gpt-tiny"], variants: VARIANTS },
-    { models: ["gpt-30m"], variants: ["ref", "flash"] },
+    { models: ["gpt-7m"], variants: ["ref", "flash"] },
   ],
   splitError: true,
 };

@@ -8,7 +8,7 @@ import { Batch, Context, RecipeChanges } from "./recipe";
 export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper"] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 
-const GPT_SIZES = ["gpt-tiny", "gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m"] as const;
+const GPT_SIZES = ["gpt-tiny", "gpt-7m", "gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m"] as const;
 
 const ProbeSweep = z.strictObject({
   models: z
