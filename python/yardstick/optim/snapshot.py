@@ -56,7 +56,7 @@ def _undo_casts(optimizer: Optimizer, state_dict: Json) -> None:
     for index, saved in state_dict["state"].items():
         state = optimizer.state[parameters[index]] if isinstance(index, int) else {}
         for key in state:
-            if type(saved[key]) is Tensor and state[key].dtype != saved[key].dtype:
+            if type(saved.get(key)) is Tensor and state[key].dtype != saved[key].dtype:
                 state[key] = saved[key].to(state[key].device)
 
 

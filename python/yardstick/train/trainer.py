@@ -81,6 +81,8 @@ class Trainer:
             raise InputError(f'In mid-run {REBINDS}. Update them in place, or set "compile": false.')
 
     def _restart(self, weights: dict[str, Tensor]) -> None:
+        if self.spec.built_in:
+            self.optimizer.state.clear()  # now, not when the collector comes to it
         self.model.load_state_dict({name: tensor.to(self.device) for name, tensor in weights.items()})
         self._new_optimizer()
 
