@@ -35,7 +35,7 @@ it("a study goes out, runs in parts by Python alone, and comes back with the num
     const [made, job] = [scratchFolder(), join(scratchFolder(), "elsewhere")];
     expect(await yardstick(["export", dir, made, "--shards"])).toMatchObject({ exitCode: 0 });
     renameSync(made, job);
-    const alone = { ...ON_CPU, PYTHONPATH: "", PYTHONPYCACHEPREFIX: env.PYTHONPYCACHEPREFIX };
+    const alone = { ...ON_CPU, ...env, PYTHONPATH: "", PYTHONSAFEPATH: "" };
     const python = execa(executable, ["-m", "yardstick", "plan.json"], {
       cwd: job,
       env: alone,
