@@ -81,7 +81,7 @@ describe("the user's shards", () => {
   });
 
   it.each([
-    [{ train: "none.bin", val: "val.bin" }, "does not exist"],
+    [{ train: "none.bin", val: "val.bin" }, "none.bin: no such file"],
     [{ train: "none*.bin", val: "val.bin" }, "No file matches"],
     [{ train: ".", val: "val.bin" }, "is a folder"],
     [{ train: ["a.bin", "a*"], val: "val.bin" }, "named twice"],

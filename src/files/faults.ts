@@ -1,10 +1,10 @@
 import { InputError } from "../errors";
 
 const READ_FAULTS: Record<string, string> = {
-  ENOENT: "does not exist. Check the path.",
-  ENOTDIR: "does not exist. Check the path.",
-  EISDIR: "is a folder. Name the files in it.",
-  EACCES: "may not be read. Check its permissions.",
+  ENOENT: "no such file. Check the path.",
+  ENOTDIR: "no such file. Check the path.",
+  EISDIR: "this is a folder. Name the files in it.",
+  EACCES: "permission denied. Make it readable.",
 };
 
 /** Each goes on with "another folder". */
@@ -22,8 +22,9 @@ const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException | und
 
 /** Turns a failure to open a file that the user named into a refusal. */
 export function unreadable(path: string, error: unknown): unknown {
-  const fault = READ_FAULTS[codeOf(error)];
-  return fault ? new InputError(`${path} ${fault}`) : error;
+  const { syscall, message } = Object(error) as NodeJS.ErrnoException;
+  const fault = READ_FAULTS[codeOf(error)] ?? (syscall && `cannot be read (${message}). Check the path.`);
+  return fault ? new InputError(`${path}: ${fault}`) : error;
 }
 
 /** For `catch`: turns a failure to write into a refusal. `setting` is what chooses the place. */

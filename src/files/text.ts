@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { InputError } from "../errors";
+import { unreadable } from "./faults";
 
 /** The most that is read into one string. V8 holds none longer than 512 MiB. */
 export const MAX_FILE_BYTES = 256 * 2 ** 20;
@@ -34,13 +35,6 @@ export function decodeText(bytes: Uint8Array): string {
   return decode(bytes).replace(/\r+\n?/g, "\n");
 }
 
-const CAUSES: Record<string, string> = {
-  ENOENT: "no such file. Check the path.",
-  ENOTDIR: "no such file. Check the path.",
-  EACCES: "permission denied. Make it readable.",
-  EISDIR: "this is a folder. Name a file in it.",
-};
-
 /** A user's file, whole. Throws an InputError if it is missing, unreadable or over `maxBytes`. */
 export function readBytes(file: string, maxBytes = MAX_FILE_BYTES): Buffer {
   try {
@@ -51,8 +45,7 @@ export function readBytes(file: string, maxBytes = MAX_FILE_BYTES): Buffer {
       `${file}: ${mib(size)} is over the limit of ${mib(maxBytes)}. Keep only what is needed.`,
     );
   } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    throw code ? new InputError(`${file}: ${CAUSES[code] ?? message}`) : error;
+    throw unreadable(file, error);
   }
 }
 

@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import type { z } from "zod";
 import { InputError } from "../errors";
-import { FORMAT } from "../study/plan";
+import { checkFormat } from "../files/format";
 
 export const MIB = 2 ** 20;
 const MAX_JSON_BYTES = 64 * MIB;
@@ -34,18 +34,13 @@ export function isAbsence(error: unknown): boolean {
 export async function readStored(file: string): Promise<unknown> {
   const bytes = await readBounded(file, MAX_JSON_BYTES);
   if (!bytes) return undefined;
-  let content: { format?: unknown } | null;
+  let content: unknown;
   try {
     content = JSON.parse(new TextDecoder().decode(bytes));
   } catch {
     throw new Damage("it is cut short, or is not JSON");
   }
-  if (typeof content?.format === "number" && content.format > FORMAT) {
-    throw new InputError(
-      `${file} has format ${content.format}, and this version of Yardstick reads format ${FORMAT}. ` +
-        "Update yardstick-kit to a newer version.",
-    );
-  }
+  checkFormat(content, file);
   return content;
 }
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../errors";
-import type { Plan } from "../study/plan";
+import { MODEL_NAMES, type Plan } from "../study/plan";
 import { readVital } from "./files";
 
 const MAX_TASKS = 20_000;
@@ -13,10 +13,7 @@ const userSource = {
   factory: z.string(),
   args: z.record(z.string(), z.unknown()),
 };
-const model = z.union([
-  z.enum(["gpt-tiny", "gpt-7m", "gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m", "resnet50"]),
-  z.looseObject(userSource),
-]);
+const model = z.union([z.enum(MODEL_NAMES), z.looseObject(userSource)]);
 
 const algorithm = z.enum(["adamw", "lion", "sgd"]);
 const state = z.enum(["companded", "linear", "bf16", "fp32"]);

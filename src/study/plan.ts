@@ -14,7 +14,11 @@ export interface UserSource {
   args: Record<string, unknown>;
 }
 
-export type ModelName = "gpt-tiny" | "gpt-7m" | "gpt-30m" | "gpt-82m" | "gpt-124m" | "gpt-355m" | "resnet50";
+export const GPT_SIZES = ["gpt-tiny", "gpt-7m", "gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m"] as const;
+
+/** ResNet-50 is only probed, never trained. */
+export const MODEL_NAMES = [...GPT_SIZES, "resnet50"] as const;
+export type ModelName = (typeof MODEL_NAMES)[number];
 
 /**
  * A user's factory is called as `factory(vocab=, context=, **args)`. Its module maps token ids

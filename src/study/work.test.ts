@@ -121,7 +121,7 @@ describe("a finished study", () => {
     editStudy(moved, { arms: [USER_ARM], corpus: { ...SMALL.corpus, description: "Reworded" } });
     expect(await workOf(moved)).toMatchObject({ missing: [], plan: { corpus: { description: "Reworded" } } });
     editStudy(moved, { arms: [USER_ARM], corpus: { train: "typo.bin", val: "val.bin" } });
-    await expect(workOf(moved)).rejects.toThrow("does not exist");
+    await expect(workOf(moved)).rejects.toThrow("no such file");
   });
 
   it("is copied to another --out, which is then a study of its own, and is itself not written to", async () => {

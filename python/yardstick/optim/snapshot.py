@@ -13,15 +13,14 @@ def with_nested(optimizer: Optimizer) -> list[Optimizer]:
     found = [optimizer]
     for outer in found:
         for value in vars(outer).values():
-            held = (
-                value.values()
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, list | tuple)
-                else [value]
-            )
-            found += [each for each in held if isinstance(each, Optimizer) and each not in found]
+            found += [each for each in _members(value) if isinstance(each, Optimizer) and each not in found]
     return found
+
+
+def _members(value: object) -> list[object]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def take_snapshot(optimizer: Optimizer) -> list[Json]:

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CorpusSource, fineWeb } from "../../corpus/source";
-import { FORMAT } from "../plan";
+import { FORMAT, GPT_SIZES, MODEL_NAMES } from "../plan";
 import { ArmSetting, Name, Seconds, Seed, Seeds, sourceFields } from "./arm-schema";
 import { HfJobsSettings, SlurmSettings } from "./cluster-schema";
 import { Batch, Context, RecipeChanges } from "./recipe";
@@ -8,14 +8,8 @@ import { Batch, Context, RecipeChanges } from "./recipe";
 export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper"] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 
-const GPT_SIZES = ["gpt-tiny", "gpt-7m", "gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m"] as const;
-
 const ProbeSweep = z.strictObject({
-  models: z
-    .array(z.enum([...GPT_SIZES, "resnet50"]))
-    .min(1)
-    .optional()
-    .describe("Default: the study's model."),
+  models: z.array(z.enum(MODEL_NAMES)).min(1).optional().describe("Default: the study's model."),
   variants: z.array(Name).min(1).describe("Names of this study's arms, or of built-in optimizers."),
   batch: Batch.optional().describe("Default: the recipe's."),
   context: Context.optional().describe("Default: the recipe's."),
