@@ -32,6 +32,12 @@ test("probes sum their bytes over dtypes", () => {
   expect(frame.at(0, "optimizer_bytes")).toBe(8 * Number(frame.at(0, "n_params")));
 });
 
+test("a probe with an fp32 head is told from its twin", () => {
+  const [probe] = results.probes;
+  const twins = probe ? [probe, { ...probe, task: { ...probe.task, fullPrecisionHead: true } }] : [];
+  expect(probesFrame({ ...results, probes: twins }).column("fp32_head").values).toEqual([false, true]);
+});
+
 test("tiny, missing and huge numbers stay numbers, and numeric names stay text", () => {
   const frame = tableFrame({
     columns: ["a", "b", "c", "d"],

@@ -72,6 +72,7 @@ export function probesFrame(results: Results): DataFrame {
   return frameOf(results.probes, {
     variant: ["string", (probe) => probe.variant],
     model: ["string", (probe) => probe.model],
+    fp32_head: ["boolean", (probe) => probe.task.fullPrecisionHead],
     algorithm: ["string", ({ task }) => ("algorithm" in task.optimizer ? task.optimizer.algorithm : null)],
     implementation: ["string", (probe) => probe.implementation],
     n_params: ["float32", (probe) => probe.n_params],
