@@ -40,10 +40,11 @@ const PAPER_PROBES = [
 
 const LION_RECIPE = { lr: 2e-4 };
 
+/** With a shorter warm-up, `ref` ends higher, and stalls on some seeds. */
 const cpu: SettingsInput = {
   model: "gpt-tiny",
   corpus: BUILT_IN_CORPUS,
-  recipe: { ...DEFAULT_RECIPE, steps: 300, context: 64, lr: 3e-3, warmup: 30, evalEvery: 30 },
+  recipe: { ...DEFAULT_RECIPE, steps: 300, context: 64, lr: 3e-3, warmup: 100, evalEvery: 30 },
   seeds: 5,
   arms: ["ref", "flash", { name: "linear", seeds: 1, probe: false }],
   probes: [
