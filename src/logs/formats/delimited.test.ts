@@ -93,6 +93,7 @@ describe("layouts", () => {
     ["tensors", ["step,loss", "0,\"tensor(2.5, device='cuda:0')\""], { loss: "0:2.5" }],
     ["aligned columns", ["Step  Loss", "   1   2.5", "   2   1.5"], { Loss: "1:2.5 2:1.5" }],
     ["Markdown", ["| Step | Training Loss |", "|---|--:|", "| 1 | 2.5 |"], { "Training Loss": "1:2.5" }],
+    ["comments", ["time,step,loss", "#0,1,9", "# resumed", "#N/A,2,1.5"], { loss: "2:1.5" }],
     ["thousands", ["step;loss", "500;3,5", "1.000;3,278"], { loss: "500:3.5 1000:3.278" }],
     ["steps with decimals", ["step,loss", "1.000,3.5", "2.000,3.25"], { loss: "1:3.5 2:3.25" }],
   ])("reads %s", (_, rows, expected) => {
@@ -137,6 +138,7 @@ describe("refusals name the cause", () => {
     [["step,loss", "1,3,5"], /line 2 has 3 cells.*decimal commas/],
     [["step;loss", "1;3,5", "2;3.25"], /line 3 has "3.25".*one decimal mark/],
     [["step,loss", "", "1,3.5", "2,oops"], /line 4 has "oops" for "loss"/],
+    [["loss,step", "3.5,1", "#DIV/0!,2"], /line 3 has "#DIV\/0!" for "loss"/],
     [["step,loss", "1,3.5", "two,3", "3,2"], /line 3 has "two" for "step"/],
     [["step,loss", "1,3.5", "loss,step", "3.2,2"], /line 3 starts another table/],
     [["step,loss", "1,3.5", '2,"3', "3,2"], /line 3 has a quotation mark/],

@@ -11,12 +11,15 @@ import { cleanCell, type Header, splitLine } from "./header";
 /** What a cut leaves of `1e-3`, `-2`, `nan` or `inf`. */
 const HALF_A_NUMBER = /\d[eE][-+]?$|^(-|na?|in?)$/;
 
+/** A spreadsheet's error, such as `#N/A` or `#DIV/0!`, starts as a comment does. */
+const COMMENT = /^#(?!(N\/A|NV|[¡¿]?\p{Lu}[\p{Lu}\d/]*[!?])$)/u;
+
 export function parseRows(source: Source, header: Header): Table {
   const columns = header.names.map((name): Column => ({ name, rows: [], cells: [] }));
   const places: number[] = [];
   let narrowest = Infinity;
   eachRow(source, header, (cells, line, isOpenEnded) => {
-    if (cells[0]?.startsWith("#") || cells.every((cell) => /^(|:?-+:?)$/.test(cell))) return;
+    if (COMMENT.test(cells[0] ?? "") || cells.every((cell) => /^(|:?-+:?)$/.test(cell))) return;
     if (cells.some((cell) => /^\p{L}/u.test(cell)) && isHeaderAgain(source, header, cells, line)) return;
     const isCut = isOpenEnded && (cells.length < narrowest || HALF_A_NUMBER.test(cells.at(-1) ?? ""));
     if (isCut && places.length > 0) {
