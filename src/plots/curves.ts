@@ -64,7 +64,7 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
   if (ends.length > 1)
     warnings.push(`The runs end at ${stepRange(ends)}: compare them at the same step only.`);
 
-  const lines = thinLines(curves, POINT_BUDGET);
+  const lines = thinLines(curves, POINT_BUDGET, options.logSteps);
   const range = healthyRange(
     lines,
     lines.map(({ run }) => run.divergence?.onset),

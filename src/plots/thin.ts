@@ -12,12 +12,16 @@ export interface Thinned {
 }
 
 /** The curves share `budget` points, which bounds the size of a report however long the study. */
-export function thinLines<T extends { series: Series }>(curves: T[], budget: number): (T & Thinned)[] {
+export function thinLines<T extends { series: Series }>(
+  curves: T[],
+  budget: number,
+  logSteps = false,
+): (T & Thinned)[] {
   const share = Math.floor(budget / curves.length);
   const most = Math.max(FEWEST_POINTS_A_CURVE, Math.min(MOST_POINTS_A_CURVE, share));
   return curves.map((curve) => {
     const { steps, values } = curve.series;
-    const places = thin(values, most);
+    const places = thin(values, most, logSteps);
     return {
       ...curve,
       x: places.map((place) => steps[place] as number),
@@ -42,17 +46,18 @@ export function thinningNote(lines: Thinned[]): string | false {
 /**
  * The places of at most `most` points that keep a curve's outline: both ends, and in each stretch its
  * lowest and its highest value, so that a spike of one step survives. A stretch with a non-finite
- * value keeps that in place of its lowest, so that the line breaks there.
+ * value keeps that in place of its lowest, so that the line breaks there. With `logSteps`, the stretches
+ * are equally wide on a logarithmic axis.
  */
-export function thin(values: Series["values"], most: number): number[] {
+export function thin(values: Series["values"], most: number, logSteps = false): number[] {
   const length = values.length;
   if (length <= most) return Array.from(values.keys());
   const stretches = Math.max(1, Math.floor((most - 2) / 2));
   const kept = new Set([0, length - 1]);
+  const edge = (stretch: number): number =>
+    Math.floor(logSteps ? (length + 1) ** (stretch / stretches) - 1 : (stretch * length) / stretches);
   for (let stretch = 0; stretch < stretches; stretch++) {
-    const start = Math.floor((stretch * length) / stretches);
-    const end = Math.floor(((stretch + 1) * length) / stretches);
-    for (const place of extremes(values, start, end)) kept.add(place);
+    for (const place of extremes(values, edge(stretch), edge(stretch + 1))) kept.add(place);
   }
   return [...kept].sort((a, b) => a - b);
 }
