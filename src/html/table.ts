@@ -45,9 +45,11 @@ export function renderTable(table: Table): Html {
   const heads = table.columns.map(
     (name, i) => html`<th scope="col" class="${classes[i]}">${wrappable(name)}</th>`,
   );
-  const rows = table.rows.map(
-    (row) => html`<tr>${row.map((cell, i) => html`<td class="${classes[i]}">${formatCell(cell)}</td>`)}</tr>`,
-  );
-  return html`<div class="ys-scroll" tabindex="0"><table class="ys-table">
+  // On a phone, a table with sentences becomes a list in which each cell carries its column's name.
+  const wordy = classes.includes("ys-prose");
+  const renderCell = (cell: Cell, i: number): Html =>
+    html`<td class="${classes[i]}"${wordy && html` data-column="${table.columns[i]}"`}>${formatCell(cell)}</td>`;
+  const rows = table.rows.map((row) => html`<tr>${row.map(renderCell)}</tr>`);
+  return html`<div class="ys-scroll" tabindex="0"><table class="ys-table${wordy && " ys-wordy"}">
     <thead><tr>${heads}</tr></thead><tbody>${rows}</tbody></table></div>`;
 }

@@ -86,6 +86,8 @@ describe.skipIf(lacks("Chromium", chromium))("that report, in a browser with the
   test("fits a phone", async () => {
     const { page, problems } = await openOffline(browser, report.file, 360);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+    const status = await page.locator('td[data-column="status"]').first().boundingBox();
+    expect(status && status.x + status.width).toBeLessThan(360);
     expect(problems).toEqual([]);
   });
 });
