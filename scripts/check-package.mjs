@@ -88,6 +88,7 @@ try {
   await inProject`npm install --no-audit --no-fund --loglevel=error ${source}`;
   for (const file of ["LICENSE", "dist/vendor/NOTICES.txt"]) assert(existsSync(join(installed, file)), file);
   const before = snapshot();
+  assert.match((await yardstick("--version")).stdout, /^\d+\.\d+\.\d+/);
   await checkReport();
   await checkLab();
   assert.deepEqual(snapshot(), before, "something was written into the installed package");

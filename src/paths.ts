@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 
@@ -10,4 +11,8 @@ export function packagePath(...parts: string[]): string {
 export function cachePath(...parts: string[]): string {
   const home = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
   return resolve(process.env.YARDSTICK_CACHE || join(home, "yardstick"), ...parts);
+}
+
+export function packageVersion(): string {
+  return JSON.parse(readFileSync(packagePath("package.json"), "utf8")).version;
 }

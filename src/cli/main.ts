@@ -3,6 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
 import { InputError } from "../errors";
+import { packageVersion } from "../paths";
 
 /** Each file in `commands/` adds its command, and loads the library only when that command runs. */
 interface CommandModule {
@@ -12,6 +13,7 @@ interface CommandModule {
 async function main(): Promise<void> {
   const program = new Command("yardstick")
     .description("Does a cheaper optimizer cost any quality beyond seed noise, and what does it save?")
+    .version(packageVersion())
     .exitOverride();
   const folder = join(__dirname, "commands");
   for (const file of readdirSync(folder).filter((name) => name.endsWith(".js"))) {

@@ -1,6 +1,5 @@
-import { readFileSync } from "node:fs";
 import { asset, type Content, Html, html, plotlySource } from "../html/template";
-import { packagePath } from "../paths";
+import { packageVersion } from "../paths";
 
 /** An entry of the table of contents. */
 export interface Heading {
@@ -31,7 +30,6 @@ function scripts(): Html {
 
 /** One HTML file that needs nothing else. */
 export function renderPage(title: string, subtitle: string, body: Html): string {
-  const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8"));
   return html`<!doctype html>
 <html lang="en">
 <head>
@@ -46,7 +44,7 @@ export function renderPage(title: string, subtitle: string, body: Html): string 
 <header id="answer"><p class="product">Yardstick report</p><h1>${title}</h1><p>${subtitle}</p></header>
 <noscript><p class="trouble">The plots need JavaScript: open this file in a browser. All text and data are here.</p></noscript>
 <main>${body}</main>
-<footer class="ys-note">Written by Yardstick ${version} on ${new Date().toISOString().slice(0, 10)}.</footer>
+<footer class="ys-note">Written by Yardstick ${packageVersion()} on ${new Date().toISOString().slice(0, 10)}.</footer>
 </div>
 ${scripts()}
 </body>
