@@ -76,7 +76,7 @@ describe("presets", () => {
     const libraries = digest(list({ arms: ["bitsandbytes", "torchao"] }).ids.toSorted());
     expect([...digests, libraries]).toMatchInlineSnapshot(`
       [
-        "cpu ef71318e4c8fa92f",
+        "cpu 46009ee528e74d49",
         "gpu a48a897f962e50c9",
         "original bb19a9dd76fdf2a8",
         "claims 370ea9d3a100a3be",
