@@ -1,5 +1,6 @@
 import type { Figure, Table, TextTable } from "../plots/figure";
 import type { Comparison } from "../stats/types";
+import { count } from "../stats/words/numbers";
 import { csvLink, renderTable } from "./table";
 import { type Content, type Html, html, scriptJson } from "./template";
 import { renderVerdict, renderWarnings } from "./verdict";
@@ -46,8 +47,7 @@ function captioned(block: Figure | TextTable, body: Content): Html {
 
 function renderFrame(table: Table, rows: number): Html {
   const cut = rows > table.rows.length && `The first ${table.rows.length} of `;
-  const size = `${rows.toLocaleString("en-US")} ${rows === 1 ? "row" : "rows"}`;
-  return html`<figure class="ys-table-block">${renderTable(table)}<figcaption class="ys-caption">${cut}${size}.</figcaption></figure>`;
+  return html`<figure class="ys-table-block">${renderTable(table)}<figcaption class="ys-caption">${cut}${count(rows, "row")}.</figcaption></figure>`;
 }
 
 export function renderBlock(block: Block): Html {

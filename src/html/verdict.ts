@@ -86,17 +86,16 @@ export function renderVerdict(comparison: Comparison, options: VerdictOptions = 
   const marks = (["provisional", "exploratory"] as const).filter((mark) => comparison[mark]);
   const warnings = [...comparison.warnings, ...(savings?.warnings ?? [])].map(({ message }) => message);
   // Without an interval to look at, the reason is the answer's main part.
-  const foremost = comparison.ci90 ? [] : [reason];
-  const sentences = [reason, ...details, ...(savings ? [savings.memory, savings.speed] : [])].filter(
-    (sentence) => !foremost.includes(sentence),
-  );
+  const reasonLeads = !comparison.ci90;
+  const costs = savings ? [savings.memory, savings.speed] : [];
+  const sentences = [...(reasonLeads ? [] : [reason]), ...details, ...costs];
   return html`<article class="ys-verdict ys-${verdict} ys-${style}">
     <p class="ys-subject"><span class="ys-badge">${verdict}</span>
       ${marks.map((mark) => html`<span class="ys-mark">${mark}</span> `)}
       <span><b>${candidate}</b> against <b>${reference}</b></span>
       <span class="ys-note">${basis(comparison)}</span></p>
     <p class="ys-headline">${headline}</p>
-    ${foremost.map((sentence) => html`<p class="ys-reason">${sentence}</p>`)}
+    ${reasonLeads && html`<p class="ys-reason">${reason}</p>`}
     ${verdict !== "diverged" && renderFacts(comparison, savings)}
     ${style !== "full" && seedsNote(comparison)}
     ${renderWarnings(warnings)}

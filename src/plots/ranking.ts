@@ -5,7 +5,7 @@ import type { Comparison, Savings } from "../stats/types";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { comparisonWarnings, describeGap, METRIC_NAMES, NO_CANDIDATE } from "./comparison";
 import type { TextTable } from "./figure";
-import { sentences } from "./text";
+import { cpuTimesNote, sentences } from "./text";
 
 export interface RankingOptions {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
@@ -50,7 +50,7 @@ export function cpuNote(ranked: Ranked[]): string | false {
     savings?.stepMs?.device,
     savings?.tokensPerSecond?.device,
   ]);
-  return devices.includes("cpu") && "Times on a CPU say nothing about those on a GPU.";
+  return cpuTimesNote(devices);
 }
 
 /** Every candidate in order of its gap, with its verdict, memory and speed beside its reference's. */

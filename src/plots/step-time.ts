@@ -13,7 +13,7 @@ import {
   probedModel,
   probeName,
 } from "./probes";
-import { sentences } from "./text";
+import { cpuTimesNote, sentences } from "./text";
 
 /** The median time of `optimizer.step()` for each probed variant of one model. */
 export function plotStepTime(results: Results, options: ProbeOptions = {}): Figure {
@@ -29,7 +29,7 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
     title,
     caption: sentences(
       `The median time of optimizer.step() alone, for ${probedModel(timed[0])} on ${list(devices(timed))}.`,
-      devices(timed).includes("cpu") && "Times on a CPU say nothing about those on a GPU.",
+      cpuTimesNote(devices(timed)),
       timed.some(({ implementation }) => implementation === "flashoptim") &&
         "flashoptim launches a kernel for each tensor, so its time is largely the host's, which a training loop can hide.",
       untimed.length > 0 && `With gradient release there is no separate step to time: ${list(untimed)}.`,

@@ -24,3 +24,7 @@ export function stepRange(steps: number[]): string {
 export function sentences(...parts: (string | false | null | undefined)[]): string {
   return parts.filter(Boolean).join(" ");
 }
+
+export function cpuTimesNote(devices: (string | undefined)[]): string | false {
+  return devices.includes("cpu") && "Times on a CPU say nothing about those on a GPU.";
+}

@@ -5,6 +5,7 @@ import { isBlank, renderBlock } from "../html/blocks";
 import { type Content, Html, html } from "../html/template";
 import type { MimeBundle } from "../notebook/display";
 import type { ExecutedCell, Output } from "../notebook/execute";
+import { whole } from "../stats/words/numbers";
 
 highlighter.registerLanguage("typescript", typescript);
 
@@ -13,7 +14,7 @@ const STREAM_LIMIT = 20_000;
 
 function shorten(text: string): string {
   if (text.length <= STREAM_LIMIT) return text.trimEnd();
-  const cut = `\n… ${(text.length - STREAM_LIMIT).toLocaleString("en-US")} characters left out …\n`;
+  const cut = `\n… ${whole(text.length - STREAM_LIMIT)} characters left out …\n`;
   return text.slice(0, STREAM_LIMIT / 2) + cut + text.slice(-STREAM_LIMIT / 2).trimEnd();
 }
 
