@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { scratchFolder } from "../testing/scratch";
 import { REPORT_VARIABLE } from "./display";
 import { type ExecutedCell, executeNotebooks } from "./execute";
-import { notebookOf, scratchFolder } from "./testing/notebooks";
+import { notebookOf } from "./testing/notebooks";
 import { descendantsOf } from "./testing/training";
 
 const cwd = scratchFolder();

@@ -3,9 +3,11 @@ import { join } from "node:path";
 import type { Browser, Locator, Page } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { launchBrowser } from "../report/testing/browser";
+import { yardstick } from "../testing/command";
 import { chromium, lacks } from "../testing/needs";
-import { notebookOf, scratchFolder, writeNotebook } from "./testing/notebooks";
-import { descendantsOf, stillAlive, untilTraining, writeTinyStudy, yardstick } from "./testing/training";
+import { scratchFolder } from "../testing/scratch";
+import { notebookOf, writeNotebook } from "./testing/notebooks";
+import { descendantsOf, stillAlive, untilTraining, writeTinyStudy } from "./testing/training";
 
 const scratch = scratchFolder();
 const study = join(scratch, "study");
@@ -28,7 +30,7 @@ beforeAll(async () => {
   writeTinyStudy(study, 1_000_000, { seeds: 1, arms: ["ref"] });
   writeNotebook(join(study, "notebooks"), notebookOf("mine.ipynb", ...CELLS));
   lab = yardstick(["lab", study, "--no-browser", "--port", "0"], {
-    JUPYTER_CONFIG_DIR: join(scratch, "config"),
+    env: { JUPYTER_CONFIG_DIR: join(scratch, "config") },
   });
   const { value: line } = await lab[Symbol.asyncIterator]().next();
   if (!line) throw new Error((await lab).stderr);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { writeSyntheticStudy } from "../results/testing/synthetic";
 import { openStudy } from "../study/open";
+import { scratchFolder } from "../testing/scratch";
 import { reloadStudy } from "./reload";
-import { scratchFolder } from "./testing/notebooks";
 
 const folder = scratchFolder();
 

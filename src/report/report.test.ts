@@ -2,11 +2,12 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { notebookOf, scratchFolder, writeNotebook } from "../notebook/testing/notebooks";
-import { yardstick } from "../notebook/testing/training";
+import { notebookOf, writeNotebook } from "../notebook/testing/notebooks";
 import { writeSyntheticStudy } from "../results/testing/synthetic";
 import type { Comparison } from "../stats/types";
+import { yardstick } from "../testing/command";
 import { chromium, lacks } from "../testing/needs";
+import { scratchFolder } from "../testing/scratch";
 import { launchBrowser, type OpenedPage, openOffline } from "./testing/browser";
 
 const scratch = scratchFolder();
@@ -15,7 +16,7 @@ const NO_PYTHON = { YARDSTICK_PYTHON: join(scratch, "no-python") };
 
 async function reportOn(name: string) {
   const out = join(scratch, `${name} out`);
-  const result = await yardstick(["report", join(scratch, name), "--out", out], NO_PYTHON);
+  const result = await yardstick(["report", join(scratch, name), "--out", out], { env: NO_PYTHON });
   return { ...result, out, file: join(out, "report.html") };
 }
 

@@ -3,14 +3,10 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { notebookOf, scratchFolder, writeNotebook } from "../notebook/testing/notebooks";
-import {
-  descendantsOf,
-  stillAlive,
-  untilTraining,
-  writeTinyStudy,
-  yardstick,
-} from "../notebook/testing/training";
+import { notebookOf, writeNotebook } from "../notebook/testing/notebooks";
+import { descendantsOf, stillAlive, untilTraining, writeTinyStudy } from "../notebook/testing/training";
+import { yardstick } from "../testing/command";
+import { scratchFolder } from "../testing/scratch";
 
 const scratch = scratchFolder();
 const LAUNCH =
@@ -33,7 +29,9 @@ test("cells launch what is missing, and a second report needs no Python", async 
   expect(JSON.parse(verdicts).comparisons).toMatchObject([{ step: 20, n: { reference: 2, candidate: 2 } }]);
   expect(existsSync(join(folder, "history.json"))).toBe(true);
 
-  const second = await yardstick(["report", folder], { YARDSTICK_PYTHON: join(scratch, "no-python") });
+  const second = await yardstick(["report", folder], {
+    env: { YARDSTICK_PYTHON: join(scratch, "no-python") },
+  });
   expect(second.exitCode).toBe(0);
   expect(readFileSync(join(folder, "verdicts.json"), "utf8")).toBe(verdicts);
 });
@@ -54,11 +52,11 @@ test("a failed run is tried once, and the report is written and says so", async 
 test("a study that cannot run exits with 2, unless it is only to be shown", async () => {
   const folder = makeStudy("refused", 20);
   const env = { YARDSTICK_PYTHON: join(scratch, "no-python") };
-  const refused = await yardstick(["report", folder], env);
+  const refused = await yardstick(["report", folder], { env });
   expect(refused.exitCode).toBe(2);
   expect(refused.stderr).toMatch(/yardstick: YARDSTICK_PYTHON: .* does not start/);
 
-  const shown = await yardstick(["report", folder, "--no-run"], env);
+  const shown = await yardstick(["report", folder, "--no-run"], { env });
   expect(shown.exitCode).toBe(0);
   expect(shown.stdout).toContain("4 runs not run");
   expect(readdirSync(folder)).toContain("report.html");

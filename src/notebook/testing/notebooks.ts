@@ -1,15 +1,6 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll } from "vitest";
 import type { Notebook } from "../files";
-
-/** A folder outside the checkout, with a space in its path, that goes when the test file ends. */
-export function scratchFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), "yardstick notebooks "));
-  afterAll(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
 
 /** A cell that starts with `#` is markdown. */
 export function notebookOf(name: string, ...sources: string[]): Notebook {

@@ -1,13 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { execa, execaSync } from "execa";
-import { packagePath } from "../../paths";
-
-/** Starts the built command. */
-export function yardstick(args: string[], env: NodeJS.ProcessEnv = {}) {
-  return execa(process.execPath, [packagePath("dist/cli/main.js"), ...args], { env, reject: false });
-}
+import { execaSync } from "execa";
 
 /** A study of the tiny model on the built-in text: milliseconds a step. */
 export function writeTinyStudy(folder: string, steps: number, changes: object = {}): void {

@@ -6,8 +6,9 @@
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { descendantsOf, yardstick } from "../../notebook/testing/training";
+import { descendantsOf } from "../../notebook/testing/training";
 import { writeSyntheticStudy } from "../../results/testing/synthetic";
+import { yardstick } from "../../testing/command";
 
 const SAMPLE_MS = 250;
 
@@ -21,7 +22,8 @@ async function measure(args: string[]): Promise<Record<string, number>> {
       ours.reduce((sum, { residentBytes }) => sum + residentBytes, 0),
     );
   }, SAMPLE_MS);
-  const { failed, durationMs, stdout, stderr } = await yardstick(["report", ...args]);
+  const env = { CUDA_VISIBLE_DEVICES: process.env.CUDA_VISIBLE_DEVICES }; // unlike a test, it may use a GPU
+  const { failed, durationMs, stdout, stderr } = await yardstick(["report", ...args], { env });
   clearInterval(sampler);
   if (failed) throw new Error(`The report failed:\n${stdout}\n${stderr}`);
   const { size } = statSync(stdout.replace(/.*Report: /s, ""));
