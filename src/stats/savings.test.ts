@@ -20,6 +20,16 @@ test("an arm without a probe has bytes from its runs, and no peak", () => {
   expect(linear).toMatchObject({ bytesPerParameter: { candidate: 7.125 }, peakBytes: null, stepMs: null });
 });
 
+test("a diverged run's speed does not count", () => {
+  // Seed s diverges at step divergeAt + s, so the last three of shaky's five do not.
+  const arms = [{ name: "ref" }, { name: "shaky", divergeAt: 298 }, { name: "lost", divergeAt: 5 }];
+  const results = syntheticResults({ arms });
+  for (const { record } of results.runs) if (record) record.tokens_per_s = 100 + record.init_seed;
+  const [shaky, lost] = summarizeSavings(results);
+  expect(shaky?.tokensPerSecond).toMatchObject({ reference: 102, candidate: 103 });
+  expect(lost?.tokensPerSecond).toBeNull();
+});
+
 test("a higher peak on a CPU is called higher, and no guide to a GPU", () => {
   const results = syntheticResults();
   for (const probe of results.probes) {

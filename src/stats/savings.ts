@@ -93,11 +93,12 @@ function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {
 }
 
 /** Timings are never set against those of another card, even where losses are pooled. */
+/** Diverged runs are left out: they stop early, and their rate is not that of healthy training. */
 function throughputOf(runs: Sides<RunRecord[]>): Savings["tokensPerSecond"] {
   const [best] = distinct(bothSides(runs).map(({ environment }) => environment.device))
     .map((device) => {
       const rates = mapSides(runs, (side) =>
-        side.flatMap((run) => (run.environment.device === device && run.tokens_per_s) || []),
+        side.flatMap((run) => (run.environment.device === device && !run.diverged && run.tokens_per_s) || []),
       );
       return { device, rates, fewer: Math.min(rates.reference.length, rates.candidate.length) };
     })

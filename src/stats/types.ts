@@ -147,7 +147,7 @@ export interface Savings extends Sides<string> {
   bytesPerParameter: Change | null;
   /** From memory probes, activations included. */
   peakBytes: (Change & { model: string; batch: number; context: number; device: string }) | null;
-  /** The median over training runs on one device. */
+  /** The median over the runs on one device that did not diverge. */
   tokensPerSecond: (Change & { device: string }) | null;
   /** The time of `optimizer.step()`, from probes on one device. */
   stepMs: (Change & { model: string; device: string }) | null;

@@ -32,7 +32,8 @@ export function describeSpeed({ candidate, reference, tokensPerSecond, stepMs }:
     stepMs &&
     `An optimizer step of ${candidate} takes ${figure(stepMs.candidate)} ms against ` +
       `${figure(stepMs.reference)} ms (${stepMs.model} on ${place(stepMs.device)}).`;
-  if (!training && !step) return `There are no timings of ${candidate} and ${reference} from one device.`;
+  if (!training && !step)
+    return `There are no timings of ${candidate} and ${reference} from healthy runs on one device.`;
   const onCpu = [tokensPerSecond, stepMs].some((timing) => timing?.device === "cpu");
   const caveat = onCpu
     ? "Speed on a CPU does not predict speed on a GPU."
