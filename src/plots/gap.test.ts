@@ -83,6 +83,15 @@ test("arms are ranked by gap, and one that diverged on any seed is last, with no
   expect(plotGap(mixed, { candidate: "lucky" }).warnings[0]).toContain("lucky diverged in 2 of 5 runs");
 });
 
+test("among several arms, a warning says which it is about", () => {
+  const arms = [{ name: "ref" }, { name: "flash" }, { name: "few", seeds: 3 }];
+  const uneven = syntheticResults({ arms });
+  const [own] = plotGap(uneven, { candidate: "few" }).warnings;
+  expect(own).toMatch(/^The paired test leaves out ref_s3 and ref_s4/);
+  expect(rankingTable(uneven).warnings).toEqual([`For few: ${own}`]);
+  expect(plotTradeoff(uneven).warnings).toEqual([`For few: ${own}`]);
+});
+
 test("an arm judged against another candidate is ranked apart, and kept off the trade-off figure", () => {
   const chain = syntheticResults({
     arms: [{ name: "ref" }, { name: "flash" }, { name: "tweak", gap: -0.5 }],

@@ -30,6 +30,14 @@ test("scaling is in GiB over millions of parameters", () => {
   expect(line?.y[1]).toBeCloseTo((16 * 124e6) / 2 ** 30, 5);
 });
 
+test("a line that another covers is named", () => {
+  const results = syntheticResults();
+  for (const probe of results.probes) if (probe.variant !== "ref") probe.peak_bytes = 20 * probe.n_params;
+  expect(plotScaling(results, { memory: "peak" }).caption).toContain("The line of flash lies under that of");
+  expect(plotScaling(results, { memory: "peak" }).caption).not.toContain("line of ref");
+  expect(plotScaling(results).caption).not.toContain("lies under");
+});
+
 test("peaks at unlike batches and times from unlike cards carry a warning", () => {
   const results = syntheticResults();
   (results.probes[0] as ProbeRecord).task.batch = 1;

@@ -42,7 +42,16 @@ export function rankingWarnings(ranked: Ranked[]): string[] {
   );
   const unlike =
     new Set(bases).size > 1 ? [`These gaps were not measured alike: ${list(distinct(bases))}.`] : [];
-  return [...new Set([...unlike, ...drawn.flatMap(comparisonWarnings)])];
+  return [...unlike, ...attributedWarnings(drawn)];
+}
+
+/** A warning that holds for some of the comparisons alone starts with their candidates. */
+function attributedWarnings(comparisons: Comparison[]): string[] {
+  return distinct(comparisons.flatMap(comparisonWarnings)).map((warning) => {
+    const concerned = comparisons.filter((comparison) => comparisonWarnings(comparison).includes(warning));
+    const candidates = list(concerned.map(({ candidate }) => candidate));
+    return concerned.length === comparisons.length ? warning : `For ${candidates}: ${warning}`;
+  });
 }
 
 export function cpuNote(ranked: Ranked[]): string | false {

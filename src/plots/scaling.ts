@@ -15,6 +15,11 @@ export interface ScalingOptions {
   memory?: "state" | "peak";
 }
 
+interface Line {
+  variant: string;
+  probes: ProbeRecord[];
+}
+
 /** Memory against model size, a line for each variant that was probed at two or more GPT-2 sizes. */
 export function plotScaling(results: Results, { memory = "state" }: ScalingOptions = {}): Figure {
   const peak = memory === "peak";
@@ -64,6 +69,7 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       peak &&
         devices(drawn).includes("cpu") &&
         "A CPU widens bf16 to fp32 to compute, so its peak does not predict a GPU's.",
+      ...hiddenLines(lines, bytes),
       `Models: ${list(distinct(drawn.map(probedModel)))}.`,
     ),
     warnings: [...warnings, ...(peak ? [...deviceWarnings(drawn), ...batchWarnings(drawn)] : [])],
@@ -82,6 +88,18 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       ]),
     },
   };
+}
+
+/** Names each line that a later one covers, being within 1% of it at every size. */
+function hiddenLines(lines: Line[], bytes: (probe: ProbeRecord) => number): string[] {
+  const coincide = (a: ProbeRecord, b: ProbeRecord) =>
+    a.n_params === b.n_params && Math.abs(bytes(a) / bytes(b) - 1) < 0.01;
+  return lines.flatMap(({ variant, probes }, index) => {
+    const cover = lines
+      .slice(index + 1)
+      .findLast((later) => probes.every((probe) => later.probes.some((other) => coincide(probe, other))));
+    return cover ? `The line of ${variant} lies under that of ${cover.variant}.` : [];
+  });
 }
 
 function batchWarnings(probes: ProbeRecord[]): string[] {

@@ -35,14 +35,17 @@ export function describeStudy({ plan, runs, probes }: Results): string {
 }
 
 function describeImplementations({ runs }: Results, { candidate, reference }: Comparison): string {
-  return [candidate, reference]
-    .flatMap((arm) => {
-      const used = runs.flatMap((run) => (run.arm === arm && run.record ? run.record.implementation : []));
-      const names = used.map((name) =>
+  const usedBy = (arm: string): string => {
+    const used = runs.flatMap((run) => (run.arm === arm && run.record ? run.record.implementation : []));
+    return list(
+      distinct(used).map((name) =>
         Object.hasOwn(IMPLEMENTATIONS, name) ? `${IMPLEMENTATIONS[name]}` : name,
-      );
-      return names.length > 0 ? `${arm} ran on ${list(distinct(names))}.` : [];
-    })
+      ),
+    );
+  };
+  const arms = [candidate, reference].filter(usedBy);
+  return distinct(arms.map(usedBy))
+    .map((used) => `${list(arms.filter((arm) => usedBy(arm) === used))} ran on ${used}.`)
     .join(" ");
 }
 
