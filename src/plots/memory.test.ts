@@ -33,9 +33,11 @@ test("scaling is in GiB over millions of parameters", () => {
 test("a line that another covers is named", () => {
   const results = syntheticResults();
   for (const probe of results.probes) if (probe.variant !== "ref") probe.peak_bytes = 20 * probe.n_params;
-  expect(plotScaling(results, { memory: "peak" }).caption).toContain("The line of flash lies under that of");
+  expect(plotScaling(results, { memory: "peak" }).caption).toContain(
+    "The line of flash is hidden behind that of",
+  );
   expect(plotScaling(results, { memory: "peak" }).caption).not.toContain("line of ref");
-  expect(plotScaling(results).caption).not.toContain("lies under");
+  expect(plotScaling(results).caption).not.toContain("hidden");
 });
 
 test("peaks at unlike batches and times from unlike cards carry a warning", () => {

@@ -98,7 +98,7 @@ function hiddenLines(lines: Line[], bytes: (probe: ProbeRecord) => number): stri
     const cover = lines
       .slice(index + 1)
       .findLast((later) => probes.every((probe) => later.probes.some((other) => coincide(probe, other))));
-    return cover ? `The line of ${variant} lies under that of ${cover.variant}.` : [];
+    return cover ? `The line of ${variant} is hidden behind that of ${cover.variant}.` : [];
   });
 }
 
