@@ -2,6 +2,7 @@
 
 import { type Content, html } from "../html/template";
 import { renderVerdict, renderWarnings } from "../html/verdict";
+import { sentences } from "../plots/text";
 import type { Results } from "../results/types";
 import { summarizeSavings } from "../stats/savings";
 import type { Comparison } from "../stats/types";
@@ -34,19 +35,21 @@ export function describeStudy({ plan, runs, probes }: Results): string {
     .join(" · ");
 }
 
-function describeImplementations({ runs }: Results, { candidate, reference }: Comparison): string {
-  const usedBy = (arm: string): string => {
-    const used = runs.flatMap((run) => (run.arm === arm && run.record ? run.record.implementation : []));
-    return list(
-      distinct(used).map((name) =>
-        Object.hasOwn(IMPLEMENTATIONS, name) ? `${IMPLEMENTATIONS[name]}` : name,
-      ),
-    );
-  };
-  const arms = [candidate, reference].filter(usedBy);
-  return distinct(arms.map(usedBy))
-    .map((used) => `${list(arms.filter((arm) => usedBy(arm) === used))} ran on ${used}.`)
-    .join(" ");
+/** What an arm's runs ran on; empty if none has a record. */
+function implementationsOf({ runs }: Results, arm: string): string {
+  const used = runs.flatMap((run) => (run.arm === arm && run.record ? run.record.implementation : []));
+  const names = used.map((name) =>
+    Object.hasOwn(IMPLEMENTATIONS, name) ? `${IMPLEMENTATIONS[name]}` : name,
+  );
+  return list(distinct(names));
+}
+
+function describeImplementations(results: Results, { candidate, reference }: Comparison): string {
+  const ranOn = (arms: string, used: string) => used && `${arms} ran on ${used}.`;
+  const [own, other] = [implementationsOf(results, candidate), implementationsOf(results, reference)];
+  return own === other
+    ? ranOn(list([candidate, reference]), own)
+    : sentences(ranOn(candidate, own), ranOn(reference, other));
 }
 
 function importedNotes({ imported }: Results): Content {

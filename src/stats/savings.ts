@@ -92,8 +92,10 @@ function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {
   return { ...time, model, device: environment.device };
 }
 
-/** Timings are never set against those of another card, even where losses are pooled. */
-/** Diverged runs are left out: they stop early, and their rate is not that of healthy training. */
+/**
+ * Timings are never set against those of another card, even where losses are pooled.
+ * Diverged runs are left out: they stop early, and their rate is not that of healthy training.
+ */
 function throughputOf(runs: Sides<RunRecord[]>): Savings["tokensPerSecond"] {
   const [best] = distinct(bothSides(runs).map(({ environment }) => environment.device))
     .map((device) => {
