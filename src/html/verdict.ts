@@ -42,7 +42,7 @@ function noiseFact({ seedNoise, reference }: Comparison): Html {
   return fact("Seed noise", figure(seedNoise, 2), "nats", `the yardstick: SD of ${reference} over seeds`);
 }
 
-/** "55% less", "6% faster". */
+/** "55% less", "6% higher". */
 function inWords({ change }: Change, down: string, up: string): [value: string, unit: string] {
   const percent = Math.round(Math.abs(change) * 100);
   return percent === 0 ? ["same", ""] : [`${percent}%`, change < 0 ? down : up];
@@ -56,11 +56,15 @@ function memoryFact({ bytesPerParameter: bytes, peakBytes: peak }: Savings): Htm
 
 function speedFact({ tokensPerSecond: speed }: Savings): Html {
   if (!speed) return fact("Speed", null, "", "not measured on one device");
-  return fact(
-    "Speed",
-    ...inWords(speed, "slower", "faster"),
+  // Past a tenth, a share of the speed is a poor guide to the time: 80% lower takes five times as long.
+  const time =
+    speed.change <= -0.1
+      ? `; training takes ${figure(speed.reference / speed.candidate, 2)} times as long`
+      : null;
+  return fact("Speed", ...inWords(speed, "lower", "higher"), [
     `tokens per second, on ${speed.device === "cpu" ? "a CPU" : speed.device}`,
-  );
+    time,
+  ]);
 }
 
 function renderFacts(comparison: Comparison, savings: Savings | undefined): Html {

@@ -11,7 +11,7 @@ test("memory is given per parameter and at the peak, with the batch, on the mode
     "flash takes 55% less memory per parameter than ref (7.125 against 16 bytes), and 28% less at the peak, " +
       "activations included (2.69 GiB against 3.71 GiB for gpt-124m at batch 8 × 1,024).",
   );
-  expect(flash?.speed).toMatch(/^flash trains 5% faster than ref .* 2.5 ms against 2 ms/);
+  expect(flash?.speed).toMatch(/^flash trains on 5% more tokens per second than ref .* 2.5 ms against 2 ms/);
   expect(flash?.warnings).toEqual([]);
 });
 

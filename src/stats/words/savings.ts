@@ -26,8 +26,9 @@ export function describeMemory({ candidate, reference, bytesPerParameter, peakBy
 export function describeSpeed({ candidate, reference, tokensPerSecond, stepMs }: Figures): string {
   const training =
     tokensPerSecond &&
-    `${candidate} trains ${compare(tokensPerSecond, "slower than", "faster than", "as fast as")} ${reference} ` +
-      `(${against(tokensPerSecond, (rate) => figure(rate))} tokens/s on ${place(tokensPerSecond.device)}).`;
+    `${candidate} trains on ${compare(tokensPerSecond, "fewer", "more", "as many")} tokens per second ` +
+      `${isSame(tokensPerSecond) ? "as" : "than"} ${reference} ` +
+      `(${against(tokensPerSecond, (rate) => figure(rate))} on ${place(tokensPerSecond.device)}).`;
   const step =
     stepMs &&
     `An optimizer step of ${candidate} takes ${figure(stepMs.candidate)} ms against ` +
