@@ -1,3 +1,4 @@
+import type { ScatterData } from "plotly.js-dist";
 import type { Results } from "../results/types";
 
 /** Okabe and Ito's colours without their yellow, which fades on white, then five of Paul Tol's muted set. */
@@ -48,6 +49,12 @@ export function styleAt(place: number): ArmStyle {
     symbol: cycle(SYMBOLS, place),
     dash: cycle(DASHES, Math.floor(place / PALETTE.length)),
   };
+}
+
+/** A marker that stands out from an interval's bar. Plotly's triangles and stars are small for their size. */
+export function markerOnBar({ colour, symbol }: ArmStyle): NonNullable<ScatterData["marker"]> {
+  const size = symbol === "star" || symbol.startsWith("triangle") ? 17 : 13;
+  return { color: colour, symbol, size, line: { color: "#ffffff", width: 1 } };
 }
 
 /** `#rrggbb` with an opacity. */

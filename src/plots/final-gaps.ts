@@ -2,7 +2,7 @@ import type { Data } from "plotly.js-dist";
 import type { Results } from "../results/types";
 import type { Comparison } from "../stats/types";
 import { whole } from "../stats/words/numbers";
-import { armStyle } from "./colours";
+import { armStyle, markerOnBar } from "./colours";
 import {
   BARS_NOTE,
   chooseComparison,
@@ -34,7 +34,8 @@ export function plotFinalGaps(results: Results, options: GapOptions = {}): Figur
 
 function pairedGaps(results: Results, comparison: Comparison): Figure {
   const { candidate, reference, pairs } = comparison;
-  const { colour, symbol } = armStyle(results, candidate);
+  const style = armStyle(results, candidate);
+  const { colour, symbol } = style;
   const named = pairs.length <= MOST_NAMED_ROWS;
   const rows = Math.min(pairs.length, MOST_NAMED_ROWS);
   const names = named ? pairs.map((pair) => pair.candidate) : new Array<string>(rows).fill("");
@@ -60,7 +61,7 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
     name: "mean",
     x: [compact(comparison.gap)],
     y: [rows],
-    marker: { color: colour, symbol, size: 13, line: { color: "#ffffff", width: 1 } },
+    marker: markerOnBar(style),
     hovertemplate: "mean %{x:+.3~g}<extra></extra>",
   };
   return {

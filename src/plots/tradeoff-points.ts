@@ -1,7 +1,7 @@
 import type { Data } from "plotly.js-dist";
 import type { Results } from "../results/types";
 import type { Change } from "../stats/types";
-import { armStyle } from "./colours";
+import { armStyle, markerOnBar } from "./colours";
 import { intervalTraces } from "./comparison";
 import { compact } from "./layout";
 import type { Ranked } from "./ranking";
@@ -48,7 +48,7 @@ export function dodge(points: Point[], width: number): number[] {
 }
 
 export function pointTraces(results: Results, { arm, cost, gap, intervals }: Point, x: number): Data[] {
-  const { colour, symbol } = armStyle(results, arm);
+  const style = armStyle(results, arm);
   const marker: Data = {
     type: "scatter",
     mode: "markers",
@@ -56,10 +56,10 @@ export function pointTraces(results: Results, { arm, cost, gap, intervals }: Poi
     x: [x],
     y: [compact(gap)],
     customdata: [cost],
-    marker: { color: colour, symbol, size: 12, line: { color: "#ffffff", width: 1 } },
+    marker: markerOnBar(style),
     hovertemplate: "gap %{y:+.3~g} at %{customdata:,.4~r}",
   };
-  return [...intervalTraces(intervals, colour, "y", x), marker].map((trace) => ({
+  return [...intervalTraces(intervals, style.colour, "y", x), marker].map((trace) => ({
     ...trace,
     legendgroup: arm,
   }));
