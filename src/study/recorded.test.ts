@@ -17,16 +17,16 @@ function recordsOf(name: string, kind: "runs" | "probes") {
 
 const ids = (records: ({ id: string } | null)[]) => records.flatMap((record) => record?.id ?? []).sort();
 
-test.each(["h100-wikipedia", "h100-8bit"])("every result of %s opens without its shards", async (name) => {
-  const { runs, probes, splitError, failures } = await load(name);
+test.each(["h100-wikipedia", "h100-8bit"])("%s is whole, and opens without its shards", async (name) => {
+  const { runs, probes, splitError, failures, pending } = await load(name);
   expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf(name, "runs")));
   expect(ids([...probes, splitError])).toEqual(ids(recordsOf(name, "probes")));
   expect(failures).toEqual([]);
+  expect(pending).toEqual([]);
 });
 
-test("h100-wikipedia holds the whole claims preset, and its gap is the mean of its files' paired gaps", async () => {
+test("the gap of h100-wikipedia is the mean of its files' paired gaps", async () => {
   const results = await load("h100-wikipedia");
-  expect(results.pending).toEqual([]);
   const seeded = recordsOf("h100-wikipedia", "runs").filter(({ task }) => task.role === "seed");
   const total = (arm: string) => seeded.reduce((sum, run) => sum + (run.arm === arm ? run.val_loss : 0), 0);
   const [flash] = compareStudy(results);
