@@ -5,16 +5,16 @@ import json
 import sys
 from pathlib import Path
 
-from yardstick.data.batches import Corpus
-from yardstick.data.shards import GPT2_VOCAB, check_shard, open_shard
 from yardstick.errors import InputError
 from yardstick.info import default_device
-from yardstick.models.gpt import SIZES
 from yardstick.optim.arms import ARMS
 from yardstick.plan import Json, Recipe, Run
 from yardstick.records import replacing, to_json
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.batches import Corpus
+from yardstick.workloads.pretraining.models.gpt import SIZES
+from yardstick.workloads.pretraining.shards import GPT2_VOCAB, check_shard, open_shard
 
 SUMMARY_KEYS = (
     *("arm", "size", "n_params", "init_seed", "steps", "tokens", "final_loss", "val_loss", "diverged"),

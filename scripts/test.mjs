@@ -18,7 +18,7 @@ const { values: flags } = parseArgs({
 await setUp();
 const { execa } = await import("execa");
 const { setUpPython } = await import("../dist/launch/python/packages.js");
-const { hasGpu } = await import("../dist/gpu.js");
+const { hasGpu } = await import("../dist/core/gpu.js");
 
 const sets = ["base", "lab", "dev", ...(hasGpu() ? ["cuda"] : [])];
 const python = await setUpPython(sets, { onMessage: console.error });
@@ -53,6 +53,7 @@ function skipsWithoutGpu(junitFile) {
 if (flags.lint) {
   await node("biome", "@biomejs/biome/bin/biome", "check", "--error-on-warnings");
   await node("tsc", "typescript/bin/tsc");
+  await node("imports", "dependency-cruiser/bin/dependency-cruise.mjs", "src");
   await inPython("ruff", "check", ".");
   await inPython("ruff", "format", "--check", ".");
   await inPython("mypy");

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { execa } from "execa";
 import ts from "typescript";
 import { expect, test } from "vitest";
+import { packagePath } from "./core/paths";
 import * as library from "./index";
-import { packagePath } from "./paths";
 
 test("the manual names every export", () => {
   const manual = readFileSync(packagePath("docs/library.md"), "utf8");

@@ -6,14 +6,14 @@
 // biome-ignore-all assist/source/organizeImports: grouped by purpose, in the order of use
 
 // Studies
-export { openStudy } from "./study/open";
-export type { Study } from "./study/study";
+export { openStudy } from "./design/open";
+export type { Study } from "./design/study";
 export { cancelStudy } from "./launch/backends/cancel";
 export { run } from "./notebook/run";
-export { loadStudy } from "./study/load";
-export type { Results, Run, Series } from "./results/types";
+export { loadStudy } from "./design/load";
+export type { Results, Run, Series } from "./core/results";
 export { buildCorpus } from "./corpus/build";
-export { InputError } from "./errors";
+export { InputError } from "./core/errors";
 
 // Verdicts
 export { compareStudy } from "./stats/study";
@@ -29,8 +29,8 @@ export { exampleLogs } from "./logs/examples";
 
 // Showing, and data frames
 export { show } from "./notebook/show";
-export type { Figure, Table, TextTable } from "./plots/figure";
-export { curvesFrame, type DataFrame, danfo, probesFrame, runsFrame, tableFrame } from "./results/frames";
+export type { Figure, Table, TextTable } from "./core/figure";
+export { curvesFrame, type DataFrame, danfo, probesFrame, runsFrame, tableFrame } from "./notebook/frames";
 
 // Quality
 export { plotCurves } from "./plots/curves";
@@ -46,10 +46,10 @@ export { plotScaling } from "./plots/scaling";
 export { plotStepTime } from "./plots/step-time";
 
 // The FlashOptim paper
-export { ablationTable, linearArms, plotCompanding } from "./plots/companding";
-export { plotStateTrace } from "./plots/state-trace";
-export { plotStateError } from "./plots/state-error";
-export { plotSplitError } from "./plots/split-error";
-export { claimsTable } from "./paper/claims";
-export { profileTable } from "./paper/profile-table";
-export { resnetTable } from "./paper/resnet";
+export { ablationTable, linearArms, plotCompanding } from "./flashoptim/companding";
+export { plotStateTrace } from "./flashoptim/plot-state-trace";
+export { plotStateError } from "./flashoptim/plot-state-error";
+export { plotSplitError } from "./flashoptim/plot-split-error";
+export { claimsTable } from "./flashoptim/claims";
+export { profileTable } from "./flashoptim/profile-table";
+export { resnetTable } from "./flashoptim/resnet";

@@ -2,13 +2,13 @@ import { readdirSync, readFileSync } from "node:fs";
 import { runInThisContext } from "node:vm";
 import { transformSync } from "esbuild";
 import { describe, expect, test } from "vitest";
+import { packagePath } from "./core/paths";
+import type { Results } from "./core/results";
+import { controlledStudy, sweep } from "./flashoptim/testing/studies";
 import { type Block, isBlank } from "./html/blocks";
 import * as library from "./index";
 import { loadOriginFolder } from "./logs/origin";
-import { controlledStudy, sweep } from "./paper/testing/studies";
-import { packagePath } from "./paths";
-import { syntheticResults } from "./results/testing/synthetic";
-import type { Results } from "./results/types";
+import { syntheticResults } from "./store/testing/synthetic";
 import { lacksShared, sharedPath } from "./testing/needs";
 
 interface Cell {

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from yardstick import info
-from yardstick.data.batches import Corpus
-from yardstick.data.shards import MAGIC
 from yardstick.plan import FORMAT, NUMERICS
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.batches import Corpus
+from yardstick.workloads.pretraining.shards import MAGIC
 
 ROOT = Path(__file__).parents[1]
 VOCAB = 128

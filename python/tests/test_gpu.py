@@ -8,15 +8,15 @@ import torch
 from plans import run_to_end, user_source
 from torch import nn
 
-from yardstick.engines.plain import PlainEngine
-from yardstick.models.build import build_model, store_weights_as_bf16
+from yardstick.flashoptim.library import step_side_by_side
+from yardstick.flashoptim.split import join_weights
+from yardstick.flashoptim.state_check import FirstStepWitness
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.optim.build import build_optimizer
-from yardstick.optim.library import step_side_by_side
-from yardstick.optim.split import join_weights
-from yardstick.optim.state_check import FirstStepWitness
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.engines.plain import PlainEngine
+from yardstick.workloads.pretraining.models.build import build_model, store_weights_as_bf16
 
 pytestmark = pytest.mark.gpu
 
@@ -31,7 +31,7 @@ def relative_error(actual, expected):
 @pytest.mark.parametrize("narrow", [False, True], ids=["fp32", "bf16"])
 @pytest.mark.parametrize("deterministic", [True, False])
 def test_cuda_kernel_engine_is_as_close_to_fp32_as_plain_autograd(narrow, deterministic):
-    from yardstick.engines.captured import KernelEngine
+    from yardstick.workloads.pretraining.engines.captured import KernelEngine
 
     recipe = replace(RECIPE, accumulate=2, deterministic=deterministic)
     plain = build_model("gpt-124m", None, 1024, seed=0).cuda()

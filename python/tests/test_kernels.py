@@ -7,11 +7,11 @@ import pytest
 import torch
 from torch import nn
 
-from yardstick.engines.plain import next_token_loss
+from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.info import default_device
-from yardstick.models.build import build_model
 from yardstick.optim.arms import ARMS, FLASH
-from yardstick.optim.portable import PortableOptimizer
+from yardstick.workloads.pretraining.engines.plain import next_token_loss
+from yardstick.workloads.pretraining.models.build import build_model
 
 pytest.importorskip("triton")
 
@@ -40,12 +40,12 @@ def relative_error(actual, expected):
 
 @pytest.mark.parametrize("deterministic", [True, False])
 def test_written_out_pass_gives_autograds_loss_and_gradients(deterministic, monkeypatch):
-    from yardstick.engines.gpt_pass import GptPass
+    from yardstick.workloads.pretraining.engines.gpt_pass import GptPass
 
     if DEVICE.type == "cpu":  # the interpreter takes as long for a masked block as for a full one
-        monkeypatch.setattr("yardstick.kernels.vocabulary.ENTROPY", {"BLOCK": 256})
-        monkeypatch.setattr("yardstick.kernels.norm.FORWARD", {"ROWS": 64})
-        monkeypatch.setattr("yardstick.kernels.norm.BACKWARD", {"ROWS": 8, "STAGES": 1})
+        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.vocabulary.ENTROPY", {"BLOCK": 256})
+        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.norm.FORWARD", {"ROWS": 64})
+        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.norm.BACKWARD", {"ROWS": 8, "STAGES": 1})
     plain = build_model("gpt-tiny", 320, 384, seed=0).to(DEVICE)
     for parameter in plain.parameters():
         parameter.data += torch.randn_like(parameter) * 0.1  # biases and gains that matter
@@ -67,7 +67,7 @@ def test_written_out_pass_gives_autograds_loss_and_gradients(deterministic, monk
 
 @pytest.mark.parametrize("scale", [1e-3, 10.0])
 def test_flat_clipping_is_torchs(scale):
-    from yardstick.kernels.clip import clip_flat
+    from yardstick.workloads.pretraining.kernels.clip import clip_flat
 
     parameter = nn.Parameter(torch.zeros(10_000, device=DEVICE))
     parameter.grad = torch.randn_like(parameter) * scale

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from torch import nn
 
 from yardstick.errors import InputError
+from yardstick.flashoptim.portable import PortableOptimizer
+from yardstick.flashoptim.quantise import Codec
+from yardstick.flashoptim.split import join_weights, split_weights
+from yardstick.flashoptim.state_check import identify_storage
+from yardstick.flashoptim.trace import measure_state_error, trace_next_step
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.optim.build import build_optimizer
-from yardstick.optim.portable import PortableOptimizer
-from yardstick.optim.quantise import Codec
-from yardstick.optim.split import join_weights, split_weights
-from yardstick.optim.state_check import identify_storage
 from yardstick.optim.storage import bytes_by_dtype
-from yardstick.optim.trace import measure_state_error, trace_next_step
 from yardstick.plan import OptimizerSpec, Recipe
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -93,7 +93,7 @@ def test_with_every_switch_off_it_is_torchs_optimizer(algorithm):
 def test_stepping_in_pieces_changes_nothing(monkeypatch):
     results = []
     for piece in (64, 1 << 16):
-        monkeypatch.setattr("yardstick.optim.portable.PIECE", piece)
+        monkeypatch.setattr("yardstick.flashoptim.portable.PIECE", piece)
         torch.manual_seed(0)
         parameter, optimizer = portable(FLASH, torch.randn(7, 33).bfloat16())
         for _ in range(3):

@@ -7,12 +7,12 @@ import pytest
 import torch
 from plans import run_to_end
 
-from yardstick.engines.plain import PlainEngine
 from yardstick.errors import InputError
 from yardstick.optim.arms import FLASH
 from yardstick.optim.build import build_optimizer
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.engines.plain import PlainEngine
 
 FILE = Path(__file__).with_name("own_code.py")
 RECIPE = Recipe(8, 2, 16, 3e-3, warmup=2, schedule="linear", decay_share=0.5, eval_every=2, eval_batches=1)

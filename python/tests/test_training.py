@@ -12,15 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from plans import ROOT, run_to_end, small_corpus, write_shard
 
-from yardstick.data.batches import Batches, held_out_rows
-from yardstick.engines.plain import PlainEngine
-from yardstick.models.build import build_model, nudge_weights
-from yardstick.models.gpt import SIZES, Gpt
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.plan import Recipe, Run
 from yardstick.train.divergence import DivergenceWatch
 from yardstick.train.schedule import rate_factor
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.batches import Batches, held_out_rows
+from yardstick.workloads.pretraining.engines.plain import PlainEngine
+from yardstick.workloads.pretraining.models.build import build_model, nudge_weights
+from yardstick.workloads.pretraining.models.gpt import SIZES, Gpt
 
 RECIPE = Recipe(steps=12, batch=4, context=16, lr=3e-3, warmup=2, eval_every=5, eval_batches=2)
 CPU = torch.device("cpu")

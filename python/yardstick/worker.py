@@ -14,13 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yardstick.data.shards import open_shard
 from yardstick.errors import describe_failure
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
 from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import emit
 from yardstick.supervise.locks import DeviceTurn
+from yardstick.workloads.pretraining.shards import open_shard
 
 if TYPE_CHECKING:
     import torch
@@ -74,9 +74,9 @@ class Worker:
             )
 
     def _train(self, order: Json, files: TaskFiles) -> Json | None:
-        from yardstick.data.batches import Corpus
         from yardstick.train.loop import Controls, train
         from yardstick.train.trainer import Trainer
+        from yardstick.workloads.pretraining.batches import Corpus
 
         self.trainer = self.trainer or Trainer(_device())
         listed = order["corpus"]
@@ -93,8 +93,8 @@ class Worker:
         lock = self.plan.folder / ".work" / "locks" / f"{place}.device"
         self.turn = DeviceTurn(lock, lambda waiting: self._emit("turn", waiting=waiting))
         self.turn.share()  # before the imports, which would slow another probe's timed steps
+        from yardstick.flashoptim.split_error import measure_split_error
         from yardstick.probes.memory import probe_memory
-        from yardstick.probes.split_error import measure_split_error
 
         if order["task"]["kind"] == "split-error":
             self.turn.take()

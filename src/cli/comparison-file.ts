@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import type { LogComparison } from "../logs/compare/compare";
 import { comparisonPage } from "../report/comparison-page";
 

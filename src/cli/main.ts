@@ -2,8 +2,8 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
-import { InputError } from "../errors";
-import { packageVersion } from "../paths";
+import { InputError } from "../core/errors";
+import { packageVersion } from "../core/paths";
 
 /** Each file in `commands/` adds its command, and loads the library only when that command runs. */
 interface CommandModule {

@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { refuseUnwritable } from "../files/faults";
 import { withLock } from "../files/lock";
 import type { Manifest } from "./folder";

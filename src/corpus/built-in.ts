@@ -1,11 +1,11 @@
 import { readdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
+import { cachePath } from "../core/paths";
+import type { Corpus } from "../core/plan";
 import { refuseUnwritable } from "../files/faults";
 import { withLock } from "../files/lock";
-import { cachePath } from "../paths";
-import type { Corpus } from "../study/plan";
 import { openFolder } from "./folder";
 import type { Watch } from "./progress";
 import { DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";

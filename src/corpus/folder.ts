@@ -1,10 +1,10 @@
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { z } from "zod";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
+import type { Corpus } from "../core/plan";
 import { checkFormat } from "../files/format";
 import { readJsonIfWhole } from "../files/read";
-import type { Corpus } from "../study/plan";
 import { matchNames } from "./patterns";
 import type { Watch } from "./progress";
 import { inspectShards } from "./shard";

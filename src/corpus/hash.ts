@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { mkdir, readFile, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { cachePath } from "../paths";
+import { cachePath } from "../core/paths";
 import type { Watch } from "./progress";
 
 /** A file's SHA-256. It is read again only when its size or modification time has changed. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 
 const RANGE = /\{(\d+)\.\.(\d+)\}/;
 const MAX_NAMES = 100_000;

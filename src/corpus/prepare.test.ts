@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { decode } from "gpt-tokenizer/encoding/gpt2";
 import { beforeEach, describe, expect, it, vi } from "vitest";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { prepareCorpus } from "./prepare";
 import { sha256 } from "./testing/fake-hub";
 import { put, sandbox, shardBytes, tokensIn } from "./testing/files";

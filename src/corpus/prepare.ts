@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import { InputError } from "../errors";
-import type { Corpus } from "../study/plan";
+import { InputError } from "../core/errors";
+import type { Corpus } from "../core/plan";
 import { builtInCorpus } from "./built-in";
 import { corpusOf, openFolder } from "./folder";
 import { fetchHubFiles } from "./hub/fetch-files";

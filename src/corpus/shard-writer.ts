@@ -1,6 +1,6 @@
 import { closeSync, fsyncSync, openSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { HEADER_BYTES, shardHeader } from "./shard";
 
 const BUFFER_TOKENS = 1 << 18;

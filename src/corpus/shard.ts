@@ -1,7 +1,7 @@
 import { open } from "node:fs/promises";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
+import type { Shard } from "../core/plan";
 import { unreadable } from "../files/faults";
-import type { Shard } from "../study/plan";
 import { sha256Of } from "./hash";
 import type { Watch } from "./progress";
 import { packingOf } from "./signatures";

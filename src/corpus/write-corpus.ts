@@ -1,7 +1,7 @@
 import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { FORMAT } from "../study/plan";
+import { FORMAT } from "../core/plan";
 import { MANIFEST, type Manifest } from "./folder";
 import type { Watch } from "./progress";
 import { inspectShards, MAX_SHARD_TOKENS } from "./shard";

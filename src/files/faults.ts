@@ -1,4 +1,4 @@
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 
 const READ_FAULTS: Record<string, string> = {
   ENOENT: "no such file. Check the path.",

@@ -1,5 +1,5 @@
-import { InputError } from "../errors";
-import { FORMAT } from "../study/plan";
+import { InputError } from "../core/errors";
+import { FORMAT } from "../core/plan";
 import { isObject } from "./read";
 
 /** Refuses a stored file that a later version wrote. */

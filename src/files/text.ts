@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { unreadable } from "./faults";
 
 /** The most that is read into one string. V8 holds none longer than 512 MiB. */

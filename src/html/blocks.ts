@@ -1,4 +1,4 @@
-import type { Figure, Table, TextTable } from "../plots/figure";
+import type { Figure, Table, TextTable } from "../core/figure";
 import type { Comparison } from "../stats/types";
 import { count } from "../stats/words/numbers";
 import { csvLink, renderTable } from "./table";

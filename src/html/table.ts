@@ -1,5 +1,5 @@
 import { unparse } from "papaparse";
-import type { Cell, Table } from "../plots/figure";
+import type { Cell, Table } from "../core/figure";
 import { type Html, html } from "./template";
 
 /** Text that a spreadsheet would run as a formula. A signed number written as text is left alone. */

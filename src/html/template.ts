@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
-import { packagePath } from "../paths";
+import { packagePath } from "../core/paths";
 
 /** Markup. Every other value that goes into a template is text, and is escaped. */
 export class Html {

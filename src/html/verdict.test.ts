@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { syntheticResults } from "../results/testing/synthetic";
 import { summarizeSavings } from "../stats/savings";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
+import { syntheticResults } from "../store/testing/synthetic";
 import { renderVerdict } from "./verdict";
 
 test.each([

@@ -1,4 +1,4 @@
-import type { Plan, Task } from "../study/plan";
+import type { Plan, Task } from "../core/plan";
 import type { WorkerEvent } from "./events";
 
 /** The work that a backend is given. Results count once they lie in `runs/` and `probes/` under `out`. */

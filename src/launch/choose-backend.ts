@@ -1,6 +1,6 @@
-import { InputError } from "../errors";
-import { HfJobsSettings, SlurmSettings } from "../study/settings/cluster-schema";
-import type { RunnableStudy } from "../study/study";
+import { InputError } from "../core/errors";
+import { HfJobsSettings, SlurmSettings } from "../design/settings/cluster-schema";
+import type { RunnableStudy } from "../design/study";
 import type { Backend } from "./backend";
 import { assertNoClusterJobs } from "./backends/submissions";
 import { type LocalOptions, localBackend } from "./local";

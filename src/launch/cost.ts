@@ -1,4 +1,5 @@
-import type { ModelName, RunTask, Task } from "../study/plan";
+import type { ModelName } from "../core/models";
+import type { RunTask, Task } from "../core/plan";
 
 /** GPT-2 124M on one H100 (docs/performance.md), rounded; other sizes are scaled by their parameter counts. */
 export const H100_TOKENS_PER_S = 500_000;

@@ -1,10 +1,10 @@
-import { readRecord } from "../results/store";
+import type { RunTask, Task } from "../core/plan";
+import { labelTask } from "../core/tasks";
+import { foldersOf, type RunnableStudy, requireRunnable, type Study } from "../design/study";
+import { findWork, type Selection, type Work } from "../design/work";
 import { sum } from "../stats/moments";
 import { count } from "../stats/words/numbers";
-import type { RunTask, Task } from "../study/plan";
-import { foldersOf, type RunnableStudy, requireRunnable, type Study } from "../study/study";
-import { labelTask } from "../study/tasks";
-import { findWork, type Selection, type Work } from "../study/work";
+import { readRecord } from "../store/store";
 import { assumedRate, H100_TOKENS_PER_S, TINY_TOKENS_PER_S, tokensPerStep } from "./cost";
 import { formatCount, formatDuration } from "./progress";
 

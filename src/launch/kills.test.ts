@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { beforeAll, expect, it } from "vitest";
-import { makeStudy, SMALL } from "../study/testing/studies";
+import { makeStudy, SMALL } from "../design/testing/studies";
 import { filesIn, numbersOf, processesOf, recordsIn, waitUntil, yardstick } from "../testing/command";
 import { setUpPython } from "./python/packages";
 

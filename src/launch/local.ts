@@ -1,7 +1,7 @@
 import { execa } from "execa";
-import { hasGpu } from "../gpu";
-import { mayUseFlashoptim } from "../study/identity";
-import type { Task } from "../study/plan";
+import { hasGpu } from "../core/gpu";
+import type { Task } from "../core/plan";
+import { mayUseFlashoptim } from "../core/tasks";
 import type { Backend, Job } from "./backend";
 import { parseEvent } from "./parse-event";
 import { withExtras } from "./python/extras";
@@ -23,7 +23,7 @@ export interface LocalOptions {
 }
 
 function isSlowOnCpu(task: Task): boolean {
-  return task.kind !== "split-error" && typeof task.model === "string" && task.model !== "gpt-tiny";
+  return "model" in task && typeof task.model === "string" && task.model !== "gpt-tiny";
 }
 
 function warnOfCpu({ tasks, onEvent }: Job): void {

@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import type { Task } from "../study/plan";
-import { makeStudy, SMALL, workOf } from "../study/testing/studies";
+import type { Task } from "../core/plan";
+import { makeStudy, SMALL, workOf } from "../design/testing/studies";
 import type { WorkerEvent } from "./events";
 import { describeProgress, type Progress } from "./progress";
 import { terminalProgress } from "./terminal";

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it, vi } from "vitest";
-import { loadStudy } from "../study/load";
-import { openStudy } from "../study/open";
-import { editStudy, makeStudy, readTree, SMALL, shard } from "../study/testing/studies";
+import { loadStudy } from "../design/load";
+import { openStudy } from "../design/open";
+import { editStudy, makeStudy, readTree, SMALL, shard } from "../design/testing/studies";
 import { filesIn, processesOf, recordsIn, yardstick } from "../testing/command";
 import { scratchFolder, write } from "../testing/scratch";
 import type { Progress } from "./progress";

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { setImmediate as yieldOnce } from "node:timers/promises";
-import { InputError } from "../errors";
-import { savePlanned } from "../study/planning";
-import { isRunnable, type RunnableStudy, type Study } from "../study/study";
-import { findWork, type Selection, type Work } from "../study/work";
+import { InputError } from "../core/errors";
+import { savePlanned } from "../design/planning";
+import { isRunnable, type RunnableStudy, type Study } from "../design/study";
+import { findWork, type Selection, type Work } from "../design/work";
 import type { Job } from "./backend";
 import { type BackendName, chooseBackend } from "./choose-backend";
 import { writeExport } from "./exchange/export";

@@ -1,11 +1,11 @@
 import { renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { savePlanned } from "../design/planning";
+import type { RunnableStudy } from "../design/study";
+import type { Work } from "../design/work";
 import { isSamePath } from "../files/places";
 import { writeInto } from "../files/write";
-import { makeWorkFolder } from "../results/store";
-import { savePlanned } from "../study/planning";
-import type { RunnableStudy } from "../study/study";
-import type { Work } from "../study/work";
+import { makeWorkFolder } from "../store/store";
 
 function link(target: string, path: string): void {
   if (isSamePath(target, path)) return;

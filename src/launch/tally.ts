@@ -1,6 +1,6 @@
-import { readRecord, taskFile } from "../results/store";
-import type { Task } from "../study/plan";
-import { labelTask } from "../study/tasks";
+import type { Task } from "../core/plan";
+import { labelTask } from "../core/tasks";
+import { readRecord, taskFile } from "../store/store";
 import type { WorkerEvent } from "./events";
 
 interface Failure {

@@ -1,5 +1,5 @@
-import type { Task } from "../study/plan";
-import { labelTask } from "../study/tasks";
+import type { Task } from "../core/plan";
+import { labelTask } from "../core/tasks";
 import { assumedSeconds } from "./cost";
 import type { WorkerEvent } from "./events";
 import type { Progress } from "./progress";

@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import { packagePath } from "../paths";
+import { packagePath } from "../core/paths";
 
 /**
  * The paths of a few small training logs that come with Yardstick, in the order of their seeds.

@@ -1,6 +1,6 @@
 /** Tells a log's format by its content, never by its name. */
 
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { withoutCutNumber } from "./cut";
 import { readDelimited } from "./formats/delimited";
 import { readFinalList } from "./formats/final-list";

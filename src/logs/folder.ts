@@ -2,8 +2,8 @@
 
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../errors";
-import type { Imported } from "../results/types";
+import { InputError } from "../core/errors";
+import type { Imported } from "../core/results";
 import { readDelimited } from "./formats/delimited";
 import { readJob } from "./formats/driver";
 import { findStepHeader } from "./formats/header";

@@ -1,4 +1,4 @@
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { whole } from "../stats/words/numbers";
 
 export const MAX_LINES = 3_000_000;

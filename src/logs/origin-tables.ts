@@ -1,6 +1,6 @@
+import type { Cell, TextTable } from "../core/figure";
+import type { Results } from "../core/results";
 import { isObject } from "../files/read";
-import type { Cell, TextTable } from "../plots/figure";
-import type { Results } from "../results/types";
 
 const RUN_FIELDS = ["name", "size", "steps", "final_loss", "val_loss", "diverged", "peak_bytes", "elapsed_s"];
 

@@ -2,9 +2,9 @@
 
 import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
+import type { Imported, Results } from "../core/results";
 import { isFolder } from "../files/places";
-import type { Imported, Results } from "../results/types";
 import { DEFAULT_MARGIN } from "../stats/compare";
 import { readRunFolder } from "./folder";
 import { isDriverFile } from "./formats/driver";

@@ -2,7 +2,7 @@ import { readFileSync, truncateSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { MAX_FILE_BYTES } from "../files/text";
 import { lacksShared, sharedPath } from "../testing/needs";
 import { MAX_LINE_LENGTH, MAX_LINES, MAX_RUNS } from "./limits";

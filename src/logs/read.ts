@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { isFolder } from "../files/places";
 import { asJson, readSource } from "./file";
 import { type FolderOptions, readRunFolder } from "./folder";

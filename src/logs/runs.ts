@@ -1,8 +1,8 @@
 /** From a log's runs to the shapes that statistics and plots take. */
 
-import type { Results, Run, Series } from "../results/types";
+import { type Arm, FORMAT, NUMERICS } from "../core/plan";
+import type { Results, Run, Series } from "../core/results";
 import { detectDivergence } from "../stats/divergence";
-import { type Arm, FORMAT, NUMERICS } from "../study/plan";
 import { NO_POINTS } from "./series";
 import type { LogRun } from "./types";
 
@@ -33,7 +33,15 @@ export function toRun(run: LogRun, label: string, losses: Losses): Run {
 export function toResults(name: string, arms: Arm[], runs: Run[], margin: number): Results {
   const nothingToRun = { corpus: null, tasks: [], jobBudget: null, checkpointEveryS: 0, hangTimeoutS: 0 };
   return {
-    plan: { format: FORMAT, numerics: NUMERICS, name, margin, arms, ...nothingToRun, poolEnvironments: true },
+    plan: {
+      format: FORMAT,
+      numerics: NUMERICS.pretraining,
+      name,
+      margin,
+      arms,
+      ...nothingToRun,
+      poolEnvironments: true,
+    },
     runs,
     probes: [],
     splitError: null,

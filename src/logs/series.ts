@@ -1,4 +1,4 @@
-import type { Series } from "../results/types";
+import type { Series } from "../core/results";
 import { kindOf } from "./names";
 import type { LogSeries } from "./types";
 

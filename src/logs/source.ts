@@ -1,5 +1,5 @@
 import { gunzipSync } from "node:zlib";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { decodeText, MAX_FILE_BYTES, readBytes } from "../files/text";
 import type { Source } from "./types";
 

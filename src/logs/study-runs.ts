@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { isFolder } from "../files/places";
-import { readRecord } from "../results/store";
 import { count } from "../stats/words/numbers";
+import { readRecord } from "../store/store";
 import { readJsonFile } from "./formats/run-files";
 
 const PlannedTasks = z.object({

@@ -1,4 +1,4 @@
-import type { Run, Series } from "../results/types";
+import type { Run, Series } from "../core/results";
 
 /** Training loss, held-out loss, or a loss whose name does not say which. */
 export type LossKind = "train" | "val" | "unknown";

@@ -1,10 +1,10 @@
 /** Blocks as outputs for a Jupyter front end. None carries plotly itself, which is nearly 5 MB. */
 
 import { randomUUID } from "node:crypto";
+import type { Figure, Table } from "../core/figure";
 import { type Block, PLOT_CONFIG, renderBlock, renderCaption, renderPlot, renderTitle } from "../html/blocks";
 import { formatCell } from "../html/table";
 import { asset, type Html, html, scriptJson } from "../html/template";
-import type { Figure, Table } from "../plots/figure";
 import { formatComparison } from "../stats/text";
 import type { MimeBundle } from "./display";
 import { PLOTLY_RESOURCE } from "./kernel/spec";

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import type { Block } from "../html/blocks";
 import type { Progress } from "../launch/progress";
 import { type Kernel, startKernel } from "./client/kernel";

@@ -1,10 +1,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
+import { packagePath } from "../core/paths";
+import type { Study } from "../design/study";
 import { readText } from "../files/text";
-import { packagePath } from "../paths";
-import type { Study } from "../study/study";
 
 export interface Notebook {
   /** The file's name, without its folder. */

@@ -12,10 +12,10 @@ import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
+import { cachePath, packagePath } from "../core/paths";
+import { studyEnvironment } from "../design/open";
+import type { Study } from "../design/study";
 import { setUpPython } from "../launch/python/packages";
-import { cachePath, packagePath } from "../paths";
-import { studyEnvironment } from "../study/open";
-import type { Study } from "../study/study";
 import { listNotebooks, ownNotebookFolder } from "./files";
 import { KERNEL_NAME, writeKernelspec } from "./kernel/spec";
 

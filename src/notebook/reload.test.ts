@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { writeSyntheticStudy } from "../results/testing/synthetic";
-import { openStudy } from "../study/open";
+import { openStudy } from "../design/open";
+import { writeSyntheticStudy } from "../store/testing/synthetic";
 import { scratchFolder } from "../testing/scratch";
 import { reloadStudy } from "./reload";
 

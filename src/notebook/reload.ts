@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Results } from "../results/types";
-import { loadStudy } from "../study/load";
-import { foldersOf, type Study } from "../study/study";
+import type { Results } from "../core/results";
+import { loadStudy } from "../design/load";
+import { foldersOf, type Study } from "../design/study";
 
 let last: { state: string; results: Results } | undefined;
 

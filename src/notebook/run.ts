@@ -1,9 +1,9 @@
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
+import type { Results } from "../core/results";
+import { loadStudy } from "../design/load";
+import { isRunnable, type Study } from "../design/study";
 import { type RunOptions, type RunOutcome, runStudy } from "../launch/run";
-import { recordVerdictsSeen } from "../results/history";
-import type { Results } from "../results/types";
-import { loadStudy } from "../study/load";
-import { isRunnable, type Study } from "../study/study";
+import { recordVerdictsSeen } from "../store/history";
 import { inReport, REPORT_VARIABLE, tellReport } from "./display";
 import { trackLaunch } from "./launches";
 import { showProgress } from "./progress";

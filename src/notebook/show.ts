@@ -1,9 +1,9 @@
+import type { Cell, Figure, TextTable } from "../core/figure";
 import type { Block } from "../html/blocks";
-import type { Cell, Figure, TextTable } from "../plots/figure";
-import type { DataFrame } from "../results/frames";
 import type { Comparison } from "../stats/types";
 import { blockOutputs, plainText } from "./bundles";
 import { inKernel, inReport, publish, tellReport } from "./display";
+import type { DataFrame } from "./frames";
 
 export type Showable = Figure | TextTable | DataFrame | Comparison | string | null | undefined | Showable[];
 

@@ -1,5 +1,5 @@
 import type { ScatterData } from "plotly.js-dist";
-import type { Results } from "../results/types";
+import type { Results } from "../core/results";
 
 /** Okabe and Ito's colours without their yellow, which fades on white, then five of Paul Tol's muted set. */
 const PALETTE = [

@@ -1,8 +1,8 @@
 /** What the figures of a comparison share. */
 
 import type { Data } from "plotly.js-dist";
-import { InputError } from "../errors";
-import type { Results } from "../results/types";
+import { InputError } from "../core/errors";
+import type { Results } from "../core/results";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { figure, signed } from "../stats/words/numbers";

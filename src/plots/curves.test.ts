@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { InputError } from "../errors";
-import { syntheticResults } from "../results/testing/synthetic";
-import type { Run } from "../results/types";
-import { ablationTable, plotCompanding } from "./companding";
+import { InputError } from "../core/errors";
+import type { Run } from "../core/results";
+import { ablationTable, plotCompanding } from "../flashoptim/companding";
+import { syntheticResults } from "../store/testing/synthetic";
 import { plotCurves } from "./curves";
 import { traces } from "./testing/figures";
 

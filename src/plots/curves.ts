@@ -1,7 +1,7 @@
-import { onsets } from "../paper/ablations";
-import type { Results, Run, Series } from "../results/types";
+import type { Figure } from "../core/figure";
+import type { Results, Run, Series } from "../core/results";
+import { onsets } from "../flashoptim/ablations";
 import { count, distinct, whole } from "../stats/words/numbers";
-import type { Figure } from "./figure";
 import { framingNote, healthyRange } from "./frame";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
 import { lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "./lines";

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { controlledStudy, sweep } from "../paper/testing/studies";
-import { syntheticResults } from "../results/testing/synthetic";
-import type { Results } from "../results/types";
-import type { Figure } from "./figure";
+import type { Figure } from "../core/figure";
+import type { Results } from "../core/results";
+import { controlledStudy, sweep } from "../flashoptim/testing/studies";
+import { syntheticResults } from "../store/testing/synthetic";
 import { everyFigure, traces } from "./testing/figures";
 import { label } from "./text";
 

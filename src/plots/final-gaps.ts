@@ -1,5 +1,6 @@
 import type { Data } from "plotly.js-dist";
-import type { Results } from "../results/types";
+import type { Figure } from "../core/figure";
+import type { Results } from "../core/results";
 import type { Comparison } from "../stats/types";
 import { whole } from "../stats/words/numbers";
 import { armStyle, markerOnBar } from "./colours";
@@ -15,7 +16,6 @@ import {
   NO_CANDIDATE,
   ZERO_LINE,
 } from "./comparison";
-import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, paddedRange, rowAxis } from "./layout";
 import { label, sentences } from "./text";
 

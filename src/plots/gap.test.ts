@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { InputError } from "../errors";
-import { syntheticResults } from "../results/testing/synthetic";
+import { InputError } from "../core/errors";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
+import { syntheticResults } from "../store/testing/synthetic";
 import { plotFinalGaps } from "./final-gaps";
 import { plotGap } from "./gap";
 import { rankingTable } from "./ranking";

@@ -1,4 +1,5 @@
-import type { Results } from "../results/types";
+import type { Figure, Table } from "../core/figure";
+import type { Results } from "../core/results";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
 import { count, whole } from "../stats/words/numbers";
@@ -13,7 +14,6 @@ import {
   NO_CANDIDATE,
   ZERO_LINE,
 } from "./comparison";
-import type { Figure, Table } from "./figure";
 import { gapTraces, yardstickTrace } from "./gap-traces";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
 import { sentences } from "./text";

@@ -1,7 +1,7 @@
 import type { Layout, LayoutAxis } from "plotly.js-dist";
+import type { Figure } from "../core/figure";
 import { figure } from "../stats/words/numbers";
 import { INK } from "./colours";
-import type { Figure } from "./figure";
 import { label } from "./text";
 
 type Axis = Partial<LayoutAxis>;

@@ -1,7 +1,7 @@
 import type { Data, LayoutAxis } from "plotly.js-dist";
-import type { Results, Run } from "../results/types";
+import type { Cell } from "../core/figure";
+import type { Results, Run } from "../core/results";
 import { armStyle, GREY } from "./colours";
-import type { Cell } from "./figure";
 import { label } from "./text";
 import { lineMode, type Thinned } from "./thin";
 

@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import type { Data } from "plotly.js-dist";
+import type { Figure } from "../core/figure";
 import type { Log } from "../logs/types";
 import { detectDivergence } from "../stats/divergence";
 import { count, figure } from "../stats/words/numbers";
 import { styleAt } from "./colours";
-import type { Figure } from "./figure";
 import { framingNote, healthyRange } from "./frame";
 import { axis, emptyFigure, layout } from "./layout";
 import { label, sentences } from "./text";

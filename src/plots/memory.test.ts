@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { InputError } from "../errors";
-import { sweep } from "../paper/testing/studies";
-import type { ProbeRecord } from "../results/records";
-import { syntheticResults } from "../results/testing/synthetic";
+import { InputError } from "../core/errors";
+import type { ProbeRecord } from "../core/records";
+import { plotSplitError } from "../flashoptim/plot-split-error";
+import { sweep } from "../flashoptim/testing/studies";
+import { syntheticResults } from "../store/testing/synthetic";
 import { plotMemory } from "./memory";
 import { plotScaling } from "./scaling";
-import { plotSplitError } from "./split-error";
 import { plotStepTime } from "./step-time";
 import { traces } from "./testing/figures";
 

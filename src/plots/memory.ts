@@ -1,11 +1,11 @@
 import type { Data } from "plotly.js-dist";
-import { type Components, identify, PUBLISHED } from "../paper/published";
-import type { ProbeRecord } from "../results/records";
-import type { Results } from "../results/types";
+import type { Figure } from "../core/figure";
+import type { ProbeRecord } from "../core/records";
+import type { Results } from "../core/results";
+import { type Components, identify, PUBLISHED } from "../flashoptim/published";
 import { bytesPerParameter } from "../stats/savings";
 import { figure, whole } from "../stats/words/numbers";
 import { GREY, INK } from "./colours";
-import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
 import {
   implementationNote,

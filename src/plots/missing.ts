@@ -1,7 +1,7 @@
-import { InputError } from "../errors";
-import type { Results } from "../results/types";
+import { InputError } from "../core/errors";
+import type { Task } from "../core/plan";
+import type { Results } from "../core/results";
 import { count, list } from "../stats/words/numbers";
-import type { Task } from "../study/plan";
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
 export function missingWarnings(results: Results, concerns: (task: Task) => boolean): string[] {

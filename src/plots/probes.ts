@@ -1,8 +1,8 @@
 /** What the figures of memory probes share. */
 
-import { InputError } from "../errors";
-import type { ProbeRecord } from "../results/records";
-import type { Results } from "../results/types";
+import { InputError } from "../core/errors";
+import type { ProbeRecord } from "../core/records";
+import type { Results } from "../core/results";
 import { distinct, list } from "../stats/words/numbers";
 import { missingWarnings, modelName } from "./missing";
 

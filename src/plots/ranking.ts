@@ -1,10 +1,10 @@
-import type { Results } from "../results/types";
+import type { TextTable } from "../core/figure";
+import type { Results } from "../core/results";
 import { summarizeSavings } from "../stats/savings";
 import { compareStudy } from "../stats/study";
 import type { Comparison, Savings } from "../stats/types";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { comparisonWarnings, describeGap, METRIC_NAMES, NO_CANDIDATE } from "./comparison";
-import type { TextTable } from "./figure";
 import { cpuTimesNote, sentences } from "./text";
 
 export interface RankingOptions {

@@ -1,10 +1,10 @@
 import type { Data } from "plotly.js-dist";
-import type { ProbeRecord } from "../results/records";
-import type { Results } from "../results/types";
+import type { Figure } from "../core/figure";
+import type { ProbeRecord } from "../core/records";
+import type { Results } from "../core/results";
 import { bytesPerParameter } from "../stats/savings";
 import { distinct, list } from "../stats/words/numbers";
 import { armStyle } from "./colours";
-import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout } from "./layout";
 import { missingWarnings } from "./missing";
 import { devices, deviceWarnings, GIB, noProbes, probedModel } from "./probes";

@@ -1,7 +1,7 @@
-import type { Results } from "../results/types";
+import type { Figure } from "../core/figure";
+import type { Results } from "../core/results";
 import { figure, list } from "../stats/words/numbers";
 import { armStyle, GREY } from "./colours";
-import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
 import {
   devices,

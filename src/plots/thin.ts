@@ -1,4 +1,4 @@
-import type { Series } from "../results/types";
+import type { Series } from "../core/results";
 import { compact } from "./layout";
 
 const MOST_POINTS_A_CURVE = 1000;

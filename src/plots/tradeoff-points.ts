@@ -1,5 +1,5 @@
 import type { Data } from "plotly.js-dist";
-import type { Results } from "../results/types";
+import type { Results } from "../core/results";
 import type { Change } from "../stats/types";
 import { armStyle, markerOnBar } from "./colours";
 import { intervalTraces } from "./comparison";

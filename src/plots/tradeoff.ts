@@ -1,8 +1,8 @@
-import type { Results } from "../results/types";
+import type { Figure } from "../core/figure";
+import type { Results } from "../core/results";
 import type { Savings } from "../stats/types";
 import { distinct, list } from "../stats/words/numbers";
 import { BARS_NOTE, marginTrace, NO_CANDIDATE, ZERO_LINE } from "./comparison";
-import type { Figure } from "./figure";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
 import { cpuNote, type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
 import { sentences } from "./text";

@@ -1,13 +1,13 @@
 /** The report's first screen. */
 
+import type { ModelSpec } from "../core/plan";
+import type { Results } from "../core/results";
 import { type Content, html } from "../html/template";
 import { renderVerdict, renderWarnings } from "../html/verdict";
 import { sentences } from "../plots/text";
-import type { Results } from "../results/types";
 import { summarizeSavings } from "../stats/savings";
 import type { Comparison } from "../stats/types";
 import { count, distinct, list, whole } from "../stats/words/numbers";
-import type { ModelSpec } from "../study/plan";
 
 const IMPLEMENTATIONS: Record<string, string> = {
   torch: "PyTorch",

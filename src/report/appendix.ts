@@ -1,14 +1,14 @@
 /** How the results were made: environment, corpus and settings. */
 
 import { basename } from "node:path";
+import type { Cell } from "../core/figure";
+import type { RunTask, Shard } from "../core/plan";
+import type { Results } from "../core/results";
 import { renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
 import { importedTables } from "../logs/origin-tables";
-import type { Cell } from "../plots/figure";
-import type { Results } from "../results/types";
 import { distinct } from "../stats/words/numbers";
-import type { RunTask, Shard } from "../study/plan";
 import { modelName } from "./answer";
 import type { Section } from "./page";
 

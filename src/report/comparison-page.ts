@@ -1,12 +1,12 @@
+import type { Cell, Figure } from "../core/figure";
+import type { Results } from "../core/results";
 import { isBlank, renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { html } from "../html/template";
 import { renderVerdict } from "../html/verdict";
 import { plotCurves } from "../plots/curves";
-import type { Cell, Figure } from "../plots/figure";
 import { plotFinalGaps } from "../plots/final-gaps";
 import { plotGap } from "../plots/gap";
-import type { Results } from "../results/types";
 import type { Comparison } from "../stats/types";
 import { renderPage } from "./page";
 

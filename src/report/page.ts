@@ -1,5 +1,5 @@
+import { packageVersion } from "../core/paths";
 import { asset, type Content, Html, html, plotlySource } from "../html/template";
-import { packageVersion } from "../paths";
 
 /** An entry of the table of contents. */
 export interface Heading {

@@ -1,12 +1,12 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { FORMAT } from "../core/plan";
+import { loadStudy } from "../design/load";
+import { isRunnable, type Study } from "../design/study";
 import { writeIfChanged, writeInto, writeJson } from "../files/write";
-import { recordVerdictsSeen } from "../results/history";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
-import { loadStudy } from "../study/load";
-import { FORMAT } from "../study/plan";
-import { isRunnable, type Study } from "../study/study";
+import { recordVerdictsSeen } from "../store/history";
 import { type RerunOptions, rerunNotebooks } from "./rerun";
 import { studyPage } from "./study-page";
 import { findTroubles, summarizeTroubles, type Trouble } from "./troubles";

@@ -1,11 +1,11 @@
+import { studyEnvironment } from "../design/open";
+import type { Study } from "../design/study";
 import type { Progress } from "../launch/progress";
 import { type RunOptions, runStudy } from "../launch/run";
 import { type ProgressPrinter, terminalProgress } from "../launch/terminal";
 import { REPORT_VARIABLE } from "../notebook/display";
 import { type ExecutedNotebook, executeNotebooks } from "../notebook/execute";
 import { listNotebooks, notebookFolder, readNotebook } from "../notebook/files";
-import { studyEnvironment } from "../study/open";
-import type { Study } from "../study/study";
 
 export interface RerunOptions extends Pick<RunOptions, "backend" | "yes" | "signal"> {
   /** False to show only the results that there are, and start nothing. Default: true. */

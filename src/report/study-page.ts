@@ -1,6 +1,6 @@
+import type { Results } from "../core/results";
 import { html } from "../html/template";
 import type { ExecutedNotebook } from "../notebook/execute";
-import type { Results } from "../results/types";
 import type { Comparison } from "../stats/types";
 import { describeStudy, renderAnswer } from "./answer";
 import { appendixSection } from "./appendix";

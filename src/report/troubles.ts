@@ -1,11 +1,11 @@
 /** All that failed, was skipped or has not run: a line at the top of the report, and a list at its end. */
 
+import type { Results } from "../core/results";
+import { labelTask } from "../core/tasks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
 import type { ExecutedNotebook } from "../notebook/execute";
-import type { Results } from "../results/types";
 import { count, distinct } from "../stats/words/numbers";
-import { labelTask } from "../study/tasks";
 import type { Section } from "./page";
 
 export interface Trouble {

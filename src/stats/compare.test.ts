@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { compareRuns } from "./compare";
 import { holm } from "./t-test";
 import { armOf, codes, finals, points, runOf, warning } from "./testing/runs";

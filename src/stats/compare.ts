@@ -1,5 +1,5 @@
-import { InputError } from "../errors";
-import type { Run } from "../results/types";
+import { InputError } from "../core/errors";
+import type { Run } from "../core/results";
 import { isRun, mapSides } from "./entries";
 import { warnOfTwins } from "./guards/twins";
 import { judge } from "./judge";

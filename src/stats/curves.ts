@@ -1,4 +1,4 @@
-import type { Run } from "../results/types";
+import type { Run } from "../core/results";
 import { mapSides } from "./entries";
 import { mean, standardDeviation } from "./moments";
 import { lossesAt, stepsToFollow } from "./series";

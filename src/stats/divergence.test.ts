@@ -1,7 +1,7 @@
 import { execaSync } from "execa";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { packagePath } from "../paths";
+import { packagePath } from "../core/paths";
 import { findProgram, lacks } from "../testing/needs";
 import { detectDivergence, detectSpikes } from "./divergence";
 import { points, seriesOf } from "./testing/runs";

@@ -1,4 +1,4 @@
-import type { Run, Series } from "../results/types";
+import type { Run, Series } from "../core/results";
 
 const SMOOTHING = 21;
 /** An excursion that lasts this many steps is a divergence; a shorter one is a spike. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import type { Run } from "../core/results";
 import { loadOriginFolder } from "../logs/origin";
-import type { Run } from "../results/types";
 import { lacksShared, sharedPath } from "../testing/needs";
 import { compareRuns } from "./compare";
 import { compareStudy } from "./study";

@@ -1,4 +1,4 @@
-import type { Run } from "../results/types";
+import type { Run } from "../core/results";
 import { type CurveMetric, commonSteps, lastStep, lossesAt } from "./series";
 
 /** Where runs are compared. */

@@ -1,4 +1,4 @@
-import type { Run } from "../results/types";
+import type { Run } from "../core/results";
 import { divergenceOf, isFiniteLoss } from "./divergence";
 import type { Endpoint } from "./endpoint";
 import { lossAt } from "./series";

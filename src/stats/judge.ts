@@ -1,4 +1,4 @@
-import type { Run } from "../results/types";
+import type { Run } from "../core/results";
 import { type Endpoint, lastCommonEndpoint } from "./endpoint";
 import { bothSides, type Entry, healthyRuns, isRun, lossesOf, mapSides, measure, toEntry } from "./entries";
 import { warnOfRuns } from "./guards/runs";

@@ -1,4 +1,4 @@
-import { InputError } from "../errors";
+import { InputError } from "../core/errors";
 import { type Entry, isMeasured } from "./entries";
 import type { Pair, Sides } from "./types";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { syntheticResults } from "../results/testing/synthetic";
+import { syntheticResults } from "../store/testing/synthetic";
 import { summarizeSavings } from "./savings";
 import { codes } from "./testing/runs";
 import type { Savings } from "./types";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { BytesByDtype, ProbeRecord, RunRecord } from "../results/records";
-import { seedTasks } from "../results/tasks";
-import type { Results } from "../results/types";
+import type { BytesByDtype, ProbeRecord, RunRecord } from "../core/records";
+import type { Results } from "../core/results";
+import { seedTasks } from "../core/tasks";
 import { bothSides, mapSides } from "./entries";
 import { warnOfTimings } from "./guards/timings";
 import { median, sum } from "./moments";

@@ -1,4 +1,4 @@
-import type { Run, Series } from "../results/types";
+import type { Run, Series } from "../core/results";
 import { mean } from "./moments";
 
 /** The steps over which a training loss is averaged. */

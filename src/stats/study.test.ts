@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { syntheticResults } from "../results/testing/synthetic";
-import type { Run } from "../results/types";
+import type { Run } from "../core/results";
+import { syntheticResults } from "../store/testing/synthetic";
 import { gapOverSteps, yardsticksOverSteps } from "./curves";
 import { between } from "./series";
 import { compareStudy } from "./study";

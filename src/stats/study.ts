@@ -1,6 +1,6 @@
-import { seedTasks } from "../results/tasks";
-import type { Results, Run } from "../results/types";
-import type { RunTask } from "../study/plan";
+import type { RunTask } from "../core/plan";
+import type { Results, Run } from "../core/results";
+import { seedTasks } from "../core/tasks";
 import { divergenceOf } from "./divergence";
 import { bothSides, mapSides } from "./entries";
 import { poolRuns } from "./guards/environments";

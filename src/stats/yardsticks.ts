@@ -1,5 +1,5 @@
-import type { Run } from "../results/types";
-import type { RunTask } from "../study/plan";
+import type { RunTask } from "../core/plan";
+import type { Run } from "../core/results";
 import type { Endpoint } from "./endpoint";
 import { type Entry, isMeasured, lossesOf } from "./entries";
 import { mean, standardDeviation } from "./moments";

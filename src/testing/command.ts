@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type Options } from "execa";
-import { packagePath } from "../paths";
-import type { RunRecord, TaskRecord } from "../results/records";
+import { packagePath } from "../core/paths";
+import type { RunRecord, TaskRecord } from "../core/records";
 
 /** These tests are about processes and files, so they leave a GPU alone. */
 export const ON_CPU = { CUDA_VISIBLE_DEVICES: "" };

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { packagePath } from "../paths";
+import { packagePath } from "../core/paths";
 
 /** For `skipIf`: true, with a line on standard error, when `found` is falsy. */
 export function lacks(what: string, found: unknown): boolean {

@@ -13,14 +13,14 @@ import torch
 
 from yardstick.bench.card import measure_ceilings, measure_optimizers
 from yardstick.bench.training import flops_per_token, measure_baseline, measure_trainer
-from yardstick.data.batches import Corpus
-from yardstick.data.shards import GPT2_VOCAB, MAGIC, VERSION, check_shard, open_shard
 from yardstick.errors import InputError
 from yardstick.info import default_device, describe_environment, has_bf16
-from yardstick.models.gpt import SIZES
 from yardstick.plan import Json, Recipe
 from yardstick.records import to_json
 from yardstick.supervise.child import child_environment
+from yardstick.workloads.pretraining.batches import Corpus
+from yardstick.workloads.pretraining.models.gpt import SIZES
+from yardstick.workloads.pretraining.shards import GPT2_VOCAB, MAGIC, VERSION, check_shard, open_shard
 
 CONTEXT = 1024
 CASES = (("flash", 8), ("ref", 8), ("flash", 64))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import torch
 
-from yardstick.models.build import build_model, store_weights_as_bf16
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.optim.build import build_optimizer
 from yardstick.optim.storage import measure_storage
 from yardstick.plan import Json, Recipe
 from yardstick.probes.memory import time_call
+from yardstick.workloads.pretraining.models.build import build_model, store_weights_as_bf16
 
 PORTABLE = replace(FLASH, implementation="portable")
 OPTIMIZERS = {

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from yardstick.data.batches import Corpus
 from yardstick.errors import InputError
 from yardstick.info import default_device
-from yardstick.models.gpt import SIZES
 from yardstick.optim.arms import ARMS
 from yardstick.plan import Json, Recipe, Run
 from yardstick.supervise.child import child_environment
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.batches import Corpus
+from yardstick.workloads.pretraining.models.gpt import SIZES
 
 
 def flops_per_token(size: str, context: int) -> int:

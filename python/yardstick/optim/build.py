@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from yardstick.errors import InputError
+from yardstick.flashoptim.library import build_library_optimizer, library_covers
+from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.info import has_bf16
-from yardstick.optim.library import build_library_optimizer, library_covers
-from yardstick.optim.portable import PortableOptimizer
 from yardstick.plan import Json, OptimizerSpec, Recipe
 from yardstick.sources import load_factory
 

@@ -11,18 +11,23 @@ from statistics import median
 import torch
 from torch import nn
 
-from yardstick.engines.plain import logits_of
-from yardstick.engines.precision import training_precision
 from yardstick.info import describe_environment
-from yardstick.models.build import build_model, model_name, model_vocab, store_weights_as_bf16
-from yardstick.models.gpt import Gpt
-from yardstick.models.resnet import CLASSES, IMAGE_SHAPE, ResNet50
 from yardstick.optim.build import BuiltOptimizer, build_optimizer, parameter_groups, switch_mode
 from yardstick.optim.storage import checkpoint_bytes, measure_storage
 from yardstick.plan import Json, Probe, Recipe
 from yardstick.probes.lean_loss import LeanCrossEntropy
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
+from yardstick.workloads.pretraining.engines.plain import logits_of
+from yardstick.workloads.pretraining.engines.precision import training_precision
+from yardstick.workloads.pretraining.models.build import (
+    build_model,
+    model_name,
+    model_vocab,
+    store_weights_as_bf16,
+)
+from yardstick.workloads.pretraining.models.gpt import Gpt
+from yardstick.workloads.pretraining.models.resnet import CLASSES, IMAGE_SHAPE, ResNet50
 
 FEWEST_TIMINGS, MOST_TIMINGS = 3, 15  # between the two, timing stops after a second
 

@@ -7,11 +7,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from yardstick.data.shards import GPT2_VOCAB, check_shard
 from yardstick.errors import InputError
 from yardstick.plan import Json, Plan, UserSource
 from yardstick.sources import read_source
 from yardstick.supervise.child import child_environment
+from yardstick.workloads.pretraining.shards import GPT2_VOCAB, check_shard
 
 
 @dataclass(frozen=True)

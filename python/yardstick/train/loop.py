@@ -9,11 +9,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from yardstick.data.batches import Batches, Corpus, held_out_rows
-from yardstick.optim.portable import PortableOptimizer
-from yardstick.optim.state_check import FirstStepWitness
+from yardstick.flashoptim.portable import PortableOptimizer
+from yardstick.flashoptim.state_check import FirstStepWitness
+from yardstick.flashoptim.trace import is_trace_step, measure_state_error, trace_next_step
 from yardstick.optim.storage import measure_storage
-from yardstick.optim.trace import is_trace_step, measure_state_error, trace_next_step
 from yardstick.plan import Json, Run
 from yardstick.train.checkpoint import UnusableCheckpoint, load_checkpoint, save_checkpoint
 from yardstick.train.clock import StepClock
@@ -22,6 +21,7 @@ from yardstick.train.history import CsvWriter, History, Row
 from yardstick.train.schedule import rate_factor
 from yardstick.train.summary import summarise, tokens_per_second
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.batches import Batches, Corpus, held_out_rows
 
 BURST_TOKENS = 250_000  # queued on a GPU between two looks at the loss
 

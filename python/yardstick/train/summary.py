@@ -3,10 +3,10 @@
 import torch
 
 from yardstick.info import describe_environment
-from yardstick.models.build import model_name
 from yardstick.plan import Json, Recipe, Run
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.models.build import model_name
 
 
 def tokens_per_second(history: History, recipe: Recipe) -> float | None:

@@ -5,15 +5,20 @@ import os
 import torch
 from torch import Tensor, nn
 
-from yardstick.engines.choose import choose_engine, model_fingerprint, tensor_addresses
-from yardstick.engines.plain import PlainEngine
 from yardstick.errors import InputError
-from yardstick.models.build import build_model, digest_weights, nudge_weights, store_weights_as_bf16
+from yardstick.flashoptim.library import step_side_by_side
 from yardstick.optim.build import build_optimizer, switch_mode
-from yardstick.optim.library import step_side_by_side
 from yardstick.optim.snapshot import with_nested
 from yardstick.plan import Run
 from yardstick.randomness import seed_everything
+from yardstick.workloads.pretraining.engines.choose import choose_engine, model_fingerprint, tensor_addresses
+from yardstick.workloads.pretraining.engines.plain import PlainEngine
+from yardstick.workloads.pretraining.models.build import (
+    build_model,
+    digest_weights,
+    nudge_weights,
+    store_weights_as_bf16,
+)
 
 REBINDS = "the optimizer replaces weights or gradients, which a CUDA graph would not see"
 

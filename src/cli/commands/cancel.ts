@@ -9,7 +9,7 @@ export function register(program: Command): void {
     .option("--out <dir>", "the folder that was given to `run`")
     .addHelpText("after", "\nExample:\n  yardstick cancel my-study")
     .action(async (name: string | undefined, options: { out?: string }) => {
-      const { openStudy } = await import("../../study/open.js");
+      const { openStudy } = await import("../../design/open.js");
       const { cancelStudy } = await import("../../launch/backends/cancel.js");
       const study = openStudy(name, options);
       const jobs = await cancelStudy(study);

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import type { OpenOptions } from "../../design/open";
 import type { ExportOptions } from "../../launch/exchange/export";
 import { count } from "../../stats/words/numbers";
-import type { OpenOptions } from "../../study/open";
 import { addSelectionOptions, addStudyOptions } from "../study-options";
 
 async function exportMissing(
@@ -9,7 +9,7 @@ async function exportMissing(
   folder: string,
   flags: OpenOptions & ExportOptions,
 ): Promise<void> {
-  const { openStudy } = await import("../../study/open.js");
+  const { openStudy } = await import("../../design/open.js");
   const { exportStudy } = await import("../../launch/exchange/export.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const printer = terminalProgress();

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import type { InitOptions } from "../../design/init";
 import { quote } from "../../launch/backends/shell";
-import type { InitOptions } from "../../study/init";
 
 async function init(dir: string, flags: InitOptions): Promise<void> {
-  const { initStudy } = await import("../../study/init.js");
+  const { initStudy } = await import("../../design/init.js");
   initStudy(dir, flags);
   const quoted = /^[\w./-]+$/.test(dir) ? dir : quote(dir);
   console.log(`Wrote study.json and notebooks/ in ${dir}. Edit them, then:`);

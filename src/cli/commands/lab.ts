@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { OpenOptions } from "../../study/open";
+import type { OpenOptions } from "../../design/open";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
 import { addStudyOptions } from "../study-options";
 
@@ -12,7 +12,7 @@ function port(text: string): number {
 }
 
 async function lab(name: string | undefined, flags: Flags): Promise<void> {
-  const { openStudy } = await import("../../study/open.js");
+  const { openStudy } = await import("../../design/open.js");
   const { openLab } = await import("../../notebook/lab.js");
   const signal = interruptSignal();
   const onReady = (url: string): void => {

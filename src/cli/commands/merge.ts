@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
+import type { OpenOptions } from "../../design/open";
 import type { Merged } from "../../launch/exchange/merge";
-import type { OpenOptions } from "../../study/open";
 import { addStudyOptions } from "../study-options";
 
 function describe(path: string, { results, failures, checkpoints, kept, foreign, rejected }: Merged): string {
@@ -31,7 +31,7 @@ function checkMerged(path: string, { rejected, matched }: Merged): void {
 }
 
 async function merge(name: string, paths: string[], flags: OpenOptions): Promise<void> {
-  const { openStudy } = await import("../../study/open.js");
+  const { openStudy } = await import("../../design/open.js");
   const { mergeStudy } = await import("../../launch/exchange/merge.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const study = openStudy(name, flags);

@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
+import type { OpenOptions } from "../../design/open";
 import type { RerunOptions } from "../../report/rerun";
-import type { OpenOptions } from "../../study/open";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
 import { addStudyOptions } from "../study-options";
 
 async function report(name: string | undefined, flags: OpenOptions & RerunOptions): Promise<void> {
-  const { openStudy } = await import("../../study/open.js");
+  const { openStudy } = await import("../../design/open.js");
   const { describeReport, writeReport } = await import("../../report/report.js");
   const signal = interruptSignal();
   try {

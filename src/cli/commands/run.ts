@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { OpenOptions } from "../../design/open";
 import type { RunOptions, RunOutcome } from "../../launch/run";
-import type { OpenOptions } from "../../study/open";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
 import { addSelectionOptions, addStudyOptions } from "../study-options";
 
@@ -37,7 +37,7 @@ function exitCode(
 }
 
 async function run(name: string | undefined, flags: Flags): Promise<void> {
-  const { openStudy } = await import("../../study/open.js");
+  const { openStudy } = await import("../../design/open.js");
   const study = openStudy(name, flags);
   if (flags.dryRun) {
     const { describeDryRun } = await import("../../launch/dry-run.js");

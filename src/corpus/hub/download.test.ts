@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, describe, expect, it, vi } from "vitest";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import type { Watch } from "../progress";
 import { FakeHub, sha256 } from "../testing/fake-hub";
 import { put, sandbox, shardBytes } from "../testing/files";

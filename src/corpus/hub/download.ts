@@ -1,6 +1,6 @@
 import { mkdir, rename, rm, stat } from "node:fs/promises";
 import { dirname } from "node:path";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { withLock } from "../../files/lock";
 import { gitBlobIdOf, sha256Of } from "../hash";
 import type { Watch } from "../progress";

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { closest } from "fastest-levenshtein";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { refuseUnwritable } from "../../files/faults";
 import { expandRanges, matchNames } from "../patterns";
 import type { CorpusProgress, Watch } from "../progress";

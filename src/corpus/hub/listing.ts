@@ -2,7 +2,7 @@ import { mkdir, readFile } from "node:fs/promises";
 import { dirname, posix } from "node:path";
 import { datasetInfo, getRepoFolderName, listFiles, modelInfo } from "@huggingface/hub";
 import writeFileAtomic from "write-file-atomic";
-import { cachePath } from "../../paths";
+import { cachePath } from "../../core/paths";
 import { COMMIT, type HubRepo } from "./cache";
 import { type Connection, causeOf, HubError } from "./requests";
 

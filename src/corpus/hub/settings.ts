@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { HUB_URL } from "@huggingface/hub";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { readIfPresent } from "../../files/read";
 import { resolveLocal } from "../patterns";
 

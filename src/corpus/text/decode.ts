@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { addAbortSignal, pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { unreadable } from "../../files/faults";
 import { packingOf } from "../signatures";
 

@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, it } from "vitest";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { put, sandbox } from "../testing/files";
 import { createTokenizer } from "../tokenizer";
 import { type Reading, readDocuments } from "./documents";

@@ -1,5 +1,5 @@
 import { stat } from "node:fs/promises";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { unreadable } from "../../files/faults";
 import { readStart } from "../shard";
 import { packingOf } from "../signatures";

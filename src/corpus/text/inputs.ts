@@ -1,6 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { fetchHubFiles } from "../hub/fetch-files";
 import { expandLocal } from "../patterns";
 import type { Watch } from "../progress";

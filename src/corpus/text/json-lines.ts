@@ -1,4 +1,4 @@
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { isObject, type JsonObject } from "../../files/read";
 import { MAX_CHARACTERS, type Piece } from "./pieces";
 

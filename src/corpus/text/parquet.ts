@@ -1,4 +1,4 @@
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { noText } from "./json-lines";
 import type { Piece } from "./pieces";
 

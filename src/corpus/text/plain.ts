@@ -1,4 +1,4 @@
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { HEAD_CHARACTERS, MAX_CHARACTERS, type Piece } from "./pieces";
 
 /** What counts as a document in plain text. */

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import type { CorpusProgress, Watch } from "../progress";
 import type { DocumentSink } from "../write-corpus";
 import { type Reading, readDocuments } from "./documents";

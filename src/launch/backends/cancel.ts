@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
+import type { Plan } from "../../core/plan";
+import type { Study } from "../../design/study";
 import { readJsonIfWhole } from "../../files/read";
-import type { Plan } from "../../study/plan";
-import type { Study } from "../../study/study";
 import { mergeInto } from "../exchange/merge";
 import { type Cluster, finish, type Watcher } from "./cluster";
 import { hfJobsCluster } from "./hf-jobs/cluster";

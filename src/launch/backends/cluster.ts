@@ -1,5 +1,5 @@
-import { readRecord } from "../../results/store";
-import type { Task } from "../../study/plan";
+import type { Task } from "../../core/plan";
+import { readRecord } from "../../store/store";
 import type { Backend, Job } from "../backend";
 import {
   assertNoClusterJobs,

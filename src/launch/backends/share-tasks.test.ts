@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import type { Task } from "../../study/plan";
+import type { Task } from "../../core/plan";
 import { shareTasks } from "./share-tasks";
 
 function tasksOf(probes: number, runs: number): Task[] {

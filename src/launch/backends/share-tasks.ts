@@ -1,4 +1,4 @@
-import type { Plan, Task } from "../../study/plan";
+import type { Plan, Task } from "../../core/plan";
 
 /**
  * Deals tasks into at most `most` jobs. Neighbours stay together, as an arm's seeds share a compile.

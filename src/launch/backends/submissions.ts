@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { withLock } from "../../files/lock";
 import { readJsonIfWhole } from "../../files/read";
 import { writeJson } from "../../files/write";

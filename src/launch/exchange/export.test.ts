@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { create } from "tar";
 import { describe, expect, it } from "vitest";
-import { taskFile } from "../../results/store";
-import { openStudy } from "../../study/open";
-import type { Task } from "../../study/plan";
+import type { Task } from "../../core/plan";
+import { openStudy } from "../../design/open";
 import {
   editStudy,
   finish,
@@ -14,7 +13,8 @@ import {
   SMALL,
   workOf,
   writeRecord,
-} from "../../study/testing/studies";
+} from "../../design/testing/studies";
+import { taskFile } from "../../store/store";
 import { filesIn, numbersOf, ON_CPU, waitUntil, yardstick } from "../../testing/command";
 import { scratchFolder, write } from "../../testing/scratch";
 import { setUpPython } from "../python/packages";

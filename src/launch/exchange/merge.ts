@@ -1,13 +1,13 @@
 import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { extract, type ReadEntry } from "tar";
-import { InputError } from "../../errors";
-import { indexStems, makeWorkFolder } from "../../results/store";
-import { fetchCorpus, readInputs } from "../../study/folder/inputs";
-import { type Transfer, transferResults } from "../../study/folder/transfer";
-import type { Plan } from "../../study/plan";
-import { planStudy, savePlanned } from "../../study/planning";
-import { requireRunnable, type Study } from "../../study/study";
+import { InputError } from "../../core/errors";
+import type { Plan } from "../../core/plan";
+import { fetchCorpus, readInputs } from "../../design/inputs";
+import { planStudy, savePlanned } from "../../design/planning";
+import { requireRunnable, type Study } from "../../design/study";
+import { indexStems, makeWorkFolder } from "../../store/store";
+import { type Transfer, transferResults } from "../../store/transfer";
 import { type Progress, watchSetup } from "../progress";
 
 /** The only entries that are unpacked, wherever in the archive they lie. */

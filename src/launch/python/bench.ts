@@ -1,5 +1,5 @@
 import { execa } from "execa";
-import { hasGpu } from "../../gpu";
+import { hasGpu } from "../../core/gpu";
 import { withExtras } from "./extras";
 import type { SetupOptions } from "./interpreter";
 import { setUpPython } from "./packages";

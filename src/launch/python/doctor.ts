@@ -1,8 +1,8 @@
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { execa } from "execa";
-import { hasGpu } from "../../gpu";
-import { cachePath } from "../../paths";
+import { hasGpu } from "../../core/gpu";
+import { cachePath } from "../../core/paths";
 import { redact } from "../secrets";
 import { findSystemPython, locatePython, type Python, pythonVersion, resolvePython } from "./interpreter";
 

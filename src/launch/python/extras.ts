@@ -5,11 +5,12 @@
 
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { delimiter } from "node:path";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
+import { digest } from "../../core/identity";
+import { cachePath } from "../../core/paths";
+import type { Task } from "../../core/plan";
+import { mayUseFlashoptim } from "../../core/tasks";
 import { writeIfChanged } from "../../files/write";
-import { cachePath } from "../../paths";
-import { digest, mayUseFlashoptim } from "../../study/identity";
-import type { Task } from "../../study/plan";
 import { type Python, pythonVersion, readRequirements, type SetupOptions, whileLocked } from "./interpreter";
 import { installedVersions, pip, projectOf } from "./pip";
 

@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { execa } from "execa";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
+import { hasGpu } from "../../core/gpu";
+import { digest } from "../../core/identity";
+import { cachePath, packagePath } from "../../core/paths";
 import { withLock } from "../../files/lock";
-import { hasGpu } from "../../gpu";
-import { cachePath, packagePath } from "../../paths";
-import { digest } from "../../study/identity";
 
 /** The oldest Python that the pinned numpy supports. */
 const MIN_PYTHON = "3.11";

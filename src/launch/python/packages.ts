@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../../errors";
-import { hasGpu } from "../../gpu";
-import { packagePath } from "../../paths";
-import { digest } from "../../study/identity";
+import { InputError } from "../../core/errors";
+import { hasGpu } from "../../core/gpu";
+import { digest } from "../../core/identity";
+import { packagePath } from "../../core/paths";
 import {
   type Python,
   type RequirementSet,

@@ -1,5 +1,5 @@
 import { execa } from "execa";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { redact } from "../secrets";
 import type { Python, SetupOptions } from "./interpreter";
 

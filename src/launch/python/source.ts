@@ -1,6 +1,6 @@
 import { cpSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { packagePath } from "../../paths";
+import { packagePath } from "../../core/paths";
 
 /** Puts this version's `yardstick` package into `folder`, in place of any earlier copy. */
 export function copyPythonPackage(folder: string): void {

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { writeSyntheticStudy } from "../../results/testing/synthetic";
 import { gapOverSteps } from "../../stats/curves";
 import { compareStudy } from "../../stats/study";
 import type { Comparison } from "../../stats/types";
+import { writeSyntheticStudy } from "../../store/testing/synthetic";
 import { lacksShared, sharedPath } from "../../testing/needs";
 import { scratchFolder, write } from "../../testing/scratch";
 import { file, folder, lines, runFiles } from "../testing/files";

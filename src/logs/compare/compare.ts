@@ -1,5 +1,5 @@
-import { InputError } from "../../errors";
-import type { Results } from "../../results/types";
+import { InputError } from "../../core/errors";
+import type { Results } from "../../core/results";
 import { type CompareOptions, compareRuns } from "../../stats/compare";
 import { bothSides, mapSides } from "../../stats/entries";
 import type { Comparison, FinalLoss, Sides } from "../../stats/types";

@@ -1,7 +1,7 @@
 /** The runs picked for a comparison, each with its chosen losses and what was noted on the way. */
 
-import { InputError } from "../../errors";
-import type { Run } from "../../results/types";
+import { InputError } from "../../core/errors";
+import type { Run } from "../../core/results";
 import { bothSides, mapSides } from "../../stats/entries";
 import type { Sides } from "../../stats/types";
 import { listNames } from "../messages";

@@ -1,6 +1,6 @@
 /** Which of a run's series to judge. Where that is unclear, the user is asked. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { listNames, quote } from "../messages";
 import { isLossName, isPlainLoss } from "../names";
 import type { LogSeries, LossKind } from "../types";

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { mapSides } from "../../stats/entries";
 import type { Sides } from "../../stats/types";
 import { checkRunCount } from "../limits";

@@ -1,7 +1,7 @@
 /** CSV and its kin: W&B and TensorBoard exports, Lightning's and Keras's logs, anything with a header. */
 
 import { basename } from "node:path";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { withoutCutNumber } from "../cut";
 import { quote } from "../messages";
 import { isEpochName, isLossName, splitIn, stepRank, words } from "../names";

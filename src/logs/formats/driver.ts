@@ -1,7 +1,7 @@
 /** The original driver's `results.json` and `mem_sweep.json`. */
 
+import type { Imported } from "../../core/results";
 import { isObject, type JsonObject } from "../../files/read";
-import type { Imported } from "../../results/types";
 
 const isResults = (document: unknown): document is JsonObject =>
   isObject(document) && isObject(document.stages);

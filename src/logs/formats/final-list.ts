@@ -1,6 +1,6 @@
 /** A plain list of final losses, one run a line, with or without labels. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { findCut } from "../cut";
 import { quote } from "../messages";
 import { isLossName, isSummaryLabel } from "../names";

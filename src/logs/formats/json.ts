@@ -1,6 +1,6 @@
 /** JSON as Python writes it, with bare `NaN` and `Infinity`, or as people edit it, with a trailing comma. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { isObject, type JsonObject } from "../../files/read";
 
 /** Strings are matched too, so that nothing inside one is touched. */

@@ -1,6 +1,6 @@
 /** JSON documents and JSON Lines. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { isObject, type JsonObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
 import { listNames, quote } from "../messages";

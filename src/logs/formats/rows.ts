@@ -1,7 +1,7 @@
 /** The rows below a header, as a table. */
 
 import Papa from "papaparse";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { isLossName, stepRank } from "../names";
 import { isNumber } from "../numbers";
 import type { Column, Table } from "../tables/table";

@@ -1,5 +1,5 @@
-import { parseCurves } from "../../results/curve-file";
-import { Damage } from "../../results/files";
+import { parseCurves } from "../../store/curve-file";
+import { Damage } from "../../store/files";
 import { nameSeries } from "../series";
 import type { Reading, Source } from "../types";
 

@@ -3,11 +3,10 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { z } from "zod";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
+import { RunRecord } from "../../core/records";
 import { isObject, type JsonObject } from "../../files/read";
 import { readText } from "../../files/text";
-import { runRecord } from "../../results/record-schemas";
-import type { RunRecord } from "../../results/records";
 import { nameSeries, toSeries } from "../series";
 import type { LogRun, Source } from "../types";
 import { damagedJson, parseJson } from "./json";
@@ -30,7 +29,7 @@ const Summary = z.object({
   task: z.object({ role: z.enum(["seed", "repeat", "weights"]), dataSeed: z.number() }).optional(),
 });
 
-const WholeRecord = runRecord.extend({
+const WholeRecord = RunRecord.extend({
   task: z.looseObject({
     kind: z.literal("run"),
     optimizer: z.looseObject({ kind: z.string() }),

@@ -1,6 +1,6 @@
 /** The Hugging Face Trainer: `trainer_state.json`, and the dictionaries that it prints. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import type { JsonObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
 import { isLossName, stepRank } from "../names";

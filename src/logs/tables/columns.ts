@@ -1,6 +1,6 @@
 /** Which columns of a table hold losses, and their values. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { listNames, quote } from "../messages";
 import { isLossName, isRateName, isSplitName } from "../names";
 import { type DecimalMark, isMissing, isNumber, parseNumber } from "../numbers";

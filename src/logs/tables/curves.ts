@@ -1,6 +1,6 @@
 /** From a table to its runs and their loss curves. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { count } from "../../stats/words/numbers";
 import { checkRunCount } from "../limits";
 import { decimalMark, isNumber, parseNumber } from "../numbers";

@@ -1,6 +1,6 @@
 /** Final losses, one run a row. */
 
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { checkRunCount } from "../limits";
 import { listNames, quote } from "../messages";
 import { isSummaryLabel } from "../names";

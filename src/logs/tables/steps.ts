@@ -1,4 +1,4 @@
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { quote } from "../messages";
 import { isEpochName, stepRank } from "../names";
 import { type DecimalMark, decimalMark, isMissing, parseNumber, parseSteps } from "../numbers";

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { inspect } from "node:util";
 import { type Converter, createConverter } from "tslab/dist/converter";
 import { createExecutor, type Executor } from "tslab/dist/executor";
-import { InputError } from "../../errors";
+import { InputError } from "../../core/errors";
 import { expandShorthands } from "./compiler";
 import { RESET_CELL } from "./spec";
 

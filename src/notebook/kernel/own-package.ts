@@ -1,6 +1,6 @@
 import Module from "node:module";
 import { dirname, join, resolve, sep } from "node:path";
-import { packagePath } from "../../paths";
+import { packagePath } from "../../core/paths";
 import { compiler } from "./compiler";
 
 const NAME = "yardstick-kit";

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { packagePath } from "../../core/paths";
 import { plotlySource } from "../../html/template";
-import { packagePath } from "../../paths";
 
 export const KERNEL_NAME = "yardstick";
 export const KERNEL_SCRIPT = packagePath("dist/notebook/kernel/main.js");

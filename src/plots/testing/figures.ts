@@ -1,19 +1,19 @@
-import { claimsTable } from "../../paper/claims";
-import { profileTable } from "../../paper/profile-table";
-import { resnetTable } from "../../paper/resnet";
-import type { Results } from "../../results/types";
+import type { Figure, TextTable } from "../../core/figure";
+import type { Results } from "../../core/results";
+import { claimsTable } from "../../flashoptim/claims";
+import { ablationTable, plotCompanding } from "../../flashoptim/companding";
+import { plotSplitError } from "../../flashoptim/plot-split-error";
+import { plotStateError } from "../../flashoptim/plot-state-error";
+import { plotStateTrace } from "../../flashoptim/plot-state-trace";
+import { profileTable } from "../../flashoptim/profile-table";
+import { resnetTable } from "../../flashoptim/resnet";
 import { compareStudy } from "../../stats/study";
-import { ablationTable, plotCompanding } from "../companding";
 import { plotCurves } from "../curves";
-import type { Figure, TextTable } from "../figure";
 import { plotFinalGaps } from "../final-gaps";
 import { plotGap } from "../gap";
 import { plotMemory } from "../memory";
 import { rankingTable } from "../ranking";
 import { plotScaling } from "../scaling";
-import { plotSplitError } from "../split-error";
-import { plotStateError } from "../state-error";
-import { plotStateTrace } from "../state-trace";
 import { plotStepTime } from "../step-time";
 import { plotTradeoff } from "../tradeoff";
 

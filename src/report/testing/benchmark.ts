@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { descendantsOf } from "../../notebook/testing/training";
-import { writeSyntheticStudy } from "../../results/testing/synthetic";
+import { writeSyntheticStudy } from "../../store/testing/synthetic";
 import { yardstick } from "../../testing/command";
 
 const SAMPLE_MS = 250;

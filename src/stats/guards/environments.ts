@@ -1,5 +1,5 @@
-import type { Environment } from "../../results/records";
-import type { Run } from "../../results/types";
+import type { Environment } from "../../core/records";
+import type { Run } from "../../core/results";
 import { divergenceOf } from "../divergence";
 import { bothSides, mapSides } from "../entries";
 import type { Sides, Warning } from "../types";

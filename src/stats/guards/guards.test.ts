@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { RunRecord } from "../../results/records";
-import type { Run } from "../../results/types";
+import type { RunRecord } from "../../core/records";
+import type { Run } from "../../core/results";
 import { judged, TWO_ARMS } from "../testing/judged";
 import { codes, warning } from "../testing/runs";
 

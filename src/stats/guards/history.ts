@@ -1,4 +1,4 @@
-import type { VerdictSeen } from "../../results/types";
+import type { VerdictSeen } from "../../core/results";
 import type { Sides, Warning } from "../types";
 
 /**

@@ -1,6 +1,6 @@
-import type { Results, Run } from "../../results/types";
-import type { RunTask } from "../../study/plan";
-import { labelTask } from "../../study/tasks";
+import type { RunTask } from "../../core/plan";
+import type { Results, Run } from "../../core/results";
+import { labelTask } from "../../core/tasks";
 import { divergenceOf } from "../divergence";
 import { lastStep } from "../series";
 import type { Sides, Warning } from "../types";

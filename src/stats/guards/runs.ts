@@ -1,4 +1,4 @@
-import type { Run, Series } from "../../results/types";
+import type { Run, Series } from "../../core/results";
 import { detectSpikes } from "../divergence";
 import { type Endpoint, lastHeldOutStep } from "../endpoint";
 import { bothSides, type Entry, healthyRuns } from "../entries";

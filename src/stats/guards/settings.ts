@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Run } from "../../results/types";
-import type { Corpus, ModelSpec, RunTask } from "../../study/plan";
+import type { Corpus, ModelSpec, RunTask } from "../../core/plan";
+import type { Run } from "../../core/results";
 import { sum } from "../moments";
 import type { Pair, Sides, Warning } from "../types";
 import { figure, list, percent, whole } from "../words/numbers";

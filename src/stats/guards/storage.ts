@@ -1,6 +1,6 @@
-import type { BytesByDtype, RunRecord } from "../../results/records";
-import type { Run } from "../../results/types";
-import type { FlashOptimizer, OptimizerSpec, ReferenceOptimizer, StateStorage } from "../../study/plan";
+import type { FlashOptimizer, OptimizerSpec, ReferenceOptimizer, StateStorage } from "../../core/plan";
+import type { BytesByDtype, RunRecord } from "../../core/records";
+import type { Run } from "../../core/results";
 import { sum } from "../moments";
 import type { Warning } from "../types";
 import { distinct, figure } from "../words/numbers";

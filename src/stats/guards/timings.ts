@@ -1,4 +1,4 @@
-import type { ProbeRecord, RunRecord } from "../../results/records";
+import type { ProbeRecord, RunRecord } from "../../core/records";
 import { bothSides, mapSides } from "../entries";
 import type { Sides, Warning } from "../types";
 import { distinct, list } from "../words/numbers";

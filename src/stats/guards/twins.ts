@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { RunRecord } from "../../results/records";
-import type { Run } from "../../results/types";
-import type { OptimizerSpec, StateStorage } from "../../study/plan";
+import type { OptimizerSpec, StateStorage } from "../../core/plan";
+import type { RunRecord } from "../../core/records";
+import type { Run } from "../../core/results";
 import { divergenceOf } from "../divergence";
 import { mean } from "../moments";
 import { between, valueAt } from "../series";

@@ -1,6 +1,6 @@
-import type { RunRecord } from "../../results/records";
-import { type SyntheticOptions, syntheticResults } from "../../results/testing/synthetic";
-import type { Results, Run } from "../../results/types";
+import type { RunRecord } from "../../core/records";
+import type { Results, Run } from "../../core/results";
+import { type SyntheticOptions, syntheticResults } from "../../store/testing/synthetic";
 import { compareStudy } from "../study";
 import type { Comparison } from "../types";
 

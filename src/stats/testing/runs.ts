@@ -1,4 +1,4 @@
-import type { Run, Series } from "../../results/types";
+import type { Run, Series } from "../../core/results";
 import type { Comparison, FinalLoss } from "../types";
 
 export function finals(losses: number[]): FinalLoss[] {

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from yardstick.models import gpt
 from yardstick.optim.build import parameter_groups
 from yardstick.plan import Json
+from yardstick.workloads.pretraining.models import gpt
 
 
 @dataclass

@@ -1,7 +1,7 @@
 import { whoAmI } from "@huggingface/hub";
+import { InputError } from "../../../core/errors";
 import { type Connection, connect, HubError, retrying } from "../../../corpus/hub/requests";
 import { hubSettings } from "../../../corpus/hub/settings";
-import { InputError } from "../../../errors";
 
 /** What the SDK's calls for jobs, repositories and buckets are given. */
 export interface Account extends Connection {

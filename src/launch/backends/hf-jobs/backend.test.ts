@@ -4,7 +4,7 @@ import { beforeEach, describe, expect, it, vi } from "vitest";
 import { TOKEN } from "../../../corpus/testing/fake-hub";
 import { shardBytes } from "../../../corpus/testing/files";
 import { answer } from "../../../corpus/testing/loopback";
-import type { SettingsInput } from "../../../study/settings/schema";
+import type { SettingsInput } from "../../../design/settings/schema";
 import { cancelStudy } from "../cancel";
 import { FakeJobs } from "../testing/fake-jobs";
 import { USER } from "../testing/fake-storage";

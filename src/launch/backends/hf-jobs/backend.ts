@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "../../../errors";
-import type { Task } from "../../../study/plan";
-import { type HfJobsSettings, secondsOf } from "../../../study/settings/cluster-schema";
+import { InputError } from "../../../core/errors";
+import type { Task } from "../../../core/plan";
+import { type HfJobsSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import type { Backend, Job } from "../../backend";
 import { clusterBackend, note } from "../cluster";
 import { shareTasks } from "../share-tasks";

@@ -1,8 +1,8 @@
 import { readFile, readlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { create } from "tar";
+import type { Plan, Shard } from "../../../core/plan";
 import { hubOriginOf } from "../../../corpus/hub/cache";
-import type { Plan, Shard } from "../../../study/plan";
 import type { Job } from "../../backend";
 import { hfJobScript, type ScriptParts, type ShardCopy } from "./script";
 import { bundlePath } from "./storage";

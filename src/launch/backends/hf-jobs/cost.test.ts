@@ -1,9 +1,9 @@
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, it, vi } from "vitest";
+import { packagePath } from "../../../core/paths";
 import { TOKEN } from "../../../corpus/testing/fake-hub";
-import { packagePath } from "../../../paths";
-import { secondsOf } from "../../../study/settings/cluster-schema";
+import { secondsOf } from "../../../design/settings/cluster-schema";
 import { yardstick } from "../../../testing/command";
 import { FakeJobs } from "../testing/fake-jobs";
 import { SmallStudy, until } from "../testing/study";

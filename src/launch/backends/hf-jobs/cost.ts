@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline/promises";
 import { listJobHardware } from "@huggingface/hub";
 import { closest } from "fastest-levenshtein";
-import { InputError } from "../../../errors";
+import { InputError } from "../../../core/errors";
+import { type HfJobsSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import { count } from "../../../stats/words/numbers";
-import { type HfJobsSettings, secondsOf } from "../../../study/settings/cluster-schema";
 import type { Job } from "../../backend";
 import { note } from "../cluster";
 import { type Account, ask } from "./account";

@@ -6,8 +6,8 @@
 import { openAsBlob } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { createRepo, deleteFiles, uploadFiles } from "@huggingface/hub";
+import { InputError } from "../../../core/errors";
 import { causeOf, HubError } from "../../../corpus/hub/requests";
-import { InputError } from "../../../errors";
 import type { Submission } from "../submissions";
 import { type Account, ask, unless } from "./account";
 

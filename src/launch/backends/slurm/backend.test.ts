@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execaSync } from "execa";
 import { beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
-import type { SettingsInput } from "../../../study/settings/schema";
+import type { SettingsInput } from "../../../design/settings/schema";
 import { findProgram, lacks } from "../../../testing/needs";
 import { cancelStudy } from "../cancel";
 import { listSubmissions } from "../submissions";

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import { InputError } from "../../../errors";
+import { InputError } from "../../../core/errors";
+import type { Task } from "../../../core/plan";
+import { mayUseFlashoptim } from "../../../core/tasks";
+import { type SlurmSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import { writeIfChanged, writeJson } from "../../../files/write";
-import { mayUseFlashoptim } from "../../../study/identity";
-import type { Task } from "../../../study/plan";
-import { type SlurmSettings, secondsOf } from "../../../study/settings/cluster-schema";
 import type { Backend, Job } from "../../backend";
 import { withExtras } from "../../python/extras";
 import { setUpPython } from "../../python/packages";

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { execa } from "execa";
-import { InputError } from "../../../errors";
-import type { SlurmSettings } from "../../../study/settings/cluster-schema";
+import { InputError } from "../../../core/errors";
+import type { SlurmSettings } from "../../../design/settings/cluster-schema";
 import { redact, withoutSecrets } from "../../secrets";
 import type { Submission } from "../submissions";
 

@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
+import { cachePath } from "../../../core/paths";
 import { put, sandbox, shardBytes } from "../../../corpus/testing/files";
-import { cachePath } from "../../../paths";
-import { openStudy } from "../../../study/open";
-import type { SettingsInput } from "../../../study/settings/schema";
-import type { Study } from "../../../study/study";
+import { openStudy } from "../../../design/open";
+import type { SettingsInput } from "../../../design/settings/schema";
+import type { Study } from "../../../design/study";
 import type { Progress } from "../../progress";
 import { setUpPython } from "../../python/packages";
 import { type RunOptions, type RunOutcome, runStudy } from "../../run";

@@ -1,1 +1,0 @@
-"""Token shards, and the batches drawn from them."""

@@ -1,0 +1,1 @@
+"""FlashOptim: the portable optimizer, the adapter for its library, and its diagnostics."""

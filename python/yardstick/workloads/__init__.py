@@ -1,0 +1,1 @@
+"""What is trained and how it is scored: each workload owns its model, batches, loss and evaluation."""

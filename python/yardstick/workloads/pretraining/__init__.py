@@ -1,0 +1,1 @@
+"""Next-token prediction on token shards, with its models, engines and kernels."""

@@ -1,0 +1,86 @@
+"""A model with its seed's fp32 initial weights. They are drawn on the CPU, so every card gets the same."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from yardstick.errors import InputError
+from yardstick.plan import ModelSpec, UserSource
+from yardstick.randomness import seed_everything
+from yardstick.sources import load_factory
+from yardstick.workloads.pretraining.models.gpt import SIZES, Gpt
+from yardstick.workloads.pretraining.models.resnet import ResNet50
+from yardstick.workloads.pretraining.shards import GPT2_VOCAB
+
+PIECE = 1 << 22  # values that one thread draws or hashes at a time
+
+
+def model_name(spec: ModelSpec) -> str:
+    return spec if isinstance(spec, str) else f"{spec.file.name}:{spec.factory}"
+
+
+def model_vocab(spec: ModelSpec, corpus_vocab: int | None) -> int:
+    """The tiny size and users' models follow the corpus; the standard sizes keep GPT-2's vocabulary."""
+    if isinstance(spec, UserSource):
+        return corpus_vocab or GPT2_VOCAB
+    return corpus_vocab if spec == "gpt-tiny" and corpus_vocab else SIZES[spec].vocab
+
+
+def build_model(spec: ModelSpec, corpus_vocab: int | None, context: int, seed: int) -> nn.Module:
+    seed_everything(seed)
+    if spec == "resnet50":
+        return ResNet50()
+    vocab = model_vocab(spec, corpus_vocab)
+    if isinstance(spec, UserSource):
+        model = load_factory(spec)(vocab=vocab, context=context, **spec.args)
+        if not isinstance(model, nn.Module):
+            raise InputError(f"{spec.file}: {spec.factory} gave {type(model).__name__}. Return an nn.Module.")
+        return model.float().train()
+    with torch.device("meta"):
+        gpt = Gpt(replace(SIZES[spec], vocab=vocab, positions=max(context, SIZES[spec].positions)))
+    gpt.load_state_dict({name: torch.empty(p.shape) for name, p in gpt.named_parameters()}, assign=True)
+    _initialise(gpt, seed)
+    return gpt
+
+
+def _pieces(model: nn.Module) -> list[tuple[str, Tensor]]:
+    return [(name, piece) for name, p in model.named_parameters() for piece in p.data.flatten().split(PIECE)]
+
+
+def _initialise(model: Gpt, seed: int) -> None:
+    def fill(numbered: tuple[int, tuple[str, Tensor]]) -> None:
+        index, (name, piece) = numbered
+        own_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0])
+        piece.normal_(*model.initial_distribution(name), generator=torch.Generator().manual_seed(own_seed))
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, enumerate(_pieces(model))))
+
+
+def digest_weights(model: nn.Module) -> str:
+    with ThreadPoolExecutor() as threads:
+        parts = threads.map(
+            lambda named: hashlib.sha256(named[1].cpu().numpy().data).digest(), _pieces(model)
+        )
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def nudge_weights(model: nn.Module, repeat: int) -> None:
+    """Move each fp32 weight up or down by one unit in the last place."""
+    generator = torch.Generator().manual_seed(repeat)
+    for parameter in model.parameters():
+        up = torch.rand(parameter.shape, generator=generator) < 0.5
+        nudged = torch.nextafter(parameter.data, torch.where(up, torch.inf, -torch.inf))
+        parameter.data.copy_(torch.where(parameter.data == 0, 0.0, nudged))  # no subnormals: they are slow
+
+
+def store_weights_as_bf16(model: nn.Module, keep: tuple[nn.Module, ...] = ()) -> None:
+    """Batch norm stays in fp32, as flashoptim's `cast_model` leaves it. The fp32 remainder is dropped."""
+    for module in model.modules():
+        if module not in keep and not isinstance(module, nn.modules.batchnorm._BatchNorm):
+            for parameter in module.parameters(recurse=False):
+                parameter.data = parameter.data.bfloat16()

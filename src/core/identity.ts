@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import { posix } from "node:path";
+import type { Corpus, Plan } from "./plan";
+import { corpusOf, type Draft, dependsOnCorpus, mayUseFlashoptim } from "./tasks";
+
+/** What decides a result, beside the task's own settings. */
+export interface IdentityContext extends Pick<Plan, "numerics" | "corpus" | "corpora"> {
+  flashoptimCommit: string | null;
+}
+
+/** The keys of a task that do not decide its result. Every other key does, whenever it was added. */
+const LABELS = new Set(["id", "name", "arm", "variant", "role", "timeoutS", "corpus"]);
+
+function sortKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** Sixteen hexadecimal digits that stand for a JSON value, whatever the order of its keys. */
+export function digest(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value, sortKeys)).digest("hex").slice(0, 16);
+}
+
+/** A user's file counts by its stored copy's folder, which is named for the content of it and its imports. */
+export function byContent(setting: unknown): unknown {
+  const { file } = Object(setting);
+  return typeof file === "string" ? { ...Object(setting), file: posix.dirname(file) } : setting;
+}
+
+/**
+ * The settings that decide a task's result. A setting that is added after a release must be optional, and absent
+ * from a task while it has its default, so that the ids of that release stay.
+ */
+export function decisiveSettings(task: Draft): Record<string, unknown> {
+  const settings = Object.entries(task).filter(([key]) => !LABELS.has(key));
+  return Object.fromEntries(settings.map(([key, value]) => [key, byContent(value)]));
+}
+
+export function digestCorpus({ vocab, train, val }: Corpus): string {
+  return digest({ vocab, train: train.map(({ sha256 }) => sha256), val: val.sha256 });
+}
+
+export function identify(task: Draft, context: IdentityContext): string {
+  const corpus = dependsOnCorpus(task) ? corpusOf(context, task) : null;
+  return digest({
+    ...decisiveSettings(task),
+    numerics: context.numerics,
+    corpus: corpus && digestCorpus(corpus),
+    flashoptim: mayUseFlashoptim(task) ? context.flashoptimCommit : null,
+  });
+}

@@ -1,0 +1,223 @@
+/** The plan: all that Python is told. Its paths start at its own folder. Python refuses keys that it does not know. */
+
+import { z } from "zod";
+import { Metric } from "./metric";
+import { MODEL_NAMES } from "./models";
+import { Recipe } from "./recipe";
+
+/** The version of every stored file's layout. */
+export const FORMAT = 1;
+
+/** Part of every identity. Raise a workload's when a change moves the numbers that it gives on every engine. */
+export const NUMERICS = { pretraining: 1, command: 1 };
+export type Workload = keyof typeof NUMERICS;
+
+const MAX_TASKS = 20_000;
+
+const Size = z.int().positive();
+const Args = z.record(z.string(), z.unknown());
+
+/** A function in the stored copy of a user's Python file. */
+const UserSource = z.object({ file: z.string(), sha256: z.string(), factory: z.string(), args: Args });
+export type UserSource = z.infer<typeof UserSource>;
+
+/** A user's factory is called as `factory(vocab=, context=, **args)`, and its module maps token ids to logits. */
+const ModelSpec = z.union([z.enum(MODEL_NAMES), UserSource]);
+export type ModelSpec = z.infer<typeof ModelSpec>;
+
+export const Algorithm = z.enum(["adamw", "lion", "sgd"]);
+export type Algorithm = z.infer<typeof Algorithm>;
+
+/** How one optimizer state is stored: 8 bits in groups of 32 (the first two), or unquantised. */
+export const StateStorage = z.enum(["companded", "linear", "bf16", "fp32"]);
+export type StateStorage = z.infer<typeof StateStorage>;
+
+/** fp32 weights and states: fused torch AdamW or SGD, or Lion. */
+const ReferenceOptimizer = z.object({ kind: z.literal("reference"), algorithm: Algorithm });
+export type ReferenceOptimizer = z.infer<typeof ReferenceOptimizer>;
+
+/** The FlashOptim method, with a switch for each part. */
+export const FlashOptimizer = z.object({
+  kind: z.literal("flash"),
+  algorithm: Algorithm.describe("The update rule. Default: adamw."),
+  implementation: z
+    .enum(["auto", "portable"])
+    .describe("`auto` (default) takes the flashoptim library on CUDA if it has these switches."),
+  weights: z
+    .enum(["split24", "split32", "bf16", "fp32"])
+    .describe("`split24` (default) and `split32` are bf16 plus an 8- or 16-bit correction."),
+  momentum: StateStorage.describe("How momentum is stored. `companded` (default) and `linear` take 8 bits."),
+  variance: StateStorage.describe("How AdamW's variance is stored. Default: companded."),
+  scales: z.enum(["fp16", "fp32"]).describe("The dtype of group scales. Default: fp16."),
+  gradientRelease: z
+    .boolean()
+    .describe("Update each tensor during the backward pass. Needs clip 0 and accumulate 1. Default: false."),
+});
+export type FlashOptimizer = z.infer<typeof FlashOptimizer>;
+
+const Packaged = z.object({
+  args: Args,
+  weights: z.enum(["fp32", "bf16"]),
+  /** pip requirements, installed on demand. */
+  requires: z.array(z.string()),
+});
+
+/** One of the optimizers that Python sets up by name, such as `muon`. */
+const NamedOptimizer = Packaged.extend({ kind: z.literal("named"), name: z.string() });
+
+/**
+ * Any torch optimizer. It gets the decayed and undecayed parameter groups, then `args`, and the
+ * recipe's `lr` and `betas` where its signature names them and `args` does not.
+ */
+const ImportedOptimizer = Packaged.extend({
+  kind: z.literal("import"),
+  path: z.string(),
+  /** A hash of its package's source, where no requirement pins that. */
+  code: z.string().optional(),
+});
+
+/** Called as `factory(model, lr=, **args)`. */
+const UserOptimizer = Packaged.extend({ kind: z.literal("file"), ...UserSource.shape });
+
+const OptimizerSpec = z.discriminatedUnion("kind", [
+  ReferenceOptimizer,
+  FlashOptimizer,
+  NamedOptimizer,
+  ImportedOptimizer,
+  UserOptimizer,
+]);
+export type OptimizerSpec = z.infer<typeof OptimizerSpec>;
+
+const TaskBase = z.object({
+  /** A hash of all that decides the result. */
+  id: z.string(),
+  /** The stem of the task's files, unique to its `id`. */
+  name: z.string().regex(/^[\w-]+$/, "letters, digits, _ and - only"),
+});
+
+/** A key of the plan's `corpora`, for an arm that has a corpus of its own. */
+const OwnCorpus = z.string().optional();
+
+/** Leaves `runs/NAME.csv`, `.json` and `.log`. */
+const RunTask = TaskBase.extend({
+  kind: z.literal("run"),
+  /** The user's text. */
+  arm: z.string(),
+  /**
+   * `seed`: an ordinary run, with its own weights and data order. `repeat`: the first seed again.
+   * `weights`: the first seed's data order with new initial weights. Verdicts use `seed` runs only.
+   */
+  role: z.enum(["seed", "repeat", "weights"]),
+  initSeed: z.int(),
+  dataSeed: z.int(),
+  /** 0 but for repeats. */
+  repeat: z.int(),
+  model: ModelSpec,
+  corpus: OwnCorpus,
+  optimizer: OptimizerSpec,
+  recipe: Recipe,
+  /** Seconds of wall clock, compilation included, after which the run ends as a result. */
+  timeBudgetS: z.number().nullable(),
+});
+export type RunTask = z.infer<typeof RunTask>;
+
+/** One run of the user's own command. Leaves `runs/NAME.json`, `.log`, and its logs under `runs/NAME.out/`. */
+const CommandTask = TaskBase.extend({
+  kind: z.literal("command"),
+  arm: z.string(),
+  role: z.enum(["seed", "repeat"]),
+  seed: z.int(),
+  repeat: z.int(),
+  /** The arguments, with every placeholder filled in but `{out}`. */
+  command: z.array(z.string()).min(1),
+  /** `sources/HASH`, which holds the user's `files` as they are to run; null if the study lists none. */
+  files: z.string().nullable(),
+  /** GPUs for this run alone. Null takes one where the machine has any, and runs without otherwise. */
+  gpus: z.int().min(0).nullable(),
+  timeoutS: z.number().nullable(),
+});
+export type CommandTask = z.infer<typeof CommandTask>;
+
+/** Leaves `probes/NAME.json` and `.log`. */
+const ProbeTask = TaskBase.extend({
+  kind: z.literal("probe"),
+  variant: z.string(),
+  model: ModelSpec,
+  corpus: OwnCorpus,
+  optimizer: OptimizerSpec,
+  batch: Size,
+  context: z.int(),
+  /** ResNet-50 only: keep batch norm and `fc` in fp32, with unquantised states. */
+  fullPrecisionHead: z.boolean(),
+  timeoutS: z.number(),
+});
+export type ProbeTask = z.infer<typeof ProbeTask>;
+
+/** Weight splitting's reconstruction error by exponent. Leaves `probes/NAME.json` and `.log`. */
+const SplitErrorTask = TaskBase.extend({ kind: z.literal("split-error"), timeoutS: z.number() });
+export type SplitErrorTask = z.infer<typeof SplitErrorTask>;
+
+const Task = z.discriminatedUnion("kind", [RunTask, CommandTask, ProbeTask, SplitErrorTask]);
+export type Task = z.infer<typeof Task>;
+
+/** A setup on a seed. */
+export type Trial = RunTask | CommandTask;
+
+/** A modded-nanogpt token shard. */
+export const Shard = z.object({ path: z.string(), sha256: z.string(), tokens: z.int() });
+export type Shard = z.infer<typeof Shard>;
+
+export const Corpus = z.object({
+  /** What the text is, for the report. */
+  description: z.string(),
+  /** Token ids are below this. It sets `gpt-tiny`'s vocabulary; other sizes have 50,304. */
+  vocab: Size,
+  train: z.array(Shard),
+  val: Shard,
+});
+export type Corpus = z.infer<typeof Corpus>;
+
+const Arm = z.object({
+  name: z.string(),
+  /** The arm that this one is judged against; null for a reference. */
+  reference: z.string().nullable(),
+  /** Under a command: the values of its placeholders. */
+  vars: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
+  /** Under a command: the git revision that its files come from, as the study names it. */
+  revision: z.string().optional(),
+});
+export type Arm = z.infer<typeof Arm>;
+
+/** Wall-clock rules for the whole job: a run gets `min(its budget, totalS - elapsed - reserveS)`. */
+export const JobBudget = z.strictObject({
+  totalS: z.number().positive().describe("Wall-clock seconds for the whole job."),
+  reserveS: z.number().min(0).default(0).describe("Seconds kept free at its end."),
+  minRunS: z.number().min(0).default(0).describe("A run that would get less time is recorded as skipped."),
+});
+export type JobBudget = z.infer<typeof JobBudget>;
+
+/** Stored as `plan.json`, beside the `runs/` and `probes/` that it fills. */
+export const Plan = z.object({
+  format: Size,
+  /** The numerics version of the study's workload. */
+  numerics: z.int(),
+  name: z.string(),
+  /** What is judged, if not the validation loss. */
+  metric: Metric.optional(),
+  margin: z.number().positive(),
+  arms: z.array(Arm),
+  /** Null for a command, and until the tokens have been fetched; the plan then lists no task that needs them. */
+  corpus: Corpus.nullable(),
+  /** The arms' own corpora. */
+  corpora: z.record(z.string(), Corpus).optional(),
+  /** Every task of the study, done or not, in the order to run them. */
+  tasks: z.array(Task).max(MAX_TASKS),
+  jobBudget: JobBudget.nullable(),
+  /** Seconds between a run's checkpoints. */
+  checkpointEveryS: z.number(),
+  /** A worker silent for this long is killed, and its run recorded as hung. */
+  hangTimeoutS: z.number(),
+  /** Compare runs although their device or library versions differ. */
+  poolEnvironments: z.boolean(),
+});
+export type Plan = z.infer<typeof Plan>;

@@ -1,0 +1,187 @@
+/** What Python writes. A non-finite number is stored as `null`. A record's `task` is the plan's task of its id. */
+
+import { z } from "zod";
+import {
+  type CommandTask,
+  type ProbeTask,
+  type RunTask,
+  type SplitErrorTask,
+  StateStorage,
+  type Task,
+} from "./plan";
+
+const Count = z.int().nonnegative();
+const Measured = z.number().nullable();
+
+const Environment = z.object({
+  /** The GPU's name, or `cpu`. */
+  device: z.string(),
+  python: z.string(),
+  torch: z.string(),
+  cuda: z.string().nullable(),
+  /** Versions of the other packages that the task used, such as triton, and of an engine's numerics past the first. */
+  packages: z.record(z.string(), z.string()),
+});
+export type Environment = z.infer<typeof Environment>;
+
+const Base = z.object({
+  format: z.int(),
+  numerics: z.int(),
+  id: z.string(),
+  /** ISO 8601, UTC. */
+  finished_at: z.string(),
+});
+const Result = Base.extend({ status: z.literal("ok"), environment: Environment });
+
+/** A task without a result. The next `run` tries it again. */
+export const FailureRecord = Base.extend({
+  status: z.enum(["failed", "skipped"]),
+  cause: z.enum(["error", "crash", "hang", "timeout", "out-of-memory", "disk-full", "no-time"]),
+  message: z.string(),
+});
+export type FailureRecord = z.infer<typeof FailureRecord> & { task: Task };
+
+/** Bytes of real storage by dtype, such as `{ int8: 1024, float16: 64 }`. */
+const BytesByDtype = z.record(z.string(), Count);
+export type BytesByDtype = z.infer<typeof BytesByDtype>;
+
+/** Read from the live model and optimizer. Corrections and scales count as optimizer state. */
+const Storage = z.object({ weights: BytesByDtype, gradients: BytesByDtype, optimizer: BytesByDtype });
+export type Storage = z.infer<typeof Storage>;
+
+const StateForm = z.enum([...StateStorage.options, "unknown"]).optional();
+
+/** What the live optimizer's states turned out to be, judged by decoding them after a known step. */
+const StateCheck = z.object({ momentum: StateForm, variance: StateForm });
+export type StateCheck = z.infer<typeof StateCheck>;
+
+/** The portable optimizer's 8-bit states after `step` updates. Shares are null for unquantised states. */
+const StateTrace = z.object({
+  step: Count,
+  /** Share of the entries with a non-zero variance that decode to zero. */
+  zero_variance: Measured,
+  /** Share of the variance groups with a non-zero entry whose stored scale is zero. */
+  zero_scales: Measured,
+  /** The 2-norm of this step's change to the master weights. */
+  update_norm: Measured,
+});
+export type StateTrace = z.infer<typeof StateTrace>;
+
+/** Normalised MSE of quantising a full-precision run's own states after `step` updates. */
+const StateError = z.object({
+  step: Count,
+  state: z.enum(["momentum", "variance"]),
+  linear: Measured,
+  companded: Measured,
+});
+export type StateError = z.infer<typeof StateError>;
+
+/** FlashOptim's diagnostics, which a record holds only where they apply. */
+const Diagnostics = z.object({
+  state_check: StateCheck.nullable().default(null),
+  state_trace: z.array(StateTrace).default([]),
+  state_error: z.array(StateError).default([]),
+});
+
+/** `runs/NAME.json`. Row `s` of `NAME.csv` has the loss of the batch that update `s + 1` learns from. */
+export const RunRecord = Result.extend({
+  arm: z.string(),
+  size: z.string(),
+  n_params: z.int().positive(),
+  init_seed: z.int(),
+  /** Updates done. */
+  steps: Count,
+  tokens: Count,
+  final_loss: Measured,
+  val_loss: Measured,
+  diverged: z.boolean(),
+  /** Over training steps; null on a CPU. Memory figures come from probes. */
+  peak_bytes: Measured,
+  elapsed_s: z.number(),
+  batch: Count,
+  ctx: Count,
+  lr: z.number(),
+  torch: z.string(),
+  stop_reason: z.enum(["steps", "time", "diverged"]),
+  /** CSV rows at which the loss left its best for good, and at which the run was stopped. */
+  divergence: z.object({ onset: Count, stop: Count }).nullable(),
+  /** Validation loss after `step` updates; the last is `val_loss`. */
+  evals: z
+    .array(z.object({ step: Count, loss: Measured }))
+    .refine(
+      (evals) => evals.every(({ step }, index) => step > (evals[index - 1]?.step ?? -1)),
+      "steps must rise",
+    ),
+  /** Validation tokens in each evaluation. */
+  eval_tokens: Count,
+  /** Training steps only: no start-up, evaluation or tracing. Null for a run that did not have its GPU to itself. */
+  tokens_per_s: Measured,
+  /** `torch`, `flashoptim`, `portable`, or the name, import path or factory. */
+  implementation: z.string(),
+  /** `kernels` and `compiled` are captured in a CUDA graph. */
+  engine: z.enum(["kernels", "compiled", "plain"]),
+  /** Things that the reader should know, such as why a run fell back to eager mode. */
+  notes: z.array(z.string()),
+  storage: Storage,
+  /** Hash of the fp32 initial weights before any nudge. */
+  init_digest: z.string(),
+  ...Diagnostics.shape,
+});
+export type RunRecord = z.infer<typeof RunRecord> & { task: RunTask };
+
+/** `runs/NAME.json` for a user's command that exited with 0. Its metrics are in the files that it lists. */
+export const CommandRecord = Result.extend({
+  /** `device` is the GPUs' name, or `cpu`. The script's own libraries cannot be seen from outside. */
+  environment: z.object({ device: z.string(), gpus: Count }),
+  /** Wall-clock seconds from its start to its exit. */
+  elapsed_s: z.number(),
+  /** The largest sampled sum over its process tree; null where it could not be measured. */
+  peak_gpu_bytes: Measured,
+  peak_host_bytes: Measured,
+  /** The size of each file under `runs/NAME.out/`, by its path there. */
+  kept: z.record(z.string(), Count),
+  notes: z.array(z.string()),
+});
+export type CommandRecord = z.infer<typeof CommandRecord> & { task: CommandTask };
+
+/** `probes/NAME.json` for a memory probe. */
+export const ProbeRecord = Result.extend({
+  variant: z.string(),
+  model: z.string(),
+  n_params: z.int().positive(),
+  implementation: z.string(),
+  storage: Storage,
+  /** Over whole training steps, activations included, at the task's batch size. */
+  peak_bytes: Count,
+  /** Median time of `optimizer.step()`; null with gradient release, which has no separate step. */
+  step_ms: Measured,
+  /** Tensor bytes in the model's and the optimizer's `state_dict()`, compressed where it offers that. */
+  checkpoint_bytes: Count,
+});
+export type ProbeRecord = z.infer<typeof ProbeRecord> & { task: ProbeTask };
+
+const SplitScheme = z.enum(["bf16", "bf16+bf16", "bf16+int8", "bf16+int16"]);
+export type SplitScheme = z.infer<typeof SplitScheme>;
+
+/** `probes/NAME.json` for the weight-splitting sweep. Zeros have no relative error and are left out. */
+export const SplitErrorRecord = Result.extend({
+  /** True when every finite fp32 value was tried; else `values` is a seeded sample, even by exponent. */
+  exhaustive: z.boolean(),
+  values: Count,
+  /** Values that bf16 rounds to infinity, which no scheme can hold; left out of the errors. */
+  overflowed: Count,
+  /** Unbiased exponents; -127 stands for the subnormals. */
+  exponents: z.array(z.int()),
+  schemes: z.record(
+    SplitScheme,
+    z.object({
+      mean_relative_error: z.array(z.number()),
+      exact_share: z.array(z.number()),
+      overall_error: z.number(),
+      overall_exact: z.number(),
+    }),
+  ),
+});
+export type SplitErrorRecord = z.infer<typeof SplitErrorRecord> & { task: SplitErrorTask };
+
+export type TaskRecord = RunRecord | CommandRecord | ProbeRecord | SplitErrorRecord | FailureRecord;

@@ -1,0 +1,78 @@
+/** Questions about a plan's tasks. */
+
+import { type Metric, VALIDATION_LOSS } from "./metric";
+import type { Corpus, Plan, RunTask, Task, Trial, Workload } from "./plan";
+
+/** Seeds stay below this, and weights-only runs count up from it, so the two never meet. */
+export const SEED_LIMIT = 2 ** 31;
+
+type Unnamed<T> = T extends Task ? Omit<T, "id" | "name"> : never;
+
+/** A task before it has an identity. */
+export type Draft = Unnamed<Task>;
+
+export function isTrial<T extends Pick<Task, "kind">>(task: T): task is T & Pick<Trial, "kind"> {
+  return task.kind === "run" || task.kind === "command";
+}
+
+/** The trials of an arm that verdicts rest on, done or not. */
+export function seedTrials(plan: Plan, arm: string): Trial[] {
+  return plan.tasks.filter(
+    (task): task is Trial => isTrial(task) && task.arm === arm && task.role === "seed",
+  );
+}
+
+/** Those of them that our own trainer runs. */
+export function seedTasks(plan: Plan, arm: string): RunTask[] {
+  return seedTrials(plan, arm).filter((task) => task.kind === "run");
+}
+
+/** Runs of two arms with the same key share their initial weights and data order. */
+export function pairKey(initSeed: number | string, dataSeed: number | string = initSeed): string {
+  return `${initSeed}:${dataSeed}`;
+}
+
+export function pairKeyOf(trial: Trial): string {
+  return trial.kind === "run" ? pairKey(trial.initSeed, trial.dataSeed) : pairKey(trial.seed);
+}
+
+/** What people call a task: `flash_s3`, `ref_s0_r1` (a repeat), `ref_w1` (new weights), `flash_gpt-124m`. */
+export function labelTask(task: Draft): string {
+  if (task.kind === "split-error") return "split-error";
+  if (task.kind === "probe") {
+    const model = typeof task.model === "string" ? task.model : task.model.factory;
+    return `${task.variant}_${model}${task.fullPrecisionHead ? "_fp32-head" : ""}`;
+  }
+  const seed = task.kind === "run" ? task.initSeed : task.seed;
+  if (task.role === "weights") return `${task.arm}_w${seed - SEED_LIMIT}`;
+  return `${task.arm}_s${seed}${task.role === "repeat" ? `_r${task.repeat}` : ""}`;
+}
+
+/** Whether the task runs the flashoptim library where there is CUDA. */
+export function mayUseFlashoptim(task: Draft): boolean {
+  return "optimizer" in task && task.optimizer.kind === "flash" && task.optimizer.implementation === "auto";
+}
+
+/** Runs do, and so does a probe of a user's model, which is built for the corpus's vocabulary. */
+export function dependsOnCorpus(task: Draft): boolean {
+  return task.kind === "run" || (task.kind === "probe" && typeof task.model !== "string");
+}
+
+type Corpora = Pick<Plan, "corpus" | "corpora">;
+
+export function corpusOf({ corpus, corpora }: Corpora, task: Draft): Corpus | null {
+  return "corpus" in task && task.corpus !== undefined ? (corpora?.[task.corpus] ?? null) : corpus;
+}
+
+/** The study's corpus and its arms' own. */
+export function corporaOf({ corpus, corpora = {} }: Corpora): Corpus[] {
+  return [...(corpus ? [corpus] : []), ...Object.values(corpora)];
+}
+
+export function metricOf(plan: Plan): Metric {
+  return plan.metric ?? VALIDATION_LOSS;
+}
+
+export function workloadOf(tasks: Pick<Task, "kind">[]): Workload {
+  return tasks.some(({ kind }) => kind === "command") ? "command" : "pretraining";
+}

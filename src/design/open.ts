@@ -1,0 +1,110 @@
+import { existsSync, statSync } from "node:fs";
+import { basename, delimiter, dirname, join, parse, relative, resolve } from "node:path";
+import { InputError } from "../core/errors";
+import { hasGpu } from "../core/gpu";
+import { packagePath } from "../core/paths";
+import { isInside, isSamePath } from "../files/places";
+import { isOriginFolder } from "../logs/origin";
+import { isPreset } from "./presets";
+import { isUneditedCopy } from "./settings/copy";
+import { readEditedJson } from "./settings/json";
+import { parseSettings } from "./settings/parse";
+import { PRESET_NAMES, type PresetName } from "./settings/schema";
+import { baseDirOf, type Study } from "./study";
+
+export interface OpenOptions {
+  /** The folder to write to. Default: the study's own folder, or `out/NAME` for a preset. */
+  out?: string;
+  /** Training shards to use in place of the study's corpus. Needs `val`. */
+  train?: string | string[];
+  /** The held-out shard that goes with `train`. */
+  val?: string;
+}
+
+type Opened = Omit<Study, "shards">;
+
+const outFor = (name: string) => resolve("out", name);
+
+function openSettingsFile(file: string): Opened {
+  const settings = parseSettings(readEditedJson(file), file);
+  const dir = dirname(file);
+  const ownsFolder = basename(file) === "study.json";
+  const stem = ownsFolder ? basename(dir) : parse(file).name;
+  // Studies that come with the package are read and never written.
+  const out = ownsFolder && !isInside(dir, packagePath("data")) ? dir : outFor(stem);
+  return { name: settings.name ?? stem, dir, out, settings, source: file };
+}
+
+function openPath(name: string): Opened {
+  const path = resolve(name);
+  if (!existsSync(path)) {
+    throw new InputError(
+      `${name}: no such study. Name a study.json, its folder, or a preset: ${PRESET_NAMES.join(", ")}.`,
+    );
+  }
+  if (!statSync(path).isDirectory()) return openSettingsFile(path);
+  if (existsSync(join(path, "study.json"))) return openSettingsFile(join(path, "study.json"));
+  if (existsSync(join(path, "plan.json")) || isOriginFolder(path)) {
+    return { name: basename(path), dir: path, out: outFor(basename(path)), settings: null, source: path };
+  }
+  throw new InputError(`${name}: this folder has no study.json. Make one with \`yardstick init\`.`);
+}
+
+function openNamed(name: string): Opened {
+  const namesake = resolve(name, "study.json");
+  if (!isPreset(name) || (existsSync(namesake) && !isUneditedCopy(namesake))) return openPath(name);
+  return {
+    name,
+    dir: null,
+    out: outFor(name),
+    settings: parseSettings({ extends: name }, name),
+    source: name,
+  };
+}
+
+export function presetForMachine(): PresetName {
+  return hasGpu() ? "gpu" : "cpu";
+}
+
+/** The study that the working folder belongs to, else the preset that suits this machine. */
+function defaultStudy(): string {
+  const folder = basename(process.cwd()) === "notebooks" ? ".." : ".";
+  return existsSync(join(folder, "study.json")) ? folder : presetForMachine();
+}
+
+function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
+  const plain = { ...study, shards: null };
+  const names = [train].flat();
+  if (names.length === 0 && !val) return plain;
+  if (names.length === 0 || !val) throw new InputError("Give both --train and --val.");
+  if (!study.settings)
+    throw new InputError(`${study.source} holds only results: it takes no --train or --val.`);
+  const shards = { train: names.map((name) => resolve(name)), val: resolve(val) };
+  const local = (path: string) => relative(baseDirOf(plain), path);
+  const corpus = { train: shards.train.map(local), val: local(shards.val) };
+  return { ...study, shards, settings: { ...study.settings, corpus } };
+}
+
+/**
+ * Opens a preset (`cpu`, `gpu`, `original`, `claims`, `paper`), a `study.json` or a study folder.
+ * Without a name: the study that `yardstick report` or `lab` was given, else the one in the working
+ * folder, else the preset for this machine.
+ */
+export function openStudy(name?: string, options: OpenOptions = {}): Study {
+  const env = name ? {} : process.env;
+  const study = openNamed(name || env.YARDSTICK_STUDY || defaultStudy());
+  const wanted = resolve(options.out || env.YARDSTICK_OUT || study.out);
+  const out = study.dir !== null && isSamePath(wanted, study.dir) ? study.dir : wanted;
+  const train = options.train ?? env.YARDSTICK_TRAIN?.split(delimiter).filter(Boolean);
+  return withShards({ ...study, out }, { train, val: options.val ?? env.YARDSTICK_VAL });
+}
+
+/** The environment in which `openStudy()` gives this study, whatever the working folder. */
+export function studyEnvironment(study: Study): Record<string, string> {
+  return {
+    YARDSTICK_STUDY: study.source,
+    YARDSTICK_OUT: study.out,
+    YARDSTICK_TRAIN: study.shards?.train.join(delimiter) ?? "",
+    YARDSTICK_VAL: study.shards?.val ?? "",
+  };
+}

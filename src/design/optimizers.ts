@@ -1,0 +1,48 @@
+import type { Algorithm, FlashOptimizer, OptimizerSpec } from "../core/plan";
+
+export const FLASH: FlashOptimizer = {
+  kind: "flash",
+  algorithm: "adamw",
+  implementation: "auto",
+  weights: "split24",
+  momentum: "companded",
+  variance: "companded",
+  scales: "fp16",
+  gradientRelease: false,
+};
+
+type BuiltIn = Exclude<OptimizerSpec, { kind: "file" }>;
+
+/** The rows of the paper's memory tables, for one algorithm. */
+function memoryVariants(algorithm: Algorithm, prefix: string): [string, BuiltIn][] {
+  const flash = { ...FLASH, algorithm };
+  return [
+    [`${prefix}ref`, { kind: "reference", algorithm }],
+    [`${prefix}flash`, flash],
+    [`${prefix}flash_gr`, { ...flash, gradientRelease: true }],
+    [`${prefix}split_only`, { ...flash, momentum: "bf16", variance: "bf16" }],
+    [`${prefix}split_fp32`, { ...flash, implementation: "portable", momentum: "fp32", variance: "fp32" }],
+    [`${prefix}quant_only`, { ...flash, weights: "fp32" }],
+    [`${prefix}flash_off`, { ...flash, weights: "fp32", momentum: "fp32", variance: "fp32" }],
+  ];
+}
+
+function imported(path: string, requirement: string): BuiltIn {
+  return { kind: "import", path, args: {}, weights: "fp32", requires: [requirement] };
+}
+
+const PORTABLE: FlashOptimizer = { ...FLASH, implementation: "portable" };
+
+/** These settings are part of recorded runs' identities: add a name rather than change one. */
+export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
+  ...memoryVariants("adamw", ""),
+  ["companded", PORTABLE],
+  ["linear_momentum", { ...PORTABLE, momentum: "linear" }],
+  ["linear_variance", { ...PORTABLE, variance: "linear" }],
+  ["linear", { ...PORTABLE, momentum: "linear", variance: "linear" }],
+  ["linear_fp32_scales", { ...PORTABLE, momentum: "linear", variance: "linear", scales: "fp32" }],
+  ...memoryVariants("lion", "lion_"),
+  ...memoryVariants("sgd", "sgd_"),
+  ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", "bitsandbytes==0.50.2")],
+  ["torchao", imported("torchao.optim.AdamW8bit", "torchao==0.18.0")],
+]);

@@ -1,0 +1,136 @@
+import { DEFAULT_RECIPE } from "../core/recipe";
+import { BUILT_IN_CORPUS, fineWeb } from "../corpus/source";
+import type { PresetName, SettingsInput } from "./settings/schema";
+
+type Sweep = NonNullable<SettingsInput["probes"]>[number];
+
+const VARIANTS = ["ref", "flash", "flash_gr", "split_only", "quant_only"];
+
+const atBatch8 = (sweep: Sweep): Sweep => ({ ...sweep, batch: 8, context: 1024 });
+
+const SCALING_PROBES = [
+  atBatch8({ models: ["gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m"], variants: VARIANTS }),
+  atBatch8({ models: ["resnet50"], variants: ["ref", "flash"] }),
+];
+
+/** With the scaling probes: every row of the paper's Tables 1, 6 and 8. */
+const PAPER_PROBES = [
+  atBatch8({
+    models: ["gpt-124m"],
+    variants: [
+      ...["split_fp32", "lion_ref", "lion_flash", "lion_flash_gr", "lion_split_fp32", "lion_quant_only"],
+      ...["sgd_ref", "sgd_flash", "sgd_flash_gr", "flash_off", "lion_flash_off"],
+    ],
+  }),
+  atBatch8({
+    models: ["resnet50"],
+    variants: [
+      "split_fp32",
+      "quant_only",
+      "flash_off",
+      "sgd_ref",
+      "sgd_flash",
+      "sgd_split_fp32",
+      "sgd_quant_only",
+      "sgd_flash_off",
+    ],
+  }),
+  atBatch8({ models: ["resnet50"], variants: ["flash", "sgd_flash"], fullPrecisionHead: true }),
+];
+
+const LION_RECIPE = { lr: 2e-4 };
+
+/** With a shorter warm-up, `ref` ends higher, and stalls on some seeds. */
+const cpu: SettingsInput = {
+  model: "gpt-tiny",
+  corpus: BUILT_IN_CORPUS,
+  recipe: { ...DEFAULT_RECIPE, steps: 300, context: 64, lr: 3e-3, warmup: 100, evalEvery: 30 },
+  seeds: 5,
+  arms: ["ref", "flash", { name: "linear", seeds: 1, probe: false }],
+  probes: [
+    { models: ["gpt-tiny"], variants: VARIANTS },
+    { models: ["gpt-7m"], variants: ["ref", "flash"] },
+  ],
+  splitError: true,
+};
+
+const gpu: SettingsInput = {
+  model: "gpt-124m",
+  corpus: fineWeb(1),
+  recipe: DEFAULT_RECIPE,
+  seeds: 10,
+  arms: ["ref", "flash", { name: "linear", seeds: 1, probe: false }],
+  probes: SCALING_PROBES,
+};
+
+/** The wall-clock-budgeted job that first checked the paper: four runs in 170 minutes. */
+const original: SettingsInput = {
+  ...gpu,
+  recipe: {
+    ...DEFAULT_RECIPE,
+    steps: 100_000,
+    schedule: "constant",
+    decayShare: 0,
+    evalEvery: 0,
+    sampling: "random",
+    deterministic: false,
+  },
+  seeds: 1,
+  dataSeed: 1234,
+  arms: [
+    { name: "ref", seeds: 2, timeBudgetS: [2400, 1200] },
+    { name: "flash", timeBudgetS: 2400 },
+    { name: "linear", timeBudgetS: 900, probe: false },
+  ],
+  order: ["ref_s0", "flash_s0", "ref_s1", "linear_s0"],
+  jobBudget: { totalS: 10_200, reserveS: 300, minRunS: 300 },
+  flashoptimCommit: "43548ceebbbdb869c4ea9db7b21bba1cf9ae7004",
+};
+
+const ABLATIONS = ["linear_momentum", "linear_variance", "linear", "linear_fp32_scales"];
+
+/** Every claim of the paper, at the `gpu` preset's length. All of that preset's results count here too. */
+const claims: SettingsInput = {
+  ...gpu,
+  arms: [
+    { name: "ref", repeats: 3, weightsOnly: 3 },
+    "flash",
+    { name: "lion_ref", seeds: 5, recipe: LION_RECIPE, reference: null },
+    { name: "lion_flash", seeds: 5, recipe: LION_RECIPE },
+    { name: "companded", seeds: 3 },
+    ...ABLATIONS.map((name) => ({ name, seeds: 3, reference: "companded", probe: false })),
+  ],
+  probes: [...SCALING_PROBES, ...PAPER_PROBES],
+  splitError: true,
+};
+
+/** 20,000 steps of 491,520 tokens: 9.83B, which 99 shards hold without a repeat. */
+const paper: SettingsInput = {
+  ...claims,
+  corpus: fineWeb(99),
+  recipe: {
+    ...DEFAULT_RECIPE,
+    steps: 20_000,
+    batch: 32,
+    accumulate: 15,
+    warmup: 700,
+    schedule: "cosine",
+    decayShare: 1,
+    evalEvery: 500,
+    evalBatches: 320,
+  },
+  seeds: 3,
+  arms: [
+    { name: "ref", probe: false },
+    { name: "flash", probe: false },
+    { name: "lion_ref", recipe: LION_RECIPE, reference: null, probe: false },
+    { name: "lion_flash", recipe: LION_RECIPE, probe: false },
+    { name: "linear", seeds: 1, probe: false },
+  ],
+};
+
+export const PRESETS: Record<PresetName, SettingsInput> = { cpu, gpu, original, claims, paper };
+
+export function isPreset(name: unknown): name is PresetName {
+  return typeof name === "string" && Object.hasOwn(PRESETS, name);
+}

@@ -1,0 +1,36 @@
+/** The studies under `data/` are real folders of format 1, so they guard the promise that such folders open. */
+
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { packagePath } from "../core/paths";
+import { compareStudy } from "../stats/study";
+import { scratchFolder } from "../testing/scratch";
+import { loadStudy } from "./load";
+import { openStudy } from "./open";
+
+const load = (name: string) => loadStudy(openStudy(packagePath("data", name), { out: scratchFolder() }));
+
+function recordsOf(name: string, kind: "runs" | "probes") {
+  const files = readdirSync(packagePath("data", name, kind)).filter((file) => file.endsWith(".json"));
+  return files.map((file) => JSON.parse(readFileSync(packagePath("data", name, kind, file), "utf8")));
+}
+
+const ids = (records: ({ id: string } | null)[]) => records.flatMap((record) => record?.id ?? []).sort();
+
+test.each(["h100-wikipedia", "h100-8bit"])("%s is whole, and opens without its shards", async (name) => {
+  const { runs, probes, splitError, failures, pending } = await load(name);
+  expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf(name, "runs")));
+  expect(ids([...probes, splitError])).toEqual(ids(recordsOf(name, "probes")));
+  expect(failures).toEqual([]);
+  expect(pending).toEqual([]);
+});
+
+test("the gap of h100-wikipedia is the mean of its files' paired gaps", async () => {
+  const results = await load("h100-wikipedia");
+  const seeded = recordsOf("h100-wikipedia", "runs").filter(({ task }) => task.role === "seed");
+  const total = (arm: string) => seeded.reduce((sum, run) => sum + (run.arm === arm ? run.val_loss : 0), 0);
+  const [flash] = compareStudy(results);
+  expect(flash?.gap).toBeCloseTo((total("flash") - total("ref")) / 10, 12);
+  expect(flash?.yardsticks.map(({ kind }) => kind)).toEqual(["repeat", "weights", "seed"]);
+  expect(flash?.warnings).toEqual([]);
+});

@@ -1,0 +1,68 @@
+import type { TextTable } from "../core/figure";
+import type { Results } from "../core/results";
+import { missingWarnings } from "../plots/missing";
+import { sentences } from "../plots/text";
+import { compareStudy } from "../stats/study";
+import { figure, list, whole } from "../stats/words/numbers";
+import { byteClaims } from "./byte-claims";
+import type { Claim } from "./claim";
+import { splitClaims, stateClaims } from "./error-claims";
+import { profileClaims } from "./profile-claims";
+import { PUBLISHED } from "./published";
+import { resnetClaim } from "./resnet";
+import { instabilityClaims, qualityClaims, qualityComparison } from "./training-claims";
+
+const STATUSES = ["reproduced", "not reproduced", "not tested"] as const;
+
+/**
+ * The FlashOptim paper's claims, each with the paper's figure, this study's, the scale tested, and
+ * whether it was reproduced. The rule is fixed, and the same for every study: see docs/paper.md.
+ */
+export function claimsTable(results: Results): TextTable {
+  const comparisons = compareStudy(results);
+  const claims: Claim[] = [
+    ...qualityClaims(results, comparisons),
+    ...instabilityClaims(results),
+    ...stateClaims(results),
+    ...splitClaims(results),
+    ...byteClaims(results),
+    ...profileClaims(results),
+    resnetClaim(results),
+  ];
+  const tally = STATUSES.map(
+    (status) => `${claims.filter((claim) => claim.status === status).length} ${status}`,
+  );
+  const doubts = (["adamw", "lion"] as const).flatMap(
+    (algorithm) =>
+      qualityComparison(results, comparisons, algorithm)?.warnings.map(({ message }) => message) ?? [],
+  );
+  const { title, authors, arxiv } = PUBLISHED.source;
+  const missing = (["run", "probe", "split-error"] as const).flatMap((kind) =>
+    missingWarnings(results, (task) => task.kind === kind),
+  );
+  return {
+    kind: "table",
+    title: `The paper's claims: ${list(tally)}`,
+    caption: sentences(
+      "Table and figure numbers in the claims are the paper's.",
+      "An arrow leads from the reference to flash, or from linear to companded.",
+      `The paper: ${authors}, ${title}, arXiv ${arxiv}.`,
+    ),
+    warnings: [...new Set([...scaleWarnings(results), ...doubts, ...missing])],
+    table: {
+      columns: ["claim", "paper's figure", "our figure", "scale tested", "status"],
+      rows: claims.map(({ claim, paper, ours, scale, status }) => [claim, paper, ours, scale, status]),
+    },
+  };
+}
+
+/** A claim about training holds or fails at the scale tested, which is seldom the paper's. */
+function scaleWarnings({ runs }: Results): string[] {
+  const { model, tokens } = PUBLISHED.quality;
+  const [longest] = runs.flatMap(({ record }) => record ?? []).toSorted((a, b) => b.tokens - a.tokens);
+  if (!longest || (longest.size === model && longest.tokens >= tokens)) return [];
+  const share = `${whole(longest.tokens)} tokens, ${figure((100 * longest.tokens) / tokens, 2)}% of the paper's`;
+  return [
+    `The paper trains ${model} on ${tokens / 1e9} billion tokens. These runs train ${longest.size} on ${share}, and a result at this scale need not hold at that one.`,
+  ];
+}

@@ -1,0 +1,101 @@
+import type { Figure } from "../core/figure";
+import type { StateTrace } from "../core/records";
+import type { Results, Run, Series } from "../core/results";
+import { emptyFigure, layout, logAxis, logAxisWithZero, stepAxis } from "../plots/layout";
+import { lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "../plots/lines";
+import { checkArms, missingWarnings } from "../plots/missing";
+import { sentences } from "../plots/text";
+import { thinLines, thinningNote } from "../plots/thin";
+import { compandingArms, NO_ABLATIONS } from "./companding";
+
+const POINT_BUDGET = 5000;
+
+export interface StateTraceOptions {
+  /**
+   * `"zeroVariance"`: the share of variances that decode to zero. `"zeroScales"`: the share of groups whose
+   * scale is stored as zero. `"updateNorm"`: the size of each update. Default: `"zeroVariance"`.
+   */
+  quantity?: "zeroVariance" | "zeroScales" | "updateNorm";
+  /** The arms to draw. Default: those with linear states, and their controls. */
+  arms?: string[];
+}
+
+const QUANTITIES = {
+  zeroVariance: {
+    key: "zero_variance",
+    title: "Variances that round to zero",
+    unit: "variances at zero (%, log scale)",
+    caption:
+      "Of the entries whose variance is not zero, the share that decodes to zero. AdamW divides by the root of the variance, so such an entry can take a huge step.",
+  },
+  zeroScales: {
+    key: "zero_scales",
+    title: "Group scales that round to zero",
+    unit: "scales at zero (%, log scale)",
+    caption:
+      "Of the groups of 32 variances that are not all zero, the share whose scale is stored as zero. A scale too small for fp16 wipes out its whole group.",
+  },
+  updateNorm: {
+    key: "update_norm",
+    title: "The size of each update",
+    unit: "update norm (log scale)",
+    caption: "The 2-norm of one step's change to all master weights.",
+  },
+} as const;
+
+/**
+ * What happens inside the portable optimizer over steps, to show why and when a run diverges.
+ * @example show(plotStateTrace(results, { quantity: "updateNorm" }))
+ */
+export function plotStateTrace(results: Results, options: StateTraceOptions = {}): Figure {
+  const { quantity = "zeroVariance", arms = compandingArms(results) } = options;
+  checkArms(results, arms);
+  const { key, title, unit, caption } = QUANTITIES[quantity];
+  if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
+  const warnings = missingWarnings(results, (task) => task.kind === "run" && arms.includes(task.arm));
+  const isShare = key !== "update_norm";
+  const curves = results.runs
+    .filter((run) => arms.includes(run.arm))
+    .map((run) => ({ run, series: traceSeries(run, key, isShare ? 100 : 1) }))
+    .filter(({ series }) => series.values.some(Number.isFinite));
+  if (curves.length === 0) {
+    return emptyFigure(title, "No run has this trace, which only the portable optimizer records.", warnings);
+  }
+
+  const lines = thinLines(curves, POINT_BUDGET);
+  const shares = logAxisWithZero(
+    unit,
+    lines.flatMap(({ y }) => y.map((share) => share ?? 0)),
+    "0",
+  );
+  const traces = lineTraces(results, lines, isShare ? shares.floor : 0);
+  const allZero = curves.every(({ series }) => series.values.every((value) => !value));
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(caption, "One line a run.", allZero && "It is zero throughout.", thinningNote(lines)),
+    warnings,
+    data: [
+      ...traces,
+      ...onsetTraces(
+        results,
+        curves.map(({ run }) => run),
+      ),
+    ],
+    layout: layout({
+      height: linesHeight(lines),
+      xaxis: stepAxis(true),
+      yaxis: isShare ? shares.axis : logAxis(unit),
+      yaxis2: onsetAxis,
+    }),
+    table: { columns: ["run", "step", isShare ? `${key}_percent` : key], rows: lineRows(lines) },
+  };
+}
+
+function traceSeries(run: Run, key: keyof StateTrace, factor: number): Series {
+  const trace = run.record?.state_trace ?? [];
+  return {
+    steps: Float64Array.from(trace, ({ step }) => step),
+    values: Float64Array.from(trace, (point) => factor * (point[key] ?? Number.NaN)),
+  };
+}

@@ -1,0 +1,77 @@
+import type { RunRecord } from "../core/records";
+import type { Run } from "../core/results";
+import { Damage, MIB, readBounded } from "./files";
+
+/** About five million steps. */
+const MAX_CSV_BYTES = 256 * MIB;
+const MAX_LINE_LENGTH = 4096;
+const HEADER = /^(?:\xef\xbb\xbf)?step,elapsed_s,loss,lr(?:,[^\n]*)?\r?\n/;
+const NON_FINITE = new Map([
+  ["nan", Number.NaN],
+  ["-nan", Number.NaN],
+  ["inf", Number.POSITIVE_INFINITY],
+  ["-inf", Number.NEGATIVE_INFINITY],
+]);
+
+type Curves = Pick<Run, "train" | "lr">;
+
+/** Reads a run's CSV, and checks it against the run's record. */
+export async function readCurveFile(file: string, { steps, final_loss }: RunRecord): Promise<Curves> {
+  const bytes = await readBounded(file, MAX_CSV_BYTES);
+  if (!bytes) throw new Damage("it is missing");
+  const curves = parseCurves(bytes.toString("latin1"), steps);
+  const last = curves.train.values.at(-1) ?? Number.NaN;
+  if (final_loss !== null && !(Math.abs(last - final_loss) <= 1e-6 * Math.abs(final_loss))) {
+    throw new Damage(`its last loss is not the run's ${final_loss}`);
+  }
+  return curves;
+}
+
+/**
+ * A general CSV parser makes an array and a string for every row and cell. The trainer writes only
+ * unquoted numbers, so this walks the text once and fills typed arrays.
+ */
+export function parseCurves(text: string, rows: number): Curves {
+  const header = HEADER.exec(text.slice(0, MAX_LINE_LENGTH))?.[0];
+  if (!header) throw new Damage("it does not start with the columns step,elapsed_s,loss,lr");
+  const cut = new Damage(`it is cut short of the run's ${rows} steps`);
+  if (rows > text.length) throw cut;
+  const columns = header.split(",").length;
+  const [steps, losses, rates] = [new Float64Array(rows), new Float64Array(rows), new Float64Array(rows)];
+  let start = header.length;
+  for (let row = 0; row < rows; row++) {
+    const line = row + 2;
+    const end = text.indexOf("\n", start);
+    if (end < 0) throw cut;
+    if (end - start > MAX_LINE_LENGTH)
+      throw new Damage(`line ${line} is over ${MAX_LINE_LENGTH} characters long`);
+    for (let column = 0; column < columns; column++) {
+      const stop = cellEnd(text, start, end);
+      if ((stop === end) !== (column === columns - 1)) {
+        throw new Damage(`line ${line} does not have the header's ${columns} cells`);
+      }
+      if (column === 0) steps[row] = readNumber(text.slice(start, stop), line);
+      if (column === 2) losses[row] = readNumber(text.slice(start, stop), line);
+      if (column === 3) rates[row] = readNumber(text.slice(start, stop), line);
+      start = stop + 1;
+    }
+    if (steps[row] !== row) throw new Damage(`line ${line} is not step ${row}`);
+  }
+  if (text.slice(start).trim() !== "") throw new Damage(`it has more rows than the run's ${rows} steps`);
+  return { train: { steps, values: losses }, lr: { steps, values: rates } };
+}
+
+function cellEnd(text: string, start: number, lineEnd: number): number {
+  const comma = text.indexOf(",", start);
+  return comma < 0 || comma > lineEnd ? lineEnd : comma;
+}
+
+function readNumber(cell: string, line: number): number {
+  const value = Number(cell);
+  // Number reads a blank as zero.
+  if (!Number.isNaN(value) && (value !== 0 || cell.trim() !== "")) return value;
+  const special = NON_FINITE.get(cell.trim().toLowerCase());
+  if (special === undefined)
+    throw new Damage(`line ${line} has ${JSON.stringify(cell.slice(0, 20))} for a number`);
+  return special;
+}
