@@ -1,4 +1,5 @@
 import { InputError } from "../core/errors";
+import type { Metric } from "../core/metric";
 import type { Run } from "../core/results";
 import { isRun, mapSides } from "./entries";
 import { warnOfTwins } from "./guards/twins";
@@ -16,6 +17,12 @@ export interface CompareOptions {
   paired?: boolean;
   /** By default held-out loss, if all runs have it at their last common step; else training loss. */
   metric?: "val_loss" | "train_loss";
+  /** What the values are, with their direction and unit. By default a loss in nats. */
+  judged?: Metric;
+  /** Compare at this step, not at the last common one. */
+  step?: number;
+  /** Compare the steps at which each side's mean curve reaches this value. The margin is then in steps. */
+  target?: number;
   /** What to call the sides. By default, their runs' arms. */
   names?: Sides<string>;
 }

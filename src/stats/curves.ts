@@ -10,8 +10,9 @@ import type { Comparison, GapPoint, YardstickCurve } from "./types";
  * is the verdict's. `runs` holds the runs that were compared, and may hold others.
  */
 export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
-  const { metric, step: end, paired, pairs } = comparison;
-  if (metric === "final_loss" || end === null || comparison.gap === null) return [];
+  const { series, step: end, paired, pairs } = comparison;
+  const metric = series === "train" ? "train_loss" : "val_loss";
+  if (series === null || end === null || comparison.gap === null) return [];
   const sides = mapSides({ reference: "reference", candidate: "candidate" } as const, (side) => {
     const healthy = comparison.runs[side].filter(({ loss }) => loss !== null);
     const labels = paired ? pairs.map((pair) => pair[side]) : healthy.map(({ label }) => label);
@@ -30,8 +31,9 @@ export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
 
 /** Each of a comparison's yardsticks on the way to its step. */
 export function yardsticksOverSteps(comparison: Comparison, runs: Run[]): YardstickCurve[] {
-  const { metric, step: end } = comparison;
-  if (metric === "final_loss" || end === null) return [];
+  const { series, step: end } = comparison;
+  const metric = series === "train" ? "train_loss" : "val_loss";
+  if (series === null || end === null) return [];
   return comparison.yardsticks.map((yardstick) => {
     const group = findRuns(runs, comparison.reference, yardstick.runs);
     const points = stepsToFollow(group, metric, end).flatMap((step) => {

@@ -2,7 +2,7 @@ import type { Run } from "../core/results";
 import { divergenceOf, isFiniteLoss } from "./divergence";
 import type { Endpoint } from "./endpoint";
 import { lossAt } from "./series";
-import type { FinalLoss, Outcome, Sides } from "./types";
+import type { FinalLoss, Outcome } from "./types";
 
 /** An outcome with the run behind it; a bare final loss has none. */
 export interface Entry extends Outcome {
@@ -20,13 +20,7 @@ export function isMeasured(entry: Entry): entry is Measured {
   return entry.loss !== null;
 }
 
-export function mapSides<T, U>(sides: Sides<T>, convert: (side: T) => U): Sides<U> {
-  return { reference: convert(sides.reference), candidate: convert(sides.candidate) };
-}
-
-export function bothSides<T>(sides: Sides<T[]>): T[] {
-  return [...sides.reference, ...sides.candidate];
-}
+export { bothSides, mapSides } from "./sides";
 
 /** A run's loss is left null until `measure` is given the step, which depends on who diverged. */
 export function toEntry(source: Run | FinalLoss): Entry {

@@ -50,7 +50,20 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
   const findings: Findings = {
     candidate: names.candidate,
     reference: names.reference,
+    answer: test.noWorseThanMargin
+      ? "yes"
+      : test.worseThanMargin || verdict === "diverged"
+        ? "no"
+        : "undecided",
     verdict,
+    subject: null,
+    better: "lower",
+    assumed: false,
+    unit: "nats",
+    series: listed ? null : endpoint?.metric === "train_loss" ? "train" : "val",
+    steps: listed || !endpoint ? null : { reference: endpoint.step, candidate: endpoint.step },
+    target: null,
+    nUsed: mapSides(entries, (side) => test.pairs.length || lossesOf(side).length),
     metric: listed ? "final_loss" : (endpoint?.metric ?? design.metric ?? "val_loss"),
     step: listed ? null : (endpoint?.step ?? null),
     heldOutTokens: endpoint?.metric === "val_loss" ? heldOutTokens(bothSides(entries)) : null,

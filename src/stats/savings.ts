@@ -40,6 +40,9 @@ function savingsOf(results: Results, names: Sides<string>): Savings {
     bytesPerParameter: measured && change(mapSides<RunRecord | ProbeRecord, number>(measured, totalBytes)),
     peakBytes: probes && peakOf(probes),
     tokensPerSecond: throughputOf(runs),
+    wallSeconds: null,
+    peakGpuBytes: null,
+    peakHostBytes: null,
     stepMs: probes && stepTimeOf(probes),
   };
   const warnings = warnOfTimings(runs, probes);
@@ -106,7 +109,7 @@ function throughputOf(runs: Sides<RunRecord[]>): Savings["tokensPerSecond"] {
     })
     .sort((a, b) => b.fewer - a.fewer);
   const rate = best?.fewer ? change(mapSides(best.rates, median)) : null;
-  return best && rate ? { ...rate, device: best.device } : null;
+  return best && rate ? { ...rate, device: best.device, ci95: null, differs: false } : null;
 }
 
 function change({ reference, candidate }: Sides<number | null>): Change | null {

@@ -1,5 +1,10 @@
 /** What the statistics return. All of it is strict JSON: a figure that does not exist is `null`. */
 
+import type { Metric } from "../core/metric";
+
+/** To "is it no worse?". */
+export type Answer = "yes" | "no" | "undecided";
+
 export type Verdict = "diverged" | "inconclusive" | "equivalent" | "worse" | "better";
 
 export type Interval = [low: number, high: number];
@@ -68,11 +73,15 @@ export interface Yardstick {
   runs: string[];
 }
 
-/** One candidate judged against its reference. Losses, gaps and margins are in nats. */
+/** One candidate judged against its reference. Values, gaps and margins are in `unit`. */
 export interface Comparison {
   candidate: string;
   reference: string;
+  /** Yes when the 90% interval rules out being worse by the margin; no when it shows that, or the candidate diverged. */
+  answer: Answer;
   verdict: Verdict;
+  /** What the candidate changes on purpose, such as `model gpt-30m in place of gpt-124m`; null for logs. */
+  subject: string | null;
   /** The answer to "is it no worse?", in one plain sentence. */
   headline: string;
   /** Why the rule gave this verdict. */
@@ -80,14 +89,28 @@ export interface Comparison {
   /** Further sentences, most useful first: the gap, its scale, the yardsticks, the seeds needed. */
   details: string[];
   warnings: Warning[];
-  /** `train_loss` is the mean over the last 100 steps; `final_loss` comes from a list of losses. */
-  metric: "val_loss" | "train_loss" | "final_loss";
+  /** The metric's name. A loss is `val_loss`, `train_loss` or, from a list of losses, `final_loss`. */
+  metric: string;
+  /** The better direction of the gap. */
+  better: Metric["better"];
+  /** Neither the metric's name nor the user gave the direction. */
+  assumed: boolean;
+  unit: Metric["unit"];
+  /** The runs' series that was read; `train` is averaged over 100 steps. Null for a list of final values. */
+  series: "val" | "train" | null;
+  /** Where every run was read. Null for a list, a target, or runs that were each read at their own end. */
   step: number | null;
-  /** The size of the held-out sample, the same for every run; null when it was not recorded. */
+  /** Where each side was read, if it has one such step. */
+  steps: Sides<number> | null;
+  /** The value to reach, with the metric's own direction and unit, and when each side's mean curve does. */
+  target: (Pick<Metric, "better" | "unit"> & { value: number; reached: Sides<number | null> }) | null;
+  /** The size of the validation sample, the same for every run; null when it was not recorded. */
   heldOutTokens: number | null;
   paired: boolean;
   /** The runs that the verdict rests on: the pairs of a paired test, else all, diverged ones too. */
   n: Sides<number>;
+  /** The runs that the gap is taken from, so without the diverged ones and their partners. */
+  nUsed: Sides<number>;
   /** Candidate minus reference, over healthy runs. */
   gap: number | null;
   /** Null, like `p`, when no test applies: a run diverged, or a side has fewer than two. */
@@ -141,14 +164,27 @@ export interface Change extends Sides<number> {
   change: number;
 }
 
+/** A timing. The sides are medians over the healthy runs on one device. */
+export interface Timing extends Change {
+  device: string;
+  /** Of `change`, from the log ratios of runs on one seed. Null with fewer than two runs a side. */
+  ci95: Interval | null;
+  /** The interval supports the change. If not, claim no difference. */
+  differs: boolean;
+}
+
 /** What a candidate saves over its reference. A figure that was not measured for both is null. */
 export interface Savings extends Sides<string> {
   /** Weights, gradients and optimizer state together. */
   bytesPerParameter: Change | null;
   /** From memory probes, activations included. */
   peakBytes: (Change & { model: string; batch: number; context: number; device: string }) | null;
-  /** The median over the runs on one device that did not diverge. */
-  tokensPerSecond: (Change & { device: string }) | null;
+  tokensPerSecond: Timing | null;
+  /** For a user's command: from its start to its exit. */
+  wallSeconds: Timing | null;
+  /** For a user's command: the medians of the runs' peaks, each over the whole process tree. */
+  peakGpuBytes: Change | null;
+  peakHostBytes: Change | null;
   /** The time of `optimizer.step()`, from probes on one device. */
   stepMs: (Change & { model: string; device: string }) | null;
   /** The figures above in plain words. */

@@ -1,0 +1,111 @@
+/** What an arm is, and what it changes. */
+
+import { basename } from "node:path";
+import type {
+  Algorithm,
+  FlashOptimizer,
+  ModelSpec,
+  OptimizerSpec,
+  Plan,
+  StateStorage,
+} from "../../core/plan";
+import { corpusOf, seedTasks, seedTrials } from "../../core/tasks";
+import type { Sides } from "../types";
+import { distinct } from "./numbers";
+
+const ALGORITHMS: Record<Algorithm, string> = { adamw: "AdamW", lion: "Lion", sgd: "SGD" };
+const STATES: Record<StateStorage, string> = {
+  companded: "8-bit",
+  linear: "linear 8-bit",
+  bf16: "bf16",
+  fp32: "fp32",
+};
+const WEIGHTS = {
+  split24: null,
+  split32: "32-bit split weights",
+  bf16: "bf16 weights",
+  fp32: "fp32 weights",
+};
+
+/** One line: `fp32 AdamW`, `FlashOptim AdamW, 8-bit states, lr 0.001`, a command's variables. Null for a log. */
+export function describeArm(plan: Plan, arm: string): string | null {
+  const reference = plan.arms.find(({ name }) => name === arm)?.reference ?? arm;
+  const [task] = seedTasks(plan, arm);
+  const own = settingsOf(plan, arm);
+  const changed = changedSettings(plan, { reference, candidate: arm });
+  const keys = task ? changed.filter((key) => key !== "optimizer") : [...own.keys()];
+  const settings = keys.flatMap((key) => (own.has(key) ? `${key} ${own.get(key)}` : []));
+  return [...(task ? [describeOptimizer(task.optimizer)] : []), ...settings].join(", ") || null;
+}
+
+/** `model gpt-30m in place of gpt-124m; lr 0.001 in place of 0.0006`. Null if the plan shows no change. */
+export function describeChanges(plan: Plan, names: Sides<string>): string | null {
+  const [ours, theirs] = [settingsOf(plan, names.candidate), settingsOf(plan, names.reference)];
+  const changes = changedSettings(plan, names).map((key) => {
+    const name = key === "optimizer" && seedTasks(plan, names.candidate).length > 0 ? "" : `${key} `;
+    return `${name}${ours.get(key) ?? "unset"} in place of ${theirs.get(key) ?? "none"}`;
+  });
+  return changes.join("; ") || null;
+}
+
+function changedSettings(plan: Plan, names: Sides<string>): string[] {
+  const [ours, theirs] = [settingsOf(plan, names.candidate), settingsOf(plan, names.reference)];
+  if ([names.candidate, names.reference].some((arm) => seedTrials(plan, arm).length === 0)) return [];
+  return distinct([...ours.keys(), ...theirs.keys()]).filter((key) => ours.get(key) !== theirs.get(key));
+}
+
+function settingsOf(plan: Plan, arm: string): Map<string, string> {
+  const [task] = seedTasks(plan, arm);
+  const { vars, revision } = plan.arms.find(({ name }) => name === arm) ?? {};
+  const settings = task
+    ? {
+        optimizer: describeOptimizer(task.optimizer),
+        model: describeModel(task.model),
+        corpus: corpusOf(plan, task)?.description,
+        ...task.recipe,
+      }
+    : { ...vars, "git revision": revision };
+  return new Map(
+    Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : [[key, text(value)]])),
+  );
+}
+
+function describeModel(model: ModelSpec): string {
+  return typeof model === "string" ? model : withArgs(`${basename(model.file)}:${model.factory}`, model.args);
+}
+
+function describeOptimizer(optimizer: OptimizerSpec): string {
+  if (optimizer.kind === "reference") return `fp32 ${ALGORITHMS[optimizer.algorithm]}`;
+  if (optimizer.kind === "flash") return describeFlash(optimizer);
+  const name =
+    optimizer.kind === "named"
+      ? optimizer.name
+      : optimizer.kind === "import"
+        ? optimizer.path
+        : describeModel({ ...optimizer, args: {} });
+  return `${withArgs(name, optimizer.args)}${optimizer.weights === "bf16" ? ", bf16 weights" : ""}`;
+}
+
+function describeFlash(optimizer: FlashOptimizer): string {
+  const { algorithm, momentum, variance } = optimizer;
+  const parts = [
+    `FlashOptim ${ALGORITHMS[algorithm]}`,
+    algorithm !== "adamw" || momentum === variance
+      ? `${STATES[momentum]} states`
+      : `${STATES[momentum]} momentum, ${STATES[variance]} variance`,
+    WEIGHTS[optimizer.weights],
+    optimizer.scales === "fp32" && "fp32 scales",
+    optimizer.gradientRelease && "gradient release",
+    optimizer.implementation === "portable" && "portable",
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+function withArgs(name: string, args: Record<string, unknown>): string {
+  const given = Object.entries(args).map(([key, value]) => `${key}=${text(value)}`);
+  return given.length > 0 ? `${name}(${given.join(", ")})` : name;
+}
+
+function text(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

@@ -1,0 +1,43 @@
+import { TRAIN_WINDOW } from "../series";
+import type { Comparison } from "../types";
+import { figure, signed } from "./numbers";
+
+type Unit = Pick<Comparison, "unit">;
+
+const LOSSES = new Map([
+  ["val_loss", "validation loss"],
+  ["train_loss", "training loss"],
+  ["final_loss", "final loss"],
+]);
+
+/** `validation loss` for `val_loss`. A user's metric keeps its own name. */
+export function metricLabel(name: string): string {
+  return LOSSES.get(name) ?? name;
+}
+
+/** A number, or its text, with the unit of a comparison or a metric: `0.01 nats`, `0.2`. */
+export function withUnit(value: number | string, { unit }: Unit): string {
+  const text = typeof value === "string" ? value : figure(value);
+  return unit === null ? text : `${text} ${unit}`;
+}
+
+/** `+0.0123 nats`, `-0.2`. */
+export function gapWithUnit(gap: number, unit: Unit): string {
+  return withUnit(signed(gap), unit);
+}
+
+/** What a comparison's values are: `validation loss at step 1,500`, `steps to reach val_acc 0.9`. */
+export function describeMeasure({
+  metric,
+  series,
+  steps,
+  target,
+}: Pick<Comparison, "metric" | "series" | "steps" | "target">): string {
+  const name = `${metricLabel(metric)}${series === "train" ? ` (the mean of ${TRAIN_WINDOW} steps)` : ""}`;
+  if (target) return `steps for ${name} to reach ${target.value}`;
+  if (!steps) return name;
+  const [ours, theirs] = [steps.candidate, steps.reference].map((step) => step.toLocaleString("en-US"));
+  return ours === theirs
+    ? `${name} at step ${ours}`
+    : `${name} at each arm's last step (${ours} against ${theirs})`;
+}
