@@ -41,15 +41,15 @@ export { rankingTable } from "./plots/ranking";
 export { plotTradeoff } from "./plots/tradeoff";
 
 // Memory and time
-export { plotMemory } from "./plots/memory";
+export { plotMemory } from "./flashoptim/bytes";
 export { plotScaling } from "./plots/scaling";
 export { plotStepTime } from "./plots/step-time";
 
 // The FlashOptim paper
 export { ablationTable, linearArms, plotCompanding } from "./flashoptim/companding";
 export { plotStateTrace } from "./flashoptim/plot-state-trace";
-export { plotStateError } from "./flashoptim/plot-state-error";
+export { plotStateError } from "./flashoptim/state-error";
 export { plotSplitError } from "./flashoptim/plot-split-error";
 export { claimsTable } from "./flashoptim/claims";
-export { profileTable } from "./flashoptim/profile-table";
+export { profileTable } from "./flashoptim/profiles";
 export { resnetTable } from "./flashoptim/resnet";

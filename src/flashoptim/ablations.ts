@@ -66,8 +66,3 @@ export function storageConfirmed(runs: Run[]): boolean {
     );
   });
 }
-
-/** The steps at which these runs' divergences began. */
-export function onsets(runs: Run[]): number[] {
-  return runs.flatMap((run) => (run.divergence ? [run.divergence.onset] : []));
-}

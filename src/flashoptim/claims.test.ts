@@ -3,7 +3,7 @@ import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { type SyntheticOptions, syntheticResults } from "../store/testing/synthetic";
 import { claimsTable } from "./claims";
-import { profileTable } from "./profile-table";
+import { profileTable } from "./profiles";
 import { resnetTable } from "./resnet";
 import { presetResults } from "./testing/preset";
 import { controlledStudy, flash, makePortable, probe, REFERENCE, sweep } from "./testing/studies";

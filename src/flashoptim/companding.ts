@@ -3,36 +3,22 @@ import type { StateTrace } from "../core/records";
 import type { Results, Run } from "../core/results";
 import { plotCurves } from "../plots/curves";
 import { emptyFigure } from "../plots/layout";
+import { onsets } from "../plots/lines";
 import { sentences, stepRange } from "../plots/text";
 import { count, figure, list } from "../stats/words/numbers";
-import {
-  type Ablation,
-  armOptimizer,
-  findAblations,
-  linearStates,
-  onsets,
-  storageConfirmed,
-} from "./ablations";
+import { type Ablation, armOptimizer, findAblations, linearStates, storageConfirmed } from "./ablations";
+import { driverStudy } from "./driver";
 import { identify } from "./published";
 
 export const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
 
-const IMPORTED_LINEAR =
-  "Imported runs do not show that their states were linear. flashoptim's fused kernel ignores a request for linear states, and then trains as flash does.";
-
 /** The names of the arms that store a state in 8 bits without companding. */
 export function linearArms(results: Results): string[] {
-  return results.imported ? named(results, ["linear"]) : findAblations(results).map(({ arm }) => arm);
-}
-
-/** An imported folder records no settings, so its arms go by the names that its driver gave them. */
-function named({ plan }: Results, names: string[]): string[] {
-  return names.filter((name) => plan.arms.some((arm) => arm.name === name));
+  return driverStudy(results)?.linear ?? findAblations(results).map(({ arm }) => arm);
 }
 
 /** Those arms, each with its control; lacking one, with the study's companded arms of its algorithm. */
 export function compandingArms(results: Results): string[] {
-  if (results.imported) return linearArms(results).length > 0 ? named(results, ["flash", "linear"]) : [];
   const companded = (algorithm: string) =>
     results.plan.arms.flatMap(({ name }) => {
       const optimizer = armOptimizer(results, name);
@@ -43,7 +29,7 @@ export function compandingArms(results: Results): string[] {
     ...(control ? [control.arm] : companded(optimizer.algorithm)),
     arm,
   ]);
-  return [...new Set(arms)];
+  return driverStudy(results)?.drawn ?? [...new Set(arms)];
 }
 
 /** Training loss with linear states against companded ones, with the step of each divergence marked. */
@@ -52,7 +38,7 @@ export function plotCompanding(results: Results): Figure {
   const arms = compandingArms(results);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
   const curves = plotCurves(results, { arms, logSteps: true });
-  const doubts = results.imported ? [IMPORTED_LINEAR] : ablationWarnings(findAblations(results));
+  const doubts = driverStudy(results)?.doubts ?? ablationWarnings(findAblations(results));
   return { ...curves, title, warnings: [...doubts, ...curves.warnings] };
 }
 

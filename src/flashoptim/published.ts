@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import type { ModelName } from "../core/models";
 import { packagePath } from "../core/paths";
 import type { Algorithm, OptimizerSpec } from "../core/plan";
+import type { Components } from "../plots/memory";
 
 /** The rows of the paper's profile tables. */
 export type ProfileRow = "reference" | "flash" | "splitOnly" | "quantisedOnly";
@@ -11,12 +12,6 @@ export type ProfileRow = "reference" | "flash" | "splitOnly" | "quantisedOnly";
  * `allOff` is the library's kernel on fp32 weights and states, the nearest to the paper's timed reference.
  */
 export type Variant = ProfileRow | "gradientRelease" | "splitBf16" | "allOff";
-
-export interface Components {
-  weights: number;
-  gradients: number;
-  optimizer: number;
-}
 
 export interface Profile {
   where: string;

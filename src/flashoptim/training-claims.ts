@@ -1,5 +1,6 @@
 import type { Results, Run } from "../core/results";
 import { describeGap } from "../plots/comparison";
+import { onsets } from "../plots/lines";
 import { stepRange } from "../plots/text";
 import type { Comparison } from "../stats/types";
 import { count, signed, whole } from "../stats/words/numbers";
@@ -8,14 +9,12 @@ import {
   armOptimizer,
   findAblations,
   linearStates,
-  onsets,
   seedRuns,
   storageConfirmed,
 } from "./ablations";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
+import { driverStudy } from "./driver";
 import { ALGORITHM_NAMES, isVariant, PUBLISHED, type Variant } from "./published";
-
-const IMPORTED = "imported runs do not record their settings";
 
 /** "gpt-124m, 1,500 steps of 8,192 tokens, 10 seeds, flashoptim". */
 export function runScale(runs: Run[], seeds = runs.length): string {
@@ -55,7 +54,7 @@ export function qualityClaims(results: Results, comparisons: Comparison[]): Clai
       paper: `${gap === 0 ? "0.000" : signed(gap)} (${reference.mean.toFixed(3)} → ${flash.mean.toFixed(3)})`,
       ...(comparison
         ? checkQuality(comparison, seedRuns(results, comparison.candidate))
-        : untested(results.imported ? IMPORTED : "no such pair of arms")),
+        : untested(driverStudy(results)?.lack ?? "no such pair of arms")),
     };
   });
 }
@@ -85,8 +84,7 @@ export function instabilityClaims(results: Results): Claim[] {
     });
   const aside = (name: string, ablation: Ablation | undefined) =>
     ablation ? `; ${name}: ${describeDivergence(ablation.runs)}` : "";
-  const check = (states: string) =>
-    results.imported ? untested(IMPORTED) : checkInstability(find(states, "fp16"));
+  const check = (states: string) => checkInstability(find(states, "fp16"), driverStudy(results)?.lack);
   const [both, variance] = [check("momentum,variance"), check("variance")];
   return [
     {
@@ -104,8 +102,8 @@ export function instabilityClaims(results: Results): Claim[] {
   ];
 }
 
-function checkInstability(ablation: Ablation | undefined): Finding {
-  if (!ablation) return untested("no runs of such an arm");
+function checkInstability(ablation: Ablation | undefined, lack = "no runs of such an arm"): Finding {
+  if (!ablation) return untested(lack);
   const { runs, control } = ablation;
   const [outcome, scale] = [describeDivergence(runs), runScale(runs)];
   if (!storageConfirmed(runs)) return untested("the runs do not confirm that their states are linear", scale);

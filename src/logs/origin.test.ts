@@ -3,7 +3,6 @@ import { describe, expect, it } from "vitest";
 import { compareStudy } from "../stats/study";
 import { lacksShared, sharedPath } from "../testing/needs";
 import { isOriginFolder, loadOriginFolder } from "./origin";
-import { importedTables } from "./origin-tables";
 import { readLog } from "./read";
 import { folder, runFiles } from "./testing/files";
 
@@ -48,7 +47,8 @@ describe("a folder of the original driver", () => {
     expect(compareStudy(results)).toMatchObject([
       { candidate: "flash", reference: "ref", verdict: "diverged" },
     ]);
-    expect(importedTables(results).map(({ table }) => table.rows.length)).toEqual([2, 1, 4, 1]);
+    expect(results.tables?.map(({ table }) => table.rows.length)).toEqual([2, 1, 4, 1]);
+    expect(results.absent).toContainEqual({ label: "linear_s0", arm: "linear", reason: "skipped" });
   });
 
   it("is listed whole, also by way of results.json", () => {

@@ -3,8 +3,10 @@
 import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { InputError } from "../core/errors";
+import type { Cell, TextTable } from "../core/figure";
 import type { Imported, Results } from "../core/results";
 import { isFolder } from "../files/places";
+import { isObject } from "../files/read";
 import { DEFAULT_MARGIN } from "../stats/compare";
 import { readRunFolder } from "./folder";
 import { isDriverFile } from "./formats/driver";
@@ -12,6 +14,7 @@ import { isRunSummary, readJsonFile } from "./formats/run-files";
 import { toResults, toRun } from "./runs";
 
 const REFERENCE = "ref";
+const RUN_NAME = /^(.+)_s(\d+)$/;
 
 /** True for a folder without a study of its own that has the driver's files or a run's summary. */
 export function isOriginFolder(dir: string): boolean {
@@ -29,13 +32,13 @@ export function isOriginFolder(dir: string): boolean {
   });
 }
 
-/** Its runs as a finished study. What the folder does not record stays empty, and `imported.notes` says so. */
+/** Its runs as a finished study. What the folder does not record stays empty, and `notes` says so. */
 export function loadOriginFolder(dir: string): Results {
   const { runs: found, imported } = readRunFolder(dir);
   const runs = found.map((run) => {
     const label = run.name as string;
     // A run without a summary still has the driver's name, such as ref_s0.
-    const [, arm = label, seed = null] = /^(.+)_s(\d+)$/.exec(label) ?? [];
+    const [, arm = label, seed = null] = RUN_NAME.exec(label) ?? [];
     const [train, val] = ["loss", "val_loss"].map((metric) =>
       run.series.find((series) => series.metric.toLowerCase() === metric),
     );
@@ -51,7 +54,13 @@ export function loadOriginFolder(dir: string): Results {
   }));
   if (!hasReference) imported.notes.push(`There is no run of the arm ${REFERENCE}, and so no verdict.`);
   imported.notes.push(...caveats(imported, names));
-  return { ...toResults(basename(resolve(dir)), arms, runs, DEFAULT_MARGIN), imported };
+  const absent = imported.failures.map(({ name, status }) => ({
+    label: name,
+    arm: RUN_NAME.exec(name)?.[1] ?? name,
+    reason: status,
+  }));
+  const results = toResults(basename(resolve(dir)), arms, runs, DEFAULT_MARGIN);
+  return { ...results, notes: imported.notes, absent, tables: importedTables(imported), imported };
 }
 
 function caveats({ runs, probes }: Imported, arms: string[]): string[] {
@@ -73,4 +82,35 @@ function caveats({ runs, probes }: Imported, arms: string[]): string[] {
     );
   }
   return notes;
+}
+
+const RUN_FIELDS = ["name", "size", "steps", "final_loss", "val_loss", "diverged", "peak_bytes", "elapsed_s"];
+
+function toCell(value: unknown): Cell {
+  if (value === undefined || value === null) return null;
+  return typeof value === "object" ? JSON.stringify(value) : (value as Cell);
+}
+
+function tableOf(title: string, caption: string, rows: object[], columns?: string[]): TextTable[] {
+  const records = rows.filter(isObject);
+  if (records.length === 0) return [];
+  const names = columns ?? [...new Set(records.flatMap(Object.keys))];
+  const table = { columns: names, rows: records.map((row) => names.map((name) => toCell(row[name]))) };
+  return [{ kind: "table", title, caption, warnings: [], table }];
+}
+
+/** What the folder holds beside its curves, as it was written. */
+function importedTables(imported: Imported): TextTable[] {
+  const environment = Object.entries(imported.environment).map(([name, value]) => ({ name, value }));
+  return [
+    ...tableOf(
+      "Imported runs",
+      "Each run's own summary. Losses at different steps cannot be compared.",
+      imported.runs,
+      RUN_FIELDS,
+    ),
+    ...tableOf("Imported memory probes", "The fields as the probe wrote them.", imported.probes),
+    ...tableOf("Failed and skipped", "As the driver recorded them.", imported.failures),
+    ...tableOf("Imported environment", "As the driver recorded it.", environment),
+  ];
 }

@@ -1,10 +1,17 @@
 import type { Figure } from "../core/figure";
 import type { Results, Run, Series } from "../core/results";
-import { onsets } from "../flashoptim/ablations";
 import { count, distinct, whole } from "../stats/words/numbers";
-import { framingNote, healthyRange } from "./frame";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
-import { lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "./lines";
+import {
+  framingNote,
+  healthyRange,
+  lineRows,
+  linesHeight,
+  lineTraces,
+  onsetAxis,
+  onsets,
+  onsetTraces,
+} from "./lines";
 import { checkArms, missingWarnings } from "./missing";
 import { sentences, stepRange } from "./text";
 import { thinLines, thinningNote } from "./thin";

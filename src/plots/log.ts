@@ -5,8 +5,8 @@ import type { Log } from "../logs/types";
 import { detectDivergence } from "../stats/divergence";
 import { count, figure } from "../stats/words/numbers";
 import { styleAt } from "./colours";
-import { framingNote, healthyRange } from "./frame";
 import { axis, emptyFigure, layout } from "./layout";
+import { framingNote, healthyRange } from "./lines";
 import { label, sentences } from "./text";
 import { lineMode, thinLines, thinningNote } from "./thin";
 

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { InputError } from "../core/errors";
 import type { ProbeRecord } from "../core/records";
+import { plotMemory } from "../flashoptim/bytes";
 import { plotSplitError } from "../flashoptim/plot-split-error";
 import { sweep } from "../flashoptim/testing/studies";
 import { syntheticResults } from "../store/testing/synthetic";
-import { plotMemory } from "./memory";
 import { plotScaling } from "./scaling";
 import { plotStepTime } from "./step-time";
 import { traces } from "./testing/figures";

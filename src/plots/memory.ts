@@ -2,7 +2,6 @@ import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
-import { type Components, identify, PUBLISHED } from "../flashoptim/published";
 import { bytesPerParameter } from "../stats/savings";
 import { figure, whole } from "../stats/words/numbers";
 import { GREY, INK } from "./colours";
@@ -10,7 +9,7 @@ import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
 import {
   implementationNote,
   modelProbes,
-  noProbes,
+  NO_PROBES,
   type ProbeOptions,
   probedModel,
   probeName,
@@ -24,23 +23,25 @@ const COMPONENTS = [
   { key: "optimizer", name: "optimizer state", fill: "#cfd4dc", text: "#000000" },
 ] as const;
 
+export type Components = Record<(typeof COMPONENTS)[number]["key"], number>;
+
 interface Bar {
   row: number;
   variant: string;
   bytes: Components;
 }
 
-const sum = ({ weights, gradients, optimizer }: Components) => weights + gradients + optimizer;
+export const sum = ({ weights, gradients, optimizer }: Components) => weights + gradients + optimizer;
 
-/**
- * Measured bytes per parameter by component for each probed variant, above the FlashOptim paper's
- * figure where it has one.
- * @example show(plotMemory(results, { model: "gpt-355m" }))
- */
-export function plotMemory(results: Results, options: ProbeOptions = {}): Figure {
+/** Measured bytes per parameter by component for each probed variant, above the `published` figure where there is one. */
+export function plotBytes(
+  results: Results,
+  options: ProbeOptions,
+  published: (probe: ProbeRecord) => Components | undefined,
+): Figure {
   const title = "Bytes per parameter, by component";
   const { probes, warnings } = modelProbes(results, options);
-  if (!probes[0]) return emptyFigure(title, noProbes(results), warnings);
+  if (!probes[0]) return emptyFigure(title, NO_PROBES, warnings);
 
   const ours = probes.map((probe, row) => ({
     row,
@@ -48,7 +49,7 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
     bytes: bytesPerParameter(probe),
   }));
   const papers = probes.flatMap((probe, row) => {
-    const bytes = publishedBytes(probe);
+    const bytes = published(probe);
     return bytes ? [{ row, variant: probeName(probe), bytes }] : [];
   });
   const widest = Math.max(...[...ours, ...papers].map(({ bytes }) => sum(bytes)));
@@ -65,7 +66,7 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
       `Storage read from the live model and optimizer of ${probedModel(probes[0])} (${whole(probes[0].n_params)} parameters), without activations.`,
       "Weight corrections and scales count as optimizer state.",
       papers.length > 0 &&
-        "The thin bars are the FlashOptim paper's figures, in whole bytes, which leave out the scales.",
+        "The thin bars are the paper's figures, in whole bytes, which leave out the scales.",
       implementationNote(probes),
     ),
     warnings,
@@ -82,11 +83,6 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
       rows: [...tableRows(ours, "measured"), ...tableRows(papers, "paper")],
     },
   };
-}
-
-function publishedBytes({ task }: ProbeRecord): Components | undefined {
-  const found = task.fullPrecisionHead ? null : identify(task.optimizer);
-  return found ? PUBLISHED.bytesPerParameter[found.algorithm].rows[found.variant] : undefined;
 }
 
 function barTraces(bars: Bar[], source: "measured" | "paper"): Data[] {

@@ -8,11 +8,7 @@ import { missingWarnings, modelName } from "./missing";
 
 export const GIB = 2 ** 30;
 
-export function noProbes({ imported }: Results): string {
-  return imported?.probes.length
-    ? "The imported probes do not record what they measured, so they are not drawn."
-    : "The study has no results of memory probes.";
-}
+export const NO_PROBES = "The study has no memory probes that can be drawn.";
 
 export interface ProbeOptions {
   /** The probed model to draw. Default: the one that the study trains, else the one with the most probes. */

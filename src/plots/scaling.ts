@@ -7,7 +7,7 @@ import { distinct, list } from "../stats/words/numbers";
 import { armStyle } from "./colours";
 import { axis, compact, emptyFigure, layout } from "./layout";
 import { missingWarnings } from "./missing";
-import { devices, deviceWarnings, GIB, noProbes, probedModel } from "./probes";
+import { devices, deviceWarnings, GIB, NO_PROBES, probedModel } from "./probes";
 import { label, sentences } from "./text";
 
 export interface ScalingOptions {
@@ -35,7 +35,7 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
   if (lines.length === 0) {
     return emptyFigure(
       title,
-      results.probes.length ? "No variant was probed at two GPT-2 sizes." : noProbes(results),
+      results.probes.length ? "No variant was probed at two GPT-2 sizes." : NO_PROBES,
       warnings,
     );
   }

@@ -8,7 +8,7 @@ import {
   deviceWarnings,
   implementationNote,
   modelProbes,
-  noProbes,
+  NO_PROBES,
   type ProbeOptions,
   probedModel,
   probeName,
@@ -20,8 +20,7 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
   const title = "The optimizer's step time";
   const { probes, warnings } = modelProbes(results, options);
   const timed = probes.flatMap((probe) => (probe.step_ms === null ? [] : [{ ...probe, ms: probe.step_ms }]));
-  if (!timed[0])
-    return emptyFigure(title, probes.length ? "No probe has a step time." : noProbes(results), warnings);
+  if (!timed[0]) return emptyFigure(title, probes.length ? "No probe has a step time." : NO_PROBES, warnings);
 
   const untimed = probes.filter((probe) => probe.step_ms === null).map((probe) => probe.variant);
   return {

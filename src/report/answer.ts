@@ -52,15 +52,17 @@ function describeImplementations(results: Results, { candidate, reference }: Com
     : sentences(ranOn(candidate, own), ranOn(reference, other));
 }
 
-function importedNotes({ imported }: Results): Content {
-  const failures = imported?.failures.map(({ name, status }) => `${name} ${status}`) ?? [];
-  const recorded = failures.length > 0 ? [`As the folder records it, ${list(failures)}.`] : [];
-  return renderWarnings([...recorded, ...(imported?.notes ?? [])]);
+function renderNotes({ notes = [], absent = [] }: Results): Content {
+  const missing = absent.map(({ label, reason }) => `${label} ${reason}`);
+  return renderWarnings([
+    ...(missing.length > 0 ? [`As the folder records it, ${list(missing)}.`] : []),
+    ...notes,
+  ]);
 }
 
 export function renderAnswer(results: Results, comparisons: Comparison[]): Content {
   if (comparisons.length === 0)
-    return html`<p>There is no verdict: this study has no runs of a candidate to compare.</p>${importedNotes(results)}`;
+    return html`<p>There is no verdict: this study has no runs of a candidate to compare.</p>${renderNotes(results)}`;
   const allSavings = summarizeSavings(results);
   const cards = comparisons.map((comparison, index) =>
     renderVerdict(comparison, {
@@ -69,5 +71,5 @@ export function renderAnswer(results: Results, comparisons: Comparison[]): Conte
       style: index === 0 ? "lead" : "brief",
     }),
   );
-  return [cards, importedNotes(results)];
+  return [cards, renderNotes(results)];
 }

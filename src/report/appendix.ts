@@ -7,7 +7,6 @@ import type { Results } from "../core/results";
 import { renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
-import { importedTables } from "../logs/origin-tables";
 import { distinct } from "../stats/words/numbers";
 import { modelName } from "./answer";
 import type { Section } from "./page";
@@ -107,9 +106,9 @@ export function appendixSection(results: Results): Section[] {
     { id: "corpus", title: "Corpus", content: corpus(results) },
     { id: "settings", title: "Settings", content: settings(results) },
     {
-      id: "imported",
-      title: "As the imported folder has it",
-      content: importedTables(results).map(renderBlock),
+      id: "source",
+      title: "As the source has it",
+      content: (results.tables ?? []).map(renderBlock),
     },
   ].filter(({ content }) => content.some(Boolean));
   if (parts.length === 0) return [];

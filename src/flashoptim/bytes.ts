@@ -1,20 +1,35 @@
+import type { Figure } from "../core/figure";
 import type { Algorithm } from "../core/plan";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
+import { type Components, plotBytes, sum } from "../plots/memory";
+import type { ProbeOptions } from "../plots/probes";
 import { bytesPerParameter } from "../stats/savings";
 import { figure } from "../stats/words/numbers";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
 import { findProbes, probeScale } from "./probes";
-import { ALGORITHM_NAMES, type Components, PUBLISHED, type Variant } from "./published";
+import { ALGORITHM_NAMES, identify, PUBLISHED, type Variant } from "./published";
 
 type FromTo = [reference: number, flash: number];
+
+/**
+ * Measured bytes per parameter by component for each probed variant, above the FlashOptim paper's
+ * figure where it has one.
+ * @example show(plotMemory(results, { model: "gpt-355m" }))
+ */
+export function plotMemory(results: Results, options: ProbeOptions = {}): Figure {
+  return plotBytes(results, options, ({ task }) => {
+    const found = task.fullPrecisionHead ? null : identify(task.optimizer);
+    return found ? PUBLISHED.bytesPerParameter[found.algorithm].rows[found.variant] : undefined;
+  });
+}
 
 /** Bytes per parameter in training, for each algorithm, and in a checkpoint. */
 export function byteClaims(results: Results): Claim[] {
   const training = (["adamw", "sgd", "lion"] as const).flatMap((algorithm) =>
     (["flash", "gradientRelease"] as const).map((variant) => {
       const { where, rows } = PUBLISHED.bytesPerParameter[algorithm];
-      const paper = [rows.reference, rows[variant]].map((row) => total(row as Components)) as FromTo;
+      const paper = [rows.reference, rows[variant]].map((row) => sum(row as Components)) as FromTo;
       const release = variant === "gradientRelease" ? " with gradient release" : "";
       return {
         claim: `${ALGORITHM_NAMES[algorithm]}${release}: bytes per parameter (${where})`,
@@ -34,10 +49,6 @@ export function byteClaims(results: Results): Claim[] {
     ),
   };
   return [...training, checkpoint];
-}
-
-function total({ weights, gradients, optimizer }: Components): number {
-  return weights + gradients + optimizer;
 }
 
 /** The reference's and the variant's probes on one model: the paper's GPT-2 if probed, else the largest. */

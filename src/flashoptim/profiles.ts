@@ -1,6 +1,9 @@
+import type { TextTable } from "../core/figure";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
-import { figure } from "../stats/words/numbers";
+import { devices, deviceWarnings } from "../plots/probes";
+import { sentences } from "../plots/text";
+import { figure, list } from "../stats/words/numbers";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
 import { findProbes, gibibytes, onModel, probeScale } from "./probes";
 import {
@@ -28,21 +31,21 @@ export function profileClaims(results: Results): Claim[] {
   });
 }
 
-export function profileName({ model, algorithm }: Profile): string {
+function profileName({ model, algorithm }: Profile): string {
   return `${model === "resnet50" ? "ResNet-50" : "GPT-2 124M"}, ${ALGORITHM_NAMES[algorithm]}`;
 }
 
-export function profileProbe(results: Results, profile: Profile, variant: Variant): ProbeRecord | undefined {
+function profileProbe(results: Results, profile: Profile, variant: Variant): ProbeRecord | undefined {
   return onModel(findProbes(results, profile.algorithm, variant), profile.model);
 }
 
 /** "0.23 / 0.36", as the paper prints it. */
-export function printed({ parametersGiB, optimizerGiB }: Profile["rows"][ProfileRow]): string {
+function printed({ parametersGiB, optimizerGiB }: Profile["rows"][ProfileRow]): string {
   return `${parametersGiB.toFixed(2)} / ${optimizerGiB.toFixed(2)}`;
 }
 
 /** "0.232 / 0.362", a digit more than the paper prints. */
-export function measured({ storage }: ProbeRecord): string {
+function measured({ storage }: ProbeRecord): string {
   return `${gibibytes(storage.weights).toFixed(3)} / ${gibibytes(storage.optimizer).toFixed(3)}`;
 }
 
@@ -94,4 +97,45 @@ function checkStep(results: Results, profile: Profile, paperRatio: number): Find
 
 function describeTimes(reference: number, flash: number): string {
   return `${figure(reference)} → ${figure(flash)} ms (×${(flash / reference).toFixed(2)})`;
+}
+
+const ROWS = ["reference", "flash", "splitOnly", "splitBf16", "quantisedOnly"] as const;
+
+/** The study's probes of GPT-2 124M and ResNet-50 beside the FlashOptim paper's profile rows, with step times. */
+export function profileTable(results: Results): TextTable {
+  const found = PUBLISHED.profiles.flatMap((profile) =>
+    ROWS.flatMap((variant) => {
+      const probe = profileProbe(results, profile, variant);
+      return probe ? [{ profile, variant, probe }] : [];
+    }),
+  );
+  const probes = found.map(({ probe }) => probe);
+  const rows = found.map(({ profile, variant, probe }) => {
+    const paper = variant === "splitBf16" ? null : profile.rows[variant];
+    return [
+      profileName(profile),
+      VARIANT_NAMES[variant],
+      paper ? printed(paper) : "no such row",
+      measured(probe),
+      paper ? String(paper.stepMs) : "",
+      probe.step_ms === null ? "" : figure(probe.step_ms),
+      probe.implementation,
+    ];
+  });
+  return {
+    kind: "table",
+    title: "The paper's profiles beside ours",
+    caption:
+      rows.length === 0
+        ? "The study has no probes of gpt-124m or resnet50, the models that the paper profiles."
+        : sentences(
+            `GiB are parameters / optimizer, and ms the optimizer's step, ours on ${list(devices(probes))}.`,
+            "The paper's reference is its authors' own kernel, and it does not define its total, which is left out here.",
+          ),
+    warnings: deviceWarnings(probes),
+    table: {
+      columns: ["profile", "variant", "paper's GiB", "our GiB", "paper's ms", "our ms", "implementation"],
+      rows,
+    },
+  };
 }
