@@ -98,6 +98,10 @@ const TaskBase = z.object({
 /** A key of the plan's `corpora`, for an arm that has a corpus of its own. */
 const OwnCorpus = z.string().optional();
 
+/** Which windows of the validation shard are scored: the first `rows` that `sampling` draws at this `context`. */
+const Windows = Recipe.pick({ context: true, sampling: true }).extend({ rows: Size });
+export type Windows = z.infer<typeof Windows>;
+
 /** Leaves `runs/NAME.csv`, `.json` and `.log`. */
 const RunTask = TaskBase.extend({
   kind: z.literal("run"),
@@ -116,6 +120,8 @@ const RunTask = TaskBase.extend({
   corpus: OwnCorpus,
   optimizer: OptimizerSpec,
   recipe: Recipe,
+  /** The study's windows, where the arm's recipe would draw others. Each is cut into pieces of the recipe's context. */
+  validation: Windows.optional(),
   /** Seconds of wall clock, compilation included, after which the run ends as a result. */
   timeBudgetS: z.number().nullable(),
 });

@@ -1,7 +1,8 @@
 /** Questions about a plan's tasks. */
 
 import { type Metric, VALIDATION_LOSS } from "./metric";
-import type { Corpus, Plan, RunTask, Task, Trial, Workload } from "./plan";
+import type { Corpus, Plan, RunTask, Task, Trial, Windows, Workload } from "./plan";
+import type { Recipe } from "./recipe";
 
 /** Seeds stay below this, and weights-only runs count up from it, so the two never meet. */
 export const SEED_LIMIT = 2 ** 31;
@@ -67,6 +68,23 @@ export function corpusOf({ corpus, corpora }: Corpora, task: Draft): Corpus | nu
 /** The study's corpus and its arms' own. */
 export function corporaOf({ corpus, corpora = {} }: Corpora): Corpus[] {
   return [...(corpus ? [corpus] : []), ...Object.values(corpora)];
+}
+
+export function windowsOf({ batch, evalBatches, context, sampling }: Recipe): Windows {
+  return { rows: batch * evalBatches, context, sampling };
+}
+
+/** Why two runs' validation losses cannot be compared, to follow "they are scored"; null if they can. */
+export function findIncomparable(plan: Corpora, a: RunTask, b: RunTask): string | null {
+  const [ours, theirs] = [corpusOf(plan, a), corpusOf(plan, b)];
+  if (ours?.vocab !== theirs?.vocab) return "over different vocabularies";
+  if (ours?.val.sha256 !== theirs?.val.sha256) return "on different validation shards";
+  const sampleOf = (task: RunTask): string => {
+    const { rows, context, sampling } = task.validation ?? windowsOf(task.recipe);
+    const isWhole = sampling === "shuffle" && ours && rows >= Math.floor((ours.val.tokens - 1) / context);
+    return isWhole ? "the whole shard" : [rows, context, sampling].join();
+  };
+  return sampleOf(a) === sampleOf(b) ? null : "on different samples of the validation shard";
 }
 
 export function metricOf(plan: Plan): Metric {
