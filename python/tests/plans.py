@@ -90,7 +90,7 @@ def write_plan(folder, tasks, **settings):
     corpus = small_corpus()
     shards = {"train": [write_shard(folder / "train.bin", corpus.train[0])]}
     plan = {
-        **{"format": FORMAT, "numerics": NUMERICS, "tasks": tasks, "jobBudget": None},
+        **{"format": FORMAT, "numerics": NUMERICS["pretraining"], "tasks": tasks, "jobBudget": None},
         **{"checkpointEveryS": 600, "hangTimeoutS": 300, **settings},
         "corpus": {"vocab": VOCAB, "val": write_shard(folder / "val.bin", corpus.val), **shards},
     }

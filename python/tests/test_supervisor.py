@@ -95,7 +95,12 @@ def test_each_gpu_gets_a_worker_of_its_own(tmp_path, monkeypatch):
     monkeypatch.setattr(command, "listen_for_stop", lambda *_: None)
     tell = faulty(tmp_path, "a", "print('card', os.environ['CUDA_VISIBLE_DEVICES'])")
     plan = write_plan(tmp_path, [run_task(f"s{seed}", tell, seed) for seed in range(2)])
-    assert command.run_plan(Namespace(plan=plan, only=None, deadline=None, workers=None, lifeline=False)) == 0
+    assert (
+        command.run_plan(
+            Namespace(plan=plan, only=None, deadline=None, workers=None, lifeline=False, require_gpu=False)
+        )
+        == 0
+    )
     told = {line for log in tmp_path.glob("runs/*.log") for line in log.read_text().splitlines()}
     assert {"card 2", "card 5"} <= told
 

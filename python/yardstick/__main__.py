@@ -34,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
         "--deadline", type=float, metavar="SECONDS", help="checkpoint and stop after this long"
     )
     parser.add_argument("--workers", type=int, metavar="N", help="at most this many processes at once")
+    parser.add_argument("--require-gpu", action="store_true", help="refuse to train on a CPU")
     parser.add_argument("--lifeline", action="store_true", help="stop when standard input closes")
     return parser.parse_args()
 
@@ -92,6 +93,8 @@ def run_plan(arguments: argparse.Namespace) -> int:
         search = background.submit(find_devices)
         check_inputs(job.plan, tasks)
     devices = search.result()
+    if arguments.require_gpu and not devices[0].visible:
+        raise InputError("This study needs a GPU, and torch finds none here. Run `yardstick doctor`.")
     emit("plan", tasks=[task["name"] for task in tasks], device=devices[0].name)
     probes, runs = ([task for task in tasks if (task["kind"] == "run") == wanted] for wanted in (False, True))
     # Probes go first and in waves, so that nothing of ours starts up or trains while one is timed.

@@ -1,15 +1,19 @@
-"""The plan that TypeScript writes; `src/study/plan.ts` documents each field."""
+"""The plan that TypeScript writes; `src/core/plan.ts` documents each field."""
 
 import json
 import re
 from dataclasses import dataclass, field, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from yardstick.errors import InputError
 
 FORMAT = 1
-NUMERICS = 1
+NUMERICS = {"pretraining": 1, "command": 1}
+
+TASK_KEYS = "id name kind"
+REWRITE = "Write it again with `yardstick export` or `yardstick run`."
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -28,7 +32,7 @@ ModelSpec = str | UserSource
 
 @dataclass(frozen=True)
 class OptimizerSpec:
-    """All four kinds in one shape. The defaults describe the reference."""
+    """Every kind in one shape. The defaults describe the reference."""
 
     kind: str = "reference"
     algorithm: str = "adamw"
@@ -38,6 +42,7 @@ class OptimizerSpec:
     variance: str = "fp32"
     scales: str = "fp16"
     gradient_release: bool = False
+    name: str = ""
     path: str = ""
     args: Json = field(default_factory=dict)
     source: UserSource | None = None
@@ -93,53 +98,135 @@ class Probe:
     full_precision_head: bool = False
 
 
+@dataclass(frozen=True)
+class Command:
+    command: list[str]
+    files: Path | None
+    gpus: int | None
+    timeout_s: float | None
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    sha256: str
+    tokens: int
+
+
+@dataclass(frozen=True)
+class CorpusSpec:
+    vocab: int
+    train: list[Shard]
+    val: Shard
+
+
+@dataclass(frozen=True)
+class JobBudget:
+    total_s: float
+    reserve_s: float
+    min_run_s: float
+
+
+@dataclass(frozen=True)
+class Settings:
+    checkpoint_every_s: float
+    hang_timeout_s: float
+    job_budget: JobBudget | None
+    metric: Json | None = None
+
+
 class Plan:
-    """`plan.json`, with paths resolved against its folder."""
+    """`plan.json`, with paths resolved against its folder. Each part is checked when it is asked for."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.folder = self.path.parent
-        self.raw = _read(self.path)
-        self.tasks: list[Json] = self.raw["tasks"]
+        raw = self.raw = _read(self.path)
+        self.tasks: list[Json] = raw["tasks"]
+        budget = raw.get("jobBudget") and self._fill(JobBudget, raw["jobBudget"])
+        others = "format numerics name margin arms corpus corpora tasks pool_environments"
+        self.settings = self._fill(Settings, raw, others, job_budget=budget)
 
     def run(self, task: Json) -> Run:
-        return _fill(Run, task, **self._subjects(task), recipe=_fill(Recipe, task["recipe"]))
+        recipe = self._fill(Recipe, task["recipe"])
+        return self._fill(Run, task, f"{TASK_KEYS} role corpus", **self._subjects(task), recipe=recipe)
 
     def probe(self, task: Json) -> Probe:
-        return _fill(Probe, task, **self._subjects(task))
+        return self._fill(Probe, task, f"{TASK_KEYS} corpus timeout_s", **self._subjects(task))
+
+    def command(self, task: Json) -> Command:
+        files = self.folder / task["files"] if task.get("files") else None
+        return self._fill(Command, task, f"{TASK_KEYS} arm role seed repeat", files=files)
+
+    def corpus(self, task: Json) -> CorpusSpec | None:
+        """The task's own, or else the study's."""
+        raw = self.raw.get("corpora", {}).get(task["corpus"]) if "corpus" in task else self.raw.get("corpus")
+        if raw is None:
+            return None
+        *train, val = (
+            self._fill(Shard, s, path=self.folder / s["path"]) for s in [*raw["train"], raw["val"]]
+        )
+        return self._fill(CorpusSpec, raw, "description", train=train, val=val)
 
     def _subjects(self, task: Json) -> Json:
-        model, optimizer = task["model"], task["optimizer"]
-        source = self._source(optimizer) if optimizer["kind"] == "file" else None
+        model, optimizer, source = task["model"], task["optimizer"], None
+        if optimizer["kind"] not in ("reference", "flash", "named", "import", "file"):
+            raise _too_new(self.path, f"an optimizer of kind {optimizer['kind']!r}")
+        others = "requires code"
+        if optimizer["kind"] == "file":
+            source = self._source({key: optimizer[key] for key in ("file", "sha256", "factory", "args")})
+            others += " file sha256 factory"
         return {
             "model": model if isinstance(model, str) else self._source(model),
-            "optimizer": _fill(OptimizerSpec, optimizer, source=source),
+            "optimizer": self._fill(OptimizerSpec, optimizer, others, source=source),
         }
 
     def _source(self, raw: Json) -> UserSource:
-        return _fill(UserSource, raw, file=self.folder / raw["file"])
+        return self._fill(UserSource, raw, file=self.folder / raw["file"])
+
+    def _fill(self, shape: type[T], raw: Json, others: str = "", **parsed: Any) -> T:
+        """A dataclass from camelCase JSON. `others` names the known keys that it has no field for."""
+        names = {each.name for each in fields(shape)}  # type: ignore[arg-type]
+        for key in raw:
+            if snake_case(key) not in (*names, *others.split()):
+                raise _too_new(self.path, f"the key {key!r}")
+        values = {snake_case(key): value for key, value in raw.items()} | parsed
+        try:
+            return shape(**{name: value for name, value in values.items() if name in names})
+        except TypeError as error:
+            raise InputError(f"{self.path} lacks a key ({error}). {REWRITE}") from error
 
 
-def _fill(shape: type[T], raw: Json, **parsed: Any) -> T:
-    """A dataclass from camelCase JSON."""
-    values = {re.sub("[A-Z]", lambda m: "_" + m[0].lower(), key): value for key, value in raw.items()}
-    values.update(parsed)
-    names = {each.name for each in fields(shape)}  # type: ignore[arg-type]
-    return shape(**{name: value for name, value in values.items() if name in names})
+@cache
+def snake_case(key: str) -> str:
+    return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), key)
+
+
+def numerics_of(task: Json) -> int:
+    return NUMERICS["command" if task["kind"] == "command" else "pretraining"]
+
+
+def _too_new(path: Path, what: str) -> InputError:
+    cure = "Run it with the version of yardstick-kit that wrote it, or write it again with this one."
+    return InputError(f"{path} has {what}, which this version does not know. {cure}")
 
 
 def _read(path: Path) -> Json:
-    cure = "Write it again with `yardstick export` or `yardstick run`."
     try:
         raw = json.loads(path.read_text(encoding="utf-8-sig"))
-        version, names = int(raw["format"]), [str(task["name"]) for task in raw["tasks"]]
+        version, tasks = (
+            int(raw["format"]),
+            [(str(task["name"]), task["kind"], task) for task in raw["tasks"]],
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a readable plan ({error!r}). {cure}") from error
+        raise InputError(f"{path} is not a readable plan ({error!r}). {REWRITE}") from error
     if version > FORMAT:
         raise InputError(f"{path} has format {version}; this version reads {FORMAT}. Upgrade yardstick-kit.")
-    if raw.get("numerics") != NUMERICS:
-        raise InputError(f"{path} is for numerics version {raw.get('numerics')}, not {NUMERICS}. {cure}")
-    for name in names:
+    for name, kind, task in tasks:
+        if kind not in ("run", "command", "probe", "split-error"):
+            raise _too_new(path, f"a task of kind {kind!r}")
+        if (planned := raw.get("numerics")) != numerics_of(task):
+            raise InputError(f"{path} is for numerics version {planned}, not {numerics_of(task)}. {REWRITE}")
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-            raise InputError(f"{path}: the task name {name!r} is not a plain file name. {cure}")
+            raise InputError(f"{path}: the task name {name!r} is not a plain file name. {REWRITE}")
     return raw

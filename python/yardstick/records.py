@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
-from yardstick.plan import FORMAT, NUMERICS, Json
+from yardstick.plan import FORMAT, Json, numerics_of
 
 
 def to_json(value: Any) -> str:
@@ -69,7 +69,7 @@ class TaskFiles:
         _partial(self.checkpoint).unlink(missing_ok=True)
 
     def write_record(self, status: str, fields: Json) -> None:
-        head = {"format": FORMAT, "numerics": NUMERICS, "id": self.task["id"], "status": status}
+        head = {"format": FORMAT, "numerics": numerics_of(self.task), "id": self.task["id"], "status": status}
         tail = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
         with replacing(self.record) as file:
             file.write(to_json(head | fields | tail).encode() + b"\n")

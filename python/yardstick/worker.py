@@ -79,14 +79,13 @@ class Worker:
         from yardstick.workloads.pretraining.batches import Corpus
 
         self.trainer = self.trainer or Trainer(_device())
-        listed = order["corpus"]
-        *shards, val = (
-            open_shard(self.plan.folder / shard["path"]) for shard in [*listed["train"], listed["val"]]
-        )
+        listed = self.plan.corpus(files.task)
+        assert listed is not None
+        *shards, val = (open_shard(shard.path) for shard in [*listed.train, listed.val])
         run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
         every = self.plan.raw["checkpointEveryS"]
         controls = Controls(files.csv, files.checkpoint, every, lambda: self.stopping, self._report)
-        return train(self.trainer, run, Corpus(shards, val, listed["vocab"]), controls)
+        return train(self.trainer, run, Corpus(shards, val, listed.vocab), controls)
 
     def _probe(self, order: Json) -> Json:
         place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")
@@ -99,7 +98,7 @@ class Worker:
         if order["task"]["kind"] == "split-error":
             self.turn.take()
             return measure_split_error(_device())
-        vocab = order["corpus"]["vocab"] if order["corpus"] else None
+        vocab = corpus.vocab if (corpus := self.plan.corpus(order["task"])) else None
         return probe_memory(self.plan.probe(order["task"]), vocab, _device(), self.turn)
 
     def _report(self, step: int, loss: float, tokens_per_s: float | None) -> None:

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from yardstick.plan import Json
+from yardstick.supervise.redaction import is_secret
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
-SECRETS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
 
 
 def child_environment() -> dict[str, str]:
@@ -27,7 +27,7 @@ def child_environment() -> dict[str, str]:
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),  # else glibc maps and unmaps each step's tensors anew
         "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
         "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor"),
-        **{name: value for name, value in os.environ.items() if name not in SECRETS},
+        **{name: value for name, value in os.environ.items() if not is_secret(name, value)},
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         "PYTHONUNBUFFERED": "1",
     }

@@ -14,11 +14,12 @@ from yardstick.supervise.job import Job
 from yardstick.supervise.preflight import Device
 
 CHECKPOINT_GRACE_S = 120
+SETUP = ("model", "corpus", "optimizer", "recipe")
 
 
 def _worker_key(task: Json) -> str:
     """Tasks with the same key can share a worker: an arm's seeds do, probes never."""
-    shared = [task["model"], task["optimizer"], task["recipe"]] if task["kind"] == "run" else task["name"]
+    shared = [task.get(key) for key in SETUP] if task["kind"] == "run" else task["name"]
     return json.dumps(shared, sort_keys=True)
 
 
@@ -54,7 +55,7 @@ class Lane:
             self._end_child()
             self.child, self.key = Child(job.plan.path, self.device.visible), _worker_key(task)
         emit("start", task=task["name"])
-        self.child.send({"task": task, "corpus": job.plan.raw["corpus"], "time_budget_s": budget})
+        self.child.send({"task": task, "time_budget_s": budget})
         ending = self._follow(self.child, files)
         status = "ok" if files.is_done() else ending["status"]
         if task["kind"] != "run" or ending["status"] != "ok":

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from yardstick.errors import InputError
-from yardstick.plan import Json, Plan, UserSource
+from yardstick.plan import REWRITE, Json, Plan, Run, Shard, UserSource
 from yardstick.sources import read_source
 from yardstick.supervise.child import child_environment
 from yardstick.workloads.pretraining.shards import GPT2_VOCAB, check_shard
@@ -22,23 +22,27 @@ class Device:
 
 
 def check_inputs(plan: Plan, tasks: list[Json]) -> None:
-    runs = [plan.run(task) for task in tasks if task["kind"] == "run"]
-    probes = [plan.probe(task) for task in tasks if task["kind"] == "probe"]
-    for model, optimizer in [(r.model, r.optimizer) for r in runs] + [(p.model, p.optimizer) for p in probes]:
-        for source in (model, optimizer.source):
+    sources: dict[object, UserSource] = {}
+    demands: dict[Shard, tuple[int, int]] = {}  # the smallest vocabulary and longest context of its runs
+    for task in (task for task in tasks if task["kind"] in ("run", "probe")):
+        subject = plan.run(task) if task["kind"] == "run" else plan.probe(task)
+        for source in (subject.model, subject.optimizer.source):
             if isinstance(source, UserSource):
-                read_source(source)
-    if not runs:
-        return
-    corpus = plan.raw["corpus"]
-    if corpus is None:
-        raise InputError(f"{plan.path} has runs but no corpus. Write it again with `yardstick export`.")
-    fixed_vocab = any(isinstance(run.model, str) and run.model != "gpt-tiny" for run in runs)
-    vocab = min(corpus["vocab"], GPT2_VOCAB) if fixed_vocab else corpus["vocab"]
-    context = max(run.recipe.context for run in runs)
+                sources[source.file, source.sha256] = source
+        corpus = plan.corpus(task)
+        if not isinstance(subject, Run):
+            continue
+        if corpus is None:
+            raise InputError(f"{plan.path} has no corpus for {task['name']}. {REWRITE}")
+        fixed_vocab = isinstance(subject.model, str) and subject.model != "gpt-tiny"
+        vocab = min(corpus.vocab, GPT2_VOCAB) if fixed_vocab else corpus.vocab
+        for shard in (*corpus.train, corpus.val):
+            smallest, longest = demands.get(shard, (vocab, 0))
+            demands[shard] = min(smallest, vocab), max(longest, subject.recipe.context)
+    for source in sources.values():
+        read_source(source)
     with ThreadPoolExecutor(8) as threads:
-        shards = [*corpus["train"], corpus["val"]]
-        list(threads.map(lambda s: check_shard(plan.folder / s["path"], vocab, context, s["sha256"]), shards))
+        list(threads.map(lambda shard: check_shard(shard.path, *demands[shard], shard.sha256), demands))
 
 
 def find_devices() -> list[Device]:

@@ -5,7 +5,6 @@ from pathlib import Path
 import torch
 
 from yardstick.errors import InputError, describe_failure
-from yardstick.info import describe_environment
 from yardstick.optim.snapshot import checksums, restore_snapshot, take_snapshot
 from yardstick.plan import FORMAT, Json
 from yardstick.randomness import random_state, restore_random_state
@@ -35,13 +34,17 @@ def _content(trainer: Trainer, history: History) -> Json:
     return {
         "format": FORMAT,
         "init_digest": trainer.init_digest,
-        "environment": describe_environment(trainer.device, trainer.built.modules),
+        "environment": trainer.environment(),
         "model": trainer.model.state_dict(),
         "optimizer": take_snapshot(trainer.optimizer),
         "checksums": [] if trainer.spec.built_in else sorted(checksums(trainer.optimizer)),
         "history": vars(history),  # its length is the position in the data
         "random": random_state(trainer.device),
     }
+
+
+def _engine_version(environment: Json) -> Json:
+    return {name: v for name, v in environment["packages"].items() if name.startswith("yardstick ")}
 
 
 def load_checkpoint(path: Path, trainer: Trainer) -> History:
@@ -51,12 +54,14 @@ def load_checkpoint(path: Path, trainer: Trainer) -> History:
         version, there, history = content["format"], content["environment"], History(**content["history"])
     except Exception as error:
         raise UnusableCheckpoint(f"its checkpoint could not be read ({type(error).__name__})") from error
-    here = describe_environment(trainer.device, trainer.built.modules)
+    here = trainer.environment()
     if (version, there["device"]) != (FORMAT, here["device"]):
         raise InputError(
             f"{path} holds {len(history.rows)} steps made on {there['device']}, in format {version}. "
             f"Go on there, or delete it to start again on {here['device']}."
         )
+    if _engine_version(there) != _engine_version(here):
+        raise UnusableCheckpoint("its checkpoint is from another version of the engine, with other numerics")
     if there != here:
         history.notes.append(f"Its first {len(history.rows)} steps ran under other library versions.")
     trainer.init_digest = content["init_digest"]

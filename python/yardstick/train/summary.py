@@ -2,7 +2,6 @@
 
 import torch
 
-from yardstick.info import describe_environment
 from yardstick.plan import Json, Recipe, Run
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
@@ -46,5 +45,5 @@ def summarise(
         "init_digest": trainer.init_digest,
         "state_trace": history.state_trace,
         "state_error": history.state_error,
-        "environment": describe_environment(trainer.device, trainer.built.modules),
+        "environment": trainer.environment(),
     }

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 from yardstick.errors import InputError
 from yardstick.flashoptim.library import step_side_by_side
+from yardstick.info import describe_environment
 from yardstick.optim.build import build_optimizer, switch_mode
 from yardstick.optim.snapshot import with_nested
-from yardstick.plan import Run
+from yardstick.plan import Json, Run
 from yardstick.randomness import seed_everything
 from yardstick.workloads.pretraining.engines.choose import choose_engine, model_fingerprint, tensor_addresses
 from yardstick.workloads.pretraining.engines.plain import PlainEngine
@@ -98,6 +99,12 @@ class Trainer:
         self.base_rates = [(group, float(group["lr"])) for group in groups if group.get("lr") is not None]
         self.peak_rate = self.base_rates[0][1] if self.base_rates else self.recipe.lr
         switch_mode(self.optimizer, "train")
+
+    def environment(self) -> Json:
+        found = describe_environment(self.device, self.built.modules)
+        if self.engine.numerics > 1:
+            found["packages"][f"yardstick {self.engine.name}"] = str(self.engine.numerics)
+        return found
 
     def set_rate(self, factor: float) -> None:
         for group, rate in self.base_rates:

@@ -25,6 +25,7 @@ def next_token_loss(model: Callable[[Tensor], Any], tokens: Tensor) -> Tensor:
 
 class PlainEngine:
     name = "plain"
+    numerics = 1  # raise an engine's own when a change moves its numbers: two versions' runs are not pooled
     graph_bytes = 0  # a CUDA graph's activations, which the allocator counts as free after the capture
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:

@@ -1,0 +1,73 @@
+"""The plan as TypeScript writes it."""
+
+import json
+import re
+from dataclasses import fields
+
+import pytest
+from plans import REF, ROOT, run_task, write_plan, write_shard
+
+from yardstick.errors import InputError
+from yardstick.plan import FORMAT, NUMERICS, Plan, Recipe, snake_case
+from yardstick.supervise.child import child_environment
+from yardstick.supervise.preflight import check_inputs
+
+
+def check(path):
+    plan = Plan(path)
+    check_inputs(plan, plan.tasks)
+
+
+def test_the_recipe_has_the_schemas_settings_and_types():
+    schema = json.loads((ROOT.parent / "study.schema.json").read_text())["definitions"]["recipe"]
+    types = {int: "integer", float: "number", str: "string", bool: "boolean", tuple[float, float]: "array"}
+    declared = {snake_case(key): setting["type"] for key, setting in schema["properties"].items()}
+    assert {each.name: types[each.type] for each in fields(Recipe)} == declared
+
+
+def test_the_versions_are_typescripts():
+    source = (ROOT.parent / "src/core/plan.ts").read_text()
+    numerics = re.findall(r"(\w+): (\d+)", re.search(r"const NUMERICS = (.*)", source)[1])
+    assert {name: int(version) for name, version in numerics} == NUMERICS
+    assert f"const FORMAT = {FORMAT};" in source
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.parent.glob("data/*/plan.json")), ids=lambda p: p.parent.name)
+def test_recorded_plans_are_read(path):
+    plan = Plan(path)
+    readers = {"run": plan.run, "probe": plan.probe, "command": plan.command}
+    assert [(readers[t["kind"]](t), plan.corpus(t)) for t in plan.tasks if t["kind"] in readers]
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "unknown"),
+    [
+        (run_task("a", dropout=0.1), {}, "key 'dropout'"),
+        (run_task("a") | {"loraRank": 8}, {}, "key 'loraRank'"),
+        (run_task("a", REF | {"eps": 1}), {}, "key 'eps'"),
+        (run_task("a", {"kind": "magic"}), {}, "kind 'magic'"),
+        (run_task("a") | {"kind": "distil"}, {}, "kind 'distil'"),
+        (run_task("a"), {"parallel": "ddp"}, "key 'parallel'"),
+    ],
+)
+def test_what_is_unknown_is_refused(task, settings, unknown, tmp_path):
+    with pytest.raises(InputError, match=f"plan.json has .*{unknown}, which this version does not know"):
+        check(write_plan(tmp_path, [task], **settings))
+
+
+def test_each_corpus_is_checked_against_its_own_runs(tmp_path):
+    shard = write_shard(tmp_path / "own.bin", [300] * 40)
+    corpora = {"own": {"vocab": 301, "train": [shard], "val": shard}}
+    long = run_task("long", context=64)
+    check(write_plan(tmp_path, [long, run_task("a") | {"corpus": "own"}], corpora=corpora))
+    with pytest.raises(InputError, match=r"own\.bin has 40 tokens"):
+        check(write_plan(tmp_path, [long | {"corpus": "own"}], corpora=corpora))
+
+
+def test_a_worker_gets_no_secret(monkeypatch):
+    secrets = ("HF_TOKEN", "WANDB_API_KEY", "AWS_SECRET_ACCESS_KEY", "db_password")
+    for name in (*secrets, "TOKENIZERS_PARALLELISM"):
+        monkeypatch.setenv(name, "long-enough")
+    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+    assert not set(secrets) & set(child_environment())
+    assert {"TOKENIZERS_PARALLELISM", "HF_HUB_DISABLE_IMPLICIT_TOKEN"} <= set(child_environment())
