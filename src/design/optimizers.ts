@@ -31,6 +31,12 @@ function imported(path: string, requirement: string): BuiltIn {
   return { kind: "import", path, args: {}, weights: "fp32", requires: [requirement] };
 }
 
+/** Python's `optim/named.py` sets these up. */
+function named(name: string, requires: string[] = [], weights: "fp32" | "bf16" = "fp32"): [string, BuiltIn] {
+  return [name, { kind: "named", name, args: {}, weights, requires }];
+}
+
+const TORCHAO = "torchao==0.18.0";
 const PORTABLE: FlashOptimizer = { ...FLASH, implementation: "portable" };
 
 /** These settings are part of recorded runs' identities: add a name rather than change one. */
@@ -44,5 +50,11 @@ export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
   ...memoryVariants("lion", "lion_"),
   ...memoryVariants("sgd", "sgd_"),
   ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", "bitsandbytes==0.50.2")],
-  ["torchao", imported("torchao.optim.AdamW8bit", "torchao==0.18.0")],
+  ["torchao", imported("torchao.optim.AdamW8bit", TORCHAO)],
+  named("torchao_4bit", [TORCHAO]),
+  named("muon"),
+  named("adafactor"),
+  named("soap", ["pytorch-optimizer==4.1.0"]),
+  named("schedule_free", ["schedulefree==1.4.1"]),
+  named("kahan", ["torch-optimi==0.3.3"], "bf16"),
 ]);

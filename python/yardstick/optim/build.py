@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import nn
@@ -11,6 +11,9 @@ from yardstick.errors import InputError
 from yardstick.flashoptim.library import build_library_optimizer, library_covers
 from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.info import has_bf16
+from yardstick.optim.combined import Combined
+from yardstick.optim.combined import switch_mode as switch_mode
+from yardstick.optim.named import NAMED
 from yardstick.plan import Json, OptimizerSpec, Recipe
 from yardstick.sources import load_factory
 
@@ -20,6 +23,7 @@ class BuiltOptimizer:
     optimizer: torch.optim.Optimizer
     implementation: str
     modules: tuple[str, ...] = ()  # whose versions the record should hold
+    constant_schedule: bool = False  # it takes the place of the learning rate's decay
 
 
 def parameter_groups(model: nn.Module, weight_decay: float) -> list[Json]:
@@ -42,6 +46,8 @@ def build_optimizer(
         return BuiltOptimizer(
             _checked(load_factory(spec.source)(model, **{"lr": lr, **spec.source.args}), label), label
         )
+    if spec.kind == "named":
+        return _named_optimizer(model, groups, spec, replace(recipe, betas=betas))
     if spec.kind == "import":
         imported = _import_optimizer(groups, spec, {"lr": lr, "betas": betas})
         return BuiltOptimizer(imported, spec.path, tuple({spec.path.split(".")[0]} - {"torch"}))
@@ -58,6 +64,21 @@ def build_optimizer(
     if spec.gradient_release:
         portable.release_gradients()
     return BuiltOptimizer(portable, "portable")
+
+
+def _named_optimizer(
+    model: nn.Module, groups: list[Json], spec: OptimizerSpec, recipe: Recipe
+) -> BuiltOptimizer:
+    if (named := NAMED.get(spec.name)) is None:
+        raise InputError(f"This version has no optimizer named {spec.name!r}. Upgrade yardstick-kit.")
+    try:
+        optimizer = _checked(named.build(model, groups, recipe, **spec.args), spec.name)
+    except ImportError as error:
+        raise InputError(
+            f"The optimizer {spec.name} cannot be imported ({error}). "
+            f"Run `pip install {' '.join(named.packages)}` in this Python."
+        ) from error
+    return BuiltOptimizer(optimizer, named.implementation, named.packages, named.constant_schedule)
 
 
 def _import_optimizer(groups: list[Json], spec: OptimizerSpec, offered: Json) -> torch.optim.Optimizer:
@@ -85,13 +106,14 @@ def _import_optimizer(groups: list[Json], spec: OptimizerSpec, offered: Json) ->
     return optimizer
 
 
-def _checked(optimizer: object, label: str) -> torch.optim.Optimizer:
-    if not isinstance(optimizer, torch.optim.Optimizer):
-        raise InputError(f"{label} gave {type(optimizer).__name__}. Return a torch.optim.Optimizer.")
-    return optimizer
-
-
-def switch_mode(optimizer: torch.optim.Optimizer, mode: str) -> None:
-    """Schedule-free optimizers keep other weights for evaluation than for training."""
-    if callable(switch := getattr(optimizer, mode, None)):
-        switch()
+def _checked(made: object, label: str) -> torch.optim.Optimizer:
+    parts = list(made) if isinstance(made, list | tuple) and made else [made]
+    for part in parts:
+        if not isinstance(part, torch.optim.Optimizer):
+            raise InputError(
+                f"{label} gave {type(part).__name__}. Return a torch.optim.Optimizer, or a list of them."
+            )
+    owned = [{p for group in part.param_groups for p in group["params"]} for part in parts]
+    if sum(map(len, owned)) > len(set().union(*owned)):
+        raise InputError(f"{label} gave two optimizers that update the same parameter. Give each to one.")
+    return parts[0] if len(parts) == 1 else Combined(parts)

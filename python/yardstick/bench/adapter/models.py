@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from yardstick.optim.build import parameter_groups
 from yardstick.plan import Json
 from yardstick.workloads.pretraining.models import gpt
+from yardstick.workloads.pretraining.models.build import initial_distribution
 
 
 @dataclass
@@ -24,7 +25,7 @@ class GPT(nn.Module):
         super().__init__()
         self.body = gpt.Gpt(replace(size.config, positions=size.ctx))
         for name, parameter in self.body.named_parameters():
-            nn.init.normal_(parameter, *self.body.initial_distribution(name))
+            nn.init.normal_(parameter, *initial_distribution(name, size.config.layers))
 
     def forward(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.body(inputs)

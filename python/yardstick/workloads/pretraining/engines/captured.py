@@ -13,6 +13,7 @@ from yardstick.workloads.pretraining.engines.gpt_pass import GptPass
 from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
 from yardstick.workloads.pretraining.engines.precision import training_precision
 from yardstick.workloads.pretraining.kernels.clip import clip_flat
+from yardstick.workloads.pretraining.kernels.mlp import TILE_ROWS
 from yardstick.workloads.pretraining.models.gpt import Gpt
 
 
@@ -67,6 +68,11 @@ class KernelEngine(PlainEngine):
     def held_out_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
         self.gpt.flat.refresh_operands()
         return [self.gpt.held_out_loss(batch) for batch in batches]
+
+
+def kernel_engine(model: nn.Module, recipe: Recipe) -> KernelEngine | None:
+    """None for a model or a context that the kernels do not cover."""
+    return KernelEngine(model, recipe) if type(model) is Gpt and recipe.context % TILE_ROWS == 0 else None
 
 
 class CompiledEngine(PlainEngine):

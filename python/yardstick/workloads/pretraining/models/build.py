@@ -1,4 +1,4 @@
-"""A model with its seed's fp32 initial weights. They are drawn on the CPU, so every card gets the same."""
+"""A model with its seed's fp32 initial weights. They are drawn on the CPU, so every GPU gets the same."""
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +12,13 @@ from yardstick.errors import InputError
 from yardstick.plan import ModelSpec, UserSource
 from yardstick.randomness import seed_everything
 from yardstick.sources import load_factory
-from yardstick.workloads.pretraining.models.gpt import SIZES, Gpt
+from yardstick.workloads.pretraining.models import gpt, llama
+from yardstick.workloads.pretraining.models.gpt import Gpt, GptConfig
+from yardstick.workloads.pretraining.models.llama import Llama, LlamaConfig
 from yardstick.workloads.pretraining.models.resnet import ResNet50
 from yardstick.workloads.pretraining.shards import GPT2_VOCAB
 
+SIZES: dict[str, GptConfig] = {**gpt.SIZES, **llama.SIZES}
 PIECE = 1 << 22  # values that one thread draws or hashes at a time
 
 
@@ -24,10 +27,10 @@ def model_name(spec: ModelSpec) -> str:
 
 
 def model_vocab(spec: ModelSpec, corpus_vocab: int | None) -> int:
-    """The tiny size and users' models follow the corpus; the standard sizes keep GPT-2's vocabulary."""
+    """The tiny sizes and users' models follow the corpus; the standard sizes keep GPT-2's vocabulary."""
     if isinstance(spec, UserSource):
         return corpus_vocab or GPT2_VOCAB
-    return corpus_vocab if spec == "gpt-tiny" and corpus_vocab else SIZES[spec].vocab
+    return corpus_vocab if spec.endswith("-tiny") and corpus_vocab else SIZES[spec].vocab
 
 
 def build_model(spec: ModelSpec, corpus_vocab: int | None, context: int, seed: int) -> nn.Module:
@@ -40,22 +43,34 @@ def build_model(spec: ModelSpec, corpus_vocab: int | None, context: int, seed: i
         if not isinstance(model, nn.Module):
             raise InputError(f"{spec.file}: {spec.factory} gave {type(model).__name__}. Return an nn.Module.")
         return model.float().train()
+    config = replace(SIZES[spec], vocab=vocab, positions=max(context, SIZES[spec].positions))
     with torch.device("meta"):
-        gpt = Gpt(replace(SIZES[spec], vocab=vocab, positions=max(context, SIZES[spec].positions)))
-    gpt.load_state_dict({name: torch.empty(p.shape) for name, p in gpt.named_parameters()}, assign=True)
-    _initialise(gpt, seed)
-    return gpt
+        ours = Llama(config) if isinstance(config, LlamaConfig) else Gpt(config)
+    ours.load_state_dict({name: torch.empty(p.shape) for name, p in ours.named_parameters()}, assign=True)
+    _initialise(ours, seed)
+    return ours
+
+
+def initial_distribution(name: str, layers: int) -> tuple[float, float]:
+    """The mean and standard deviation of a parameter's initial values: GPT-2's rule, for both families."""
+    if name.endswith("bias"):
+        return 0.0, 0.0
+    if name.endswith("norm.weight"):
+        return 1.0, 0.0
+    feeds_residual = name.endswith("_out.weight")
+    return 0.0, 0.02 / (2 * layers) ** 0.5 if feeds_residual else 0.02
 
 
 def _pieces(model: nn.Module) -> list[tuple[str, Tensor]]:
     return [(name, piece) for name, p in model.named_parameters() for piece in p.data.flatten().split(PIECE)]
 
 
-def _initialise(model: Gpt, seed: int) -> None:
+def _initialise(model: Gpt | Llama, seed: int) -> None:
     def fill(numbered: tuple[int, tuple[str, Tensor]]) -> None:
         index, (name, piece) = numbered
         own_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0])
-        piece.normal_(*model.initial_distribution(name), generator=torch.Generator().manual_seed(own_seed))
+        generator = torch.Generator().manual_seed(own_seed)
+        piece.normal_(*initial_distribution(name, model.config.layers), generator=generator)
 
     with ThreadPoolExecutor() as threads:
         list(threads.map(fill, enumerate(_pieces(model))))

@@ -66,12 +66,3 @@ class Gpt(nn.Module):
         for block in self.blocks:
             x = block(x)
         return F.linear(self.final_norm(x), self.tokens)
-
-    def initial_distribution(self, name: str) -> tuple[float, float]:
-        """The mean and standard deviation of a parameter's initial values."""
-        if name.endswith("bias"):
-            return 0.0, 0.0
-        if name.endswith("norm.weight"):
-            return 1.0, 0.0
-        feeds_residual = name.endswith("_out.weight")
-        return 0.0, 0.02 / (2 * self.config.layers) ** 0.5 if feeds_residual else 0.02

@@ -1,0 +1,73 @@
+"""Muon, with the arithmetic of `torch.optim.Muon` and one Newton-Schulz iteration for each shape."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from yardstick.info import has_bf16
+from yardstick.plan import Json
+
+ITERATIONS = 5
+A, B, C = 3.4445, -4.7750, 2.0315  # of the quintic, from https://kellerjordan.github.io/posts/muon/
+SMALLEST_NORM = 1e-7
+
+
+def hidden_matrices(model: nn.Module) -> list[Tensor]:
+    """The submodules' trained matrices, without embeddings and the last layer as wide as the vocabulary."""
+    embeddings = [module for module in model.modules() if isinstance(module, nn.Embedding)]
+    vocab = max((embedding.num_embeddings for embedding in embeddings), default=None)
+    heads = [m for m in model.modules() if isinstance(m, nn.Linear) and m.out_features == vocab]
+    outer = {p for module in (model, *embeddings, *heads[-1:]) for p in module.parameters(recurse=False)}
+    return [p for p in model.parameters() if p.dim() == 2 and p.requires_grad and p not in outer]
+
+
+def orthogonalize(updates: Tensor) -> Tensor:
+    """For bf16 (matrices, rows, columns). Without bf16 hardware, each product is made in fp32 and rounded."""
+    dtype = torch.bfloat16 if has_bf16(updates.device) else torch.float32
+
+    def product(base: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float = 1.0) -> Tensor:
+        return torch.baddbmm(
+            base.to(dtype), left.to(dtype), right.to(dtype), beta=beta, alpha=alpha
+        ).bfloat16()
+
+    tall = updates.shape[1] > updates.shape[2]
+    x = updates.mT if tall else updates
+    x = x / torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True).clamp(min=SMALLEST_NORM)
+    for _ in range(ITERATIONS):
+        gram = product(x.new_zeros(()), x, x.mT, beta=0.0)
+        x = product(x, product(gram, gram, gram, B, C), x, A)
+    return x.mT if tall else x
+
+
+class Muon(torch.optim.Optimizer):
+    """With Nesterov momentum. Updates are scaled to AdamW's size, so that its learning rate carries over."""
+
+    def __init__(
+        self, params: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.95
+    ) -> None:
+        super().__init__(params, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    if not self.state[parameter]:
+                        self.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+                    by_shape[parameter.shape].append(parameter)
+            for parameters in by_shape.values():
+                self._step_shape(parameters, group)
+
+    def _step_shape(self, parameters: list[Tensor], group: Json) -> None:
+        shape, momentum = parameters[0].shape, group["momentum"]
+        decay, step_size = 1 - group["lr"] * group["weight_decay"], group["lr"] * 0.2 * max(shape) ** 0.5
+        updates = parameters[0].new_empty(len(parameters), *shape, dtype=torch.bfloat16)
+        for parameter, update in zip(parameters, updates, strict=True):
+            assert parameter.grad is not None
+            average = self.state[parameter]["momentum_buffer"].lerp_(parameter.grad, 1 - momentum)
+            update.copy_(parameter.grad.lerp(average, momentum))
+        for parameter, update in zip(parameters, orthogonalize(updates), strict=True):
+            parameter.mul_(decay).add_(update, alpha=-step_size)
