@@ -11,6 +11,8 @@ const READ_FAULTS: Record<string, string> = {
 const WRITE_FAULTS: Record<string, string> = {
   ENOSPC: "the disk is full. Free some space, or choose",
   EDQUOT: "the disk quota is used up. Free some space, or choose",
+  EFBIG: "the file would pass the limit on size. Raise `ulimit -f`, or choose",
+  EISDIR: "a folder has that name. Choose",
   EACCES: "permission is denied. Choose",
   EPERM: "permission is denied. Choose",
   EROFS: "the file system is read-only. Choose",

@@ -1,25 +1,80 @@
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
+/** Every file that we keep is written here, so that a full disk or a kill leaves the old one whole. */
+
+import { randomUUID } from "node:crypto";
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  copyFileSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 import { refuseUnwritable } from "./faults";
+import { isFile } from "./places";
 import { readIfPresent } from "./read";
 
-/** Makes `file`'s folder and calls `write`. What the user can cure becomes an InputError. */
-export function writeInto(file: string, write: () => void): void {
+/** Makes `file`'s folder and calls `write`. What the user can cure becomes an InputError that names `setting`. */
+export function writeInto(file: string, write: () => void, setting = "--out"): void {
   try {
     mkdirSync(dirname(file), { recursive: true });
     write();
   } catch (error) {
-    refuseUnwritable(file, "--out")(error);
+    refuseUnwritable(file, setting)(error);
   }
 }
 
-/** Writes atomically, and not at all if the file has this content already. */
-export function writeIfChanged(file: string, content: string | Buffer): void {
-  if (readIfPresent(file)?.equals(Buffer.from(content))) return;
-  writeInto(file, () => writeFileAtomic.sync(file, content));
+/**
+ * Has `fill` write a new file, which takes the place and mode of the old one once it is on the disk.
+ * write-file-atomic and atomically both take a short write for a whole one.
+ */
+function replace(file: string, fill: (partial: string) => void): void {
+  const old = statSync(file, { throwIfNoEntry: false });
+  // A pipe or a device, such as /dev/stdout, cannot be replaced.
+  if (old && !old.isFile()) {
+    fill(file);
+    return;
+  }
+  const target = old ? realpathSync(file) : file;
+  const partial = join(dirname(target), `.${randomUUID()}.partial`);
+  try {
+    fill(partial);
+    sync(partial);
+    if (old && statSync(partial).mode !== old.mode) chmodSync(partial, old.mode);
+    renameSync(partial, target);
+  } finally {
+    rmSync(partial, { force: true });
+  }
+}
+
+/** A network file system may report a full disk only now. */
+function sync(file: string): void {
+  const descriptor = openSync(file, "r");
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Writes all or nothing, and nothing if the file has this content already. */
+export function writeIfChanged(file: string, content: string | Buffer, setting?: string): void {
+  if (isFile(file) && readIfPresent(file)?.equals(Buffer.from(content))) return;
+  writeInto(file, () => replace(file, (partial) => writeFileSync(partial, content)), setting);
 }
 
 export function writeJson(file: string, value: unknown): void {
   writeIfChanged(file, `${JSON.stringify(value, null, 2)}\n`);
+}
+
+/** Copies all or nothing. */
+export function copyWhole(source: string, file: string, setting?: string): void {
+  const copy = (partial: string) => copyFileSync(source, partial, constants.COPYFILE_FICLONE);
+  writeInto(file, () => replace(file, copy), setting);
 }
