@@ -8,6 +8,8 @@ from importlib import metadata
 
 import torch
 
+from yardstick.errors import InputError
+from yardstick.gpu import choose_build, compiler_fault, list_gpus, pip_arguments
 from yardstick.plan import Json
 
 OPTIONAL_PACKAGES = ("triton", "flashoptim", "bitsandbytes", "torchao")
@@ -50,11 +52,57 @@ def describe_environment(device: torch.device, modules: Iterable[str] = ()) -> J
     return {"device": name, **_interpreter(), "packages": packages}
 
 
+def _try_gpus() -> list[Json]:
+    """Computes on one GPU of each kind: torch calls a GPU available even if it has no code for it."""
+    torch.cuda.init()
+    gpus = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
+    for index in {gpu.name: index for index, gpu in enumerate(gpus)}.values():
+        ones = torch.ones(8, 8, device=f"cuda:{index}")
+        if (ones @ ones).sum().item() != 8**3:
+            raise RuntimeError("a matrix product came out wrong")
+    return [{"name": gpu.name, "memory_bytes": gpu.total_memory, "bf16": gpu.major >= 8} for gpu in gpus]
+
+
+def _cure() -> str:
+    try:
+        gpus = list_gpus()
+        build = choose_build(gpus)
+    except InputError as error:
+        return str(error)
+    on_cpu = "To train on the CPU, set CUDA_VISIBLE_DEVICES=-1."
+    if not gpus:
+        return (
+            "nvidia-smi shows no GPU. An NVIDIA GPU needs its driver and a CUDA build of torch, "
+            f"and an AMD GPU a ROCm build (name its interpreter in YARDSTICK_PYTHON). {on_cpu}"
+        )
+    if torch.version.cuda == build.cuda:
+        return (
+            f"This build suits {gpus[0]}, so see in nvidia-smi whether the GPU is full or reserved. {on_cpu}"
+        )
+    pinned = f"torch=={torch.__version__.split('+')[0]}"
+    install = " ".join(["pip install --force-reinstall", *(pip_arguments(build, pinned) or [pinned])])
+    return (
+        f"{gpus[0]} needs a CUDA {build.cuda} build: {sys.executable} -m {install} "
+        f"(for Yardstick's own environment on Slurm, set YARDSTICK_CUDA={build.cuda} instead). {on_cpu}"
+    )
+
+
 def describe_machine() -> Json:
-    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    cards = [torch.cuda.get_device_properties(index) for index in range(count)]
-    devices = [{"name": c.name, "memory_bytes": c.total_memory, "bf16": c.major >= 8} for c in cards]
-    return {**_interpreter(), "devices": devices, "packages": package_versions(OPTIONAL_PACKAGES)}
+    """`fault` says why `devices` is empty and how to cure that, for a caller that expected a GPU."""
+    devices, fault = [], None
+    try:
+        devices = _try_gpus()
+    except Exception as error:  # torch raises several kinds, AssertionError among them
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        fault = f"A GPU is expected, but torch {torch.__version__} cannot use one ({cause}). {_cure()}"
+    return {
+        **_interpreter(),
+        "rocm": torch.version.hip,
+        "devices": devices,
+        "fault": fault,
+        "compiler_fault": compiler_fault(),
+        "packages": package_versions(OPTIONAL_PACKAGES),
+    }
 
 
 if __name__ == "__main__":

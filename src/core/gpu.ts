@@ -1,10 +1,13 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { packagePath } from "./paths";
 
-/** Linux and WSL. */
-const DRIVER_FILES = ["/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so"];
+/** Each vendor's driver files, and the values of `CUDA_VISIBLE_DEVICES` that hide all GPUs. Python reads it too. */
+const RULE: Record<"nvidia" | "amd" | "hiddenBy", string[]> = JSON.parse(
+  readFileSync(packagePath("python", "yardstick", "gpu.json"), "utf8"),
+);
 
-/** Whether this machine offers an NVIDIA GPU. It starts no process, so a notebook cell may call it at once. */
-export function hasGpu(): boolean {
-  const isHidden = ["", "-1"].includes(process.env.CUDA_VISIBLE_DEVICES ?? "all");
-  return !isHidden && DRIVER_FILES.some((file) => existsSync(file));
+/** Whether this machine offers such a GPU. It starts no process, so a notebook cell may call it at once. */
+export function hasGpu(vendor: "nvidia" | "amd" = "nvidia"): boolean {
+  const isHidden = RULE.hiddenBy.includes(process.env.CUDA_VISIBLE_DEVICES ?? "all");
+  return !isHidden && RULE[vendor].some((file) => existsSync(file));
 }
