@@ -84,7 +84,7 @@ describe("buildCorpus", () => {
     expect(readdirSync(out).sort()).toEqual(["corpus.json", "train_000001.bin", "val.bin"]);
   });
 
-  it("reads a hub data set's files, with one of them held out", async () => {
+  it("reads a hub dataset's files, with one of them held out", async () => {
     const hub = new FakeHub();
     await hub.start();
     hub.commit("lab/text", {

@@ -11,23 +11,22 @@ import { GPT2_VOCAB } from "./source";
 import { sizeOnDisk, type TextFormat } from "./text/documents";
 import { findInputs } from "./text/inputs";
 import type { DocumentUnit } from "./text/plain";
-import { Split } from "./text/split";
-import { type Input, tokenise } from "./text/tokenise";
+import { type Input, Split, tokenise } from "./text/tokenise";
 import { CORPUS_FILE, DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
 
 export interface BuildCorpusOptions extends Watch {
   /** The folder for the shards and `corpus.json`. A study names it as its `corpus`. */
   out: string;
-  /** A hub data set, `owner/name`, in which the files lie. Without it they are local. */
+  /** A hub dataset, `owner/name`, in which the files lie. Without it they are local. */
   dataset?: string;
-  /** The data set's branch, tag or commit. Default: `main`. */
+  /** The dataset's branch, tag or commit. Default: `main`. */
   revision?: string;
   /** Files to hold out whole, in place of a split. */
   val?: string[];
   /** The share of the documents to hold out, from 0 to 1. Default: 0.02. */
   valShare?: number;
-  /** The JSON key or Parquet column with the text. Default: `text`. */
-  field?: string;
+  /** The JSON key or Parquet column with the text. Several are joined by line ends. Default: `text`. */
+  field?: string | string[];
   /** Default: by content and name. */
   format?: TextFormat;
   /** What a document is in plain text. Default: a file, or a paragraph when there is only one file. */
@@ -66,7 +65,7 @@ export async function buildCorpus(files: string[], options: BuildCorpusOptions):
   };
   return withLock(join(out, ".lock"), options, async () => {
     await refuseToReplace(out, options);
-    const reading = { field, format, documents };
+    const reading = { fields: [...new Set([field].flat())], format, documents };
     return writeCorpus(out, layout, async (sink) => {
       const split = new Split(options.val?.length ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE));
       await tokenise(inputs, reading, split, sink, options);
@@ -109,7 +108,7 @@ function splitAgain(split: Split, inputs: Input[]): Split {
   if (!evened) {
     throw new InputError(
       `${inputs[0]?.file} gives only one distinct document, so none can be held out. ` +
-        "Use --documents paragraph or --documents line, or name held-out files with --val.",
+        "Use --documents paragraph or --documents line, or name validation files with --val.",
     );
   }
   if (inputs.every(({ size }) => size !== undefined)) return evened;

@@ -13,7 +13,7 @@ import { DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
 /** Raise the number when a change here gives other shards. */
 const CACHE_NAME = "sotu-1";
 const VOCAB = 2048;
-/** Every tenth address, so that the held-out text spans the same centuries as the rest. */
+/** Every tenth address, so that the validation text spans the same centuries as the rest. */
 const HOLD_OUT_EVERY = 10;
 const DESCRIPTION = "State of the Union addresses, 1790 to 2021, in the first 2,048 tokens of GPT-2's BPE";
 

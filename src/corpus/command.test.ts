@@ -20,9 +20,25 @@ it("reads a pipe, and prints its counts or its manifest", async () => {
   const files = [put(cwd, "train.txt", "One.\n\nTwo."), "--val", put(cwd, "val.txt", "Three.")];
   expect((await yardstick(["corpus", ...files, "--out", "b"], { cwd })).stdout.split("\n")).toEqual([
     "Training: 1 document, 7 tokens, 1 shard",
-    "Held out: 1 document, 3 tokens",
+    "Validation: 1 document, 3 tokens",
     `In study.json: "corpus": ${JSON.stringify(join(cwd, "b"))}`,
   ]);
+});
+
+it("joins the fields of a repeated --field", async () => {
+  const cwd = sandbox();
+  const build = async (rows: string, ...flags: string[]) => {
+    const args = ["corpus", ...flags, put(cwd, "a.jsonl", rows), "--val-share", "0", "--out", "a", "--force"];
+    return JSON.parse((await yardstick([...args, "--json"], { cwd })).stdout);
+  };
+  const joined = await build(
+    '{"b": "Yes.", "a": "Is it?"}\n{"a": null, "b": "No."}',
+    "--field",
+    "a",
+    "--field",
+    "b",
+  );
+  expect(joined).toEqual(await build('{"text": "Is it?\\nYes."}\n{"text": "No."}'));
 });
 
 it("exits with 2 on bad input", async () => {

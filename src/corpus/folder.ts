@@ -48,7 +48,7 @@ export async function openFolder(folder: string, watch: Watch): Promise<Corpus> 
   return corpusOf(paths, { description: `the shards in ${basename(folder)}`, vocab: GPT2_VOCAB }, watch);
 }
 
-/** Checks and hashes shards. The first is the held-out one. */
+/** Checks and hashes shards. The first is the validation one. */
 export async function corpusOf(
   paths: string[],
   { description, vocab }: Pick<Corpus, "description" | "vocab">,
@@ -56,12 +56,12 @@ export async function corpusOf(
 ): Promise<Corpus> {
   const shards = await inspectShards(paths, watch);
   const [val, ...train] = shards;
-  if (!val) throw new Error("A corpus needs a held-out shard.");
+  if (!val) throw new Error("A corpus needs a validation shard.");
   const leak = train.find((shard) => shard.sha256 === val.sha256);
   if (leak) {
     throw new InputError(
-      `The training shard ${leak.path} has the same tokens as the held-out shard ${val.path}, ` +
-        "so held-out loss would mean nothing. Take it out of `train`.",
+      `The training shard ${leak.path} has the same tokens as the validation shard ${val.path}, ` +
+        "so validation loss would mean nothing. Take it out of `train`.",
     );
   }
   const twice = train.find((shard, i) => paths.indexOf(shard.path, 1) !== i + 1);
@@ -73,7 +73,7 @@ async function openListed(folder: string, watch: Watch): Promise<Corpus> {
   const manifest = readManifest(folder);
   if (!manifest.val || manifest.train.length === 0) {
     throw new InputError(
-      `${folder} has no ${manifest.val ? "training" : "held-out"} text, and a study needs both. ` +
+      `${folder} has no ${manifest.val ? "training" : "validation"} text, and a study needs both. ` +
         "Make it again with a --val-share between 0 and 1.",
     );
   }

@@ -1,9 +1,9 @@
 import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { mkdir, readFile, stat } from "node:fs/promises";
-import { basename, dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
+import { readFile, stat } from "node:fs/promises";
+import { basename } from "node:path";
 import { cachePath } from "../core/paths";
+import { writeIfPossible } from "../files/write";
 import type { Watch } from "./progress";
 
 /** A file's SHA-256. It is read again only when its size or modification time has changed. */
@@ -15,8 +15,7 @@ export async function sha256Of(file: string, watch: Watch = {}): Promise<string>
   if (/^[0-9a-f]{64}$/.test(known)) return known;
 
   const sha256 = await digest(file, createHash("sha256"), Number(size), watch);
-  // A read-only cache costs time and nothing else.
-  await remember(note, sha256).catch(() => {});
+  writeIfPossible(note, sha256);
   return sha256;
 }
 
@@ -34,9 +33,4 @@ async function digest(file: string, hash: Hash, total: number, watch: Watch): Pr
     watch.onProgress?.({ message: `checking ${basename(file)}`, done, total });
   }
   return hash.digest("hex");
-}
-
-async function remember(note: string, sha256: string): Promise<void> {
-  await mkdir(dirname(note), { recursive: true });
-  await writeFileAtomic(note, sha256, { fsync: false });
 }

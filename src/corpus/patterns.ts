@@ -3,6 +3,7 @@ import { readdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { InputError } from "../core/errors";
+import { globMatcher } from "../files/glob";
 
 const RANGE = /\{(\d+)\.\.(\d+)\}/;
 const MAX_NAMES = 100_000;
@@ -28,9 +29,9 @@ export function hasWildcard(name: string): boolean {
 
 /** The names that `*` and `?` match, sorted by code unit so that every machine agrees on the order. */
 export function matchNames(pattern: string, names: string[]): string[] {
-  const escaped = pattern.replace(/[.+^${}()|[\]\\]/g, "\\$&");
-  const expression = new RegExp(`^${escaped.replace(/\*+/g, "[^/]*").replaceAll("?", "[^/]")}$`);
-  return names.filter((name) => expression.test(name) && !basename(name).startsWith(".")).sort();
+  const [matches, depth] = [globMatcher(pattern), pattern.split("/").length];
+  const isCandidate = (name: string) => name.split("/").length === depth && !basename(name).startsWith(".");
+  return names.filter((name) => isCandidate(name) && matches(name)).sort();
 }
 
 /** Absolute paths for local names and patterns. A wildcard may stand in the file name only. */

@@ -71,7 +71,7 @@ describe("the user's shards", () => {
     ["it has 0 bytes", Buffer.alloc(0)],
     ["gunzip", gzipSync(shardBytes(50))],
     ["git lfs pull", Buffer.from("version https://git-lfs.github.com/spec/v1\n")],
-    ["same tokens as the held-out shard", shardBytes(100, 99)],
+    ["same tokens as the validation shard", shardBytes(100, 99)],
   ])("are refused with: %s", async (cause, bytes) => {
     const path = put(baseDir, "train.bin", bytes);
     const failure = await prepareCorpus({ train: path, val: "val.bin" }, { baseDir }).catch((error) => error);

@@ -20,7 +20,7 @@ export async function prepareCorpus(source: CorpusSource, options: PrepareOption
 
   const [val = [], train = []] = await locate(source, options);
   if (val.length !== 1) {
-    throw new InputError(`The held-out shard ${source.val} matches ${val.length} files. Name one.`);
+    throw new InputError(`The validation shard ${source.val} matches ${val.length} files. Name one.`);
   }
   const description = source.description ?? describe(source, train);
   return corpusOf([...val, ...train], { description, vocab: source.vocab ?? GPT2_VOCAB }, options);

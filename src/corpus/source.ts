@@ -11,14 +11,14 @@ export const HUB_REPO = /^(?!.*(?:--|\.\.))\w[\w.-]*\/\w[\w.-]*$/;
 const NamedShards = z.strictObject({
   dataset: z
     .string()
-    .regex(HUB_REPO, "must be a hub data set's owner/name, such as kjj0/fineweb10B-gpt2")
+    .regex(HUB_REPO, "must be a hub dataset's owner/name, such as kjj0/fineweb10B-gpt2")
     .optional()
-    .describe("The Hugging Face data set that holds the shards. Without it they are local files."),
-  revision: z.string().min(1).optional().describe("The data set's branch, tag or commit. Default: main."),
+    .describe("The Hugging Face dataset that holds the shards. Without it they are local files."),
+  revision: z.string().min(1).optional().describe("The dataset's branch, tag or commit. Default: main."),
   train: z
     .union([z.string().min(1), z.array(z.string().min(1)).min(1)])
     .describe("Training shards. A name may hold `*`, `?` or a range such as `{000001..000100}`."),
-  val: z.string().min(1).describe("The held-out shard."),
+  val: z.string().min(1).describe("The validation shard."),
   description: z.string().min(1).optional().describe("What the text is, for the report."),
   vocab: z.int().min(2).max(65_536).optional().describe("Token ids are below this. Default: 50257."),
 });

@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import { encode } from "gpt-tokenizer/encoding/gpt2";
 import { expect, it } from "vitest";
-import { PieceCache } from "./piece-cache";
-import { createTokenizer } from "./tokenizer";
+import { createTokenizer, PieceCache } from "./tokenizer";
 
 it("gives any text the tokens that the library's own encoder does", () => {
   const tokenizer = createTokenizer(50_257);

@@ -1,7 +1,7 @@
 import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { FORMAT } from "../core/plan";
+import { writeJson } from "../files/write";
 import { MANIFEST, type Manifest } from "./folder";
 import type { Watch } from "./progress";
 import { inspectShards, MAX_SHARD_TOKENS } from "./shard";
@@ -101,7 +101,7 @@ async function writeShards(
 /** The manifest goes first: if this is cut short, its hashes expose a mix of old and new shards. */
 async function publish(scratch: string, folder: string, manifest: Manifest): Promise<void> {
   const old = (await readdir(folder)).filter((name) => CORPUS_FILE.test(name) && name !== MANIFEST);
-  await writeFileAtomic(join(folder, MANIFEST), `${JSON.stringify(manifest, null, 2)}\n`);
+  writeJson(join(folder, MANIFEST), manifest);
   for (const name of old) await rm(join(folder, name));
   for (const name of await readdir(scratch)) await rename(join(scratch, name), join(folder, name));
 }

@@ -16,6 +16,8 @@ const WRITE_FAULTS: Record<string, string> = {
   EACCES: "permission is denied. Choose",
   EPERM: "permission is denied. Choose",
   EROFS: "the file system is read-only. Choose",
+  // Node's recursive mkdir hides EROFS behind this.
+  "mkdir ENOENT": "its folder cannot be made, as the file system is read-only or a link is broken. Choose",
   EEXIST: "a file stands where a folder is needed. Choose",
   ENOTDIR: "a file stands where a folder is needed. Choose",
 };
@@ -32,7 +34,8 @@ export function unreadable(path: string, error: unknown): unknown {
 /** For `catch`: turns a failure to write into a refusal. `setting` is what chooses the place. */
 export function refuseUnwritable(path: string, setting: string): (error: unknown) => never {
   return (error) => {
-    const fault = WRITE_FAULTS[codeOf(error)];
+    const { code, syscall } = Object(error) as NodeJS.ErrnoException;
+    const fault = WRITE_FAULTS[`${syscall} ${code}`] ?? WRITE_FAULTS[codeOf(error)];
     if (!fault) throw error;
     throw new InputError(`Cannot write to ${path}: ${fault} another folder with ${setting}.`);
   };

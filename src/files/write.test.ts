@@ -4,6 +4,7 @@ import { execa } from "execa";
 import { expect, it } from "vitest";
 import { packagePath } from "../core/paths";
 import { scratchFolder, write } from "../testing/scratch";
+import { refuseUnwritable } from "./faults";
 import { writeIfChanged } from "./write";
 
 it.each([
@@ -29,6 +30,11 @@ it("writes through a link, and keeps the file's mode", () => {
   writeIfChanged(link, "new");
   expect([readFileSync(file, "utf8"), statSync(file).mode & 0o777]).toEqual(["new", 0o640]);
   expect(lstatSync(link).isSymbolicLink()).toBe(true);
+});
+
+it("explains a folder that Node says is missing while making it, as it does on a read-only file system", () => {
+  const error = Object.assign(new Error(), { code: "ENOENT", syscall: "mkdir" });
+  expect(() => refuseUnwritable("out", "--out")(error)).toThrow(/^Cannot write to out.*read-only/);
 });
 
 it("names the option that chose a place that cannot be written", () => {

@@ -73,6 +73,13 @@ export function writeJson(file: string, value: unknown): void {
   writeIfChanged(file, `${JSON.stringify(value, null, 2)}\n`);
 }
 
+/** For what is kept only to save time: a cache that is read-only or full is no error. */
+export function writeIfPossible(file: string, content: string): void {
+  try {
+    writeIfChanged(file, content);
+  } catch {}
+}
+
 /** Copies all or nothing. */
 export function copyWhole(source: string, file: string, setting?: string): void {
   const copy = (partial: string) => copyFileSync(source, partial, constants.COPYFILE_FICLONE);

@@ -8,14 +8,14 @@ import { INTERRUPTED, interruptSignal } from "../interrupts";
 const EXAMPLES = `
 Examples:
   yardstick corpus articles.jsonl.gz --out my-text
-  yardstick corpus books/ --val held-out.txt --out my-text
+  yardstick corpus books/ --val val.txt --out my-text
   yardstick corpus --dataset allenai/c4 'en/c4-train.0000?-of-01024.json.gz' --out c4`;
 
 function describeCorpus({ train, val, documents }: Manifest, folder: string): string {
   const tokens = train.reduce((sum, shard) => sum + shard.tokens, 0);
   return [
     `Training: ${count(documents.train, "document")}, ${count(tokens, "token")}, ${count(train.length, "shard")}`,
-    `Held out: ${count(documents.val, "document")}, ${count(val?.tokens ?? 0, "token")}`,
+    `Validation: ${count(documents.val, "document")}, ${count(val?.tokens ?? 0, "token")}`,
     ...(documents.blank > 0 ? [`Left out: ${count(documents.blank, "document")} without text`] : []),
     val && train.length > 0 ? `In study.json: "corpus": ${JSON.stringify(folder)}` : `Written to ${folder}`,
   ].join("\n");
@@ -45,11 +45,15 @@ export function register(program: Command): void {
     .description("turn text into GPT-2 token shards, with some documents held out")
     .argument("<files...>", "text, JSON Lines (gzipped too) or Parquet; a folder; or - for standard input")
     .requiredOption("--out <dir>", "the folder for the shards")
-    .option("--dataset <owner/name>", "take the files from this Hugging Face data set")
-    .option("--revision <name>", "the data set's branch, tag or commit (default: main)")
+    .option("--dataset <owner/name>", "take the files from this Hugging Face dataset")
+    .option("--revision <name>", "the dataset's branch, tag or commit (default: main)")
     .option("--val-share <share>", "the share of the documents to hold out (default: 0.02)", Number)
     .option("--val <files...>", "hold out these files instead")
-    .option("--field <name>", "the JSON key or Parquet column with the text (default: text)")
+    .option(
+      "--field <name>",
+      "the JSON key or Parquet column with the text; repeat it to join several (default: text)",
+      (name: string, earlier: string[] = []) => [...earlier, name],
+    )
     .option(
       "--documents <unit>",
       "in plain text: file, paragraph or line (default: file; paragraph for one file)",

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readFile, readlink, rename, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { getRepoFolderName } from "@huggingface/hub";
-import writeFileAtomic from "write-file-atomic";
+import { writeIfChanged } from "../../files/write";
 
 export interface HubRepo {
   type: "dataset" | "model";
@@ -59,9 +59,7 @@ export class RepoCache {
 
   async setCommit(revision: string, commit: string): Promise<void> {
     if ((await this.commitOf(revision)) === commit) return;
-    const ref = join(this.folder, "refs", revision);
-    await mkdir(dirname(ref), { recursive: true });
-    await writeFileAtomic(ref, commit);
+    writeIfChanged(join(this.folder, "refs", revision), commit, "HF_HOME");
   }
 }
 

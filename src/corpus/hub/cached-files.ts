@@ -1,11 +1,12 @@
-import { realpath } from "node:fs/promises";
+import { readlink } from "node:fs/promises";
 import { basename } from "node:path";
+import { isFile } from "../../files/places";
 import { hasWildcard, matchNames } from "../patterns";
 import type { Watch } from "../progress";
 import type { HubRepo, RepoCache } from "./cache";
 import { CONTENT_HASH, hasHash } from "./download";
 import { namesSeenBeside, resolveCommit } from "./listing";
-import { connect } from "./requests";
+import { connectToRead } from "./requests";
 import type { HubSettings } from "./settings";
 
 /** How long a hub that does not answer may hold up files that are in the cache already. */
@@ -45,11 +46,13 @@ export async function fromCache(
   return { paths };
 }
 
-/** A cached file links to a blob named by its hash, unless the cache was copied without its links. */
+/**
+ * A cached file links to a blob named by its hash, unless the cache was copied without its links. Only that
+ * first link tells: the blob may link on into huggingface_hub's shared store, where names are Xet hashes.
+ */
 async function isWhole(link: string, watch: Watch): Promise<boolean> {
-  const blob = await realpath(link).catch(() => undefined);
-  if (!blob) return false;
-  return !CONTENT_HASH.test(basename(blob)) || hasHash(link, basename(blob), watch);
+  const hash = basename(await readlink(link).catch(() => ""));
+  return CONTENT_HASH.test(hash) ? hasHash(link, hash, watch) : isFile(link);
 }
 
 /** Whether the hub says that the revision now points to another commit than the cached one. */
@@ -60,7 +63,7 @@ export async function hasMoved({ hub, repo, revision, cache }: Wanted, { signal 
     AbortSignal.timeout(PATIENCE_WITH_CACHE_MS),
     ...(signal ? [signal] : []),
   ]);
-  const current = await resolveCommit(repo, revision, connect(hub, patience)).catch(() => known);
+  const current = await resolveCommit(repo, revision, connectToRead(hub, patience)).catch(() => known);
   signal?.throwIfAborted();
   return current !== known;
 }

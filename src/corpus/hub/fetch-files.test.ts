@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { readdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
 import { HUB_URL } from "@huggingface/hub";
 import { beforeEach, describe, expect, it, vi } from "vitest";
 import { lacks } from "../../testing/needs";
@@ -19,7 +19,7 @@ async function fetchAll(names: string[], name = "lab/text", revision?: string): 
 
 const textsOf = (files: string[]): string[] => files.map((file) => readFileSync(file, "utf8"));
 
-describe("files of a data set", () => {
+describe("files of a dataset", () => {
   beforeEach(async () => {
     folder = sandbox();
     hub = new FakeHub();
@@ -54,17 +54,17 @@ describe("files of a data set", () => {
     expect(hub.store.seen).toEqual([]);
   });
 
-  it("explains a gated data set, whose hashes are hidden", async () => {
+  it("explains a gated dataset, whose hashes are hidden", async () => {
     const hidden = [{ type: "file", path: "big.bin", size: 9, lfs: { oid: "*".repeat(64) } }];
     hub.on(/\/tree\//, (exchange) => answer(exchange, 200, hidden));
     await expect(fetchAll(["big.bin"])).rejects.toThrow(/accept its terms/);
   });
 
-  it.each(["HF_TOKEN", "the login's file"])(
+  it.each(["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "the login's file"])(
     "sends the token of %s to the hub and nowhere else",
     async (from) => {
       hub.commit("lab/text", {}).private = true;
-      if (from === "HF_TOKEN") vi.stubEnv("HF_TOKEN", TOKEN);
+      if (from.endsWith("TOKEN")) vi.stubEnv(from, TOKEN);
       else put(folder, "hf/token", `${TOKEN}\n`);
       await fetchAll(["big.bin"]);
       expect(new Set(hub.store.seen.map(({ headers }) => headers.authorization))).toEqual(
@@ -83,6 +83,34 @@ describe("files of a data set", () => {
     await expect(fetchAll(["big.bin"])).rejects.toThrow("No: Bearer [token]");
     vi.stubEnv("HF_TOKEN", `${TOKEN}\nmore`);
     await expect(fetchAll(["big.bin"])).rejects.toThrow(/^HF_TOKEN holds a space[^_]*$/);
+  });
+
+  it("fetches a public file with an expired token, and blames the token for a private one", async () => {
+    put(folder, "hf/token", "hf_expired");
+    expect(readFileSync((await fetchAll(["big.bin"]))[0] ?? "")).toEqual(shardBytes(5000));
+    hub.commit("lab/text", {}).private = true;
+    await expect(fetchAll(["en/1.txt"])).rejects.toThrow(/Invalid credentials.*has not expired/);
+  });
+
+  it("sends no token under HF_HUB_DISABLE_IMPLICIT_TOKEN", async () => {
+    vi.stubEnv("HF_TOKEN", TOKEN);
+    vi.stubEnv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1");
+    await fetchAll(["big.bin"]);
+    hub.commit("lab/text", {}).private = true;
+    await expect(fetchAll(["en/1.txt"])).rejects.toThrow("unset HF_HUB_DISABLE_IMPLICIT_TOKEN");
+    expect(hub.seen.filter(({ headers }) => headers.authorization)).toEqual([]);
+  });
+
+  it("checks a blob that links into huggingface_hub's shared store by its own name", async () => {
+    const online = await fetchAll(["big.bin"]);
+    const blob = realpathSync(online[0] ?? "");
+    const store = (bytes: Buffer) => put(folder, `hf/hub/blobs/ab/${"ab".repeat(32)}`, bytes);
+    rmSync(blob);
+    symlinkSync(relative(dirname(blob), store(shardBytes(5000))), blob);
+    vi.stubEnv("HF_HUB_OFFLINE", "1");
+    expect(await fetchAll(["big.bin"])).toEqual(online);
+    store(shardBytes(4000));
+    await expect(fetchAll(["big.bin"])).rejects.toThrow("no whole copy of big.bin");
   });
 
   it("prefers HF_HUB_CACHE to HF_HOME", async () => {

@@ -9,7 +9,7 @@ import { type HubRepo, RepoCache } from "./cache";
 import { fromCache, hasMoved, type Wanted } from "./cached-files";
 import { download } from "./download";
 import { isRepoPath, listBeside, type RemoteFile, resolveCommit } from "./listing";
-import { connect, HubError, retrying } from "./requests";
+import { connectToRead, HubError, retrying } from "./requests";
 import { hubSettings } from "./settings";
 import type { Snapshot } from "./transfer";
 
@@ -46,7 +46,7 @@ export async function fetchHubFiles(
 
 async function fromHub(wanted: Wanted, watch: Watch): Promise<string[][]> {
   const { hub, repo, revision, cache } = wanted;
-  const commit = await retrying(watch, () => resolveCommit(repo, revision, connect(hub, watch.signal)));
+  const commit = await retrying(watch, () => resolveCommit(repo, revision, connectToRead(hub, watch.signal)));
   const snapshot = { hub, repo, commit, cache };
   const groups = await findFiles(wanted.groups, snapshot, watch);
 
@@ -67,7 +67,9 @@ async function findFiles(groups: string[][], from: Snapshot, watch: Watch): Prom
   const files = new Map<string, RemoteFile>();
   const onePerFolder = new Map(groups.flat().map((pattern) => [posix.dirname(pattern), pattern]));
   for (const pattern of onePerFolder.values()) {
-    const listed = await retrying(watch, () => listBeside(pattern, from, connect(from.hub, watch.signal)));
+    const listed = await retrying(watch, () =>
+      listBeside(pattern, from, connectToRead(from.hub, watch.signal)),
+    );
     for (const file of listed) files.set(file.path, file);
   }
   const names = [...files.keys()];
@@ -83,7 +85,9 @@ async function findFiles(groups: string[][], from: Snapshot, watch: Watch): Prom
 }
 
 function refusal(error: HubError, { hub, repo, revision }: Wanted): InputError {
-  const token = hub.token ? "check that your token may read it" : "set HF_TOKEN to a token that may read it";
+  let token = "check that your token may read it and has not expired (`hf auth login` renews it)";
+  if (!hub.implicitToken) token = "unset HF_HUB_DISABLE_IMPLICIT_TOKEN";
+  if (!hub.token) token = "set HF_TOKEN to a token that may read it";
   const cures: Record<number, string> = {
     401: `Check the name; if it is private or gated, ${token}.`,
     403: `If it is gated, accept its terms on its page, and ${token}.`,

@@ -1,8 +1,8 @@
-import { mkdir, readFile } from "node:fs/promises";
-import { dirname, posix } from "node:path";
+import { readFile } from "node:fs/promises";
+import { posix } from "node:path";
 import { datasetInfo, getRepoFolderName, listFiles, modelInfo } from "@huggingface/hub";
-import writeFileAtomic from "write-file-atomic";
 import { cachePath } from "../../core/paths";
+import { writeIfPossible } from "../../files/write";
 import { COMMIT, type HubRepo } from "./cache";
 import { type Connection, causeOf, HubError } from "./requests";
 
@@ -47,7 +47,7 @@ export async function listBeside(
   } catch (error) {
     asHubError(error);
   }
-  await keep(listingFile(name, repo, commit), files).catch(() => {});
+  writeIfPossible(listingFile(name, repo, commit), JSON.stringify(files.map(({ path }) => path)));
   return files;
 }
 
@@ -60,11 +60,6 @@ export async function namesSeenBeside(name: string, repo: HubRepo, commit: strin
 
 function listingFile(name: string, repo: HubRepo, commit: string): string {
   return cachePath("hub-listings", getRepoFolderName(repo), commit, posix.dirname(name), "names.json");
-}
-
-async function keep(file: string, files: RemoteFile[]): Promise<void> {
-  await mkdir(dirname(file), { recursive: true });
-  await writeFileAtomic(file, JSON.stringify(files.map(({ path }) => path)), { fsync: false });
 }
 
 /** A body that is cut off, or is a proxy's page and not JSON, fails inside the SDK. */

@@ -19,8 +19,13 @@ export class HubError extends Error {
   }
 
   /** Whether the same request may succeed later. */
-  get passing(): boolean {
+  get retryable(): boolean {
     return this.status === undefined || this.status === 408 || this.status === 429 || this.status >= 500;
+  }
+
+  /** @deprecated Use `retryable`. */
+  get passing(): boolean {
+    return this.retryable;
   }
 }
 
@@ -57,6 +62,27 @@ export function connect(hub: HubSettings, signal?: AbortSignal): Connection {
   };
 }
 
+/**
+ * For downloads. Login tokens expire, and the hub may then refuse even a public file, so a request that gets
+ * a 401 is made again without the token. If that fails too, the first refusal is the one to explain.
+ */
+export function connectToRead(hub: HubSettings, signal?: AbortSignal): Connection {
+  const anonymous = connect({ ...hub, token: undefined }, signal);
+  if (!hub.token || !hub.implicitToken) return anonymous;
+  const signedIn = connect(hub, signal);
+  const isUnauthorized = (error: unknown) => error instanceof HubError && error.status === 401;
+  return {
+    hubUrl: hub.url,
+    fetch: (...request) =>
+      signedIn.fetch(...request).catch((first: unknown) => {
+        if (!isUnauthorized(first)) throw first;
+        return anonymous.fetch(...request).catch((second: unknown) => {
+          throw isUnauthorized(second) ? first : second;
+        });
+      }),
+  };
+}
+
 export function redact(text: string, { token }: HubSettings): string {
   return token ? text.replaceAll(token, "[token]") : text;
 }
@@ -87,14 +113,14 @@ interface RetryOptions {
   advanced?: () => boolean;
 }
 
-/** Tries again after passing failures, with growing pauses or the pause that the hub asks for. */
+/** Tries again after retryable failures, with growing pauses or the pause that the hub asks for. */
 export async function retrying<T>(options: RetryOptions, attempt: () => Promise<T>): Promise<T> {
   for (let failures = 0; ; failures++) {
     try {
       return await attempt();
     } catch (error) {
       options.signal?.throwIfAborted();
-      if (!(error instanceof HubError && error.passing)) throw error;
+      if (!(error instanceof HubError && error.retryable)) throw error;
       if (options.advanced?.()) failures = 0;
       if (failures + 1 >= MAX_TRIES) throw error;
       const ms = Math.min(error.retryAfterMs ?? FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS);

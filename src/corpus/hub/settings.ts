@@ -9,6 +9,8 @@ import { resolveLocal } from "../patterns";
 export interface HubSettings {
   url: string;
   token: string | undefined;
+  /** Whether requests carry the token although the user has not asked for an account's service. */
+  implicitToken: boolean;
   cacheDir: string;
   offline: boolean;
   xet: boolean;
@@ -21,6 +23,7 @@ export function hubSettings(env: NodeJS.ProcessEnv = process.env): HubSettings {
   return {
     url: endpoint(env.HF_ENDPOINT || HUB_URL),
     token: token(env, home),
+    implicitToken: !isOn(env.HF_HUB_DISABLE_IMPLICIT_TOKEN),
     cacheDir: local(env.HF_HUB_CACHE || env.HUGGINGFACE_HUB_CACHE || join(home, "hub")),
     offline: [env.HF_HUB_OFFLINE, env.HF_DATASETS_OFFLINE, env.TRANSFORMERS_OFFLINE].some(isOn),
     xet: !isOn(env.HF_HUB_DISABLE_XET),
@@ -47,11 +50,13 @@ function endpoint(value: string): string {
 
 function token(env: NodeJS.ProcessEnv, home: string): string | undefined {
   const file = local(env.HF_TOKEN_PATH || join(home, "token"));
-  const value = env.HF_TOKEN?.trim() || readIfPresent(file)?.toString().trim() || "";
+  const variable = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"].find((name) => env[name]?.trim());
+  const value = (variable ? env[variable] : readIfPresent(file)?.toString())?.trim() ?? "";
   // fetch would quote an invalid header value in its error.
   if (/[^\x21-\x7e]/.test(value)) {
-    const origin = env.HF_TOKEN?.trim() ? "HF_TOKEN" : file;
-    throw new InputError(`${origin} holds a space or another character that no token has. Copy it again.`);
+    throw new InputError(
+      `${variable ?? file} holds a space or another character that no token has. Copy it again.`,
+    );
   }
   return value || undefined;
 }

@@ -2,7 +2,7 @@ import { open } from "node:fs/promises";
 import { downloadFile, type FileDownloadInfoOutput, fileDownloadInfo } from "@huggingface/hub";
 import type { HubRepo, RepoCache } from "./cache";
 import type { RemoteFile } from "./listing";
-import { type Connection, causeOf, connect, HubError, redact } from "./requests";
+import { type Connection, causeOf, connectToRead, HubError, redact } from "./requests";
 import type { HubSettings } from "./settings";
 
 /** One commit of one repository, and where its files are kept. */
@@ -52,7 +52,7 @@ async function* readFrom(
   from: Snapshot,
   { xet, signal }: Attempt,
 ): AsyncGenerator<{ at: number; bytes: Uint8Array }> {
-  const to = connect(from.hub, signal);
+  const to = connectToRead(from.hub, signal);
   const query = { repo: from.repo, path: file.path, revision: from.commit };
   const xetInfo = xet ? await xetInfoOf(query, to) : undefined;
   // A blob's stream hides both the status of its response and the type of its error.

@@ -21,7 +21,7 @@ export function sha256(content: Buffer): string {
   return createHash("sha256").update(content).digest("hex");
 }
 
-/** The hub's routes for reading data sets, with the statuses and headers that the real one gives. */
+/** The hub's routes for reading datasets, with the statuses and headers that the real one gives. */
 export class FakeHub extends Loopback {
   readonly store = new Loopback();
   readonly datasets = new Map<string, FakeDataset>();
@@ -39,7 +39,7 @@ export class FakeHub extends Loopback {
     this.onRevision(/^GET \/datasets\/([^/]+\/[^/]+)\/resolve\/([^/]+)\/(.+)$/, this.resolve);
   }
 
-  /** Adds a commit on `main`, and the data set if it is new. */
+  /** Adds a commit on `main`, and the dataset if it is new. */
   commit(name: string, files: Record<string, Buffer | string>): FakeDataset {
     const dataset = this.datasets.get(name) ?? { private: false, head: "", commits: new Map() };
     const tree: Files = new Map(dataset.commits.get(dataset.head));
@@ -65,6 +65,9 @@ export class FakeHub extends Loopback {
     this.on(pattern, (exchange, name, revision, path = "") => {
       const dataset = this.datasets.get(name);
       const signedIn = exchange.headers.authorization === `Bearer ${TOKEN}`;
+      if (exchange.headers.authorization && !signedIn) {
+        return answer(exchange, 401, { error: "Invalid credentials in Authorization header" });
+      }
       // To a stranger, the hub does not tell a private repository from one that does not exist.
       if (!signedIn && (!dataset || dataset.private)) {
         return answer(exchange, 401, { error: "Invalid username or password." });

@@ -6,6 +6,8 @@ import { HEADER_BYTES, shardHeader } from "../shard";
 
 const HUB_VARIABLES = [
   "HF_TOKEN",
+  "HUGGING_FACE_HUB_TOKEN",
+  "HF_HUB_DISABLE_IMPLICIT_TOKEN",
   "HF_TOKEN_PATH",
   "HF_HUB_CACHE",
   "HUGGINGFACE_HUB_CACHE",

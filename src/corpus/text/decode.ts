@@ -3,6 +3,7 @@ import { addAbortSignal, pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { InputError } from "../../core/errors";
 import { unreadable } from "../../files/faults";
+import { decodeStream, SIGNATURE_BYTES } from "../../files/text";
 import { packingOf } from "../signatures";
 
 export const STANDARD_INPUT = "-";
@@ -14,21 +15,16 @@ export interface ReadWatch {
 }
 
 const CHUNK_BYTES = 1 << 16;
-const SIGNATURE_BYTES = 512;
 
 /** A file's text in chunks, gunzipped, without a byte-order mark and with `\n` for every line end. */
 export async function* decodeFile(file: string, watch: ReadWatch): AsyncGenerator<string> {
-  let held = "";
-  for await (const chunk of decode(file, await unpack(file, read(file, watch)))) {
-    if (chunk.includes("\0")) {
+  const { start, all } = await unpack(file, read(file, watch));
+  for await (const text of decodeStream(file, start, all)) {
+    if (text.includes("\0")) {
       throw new InputError(`${file} is not text: it has zero bytes. Give text, JSON Lines or Parquet.`);
     }
-    // A chunk may end between the two characters of a Windows line end.
-    const text = held + chunk;
-    held = text.endsWith("\r") ? "\r" : "";
-    yield (held ? text.slice(0, -1) : text).replace(/\r\n?/g, "\n");
+    yield text;
   }
-  if (held) yield "\n";
 }
 
 /** Reads ahead until `enough`, and gives what it read with a stream that starts from the beginning. */
@@ -89,21 +85,5 @@ async function* gunzip(file: string, chunks: AsyncIterable<Buffer>): AsyncGenera
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).code?.startsWith("Z_")) throw error;
     throw new InputError(`${file} is a damaged gzip file (${(error as Error).message}). Copy it again.`);
-  }
-}
-
-async function* decode(file: string, { start, all }: Bytes): AsyncGenerator<string> {
-  const mark = start.toString("hex", 0, 2);
-  const encoding = mark === "fffe" ? "UTF-16LE" : mark === "feff" ? "UTF-16BE" : "UTF-8";
-  const decoder = new TextDecoder(encoding, { fatal: true });
-  try {
-    for await (const chunk of all) yield decoder.decode(chunk, { stream: true });
-    yield decoder.decode();
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
-    throw new InputError(
-      `${file} is not valid ${encoding} text. If it has another encoding, convert it, ` +
-        "as with `iconv -f WINDOWS-1252 -t UTF-8`.",
-    );
   }
 }

@@ -26,7 +26,7 @@ async function read(name: string, content: string | Uint8Array, reading: Partial
   const file = put(sandbox(), name, content);
   const batches = readDocuments(
     file,
-    { field: "text", documents: "paragraph", ...reading },
+    { fields: ["text"], documents: "paragraph", ...reading },
     { onBytes() {} },
   );
   return (await collect(batches)).map((pieces) => pieces.join(""));
@@ -69,7 +69,7 @@ describe("readDocuments", () => {
   });
 
   it("reads a Parquet column across row groups", async () => {
-    expect(await read("a.parquet", parquet("body"), { field: "body" })).toEqual(TEXTS);
+    expect(await read("a.parquet", parquet("body"), { fields: ["body"] })).toEqual(TEXTS);
   });
 
   it("joins a character and a line end that a chunk's end cuts in two", async () => {

@@ -4,17 +4,16 @@ import { unreadable } from "../../files/faults";
 import { readStart } from "../shard";
 import { packingOf } from "../signatures";
 import { decodeFile, peek, type ReadWatch, STANDARD_INPUT } from "./decode";
-import { jsonDocuments } from "./json-lines";
-import { parquetDocuments } from "./parquet";
 import type { Piece } from "./pieces";
 import { type DocumentUnit, plainDocuments } from "./plain";
+import { jsonDocuments, parquetDocuments } from "./rows";
 
 export type TextFormat = "text" | "jsonl";
 
 export interface Reading {
   /** By content and name when not given. */
   format?: TextFormat;
-  field: string;
+  fields: string[];
   documents: DocumentUnit;
 }
 
@@ -28,7 +27,7 @@ export async function* readDocuments(
 ): AsyncGenerator<Piece[]> {
   const canSeek = (await sizeOnDisk(file)) !== undefined;
   if (canSeek && packingOf((await readStart(file)).start)?.name === "Parquet") {
-    return yield* parquetDocuments(file, reading.field, watch.onBytes);
+    return yield* parquetDocuments(file, reading.fields, watch.onBytes);
   }
   const { start, all } = await peek(
     decodeFile(file, watch),
@@ -36,7 +35,7 @@ export async function* readDocuments(
   );
   const format = reading.format ?? detectFormat(file, start.join(""));
   yield* format === "jsonl"
-    ? jsonDocuments(file, all, reading.field)
+    ? jsonDocuments(file, all, reading.fields)
     : plainDocuments(file, all, reading.documents);
 }
 

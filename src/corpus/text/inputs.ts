@@ -11,7 +11,7 @@ interface Origin extends Watch {
   revision?: string;
 }
 
-/** Local paths for each group of names: downloaded if a data set is named, with folders opened if not. */
+/** Local paths for each group of names: downloaded if a dataset is named, with folders opened if not. */
 export async function findInputs(groups: string[][], origin: Origin): Promise<string[][]> {
   const { dataset, revision } = origin;
   if (revision && !dataset) throw new InputError("--revision needs --dataset.");
