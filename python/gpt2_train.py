@@ -12,9 +12,9 @@ from yardstick.plan import Json, Recipe, Run
 from yardstick.records import replacing, to_json
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.pretraining.batches import Corpus
 from yardstick.workloads.pretraining.models.gpt import SIZES
 from yardstick.workloads.pretraining.shards import GPT2_VOCAB, check_shard, open_shard
+from yardstick.workloads.pretraining.workload import Pretraining
 
 SUMMARY_KEYS = (
     *("arm", "size", "n_params", "init_seed", "steps", "tokens", "final_loss", "val_loss", "diverged"),
@@ -41,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--val-shard", type=Path, required=True)
     add("--batch", type=positive, default=8, help="sequences in a step")
     add("--ctx", type=positive, default=1024, help="tokens in a sequence")
-    add("--lr", type=float, default=6e-4, help="the rate after the warm-up")
+    add("--lr", type=float, default=6e-4, help="the learning rate after the warm-up")
     add("--warmup", type=int, default=300, help="steps of linear warm-up")
     add("--max-steps", type=positive, default=100000, help="the step limit")
     add("--time-budget-s", type=float, required=True, help="the time limit, compilation included")
@@ -54,8 +54,8 @@ def parse_arguments() -> argparse.Namespace:
 def run_arm(given: argparse.Namespace) -> Json:
     for path in (given.train_shard, given.val_shard):
         check_shard(path, GPT2_VOCAB, given.ctx)
-    tokens, held_out = open_shard(given.train_shard), open_shard(given.val_shard)
-    vocab = (int(max(tokens.max(), held_out.max())) // 128 + 1) * 128
+    tokens, val = open_shard(given.train_shard), open_shard(given.val_shard)
+    vocab = (int(max(tokens.max(), val.max())) // 128 + 1) * 128
     recipe = Recipe(
         *(given.max_steps, given.batch, given.ctx, given.lr, given.warmup),
         clip=given.clip,
@@ -64,8 +64,9 @@ def run_arm(given: argparse.Namespace) -> Json:
     )
     seeds = (given.init_seed, given.data_seed)
     run = Run(given.arm, given.size, ARMS[given.arm], recipe, *seeds, time_budget_s=given.time_budget_s)
+    Path(given.out).parent.mkdir(parents=True, exist_ok=True)
     controls = Controls(csv=Path(f"{given.out}.csv"))
-    record = train(Trainer(default_device()), run, Corpus([tokens], held_out, vocab), controls)
+    record = train(Trainer(default_device()), run, Pretraining([tokens], val, vocab), controls)
     assert record is not None
     for note in record["notes"]:
         print(note, file=sys.stderr)

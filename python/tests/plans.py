@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from yardstick import info
+from yardstick.flashoptim.callbacks import diagnostics
 from yardstick.plan import FORMAT, NUMERICS
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.pretraining.batches import Corpus
 from yardstick.workloads.pretraining.shards import MAGIC
+from yardstick.workloads.pretraining.workload import Pretraining
 
 ROOT = Path(__file__).parents[1]
 VOCAB = 128
@@ -31,13 +32,15 @@ def learnable_tokens(count, seed):
 
 
 def small_corpus():
-    return Corpus([learnable_tokens(40_000, 0)], learnable_tokens(10_000, 1), VOCAB)
+    return Pretraining([learnable_tokens(40_000, 0)], learnable_tokens(10_000, 1), VOCAB)
 
 
 def run_to_end(run, folder, trainer=None, **controls):
     """The record, and the losses in the CSV."""
     trainer = trainer or Trainer(info.default_device())
-    result = train(trainer, run, small_corpus(), Controls(folder / "run.csv", **controls))
+    result = train(
+        trainer, run, small_corpus(), Controls(folder / "run.csv", callbacks=diagnostics, **controls)
+    )
     return result, [float(line.split(",")[2]) for line in (folder / "run.csv").read_text().splitlines()[1:]]
 
 

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from dataclasses import replace
 from itertools import count
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,12 +15,14 @@ from hypothesis import strategies as st
 from plans import ROOT, run_to_end, small_corpus, write_shard
 
 from yardstick.optim.arms import ARMS, FLASH
-from yardstick.plan import Recipe, Run
+from yardstick.plan import Recipe, Run, Windows
 from yardstick.train.divergence import DivergenceWatch
-from yardstick.train.schedule import rate_factor
+from yardstick.train.schedule import lr_factor
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.pretraining.batches import Batches, held_out_rows
-from yardstick.workloads.pretraining.engines.plain import PlainEngine
+from yardstick.workloads.pretraining import engines
+from yardstick.workloads.pretraining.batches import Batches, validation_rows
+from yardstick.workloads.pretraining.engines import choose
+from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
 from yardstick.workloads.pretraining.models.build import build_model, nudge_weights
 from yardstick.workloads.pretraining.models.gpt import SIZES, Gpt
 
@@ -65,10 +69,10 @@ def test_batches_depend_on_the_seed_and_step_alone(seed, start, accumulate, samp
     assert (whole.diff() == 1).all()  # no row crosses a shard's end
 
 
-def test_shuffling_uses_each_window_once_an_epoch_and_held_out_rows_never_repeat():
+def test_shuffling_uses_each_window_once_an_epoch_and_validation_rows_never_repeat():
     shard = np.arange(16 * 20 + 1, dtype=np.uint16)
     assert sorted(Batches([shard], RECIPE, 3).take(5)[..., 0].flatten().tolist()) == list(range(0, 320, 16))
-    assert len(held_out_rows(shard, replace(RECIPE, eval_batches=99))) == 20
+    assert len(validation_rows(shard, replace(RECIPE, eval_batches=99))) == 20
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,7 @@ def test_shuffling_uses_each_window_once_an_epoch_and_held_out_rows_never_repeat
 )
 def test_schedules_by_hand(schedule, share, factors):
     recipe = replace(RECIPE, steps=6, schedule=schedule, decay_share=share)
-    assert [rate_factor(recipe, step) for step in range(6)] == pytest.approx(factors, abs=1e-4)
+    assert [lr_factor(recipe, step) for step in range(6)] == pytest.approx(factors, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -113,12 +117,79 @@ def test_accumulated_gradients_are_those_of_the_whole_batch():
     assert float(found[0][1].norm()) == pytest.approx(0.1, rel=1e-3)
 
 
+class Masked(PlainEngine):
+    """Scores the targets below 64 alone, as fine-tuning scores the answers."""
+
+    def loss_sum(self, forward, batch):
+        losses = next_token_loss(forward, batch, "none")
+        return losses[batch[:, 1:].flatten() < 64].sum()
+
+    def count(self, batch):
+        return int((batch[:, 1:] < 64).sum())
+
+
+def test_a_masked_loss_is_the_mean_over_all_targets_however_they_are_batched():
+    tokens, found = torch.randint(128, (8, 17), generator=torch.Generator().manual_seed(0)), []
+    for parts in (1, 4):
+        engine = Masked(build_model("gpt-tiny", 128, 16, 0), replace(RECIPE, batch=8 // parts))
+        loss = engine.gradients(tokens.unflatten(0, (parts, -1)))
+        assert engine.evaluate(tokens) == pytest.approx(float(loss), rel=1e-6)
+        found.append((loss, [p.grad for p in engine.model.parameters()]))
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("sampling", ["shuffle", "random"])
+def test_an_arm_with_another_batch_and_context_is_scored_on_the_same_targets(sampling, tmp_path):
+    val, windows = small_corpus().val, Windows(8, 16, sampling)
+    reference = validation_rows(val, replace(RECIPE, sampling=sampling))
+    run = replace(tiny_run("ref", batch=3, context=8, steps=1), validation=windows)
+    assert torch.equal(validation_rows(val, run.recipe, windows)[:, 1:].flatten(), reference[:, 1:].flatten())
+    assert run_to_end(run, tmp_path)[0]["eval_tokens"] == 8 * 16
+
+
+def test_a_checkpoint_of_another_engine_version_starts_again(tmp_path, monkeypatch):
+    run_to_end(tiny_run("ref"), tmp_path, checkpoint=tmp_path / "run.pt", should_stop=lambda: True)
+    monkeypatch.setattr(PlainEngine, "numerics", 2)
+    record, _ = run_to_end(tiny_run("ref"), tmp_path, checkpoint=tmp_path / "run.pt")
+    assert record["environment"]["packages"] == {"yardstick plain": "2"}
+    assert record["notes"][-1].startswith("Started again: its checkpoint is from another engine")
+
+
+@pytest.mark.parametrize(
+    ("broken", "name", "note"),
+    [
+        (0, "kernels", None),
+        (
+            1,
+            "compiled",
+            "Fell back to the slower compiled engine: the Triton kernels failed (OSError: no gcc).",
+        ),
+        (
+            2,
+            "plain",
+            "Fell back to eager mode: the model could not be compiled and captured (OSError: no gcc).",
+        ),
+    ],
+)
+def test_each_fall_to_a_slower_engine_leaves_a_note(broken, name, note, monkeypatch):
+    builders = [Mock(return_value=SimpleNamespace(name=each)) for each in ("kernels", "compiled")]
+    for builder in builders[:broken]:
+        builder.side_effect = OSError("no gcc")
+    fake = SimpleNamespace(kernel_engine=builders[0], CompiledEngine=builders[1])
+    monkeypatch.setattr(engines, "captured", fake, raising=False)
+    monkeypatch.setattr(choose, "has_bf16", lambda _: True)
+    engine, notes = choose.choose_engine(torch.nn.Linear(2, 2), RECIPE, None)
+    assert (engine.name, notes) == (name, [note] if note else [])
+
+
 def test_arms_share_a_start_learn_and_store_what_they_claim(tmp_path):
     records = {arm: run_to_end(tiny_run(arm, steps=40), tmp_path) for arm in ARMS}
     assert len({record["init_digest"] for record, _ in records.values()}) == 1
     assert records["flash"][1][0] == pytest.approx(records["ref"][1][0], abs=1e-3)
     for arm, storage in (("ref", "fp32"), ("flash", "companded"), ("linear", "linear")):
         assert records[arm][0]["state_check"] == {"momentum": storage, "variance": storage}
+    extras = {arm: {"state_trace", "state_error"} & set(record) for arm, (record, _) in records.items()}
+    assert extras == {"ref": {"state_error"}, "flash": {"state_trace"}, "linear": {"state_trace"}}
     assert records["flash"][0]["val_loss"] < 4 > records["ref"][0]["val_loss"]
 
 
@@ -138,7 +209,7 @@ def test_a_run_is_the_same_after_another_seed_and_after_resuming(arm, tmp_path):
     )
     assert (steps[0], again) == (8, losses)
     for key in ("evals", "state_trace", "state_error", "state_check", "storage"):
-        assert resumed[key] == first[key]
+        assert resumed.get(key) == first.get(key)
 
 
 class RunsCode:

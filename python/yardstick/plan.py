@@ -77,6 +77,13 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Windows:
+    rows: int
+    context: int
+    sampling: str
+
+
+@dataclass(frozen=True)
 class Run:
     arm: str
     model: ModelSpec
@@ -86,6 +93,13 @@ class Run:
     data_seed: int
     repeat: int = 0
     time_budget_s: float | None = None
+    validation: Windows | None = None
+
+    @property
+    def has_user_code(self) -> bool:
+        """Code that may keep state anywhere, and so must never see two runs."""
+        imported = self.optimizer.kind == "import" and not self.optimizer.path.startswith("torch.optim.")
+        return imported or self.optimizer.kind == "file" or isinstance(self.model, UserSource)
 
 
 @dataclass(frozen=True)
@@ -148,8 +162,9 @@ class Plan:
         self.settings = self._fill(Settings, raw, others, job_budget=budget)
 
     def run(self, task: Json) -> Run:
-        recipe = self._fill(Recipe, task["recipe"])
-        return self._fill(Run, task, f"{TASK_KEYS} role corpus", **self._subjects(task), recipe=recipe)
+        parts = {"recipe": self._fill(Recipe, task["recipe"])} | self._subjects(task)
+        windows = task.get("validation") and self._fill(Windows, task["validation"])
+        return self._fill(Run, task, f"{TASK_KEYS} role corpus", **parts, validation=windows)
 
     def probe(self, task: Json) -> Probe:
         return self._fill(Probe, task, f"{TASK_KEYS} corpus timeout_s", **self._subjects(task))

@@ -11,6 +11,8 @@ from typing import IO, Any
 
 from yardstick.plan import FORMAT, Json, numerics_of
 
+CSV_HEADER = "step,elapsed_s,loss,lr\n"
+
 
 def to_json(value: Any) -> str:
     """Strict JSON on one line: a non-finite number becomes null."""

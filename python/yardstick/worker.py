@@ -74,9 +74,10 @@ class Worker:
             )
 
     def _train(self, order: Json, files: TaskFiles) -> Json | None:
+        from yardstick.flashoptim.callbacks import diagnostics
         from yardstick.train.loop import Controls, train
         from yardstick.train.trainer import Trainer
-        from yardstick.workloads.pretraining.batches import Corpus
+        from yardstick.workloads.pretraining.workload import Pretraining
 
         self.trainer = self.trainer or Trainer(_device())
         listed = self.plan.corpus(files.task)
@@ -84,8 +85,10 @@ class Worker:
         *shards, val = (open_shard(shard.path) for shard in [*listed.train, listed.val])
         run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
         every = self.plan.raw["checkpointEveryS"]
-        controls = Controls(files.csv, files.checkpoint, every, lambda: self.stopping, self._report)
-        return train(self.trainer, run, Corpus(shards, val, listed.vocab), controls)
+        controls = Controls(
+            files.csv, files.checkpoint, every, lambda: self.stopping, self._report, diagnostics
+        )
+        return train(self.trainer, run, Pretraining(shards, val, listed.vocab), controls)
 
     def _probe(self, order: Json) -> Json:
         place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")

@@ -19,7 +19,7 @@ def stored_state(state: Json, name: str) -> Tensor | None:
     return getattr(held, "kernel_tensor", held)
 
 
-class FirstStepWitness:
+class StateEncodingCheck:
     """Watches one matrix through the first step. Make it before the backward pass."""
 
     def __init__(self, optimizer: torch.optim.Optimizer, algorithm: str, recipe: Recipe) -> None:
@@ -59,3 +59,6 @@ def identify_storage(name: str, stored: Tensor | None, expected: Tensor) -> str:
         if (Codec(name, storage).encode(expected)[0].flatten() != codes).float().mean() < 0.01
     ]
     return matches[0] if len(matches) == 1 else "unknown"
+
+
+FirstStepWitness = StateEncodingCheck

@@ -59,9 +59,7 @@ def _undo_casts(optimizer: Optimizer, state_dict: Json) -> None:
                 state[key] = saved[key].to(state[key].device)
 
 
-def checksums(optimizer: Optimizer) -> set[tuple[int, int]]:
+def checksums(holder: object) -> set[tuple[int, int]]:
     """The size and byte sum of every tensor that it holds, to tell whether a restored one is whole."""
-    tensors = (
-        t.detach().flatten().contiguous().view(torch.uint8) for t in tensors_in(optimizer) if t.dim() > 0
-    )
+    tensors = (t.detach().flatten().contiguous().view(torch.uint8) for t in tensors_in(holder) if t.dim() > 0)
     return {(len(raw), sum(int(piece.sum()) for piece in raw.split(1 << 24))) for raw in tensors}

@@ -9,7 +9,8 @@ from functools import cache
 from statistics import median
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from yardstick.info import describe_environment
 from yardstick.optim.build import BuiltOptimizer, build_optimizer, parameter_groups, switch_mode
@@ -18,6 +19,8 @@ from yardstick.plan import Json, Probe, Recipe
 from yardstick.probes.lean_loss import LeanCrossEntropy
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
+from yardstick.train.eager import NeedsEager, take_step
+from yardstick.train.engine import attention_for
 from yardstick.workloads.pretraining.engines.plain import logits_of
 from yardstick.workloads.pretraining.engines.precision import training_precision
 from yardstick.workloads.pretraining.models.build import (
@@ -27,6 +30,7 @@ from yardstick.workloads.pretraining.models.build import (
     store_weights_as_bf16,
 )
 from yardstick.workloads.pretraining.models.gpt import Gpt
+from yardstick.workloads.pretraining.models.llama import Llama
 from yardstick.workloads.pretraining.models.resnet import CLASSES, IMAGE_SHAPE, ResNet50
 
 FEWEST_TIMINGS, MOST_TIMINGS = 3, 15  # between the two, timing stops after a second
@@ -38,8 +42,8 @@ class Subject:
     model: nn.Module
     built: BuiltOptimizer
 
-    def __init__(self, probe: Probe, vocab: int | None, device: torch.device) -> None:
-        self.probe, self.vocab, self.device = probe, vocab, device
+    def __init__(self, probe: Probe, vocab: int | None, device: torch.device, needs: set[str]) -> None:
+        self.probe, self.vocab, self.device, self.needs = probe, vocab, device, needs
         self.recipe = Recipe(steps=1, batch=probe.batch, context=probe.context, lr=1e-4, warmup=0)
 
     def set_up(self, model: nn.Module) -> None:
@@ -66,14 +70,25 @@ class Subject:
         else:
             vocab = model_vocab(self.probe.model, self.vocab)
             inputs, targets = torch.randint(vocab, (2, batch, self.probe.context))
-        self.model.zero_grad()
-        with training_precision(self.model):
-            logits = logits_of(self.model(inputs.to(self.device)))
-        loss = LeanCrossEntropy.apply(logits.flatten(0, -2), targets.flatten().to(self.device))
-        del logits
-        loss.backward()
+        self.inputs, self.targets = inputs, targets.flatten()
+        self.gradients()
         if not self.probe.optimizer.gradient_release:
-            self.built.optimizer.step()
+            self.update()
+
+    def gradients(self) -> Tensor:
+        self.model.zero_grad()
+        create_graph = "create_graph" in self.needs
+        with training_precision(self.model), attention_for(create_graph):
+            logits = logits_of(self.model(self.inputs.to(self.device))).flatten(0, -2)
+        loss = (F.cross_entropy if create_graph else LeanCrossEntropy.apply)(
+            logits, self.targets.to(self.device)
+        )
+        del logits
+        loss.backward(create_graph=create_graph)
+        return loss.detach()
+
+    def update(self) -> None:
+        take_step(self.built.optimizer.step, self.needs, self.gradients)
 
 
 def time_call(call: Callable[[], object], device: torch.device) -> float:
@@ -89,26 +104,41 @@ def time_call(call: Callable[[], object], device: torch.device) -> float:
     return median(times)
 
 
-def _warm_up(probe: Probe, initial: nn.Module, device: torch.device) -> None:
+def _warm_up(probe: Probe, initial: nn.Module, device: torch.device, needs: set[str]) -> None:
     """Load and compile the GPU's kernels on one block of the model, while other probes do the same."""
-    shortened = {id(initial.blocks): copy.deepcopy(initial.blocks[:1])} if isinstance(initial, Gpt) else {}
+    shortened = (
+        {id(initial.blocks): copy.deepcopy(initial.blocks[:1])} if isinstance(initial, Gpt | Llama) else {}
+    )
     # Gradient release's hooks would keep this copy alive, and add it to the peak.
     small = replace(probe, batch=1, optimizer=replace(probe.optimizer, gradient_release=False))
-    Subject(small, None, device).set_up(copy.deepcopy(initial, shortened))
+    Subject(small, None, device, needs).set_up(copy.deepcopy(initial, shortened))
 
 
 def probe_memory(probe: Probe, corpus_vocab: int | None, device: torch.device, turn: DeviceTurn) -> Json:
+    needs: set[str] = set()
+    while True:
+        try:
+            return _probe(probe, corpus_vocab, device, turn, needs)
+        except NeedsEager as found:
+            needs.add(found.need)
+        gc.collect()
+
+
+def _probe(
+    probe: Probe, corpus_vocab: int | None, device: torch.device, turn: DeviceTurn, needs: set[str]
+) -> Json:
     ours = isinstance(probe.model, str)
-    subject = Subject(probe, None if ours else corpus_vocab, device)
+    subject = Subject(probe, None if ours else corpus_vocab, device, needs)
     build = cache(lambda: build_model(probe.model, subject.vocab, probe.context, seed=0))
     if device.type == "cuda" and ours:
-        _warm_up(probe, build(), device)
+        _warm_up(probe, build(), device, needs)
         gc.collect()
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
     turn.take()
     peak = measure_peak(device, lambda: subject.set_up(build()), subject.train_step)
     model, built = subject.model, subject.built
+    steps_apart = not needs and not probe.optimizer.gradient_release  # else a step includes a backward pass
     return {
         "variant": probe.variant,
         "model": model_name(probe.model),
@@ -116,7 +146,7 @@ def probe_memory(probe: Probe, corpus_vocab: int | None, device: torch.device, t
         "implementation": built.implementation,
         "storage": measure_storage(model, built.optimizer, probe.optimizer.built_in),
         "peak_bytes": peak,
-        "step_ms": None if probe.optimizer.gradient_release else time_call(built.optimizer.step, device),
+        "step_ms": time_call(subject.update, device) if steps_apart else None,
         "checkpoint_bytes": checkpoint_bytes(model, built.optimizer),
         "environment": describe_environment(device, built.modules),
     }

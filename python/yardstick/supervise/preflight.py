@@ -34,11 +34,14 @@ def check_inputs(plan: Plan, tasks: list[Json]) -> None:
             continue
         if corpus is None:
             raise InputError(f"{plan.path} has no corpus for {task['name']}. {REWRITE}")
-        fixed_vocab = isinstance(subject.model, str) and subject.model != "gpt-tiny"
+        fixed_vocab = isinstance(subject.model, str) and not subject.model.endswith("-tiny")
         vocab = min(corpus.vocab, GPT2_VOCAB) if fixed_vocab else corpus.vocab
         for shard in (*corpus.train, corpus.val):
             smallest, longest = demands.get(shard, (vocab, 0))
-            demands[shard] = min(smallest, vocab), max(longest, subject.recipe.context)
+            demands[shard] = (
+                min(smallest, vocab),
+                max(longest, ((shard is corpus.val and subject.validation) or subject.recipe).context),
+            )
     for source in sources.values():
         read_source(source)
     with ThreadPoolExecutor(8) as threads:

@@ -6,11 +6,12 @@ import torch
 
 from yardstick.errors import InputError, describe_failure
 from yardstick.optim.snapshot import checksums, restore_snapshot, take_snapshot
-from yardstick.plan import FORMAT, Json
+from yardstick.plan import FORMAT, Json, Run
 from yardstick.randomness import random_state, restore_random_state
 from yardstick.records import replacing
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.workload import Workload
 
 
 class UnusableCheckpoint(Exception):
@@ -37,7 +38,10 @@ def _content(trainer: Trainer, history: History) -> Json:
         "environment": trainer.environment(),
         "model": trainer.model.state_dict(),
         "optimizer": take_snapshot(trainer.optimizer),
-        "checksums": [] if trainer.spec.built_in else sorted(checksums(trainer.optimizer)),
+        "checksums": [] if trainer.run.optimizer.built_in else sorted(checksums(trainer.optimizer)),
+        "user_state": trainer.user_state.save(),
+        "engine": trainer.engine.name,
+        "needs": sorted(trainer.needs),
         "history": vars(history),  # its length is the position in the data
         "random": random_state(trainer.device),
     }
@@ -47,21 +51,37 @@ def _engine_version(environment: Json) -> Json:
     return {name: v for name, v in environment["packages"].items() if name.startswith("yardstick ")}
 
 
-def load_checkpoint(path: Path, trainer: Trainer) -> History:
-    """Puts the trainer where the checkpoint left off."""
+def begin_or_resume(trainer: Trainer, run: Run, workload: Workload, path: Path | None) -> History:
+    notes = []
+    if path and path.exists():
+        try:
+            return _resume(trainer, run, workload, path)
+        except UnusableCheckpoint as reason:
+            notes.append(f"Started again: {reason}.")
+            print(notes[0], flush=True)
+    trainer.begin(run, workload)
+    return History(notes=notes)
+
+
+def _resume(trainer: Trainer, run: Run, workload: Workload, path: Path) -> History:
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
-        version, there, history = content["format"], content["environment"], History(**content["history"])
+        version, there, history = content["format"], content["environment"], History.of(content["history"])
     except Exception as error:
         raise UnusableCheckpoint(f"its checkpoint could not be read ({type(error).__name__})") from error
+    trainer.needs = set(content.get("needs", ()))
+    trainer.begin(run, workload)
     here = trainer.environment()
     if (version, there["device"]) != (FORMAT, here["device"]):
         raise InputError(
             f"{path} holds {len(history.rows)} steps made on {there['device']}, in format {version}. "
             f"Go on there, or delete it to start again on {here['device']}."
         )
-    if _engine_version(there) != _engine_version(here):
-        raise UnusableCheckpoint("its checkpoint is from another version of the engine, with other numerics")
+    engine = content.get("engine", trainer.engine.name)
+    if (engine, _engine_version(there)) != (trainer.engine.name, _engine_version(here)):
+        raise UnusableCheckpoint(
+            "its checkpoint is from another engine or version of it, with other numerics"
+        )
     if there != here:
         history.notes.append(f"Its first {len(history.rows)} steps ran under other library versions.")
     trainer.init_digest = content["init_digest"]
@@ -69,6 +89,8 @@ def load_checkpoint(path: Path, trainer: Trainer) -> History:
     restore_snapshot(trainer.optimizer, content["optimizer"])
     if content["checksums"] and not set(content["checksums"]) <= checksums(trainer.optimizer):
         raise UnusableCheckpoint("its optimizer holds tensors that `load_state_dict` does not restore")
+    if "user_state" in content and (lost := trainer.user_state.restore(content["user_state"])) is not None:
+        raise UnusableCheckpoint(f"its code keeps state in `{lost}`, which a checkpoint does not restore")
     restore_random_state(content["random"])
     print(f"resumed at step {len(history.rows)}", flush=True)
     return history

@@ -1,4 +1,4 @@
-"""When each step ended, without making the host wait for it."""
+"""When each step ended, without making the CPU wait for it."""
 
 import time
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from yardstick.plan import Json
+from yardstick.records import CSV_HEADER
 
 Row = tuple[int, float, float, float]  # step, elapsed_s, loss, lr
 
@@ -14,23 +15,30 @@ Row = tuple[int, float, float, float]  # step, elapsed_s, loss, lr
 class History:
     rows: list[Row] = field(default_factory=list)
     evals: list[Json] = field(default_factory=list)
-    state_trace: list[Json] = field(default_factory=list)
-    state_error: list[Json] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     storage: Json | None = None
-    state_check: Json | None = None
     peak_bytes: int | None = None
     timed_steps: int = 0
     timed_s: float = 0.0
+    diagnostics: Json = field(default_factory=dict)  # the callbacks' fields of the record
+
+    @classmethod
+    def of(cls, saved: Json) -> Self:
+        """The first release's checkpoints hold the diagnostics beside the other fields."""
+        history = cls(**{name: value for name, value in saved.items() if name in vars(cls())})
+        history.diagnostics |= {
+            name: value for name, value in saved.items() if value and name not in vars(history)
+        }
+        return history
 
 
 class CsvWriter:
     """Rows reach the file as they come, so that a killed run leaves its curve."""
 
     def __init__(self, path: Path, rows: list[Row]) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
         self.file = path.open("w", newline="")
-        self.file.write("step,elapsed_s,loss,lr\n")
+        self.file.write(CSV_HEADER)
         self.append(rows)
 
     def append(self, rows: list[Row]) -> None:

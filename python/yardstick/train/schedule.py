@@ -5,8 +5,8 @@ import math
 from yardstick.plan import Recipe
 
 
-def rate_factor(recipe: Recipe, step: int) -> float:
-    """The share of the full rate for the update that follows `step` finished ones."""
+def lr_factor(recipe: Recipe, step: int) -> float:
+    """The share of the peak learning rate for the update that follows `step` finished ones."""
     if step < recipe.warmup:
         return (step + 1) / recipe.warmup
     start = max(recipe.warmup, round(recipe.steps * (1 - recipe.decay_share)))

@@ -1,8 +1,8 @@
-"""A finished run's record; `src/results/records.ts` documents each field."""
+"""A finished run's record; `src/core/records.ts` documents each field."""
 
 import torch
 
-from yardstick.plan import Json, Recipe, Run
+from yardstick.plan import Json, Recipe
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
 from yardstick.workloads.pretraining.models.build import model_name
@@ -13,8 +13,9 @@ def tokens_per_second(history: History, recipe: Recipe) -> float | None:
 
 
 def summarise(
-    trainer: Trainer, run: Run, history: History, onset: int | None, eval_tokens: int, elapsed_s: float
+    trainer: Trainer, history: History, onset: int | None, eval_tokens: int, elapsed_s: float
 ) -> Json:
+    run = trainer.run
     recipe, steps, diverged = run.recipe, len(history.rows), onset is not None
     return {
         "arm": run.arm,
@@ -41,9 +42,7 @@ def summarise(
         "engine": trainer.engine.name,
         "notes": trainer.notes + history.notes,
         "storage": history.storage,
-        "state_check": history.state_check,
         "init_digest": trainer.init_digest,
-        "state_trace": history.state_trace,
-        "state_error": history.state_error,
+        **history.diagnostics,
         "environment": trainer.environment(),
     }

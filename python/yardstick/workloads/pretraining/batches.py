@@ -1,25 +1,18 @@
 """Batches as a function of the seed and the step, so that arms match and a resumed run finds its place."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
 import torch
 
-from yardstick.plan import Recipe
+from yardstick.plan import Recipe, Windows
 from yardstick.workloads.pretraining.shards import Tokens
 
-HELD_OUT_SEED = 9999
+VALIDATION_SEED = 9999
 
 Window = tuple[int, int]  # a shard's index, and an offset into it
-
-
-@dataclass(frozen=True)
-class Corpus:
-    train: list[Tokens]
-    val: Tokens
-    vocab: int
 
 
 class Batches:
@@ -41,12 +34,15 @@ class Batches:
         return self.rows(steps * shape[1] * shape[2]).unflatten(0, shape)
 
 
-def held_out_rows(val: Tokens, recipe: Recipe) -> torch.Tensor:
-    """The same rows for every run. Disjoint windows are not repeated to fill `eval_batches`."""
-    wanted = recipe.eval_batches * recipe.batch
-    if recipe.sampling == "shuffle":
-        wanted = min(wanted, (len(val) - 1) // recipe.context)
-    return Batches([val], recipe, HELD_OUT_SEED).rows(wanted)
+def validation_rows(val: Tokens, recipe: Recipe, windows: Windows | None = None) -> torch.Tensor:
+    """The same targets for every run, in rows of its own context. Disjoint windows are never repeated."""
+    windows = windows or Windows(recipe.eval_batches * recipe.batch, recipe.context, recipe.sampling)
+    wanted = windows.rows
+    if windows.sampling == "shuffle":
+        wanted = min(wanted, (len(val) - 1) // windows.context)
+    drawing = replace(recipe, context=windows.context, sampling=windows.sampling)
+    rows = Batches([val], drawing, VALIDATION_SEED).rows(wanted)
+    return rows.unfold(1, recipe.context + 1, recipe.context).flatten(0, 1).contiguous()
 
 
 def _locate(indices: np.ndarray, sizes: list[int], stride: int) -> Iterator[Window]:
@@ -69,3 +65,12 @@ def _random_windows(shards: list[Tokens], recipe: Recipe, seed: int) -> Iterator
     generator = torch.Generator().manual_seed(seed)
     while True:
         yield from _locate(torch.randint(sum(sizes), (recipe.batch,), generator=generator).numpy(), sizes, 1)
+
+
+def __getattr__(name: str) -> type:
+    """`Corpus`, until the benchmark has switched to `Pretraining`."""
+    if name != "Corpus":
+        raise AttributeError(name)
+    from yardstick.workloads.pretraining.workload import Pretraining
+
+    return Pretraining

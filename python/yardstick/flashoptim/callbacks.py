@@ -1,0 +1,55 @@
+"""FlashOptim's diagnostics of a run. Each adds its field to the record only where it applies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from yardstick.flashoptim.portable import PortableOptimizer
+from yardstick.flashoptim.state_check import StateEncodingCheck
+from yardstick.flashoptim.trace import is_trace_step, measure_state_error, trace_next_step
+from yardstick.plan import Json, Run
+from yardstick.train.callback import Callback
+
+
+@dataclass
+class Diagnostic(Callback):
+    run: Run
+    optimizer: Any
+    found: Json
+
+
+class StateCheck(Diagnostic):
+    def watches(self, step: int) -> bool:
+        return step == 0
+
+    def before_backward(self, step: int) -> None:
+        self.check = StateEncodingCheck(self.optimizer, self.run.optimizer.algorithm, self.run.recipe)
+
+    def after_update(self, step: int) -> None:
+        self.found["state_check"] = self.check.judge()
+        del self.check  # and with it, its copies of a matrix
+
+
+class StateTrace(Diagnostic):
+    def watches(self, step: int) -> bool:
+        return is_trace_step(step + 1)
+
+    def before_update(self, step: int) -> None:
+        self.found.setdefault("state_trace", []).append({"step": step + 1, **trace_next_step(self.optimizer)})
+
+
+class StateError(Diagnostic):
+    def after_evaluation(self, step: int) -> None:
+        errors = measure_state_error(self.optimizer, self.run.optimizer.algorithm)
+        self.found.setdefault("state_error", []).extend({"step": step, **error} for error in errors)
+
+
+def diagnostics(run: Run, optimizer: Any, found: Json) -> list[Callback]:
+    spec = run.optimizer
+    applies = {
+        StateCheck: spec.built_in,
+        StateTrace: spec.kind == "flash"
+        and isinstance(optimizer, PortableOptimizer)
+        and not spec.gradient_release,
+        StateError: spec.kind == "reference",
+    }
+    return [kind(run, optimizer, found) for kind, wanted in applies.items() if wanted]

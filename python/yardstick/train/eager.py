@@ -1,0 +1,54 @@
+"""What an optimizer may need that a CUDA graph cannot give. None declares it, so it is found by trying."""
+
+import re
+import traceback
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+REASONS = {
+    "hooks": "the optimizer hooks into the model, which a CUDA graph would skip",
+    "rebinds": "the optimizer replaces weights or gradients, which a CUDA graph would not see",
+    "closure": "the optimizer needs a closure",
+    "create_graph": "the optimizer differentiates the gradients",
+}
+COMPLAINTS = {"closure": "closure", "create_graph": "create_graph|grad_fn|does not require grad"}
+
+
+class NeedsEager(Exception):
+    """The work must start again, with this key of `REASONS` among its needs."""
+
+    def __init__(self, need: str) -> None:
+        self.need = need
+
+
+def take_step(step: Callable[..., object], needs: set[str], gradients: Callable[[], Tensor]) -> None:
+    """`gradients` computes this step's loss and gradients anew."""
+    arguments = [torch.enable_grad()(gradients)] if "closure" in needs else []
+    try:
+        step(*arguments)
+    except Exception as error:
+        complaint = f"{error!r} {traceback.extract_tb(error.__traceback__)[-1].line}"
+        for need, pattern in COMPLAINTS.items():
+            if need not in needs and re.search(pattern, complaint, re.IGNORECASE):
+                print(f"Starting again, as {REASONS[need]} ({error!r}).", flush=True)
+                raise NeedsEager(need) from error
+        raise
+
+
+def model_fingerprint(model: nn.Module) -> list[object]:
+    """Changes when something replaces, freezes, recasts or hooks into a module or a parameter."""
+    hooks = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_post_accumulate_grad_hooks")
+    parts = [*model.modules(), *model.parameters()]
+    return [
+        *((id(part), type(part), [len(getattr(part, name, None) or ()) for name in hooks]) for part in parts),
+        *((p.requires_grad, p.dtype, p.data_ptr()) for p in model.parameters()),
+    ]
+
+
+def tensor_addresses(model: nn.Module) -> list[int | None]:
+    """Where a captured graph reads the weights and writes the gradients."""
+    return [
+        None if tensor is None else tensor.data_ptr() for p in model.parameters() for tensor in (p, p.grad)
+    ]
