@@ -10,15 +10,28 @@ interface CommandModule {
   register(program: Command): void;
 }
 
+/** commander keeps the last of two values in silence. Options that collect their values pass. */
+function refuseRepeats(command: Command): void {
+  for (const option of command.options) {
+    let first: unknown;
+    command.on(`option:${option.name()}`, (value) => {
+      first ??= value;
+      if (value === first || Array.isArray(command.getOptionValue(option.attributeName()))) return;
+      command.error(`error: ${option.long} takes one value, but was given ${first} and ${value}`);
+    });
+  }
+}
+
 async function main(): Promise<void> {
   const program = new Command("yardstick")
-    .description("Does a cheaper optimizer cost any quality beyond seed noise, and what does it save?")
+    .description("Is a cheaper way of training no worse, beyond seed noise, and what does it save?")
     .version(packageVersion())
     .exitOverride();
   const folder = join(__dirname, "commands");
   for (const file of readdirSync(folder).filter((name) => name.endsWith(".js"))) {
     (require(join(folder, file)) as CommandModule).register(program);
   }
+  program.commands.forEach(refuseRepeats);
   await program.parseAsync();
 }
 

@@ -60,7 +60,10 @@ export function identify(task: Draft, context: IdentityContext): string {
   return digest({
     ...decisiveSettings(task),
     numerics: context.numerics,
-    corpus: corpus && digestCorpus(corpus),
+    // Until its tokens are fetched, an arm's own corpus stands in by its key.
+    corpus: corpus
+      ? digestCorpus(corpus)
+      : (dependsOnCorpus(task) && "corpus" in task && task.corpus) || null,
     flashoptim: mayUseFlashoptim(task) ? context.flashoptimCommit : null,
   });
 }

@@ -1,154 +1,256 @@
 /**
- * What identities need from outside `study.json`: the hashes of the shards and of the user's files, and
- * the numerics version. `inputs.json` remembers them, so that a finished study opens without those files.
+ * What identities need from outside `study.json`: the preset's values, the hashes of the shards and of the user's
+ * code, and the numerics version. `inputs.json` remembers them, so that a finished study opens without those files.
  */
 
-import { existsSync } from "node:fs";
+import { chmodSync, existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
-import { type Corpus, FORMAT, NUMERICS, type Shard } from "../core/plan";
+import { Corpus, FORMAT, NUMERICS, Shard } from "../core/plan";
 import { prepareCorpus } from "../corpus/prepare";
 import type { Watch } from "../corpus/progress";
-import { checkFormat } from "../files/format";
-import { readJsonIfWhole } from "../files/read";
+import type { CorpusSource } from "../corpus/source";
 import { writeIfChanged, writeJson } from "../files/write";
+import { readVital } from "../store/files";
+import { listFileRequests } from "./command";
+import { FIRST_PRESETS, PRESETS, type Presets } from "./presets";
+import { listCorpora } from "./pretraining";
+import { listArms } from "./settings/arms";
 import { isLocalCorpus, rebaseCorpus, rebasePath } from "./settings/parse";
-import { type Snapshot, snapshotSource } from "./sources";
-import { baseDirOf, foldersOf, type RunnableStudy } from "./study";
+import { type FileRequest, readCopies, type Snapshot, snapshotFiles, snapshotSource } from "./sources";
+import { baseDirOf, foldersOf, projectDirOf, type RunnableStudy, workloadOfStudy } from "./study";
 
 export interface Inputs {
   numerics: number;
-  /** With the plan's paths. Null until the tokens have been fetched once. */
+  /** With the plan's paths. Null until the tokens of all the study's corpora have been fetched once. */
   corpus: Corpus | null;
+  /** The other corpora, by the digest of their setting. */
+  corpora?: Record<string, Corpus>;
   /** Where each of those shards really lies, by its hash; null if they have not been found this time. */
   shardFiles: Map<string, string> | null;
-  /** By the path that the settings give. */
+  /** A Python file by the path that the settings give; a command's files by the digest of their request. */
   sources: Map<string, Snapshot>;
+  /** The code behind each import path. */
+  code?: Record<string, Code>;
+  /** The first release began this study. */
+  isReleased?: boolean;
 }
 
 const Sha256 = z.string().regex(/^[0-9a-f]{64}$/);
-const StoredShard = z.object({
+const StoredShard = Shard.extend({
   path: z.string().regex(/^\.work\/shards\/[0-9a-f]+\/[^/\\]+$/),
   sha256: Sha256,
-  tokens: z.number(),
 });
+
+/** Its hash when last seen; and the hash that stands for results made before any was known. */
+const Code = z.object({ hash: z.string(), unhashed: z.string().optional() });
+type Code = z.infer<typeof Code>;
 
 /** Keys are digests of the settings that named each input, so that no path of this machine is stored. */
 const Stored = z.object({
   numerics: z.int(),
-  corpus: z.record(
-    z.string(),
-    z.object({ description: z.string(), vocab: z.int(), train: z.array(StoredShard), val: StoredShard }),
-  ),
+  /** The first release did not write this key, and its folders never get it. */
+  presets: z.record(z.string(), z.looseObject({})).optional(),
+  corpus: z.record(z.string(), Corpus.extend({ train: z.array(StoredShard), val: StoredShard })),
   sources: z.record(
     z.string(),
-    z.object({ file: z.string().regex(/^sources\/[0-9a-f]+\/[^/\\]+$/), sha256: Sha256 }),
+    z.object({ file: z.string().regex(/^sources\/[0-9a-f]+(\/[^/\\]+)?$/), sha256: Sha256 }),
   ),
+  code: z.record(z.string(), Code).optional(),
 });
 type Stored = z.infer<typeof Stored> & { folder: string };
 
+/** Damage is refused: read as absent, it would give a plan without the study's results. */
 function readStored(folder: string): Stored[] {
-  const file = join(folder, "inputs.json");
-  const value = readJsonIfWhole(file);
-  // Read as empty, it would give a plan without runs, and the study would seem to have no results.
-  if (value === null && existsSync(file)) {
-    throw new InputError(
-      `${file} is damaged. Restore it, or delete it and run the study again with its shards at hand.`,
-    );
-  }
-  checkFormat(value, file);
-  const parsed = Stored.safeParse(value);
-  return parsed.success ? [{ ...parsed.data, folder }] : [];
+  const cure = "Restore it, or delete it and run the study again with its shards and code at hand.";
+  const stored = readVital(join(folder, "inputs.json"), Stored, cure);
+  return stored ? [{ ...stored, folder }] : [];
 }
 
-function corpusKey(study: RunnableStudy, folder: string): string {
-  const source = rebaseCorpus(study.settings.corpus, baseDirOf(study), folder);
+/** The presets as the study in these folders first ran with them, so that improving one orphans no result. */
+export function presetsOf(folders: string[]): Presets {
+  const kept = folders.flatMap(readStored).map(({ presets = FIRST_PRESETS }) => presets);
+  return Object.assign({}, PRESETS, ...kept.toReversed());
+}
+
+function corpusKey(study: RunnableStudy, given: CorpusSource, folder: string): string {
+  const source = rebaseCorpus(given, baseDirOf(study), folder);
   return digest(typeof source === "string" ? source : { ...source, description: undefined });
 }
 
 /** The description is no part of identity, so it can be reworded after the shards are gone. */
-function rememberedCorpus(study: RunnableStudy, stored: Stored[]): Corpus | null {
-  const known = stored.map(({ corpus, folder }) => corpus[corpusKey(study, folder)]).find(Boolean);
-  const source = study.settings.corpus;
-  if (!known) return null;
-  return { ...known, description: (typeof source === "object" && source.description) || known.description };
-}
-
-function sourceKey(study: RunnableStudy, file: string, folder: string): string {
-  return digest(rebasePath(file, baseDirOf(study), folder));
-}
-
-function readSources(study: RunnableStudy, stored: Stored[]): Map<string, Snapshot> {
-  const { model, arms } = study.settings;
-  const specs = [model, ...arms.map((arm) => (typeof arm === "string" ? arm : arm.optimizer))];
-  const files = specs.flatMap((spec) => (typeof spec === "object" && "file" in spec ? spec.file : []));
-  const read = (file: string): Snapshot => {
-    const path = resolve(baseDirOf(study), file);
-    if (existsSync(path)) return snapshotSource(path);
-    for (const { sources, folder } of stored) {
-      const kept = sources[sourceKey(study, file, folder)];
-      if (!kept) continue;
-      const copy = join(folder, kept.file);
-      return { ...kept, contents: existsSync(copy) ? snapshotSource(copy).contents : new Map() };
+function rememberedCorpus(study: RunnableStudy, source: CorpusSource, stored: Stored[]): Corpus | undefined {
+  const known = stored.map(({ corpus, folder }) => corpus[corpusKey(study, source, folder)]).find(Boolean);
+  return (
+    known && {
+      ...known,
+      description: (typeof source === "object" && source.description) || known.description,
     }
-    throw new InputError(
-      `${study.source}: cannot find ${path}. A relative path starts at the study's folder.`,
-    );
+  );
+}
+
+/** `found` follows the order of `listCorpora`. */
+function arrangeCorpora(
+  study: RunnableStudy,
+  found: (Corpus | undefined)[],
+): Pick<Inputs, "corpus" | "corpora"> {
+  const [corpus, ...others] = found;
+  if (!corpus || others.includes(undefined)) return { corpus: null };
+  const keys = listCorpora(study.settings).slice(1).map(digest);
+  return {
+    corpus,
+    corpora:
+      keys.length > 0 ? Object.fromEntries(keys.map((key, at) => [key, others[at] as Corpus])) : undefined,
   };
-  return new Map(files.map((file) => [file, read(file)]));
+}
+
+async function locateCorpus(
+  study: RunnableStudy,
+  source: CorpusSource,
+  shardFiles: Map<string, string>,
+  watch: Watch,
+) {
+  const { description, vocab, train, val } = await prepareCorpus(source, {
+    baseDir: baseDirOf(study),
+    ...watch,
+  });
+  const linked = ({ path, sha256, tokens }: Shard): Shard => {
+    shardFiles.set(sha256, path);
+    return { path: `.work/shards/${sha256.slice(0, 12)}/${basename(path)}`, sha256, tokens };
+  };
+  return { description, vocab, train: train.map(linked), val: linked(val) };
 }
 
 /** The same inputs with the shards at hand: found, built or downloaded. */
 export async function fetchCorpus(study: RunnableStudy, inputs: Inputs, watch: Watch): Promise<Inputs> {
   if (inputs.shardFiles) return inputs;
-  const found = await prepareCorpus(study.settings.corpus, { baseDir: baseDirOf(study), ...watch });
-  const linked = ({ path, sha256, tokens }: Shard): Shard => ({
-    path: `.work/shards/${sha256.slice(0, 12)}/${basename(path)}`,
-    sha256,
-    tokens,
+  const shardFiles = new Map<string, string>();
+  const found: Corpus[] = [];
+  for (const source of listCorpora(study.settings))
+    found.push(await locateCorpus(study, source, shardFiles, watch));
+  return { ...inputs, ...arrangeCorpora(study, found), shardFiles };
+}
+
+async function readCorpora(study: RunnableStudy, stored: Stored[], watch: Watch) {
+  const shardFiles = new Map<string, string>();
+  const found: (Corpus | undefined)[] = [];
+  let isAtHand = true;
+  for (const source of listCorpora(study.settings)) {
+    const remembered = rememberedCorpus(study, source, stored);
+    const located = !isLocalCorpus(source)
+      ? undefined
+      : await locateCorpus(study, source, shardFiles, watch).catch((error: unknown) => {
+          if (!(error instanceof InputError && remembered)) throw error;
+        });
+    isAtHand &&= located !== undefined;
+    found.push(located ?? remembered);
+  }
+  return { ...arrangeCorpora(study, found), shardFiles: isAtHand ? shardFiles : null };
+}
+
+function listUserFiles({ settings }: RunnableStudy): string[] {
+  const specs = [settings.model, ...listArms(settings).flatMap(({ model, optimizer }) => [model, optimizer])];
+  return specs.flatMap((spec) => (typeof spec === "object" && "file" in spec ? spec.file : []));
+}
+
+/** A request's digest has no folder in it, and stays as it is. */
+function sourceKey(study: RunnableStudy, given: string, folder: string): string {
+  return given.endsWith(".py") ? digest(rebasePath(given, baseDirOf(study), folder)) : given;
+}
+
+async function rememberedSource(
+  study: RunnableStudy,
+  given: string,
+  stored: Stored[],
+): Promise<Snapshot | null> {
+  for (const { sources, folder } of stored) {
+    const kept = sources[sourceKey(study, given, folder)];
+    if (kept) return { ...kept, contents: await readCopies(folder, kept.file) };
+  }
+  return null;
+}
+
+async function readUserFile(study: RunnableStudy, file: string, stored: Stored[]): Promise<Snapshot> {
+  const path = resolve(baseDirOf(study), file);
+  const snapshot = await (existsSync(path) ? snapshotSource(path) : rememberedSource(study, file, stored));
+  if (snapshot) return snapshot;
+  throw new InputError(`${study.source}: cannot find ${path}. A relative path starts at the study's folder.`);
+}
+
+async function readCommandFiles(
+  study: RunnableStudy,
+  request: FileRequest,
+  stored: Stored[],
+): Promise<Snapshot | null> {
+  const project = projectDirOf(study);
+  const remembered = await rememberedSource(study, digest(request), stored);
+  const found = await snapshotFiles(project, request).catch((error: unknown) => {
+    if (!(error instanceof InputError)) throw error;
+    // A finished study may have left its repository.
+    if (remembered && request.revision !== undefined) return null;
+    throw new InputError(`${study.source}: ${error.message}`);
   });
-  const { description, vocab, train, val } = found;
-  return {
-    ...inputs,
-    corpus: { description, vocab, train: train.map(linked), val: linked(val) },
-    shardFiles: new Map([...train, val].map(({ sha256, path }) => [sha256, path])),
-  };
+  const { patterns, revision } = request;
+  if (found || remembered || (!patterns?.length && revision === undefined)) return found ?? remembered;
+  const what = patterns?.length
+    ? `files: ${patterns.join(", ")} matches nothing`
+    : "the command names no script";
+  const where = revision === undefined ? project : `the revision ${revision} of ${project}`;
+  throw new InputError(
+    `${study.source}: ${what} in ${where}. List your code under "files", from that folder.`,
+  );
 }
 
 /** Looks at the user's own files, in case they have changed. Downloads and builds nothing. */
 export async function readInputs(study: RunnableStudy, watch: Watch = {}): Promise<Inputs> {
   const stored = foldersOf(study).flatMap(readStored);
-  const inputs: Inputs = {
-    numerics: stored.length > 0 ? Math.max(...stored.map(({ numerics }) => numerics)) : NUMERICS.pretraining,
-    corpus: rememberedCorpus(study, stored),
-    shardFiles: null,
-    sources: readSources(study, stored),
-  };
-  if (!isLocalCorpus(study.settings.corpus)) return inputs;
-  try {
-    return await fetchCorpus(study, inputs, watch);
-  } catch (error) {
-    if (error instanceof InputError && inputs.corpus) return inputs;
-    throw error;
+  const sources = new Map<string, Snapshot>();
+  for (const file of listUserFiles(study)) sources.set(file, await readUserFile(study, file, stored));
+  for (const [key, request] of new Map(listFileRequests(study.settings).map((one) => [digest(one), one]))) {
+    const snapshot = await readCommandFiles(study, request, stored);
+    if (snapshot) sources.set(key, snapshot);
   }
+  const versions = stored.map(({ numerics }) => numerics);
+  return {
+    numerics: versions.length > 0 ? Math.max(...versions) : NUMERICS[workloadOfStudy(study)],
+    ...(await readCorpora(study, stored, watch)),
+    sources,
+    code: Object.assign({}, ...stored.map(({ code }) => code).toReversed()),
+    isReleased: stored.some(({ presets }) => !presets),
+  };
 }
 
 /** Writes the copies of the user's files, which plans name in place of the originals. */
 export function saveSources(inputs: Inputs, folder: string): void {
-  for (const { contents } of inputs.sources.values()) {
-    for (const [file, bytes] of contents) writeIfChanged(join(folder, file), bytes);
+  for (const [file, bytes] of [...inputs.sources.values()].flatMap(({ contents }) => [...contents])) {
+    const path = join(folder, file);
+    const isNew = !existsSync(path);
+    writeIfChanged(path, bytes);
+    if (isNew && /^(#!|.ELF)/.test(bytes.toString("latin1", 0, 4))) chmodSync(path, 0o755);
   }
 }
 
 /** Earlier entries stay, so that undoing an edit to `study.json` brings its results back. */
 export function saveInputs(study: RunnableStudy, inputs: Inputs): void {
-  const { out } = study;
-  const { corpus = {}, sources = {} }: Partial<Stored> = readStored(out)[0] ?? {};
-  if (inputs.corpus) corpus[corpusKey(study, out)] = inputs.corpus;
+  const { out, settings } = study;
+  const { presets = {}, corpus = {}, sources = {} }: Partial<Stored> = readStored(out)[0] ?? {};
+  if (settings.extends) presets[settings.extends] = presetsOf(foldersOf(study))[settings.extends];
+  for (const [index, source] of listCorpora(settings).entries()) {
+    const known = index === 0 ? inputs.corpus : inputs.corpora?.[digest(source)];
+    if (known) corpus[corpusKey(study, source, out)] = known;
+  }
   for (const [given, { file, sha256 }] of inputs.sources)
     sources[sourceKey(study, given, out)] = { file, sha256 };
   saveSources(inputs, out);
-  writeJson(join(out, "inputs.json"), { format: FORMAT, numerics: inputs.numerics, corpus, sources });
+  const { numerics, isReleased, code = {} } = inputs;
+  writeJson(join(out, "inputs.json"), {
+    format: FORMAT,
+    numerics,
+    presets: isReleased ? undefined : presets,
+    corpus,
+    sources,
+    code: Object.keys(code).length > 0 ? code : undefined,
+  });
 }

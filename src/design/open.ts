@@ -5,37 +5,40 @@ import { hasGpu } from "../core/gpu";
 import { packagePath } from "../core/paths";
 import { isInside, isSamePath } from "../files/places";
 import { isOriginFolder } from "../logs/origin";
+import { presetsOf } from "./inputs";
 import { isPreset } from "./presets";
 import { isUneditedCopy } from "./settings/copy";
 import { readEditedJson } from "./settings/json";
 import { parseSettings } from "./settings/parse";
 import { PRESET_NAMES, type PresetName } from "./settings/schema";
-import { baseDirOf, type Study } from "./study";
+import { baseDirOf, foldersOf, type Study } from "./study";
 
 export interface OpenOptions {
   /** The folder to write to. Default: the study's own folder, or `out/NAME` for a preset. */
   out?: string;
   /** Training shards to use in place of the study's corpus. Needs `val`. */
   train?: string | string[];
-  /** The held-out shard that goes with `train`. */
+  /** The validation shard that goes with `train`. */
   val?: string;
 }
 
 type Opened = Omit<Study, "shards">;
 
+/** A study's folders, and the content of its settings, which can be read only once `out` is settled. */
+type Located = Omit<Opened, "settings"> & { written?: unknown };
+
 const outFor = (name: string) => resolve("out", name);
 
-function openSettingsFile(file: string): Opened {
-  const settings = parseSettings(readEditedJson(file), file);
+function openSettingsFile(file: string): Located {
   const dir = dirname(file);
   const ownsFolder = basename(file) === "study.json";
   const stem = ownsFolder ? basename(dir) : parse(file).name;
   // Studies that come with the package are read and never written.
   const out = ownsFolder && !isInside(dir, packagePath("data")) ? dir : outFor(stem);
-  return { name: settings.name ?? stem, dir, out, settings, source: file };
+  return { name: stem, dir, out, written: readEditedJson(file), source: file };
 }
 
-function openPath(name: string): Opened {
+function openPath(name: string): Located {
   const path = resolve(name);
   if (!existsSync(path)) {
     throw new InputError(
@@ -45,21 +48,15 @@ function openPath(name: string): Opened {
   if (!statSync(path).isDirectory()) return openSettingsFile(path);
   if (existsSync(join(path, "study.json"))) return openSettingsFile(join(path, "study.json"));
   if (existsSync(join(path, "plan.json")) || isOriginFolder(path)) {
-    return { name: basename(path), dir: path, out: outFor(basename(path)), settings: null, source: path };
+    return { name: basename(path), dir: path, out: outFor(basename(path)), source: path };
   }
   throw new InputError(`${name}: this folder has no study.json. Make one with \`yardstick init\`.`);
 }
 
-function openNamed(name: string): Opened {
+function openNamed(name: string): Located {
   const namesake = resolve(name, "study.json");
   if (!isPreset(name) || (existsSync(namesake) && !isUneditedCopy(namesake))) return openPath(name);
-  return {
-    name,
-    dir: null,
-    out: outFor(name),
-    settings: parseSettings({ extends: name }, name),
-    source: name,
-  };
+  return { name, dir: null, out: outFor(name), written: { extends: name }, source: name };
 }
 
 export function presetForMachine(): PresetName {
@@ -77,8 +74,11 @@ function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
   const names = [train].flat();
   if (names.length === 0 && !val) return plain;
   if (names.length === 0 || !val) throw new InputError("Give both --train and --val.");
-  if (!study.settings)
-    throw new InputError(`${study.source} holds only results: it takes no --train or --val.`);
+  if (!study.settings || study.settings.command) {
+    throw new InputError(
+      `${study.source} does not use the built-in trainer, so it takes no --train or --val.`,
+    );
+  }
   const shards = { train: names.map((name) => resolve(name)), val: resolve(val) };
   const local = (path: string) => relative(baseDirOf(plain), path);
   const corpus = { train: shards.train.map(local), val: local(shards.val) };
@@ -92,11 +92,18 @@ function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
  */
 export function openStudy(name?: string, options: OpenOptions = {}): Study {
   const env = name ? {} : process.env;
-  const study = openNamed(name || env.YARDSTICK_STUDY || defaultStudy());
+  const { written, ...study } = openNamed(name || env.YARDSTICK_STUDY || defaultStudy());
   const wanted = resolve(options.out || env.YARDSTICK_OUT || study.out);
   const out = study.dir !== null && isSamePath(wanted, study.dir) ? study.dir : wanted;
   const train = options.train ?? env.YARDSTICK_TRAIN?.split(delimiter).filter(Boolean);
-  return withShards({ ...study, out }, { train, val: options.val ?? env.YARDSTICK_VAL });
+  const settings =
+    written === undefined
+      ? null
+      : parseSettings(written, study.source, presetsOf(foldersOf({ ...study, out })));
+  return withShards(
+    { ...study, name: settings?.name ?? study.name, out, settings },
+    { train, val: options.val ?? env.YARDSTICK_VAL },
+  );
 }
 
 /** The environment in which `openStudy()` gives this study, whatever the working folder. */

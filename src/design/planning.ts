@@ -1,14 +1,18 @@
 import { join } from "node:path";
+import { digest, identify } from "../core/identity";
+import { type Metric, metricNamed } from "../core/metric";
 import { FORMAT, type Plan, type Task } from "../core/plan";
 import { dependsOnCorpus } from "../core/tasks";
 import { writeJson } from "../files/write";
-import { carryHistory } from "../store/carry-history";
-import { indexStems } from "../store/store";
+import { carryHistory } from "../store/history";
+import { readPlan } from "../store/load";
+import { indexStems, setAsideIfDamaged } from "../store/store";
 import { transferResults } from "../store/transfer";
 import { type Inputs, saveInputs } from "./inputs";
 import { saveSettingsCopy } from "./settings/copy";
+import type { Settings } from "./settings/schema";
 import { baseDirOf, foldersOf, type RunnableStudy } from "./study";
-import { listTasks } from "./tasks";
+import { type Context, listTasks } from "./tasks";
 
 export interface Planned {
   inputs: Inputs;
@@ -17,32 +21,54 @@ export interface Planned {
   tasks: Task[];
 }
 
+function metricFrom({ command, metric = "val_loss" }: Settings): { metric?: Metric } {
+  if (!command) return {};
+  return { metric: typeof metric === "string" ? metricNamed(metric) : metricNamed(metric.name, metric) };
+}
+
+function contextOf(study: RunnableStudy, inputs: Inputs, stems: Map<string, string>): Context {
+  const { numerics, corpus, corpora, sources, code = {}, isReleased } = inputs;
+  const identity = { numerics, corpus, corpora, flashoptimCommit: study.settings.flashoptimCommit };
+  const changed = Object.entries(code).filter(([, { hash, unhashed }]) => hash !== unhashed);
+  let planned: Set<string> | undefined;
+  return {
+    ...identity,
+    code: Object.fromEntries(changed.map(([path, { hash }]) => [path, hash])),
+    files: (request) => sources.get(digest(request))?.file ?? null,
+    wasReleased(task) {
+      if (!isReleased) return false;
+      planned ??= new Set(
+        foldersOf(study).flatMap((folder) => readPlan(folder)?.tasks.map(({ id }) => id) ?? []),
+      );
+      return [stems, planned].some((ids) => ids.has(identify(task, identity)));
+    },
+  };
+}
+
 export function planStudy(study: RunnableStudy, inputs: Inputs): Planned {
   const { settings } = study;
-  const { numerics, corpus } = inputs;
+  const { numerics, corpus, corpora } = inputs;
   const locate = (given: string) => {
     const source = inputs.sources.get(given);
     if (!source) throw new Error(`${given} was not read.`);
     return { file: source.file, sha256: source.sha256 };
   };
-  const listed = listTasks(settings, locate, {
-    numerics,
-    corpus,
-    flashoptimCommit: settings.flashoptimCommit,
-  });
   const stems = new Map(
     foldersOf(study)
       .toReversed()
       .flatMap((folder) => [...indexStems(folder)]),
   );
+  const listed = listTasks(settings, locate, contextOf(study, inputs, stems));
   const tasks = listed.tasks.map((task) => ({ ...task, name: stems.get(task.id) ?? task.name }));
   const plan: Plan = {
     format: FORMAT,
     numerics,
     name: study.name,
+    ...metricFrom(settings),
     margin: settings.margin,
     arms: listed.arms,
     corpus,
+    ...(corpora && { corpora }),
     tasks: tasks.filter((task) => corpus !== null || !dependsOnCorpus(task)),
     jobBudget: settings.jobBudget,
     checkpointEveryS: settings.checkpointEveryS,
@@ -52,17 +78,21 @@ export function planStudy(study: RunnableStudy, inputs: Inputs): Planned {
   return { inputs, plan, tasks };
 }
 
-/** Makes `out` a whole study folder: settings, inputs, plan, and the results of the study's own folder. */
+/**
+ * Makes `out` a whole study folder: settings, inputs, plan, and the results of the study's own folder.
+ * With `checkpoints` it is made ready to run: it gets those too, and its damaged results are set aside.
+ */
 export async function savePlanned(
   study: RunnableStudy,
-  { inputs, plan }: Planned,
+  { inputs, plan, missing = [] }: Planned & { missing?: Task[] },
   { checkpoints = false } = {},
 ): Promise<void> {
   saveSettingsCopy(study);
   saveInputs(study, inputs);
   writeJson(join(study.out, "plan.json"), plan);
+  if (checkpoints) for (const task of missing) setAsideIfDamaged(study.out, task);
   const home = baseDirOf(study);
   if (home === study.out) return;
   transferResults(home, study.out, plan.tasks, { checkpoints });
-  await carryHistory(home, study.out);
+  carryHistory(home, study.out);
 }

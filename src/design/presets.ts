@@ -129,7 +129,13 @@ const paper: SettingsInput = {
   ],
 };
 
-export const PRESETS: Record<PresetName, SettingsInput> = { cpu, gpu, original, claims, paper };
+export type Presets = Record<PresetName, SettingsInput>;
+
+/** A folder of the first release does not hold its preset's values, so these must never change. */
+export const FIRST_PRESETS = { cpu, gpu, original, claims, paper };
+
+/** What a new study gets. To improve a preset, replace it here. */
+export const PRESETS: Presets = { ...FIRST_PRESETS };
 
 export function isPreset(name: unknown): name is PresetName {
   return typeof name === "string" && Object.hasOwn(PRESETS, name);

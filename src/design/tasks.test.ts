@@ -1,7 +1,8 @@
 import fc from "fast-check";
-import { describe, expect, it } from "vitest";
-import { digest, type IdentityContext } from "../core/identity";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { digest, type IdentityContext, identify } from "../core/identity";
 import type { Corpus, RunTask } from "../core/plan";
+import { DEFAULT_RECIPE } from "../core/recipe";
 import { labelTask } from "../core/tasks";
 import { parseSettings } from "./settings/parse";
 import { PRESET_NAMES, type SettingsInput } from "./settings/schema";
@@ -93,13 +94,23 @@ describe("identity", () => {
   const { ids } = list(base);
   const changed = (other: ReturnType<typeof list>) =>
     other.tasks.filter(({ id }) => !ids.includes(id)).map(labelTask);
-  const allRuns = ["ref_s0", "ref_s1", "flash_s0", "flash_s1"];
+  const allRuns = ["ref_s0", "flash_s0", "flash_s1", "ref_s1"];
 
   it("ignores names, margins, time-outs, paths, and defaults that are spelt out", () => {
     const arms = [{ name: "mine", optimizer: { weights: "split24" as const } }, "ref"];
     const input = { arms, seeds: [1, 0], name: "x", margin: 0.5, probeTimeoutS: 1, recipe: { lr: 6e-4 } };
     const corpus = { ...CORPUS, description: "other", val: { ...CORPUS.val, path: "elsewhere" } };
     expect(list(input, { corpus }).ids.toSorted()).toEqual(ids.toSorted());
+  });
+
+  it("covers a setting that is added later, but for its default", () => {
+    const context = { numerics: 1, corpus: CORPUS, flashoptimCommit: null };
+    const [run] = list(base).runs as [RunTask];
+    Object.assign(DEFAULT_RECIPE, { later: 0 });
+    onTestFinished(() => void Reflect.deleteProperty(DEFAULT_RECIPE, "later"));
+    const isSame = (changes: object) => identify({ ...run, ...changes }, context) === run.id;
+    const recipes = [0, 1].map((later) => ({ recipe: { ...run.recipe, later } }));
+    expect([...recipes, { later: 1 }].map(isSame)).toEqual([true, false, false]);
   });
 
   it("changes for just the tasks that a change touches", () => {

@@ -1,61 +1,20 @@
+/** From settings to every task of a study, with its identity and its place in the order. */
+
 import { InputError } from "../core/errors";
-import { type IdentityContext, identify } from "../core/identity";
-import type { Arm, ModelSpec, RunTask, Task } from "../core/plan";
-import { DEFAULT_RECIPE } from "../core/recipe";
-import { type Draft, labelTask, SEED_LIMIT } from "../core/tasks";
-import { BUILT_IN_OPTIMIZERS } from "./optimizers";
-import { type LocateSource, type ResolvedArm, resolveArms, resolveSource } from "./settings/arms";
-import { suggest } from "./settings/problems";
+import { digest, type IdentityContext, identify } from "../core/identity";
+import type { Arm, Task } from "../core/plan";
+import { type Draft, isTrial, labelTask } from "../core/tasks";
+import { draftCommands } from "./command";
+import { draftPretraining, type Surroundings } from "./pretraining";
+import { type DraftedArm, listArms } from "./settings/arms";
 import type { Settings } from "./settings/schema";
+import type { FileRequest } from "./sources";
 
 const MAX_RUNS = 10_000;
-const IMAGE_SIDE = 224;
 
-type RunDraft = Extract<Draft, { kind: "run" }>;
-
-function draftRuns(arm: ResolvedArm, model: ModelSpec, dataSeed: number | null): RunDraft[] {
-  const { name, optimizer, recipe } = arm;
-  const seeded = arm.seeds.map((seed, index): RunDraft => {
-    const seeds = { initSeed: seed, dataSeed: dataSeed ?? seed, repeat: 0 };
-    const timeBudgetS = arm.timeBudgetsS[index] ?? null;
-    return { kind: "run", arm: name, role: "seed", ...seeds, model, optimizer, recipe, timeBudgetS };
-  });
-  const likeFirst = (count: number, change: (n: number) => Partial<RunTask>) =>
-    Array.from({ length: count }, (_, index) => ({ ...seeded[0], ...change(index + 1) }) as RunDraft);
-  return [
-    ...seeded,
-    ...likeFirst(arm.repeats, (n) => ({ role: "repeat", repeat: n })),
-    ...likeFirst(arm.weightsOnly, (n) => ({ role: "weights", initSeed: SEED_LIMIT + n })),
-  ];
-}
-
-function draftProbes(settings: Settings, arms: ResolvedArm[], studyModel: ModelSpec): Draft[] {
-  const recipe = { ...DEFAULT_RECIPE, ...settings.recipe };
-  const optimizers = new Map([
-    ...BUILT_IN_OPTIMIZERS,
-    ...arms.map((arm) => [arm.name, arm.optimizer] as const),
-  ]);
-  const ownProbes: Settings["probes"] = arms
-    .filter((arm) => arm.probe)
-    .map((arm) => ({ variants: [arm.name], batch: arm.recipe.batch, context: arm.recipe.context }));
-  return [...settings.probes, ...ownProbes].flatMap((sweep, index) =>
-    (sweep.models ?? [studyModel]).flatMap((model) =>
-      sweep.variants.map((variant): Draft => {
-        const { batch = recipe.batch, fullPrecisionHead = false } = sweep;
-        const optimizer = optimizers.get(variant);
-        if (!optimizer) {
-          const hint = suggest(variant, [...optimizers.keys()]);
-          throw new InputError(`probes[${index}].variants: "${variant}" is no arm or built-in name. ${hint}`);
-        }
-        if (fullPrecisionHead && model !== "resnet50") {
-          throw new InputError(`probes[${index}].fullPrecisionHead: only resnet50 has one. Remove it.`);
-        }
-        const context = model === "resnet50" ? IMAGE_SIDE : (sweep.context ?? recipe.context);
-        const timeoutS = settings.probeTimeoutS;
-        return { kind: "probe", variant, model, optimizer, batch, context, fullPrecisionHead, timeoutS };
-      }),
-    ),
-  );
+export interface Context extends IdentityContext, Omit<Surroundings, "locate"> {
+  /** The folder with the stored copies of a command's files. */
+  files?(request: FileRequest): string | null;
 }
 
 /** A file stem from the user's text. It cannot be a path, an option or a spreadsheet formula. */
@@ -64,53 +23,65 @@ function nameTask(task: Draft, id: string): string {
   return `${safe.slice(-60).replace(/^[-_]+/, "")}-${id}`;
 }
 
-function inOrder(runs: RunDraft[], order: string[]): RunDraft[] {
-  const byLabel = new Map(runs.map((run) => [labelTask(run), run]));
+/** Seed by seed, forwards and backwards in turn, so that a drift in the machine's speed falls on all arms alike. */
+function interleave(arms: DraftedArm[]): Draft[] {
+  const rounds = Math.max(0, ...arms.map(({ trials }) => trials.length));
+  const seeded = Array.from({ length: rounds }, (_, round) =>
+    (round % 2 === 0 ? arms : arms.toReversed()).flatMap(({ trials }) => trials[round] ?? []),
+  );
+  return [...seeded.flat(), ...arms.flatMap(({ extras }) => extras)];
+}
+
+function inOrder(trials: Draft[], order: string[]): Draft[] {
+  const byLabel = new Map(trials.map((trial) => [labelTask(trial), trial]));
   const first = order.map((label) => {
-    const run = byLabel.get(label);
-    if (run) return run;
+    const trial = byLabel.get(label);
+    if (trial) return trial;
     throw new InputError(
       `order: the study has no run "${label}". List runs as ARM_sSEED, or set "order": [].`,
     );
   });
-  return [...new Set([...first, ...runs])];
+  return [...new Set([...first, ...trials])];
+}
+
+function refuseTooMany(settings: Settings): void {
+  const counts = listArms(settings).map(
+    ({ seeds, repeats = 0, weightsOnly = 0 }) => seeds.length + repeats + weightsOnly,
+  );
+  const count = counts.reduce((sum, one) => sum + one, 0);
+  if (count > MAX_RUNS)
+    throw new InputError(`${count} runs are over the limit of ${MAX_RUNS}. Use fewer seeds or arms.`);
 }
 
 /** Every task of a study, in the order to run them. Two probes that measure the same thing become one. */
 export function listTasks(
   settings: Settings,
-  locate: LocateSource,
-  context: IdentityContext,
+  locate: Surroundings["locate"],
+  context: Context,
 ): { arms: Arm[]; tasks: Task[] } {
-  const arms = resolveArms(settings, locate);
-  const count = arms.reduce((sum, arm) => sum + arm.seeds.length + arm.repeats + arm.weightsOnly, 0);
-  if (count > MAX_RUNS) {
-    throw new InputError(`${count} runs are over the limit of ${MAX_RUNS}. Use fewer seeds or arms.`);
-  }
-  const model = typeof settings.model === "string" ? settings.model : resolveSource(settings.model, locate);
-  const runs = arms.flatMap((arm) => draftRuns(arm, model, settings.dataSeed));
-  const split: Draft[] = settings.splitError
-    ? [{ kind: "split-error", timeoutS: settings.probeTimeoutS }]
-    : [];
+  refuseTooMany(settings);
+  const { arms, probes } = settings.command
+    ? { arms: draftCommands(settings, context.files ?? digest), probes: [] }
+    : draftPretraining(settings, { ...context, locate });
   const tasks = new Map<string, Task>();
-  for (const draft of [...draftProbes(settings, arms, model), ...split, ...inOrder(runs, settings.order)]) {
+  for (const draft of [...probes, ...inOrder(interleave(arms), settings.order)]) {
     const id = identify(draft, context);
     const twin = tasks.get(id);
-    if (twin?.kind === "run" && draft.kind === "run") {
+    if (twin && isTrial(twin) && isTrial(draft)) {
+      const same = settings.command
+        ? "the same command on the same files"
+        : "the same setup on the same seed";
       throw new InputError(
-        `arms "${twin.arm}" and "${draft.arm}" are the same set-up on the same seed. Remove one, or give it other seeds.`,
+        `arms "${twin.arm}" and "${draft.arm}" are ${same}, so there is nothing to compare. Change or remove one, or give it other seeds.`,
       );
     }
     if (!twin) tasks.set(id, { id, name: nameTask(draft, id), ...draft });
   }
-  return { arms: arms.map(({ name, reference }) => ({ name, reference })), tasks: [...tasks.values()] };
+  return { arms: arms.map(({ trials, extras, ...arm }) => arm), tasks: [...tasks.values()] };
 }
 
 /** Throws an InputError if the settings contradict each other. Reads no file. */
 export function checkDesign(settings: Settings): void {
-  listTasks(settings, (file) => ({ file, sha256: file }), {
-    numerics: 0,
-    corpus: null,
-    flashoptimCommit: null,
-  });
+  const standIn = (file: string) => ({ file, sha256: file });
+  listTasks(settings, standIn, { numerics: 0, corpus: null, flashoptimCommit: null });
 }

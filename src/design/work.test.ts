@@ -1,14 +1,15 @@
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { NUMERICS, type Task } from "../core/plan";
-import { labelTask } from "../core/tasks";
+import { corpusOf, labelTask } from "../core/tasks";
 import { writeJson } from "../files/write";
 import { taskFile } from "../store/store";
 import { scratchFolder, write } from "../testing/scratch";
 import { readInputs } from "./inputs";
 import { loadStudy } from "./load";
 import { planStudy, savePlanned } from "./planning";
+import { PRESETS } from "./presets";
 import {
   editStudy,
   finish,
@@ -69,6 +70,102 @@ describe("editing a study", () => {
   });
 });
 
+describe("a preset", () => {
+  const improve = (): void => {
+    const { cpu } = PRESETS;
+    PRESETS.cpu = { ...cpu, recipe: { ...cpu.recipe, clip: 0.5 } };
+    onTestFinished(() => void Object.assign(PRESETS, { cpu }));
+  };
+  const clipOf = (dir: string) => open(dir).settings.recipe.clip;
+
+  it("that improves leaves a study with the values that it first ran with", async () => {
+    const [ours, released] = [makeStudy({ extends: "cpu" }), makeStudy({ extends: "cpu" })];
+    for (const dir of [ours, released]) await finish(dir);
+    const { presets, ...asReleased } = JSON.parse(readFileSync(join(released, "inputs.json"), "utf8"));
+    writeJson(join(released, "inputs.json"), asReleased);
+    improve();
+    expect([ours, released, makeStudy({ extends: "cpu" })].map(clipOf)).toEqual([1, 1, 0.5]);
+    expect([await missing(ours), await missing(released)]).toEqual([[], []]);
+  });
+});
+
+describe("an imported optimizer", () => {
+  const arms = [{ name: "mine", optimizer: { import: "mine.Fast" }, probe: false, seeds: 1 }];
+  async function missingWith(dir: string, hash: string): Promise<string[]> {
+    const work = await findWork(
+      open(dir),
+      {},
+      { fetch: false, fingerprint: async () => ({ "mine.Fast": hash }) },
+    );
+    await savePlanned(open(dir), work);
+    for (const task of work.missing) writeRecord(dir, task);
+    return work.missing.map(labelTask);
+  }
+
+  it("runs again when its code changes, and not when the change is undone", async () => {
+    const dir = makeStudy({ arms });
+    const runs = [];
+    for (const hash of ["a", "a", "b", "a"]) runs.push((await missingWith(dir, hash)).length);
+    expect(runs).toEqual([1, 0, 1, 0]);
+    expect((await loadStudy(open(dir))).runs).toHaveLength(1);
+  });
+
+  it("keeps results that were made before its code was known", async () => {
+    const dir = makeStudy({ arms });
+    await finish(dir);
+    expect([await missingWith(dir, "a"), await missingWith(dir, "b"), await missingWith(dir, "a")]).toEqual([
+      [],
+      ["mine_s0"],
+      [],
+    ]);
+  });
+});
+
+describe("an arm", () => {
+  const withArm = (changes: object) =>
+    makeStudy({ seeds: 1, arms: ["ref", { name: "b", optimizer: "ref", ...changes }] });
+
+  it("may train on another corpus, and has the ids of a study on that corpus", async () => {
+    const corpus = { ...SMALL.corpus, train: "other.bin" };
+    const [dir, alone] = [withArm({ corpus }), makeStudy({ corpus })];
+    for (const folder of [dir, alone]) write(join(folder, "other.bin"), shard(9000, 3));
+    const task = (await finish(dir)).at(-1) as Task;
+    expect(task.id).toBe((await workOf(alone)).missing[0]?.id);
+    rmSync(join(dir, "other.bin"));
+    const { plan, runs } = await loadStudy(open(dir));
+    expect([runs.length, corpusOf(plan, task)?.train[0]?.tokens]).toEqual([2, 9000]);
+  });
+
+  it("with another model, batch or context has its own probe, and the study's validation windows", async () => {
+    const { missing } = await workOf(withArm({ model: "gpt-7m", recipe: { batch: 1, context: 8 } }));
+    expect(missing).toMatchObject([
+      { kind: "probe", model: "gpt-tiny", batch: 2 },
+      { kind: "probe", model: "gpt-7m", batch: 1, context: 8 },
+      { arm: "ref" },
+      { arm: "b", model: "gpt-7m", validation: { rows: 4, context: 16, sampling: "shuffle" } },
+    ]);
+  });
+
+  it("keeps the windows that the first release scored it on", async () => {
+    const dir = makeStudy({ seeds: 1, recipe: { ...SMALL.recipe, batch: 1 } });
+    await finish(dir);
+    const { presets, ...asReleased } = JSON.parse(readFileSync(join(dir, "inputs.json"), "utf8"));
+    editStudy(dir, { seeds: 1, arms: [{ name: "ref", recipe: { batch: 1 }, probe: false }] });
+    expect(await missing(dir)).toEqual(["ref_s0"]);
+    writeJson(join(dir, "inputs.json"), asReleased);
+    expect(await missing(dir)).toEqual([]);
+  });
+
+  it.each([
+    [{ corpus: { ...SMALL.corpus, vocab: 128 } }, "over different vocabularies"],
+    [{ corpus: { train: "val.bin", val: "train.bin", vocab: 64 } }, "on different validation shards"],
+    [{ recipe: { context: 32 } }, "on different samples"],
+  ])("with %j is refused before it trains", async (changes, message) => {
+    await expect(workOf(withArm(changes))).rejects.toThrow(message);
+    expect((await workOf(withArm({ ...changes, reference: null }))).missing.length).toBeGreaterThan(0);
+  });
+});
+
 describe("what is missing", () => {
   it("includes failures, and results that are half-written", async () => {
     const dir = makeStudy();
@@ -76,17 +173,32 @@ describe("what is missing", () => {
     writeRecord(dir, failed, { status: "failed" });
     write(taskFile(dir, cutRecord, "json"), '{"status": "ok"');
     write(taskFile(dir, cutCurve, "csv"), "step,elapsed_s,loss,lr\n0,0,4,1\n1,0");
-    expect(await missing(dir)).toEqual(["ref_s0", "ref_s1", "flash_s0"]);
+    expect(await missing(dir)).toEqual(["ref_s0", "flash_s0", "flash_s1"]);
   });
 
-  it("includes a damaged result, once the cure that it is listed with is followed", async () => {
+  it("includes a damaged result, which is named as such in any --out, and set aside to run again", async () => {
     const dir = makeStudy();
-    // These records pass for done, and lack what the statistics need.
-    await finish(dir);
-    const { failures } = await loadStudy(open(dir));
-    expect(await missing(dir)).toEqual([]);
-    rmSync(join(dir, /delete (\S+)/.exec(failures[0]?.message ?? "")?.[1] ?? "no cure"));
-    expect(await missing(dir)).toEqual(["ref_s0"]);
+    const [cut, altered] = (await finish(dir)) as [Task, Task];
+    write(taskFile(dir, cut, "csv"), "step,elapsed_s,loss,lr\n0,0,4,1\n");
+    writeRecord(dir, altered, { val_loss: "3" });
+    for (const out of [dir, scratchFolder()]) {
+      const { failures, pending } = await loadStudy(open(dir, { out }));
+      expect([failures.map(({ message }) => message), pending]).toEqual([
+        [expect.stringContaining("CSV, it is cut short"), expect.stringContaining("val_loss is wrong")],
+        [],
+      ]);
+    }
+    const work = await workOf(dir);
+    expect(work.missing).toEqual([cut, altered]);
+    await savePlanned(open(dir), work, { checkpoints: true });
+    expect(existsSync(taskFile(dir, altered, "json"))).toBe(false);
+    expect(existsSync(join(dir, ".work", "damaged", `${altered.name}.json`))).toBe(true);
+  });
+
+  it("comes with a warning if its warm-up is longer than the run", async () => {
+    expect((await workOf(makeStudy({ recipe: { steps: 100 } }))).notes).toEqual([
+      expect.stringContaining("warm-up of 300"),
+    ]);
   });
 
   it("includes an arm's probe that goes by another name", async () => {
@@ -139,14 +251,17 @@ describe("a finished study", () => {
     expect(JSON.parse(readFileSync(join(out, "history.json"), "utf8")).seen).toEqual([look]);
   });
 
-  it("is refused, and left as it is, when its inputs.json is damaged", async () => {
-    const dir = makeStudy({ corpus: "sotu" });
-    await finish(dir);
-    write(join(dir, "inputs.json"), "<<<<<<< HEAD");
-    const before = readTree(dir);
-    await expect(loadStudy(open(dir))).rejects.toThrow("inputs.json is damaged");
-    expect(readTree(dir)).toEqual(before);
-  });
+  it.each(["<<<<<<< HEAD", '{"format": 1, "numerics": 1, "corpus": 3}'])(
+    "is refused, and left as it is, when its inputs.json is %s",
+    async (damage) => {
+      const dir = makeStudy({ corpus: "sotu" });
+      await finish(dir);
+      write(join(dir, "inputs.json"), damage);
+      const before = readTree(dir);
+      await expect(async () => loadStudy(open(dir))).rejects.toThrow("inputs.json is damaged");
+      expect(readTree(dir)).toEqual(before);
+    },
+  );
 
   it("holds no absolute path", async () => {
     const [data, out] = [makeStudy(), scratchFolder()];

@@ -1,14 +1,21 @@
+/** What a study should run next. */
+
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
 import { NUMERICS, type Task } from "../core/plan";
 import type { TaskRecord } from "../core/records";
-import { dependsOnCorpus } from "../core/tasks";
+import { dependsOnCorpus, findIncomparable, isTrial, labelTask, seedTasks } from "../core/tasks";
 import type { Watch } from "../corpus/progress";
-import { indexStems, readRecord } from "../store/store";
-import { fetchCorpus, readInputs } from "./inputs";
+import { indexStems, readRecord, taskFile } from "../store/store";
+import { readOutput } from "./command";
+import { fetchCorpus, type Inputs, readInputs } from "./inputs";
 import { type Planned, planStudy } from "./planning";
 import { suggest } from "./settings/problems";
-import { foldersOf, type RunnableStudy } from "./study";
+import { pathInProject } from "./sources";
+import { foldersOf, type RunnableStudy, workloadOfStudy } from "./study";
+
+/** A command's runs go one at a time until one has given the metric, or this many have failed. */
+const MAX_FAILED_PILOTS = 2;
 
 /** Which of a study's tasks to run. */
 export interface Selection {
@@ -20,11 +27,45 @@ export interface Selection {
   skip?: ReadonlySet<string>;
 }
 
+export interface WorkOptions extends Watch {
+  /** Make the shards ready, if a run needs them. */
+  fetch: boolean;
+  /** All that is known to be missing, without a first run to try the command. */
+  everything?: boolean;
+  /** The last round of this launch, whose shards and code are kept to. */
+  previous?: Work;
+  /** Hashes the code behind import paths, leaving out those that it cannot find. */
+  fingerprint?: (paths: string[]) => Promise<Record<string, string>>;
+}
+
 export interface Work extends Planned {
-  /** Selected, and without a result. */
+  /** The next round: selected, and without a result. */
   missing: Task[];
+  /** Another round may follow this one. */
+  more: boolean;
   notes: string[];
 }
+
+/** A record, with the folder and name that it has. */
+interface Found {
+  folder: string;
+  task: Task;
+  record: TaskRecord;
+}
+
+type Finder = (task: Task) => Found[];
+
+function finderOf(study: RunnableStudy): Finder {
+  const folders = foldersOf(study).map((folder) => ({ folder, stems: indexStems(folder) }));
+  return (planned) =>
+    folders.flatMap(({ folder, stems }) => {
+      const task = { ...planned, name: stems.get(planned.id) ?? planned.name };
+      const record = readRecord(folder, task);
+      return record ? [{ folder, task, record }] : [];
+    });
+}
+
+const isResult = ({ record }: Found): boolean => record.status === "ok";
 
 function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (task: Task) => boolean {
   const names = plan.arms.map(({ name }) => name);
@@ -38,49 +79,131 @@ function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (t
   const isOfArms = (task: Task, wanted: string[]): boolean =>
     task.kind === "probe"
       ? wanted.includes(task.variant) || optimizers.has(digest(task.optimizer))
-      : task.kind === "run" && wanted.includes(task.arm);
+      : isTrial(task) && wanted.includes(task.arm);
   return (task) =>
-    (only === undefined || (only === "runs") === (task.kind === "run")) &&
+    (only === undefined || (only === "runs") === isTrial(task)) &&
     (arms === undefined || isOfArms(task, arms)) &&
     !skip?.has(task.id);
 }
 
-function recordReader(study: RunnableStudy): (task: Task) => TaskRecord[] {
-  const folders = foldersOf(study).map((folder) => ({ folder, stems: indexStems(folder) }));
-  return (task) =>
-    folders.flatMap(
-      ({ folder, stems }) => readRecord(folder, { ...task, name: stems.get(task.id) ?? task.name }) ?? [],
-    );
+/** A package that no requirement pins may have been edited or upgraded. torch's version is recorded instead. */
+async function withCurrentCode(
+  planned: Planned,
+  find: Finder,
+  { fingerprint }: WorkOptions,
+): Promise<Inputs> {
+  const pathOf = (task: Task): string | null => {
+    const optimizer = "optimizer" in task ? task.optimizer : null;
+    const isLoose = optimizer?.kind === "import" && optimizer.requires.length === 0;
+    return isLoose && !optimizer.path.startsWith("torch.") ? optimizer.path : null;
+  };
+  const paths = [...new Set(planned.tasks.flatMap((task) => pathOf(task) ?? []))];
+  if (!fingerprint || paths.length === 0) return planned.inputs;
+  const code = { ...planned.inputs.code };
+  for (const [path, hash] of Object.entries(await fingerprint(paths))) {
+    const hasUnhashed =
+      !code[path] && planned.tasks.some((task) => pathOf(task) === path && find(task).some(isResult));
+    code[path] = { hash, unhashed: hasUnhashed ? hash : code[path]?.unhashed };
+  }
+  return { ...planned.inputs, code };
 }
 
-/**
- * Finds what is left to run, and writes nothing into the study. With `fetch`, the shards are made ready if
- * a run needs them.
- */
+/** Results of two numerics versions cannot be mixed. Gives the version to go on with, and what to say of it. */
+function settleNumerics(study: RunnableStudy, { inputs, missing }: Work, find: Finder) {
+  const [stored, current] = [inputs.numerics, NUMERICS[workloadOfStudy(study)]];
+  if (missing.length === 0 || stored === current) return null;
+  const cause = `The stored results come from numerics version ${stored}, and this Yardstick has ${current}`;
+  // Trying a failure again is not worth every other result.
+  if (missing.every((task) => find(task).length > 0)) {
+    return { numerics: stored, note: `${cause}, so failed tasks are not tried again.` };
+  }
+  if (stored > current)
+    throw new InputError(`${study.source}: ${cause}. Upgrade yardstick-kit to add to them.`);
+  return {
+    numerics: current,
+    note: `${cause}. The two cannot be mixed, so every task runs again; the old files stay.`,
+  };
+}
+
+/** Refuses to train an arm whose loss could not be held against its reference's. */
+function refuseIncomparable(study: RunnableStudy, { plan, missing }: Work): void {
+  for (const { name, reference } of plan.arms) {
+    const [[ours], [theirs]] = [seedTasks(plan, name), reference === null ? [] : seedTasks(plan, reference)];
+    const how = ours && theirs && findIncomparable(plan, ours, theirs);
+    if (!how || !missing.some((task) => task.kind === "run" && task.arm === name)) continue;
+    const cure = how.includes("samples")
+      ? "Leave \"evalBatches\" to the study's recipe, and give that the longest context, a multiple of each arm's"
+      : "Give both the same tokenizer and validation shard";
+    throw new InputError(
+      `${study.source}: the losses of "${name}" and "${reference}" cannot be compared, as they are scored ${how}. ${cure}; or set "reference": null.`,
+    );
+  }
+}
+
+function warnOfWarmups({ missing }: Work): string[] {
+  const notes = missing.flatMap((task) =>
+    task.kind === "run" && task.recipe.warmup > task.recipe.steps
+      ? `Warning: the warm-up of ${task.recipe.warmup} steps is longer than the run of ${task.recipe.steps}, so the learning rate never reaches its peak. Lower "warmup" in the recipe.`
+      : [],
+  );
+  return [...new Set(notes)];
+}
+
+function warnOfEdits(began: Inputs, now: Inputs): string[] {
+  const [edited] = [...now.sources].flatMap(([key, { file, contents }]) => {
+    const earlier = began.sources.get(key);
+    if (!earlier || earlier.file === file) return [];
+    const before = new Map([...earlier.contents].map(([path, bytes]) => [pathInProject(path), bytes]));
+    return [...contents].filter(([path, bytes]) => !before.get(pathInProject(path))?.equals(bytes));
+  });
+  if (!edited) return [];
+  return [
+    `Warning: ${pathInProject(edited[0])} changed while the study ran. These runs keep to its earlier content, and will count only with that. If your script writes it, leave it out of "files".`,
+  ];
+}
+
+/** Holds a command's other runs back until one has given the metric, and refuses if those that ended have not. */
+function pilotFirst(study: RunnableStudy, work: Work, find: Finder, failed: number): Work {
+  let complaint: string | undefined;
+  for (const planned of work.tasks) {
+    const { folder, task } = find(planned).find(isResult) ?? {};
+    if (folder === undefined || !task) continue;
+    const output = readOutput(taskFile(folder, task, "out"), taskFile(folder, task, "log"), work.plan);
+    if (typeof output !== "string") return work;
+    complaint ??= `${study.source}: stopped after ${labelTask(task)}. ${output}`;
+  }
+  if (complaint) throw new InputError(complaint);
+  const isPilot = work.missing.length > 0 && failed < MAX_FAILED_PILOTS;
+  return isPilot ? { ...work, missing: work.missing.slice(0, 1), more: true } : work;
+}
+
+/** Finds the next round of tasks to run, and writes nothing into the study. */
 export async function findWork(
   study: RunnableStudy,
   selection: Selection,
-  { fetch, ...watch }: Watch & { fetch: boolean },
+  options: WorkOptions,
 ): Promise<Work> {
-  const recordsOf = recordReader(study);
-  const assess = (planned: Planned, notes: string[]): Work => {
-    const selected = planned.tasks.filter(selector(selection, planned));
-    const missing = selected.filter((task) => !recordsOf(task).some(({ status }) => status === "ok"));
-    return { ...planned, missing, notes };
+  const { fetch, everything, fingerprint, previous, ...watch } = options;
+  const find = finderOf(study);
+  const assess = (planned: Planned): Work => {
+    const missing = planned.tasks
+      .filter(selector(selection, planned))
+      .filter((task) => !find(task).some(isResult));
+    return { ...planned, missing, more: false, notes: [] };
   };
-  let work = assess(planStudy(study, await readInputs(study, watch)), []);
-  const { numerics } = work.inputs;
-  if (work.missing.length > 0 && numerics !== NUMERICS.pretraining) {
-    const cause = `The stored results come from numerics version ${numerics}, and this Yardstick has ${NUMERICS.pretraining}`;
-    // Trying a failure again is not worth every other result.
-    if (work.missing.every((task) => recordsOf(task).length > 0)) {
-      return { ...work, missing: [], notes: [`${cause}, so failed tasks are not tried again.`] };
-    }
-    if (numerics > NUMERICS.pretraining)
-      throw new InputError(`${study.source}: ${cause}. Upgrade yardstick-kit to add to them.`);
-    const note = `${cause}. The two cannot be mixed, so every task runs again; the old files stay.`;
-    work = assess(planStudy(study, { ...work.inputs, numerics: NUMERICS.pretraining }), [note]);
+  const current = await readInputs(study, watch);
+  const known = planStudy(study, previous?.inputs ?? current);
+  const inputs = previous ? known.inputs : await withCurrentCode(known, find, options);
+  let work = assess(inputs === known.inputs ? known : planStudy(study, inputs));
+
+  const settled = settleNumerics(study, work, find);
+  if (settled?.numerics === inputs.numerics) return { ...work, missing: [], notes: [settled.note] };
+  if (settled) work = assess(planStudy(study, { ...inputs, numerics: settled.numerics }));
+  if (fetch && work.missing.some(dependsOnCorpus)) {
+    work = assess(planStudy(study, await fetchCorpus(study, work.inputs, watch)));
   }
-  if (!fetch || !work.missing.some(dependsOnCorpus)) return work;
-  return assess(planStudy(study, await fetchCorpus(study, work.inputs, watch)), work.notes);
+  refuseIncomparable(study, work);
+  work.notes = [...(settled ? [settled.note] : []), ...warnOfWarmups(work), ...warnOfEdits(inputs, current)];
+  if (!study.settings.command) return work;
+  return pilotFirst(study, work, find, everything ? Number.POSITIVE_INFINITY : (selection.skip?.size ?? 0));
 }

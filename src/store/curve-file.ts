@@ -13,11 +13,11 @@ const NON_FINITE = new Map([
   ["-inf", Number.NEGATIVE_INFINITY],
 ]);
 
-type Curves = Pick<Run, "train" | "lr">;
+export type Curves = Pick<Run, "train" | "lr">;
 
 /** Reads a run's CSV, and checks it against the run's record. */
-export async function readCurveFile(file: string, { steps, final_loss }: RunRecord): Promise<Curves> {
-  const bytes = await readBounded(file, MAX_CSV_BYTES);
+export function readCurveFile(file: string, { steps, final_loss }: RunRecord): Curves {
+  const bytes = readBounded(file, MAX_CSV_BYTES);
   if (!bytes) throw new Damage("it is missing");
   const curves = parseCurves(bytes.toString("latin1"), steps);
   const last = curves.train.values.at(-1) ?? Number.NaN;

@@ -1,4 +1,4 @@
-import { readFile, stat } from "node:fs/promises";
+import { readFileSync, statSync } from "node:fs";
 import type { z } from "zod";
 import { InputError } from "../core/errors";
 import { checkFormat } from "../files/format";
@@ -10,14 +10,14 @@ const MAX_JSON_BYTES = 64 * MIB;
 export class Damage extends Error {}
 
 /** A file's bytes, or null if there is none. One past `maxBytes` is refused unread. */
-export async function readBounded(file: string, maxBytes: number): Promise<Buffer | null> {
+export function readBounded(file: string, maxBytes: number): Buffer | null {
   try {
-    const found = await stat(file);
+    const found = statSync(file);
     if (!found.isFile()) throw new InputError(`${file} is not a plain file. Move it out of the study.`);
     if (found.size > maxBytes) {
       throw new InputError(`${file} is over the limit of ${maxBytes / MIB} MiB. Move it out of the study.`);
     }
-    return await readFile(file);
+    return readFileSync(file);
   } catch (error) {
     if (error instanceof InputError) throw error;
     if (isAbsence(error)) return null;
@@ -31,8 +31,8 @@ export function isAbsence(error: unknown): boolean {
 }
 
 /** A stored JSON file's content, or undefined if there is none. A newer format is refused. */
-export async function readStored(file: string): Promise<unknown> {
-  const bytes = await readBounded(file, MAX_JSON_BYTES);
+export function readStored(file: string): unknown {
+  const bytes = readBounded(file, MAX_JSON_BYTES);
   if (!bytes) return undefined;
   let content: unknown;
   try {
@@ -52,9 +52,9 @@ export function conform<T>(schema: z.ZodType<T>, content: unknown): T {
 }
 
 /** A file without which the study cannot be read, or null if there is none; damage is refused with `cure`. */
-export async function readVital<T>(file: string, schema: z.ZodType<T>, cure: string): Promise<T | null> {
+export function readVital<T>(file: string, schema: z.ZodType<T>, cure: string): T | null {
   try {
-    const content = await readStored(file);
+    const content = readStored(file);
     return content === undefined ? null : conform(schema, content);
   } catch (error) {
     throw error instanceof Damage ? new InputError(`${file} is damaged: ${error.message}. ${cure}`) : error;

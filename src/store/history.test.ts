@@ -4,8 +4,7 @@ import { compareStudy } from "../stats/study";
 import { codes, warning } from "../stats/testing/runs";
 import type { Comparison } from "../stats/types";
 import { scratchFolder } from "../testing/scratch";
-import { recordVerdictsSeen } from "./history";
-import { historyPath, readHistory } from "./history-file";
+import { historyPath, readHistory, recordVerdictsSeen } from "./history";
 import { type SyntheticOptions, syntheticResults } from "./testing/synthetic";
 
 const arms = [{ name: "ref" }, { name: "flash" }];

@@ -38,7 +38,10 @@ test("results follow their id through a renamed arm, and those outside the plan 
 
 test("a result wins over an earlier failure under another name", async () => {
   const { dir, results, task } = smallStudy();
-  writeFileSync(join(dir, "runs", "aaa.json"), JSON.stringify({ ...results.failures[0], id: task.id }));
+  writeFileSync(
+    join(dir, "runs", `zzz-${task.id}.json`),
+    JSON.stringify({ ...results.failures[0], id: task.id }),
+  );
   expect(await loadResults(dir)).toEqual(results);
 });
 
@@ -57,10 +60,10 @@ test.each<[string, (stem: string) => void]>([
   expect(failures[0]).toMatchObject({ id: task.id, message: expect.stringContaining(cause) });
 });
 
-test("a CSV without its record, or with another task's, is not done", async () => {
+test("a CSV with another task's record is damaged, and one without any is not done", async () => {
   const { dir, task, stem } = smallStudy();
   edit(`${stem}.json`, { id: "foreign" });
-  expect((await loadResults(dir)).pending).toEqual([task]);
+  expect((await loadResults(dir)).failures[0]?.message).toContain("another task's record");
   rmSync(`${stem}.json`);
   expect((await loadResults(dir)).pending).toEqual([task]);
 });

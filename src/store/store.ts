@@ -1,64 +1,154 @@
-/** Which results a folder holds. A task's files are found by the identity that ends their names. */
+/** Which results a folder holds, and the one rule for when a task is done. */
 
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { z } from "zod";
+import { InputError } from "../core/errors";
 import type { Task } from "../core/plan";
-import type { RunRecord, TaskRecord } from "../core/records";
-import { checkFormat } from "../files/format";
-import { readJsonIfWhole } from "../files/read";
-import { writeIfChanged } from "../files/write";
+import {
+  CommandRecord,
+  FailureRecord,
+  ProbeRecord,
+  RunRecord,
+  SplitErrorRecord,
+  type TaskRecord,
+} from "../core/records";
+import { isTrial } from "../core/tasks";
+import { writeIfChanged, writeInto } from "../files/write";
+import { type Curves, readCurveFile } from "./curve-file";
+import { conform, Damage, isAbsence, readStored } from "./files";
 
 const TASK_FILE = /^([\w-]*-([0-9a-f]{16}))\.(json|csv|pt)$/;
-
 const CHECKPOINTS = ".work/checkpoints";
-const TAIL_BYTES = 512;
-
-/** The file stem that each identity has in a folder. An arm may have had another name when it ran. */
-export function indexStems(folder: string): Map<string, string> {
-  const matches = [CHECKPOINTS, "runs", "probes"]
-    .map((part) => join(folder, part))
-    .flatMap((path) => (existsSync(path) ? readdirSync(path).sort() : []))
-    .map((file) => TASK_FILE.exec(file))
-    .filter((match) => match !== null);
-  const recordsLast = matches.sort((a, b) => Number(a[3] === "json") - Number(b[3] === "json"));
-  return new Map(recordsLast.map(([, stem = "", id = ""]) => [id, stem]));
-}
+const MAX_FILES = 400_000;
 
 type Named = Pick<Task, "kind" | "name" | "id">;
 
-export function taskFile(folder: string, task: Named, extension: "json" | "csv" | "log" | "pt"): string {
-  const part = extension === "pt" ? CHECKPOINTS : task.kind === "run" ? "runs" : "probes";
+/** `out` is the folder of a command's logs. */
+export type Extension = "json" | "csv" | "log" | "out" | "pt";
+
+export function taskFile(folder: string, task: Named, extension: Extension): string {
+  const part = extension === "pt" ? CHECKPOINTS : isTrial(task) ? "runs" : "probes";
   return join(folder, part, `${task.name}.${extension}`);
 }
 
-/** Whether a curve ends in a whole row for its last step. Only its end is read: a study may have millions of rows. */
-function reachesLastStep(csv: string, steps: number): boolean {
-  const stats = statSync(csv, { throwIfNoEntry: false });
-  if (!stats?.isFile()) return false;
-  const tail = Buffer.alloc(Math.min(stats.size, TAIL_BYTES));
-  const file = openSync(csv, "r");
+function listFiles(folder: string): string[] {
+  let names: string[];
   try {
-    readSync(file, tail, 0, tail.length, stats.size - tail.length);
-  } finally {
-    closeSync(file);
+    names = readdirSync(folder);
+  } catch (error) {
+    if (isAbsence(error)) return [];
+    throw new InputError(`${folder} cannot be read: ${(error as Error).message}. Check its permissions.`);
   }
-  const [lastRow = "", rest] = tail.toString().split("\n").slice(-2);
-  return rest === "" && lastRow.startsWith(steps === 0 ? "step," : `${steps - 1},`);
+  if (names.length <= MAX_FILES) return names.sort();
+  throw new InputError(`${folder} holds over ${MAX_FILES} files, which is the limit. Split the study.`);
 }
 
-/** A task's result or failure; null if it has neither, or its files are not all there. */
+function isResult(folder: string, stem: string): boolean {
+  try {
+    const read = (part: string) => readStored(join(folder, part, `${stem}.json`));
+    return Object(read("runs") ?? read("probes")).status === "ok";
+  } catch (error) {
+    if (error instanceof Damage) return false;
+    throw error;
+  }
+}
+
+/** The file stem that each identity has in a folder. An arm may have had another name, or several, when it ran. */
+export function indexStems(folder: string): Map<string, string> {
+  const matches = [CHECKPOINTS, "runs", "probes"]
+    .flatMap((part) => listFiles(join(folder, part)))
+    .map((file) => TASK_FILE.exec(file))
+    .filter((match) => match !== null)
+    .sort((a, b) => Number(a[3] === "json") - Number(b[3] === "json"));
+  const stems = new Map<string, string>();
+  for (const [, stem = "", id = ""] of matches) {
+    const other = stems.get(id) ?? stem;
+    if (other === stem || !isResult(folder, other)) stems.set(id, stem);
+  }
+  return stems;
+}
+
+/** What a folder holds for a task: a record, with a run's curves; or why its files cannot be trusted. */
+export interface Stored {
+  record?: TaskRecord;
+  curves?: Curves;
+  damage?: string;
+}
+
+const Head = z.looseObject({ id: z.string(), status: z.enum(["ok", "failed", "skipped"]) });
+const RESULTS = {
+  run: RunRecord,
+  command: CommandRecord,
+  probe: ProbeRecord,
+  "split-error": SplitErrorRecord,
+};
+
+function checkKept(folder: string, kept: CommandRecord["kept"]): void {
+  for (const [path, bytes] of Object.entries(kept)) {
+    const stats = path.split("/").includes("..")
+      ? null
+      : lstatSync(join(folder, path), { throwIfNoEntry: false });
+    if (!stats?.isFile()) throw new Damage(`its log ${path} is missing`);
+    if (stats.size !== bytes) throw new Damage(`its log ${path} has ${stats.size} bytes, not ${bytes}`);
+  }
+}
+
+/** CSVs that have passed the check, by their state: each round of a study asks about every run again. */
+const wholeCurves = new Set<string>();
+
+function checkCurves(file: string, record: RunRecord, wanted: boolean): Curves | undefined {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  const state = [file, stats?.size, stats?.ctimeMs, record.steps, record.final_loss].join();
+  if (!wanted && wholeCurves.has(state)) return undefined;
+  try {
+    const curves = readCurveFile(file, record);
+    wholeCurves.add(state);
+    return curves;
+  } catch (error) {
+    throw error instanceof Damage ? new Damage(`as for its CSV, ${error.message}`) : error;
+  }
+}
+
+/** Null if the folder has no record of this task. The record's `task` is the one that it ran as. */
+export function readTask(folder: string, task: Named, { curves = false } = {}): Stored | null {
+  try {
+    const content = readStored(taskFile(folder, task, "json"));
+    if (content === undefined) return null;
+    const head = conform(Head, content);
+    if (head.id !== task.id) throw new Damage("it is another task's record");
+    const schema: z.ZodType<object> = head.status === "ok" ? RESULTS[task.kind] : FailureRecord;
+    const record = { ...conform(schema, head), task: head.task } as TaskRecord;
+    if ("kept" in record) checkKept(taskFile(folder, task, "out"), record.kept);
+    if (!("evals" in record)) return { record };
+    return { record, curves: checkCurves(taskFile(folder, task, "csv"), record, curves) };
+  } catch (error) {
+    if (error instanceof Damage) return { damage: error.message };
+    throw error;
+  }
+}
+
+/** A task's result or failure; null if it has neither, or its files are damaged. */
 export function readRecord(folder: string, task: Named): TaskRecord | null {
-  const file = taskFile(folder, task, "json");
-  const record = readJsonIfWhole(file) as TaskRecord | null;
-  checkFormat(record, file);
-  if (record?.id !== task.id) return null;
-  const isRunResult = task.kind === "run" && record.status === "ok";
-  return isRunResult && !reachesLastStep(taskFile(folder, task, "csv"), (record as RunRecord).steps)
-    ? null
-    : record;
+  return readTask(folder, task)?.record ?? null;
 }
 
 /** Makes `.work/`, which git then ignores by itself. */
 export function makeWorkFolder(out: string): void {
   writeIfChanged(join(out, ".work", ".gitignore"), "*\n");
+}
+
+/** Moves a damaged result to `.work/damaged/`. Python checks less than we do, and might take it for done. */
+export function setAsideIfDamaged(folder: string, task: Named): void {
+  if (!readTask(folder, task)?.damage) return;
+  makeWorkFolder(folder);
+  for (const extension of ["csv", "out", "json"] as const) {
+    const file = taskFile(folder, task, extension);
+    const target = join(folder, ".work", "damaged", `${task.name}.${extension}`);
+    if (!lstatSync(file, { throwIfNoEntry: false })) continue;
+    writeInto(target, () => {
+      rmSync(target, { recursive: true, force: true });
+      renameSync(file, target);
+    });
+  }
 }

@@ -1,9 +1,11 @@
-import { constants, copyFileSync, lstatSync, renameSync, rmSync, utimesSync } from "node:fs";
+import { lstatSync, rmSync, utimesSync } from "node:fs";
+import { join } from "node:path";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
 import type { TaskRecord } from "../core/records";
-import { writeInto } from "../files/write";
-import { indexStems, readRecord, taskFile } from "./store";
+import { isInside } from "../files/places";
+import { copyWhole } from "../files/write";
+import { type Extension, indexStems, readRecord, readTask, setAsideIfDamaged, taskFile } from "./store";
 
 /** What became of each task that the source folder has files for. */
 export interface Transfer {
@@ -20,29 +22,36 @@ interface Side {
   task: Task;
 }
 
+const fileOf = ({ folder, task }: Side, extension: Extension): string => taskFile(folder, task, extension);
+
 /** Null for anything but a plain file: a link in a folder from elsewhere could point anywhere. */
 function modifiedAt(file: string): Date | null {
   const stats = lstatSync(file, { throwIfNoEntry: false });
   return stats?.isFile() ? stats.mtime : null;
 }
 
-function copyFiles(from: Side, to: Side, extensions: Parameters<typeof taskFile>[2][]): void {
-  for (const extension of extensions) {
-    const source = taskFile(from.folder, from.task, extension);
-    const target = taskFile(to.folder, to.task, extension);
-    const modified = modifiedAt(source);
-    if (!modified) continue;
-    const partial = `${target}.${process.pid}.partial`;
-    writeInto(target, () => {
-      try {
-        copyFileSync(source, partial, constants.COPYFILE_FICLONE);
-        utimesSync(partial, modified, modified);
-        renameSync(partial, target);
-      } finally {
-        rmSync(partial, { force: true });
-      }
-    });
-  }
+function copyFile(source: string, target: string): void {
+  const modified = modifiedAt(source);
+  if (!modified) return;
+  copyWhole(source, target);
+  utimesSync(target, modified, modified);
+}
+
+function copyFiles(from: Side, to: Side, extensions: Extension[]): void {
+  for (const extension of extensions) copyFile(fileOf(from, extension), fileOf(to, extension));
+}
+
+function keptBy(record: TaskRecord): string[] {
+  return "kept" in record ? Object.keys(record.kept) : [];
+}
+
+/** The record alone marks a result, so it goes last. */
+function copyResult(from: Side, to: Side, record: TaskRecord): void {
+  setAsideIfDamaged(to.folder, to.task);
+  rmSync(fileOf(to, "out"), { recursive: true, force: true });
+  for (const path of keptBy(record)) copyFile(join(fileOf(from, "out"), path), join(fileOf(to, "out"), path));
+  copyFiles(from, to, ["csv", "log", "json"]);
+  rmSync(fileOf(to, "pt"), { force: true });
 }
 
 function isSameTask(record: TaskRecord, task: Task): boolean {
@@ -53,30 +62,29 @@ function isSameTask(record: TaskRecord, task: Task): boolean {
   }
 }
 
-function findFault(record: TaskRecord | null, { folder, task }: Side): string | null {
-  if (!record) return "it or its CSV is cut short or missing, or it is another task's record";
-  if ("steps" in record && !modifiedAt(taskFile(folder, task, "csv"))) return "its CSV is a link";
-  return isSameTask(record, task) ? null : "its settings are not those of its identity";
+function findFault(record: TaskRecord, side: Side): string | null {
+  if ("steps" in record && !modifiedAt(fileOf(side, "csv"))) return "its CSV is a link";
+  const isLinked = (path: string): boolean => !isInside(join(fileOf(side, "out"), path), side.folder);
+  if (keptBy(record).some(isLinked)) return "its logs are links";
+  return isSameTask(record, side.task) ? null : "its settings are not those of its identity";
 }
 
 function hasNewerCheckpoint(from: Side, to: Side): boolean {
-  const [theirs, ours] = [from, to].map(({ folder, task }) => modifiedAt(taskFile(folder, task, "pt")));
+  const [theirs, ours] = [from, to].map((side) => modifiedAt(fileOf(side, "pt")));
   return theirs != null && (ours == null || theirs > ours);
 }
 
 function transferTask(from: Side, to: Side, transfer: Transfer, withCheckpoint: boolean): void {
   const ours = readRecord(to.folder, to.task);
   if (ours?.status === "ok") return void transfer.kept.push(to.task);
-  const file = taskFile(from.folder, from.task, "json");
+  const file = fileOf(from, "json");
   if (modifiedAt(file)) {
-    const theirs = readRecord(from.folder, from.task);
-    const reason = findFault(theirs, from);
+    const { record: theirs, damage } = readTask(from.folder, from.task) ?? {};
+    const reason = theirs ? findFault(theirs, from) : damage;
     if (reason) {
       transfer.rejected.push({ file, reason });
     } else if (theirs?.status === "ok") {
-      // The record alone marks a result, so it goes last.
-      copyFiles(from, to, ["csv", "log", "json"]);
-      rmSync(taskFile(to.folder, to.task, "pt"), { force: true });
+      copyResult(from, to, theirs);
       return void transfer.results.push(to.task);
     } else if (theirs && (!ours || theirs.finished_at > ours.finished_at)) {
       copyFiles(from, to, ["log", "json"]);

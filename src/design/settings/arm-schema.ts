@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { TRAINED_MODELS } from "../../core/models";
 import { FlashOptimizer } from "../../core/plan";
 import { SEED_LIMIT } from "../../core/tasks";
+import { CorpusSource } from "../../corpus/source";
 import { BUILT_IN_OPTIMIZERS } from "../optimizers";
 import { RecipeChanges } from "./recipe";
 
@@ -21,7 +23,7 @@ const BuiltInName = z.enum([...BUILT_IN_OPTIMIZERS.keys()]).meta({ id: "builtInO
 const args = z.record(z.string(), z.unknown()).optional().describe("Keyword arguments.");
 
 /** A function in the user's Python file. */
-export const sourceFields = {
+const sourceFields = {
   file: z
     .string()
     .regex(/\.py$/, "must be a .py file")
@@ -31,6 +33,43 @@ export const sourceFields = {
     .regex(/^[A-Za-z_]\w*$/, "must be the name of a function or class")
     .describe("The function in it to call."),
   args,
+};
+
+export const ModelSetting = z
+  .union([z.enum(TRAINED_MODELS), z.strictObject(sourceFields)])
+  .meta({ id: "model" });
+export type ModelSetting = z.infer<typeof ModelSetting>;
+
+const Word = z.string().refine((text) => !text.includes("\0"), "must not hold a zero byte");
+
+/** The keys of a user's command that a study sets, and an arm may change. */
+export const commandFields = {
+  command: z
+    .array(Word, { error: 'must be a list of arguments, such as ["python", "train.py", "--seed", "{seed}"]' })
+    .min(1)
+    .max(10_000)
+    .refine(([program]) => program !== "", "must start with a program")
+    .optional()
+    .describe(
+      "Your own training script, as a list of arguments with no shell. {seed}, {arm} and {out} are built in.",
+    ),
+  vars: z
+    .record(z.string(), z.union([Word, z.number(), z.boolean(), z.null()]))
+    .optional()
+    .describe("The values of the command's other placeholders. null leaves one to each arm."),
+  files: z
+    .array(z.string().min(1))
+    .max(2000)
+    .optional()
+    .describe(
+      "Files, folders or globs whose content is part of a run's identity, with the local Python modules that they import. Default: the scripts and settings files that the command names.",
+    ),
+  gpus: z
+    .int()
+    .min(0)
+    .max(1024)
+    .optional()
+    .describe("GPUs for each run of the command. Default: one, if there are any."),
 };
 
 const Requirement = z
@@ -69,6 +108,16 @@ const FullArm = z.strictObject({
   optimizer: OptimizerSetting.optional().describe(
     "A built-in name, FlashOptim switches, an import path or your file. Default: the built-in of that name.",
   ),
+  model: ModelSetting.optional().describe("In place of the study's model."),
+  corpus: CorpusSource.optional().describe(
+    "In place of the study's. It must have the reference's validation shard.",
+  ),
+  ...commandFields,
+  revision: z
+    .string()
+    .regex(/^[^-\s\0][^\0]*$/, "must be a git branch, tag or commit, such as origin/main")
+    .optional()
+    .describe("Take the command's `files` from this git branch, tag or commit."),
   seeds: Seeds.optional().describe("A count or a list, in place of the study's."),
   recipe: RecipeChanges.optional().describe("Changes to the study's recipe, for this arm alone."),
   reference: Name.nullable()
@@ -86,4 +135,5 @@ const FullArm = z.strictObject({
 });
 export type FullArm = z.infer<typeof FullArm>;
 
-export const ArmSetting = z.union([BuiltInName, FullArm]);
+/** A bare name is a built-in optimizer; under a command it is any name, for `{arm}`. */
+export const ArmSetting = z.union([Name, BuiltInName, FullArm]);

@@ -8,9 +8,10 @@ import { FORMAT } from "../../core/plan";
 import { isSamePath } from "../../files/places";
 import { readJsonIfWhole } from "../../files/read";
 import { writeJson } from "../../files/write";
+import { presetsOf } from "../inputs";
 import { baseDirOf, type RunnableStudy } from "../study";
 import { readEditedJson } from "./json";
-import { parseSettings, rebaseSettings } from "./parse";
+import { parseSettings, rebaseSettings, WORKLOAD_KEYS } from "./parse";
 import type { Settings } from "./schema";
 
 /** The digest shows whether a person has edited the copy since. */
@@ -25,11 +26,12 @@ export function isUneditedCopy(file: string): boolean {
 
 /** The preset is spelt out, so that the copy means the same whatever becomes of the preset. */
 function spellOut({ $schema, $comment, extends: preset, format, name, ...rest }: Settings): object {
-  return rest;
+  const unused = rest.command ? WORKLOAD_KEYS.pretraining : [];
+  return Object.fromEntries(Object.entries(rest).filter(([key]) => !unused.includes(key)));
 }
 
 function hasSettings(file: string, wanted: object): boolean {
-  const settings = parseSettings(readEditedJson(file), file);
+  const settings = parseSettings(readEditedJson(file), file, presetsOf([dirname(file)]));
   return digest(spellOut(rebaseSettings(settings, dirname(file), dirname(file)))) === digest(wanted);
 }
 

@@ -50,7 +50,10 @@ describe("a mistake gets its path and its cure", () => {
     [{ seeds: "five" }, "seeds: expected number or array."],
     [{ seeds: 2.5 }, "seeds: expected int"],
     [{ seeds: [1, 1] }, "a seed is listed twice"],
-    [{ arms: ["ref", "flsh"] }, 'arms[1]: "flsh" is not known. Did you mean "flash"?'],
+    [
+      { arms: ["ref", "flsh"] },
+      'arms[1]: "flsh" is not a built-in name, so it needs an "optimizer". Did you mean "flash"?',
+    ],
     [{ arms: [{ name: "ref", repeat: 2 }] }, 'arms[0].repeat: unknown key. Did you mean "repeats"?'],
     [{ arms: [{ name: "mine" }] }, 'arms[0]: "mine" is not a built-in name, so it needs an "optimizer".'],
     [{ arms: ["ref", "ref"] }, 'arms[1]: two arms are called "ref".'],
@@ -61,7 +64,7 @@ describe("a mistake gets its path and its cure", () => {
     ],
     [{ arms: [{ name: "ref", timeBudgetS: [1, 2] }] }, "one for each of the 10 seeds"],
     [{ arms: ["flash_gr"] }, "gradient release cannot clip or accumulate"],
-    [mine("ref"), 'arms "ref" and "mine" are the same set-up'],
+    [mine("ref"), 'arms "ref" and "mine" are the same setup'],
     [mine({ imprt: "torch.optim.SGD" }), 'arms[1].optimizer.imprt: unknown key. Did you mean "import"?'],
     [
       mine({ import: "torch.optim.SGD", arg: {} }),

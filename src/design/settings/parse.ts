@@ -1,26 +1,79 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { InputError } from "../../core/errors";
+import type { Workload } from "../../core/plan";
 import { BUILT_IN_CORPUS, type CorpusSource } from "../../corpus/source";
 import { checkFormat } from "../../files/format";
 import { isObject } from "../../files/read";
-import { isPreset, PRESETS } from "../presets";
+import { isPreset, PRESETS, type Presets } from "../presets";
 import { checkDesign } from "../tasks";
+import type { FullArm } from "./arm-schema";
 import { describeProblems } from "./problems";
 import { Settings } from "./schema";
 
-function withPreset(value: unknown): unknown {
-  if (!isObject(value) || !isPreset(value.extends)) return value;
-  const preset = PRESETS[value.extends];
+/** The keys, of a study or an arm, that belong to one workload alone. */
+export const WORKLOAD_KEYS: Record<Workload, string[]> = {
+  pretraining: [
+    ...[
+      "extends",
+      "model",
+      "corpus",
+      "recipe",
+      "dataSeed",
+      "probes",
+      "splitError",
+      "flashoptimCommit",
+      "jobBudget",
+    ],
+    ...[
+      "probeTimeoutS",
+      "hangTimeoutS",
+      "checkpointEveryS",
+      "optimizer",
+      "timeBudgetS",
+      "weightsOnly",
+      "probe",
+    ],
+  ],
+  command: ["command", "vars", "files", "gpus", "cwd", "timeoutS", "revision"],
+};
+
+function withPreset(value: unknown, presets: Presets): unknown {
+  if (!isObject(value)) return value;
+  if (value.command !== undefined) return { arms: ["baseline"], ...value };
+  if (!isPreset(value.extends)) return value;
+  const preset = presets[value.extends];
   const { recipe = {} } = value;
   return { ...preset, ...value, recipe: isObject(recipe) ? { ...preset.recipe, ...recipe } : recipe };
 }
 
+/** A setting of the other workload would have no effect. */
+function refuseStrayKeys(written: object, { command, arms, metric }: Settings): void {
+  const stray = WORKLOAD_KEYS[command ? "pretraining" : "command"];
+  const cure = command
+    ? 'is for the built-in trainer, and this study runs a "command". Pass it to your script through "vars"'
+    : 'is for a study with a "command". Add that';
+  for (const [place, keys] of [
+    ["", written],
+    ...arms.map((arm, index) => [`arms[${index}].`, arm] as const),
+  ] as const) {
+    const key = stray.find((one) => Object(keys)[one] !== undefined);
+    if (key) throw new InputError(`${place}${key}: ${cure}, or remove it.`);
+  }
+  const { name = metric, better = "lower", unit = "nats" } = Object(metric);
+  if (!command && metric && [name, better, unit].join() !== "val_loss,lower,nats") {
+    throw new InputError(
+      `metric: the built-in trainer is judged by val_loss. Remove it, or train with a "command".`,
+    );
+  }
+}
+
 /** Checks the content of a `study.json` and fills in its preset and defaults. Messages start with `file`. */
-export function parseSettings(value: unknown, file: string): Settings {
+export function parseSettings(value: unknown, file: string, presets: Presets = PRESETS): Settings {
   checkFormat(value, file);
-  const parsed = Settings.safeParse(withPreset(value), { reportInput: true });
+  const parsed = Settings.safeParse(withPreset(value, presets), { reportInput: true });
   if (!parsed.success) throw new InputError(`${file}: ${describeProblems(Settings, parsed.error)}`);
   try {
+    refuseStrayKeys(value as object, parsed.data);
     checkDesign(parsed.data);
   } catch (error) {
     throw error instanceof InputError ? new InputError(`${file}: ${error.message}`) : error;
@@ -52,12 +105,15 @@ export function rebaseSettings(settings: Settings, from: string, to: string): Se
     isObject(value) && typeof value.file === "string"
       ? { ...value, file: rebasePath(value.file, from, to) }
       : value;
+  const rebaseSetup = <T extends Pick<FullArm, "model" | "corpus" | "optimizer">>(setup: T): T => ({
+    ...setup,
+    model: rebase(setup.model),
+    corpus: setup.corpus && rebaseCorpus(setup.corpus, from, to),
+    optimizer: rebase(setup.optimizer),
+  });
   return {
-    ...settings,
-    model: rebase(settings.model),
-    corpus: rebaseCorpus(settings.corpus, from, to),
-    arms: settings.arms.map((arm) =>
-      typeof arm === "string" ? arm : { ...arm, optimizer: rebase(arm.optimizer) },
-    ),
+    ...rebaseSetup(settings),
+    cwd: settings.command && rebasePath(settings.cwd ?? ".", from, to),
+    arms: settings.arms.map((arm) => (typeof arm === "string" ? arm : rebaseSetup(arm))),
   };
 }

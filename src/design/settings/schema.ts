@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { MODEL_NAMES, TRAINED_MODELS } from "../../core/models";
+import { MODEL_NAMES } from "../../core/models";
 import { FORMAT, JobBudget } from "../../core/plan";
 import { Recipe } from "../../core/recipe";
 import { CorpusSource, fineWeb } from "../../corpus/source";
-import { ArmSetting, Name, Seconds, Seed, Seeds, sourceFields } from "./arm-schema";
+import { ArmSetting, commandFields, ModelSetting, Name, Seconds, Seed, Seeds } from "./arm-schema";
 import { HfJobsSettings, SlurmSettings } from "./cluster-schema";
 import { RecipeChanges } from "./recipe";
 
@@ -21,6 +21,12 @@ const ProbeSweep = z.strictObject({
     .describe("For ResNet-50: keep batch norm and `fc` in fp32, with unquantised states. Default: false."),
 });
 
+const MetricSetting = z.strictObject({
+  name: Name.describe("As your script logs it, such as val/acc."),
+  better: z.enum(["lower", "higher"]).optional().describe("Default: what the name says, else lower."),
+  unit: Name.optional().describe("As it follows a number, such as `dB`."),
+});
+
 /** `study.json`. */
 export const Settings = z
   .strictObject({
@@ -34,17 +40,27 @@ export const Settings = z
         "A preset to start from. Each key here replaces the preset's; `recipe` is merged key by key.",
       ),
     name: Name.optional().describe("The report's title. Default: the folder's name."),
-    model: z
-      .union([z.enum(TRAINED_MODELS), z.strictObject(sourceFields)])
-      .default("gpt-124m")
-      .describe("A GPT-2 size, or your own `factory(vocab=, context=, **args)`."),
+    model: ModelSetting.default("gpt-124m").describe(
+      "A built-in model, or your own `factory(vocab=, context=, **args)`.",
+    ),
     corpus: CorpusSource.default(fineWeb(1)),
     recipe: RecipeChanges.default({}).describe("How every run trains."),
+    ...commandFields,
+    cwd: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("The folder that the command runs in. Default: that of study.json."),
+    timeoutS: Seconds.optional().describe("A run of the command that takes longer is recorded as timed out."),
+    metric: z
+      .union([Name, MetricSetting])
+      .optional()
+      .describe("What the command's runs are judged by, as they log it. Default: val_loss."),
     arms: z
       .array(ArmSetting)
       .max(100)
       .default(["ref", "flash"])
-      .describe("The optimizer set-ups to compare. The first is the reference."),
+      .describe("What to compare: each changes the study's setup. The first is the reference."),
     seeds: Seeds.default(10).describe("How many seeds each arm runs (0, 1, ...), or a list of them."),
     dataSeed: Seed.nullable()
       .default(null)
@@ -53,7 +69,9 @@ export const Settings = z
       .number()
       .positive()
       .default(0.01)
-      .describe("The largest gap in held-out loss, in nats, that you do not care about. Fix it first."),
+      .describe(
+        "The largest gap that you do not care about, in the metric's unit (nats for a loss). Fix it first.",
+      ),
     probes: z
       .array(ProbeSweep)
       .max(100)
@@ -78,7 +96,7 @@ export const Settings = z
     order: z
       .array(z.string())
       .default([])
-      .describe("Runs to do first, as ARM_sSEED. The rest follow arm by arm."),
+      .describe("Runs to do first, as ARM_sSEED. The rest follow seed by seed."),
     probeTimeoutS: Seconds.default(900).describe("A probe that takes longer is recorded as timed out."),
     hangTimeoutS: Seconds.default(900).describe("A run that is silent for this long is recorded as hung."),
     checkpointEveryS: Seconds.default(600).describe("Seconds between a run's checkpoints."),

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { FORMAT, NUMERICS, type Task } from "../../core/plan";
+import type { Task } from "../../core/plan";
+import { sweep } from "../../flashoptim/testing/studies";
 import { taskFile } from "../../store/store";
+import { recordBase, syntheticProbe, syntheticRun } from "../../store/testing/synthetic-records";
 import { scratchFolder, write } from "../../testing/scratch";
 import { openStudy } from "../open";
 import { savePlanned } from "../planning";
@@ -49,21 +51,49 @@ export function open(...args: Parameters<typeof openStudy>): RunnableStudy {
 }
 
 export function workOf(...args: Parameters<typeof openStudy>): Promise<Work> {
-  return findWork(open(...args), {}, { fetch: false });
+  return findWork(open(...args), {}, { fetch: false, everything: true });
 }
 
-/** The least that counts as a task's result or failure when planning. */
-export function writeRecord(folder: string, task: Task, fields: object = {}): void {
-  const head = {
-    format: FORMAT,
-    numerics: NUMERICS.pretraining,
-    id: task.id,
-    status: "ok",
-    finished_at: "2026-01-01",
+/** A made-up result or failure, whole enough to count. */
+export function writeRecord(folder: string, task: Task, fields: Record<string, unknown> = {}): void {
+  const save = (record: object) =>
+    write(taskFile(folder, task, "json"), JSON.stringify({ ...record, id: task.id, task, ...fields }));
+  if ((fields.status ?? "ok") !== "ok") {
+    save({ ...recordBase(task), cause: "error", message: "A made-up failure." });
+  } else if (task.kind === "run") {
+    const { record, curves } = syntheticRun(
+      { ...task, recipe: { ...task.recipe, steps: 2 } },
+      { name: task.arm },
+      1,
+    );
+    const rows = Array.from(curves.train.values, (loss, step) => `${step},0,${loss},1\n`);
+    write(taskFile(folder, task, "csv"), `step,elapsed_s,loss,lr\n${rows.join("")}`);
+    save(record);
+  } else if (task.kind === "command") {
+    writeCommandResult(folder, task, { val_loss: 2 + task.seed / 100 });
+  } else {
+    save(task.kind === "probe" ? syntheticProbe(task) : sweep());
+  }
+}
+
+/** A made-up run of a command that logged these values at its last step. */
+export function writeCommandResult(folder: string, task: Task, values: Record<string, number>): void {
+  const line = `${JSON.stringify({ step: 10, ...values })}\n`;
+  write(join(taskFile(folder, task, "out"), "metrics.jsonl"), line);
+  const costs = {
+    elapsed_s: 1,
+    peak_gpu_bytes: null,
+    peak_host_bytes: 1e8,
+    environment: { device: "cpu", gpus: 0 },
   };
-  const steps = task.kind === "run" ? { steps: 2 } : {};
-  write(taskFile(folder, task, "json"), JSON.stringify({ ...head, task, ...steps, ...fields }));
-  if (task.kind === "run") write(taskFile(folder, task, "csv"), "step,elapsed_s,loss,lr\n0,0,4,1\n1,0,3,1\n");
+  const record = {
+    ...recordBase(task),
+    status: "ok",
+    ...costs,
+    kept: { "metrics.jsonl": line.length },
+    notes: [],
+  };
+  write(taskFile(folder, task, "json"), JSON.stringify(record));
 }
 
 /** Gives every missing task such a result. */

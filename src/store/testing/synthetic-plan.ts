@@ -120,5 +120,5 @@ function identify(stem: string, rest: unknown[]): { id: string; name: string } {
     .update(JSON.stringify([stem, rest]))
     .digest("hex")
     .slice(0, 16);
-  return { id, name: `${stem}-${id.slice(0, 8)}` };
+  return { id, name: `${stem}-${id}` };
 }

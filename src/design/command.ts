@@ -1,0 +1,136 @@
+/** The tasks of a study that runs the user's own command, and the metrics that they leave. */
+
+import { basename, dirname } from "node:path";
+import { InputError } from "../core/errors";
+import { type Draft, metricOf } from "../core/tasks";
+import { readCommandOutput } from "../logs/command-output";
+import type { ReadOutput } from "../store/load";
+import { type DraftedArm, likeFirst, listArms, referenceOf, type WrittenArm } from "./settings/arms";
+import { suggest } from "./settings/problems";
+import type { Settings } from "./settings/schema";
+import type { FileRequest } from "./sources";
+
+/** `{name}`, or `{{name}}` for the text `{name}` itself. */
+const PLACEHOLDER = /\{(\{[A-Za-z_]\w*\})\}|\{([A-Za-z_]\w*)\}/g;
+const BUILT_IN = ["seed", "arm", "out"];
+const MAX_NAMES_SHOWN = 30;
+
+type CommandDraft = Extract<Draft, { kind: "command" }>;
+type Vars = Record<string, string | number | boolean>;
+
+/** The placeholders of a command that `vars` must fill. */
+export function variablesOf(command: string[]): string[] {
+  return placeholdersOf(command).filter((name) => !BUILT_IN.includes(name));
+}
+
+export function placeholdersOf(command: string[]): string[] {
+  return [
+    ...new Set(
+      command.flatMap((word) => [...word.matchAll(PLACEHOLDER)].flatMap(([, , name]) => name ?? [])),
+    ),
+  ];
+}
+
+function commandOf(arm: WrittenArm, settings: Settings): string[] {
+  return arm.command ?? settings.command ?? [];
+}
+
+function refuseUnused(vars: object | undefined, used: string[], place: string): void {
+  for (const name of Object.keys(vars ?? {})) {
+    if (BUILT_IN.includes(name))
+      throw new InputError(`${place}.${name}: {${name}} is built in. Use another name.`);
+    if (used.includes(name)) continue;
+    const hint = used.length > 0 ? ` ${suggest(name, used)}` : "";
+    throw new InputError(
+      `${place}.${name}: the command has no {${name}}, so this value would change nothing. Put it in the command, or remove it.${hint}`,
+    );
+  }
+}
+
+function varsOf(arm: WrittenArm, settings: Settings): Vars {
+  const command = commandOf(arm, settings);
+  const place = arm.command ? `${arm.place}.command` : "command";
+  if (!placeholdersOf(command).includes("seed")) {
+    throw new InputError(
+      `${place}: has no {seed}, so runs could not be matched. Pass it to your script, as in "--seed", "{seed}".`,
+    );
+  }
+  refuseUnused(arm.vars, variablesOf(command), `${arm.place}.vars`);
+  const given = new Map(Object.entries({ ...settings.vars, ...arm.vars }));
+  const filled = variablesOf(command).map((name) => {
+    const value = given.get(name) ?? null;
+    if (value !== null) return [name, value];
+    throw new InputError(
+      `${place}: {${name}} has no value for the arm "${arm.name}". Give it one under "vars", or write {{${name}}} for the text itself.`,
+    );
+  });
+  return Object.fromEntries(filled);
+}
+
+/** Python fills in `{out}`, which is a path of the machine that runs it. */
+function fill(arm: WrittenArm, settings: Settings, seed: number | "{seed}"): string[] {
+  const values: Vars = { ...varsOf(arm, settings), seed, arm: arm.name, out: "{out}" };
+  const fillIn = (_: string, literal: string | undefined, name: string): string =>
+    literal ?? String(values[name]);
+  return commandOf(arm, settings).map((word) => word.replace(PLACEHOLDER, fillIn));
+}
+
+function requestOf(arm: WrittenArm, settings: Settings): FileRequest {
+  const patterns = arm.files ?? settings.files;
+  return {
+    ...(patterns ? { patterns } : { command: fill(arm, settings, "{seed}") }),
+    revision: arm.revision,
+  };
+}
+
+/** The files that each arm runs. */
+export function listFileRequests(settings: Settings): FileRequest[] {
+  return settings.command ? listArms(settings).map((arm) => requestOf(arm, settings)) : [];
+}
+
+/** `locate` gives the folder with the stored copies of a request's files, or null if there are none. */
+export function draftCommands(
+  settings: Settings,
+  locate: (request: FileRequest) => string | null,
+): DraftedArm[] {
+  const written = listArms(settings);
+  refuseUnused(
+    settings.vars,
+    [...new Set(written.flatMap((arm) => variablesOf(commandOf(arm, settings))))],
+    "vars",
+  );
+  return written.map((arm) => {
+    const { name, revision, gpus = settings.gpus ?? null } = arm;
+    const setup = { files: locate(requestOf(arm, settings)), gpus, timeoutS: settings.timeoutS ?? null };
+    const trials = arm.seeds.map(
+      (seed): CommandDraft => ({
+        ...{ kind: "command", arm: name, role: "seed", seed, repeat: 0, command: fill(arm, settings, seed) },
+        ...setup,
+      }),
+    );
+    const extras = likeFirst<CommandDraft>(trials, arm.repeats, (n) => ({ role: "repeat", repeat: n }));
+    return {
+      name,
+      reference: referenceOf(arm, written),
+      vars: varsOf(arm, settings),
+      revision,
+      trials,
+      extras,
+    };
+  });
+}
+
+export const readOutput: ReadOutput = (folder, log, plan) => {
+  const { name } = metricOf(plan);
+  const output = readCommandOutput(folder, log, name);
+  if (output.val.steps.length > 0) return output;
+  const { found, notes } = output;
+  const shown = found.slice(0, MAX_NAMES_SHOWN).map((one) => JSON.stringify(one));
+  const more = found.length > shown.length ? ` and ${found.length - shown.length} more` : "";
+  const cure =
+    found.length > 0
+      ? `It gave ${shown.join(", ")}${more}. Name one of those as the "metric" in study.json, which reruns nothing.`
+      : `It gave no metrics that we can read. Have the script write lines such as {"step": 100, ${JSON.stringify(name)}: 0.5} to {out}/metrics.jsonl.`;
+  const place = `Its output is in ${basename(dirname(log))}/${basename(log)}.`;
+  return [`The command gave no ${JSON.stringify(name)}.`, cure, ...notes, place].join(" ");
+};
