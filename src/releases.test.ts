@@ -56,7 +56,7 @@ describe("an interrupted study", () => {
 
   /** CPUs round differently, and bf16 weights make the most of it. */
   async function expectFinished(dir: string): Promise<void> {
-    expect(await curvesOf(dir)).toMatchObject(near(undisturbed, 2));
+    expect(await curvesOf(dir)).toMatchObject(near(undisturbed, 3));
     const resumed = filesIn(dir, "runs", ".log").filter((log) =>
       /resumed at/.test(readFileSync(log, "utf8")),
     );
