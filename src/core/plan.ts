@@ -99,23 +99,35 @@ const TaskBase = z.object({
 const OwnCorpus = z.string().optional();
 
 /** Which windows of the validation shard are scored: the first `rows` that `sampling` draws at this `context`. */
-const Windows = Recipe.pick({ context: true, sampling: true }).extend({ rows: Size });
+const Windows = Recipe.pick({ context: true, sampling: true }).extend({
+  rows: Size,
+  /** Windows to pass over first. Tuning takes those that follow the verdict's, as far as the shard has any. */
+  skip: Size.optional(),
+});
 export type Windows = z.infer<typeof Windows>;
 
-/** Leaves `runs/NAME.csv`, `.json` and `.log`. */
-const RunTask = TaskBase.extend({
-  kind: z.literal("run"),
+const TrialBase = TaskBase.extend({
   /** The user's text. */
   arm: z.string(),
+  /** The scale that it belongs to, in a study that has any. */
+  scale: z.string().optional(),
   /**
-   * `seed`: an ordinary run, with its own weights and data order. `repeat`: the first seed again.
-   * `weights`: the first seed's data order with new initial weights. Verdicts use `seed` runs only.
+   * `seed`: an ordinary run, with its own weights and data order; verdicts use only these. `repeat`: the first seed
+   * again. `weights`: the first seed's data order with new initial weights. `tune`: a value tried on a seed that no
+   * verdict uses. `length`: a reference at another length.
    */
-  role: z.enum(["seed", "repeat", "weights"]),
-  initSeed: z.int(),
-  dataSeed: z.int(),
+  role: z.enum(["seed", "repeat", "weights", "tune", "length"]),
+  /** What a `tune` or `length` run changes, for its label, such as `lr=0.001`. */
+  variant: z.string().optional(),
   /** 0 but for repeats. */
   repeat: z.int(),
+});
+
+/** Leaves `runs/NAME.csv`, `.json` and `.log`. */
+const RunTask = TrialBase.extend({
+  kind: z.literal("run"),
+  initSeed: z.int(),
+  dataSeed: z.int(),
   model: ModelSpec,
   corpus: OwnCorpus,
   optimizer: OptimizerSpec,
@@ -128,12 +140,9 @@ const RunTask = TaskBase.extend({
 export type RunTask = z.infer<typeof RunTask>;
 
 /** One run of the user's own command. Leaves `runs/NAME.json`, `.log`, and its logs under `runs/NAME.out/`. */
-const CommandTask = TaskBase.extend({
+const CommandTask = TrialBase.extend({
   kind: z.literal("command"),
-  arm: z.string(),
-  role: z.enum(["seed", "repeat"]),
   seed: z.int(),
-  repeat: z.int(),
   /** The arguments, with every placeholder filled in but `{out}`. */
   command: z.array(z.string()).min(1),
   /** `sources/HASH`, which holds the user's `files` as they are to run; null if the study lists none. */
@@ -183,8 +192,38 @@ export const Corpus = z.object({
 });
 export type Corpus = z.infer<typeof Corpus>;
 
+/** The search for one setting of one arm, as far as it has come. */
+const Search = z.object({
+  setting: z.string(),
+  /** The most values that it may try. */
+  budget: Size,
+  /** By rising value. `result` is the mean of the metric over the trials `ids`; null if one diverged or is not done. */
+  tried: z.array(
+    z.object({
+      value: z.number(),
+      ids: z.array(z.string()),
+      result: z.number().nullable(),
+      diverged: z.boolean(),
+    }),
+  ),
+  done: z.boolean(),
+  /** Null until it is done, and if every value diverged. */
+  best: z.number().nullable(),
+  /** No value beyond the best was tried, on one side. */
+  atEdge: z.boolean(),
+});
+export type Search = z.infer<typeof Search>;
+
+/** A study with scales lists each arm once for each of them. */
 const Arm = z.object({
   name: z.string(),
+  scale: z.string().optional(),
+  /** One for each setting, in the order of search. The arm has no `seed` trials until each has a best value. */
+  tuning: z.array(Search).optional(),
+  /** Under `"until": "decided"`: all the trials that it may come to, in order. `tasks` has those needed so far. */
+  sequential: z.object({ ids: z.array(z.string()) }).optional(),
+  /** Under `speedup`, for a reference: its trials at `factor` times its length, on its first seeds. */
+  lengths: z.array(z.object({ factor: z.number(), ids: z.array(z.string()) })).optional(),
   /** The arm that this one is judged against; null for a reference. */
   reference: z.string().nullable(),
   /** Under a command: the values of its placeholders. */

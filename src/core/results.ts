@@ -13,6 +13,8 @@ export interface Run {
   /** For people: `flash_s3`, or a log's file name. */
   label: string;
   arm: string;
+  /** In a study that has scales. */
+  scale?: string;
   role: RunTask["role"];
   /** Runs of two arms with the same key share initial weights and data order. Null when unknown. */
   pairKey: string | null;
@@ -53,6 +55,8 @@ export interface Imported {
 export interface Results {
   plan: Plan;
   runs: Run[];
+  /** The runs for tuning and of other lengths, which no verdict rests on. The plan's arms list them by id. */
+  auxiliary?: Run[];
   probes: ProbeRecord[];
   splitError: SplitErrorRecord | null;
   failures: FailureRecord[];

@@ -23,6 +23,13 @@ export function seedTrials(plan: Plan, arm: string): Trial[] {
   );
 }
 
+/** The ids that an arm's verdict was planned on. Seeds that a sequential design adds are no change to them. */
+export function plannedIds(plan: Plan, arm: string): string[] {
+  return (
+    plan.arms.find(({ name }) => name === arm)?.sequential?.ids ?? seedTrials(plan, arm).map(({ id }) => id)
+  );
+}
+
 /** Those of them that our own trainer runs. */
 export function seedTasks(plan: Plan, arm: string): RunTask[] {
   return seedTrials(plan, arm).filter((task) => task.kind === "run");
@@ -45,8 +52,9 @@ export function labelTask(task: Draft): string {
     return `${task.variant}_${model}${task.fullPrecisionHead ? "_fp32-head" : ""}`;
   }
   const seed = task.kind === "run" ? task.initSeed : task.seed;
-  if (task.role === "weights") return `${task.arm}_w${seed - SEED_LIMIT}`;
-  return `${task.arm}_s${seed}${task.role === "repeat" ? `_r${task.repeat}` : ""}`;
+  const stem = [task.scale, task.arm, task.variant].filter((part) => part !== undefined).join("_");
+  if (task.role === "weights") return `${stem}_w${seed - SEED_LIMIT}`;
+  return `${stem}_s${seed}${task.role === "repeat" ? `_r${task.repeat}` : ""}`;
 }
 
 /** Whether the task runs the flashoptim library where there is CUDA. */

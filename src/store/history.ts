@@ -6,7 +6,8 @@ import { z } from "zod";
 import { digest } from "../core/identity";
 import { FORMAT } from "../core/plan";
 import type { Results, VerdictSeen } from "../core/results";
-import { seedTrials } from "../core/tasks";
+import { byScale } from "../core/scales";
+import { plannedIds } from "../core/tasks";
 import { withLock } from "../files/lock";
 import { writeJson } from "../files/write";
 import { compareStudy } from "../stats/study";
@@ -66,12 +67,14 @@ export async function recordVerdictsSeen(dir: string, results: Results): Promise
 /** The ids are those planned, not those done: finishing a fixed design in parts changes nothing. */
 function lookAt(results: Results): VerdictSeen {
   const { plan } = results;
-  const comparisons = compareStudy(results)
-    .filter(({ n }) => n.reference > 0 && n.candidate > 0)
-    .map(({ candidate, reference, verdict }) => {
-      const runIds = [reference, candidate].flatMap((arm) => seedTrials(plan, arm).map(({ id }) => id));
-      return { candidate, reference, verdict, runIds: runIds.sort() };
-    });
+  const comparisons = byScale(results).flatMap((part) =>
+    compareStudy(part)
+      .filter(({ n }) => n.reference > 0 && n.candidate > 0)
+      .map(({ candidate, reference, verdict }) => {
+        const runIds = [reference, candidate].flatMap((arm) => plannedIds(part.plan, arm));
+        return { candidate, reference, verdict, runIds: runIds.sort() };
+      }),
+  );
   return { at: new Date().toISOString(), margin: plan.margin, comparisons };
 }
 
