@@ -1,0 +1,175 @@
+/** One TensorBoard event file: TFRecord framing around `Event` messages. */
+
+import { buf as crc32c } from "crc-32/crc32c";
+import { CUT_SHORT, decoder, type Framing, forEachRecord, type Int64, toNumber, verify } from "./binary";
+import { type Draft, keepSteps, NOT_NUMBERS, type Reading } from "./reading";
+import { addSettings, parsePythonJson } from "./settings";
+import type { Setting } from "./types";
+
+/** The fields that are read, numbered as in tensorboard.compat.proto and the hparams plugin. */
+const SCHEMA = `
+  message Event {
+    optional double time = 1; optional int64 step = 2; optional Summary summary = 5; optional Session session = 7;
+  }
+  message Session { optional int32 status = 1; }
+  message Summary { repeated Entry entries = 1; }
+  message Entry {
+    optional string tag = 1; optional float number = 2; optional Tensor tensor = 8; optional Metadata metadata = 9;
+  }
+  message Metadata { optional Plugin plugin = 1; }
+  message Plugin { optional string name = 1; optional bytes content = 2; }
+  message Tensor {
+    optional int32 type = 1; optional Shape shape = 2; optional bytes content = 4; repeated float floats = 5;
+    repeated double doubles = 6; repeated int32 ints = 7; repeated bytes strings = 8; repeated int64 longs = 10;
+    repeated int32 halves = 13;
+  }
+  message Shape { repeated bytes dimensions = 2; }
+  message HParams { optional Start start = 3; }
+  message Start { map<string, Value> values = 1; }
+  message Value { optional double number = 2; optional string text = 3; optional bool flag = 4; }`;
+
+interface Tensor {
+  type: number;
+  shape: { dimensions: Buffer[] } | null;
+  content: Buffer;
+  floats: number[];
+  doubles: number[];
+  ints: number[];
+  strings: Buffer[];
+  longs: Int64[];
+  halves: number[];
+}
+
+interface Entry {
+  tag: string;
+  number: number;
+  tensor: Tensor | null;
+  metadata: { plugin: { name: string; content: Buffer } | null } | null;
+}
+
+const decodeEvent = decoder<{
+  time: number;
+  step: Int64;
+  summary: { entries: Entry[] } | null;
+  session: { status: number } | null;
+}>(SCHEMA, "Event");
+const decodeHParams = decoder<{ start: { values: Record<string, object> } | null }>(SCHEMA, "HParams");
+
+const SESSION_START = 1;
+const HEADER_BYTES = 12;
+/** transformers writes its arguments as JSON, and CleanRL as a Markdown table. */
+const SETTINGS_TAG = /^(?:args|config|hparams|hyperparameters)(?:\/text_summary)?$/;
+
+export const PURGED = "Dropped the values that a restart purged (purge_step) in";
+
+function maskedChecksum(bytes: Buffer): number {
+  const sum = crc32c(bytes);
+  return (((sum >>> 15) | (sum << 17)) + 0xa282ead8) >>> 0;
+}
+
+export function isEventFile(head: Buffer): boolean {
+  return head.length >= HEADER_BYTES && maskedChecksum(head.subarray(0, 8)) === head.readUInt32LE(8);
+}
+
+const nextRecord: Framing = (cursor) => {
+  const header = cursor.take(HEADER_BYTES);
+  if (!header) return null;
+  verify(maskedChecksum(header.subarray(0, 8)), header.readUInt32LE(8));
+  const length = Number(header.readBigUInt64LE());
+  const body = cursor.take(length + 4);
+  if (!body) return null;
+  const record = body.subarray(0, length);
+  verify(maskedChecksum(record), body.readUInt32LE(length));
+  return record;
+};
+
+function fromFloat16(bits: number): number {
+  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
+  if (exponent === 31) return fraction ? Number.NaN : sign * Number.POSITIVE_INFINITY;
+  return sign * (exponent ? 2 ** (exponent - 15) * (1 + fraction) : 2 ** -14 * fraction);
+}
+
+/** By TensorFlow's DataType: float32, float64, int32, int64, bfloat16, float16. */
+const NUMBER_OF: Record<number, (tensor: Tensor) => number> = {
+  1: ({ floats, content }) => floats[0] ?? content.readFloatLE(),
+  2: ({ doubles, content }) => doubles[0] ?? content.readDoubleLE(),
+  3: ({ ints, content }) => ints[0] ?? content.readInt32LE(),
+  9: ({ longs, content }) => toNumber(longs[0] ?? Number(content.readBigInt64LE())),
+  14: ({ halves, content }) =>
+    new Float32Array(Uint32Array.of((halves[0] ?? content.readUInt16LE()) << 16).buffer)[0] as number,
+  19: ({ halves, content }) => fromFloat16(halves[0] ?? content.readUInt16LE()),
+};
+
+function scalarOf(entry: Entry): number | undefined {
+  if (Object.hasOwn(entry, "number")) return entry.number;
+  const { tensor } = entry;
+  if (!tensor || tensor.shape?.dimensions.length) return undefined;
+  const { content, floats, doubles, ints, longs, halves } = tensor;
+  const filled = [content, floats, doubles, ints, longs, halves].some(({ length }) => length > 0);
+  return filled ? NUMBER_OF[tensor.type]?.(tensor) : undefined;
+}
+
+function addTextSettings(settings: Map<string, Setting>, text: string): void {
+  try {
+    addSettings(settings, "", parsePythonJson(text));
+  } catch {
+    for (const [, key, value] of text.matchAll(/^\|([^|\n]+)\|([^|\n]*)\|$/gm)) {
+      addSettings(settings, String(key).trim(), value?.trim());
+    }
+  }
+}
+
+export interface EventFile extends Pick<Draft, "series" | "settings"> {
+  /** The wall times of the first event and of the last. */
+  opened: number;
+  closed: number;
+  /** A restart voids what was written earlier from this step on. */
+  purgeStep: number;
+  hasHParams: boolean;
+}
+
+export function readEventFile(file: string, reading: Reading): EventFile {
+  const read: EventFile = {
+    series: new Map(),
+    settings: new Map(),
+    opened: 0,
+    closed: 0,
+    purgeStep: Number.POSITIVE_INFINITY,
+    hasHParams: false,
+  };
+
+  function take(entry: Entry, step: number): void {
+    const { tag, tensor, metadata } = entry;
+    if (metadata?.plugin?.name === "hparams") {
+      const start = metadata.plugin.content.length > 0 && decodeHParams(metadata.plugin.content).start;
+      if (!start) return;
+      read.hasHParams = true;
+      for (const [key, value] of Object.entries(start.values)) {
+        addSettings(read.settings, key, Object.values(value)[0]);
+      }
+    } else if (SETTINGS_TAG.test(tag) && tensor?.strings[0]) {
+      addTextSettings(read.settings, tensor.strings[0].toString());
+    } else {
+      const value = scalarOf(entry);
+      if (value === undefined) reading.note(NOT_NUMBERS, tag);
+      // Lightning writes this placeholder beside its hyperparameters.
+      else if (tag !== "hp_metric" || value !== -1) reading.add(read.series, tag, step, value);
+    }
+  }
+
+  const isWhole = forEachRecord(file, nextRecord, (record) => {
+    const event = decodeEvent(record);
+    const step = toNumber(event.step);
+    read.opened ||= event.time;
+    read.closed = event.time;
+    if (event.session?.status === SESSION_START) {
+      read.purgeStep = Math.min(read.purgeStep, step);
+      for (const series of read.series.values()) {
+        if (keepSteps(series, (earlier) => earlier < step)) reading.noteFile(PURGED, file);
+      }
+    }
+    for (const entry of event.summary?.entries ?? []) take(entry, step);
+  });
+  if (!isWhole) reading.noteFile(CUT_SHORT, file);
+  return read;
+}

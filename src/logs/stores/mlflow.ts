@@ -1,0 +1,143 @@
+/** MLflow's file store, with a folder for each run and a text file for each metric, and its SQLite database. */
+
+import { readdirSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import type { Database } from "node-sqlite3-wasm";
+import { InputError } from "../../core/errors";
+import { isFile, isFolder } from "../../files/places";
+import { readIfPresent } from "../../files/read";
+import { decodeText, readText } from "../../files/text";
+import { quote } from "../messages";
+import { CUT_SHORT } from "./binary";
+import type { Draft, Reading } from "./reading";
+import { forEachRow } from "./sqlite";
+
+/** Time in milliseconds, value and step, and then a dataset's name and digest if there is one. */
+const METRIC_LINE = /^(\d+) (-?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf)|nan)(?: (-?\d+)(?: .+ \S+)?)?$/i;
+const DELETED = "Left out, as they were deleted in MLflow";
+const FAILED = "Ended in failure";
+
+/** A list of three numbers that starts with a time of this century is no other kind of log. */
+export function isMetricFile(head: Buffer): boolean {
+  const [, time, , step] = METRIC_LINE.exec(decodeText(head).trimStart().split("\n")[0]?.trim() ?? "") ?? [];
+  return time?.length === 13 && step !== undefined;
+}
+
+/** A logged model's folder has the same layout, but no run id. */
+export function isRunFolder(dir: string): boolean {
+  return /^run_(?:id|uuid):/m.test(String(readIfPresent(join(dir, "meta.yaml"))));
+}
+
+/** The run whose `metrics` folder holds this path. */
+export function runAbove(path: string): string | undefined {
+  for (let dir = path; dir !== dirname(dir); dir = dirname(dir)) {
+    if (basename(dir) === "metrics" && isRunFolder(dirname(dir))) return dirname(dir);
+  }
+  return undefined;
+}
+
+/** A key with slashes is a path of folders. */
+function filesIn(path: string): string[] {
+  if (!isFolder(path)) return isFile(path) ? [path] : [];
+  const names = readdirSync(path).filter((name) => !name.startsWith("."));
+  return names.sort().flatMap((name) => filesIn(join(path, name)));
+}
+
+const keyOf = (folder: string, file: string) => relative(folder, file).replaceAll(sep, "/");
+
+function readMeta(dir: string): Record<string, string | undefined> {
+  const file = join(dir, "meta.yaml");
+  if (!isFile(file)) return {};
+  const yaml = require("yaml") as typeof import("yaml");
+  const document = yaml.parseDocument(readText(file), { schema: "failsafe" });
+  if (document.errors.length === 0) return Object(document.toJS());
+  throw new InputError(`${file}: this is not valid YAML. Copy the run again.`);
+}
+
+function readMetric(file: string, name: string, { series }: Draft, reading: Reading): void {
+  const lines = readText(file).split("\n");
+  for (const [at, line] of lines.entries()) {
+    if (!line.trim()) continue;
+    const [, , value, step = 0] = METRIC_LINE.exec(line.trim()) ?? [];
+    if (at === lines.length - 1) {
+      // MLflow ends each line. Without its end, the step may have lost digits: it must follow on from the others.
+      const [before = Number.NaN, last = Number.NaN] = series.get(name)?.steps.slice(-2) ?? [];
+      if (!(Number(step) > last && Number(step) - last <= last - before)) {
+        reading.noteFile(CUT_SHORT, file);
+        return;
+      }
+    }
+    if (value === undefined) {
+      throw new InputError(
+        `${file}: line ${at + 1} is ${quote(line)}, where MLflow writes a time, a value and a step. Mend or remove it.`,
+      );
+    }
+    reading.add(series, name, Number(step), Number(value.replace(/inf/i, "Infinity")));
+  }
+}
+
+/** `path` is a run's folder, or some of its metrics, or a metric file that was copied out of one. */
+function readRun(path: string, reading: Reading, isNamed: boolean): Draft[] {
+  const dir = isRunFolder(path) ? path : runAbove(path);
+  const run: Draft = { name: basename(dirname(path)), settings: new Map(), series: new Map() };
+  if (!dir) {
+    readMetric(path, basename(path), run, reading);
+    return [run];
+  }
+  const meta = readMeta(dir);
+  const nameTag = join(dir, "tags", "mlflow.runName");
+  run.id = basename(dir);
+  run.name = meta.run_name || (isFile(nameTag) && readText(nameTag).trim()) || run.id;
+  run.group = readMeta(dirname(dir)).name;
+  if (meta.lifecycle_stage === "deleted" && !isNamed) {
+    reading.note(DELETED, run.name);
+    return [];
+  }
+  // FAILED and KILLED.
+  if (meta.status === "4" || meta.status === "5") reading.note(FAILED, run.name);
+  const [params, metrics] = [join(dir, "params"), join(dir, "metrics")];
+  for (const file of filesIn(params)) run.settings.set(keyOf(params, file), readText(file).trim());
+  for (const file of filesIn(path === dir ? metrics : path))
+    readMetric(file, keyOf(metrics, file), run, reading);
+  return [run];
+}
+
+/** A deleted run is read only if it is `named`. */
+export function readMlflowFiles(paths: string[], reading: Reading, named: string): Draft[] {
+  const runs = paths.flatMap((path) => readRun(path, reading, path === named));
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  return runs.sort((a, b) => compare(a.name, b.name));
+}
+
+export function readMlflowDatabase(database: Database, reading: Reading): Draft[] {
+  const runs = new Map<string, Draft>();
+  forEachRow<{ id: string; name: string; experiment: string; status: string; deleted: number }>(
+    database,
+    `SELECT run_uuid AS id, experiments.name AS experiment, status,
+       coalesce(nullif(runs.name, ''),
+         (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = 'mlflow.runName'), run_uuid) AS name,
+       'deleted' IN (runs.lifecycle_stage, experiments.lifecycle_stage) AS deleted
+     FROM runs LEFT JOIN experiments USING (experiment_id) ORDER BY start_time`,
+    ({ id, name, experiment, status, deleted }) => {
+      if (deleted) return reading.note(DELETED, name);
+      if (status === "FAILED" || status === "KILLED") reading.note(FAILED, name);
+      runs.set(id, { id, name, group: experiment, settings: new Map(), series: new Map() });
+    },
+  );
+  forEachRow<{ id: string; key: string; value: string }>(
+    database,
+    "SELECT run_uuid AS id, key, value FROM params",
+    ({ id, key, value }) => runs.get(id)?.settings.set(key, value),
+  );
+  forEachRow<{ id: string; key: string; step: number; value: number; is_nan: number }>(
+    database,
+    "SELECT run_uuid AS id, key, step, value, is_nan FROM metrics ORDER BY rowid",
+    ({ id, key, step, value, is_nan }) => {
+      const run = runs.get(id);
+      // MLflow stores NaN as 0 with a flag, and an infinity as the largest finite number.
+      const stored = Math.abs(value) === Number.MAX_VALUE ? value * 2 : Number(value);
+      if (run) reading.add(run.series, key, Number(step), is_nan ? Number.NaN : stored);
+    },
+  );
+  return [...runs.values()];
+}

@@ -1,0 +1,179 @@
+/** A `.wandb` file is a LevelDB log of `Record` messages. A resumed run has a file for each start. */
+
+import { basename } from "node:path";
+import { crc32 } from "node:zlib";
+import { CUT_SHORT, decoder, type Framing, forEachRecord, type Int64, toNumber, verify } from "./binary";
+import { History } from "./history";
+import { append, type Draft, keepSteps, type Reading } from "./reading";
+import { addSettings, leaves, parsePythonJson, seedOf } from "./settings";
+
+/** The fields that are read, numbered as in wandb_internal.proto. */
+const SCHEMA = `
+  message Record {
+    optional Row row = 2; optional Config config = 5; optional Metric metric = 12; optional Run run = 17;
+    optional Exit exit = 18;
+  }
+  message Row { repeated Item items = 1; optional Count step = 2; }
+  message Count { optional int64 value = 1; }
+  message Item { optional string key = 1; repeated string path = 2; optional string json = 16; }
+  message Config { repeated Item items = 1; }
+  message Metric { optional string name = 1; optional string glob = 2; optional string step = 4; }
+  message Run {
+    optional string id = 1; optional string project = 3; optional Config config = 4; optional string group = 6;
+    optional string name = 8; optional Count started = 17; optional Branch branch = 23;
+  }
+  message Branch { optional string run = 1; optional double step = 2; }
+  message Exit { optional int32 code = 1; }`;
+
+type Items = { items: { key: string; path: string[]; json: string }[] } | null;
+type Count = { value: Int64 } | null;
+
+interface RunRecord {
+  id: string;
+  project: string;
+  group: string;
+  name: string;
+  config: Items;
+  started: Count;
+  branch: { run: string; step: number } | null;
+}
+
+const decodeRecord = decoder<{
+  row: (Items & { step: Count }) | null;
+  config: Items;
+  metric: { name: string; glob: string; step: string } | null;
+  run: RunRecord | null;
+  exit: { code: number } | null;
+}>(SCHEMA, "Record");
+
+const MAGIC = Buffer.from(":W&B\xe1\xbe", "latin1");
+const BLOCK_BYTES = 32_768;
+/** Of the file, and of each chunk. */
+const HEADER_BYTES = 7;
+const [WHOLE, FIRST, MIDDLE, LAST] = [1, 2, 3, 4];
+
+export const isWandbFile = (head: Buffer): boolean => head.subarray(0, MAGIC.length).equals(MAGIC);
+
+/** A record that does not fit in its block is split into chunks. */
+const nextRecord: Framing = (cursor) => {
+  if (cursor.at === 0) {
+    const version = cursor.take(HEADER_BYTES)?.at(-1);
+    if (version) throw new Error(`format version ${version} is unknown`);
+    if (version === undefined) return null;
+  }
+  const chunks: Buffer[] = [];
+  for (;;) {
+    const left = BLOCK_BYTES - (cursor.at % BLOCK_BYTES);
+    if (left < HEADER_BYTES) cursor.at += left;
+    const header = cursor.take(HEADER_BYTES);
+    if (!header) return null;
+    const [length, kind] = [header.readUInt16LE(4), header.readUInt8(6)];
+    const fits = ((cursor.at - HEADER_BYTES) % BLOCK_BYTES) + HEADER_BYTES + length <= BLOCK_BYTES;
+    if (!fits || !(chunks.length > 0 ? [MIDDLE, LAST] : [WHOLE, FIRST]).includes(kind)) {
+      throw new Error("its header is wrong");
+    }
+    const chunk = cursor.take(length);
+    if (!chunk) return null;
+    verify(crc32(chunk, crc32(header.subarray(6))), header.readUInt32LE());
+    if (kind === WHOLE) return chunk;
+    chunks.push(chunk);
+    if (kind === LAST) return Buffer.concat(chunks);
+  }
+};
+
+/** Newer writers split a nested value into an item for each leaf; those of an image or a histogram are joined again. */
+function entriesOf(record: Items): [string, unknown][] {
+  const items = record?.items ?? [];
+  const media = items.flatMap(({ path }) => (path.at(-1) === "_type" ? path.slice(0, -1).join(".") : []));
+  return items.flatMap(({ key, path, json }) => {
+    const name = path.join(".") || key;
+    const whole = media.find((prefix) => name.startsWith(`${prefix}.`));
+    return whole || !json ? [[whole || name, undefined]] : leaves(name, parsePythonJson(json));
+  });
+}
+
+/** One start of a run. */
+interface Part extends Partial<Omit<RunRecord, "started">>, Pick<Draft, "settings"> {
+  id: string;
+  started: number;
+  history: History;
+  /** From `define_metric`: a name, or a prefix and `*`, and the metric that is its step. */
+  stepMetrics: Map<string, string>;
+  exitCode: number;
+}
+
+function readPart(file: string, reading: Reading): Part {
+  const part: Part = {
+    id: basename(file, ".wandb"),
+    started: 0,
+    settings: new Map(),
+    history: new History(reading),
+    stepMetrics: new Map(),
+    exitCode: 0,
+  };
+  let step = -1;
+  const isWhole = forEachRecord(file, nextRecord, (bytes) => {
+    const { row, config, metric, run, exit } = decodeRecord(bytes);
+    if (row) {
+      const entries = entriesOf(row);
+      const written = entries.find(([key]) => key === "_step")?.[1];
+      step = typeof written === "number" ? written : toNumber(row.step?.value ?? step + 1);
+      part.history.addRow(step, entries);
+    }
+    if (run) Object.assign(part, run, { started: toNumber(run.started?.value ?? part.started) });
+    for (const [key, value] of entriesOf(config ?? run?.config ?? null))
+      addSettings(part.settings, key, value);
+    if (metric?.step) part.stepMetrics.set(metric.name || metric.glob, metric.step);
+    if (exit) part.exitCode = exit.code;
+  });
+  if (!isWhole) reading.noteFile(CUT_SHORT, file);
+  return part;
+}
+
+/** `parts` are in the order in which they started. */
+function joinParts(parts: Part[], reading: Reading): Draft {
+  const { id, project, group, exitCode } = parts.at(-1) as Part;
+  const name = parts.findLast((part) => part.name)?.name ?? id;
+  const stepMetrics = new Map(parts.flatMap((part) => [...part.stepMetrics]));
+  const globs = [...stepMetrics.keys()]
+    .filter((key) => key.endsWith("*"))
+    .sort((a, b) => b.length - a.length);
+  const declared = (metric: string) =>
+    stepMetrics.get(metric) ??
+    stepMetrics.get(globs.find((glob) => metric.startsWith(glob.slice(0, -1))) ?? "");
+
+  const series: Draft["series"] = new Map();
+  for (const [at, { history }] of parts.entries()) {
+    const rewinds = parts.slice(at + 1).flatMap(({ branch }) => (branch?.run === id ? branch.step : []));
+    const next = history.series(declared, Math.min(...rewinds));
+    // A start from the first step may be the run again, or a count of rows that began anew: it replaces nothing.
+    const resumes = next.some((one) => Number(one.steps[0]) > Number(series.get(one.name)?.steps[0]));
+    if (at > 0 && next.length > 0) {
+      const how = resumes
+        ? "Resumed, with later values in place of earlier ones"
+        : "Started again under the same id";
+      reading.note(how, name);
+    }
+    for (const one of next) {
+      const [earlier, first] = [series.get(one.name), one.steps[0]];
+      if (resumes && earlier && first !== undefined) keepSteps(earlier, (step) => step < first);
+      append(series, one);
+    }
+  }
+  if (exitCode !== 0) reading.note("Ended in failure", name);
+  const settings = new Map(parts.flatMap((part) => [...part.settings]));
+  return { name, id, group: group || project, settings, series };
+}
+
+export function readWandb(files: string[], reading: Reading): Draft[] {
+  const runs = new Map<string, Part[]>();
+  const seeds = new Map<string, number | null>();
+  for (const part of files.map((file) => readPart(file, reading)).sort((a, b) => a.started - b.started)) {
+    const id = `${part.project}/${part.id}`;
+    // An id that is used again with another seed is another run.
+    seeds.set(id, seedOf(part.settings) ?? seeds.get(id) ?? null);
+    const key = `${id}/${seeds.get(id)}`;
+    runs.set(key, [...(runs.get(key) ?? []), part]);
+  }
+  return [...runs.values()].map((parts) => joinParts(parts, reading));
+}
