@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { InputError } from "../core/errors";
+import { metricNamed } from "../core/metric";
 import { compareRuns } from "./compare";
 import { holm } from "./t-test";
 import { armOf, codes, finals, points, runOf, warning } from "./testing/runs";
@@ -20,13 +21,14 @@ describe("the rule", () => {
     [0.01, 0.003, "worse", false, false, /worse than ref by about 0.01 nats, which may or may not/],
     [0.05, 0.003, "worse", false, true, /which is more than the margin/],
     [-0.05, 0.003, "better", true, false, /no worse than ref: it is better, by about 0.05/],
-    [-0.0035, 0.009, "inconclusive", true, false, /no worse .* not settled/],
-    [0.0035, 0.009, "inconclusive", false, false, /cannot tell .* up to 0.0121 nats worse/],
-    [0.06, 0.05, "inconclusive", false, true, /looks worse/],
+    [-0.0035, 0.009, "inconclusive", true, false, /^flash is no worse than ref, to within the margin/],
+    [0.0035, 0.009, "inconclusive", false, false, /^Too noisy to tell: .* up to 0.012 nats worse/],
+    [0.06, 0.05, "inconclusive", false, true, /^flash is worse than ref/],
   ])("a gap of %d with spread %d is %s", (gap, sd, verdict, noWorseThanMargin, worseThanMargin, headline) => {
     const found = withGaps(gap, sd);
     expect(found).toMatchObject({ verdict, noWorseThanMargin, worseThanMargin, paired: true });
     expect(found.headline).toMatch(headline);
+    expect(found.answer).toBe(noWorseThanMargin ? "yes" : worseThanMargin ? "no" : "undecided");
   });
 
   test("an equivalent gap that excludes zero says so", () => {
@@ -34,12 +36,15 @@ describe("the rule", () => {
     expect(withGaps(0, 0.001).reason).not.toContain("excludes");
   });
 
-  test("an inconclusive verdict gives the seeds needed, with their range", () => {
+  test("only an undecided answer asks for seeds", () => {
     const found = withGaps(-0.0035, 0.009);
+    expect(formatComparison(found)).not.toContain("seeds per arm");
     expect(found).toMatchObject({ seedsNeeded: 9, seedsNeededRange: [6, 28] });
     expect(found.gapInSeedNoise).toBeCloseTo(-0.0035 / Math.sqrt(0.00122), 9);
     expect(found.gapInPerplexity).toBeCloseTo(Math.exp(-0.0035) - 1, 9);
-    expect(formatComparison(found)).toMatch(/Verdict: inconclusive.*about 9 seeds.*6 to 28/s);
+    expect(formatComparison(withGaps(0.0035, 0.009))).toMatch(
+      /Verdict: inconclusive.*about 9 seeds.*6 to 28/s,
+    );
   });
 
   test("one diverged candidate run decides, however good the others are", () => {
@@ -47,8 +52,14 @@ describe("the rule", () => {
     candidate.push(runOf("flash_s5", { divergence: { onset: 23, stop: 130 } }));
     const found = compareRuns(armOf("ref", REFERENCE), candidate);
     expect(found).toMatchObject({ verdict: "diverged", noWorseThanMargin: false, ci90: null, p: null });
-    expect(found.n).toEqual({ reference: 5, candidate: 6 });
-    expect(found.reason).toContain("1 of 6 runs (onset at step 23, stopped at step 130)");
+    expect(found).toMatchObject({ answer: "no", n: { reference: 5, candidate: 6 } });
+    expect(found.reason).toContain("1 of 6 runs (flash_s5: onset at step 23, stopped at step 130)");
+  });
+
+  test("the count used leaves out a diverged run and its partner, and the run is named", () => {
+    const found = compareRuns(armOf("ref", REFERENCE), armOf("flash", REFERENCE.with(2, Number.NaN)));
+    expect([found.n.candidate, found.nUsed]).toEqual([5, { reference: 4, candidate: 4 }]);
+    expect(found.details[0]).toContain("over 4 pairs, without flash_s2, which diverged");
   });
 
   test("a diverged reference leaves it open, with the gap and the yardstick", () => {
@@ -58,7 +69,7 @@ describe("the rule", () => {
     expect(found.reason).toMatch(/reference diverged in 1 of 3 runs.*candidate diverged in 1 of 2/);
   });
 
-  test("a non-finite held-out loss is a divergence", () => {
+  test("a non-finite validation loss is a divergence", () => {
     expect(compareRuns(armOf("ref", [3, 3.1]), armOf("x", [3, Number.NaN])).verdict).toBe("diverged");
   });
 
@@ -77,7 +88,7 @@ describe("the rule", () => {
     for (const paired of [true, false]) {
       const found = compareRuns(finals([3, 3, 3]), finals([loss, loss, loss]), { paired });
       expect(found).toMatchObject({ verdict, p, ci95: [loss - 3, loss - 3], gapInSeedNoise: null });
-      expect(codes(found)).toEqual(["no-spread"]);
+      expect([codes(found), found.answer]).toEqual([["no-spread"], p ? "undecided" : "no"]);
     }
   });
 
@@ -96,7 +107,7 @@ describe("pairing", () => {
     const found = compareRuns(armOf("ref", [1, 2, 9]), armOf("flash", [1.25, 2.75]).reverse());
     expect(found).toMatchObject({ paired: true, gap: 0.5, n: { reference: 2, candidate: 2 } });
     expect(found.seedNoise).toBeCloseTo(Math.sqrt(19), 12);
-    expect(warning(found, "unpartnered-runs")).toContain("ref_s2");
+    expect(warning(found, "unpartnered-runs")).toContain("ref_s2, because flash has no run with that seed");
   });
 
   test("needs two pairs", () => {
@@ -112,6 +123,15 @@ describe("pairing", () => {
     const found = compareRuns(twice("ref"), twice("flash"));
     expect(found.n.reference).toBe(2);
     expect(warning(found, "duplicate-runs")).toContain("copy repeats ref_s0");
+  });
+
+  test("when asked for, still goes by recorded seeds, and says so when they differ", () => {
+    const listed = (losses: number[], seeds: number[]) =>
+      finals(losses).map((run, at) => ({ ...run, pairKey: `${seeds[at]}` }));
+    const against = (seeds: number[]) =>
+      compareRuns(listed([3.2, 3.3, 3.4], [0, 1, 2]), listed([3.431, 3.229, 3.33], seeds), { paired: true });
+    expect(against([2, 0, 1]).ci95?.map((end) => end.toFixed(4))).toEqual(["0.0275", "0.0325"]);
+    expect([against([3, 4, 5]).paired, codes(against([3, 4, 5]))]).toEqual([false, ["different-seeds"]]);
   });
 
   test("in order needs sides of one size", () => {
@@ -131,4 +151,61 @@ test("a stalled run and a wide margin are flagged", () => {
 test("Holm's adjustment steps down, never falls, and skips what was not tested", () => {
   expect(holm([0.25, null, 0.0625, 0.1875, 0.0625])).toEqual([0.375, null, 0.25, 0.375, 0.25]);
   expect(holm([0.7, 0.9])).toEqual([1, 1]);
+});
+
+describe("other metrics", () => {
+  const compare = (name: string, reference: number[], candidate: number[], margin?: number) =>
+    compareRuns(finals(reference), finals(candidate), { judged: metricNamed(name), margin });
+
+  test("a lower accuracy is worse, and no sentence speaks of nats", () => {
+    const found = compare("val_acc", [0.91, 0.912, 0.911], [0.71, 0.712, 0.711]);
+    expect(found).toMatchObject({
+      answer: "no",
+      verdict: "worse",
+      metric: "val_acc",
+      better: "higher",
+      unit: null,
+    });
+    expect(found.gap).toBeCloseTo(-0.2, 12);
+    expect(formatComparison(found)).not.toMatch(/nats|perplexity|loss/);
+  });
+
+  test("only a cross-entropy has a gap in perplexity", () => {
+    const sides = [
+      [15.5, 15.51],
+      [16.5, 16.51],
+    ] as const;
+    const perplexity = compare("val_ppl", [...sides[0]], [...sides[1]]);
+    expect(perplexity).toMatchObject({ verdict: "worse", gapInPerplexity: null });
+    expect(perplexity.details.join()).toContain("6.4% of the val_ppl of reference");
+    const judged = metricNamed("val_loss", { unit: "bits" });
+    expect(compareRuns(finals([...sides[0]]), finals([...sides[1]]), { judged }).gapInPerplexity).toBeCloseTo(
+      1,
+      9,
+    );
+  });
+
+  test("an assumed direction is in the headline", () => {
+    expect(compare("quality", [1, 1.1], [2, 2.1]).headline).toContain(
+      "assuming that lower quality is better",
+    );
+  });
+
+  test("the default margin is questioned on another scale, and a given one is not", () => {
+    const percent = compare("accuracy", [91, 91.2, 91.1], [90.9, 91.1, 91.05]);
+    expect(percent.unit).toBe("percentage points");
+    expect(warning(percent, "default-margin")).toContain("1 is one percentage point");
+    const tiny = (margin?: number) => compare("val_mse", [0.001, 0.0011], [0.003, 0.0031], margin);
+    expect(tiny()).toMatchObject({
+      verdict: "equivalent",
+      answer: "undecided",
+      headline: expect.stringContaining("too wide"),
+    });
+    expect([tiny(0.01).answer, warning(tiny(0.01), "default-margin")]).toEqual(["yes", undefined]);
+    expect(codes(compare("val_error", [0.02, 0.03], [0.021, 0.03]))).toEqual([]);
+  });
+
+  test("a stalled accuracy is the low one", () => {
+    expect(warning(compare("acc", [0.9, 0.91, 0.6], [0.9, 0.91]), "stalled")).toContain("run 3 (by 0.31)");
+  });
 });

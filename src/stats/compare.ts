@@ -1,21 +1,21 @@
 import { InputError } from "../core/errors";
-import type { Metric } from "../core/metric";
+import { type Metric, VALIDATION_LOSS } from "../core/metric";
 import type { Run } from "../core/results";
-import { isRun, mapSides } from "./entries";
+import { divergenceOf } from "./divergence";
 import { warnOfTwins } from "./guards/twins";
-import { judge } from "./judge";
+import { isRun, judge } from "./judge";
+import { bothSides, mapSides } from "./sides";
 import type { Comparison, FinalLoss, Sides } from "./types";
 import { putIntoWords } from "./words/verdict";
 
-/** In nats: about 1% of perplexity. */
-export const DEFAULT_MARGIN = 0.01;
+export { DEFAULT_MARGIN } from "../core/metric";
 
 export interface CompareOptions {
-  /** The largest gap that you do not care about, in nats. Default 0.01. */
+  /** The largest gap that you do not care about, in the metric's unit. Default 0.01, or 2% of the steps to a target. */
   margin?: number;
-  /** True pairs the runs in the order given, and false never pairs. By default, runs pair by seed. */
+  /** Runs pair by their seeds. True also pairs those that record none, in the order given; false never pairs. */
   paired?: boolean;
-  /** By default held-out loss, if all runs have it at their last common step; else training loss. */
+  /** The series to read: each run's `val` or `train`. By default `val`, unless training losses reach further. */
   metric?: "val_loss" | "train_loss";
   /** What the values are, with their direction and unit. By default a loss in nats. */
   judged?: Metric;
@@ -27,21 +27,41 @@ export interface CompareOptions {
   names?: Sides<string>;
 }
 
-/** A provisional verdict on any runs, at the last step that the healthy ones have in common. */
+/** A provisional verdict on any runs, by default at the last step that the healthy ones have in common. */
 export function compareRuns(
   reference: (Run | FinalLoss)[],
   candidate: (Run | FinalLoss)[],
-  { margin = DEFAULT_MARGIN, paired, metric, names }: CompareOptions = {},
+  options: CompareOptions = {},
 ): Comparison {
-  if (!(Number.isFinite(margin) && margin > 0)) {
-    throw new InputError(`The margin must be a positive number of nats, such as 0.01, not ${margin}.`);
+  const { margin, paired, metric, step, target, judged = VALIDATION_LOSS } = options;
+  const sources = { reference, candidate };
+  check(options, bothSides(sources));
+  const runs = mapSides(sources, (side) => side.filter(isRun));
+  const names = options.names ?? mapSides(runs, (side, name) => side[0]?.arm ?? name);
+  const series = metric && (metric === "train_loss" ? "train" : "val");
+  const findings = judge(sources, { names, judged, margin, paired, series, step, target });
+  const marked = mapSides(runs, (side) =>
+    side.map((run) => ({ ...run, divergence: divergenceOf(run, judged) })),
+  );
+  findings.warnings.push(...warnOfTwins(marked.candidate, marked.reference));
+  return putIntoWords(findings);
+}
+
+function check({ margin, step, target }: CompareOptions, sources: (Run | FinalLoss)[]): void {
+  if (margin !== undefined && !(Number.isFinite(margin) && margin > 0)) {
+    throw new InputError(`The margin must be a positive number, such as 0.01, not ${margin}.`);
   }
-  const runs = mapSides({ reference, candidate }, (side) => side.filter(isRun));
-  names ??= {
-    reference: runs.reference[0]?.arm ?? "reference",
-    candidate: runs.candidate[0]?.arm ?? "candidate",
-  };
-  const findings = judge({ reference, candidate }, { names, margin, paired, metric });
-  const warnings = [...findings.warnings, ...warnOfTwins(runs.candidate, runs.reference)];
-  return putIntoWords({ ...findings, warnings });
+  if (step !== undefined && !(Number.isFinite(step) && step > 0)) {
+    throw new InputError(`The step must be a positive number, such as 1000, not ${step}.`);
+  }
+  if (target !== undefined && !Number.isFinite(target)) {
+    throw new InputError(`The target must be a number, such as 3.28, not ${target}.`);
+  }
+  if (step !== undefined && target !== undefined) throw new InputError("Give a step or a target, not both.");
+  const bare = sources.find((source) => !isRun(source));
+  if (bare && (target !== undefined || (step !== undefined && !sources.some(isRun)))) {
+    throw new InputError(
+      `A step or a target needs curves, but ${bare.label} is only a final value. Give the logs.`,
+    );
+  }
 }

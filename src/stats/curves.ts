@@ -1,8 +1,8 @@
 import type { Run } from "../core/results";
-import { mapSides } from "./entries";
 import { mean, standardDeviation } from "./moments";
-import { lossesAt, stepsToFollow } from "./series";
-import { interval, pairedT, welchT } from "./t-test";
+import { follow } from "./series";
+import { mapSides } from "./sides";
+import { estimateGap, interval } from "./t-test";
 import type { Comparison, GapPoint, YardstickCurve } from "./types";
 
 /**
@@ -11,44 +11,43 @@ import type { Comparison, GapPoint, YardstickCurve } from "./types";
  */
 export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
   const { series, step: end, paired, pairs } = comparison;
-  const metric = series === "train" ? "train_loss" : "val_loss";
   if (series === null || end === null || comparison.gap === null) return [];
-  const sides = mapSides({ reference: "reference", candidate: "candidate" } as const, (side) => {
-    const healthy = comparison.runs[side].filter(({ loss }) => loss !== null);
+  const sides = mapSides(comparison.runs, (outcomes, side) => {
+    const healthy = outcomes.filter(({ loss }) => loss !== null);
     const labels = paired ? pairs.map((pair) => pair[side]) : healthy.map(({ label }) => label);
     return findRuns(runs, comparison[side], labels);
   });
-  return stepsToFollow([...sides.reference, ...sides.candidate], metric, end).flatMap((step): GapPoint[] => {
-    const { reference, candidate } = mapSides(sides, (side) => lossesAt(side, metric, step));
-    if (!reference || !candidate) return [];
-    if (!comparison.ci90) return [{ step, gap: mean(candidate) - mean(reference), ci90: null, ci95: null }];
-    const estimate = paired
-      ? pairedT(candidate.map((loss, index) => loss - (reference[index] as number)))
-      : welchT(reference, candidate);
-    return [{ step, gap: estimate.gap, ci90: interval(estimate, 0.9), ci95: interval(estimate, 0.95) }];
+  return follow([...sides.reference, ...sides.candidate], series, end).map(({ step, values }) => {
+    const [reference, candidate] = [
+      values.slice(0, sides.reference.length),
+      values.slice(sides.reference.length),
+    ];
+    const gaps = paired ? candidate.map((value, index) => value - (reference[index] as number)) : [];
+    const estimate = comparison.ci90 && estimateGap(gaps, { reference, candidate });
+    if (!estimate) return { step, gap: mean(candidate) - mean(reference), ci90: null, ci95: null };
+    return { step, gap: estimate.gap, ci90: interval(estimate, 0.9), ci95: interval(estimate, 0.95) };
   });
 }
 
-/** Each of a comparison's yardsticks on the way to its step. */
+/** Each of a comparison's yardsticks on the way to the reference's step. */
 export function yardsticksOverSteps(comparison: Comparison, runs: Run[]): YardstickCurve[] {
-  const { series, step: end } = comparison;
-  const metric = series === "train" ? "train_loss" : "val_loss";
-  if (series === null || end === null) return [];
+  const { series, steps } = comparison;
+  if (series === null || steps === null) return [];
   return comparison.yardsticks.map((yardstick) => {
-    const group = findRuns(runs, comparison.reference, yardstick.runs);
-    const points = stepsToFollow(group, metric, end).flatMap((step) => {
-      const losses = lossesAt(group, metric, step);
-      return losses ? [{ step, sd: standardDeviation(losses) }] : [];
-    });
-    return { ...yardstick, points };
+    const curve = follow(findRuns(runs, comparison.reference, yardstick.runs), series, steps.reference);
+    return {
+      ...yardstick,
+      points: curve.map(({ step, values }) => ({ step, sd: standardDeviation(values) })),
+    };
   });
 }
 
 /** Logs on both sides may share a label, and a side may be called by another name than its runs' arm. */
 function findRuns(runs: Run[], arm: string, labels: string[]): Run[] {
+  const preferred = [...runs.filter((run) => run.arm === arm), ...runs];
+  const byLabel = new Map(preferred.reverse().map((run) => [run.label, run]));
   return labels.map((label) => {
-    const named = runs.filter((run) => run.label === label);
-    const run = named.find((run) => run.arm === arm) ?? named[0];
+    const run = byLabel.get(label);
     if (!run) throw new Error(`The run ${label} was compared, but is not among the runs given.`);
     return run;
   });

@@ -1,4 +1,6 @@
+import { type Metric, POINTS, VALIDATION_LOSS, worseSign } from "../core/metric";
 import type { Run, Series } from "../core/results";
+import { mean } from "./moments";
 
 const SMOOTHING = 21;
 /** An excursion that lasts this many steps is a divergence; a shorter one is a spike. */
@@ -11,29 +13,93 @@ export function isFiniteLoss(loss: number): boolean {
   return Math.abs(loss) < 1e100;
 }
 
-/** When a training loss left its best for good, and the last step logged; null for a healthy run. */
-export function detectDivergence(series: Series): Divergence | null {
-  const { onset } = scanExcursions(series);
-  return onset === null ? null : { onset, stop: series.steps.at(-1) ?? onset };
+/** When a training curve left its best for good, and the last step logged; null for a healthy run. */
+export function detectDivergence(series: Series, metric = VALIDATION_LOSS): Divergence | null {
+  const blowUp = metric.better === "lower" && !metric.assumed ? scanExcursions(series).onset : null;
+  return until(series, blowUp ?? firstNonFinite(series) ?? findCollapse(series, metric, false));
 }
 
-/** The onsets of the excursions from which a training loss recovered. */
-export function detectSpikes(series: Series): number[] {
-  return scanExcursions(series).spikes;
+/**
+ * A run's recorded divergence, or one that its curves show. `judged` is what `run.val` holds, and `trained`
+ * what `run.train` does. Our own trainer has watched its runs already.
+ */
+export function divergenceOf(
+  run: Run,
+  judged = VALIDATION_LOSS,
+  trained = VALIDATION_LOSS,
+): Divergence | null {
+  const { divergence, record, train, val } = run;
+  if (divergence || record) return divergence ?? until(val, firstNonFinite(val));
+  const overfits = judged.better === "lower";
+  return (
+    detectDivergence(train, trained) ?? until(val, firstNonFinite(val) ?? findCollapse(val, judged, overfits))
+  );
 }
 
-/** A run's known divergence, or one that its curves show: a non-finite held-out loss counts too. */
-export function divergenceOf(run: Run): Divergence | null {
-  const known = run.divergence ?? (run.record ? null : detectDivergence(run.train));
-  if (known) return known;
-  const onset = run.val.steps[run.val.values.findIndex((loss) => !isFiniteLoss(loss))];
-  return onset === undefined ? null : { onset, stop: run.val.steps.at(-1) ?? onset };
+/** Whether a curve ends better than it began, beyond its noise and by 1%. Null when it is too short to say. */
+export function hasLearned({ values }: Series, metric: Metric, fewestPoints: number): boolean | null {
+  if (values.length < fewestPoints) return null;
+  const width = Math.min(10, Math.ceil(values.length / 10));
+  const [start, end] = [mean(values.subarray(0, width)), mean(values.subarray(-width))];
+  const gain = metric.assumed ? Math.abs(start - end) : worseSign(metric) * (start - end);
+  return gain > Math.max(0.01 * Math.abs(start), (6 * jitter(values)) / Math.sqrt(width));
 }
 
-/** An excursion is a stretch in which the smoothed loss is over 1.5 times its best, and 1 nat over it. */
-function scanExcursions({ steps, values }: Series): { onset: number | null; spikes: number[] } {
+function until({ steps }: Series, onset: number | null): Divergence | null {
+  return onset === null ? null : { onset, stop: steps.at(-1) ?? onset };
+}
+
+function firstNonFinite({ steps, values }: Series): number | null {
+  return steps[values.findIndex((value) => !isFiniteLoss(value))] ?? null;
+}
+
+/**
+ * The step from which a curve stays far worse than its best, on any scale: a classifier that falls back to chance.
+ * With `abruptOnly` a slow rise does not count, because on validation data that is overfitting.
+ */
+function findCollapse({ steps, values }: Series, metric: Metric, abruptOnly: boolean): number | null {
+  if (metric.assumed || values.length < 3) return null;
+  const raw = values.map((value) => worseSign(metric) * value);
+  const window = Math.min(SMOOTHING, 2 * Math.floor(raw.length / 20) + 1);
+  const medianAt = trailingMedian(raw, window);
+  const smooth = raw.map((_, index) => medianAt(index)).subarray(window - 1);
+  const best = smooth.reduce((a, b) => Math.min(a, b));
+  const lost = (smooth.at(-1) as number) - best;
+  const isLoss = metric.unit === "nats" || metric.unit === "bits";
+  const least = Math.max(
+    5 * jitter(raw),
+    (metric.better === "lower" ? 2 : 0.25) * Math.abs(best),
+    isLoss ? 0.25 : Math.max(metric.unit === POINTS ? 10 : 0.1, ((raw[0] as number) - best) / 2),
+  );
+  if (!(lost > least)) return null;
+  const lag = Math.ceil(raw.length / 10);
+  const abrupt = smooth.some((value, index) => value - (smooth[index - lag] ?? value) > lost / 2);
+  if (abruptOnly && !abrupt) return null;
+  const began = smooth.findLastIndex((value) => value <= best + least) + 1;
+  return steps[began + raw.subarray(began).findIndex((value) => value > best + least)] as number;
+}
+
+/** How far a point sticks out from its two neighbours, on average: 0.56 SD for noise, and 0 for a trend or a jump. */
+function jitter(values: Float64Array): number {
+  let total = 0;
+  for (let index = 2; index < values.length; index++) {
+    const [before, value, after] = [values[index - 2], values[index - 1], values[index]] as [
+      number,
+      number,
+      number,
+    ];
+    total += Math.max(0, value - Math.max(before, after), Math.min(before, after) - value);
+  }
+  return total / Math.max(1, values.length - 2);
+}
+
+/**
+ * The trainer's own rule. An excursion is a stretch in which the smoothed loss is over 1.5 times its best, and
+ * 1 nat over it. `spikes` holds the onsets of those from which it recovered.
+ */
+export function scanExcursions({ steps, values }: Series): { onset: number | null; spikes: number[] } {
   const spikes: number[] = [];
-  const smooth = trailingMedian(values);
+  const smooth = trailingMedian(values, SMOOTHING);
   let best = Number.POSITIVE_INFINITY;
   let excursion: { onset: number; began: number } | null = null;
   for (let index = 0; index < values.length; index++) {
@@ -60,12 +126,12 @@ function firstAbove(values: Float64Array, end: number, threshold: number): numbe
 }
 
 /** Gives the median of the window that ends at each index in turn, by keeping the window sorted. */
-function trailingMedian(values: Float64Array): (index: number) => number {
-  const sorted = new Float64Array(SMOOTHING);
+function trailingMedian(values: Float64Array, window: number): (index: number) => number {
+  const sorted = new Float64Array(window);
   return (index) => {
     const value = values[index] as number;
-    const size = Math.min(index + 1, SMOOTHING);
-    let hole = index < SMOOTHING ? index : sorted.indexOf(values[index - SMOOTHING] as number);
+    const size = Math.min(index + 1, window);
+    let hole = index < window ? index : sorted.indexOf(values[index - window] as number);
     for (; hole > 0 && (sorted[hole - 1] as number) > value; hole--)
       sorted[hole] = sorted[hole - 1] as number;
     for (; hole < size - 1 && (sorted[hole + 1] as number) < value; hole++)

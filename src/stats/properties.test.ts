@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { metricNamed } from "../core/metric";
 import { compareRuns } from "./compare";
 import { gapOverSteps, yardsticksOverSteps } from "./curves";
 import { finals, points, runOf } from "./testing/runs";
@@ -64,6 +65,20 @@ test("swapping the sides mirrors the result", () => {
     expect(backward.p).toBeCloseTo(forward.p ?? Number.NaN, 12);
   });
   fc.assert(holds, SETTINGS);
+});
+
+test("negating the values and the direction changes no answer", () => {
+  const judged = metricNamed("reward");
+  const holds = fc.property(losses, losses, (a, b) => {
+    const negated = (values: number[]) => finals(values.map((value) => -value));
+    const { answer, verdict, p } = compareRuns(finals(a), finals(b), { margin: 0.01 });
+    expect(compareRuns(negated(a), negated(b), { margin: 0.01, judged })).toMatchObject({
+      answer,
+      verdict,
+      p,
+    });
+  });
+  fc.assert(holds, { ...SETTINGS, numRuns: 30 });
 });
 
 test("the unit of loss and the order of the runs do not matter", () => {

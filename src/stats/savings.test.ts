@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { seedTasks } from "../core/tasks";
 import { syntheticResults } from "../store/testing/synthetic";
 import { summarizeSavings } from "./savings";
+import { TWO_ARMS } from "./testing/judged";
 import { codes } from "./testing/runs";
 import type { Savings } from "./types";
 
@@ -57,4 +59,33 @@ test("timings from different cards are never compared", () => {
     speed: expect.stringContaining("no timings"),
   });
   expect(codes(flash)).toEqual(["different-cards", "different-engines"]);
+});
+
+test("an arm with another batch has its own probe's peak, or none", () => {
+  const results = syntheticResults({ arms: TWO_ARMS });
+  for (const task of seedTasks(results.plan, "flash")) task.recipe.batch = 4;
+  expect(summarizeSavings(results)[0]?.peakBytes).toBeNull();
+  for (const probe of results.probes.filter(({ variant }) => variant === "flash")) {
+    probe.task.batch = 4;
+    probe.peak_bytes = 2 ** 30;
+  }
+  expect(summarizeSavings(results)[0]?.memory).toContain(
+    "(1 GiB for gpt-124m at batch 4 × 1,024 against 3.71 GiB for gpt-124m at batch 8 × 1,024)",
+  );
+});
+
+test("a difference in speed is claimed only when its interval supports it", () => {
+  const timed = (ref: number[], flash: number[]) => {
+    const results = syntheticResults({ arms: TWO_ARMS, seeds: ref.length });
+    for (const { arm, record } of results.runs)
+      if (record) record.tokens_per_s = (arm === "ref" ? ref : flash)[record.init_seed] ?? null;
+    return summarizeSavings(results)[0] as Savings;
+  };
+  for (const noisy of [timed([100, 270, 100], [270, 110, 260]), timed([100], [270])]) {
+    expect(noisy.tokensPerSecond?.differs).toBe(false);
+    expect(noisy.speed).toMatch(/^The runs show no clear difference/);
+  }
+  expect(timed([100, 200, 400], [110, 221, 438]).speed).toMatch(
+    /^flash trains on 1\d% more .* 95% interval \+8.8% to \+11%/,
+  );
 });

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import type { BytesByDtype, ProbeRecord, RunRecord } from "../core/records";
-import type { Results } from "../core/results";
+import type { Results, Run } from "../core/results";
 import { seedTasks } from "../core/tasks";
-import { bothSides, mapSides } from "./entries";
-import { warnOfTimings } from "./guards/timings";
 import { median, sum } from "./moments";
-import type { Change, Savings, Sides } from "./types";
-import { distinct } from "./words/numbers";
-import { describeMemory, describeSpeed } from "./words/savings";
+import { bothSides, mapSides } from "./sides";
+import { armPairs, markDiverged } from "./study";
+import { estimateGap, interval } from "./t-test";
+import type { Change, Interval, ProbeShape, Savings, Sides, Timing, Warning } from "./types";
+import { distinct, list } from "./words/numbers";
+import { describeMemory, describeSpeed, isSame } from "./words/savings";
 
 /** Measured bytes per parameter, by what holds them. */
 export function bytesPerParameter({
@@ -25,67 +26,90 @@ export function bytesPerParameter({
 
 /** The memory and time that each candidate arm saves over its reference, in the study's order. */
 export function summarizeSavings(results: Results): Savings[] {
-  return results.plan.arms.flatMap(({ name, reference }) =>
-    reference === null ? [] : [savingsOf(results, { reference, candidate: name })],
-  );
+  const marked = markDiverged(results);
+  return armPairs(results.plan).map((names) => savingsOf(marked, names));
 }
 
 function savingsOf(results: Results, names: Sides<string>): Savings {
-  const runs = mapSides(names, (arm) => results.runs.flatMap((run) => (run.arm === arm && run.record) || []));
+  const runs = mapSides(names, (arm) => results.runs.filter((run) => run.arm === arm && deviceOf(run)));
   const probes = matchProbes(results, names);
-  const stored = runs.reference[0] && runs.candidate[0] ? mapSides(runs, ([run]) => run as RunRecord) : null;
-  const measured = probes ?? stored;
+  const stored = mapSides(runs, (side, name) => probes?.[name] ?? side[0]?.record);
+  const peakOfCommand = (field: "peak_gpu_bytes" | "peak_host_bytes"): Change | null => {
+    const found = onOneDevice(runs, (run) => run.command?.[field]);
+    return found && change(mapSides(found.values, median));
+  };
   const figures = {
     ...names,
-    bytesPerParameter: measured && change(mapSides<RunRecord | ProbeRecord, number>(measured, totalBytes)),
+    bytesPerParameter: change(
+      mapSides(stored, (record) => (record ? bytesPerParameter(record).total : null)),
+    ),
     peakBytes: probes && peakOf(probes),
-    tokensPerSecond: throughputOf(runs),
-    wallSeconds: null,
-    peakGpuBytes: null,
-    peakHostBytes: null,
+    tokensPerSecond: timingOf(runs, (run) => run.record?.tokens_per_s),
     stepMs: probes && stepTimeOf(probes),
+    wallSeconds: timingOf(runs, (run) => run.command?.elapsed_s),
+    peakGpuBytes: peakOfCommand("peak_gpu_bytes"),
+    peakHostBytes: peakOfCommand("peak_host_bytes"),
   };
-  const warnings = warnOfTimings(runs, probes);
-  return { ...figures, memory: describeMemory(figures), speed: describeSpeed(figures), warnings };
+  const memory = describeMemory(
+    figures,
+    results.plan.tasks.some(({ kind }) => kind === "command"),
+  );
+  return { ...figures, memory, speed: describeSpeed(figures), warnings: warnOfTimings(runs, probes) };
 }
 
-function totalBytes(record: RunRecord | ProbeRecord): number {
-  return bytesPerParameter(record).total;
-}
-
-/** Like probes of the two arms' optimizers: on the model and batch that were trained, else the largest. */
+/**
+ * Each arm's own probe. Failing that, arms that differ in the optimizer alone can take two probes of one
+ * shape from a sweep: on the model and batch that were trained, else the largest.
+ */
 function matchProbes({ plan, probes }: Results, names: Sides<string>): Sides<ProbeRecord> | null {
-  const ofArm = mapSides(names, (arm) => {
-    const optimizer = seedTasks(plan, arm)[0]?.optimizer;
-    return probes.filter(({ task, variant }) =>
-      optimizer ? isDeepStrictEqual(task.optimizer, optimizer) : variant === arm,
-    );
-  });
+  const tasks = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
+  const trained = mapSides(
+    tasks,
+    (task) => task && [task.model, task.recipe.batch, task.recipe.context, false],
+  );
   const shape = ({ task }: ProbeRecord): unknown => [
     task.model,
     task.batch,
     task.context,
     task.fullPrecisionHead,
   ];
+  const ofArm = mapSides(tasks, (run, side) =>
+    probes.filter(({ task, variant }) =>
+      run ? isDeepStrictEqual(task.optimizer, run.optimizer) : variant === names[side],
+    ),
+  );
+  const own = mapSides(ofArm, (found, side) =>
+    found.find((probe) => isDeepStrictEqual(shape(probe), trained[side])),
+  );
+  if (own.reference && own.candidate) return { reference: own.reference, candidate: own.candidate };
+  if (trained.reference && trained.candidate && !isDeepStrictEqual(trained.reference, trained.candidate))
+    return null;
   const matches = ofArm.reference.flatMap((reference) =>
     ofArm.candidate
       .filter((candidate) => isDeepStrictEqual(shape(candidate), shape(reference)))
       .map((candidate) => ({ reference, candidate })),
   );
-  const trained = seedTasks(plan, names.reference)[0];
   const likeness = ({ reference: { task } }: Sides<ProbeRecord>): number =>
-    isDeepStrictEqual(task.model, trained?.model) ? 1 + Number(task.batch === trained?.recipe.batch) : 0;
+    isDeepStrictEqual(task.model, tasks.reference?.model)
+      ? 1 + Number(task.batch === tasks.reference?.recipe.batch)
+      : 0;
   matches.sort((a, b) => likeness(b) - likeness(a) || b.reference.n_params - a.reference.n_params);
   return matches[0] ?? null;
 }
 
 function peakOf(probes: Sides<ProbeRecord>): Savings["peakBytes"] {
-  const { model, task, environment } = probes.reference;
   const peak = change(mapSides(probes, (probe) => probe.peak_bytes));
   // A CPU's peak and a GPU's count different things.
   const onCpu = mapSides(probes, ({ environment }) => environment.device === "cpu");
   if (!peak || onCpu.reference !== onCpu.candidate) return null;
-  return { ...peak, model, batch: task.batch, context: task.context, device: environment.device };
+  const shapes = mapSides(
+    probes,
+    ({ model, task: { batch, context } }): ProbeShape => ({ model, batch, context }),
+  );
+  const own = isDeepStrictEqual(shapes.reference, shapes.candidate)
+    ? {}
+    : { candidateShape: shapes.candidate };
+  return { ...peak, ...shapes.reference, device: probes.reference.environment.device, ...own };
 }
 
 function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {
@@ -95,23 +119,86 @@ function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {
   return { ...time, model, device: environment.device };
 }
 
+type Cost = (run: Run) => number | null | undefined;
+
+function deviceOf({ record, command }: Run): string | undefined {
+  return (record ?? command)?.environment.device;
+}
+
 /**
- * Timings are never set against those of another card, even where losses are pooled.
- * Diverged runs are left out: they stop early, and their rate is not that of healthy training.
+ * A cost on the device that measured most runs of both arms, even where results are pooled over devices.
+ * Diverged runs are left out: they stop early, and their speed is not that of healthy training.
  */
-function throughputOf(runs: Sides<RunRecord[]>): Savings["tokensPerSecond"] {
-  const [best] = distinct(bothSides(runs).map(({ environment }) => environment.device))
+function onOneDevice(all: Sides<Run[]>, cost: Cost) {
+  const [best] = distinct(bothSides(all).flatMap((run) => deviceOf(run) ?? []))
     .map((device) => {
-      const rates = mapSides(runs, (side) =>
-        side.flatMap((run) => (run.environment.device === device && !run.diverged && run.tokens_per_s) || []),
+      const runs = mapSides(all, (side) =>
+        side.filter((run) => deviceOf(run) === device && !run.divergence && cost(run)),
       );
-      return { device, rates, fewer: Math.min(rates.reference.length, rates.candidate.length) };
+      const values = mapSides(runs, (side) => side.map((run) => cost(run) as number));
+      return { device, runs, values, fewer: Math.min(runs.reference.length, runs.candidate.length) };
     })
     .sort((a, b) => b.fewer - a.fewer);
-  const rate = best?.fewer ? change(mapSides(best.rates, median)) : null;
-  return best && rate ? { ...rate, device: best.device, ci95: null, differs: false } : null;
+  return best?.fewer ? best : null;
+}
+
+/** Runs of one seed are made side by side, so pairing them cancels the machine's drift. */
+function timingOf(all: Sides<Run[]>, cost: Cost): Timing | null {
+  const found = onOneDevice(all, cost);
+  const medians = found && change(mapSides(found.values, median));
+  if (!found || !medians) return null;
+  const logs = mapSides(
+    found.runs,
+    (side) =>
+      new Map(
+        side.filter(({ role }) => role === "seed").map((run) => [run.pairKey, Math.log(cost(run) as number)]),
+      ),
+  );
+  const ratios = [...logs.candidate].flatMap(([seed, log]) =>
+    logs.reference.has(seed) ? log - (logs.reference.get(seed) as number) : [],
+  );
+  const estimate = estimateGap(
+    ratios,
+    mapSides(logs, (side) => [...side.values()]),
+  );
+  if (!estimate) return { ...medians, device: found.device, ci95: null, differs: false };
+  // The interval is about the mean ratio. It is stretched where the ratio of the medians lies outside it.
+  const ends = [...interval(estimate, 0.95).map(Math.expm1), medians.change];
+  const ci95: Interval = [Math.min(...ends), Math.max(...ends)];
+  return {
+    ...medians,
+    device: found.device,
+    ci95,
+    differs: (ci95[0] > 0 || ci95[1] < 0) && !isSame(medians),
+  };
 }
 
 function change({ reference, candidate }: Sides<number | null>): Change | null {
   return reference && candidate ? { reference, candidate, change: candidate / reference - 1 } : null;
+}
+
+/** Warns when two arms were timed on different devices, or trained by different engines. */
+function warnOfTimings(runs: Sides<Run[]>, probes: Sides<ProbeRecord> | null): Warning[] {
+  const warnings: Warning[] = [];
+  const probed = probes
+    ? [probes.reference, probes.candidate].map(({ environment }) => environment.device)
+    : [];
+  const devices = distinct([...bothSides(runs).flatMap((run) => deviceOf(run) ?? []), ...probed]);
+  if (devices.length > 1) {
+    const message = `Timings come from different devices: ${list(devices)}. Only those of one device are compared.`;
+    warnings.push({ code: "different-cards", message });
+  }
+  const engines = mapSides(runs, (side) => {
+    const names = side.flatMap(({ record }) =>
+      record?.engine === "plain" ? "eager" : (record?.engine ?? []),
+    );
+    return list(distinct(names).sort());
+  });
+  if (engines.reference && engines.candidate && engines.reference !== engines.candidate) {
+    const message =
+      `${runs.candidate[0]?.arm} trained on the ${engines.candidate} engine and ${runs.reference[0]?.arm} on the ` +
+      `${engines.reference} engine, which alone can change the speed.`;
+    warnings.push({ code: "different-engines", message });
+  }
+  return warnings;
 }

@@ -4,10 +4,10 @@ import { mean } from "./moments";
 /** The steps over which a training loss is averaged. */
 export const TRAIN_WINDOW = 100;
 
-export type CurveMetric = "val_loss" | "train_loss";
+export type SeriesName = "val" | "train";
 
 /** How many of the rising `steps` are at or before `step`. */
-function countThrough(steps: Float64Array, step: number): number {
+export function countThrough(steps: Float64Array, step: number): number {
   let [low, high] = [0, steps.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -37,24 +37,40 @@ export function lastStep(run: Run): number {
   return Math.max(run.train.steps.at(-1) ?? 0, run.val.steps.at(-1) ?? 0);
 }
 
-/** Held-out loss at exactly `step`, or the mean training loss of the 100 steps that end there. */
-export function lossAt(run: Run, metric: CurveMetric, step: number): number | null {
-  if (metric === "val_loss") return valueAt(run.val, step);
+/** The last step after the start at which all of `runs` have a value: any two arms are equal before they train. */
+export function lastCommonStep(runs: Run[], series: SeriesName): number | null {
+  const shortest = Math.min(...runs.map((run) => run[series].steps.at(-1) ?? Number.NaN));
+  // A sparse training log may have no point in the window that ends there.
+  const step =
+    Number.isFinite(shortest) && readAll(runs, series, shortest)
+      ? shortest
+      : commonSteps(runs.map((run) => run[series])).at(-1);
+  return step === undefined || (step === 0 && runs.some((run) => lastStep(run) > 0)) ? null : step;
+}
+
+/** The judged metric at exactly `step`, or the mean training loss of the 100 steps that end there. */
+export function read(run: Run, series: SeriesName, step: number): number | null {
+  if (series === "val") return valueAt(run.val, step);
   const { values } = between(run.train, step - TRAIN_WINDOW, step);
   if (run.trainIsMean) return values.at(-1) ?? null;
   return values.length > 0 ? mean(values) : null;
 }
 
-/** Every run's loss at `step`, or null unless all have one. */
-export function lossesAt(runs: Run[], metric: CurveMetric, step: number): number[] | null {
-  const losses = runs.map((run) => lossAt(run, metric, step));
-  return losses.every((loss) => loss !== null) ? losses : null;
+/** Every run's value at `step`, or null unless all have one. */
+export function readAll(runs: Run[], series: SeriesName, step: number): number[] | null {
+  const values = runs.map((run) => read(run, series, step));
+  return values.every((value) => value !== null) ? values : null;
 }
 
-/** The steps up to `end` at which to follow a metric: each evaluation, or at most 200 even ones. */
-export function stepsToFollow(runs: Run[], metric: CurveMetric, end: number): number[] {
-  if (metric === "val_loss") return commonSteps(runs.map((run) => run.val)).filter((step) => step <= end);
+/** All runs' values on the way to `end`: at each evaluation, or at most 200 even steps of training. */
+export function follow(runs: Run[], series: SeriesName, end: number): { step: number; values: number[] }[] {
   const stride = Math.max(runs.some((run) => run.trainIsMean) ? 1 : 10, Math.ceil(end / 200));
-  const steps = Array.from({ length: Math.floor(end / stride) + 1 }, (_, index) => end - index * stride);
-  return steps.reverse().filter((step) => lossesAt(runs, metric, step) !== null);
+  const steps =
+    series === "val"
+      ? commonSteps(runs.map((run) => run.val)).filter((step) => step <= end)
+      : Array.from({ length: Math.floor(end / stride) + 1 }, (_, index) => end - index * stride).reverse();
+  return steps.flatMap((step) => {
+    const values = readAll(runs, series, step);
+    return values ? [{ step, values }] : [];
+  });
 }

@@ -7,13 +7,14 @@ import { compareStudy } from "./study";
 import { judged, TWO_ARMS } from "./testing/judged";
 import { warning } from "./testing/runs";
 import type { Comparison } from "./types";
+import { describeArm } from "./words/arms";
 
 test("a sound study is judged at its planned step, without a warning", () => {
   const [flash, linear] = compareStudy(syntheticResults());
   expect(flash).toMatchObject({ verdict: "equivalent", step: 300, paired: true, provisional: false });
   expect(flash).toMatchObject({ exploratory: false, pHolm: null, heldOutTokens: 65_536, warnings: [] });
   expect(linear).toMatchObject({ verdict: "diverged", gap: null, seedNoise: flash?.seedNoise });
-  expect(linear?.reason).toContain("2 of 2 runs (onset at steps 40 to 41");
+  expect(linear?.reason).toContain("2 of 2 runs (linear_s0 and linear_s1: onset at steps 40 to 41");
 });
 
 test("several candidates get Holm-adjusted p-values", () => {
@@ -54,4 +55,39 @@ test("failed, pending and short runs are listed as missing", () => {
   expect(warning(found, "missing-runs")).toBe(
     "3 of 10 planned runs are missing: flash_s3 (not run yet), flash_s4 (failed: out-of-memory) and flash_s2 (ended at step 200).",
   );
+});
+
+test("what an arm changes is the subject, and it is judged at its own planned end", () => {
+  const results = syntheticResults({ arms: TWO_ARMS });
+  for (const run of results.runs.filter(({ arm }) => arm === "flash")) {
+    Object.assign(run, {
+      plannedSteps: 200,
+      val: between(run.val, -1, 200),
+      train: between(run.train, -1, 199),
+    });
+    Object.assign(run.record ?? {}, { init_digest: "other" });
+    const task = run.record?.task;
+    Object.assign(task ?? {}, { model: "gpt-30m", recipe: { ...task?.recipe, steps: 200 } });
+  }
+  const found = compareStudy(results)[0] as Comparison;
+  expect(found).toMatchObject({
+    answer: "no",
+    provisional: false,
+    step: null,
+    steps: { reference: 300, candidate: 200 },
+    warnings: [],
+  });
+  expect(found.subject).toBe(
+    "FlashOptim AdamW, 8-bit states in place of fp32 AdamW; model gpt-30m in place of gpt-124m; steps 200 in place of 300",
+  );
+  expect(describeArm(results.plan, "flash")).toBe("FlashOptim AdamW, 8-bit states, model gpt-30m, steps 200");
+});
+
+test("losses over different vocabularies have no gap", () => {
+  const found = judged(/flash/, ({ task }, _, { plan }) => {
+    Object.assign(plan, { corpora: { own: { ...plan.corpus, vocab: 256 } } });
+    task.corpus = "own";
+  });
+  expect(found).toMatchObject({ answer: "undecided", gap: null, ci90: null, pairs: [], lonePair: null });
+  expect(found.reason).toContain("over different vocabularies");
 });

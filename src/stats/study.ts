@@ -1,72 +1,112 @@
-import type { RunTask } from "../core/plan";
+import { isDeepStrictEqual } from "node:util";
+import { DEFAULT_MARGIN } from "../core/metric";
+import type { Plan, Trial } from "../core/plan";
 import type { Results, Run } from "../core/results";
-import { seedTasks } from "../core/tasks";
+import { corpusOf, findIncomparable, metricOf, seedTasks, seedTrials } from "../core/tasks";
 import { divergenceOf } from "./divergence";
-import { bothSides, mapSides } from "./entries";
 import { poolRuns } from "./guards/environments";
 import { warnOfChanges } from "./guards/history";
-import { warnOfDivergedRepeats, warnOfMissing, warnOfMissingImports } from "./guards/missing";
-import { warnOfRepeatedData, warnOfSettings, warnOfWeights } from "./guards/settings";
+import { warnOfDivergedRepeats, warnOfMissing } from "./guards/missing";
+import { warnOfRepeatedData, warnOfWarmup, warnOfWeights } from "./guards/settings";
 import { warnOfStorage } from "./guards/storage";
 import { warnOfTwins } from "./guards/twins";
-import { type Findings, judge } from "./judge";
-import { lastStep, valueAt } from "./series";
+import { type Design, judge } from "./judge";
+import { valueAt } from "./series";
+import { bothSides, mapSides, type Side } from "./sides";
 import { holm } from "./t-test";
-import type { Comparison, Sides, Warning } from "./types";
+import type { Comparison, Findings, Sides } from "./types";
+import { describeChanges } from "./words/arms";
 import { putIntoWords } from "./words/verdict";
 
 /** Each candidate arm of a study judged against its reference, in the study's order. */
 export function compareStudy(results: Results): Comparison[] {
-  const all = results.plan.arms.flatMap(({ name, reference }) =>
-    reference === null ? [] : (compareArms(results, { reference, candidate: name }) ?? []),
-  );
+  const marked = markDiverged(results);
+  const all = armPairs(results.plan).flatMap((names) => compareArms(marked, names) ?? []);
   const several = all.filter(({ p }) => p !== null).length > 1;
   const adjusted = several ? holm(all.map(({ p }) => p)) : [];
   return all.map((findings, index) => putIntoWords({ ...findings, pHolm: adjusted[index] ?? null }));
 }
 
+/** Each candidate with its reference. */
+export function armPairs({ arms }: Plan): Sides<string>[] {
+  return arms.flatMap(({ name, reference }) => (reference === null ? [] : [{ reference, candidate: name }]));
+}
+
+/** The results, with each run's `divergence` set to what its record or its curves show. */
+export function markDiverged(results: Results): Results {
+  const metric = metricOf(results.plan);
+  return { ...results, runs: results.runs.map((run) => ({ ...run, divergence: divergenceOf(run, metric) })) };
+}
+
 /** Null when the study plans no runs of these arms, as one of probes alone does. */
 function compareArms(results: Results, names: Sides<string>): Findings | null {
   const { plan } = results;
-  const tasks = mapSides(names, (arm) => seedTasks(plan, arm));
+  const trials = mapSides(names, (arm) => seedTrials(plan, arm));
   const done = mapSides(names, (arm) => results.runs.filter((run) => run.arm === arm));
-  if (bothSides(tasks).length + bothSides(done).length === 0) return null;
+  if (bothSides(trials).length + bothSides(done).length === 0) return null;
 
-  const plannedStep = plannedStepOf(bothSides(tasks), bothSides(done));
-  const short = bothSides(done).filter((run) => plannedStep !== undefined && endsShort(run, plannedStep));
-  const complete = mapSides(done, (side) => side.filter((run) => !short.includes(run)));
-  const { runs, comparable, warnings: unpooled } = poolRuns(complete, plan.poolEnvironments);
-  const findings = judge(runs, { names, margin: plan.margin, plannedStep, comparable });
+  const planned = plannedEnds(trials, done);
+  const isShort = ({ divergence, val }: Run, side: Side): boolean =>
+    !divergence &&
+    planned !== undefined &&
+    (planned === "last" ? val.steps.length === 0 : valueAt(val, planned[side]) === null);
+  const short = mapSides(done, (runs, side) => runs.filter((run) => isShort(run, side)));
+  const complete = mapSides(done, (runs, side) => runs.filter((run) => !isShort(run, side)));
+  const { runs, obstacle, warnings: unpooled } = poolRuns(complete, plan.poolEnvironments);
+  const tasks = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
+  const unlike =
+    tasks.reference && tasks.candidate && findIncomparable(plan, tasks.reference, tasks.candidate);
+  const findings = judge(runs, {
+    names,
+    judged: metricOf(plan),
+    margin: plan.margin === DEFAULT_MARGIN ? undefined : plan.margin,
+    planned,
+    deliberate: bothSides(trials).length > 0,
+    obstacle,
+    refusal: unlike
+      ? `The losses cannot be compared: they are scored ${unlike}. Validate both arms on the same tokens.`
+      : undefined,
+  });
 
-  const plannedIds = mapSides(tasks, (side) => side.map(({ id }) => id));
+  const plannedIds = mapSides(trials, (side) => side.map(({ id }) => id));
   const changes = warnOfChanges(results.history, plannedIds, plan.margin);
+  const repeated = (["candidate", "reference"] as const).flatMap((side) =>
+    tasks[side]
+      ? warnOfRepeatedData(tasks[side], findings.steps?.[side] ?? 0, corpusOf(plan, tasks[side]))
+      : [],
+  );
+  const sameModel = isDeepStrictEqual(tasks.reference?.model, tasks.candidate?.model);
   const warnings = [
-    ...warnOfMissing(results, bothSides(tasks), short),
-    ...warnOfMissingImports(results, names),
+    ...warnOfMissing(results, names, bothSides(trials), bothSides(short)),
     ...warnOfDivergedRepeats(bothSides(done)),
     ...changes,
     ...warnOfStorage(names.candidate, done.candidate),
     ...warnOfStorage(names.reference, done.reference),
     ...warnOfTwins(done.candidate, rivalRuns(results, names)),
     ...unpooled,
-    ...warnOfDesign(results, tasks, findings.step),
-    ...warnOfWeights(findings.pairs, runs),
+
+    ...repeated.slice(0, 1),
+    ...warnOfWarmup([tasks.reference ?? [], tasks.candidate ?? []].flat()),
+    ...(sameModel ? warnOfWeights(findings.pairs, runs) : []),
     ...findings.warnings,
   ];
-  return { ...findings, exploratory: changes.length > 0, warnings };
+  return { ...findings, subject: describeChanges(plan, names), exploratory: changes.length > 0, warnings };
 }
 
-/** The step that all these runs are to reach; none if they have a time budget or differ in it. */
-function plannedStepOf(tasks: RunTask[], runs: Run[]): number | undefined {
-  const steps = new Set([
-    ...tasks.map(({ timeBudgetS, recipe }) => (timeBudgetS === null ? recipe.steps : null)),
-    ...runs.map(({ plannedSteps }) => plannedSteps),
+/** The step that each arm is to reach; none under a time budget. A command decides its own length. */
+function plannedEnds(trials: Sides<Trial[]>, runs: Sides<Run[]>): Design["planned"] {
+  if (bothSides(trials).some(({ kind }) => kind === "command")) return "last";
+  const { reference, candidate } = mapSides(trials, (side, name) => [
+    ...new Set([
+      ...side.map((trial) =>
+        trial.kind === "run" && trial.timeBudgetS === null ? trial.recipe.steps : null,
+      ),
+      ...runs[name].map(({ plannedSteps }) => plannedSteps),
+    ]),
   ]);
-  return steps.size === 1 ? ([...steps][0] ?? undefined) : undefined;
-}
-
-function endsShort(run: Run, step: number): boolean {
-  return divergenceOf(run) === null && (lastStep(run) < step || valueAt(run.val, step) === null);
+  const [ours, theirs] = [candidate[0] ?? null, reference[0] ?? null];
+  if (ours === null || theirs === null || reference.length + candidate.length > 2) return undefined;
+  return { reference: theirs, candidate: ours };
 }
 
 /** The reference's runs and those of earlier arms, so that two look-alike arms are reported once. */
@@ -74,11 +114,4 @@ function rivalRuns({ plan, runs }: Results, names: Sides<string>): Run[] {
   const arms = plan.arms.map(({ name }) => name);
   const rivals = new Set([names.reference, ...arms.slice(0, arms.indexOf(names.candidate))]);
   return runs.filter(({ arm }) => rivals.has(arm));
-}
-
-function warnOfDesign({ plan }: Results, tasks: Sides<RunTask[]>, step: number | null): Warning[] {
-  const [[reference], [candidate]] = [tasks.reference, tasks.candidate];
-  if (!reference || !candidate) return [];
-  const repeated = [candidate, reference].flatMap((task) => warnOfRepeatedData(task, step ?? 0, plan.corpus));
-  return [...warnOfSettings({ reference, candidate }), ...repeated.slice(0, 1)];
 }

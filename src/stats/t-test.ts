@@ -1,7 +1,7 @@
 import tCdf from "@stdlib/stats-base-dists-t-cdf";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
 import { mean, standardDeviation } from "./moments";
-import type { Interval } from "./types";
+import type { Interval, Sides } from "./types";
 
 /** A gap and how well it is known. */
 export interface Estimate {
@@ -19,17 +19,23 @@ export function pairedT(gaps: number[]): Estimate {
   return { gap: mean(gaps), standardError, df: gaps.length - 1, spreads: [spread] };
 }
 
-/** Welch's t on two groups of two or more losses. */
+/** Welch's t on two groups of two or more values. */
 export function welchT(reference: number[], candidate: number[]): Estimate {
-  const groups = [reference, candidate].map((losses) => ({
-    sd: standardDeviation(losses),
-    n: losses.length,
+  const groups = [reference, candidate].map((values) => ({
+    sd: standardDeviation(values),
+    n: values.length,
   }));
   return {
     gap: mean(candidate) - mean(reference),
     ...combineGroups(groups),
     spreads: groups.map(({ sd }) => sd),
   };
+}
+
+/** The paired test if there are two gaps or more, else Welch's if each side has two values. */
+export function estimateGap(gaps: number[], { reference, candidate }: Sides<number[]>): Estimate | null {
+  if (gaps.length >= 2) return pairedT(gaps);
+  return reference.length >= 2 && candidate.length >= 2 ? welchT(reference, candidate) : null;
 }
 
 /** The standard error of a sum of group means, with Satterthwaite's degrees of freedom. */

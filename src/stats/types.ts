@@ -1,6 +1,7 @@
 /** What the statistics return. All of it is strict JSON: a figure that does not exist is `null`. */
 
 import type { Metric } from "../core/metric";
+import type { Run } from "../core/results";
 
 /** To "is it no worse?". */
 export type Answer = "yes" | "no" | "undecided";
@@ -15,10 +16,12 @@ export interface Sides<T> {
   candidate: T;
 }
 
-/** A run of which only the final loss is known. */
+/** A run of which only the final value is known. */
 export interface FinalLoss {
   label: string;
   loss: number;
+  /** As a run's: its seed, where the list records one. */
+  pairKey?: string | null;
 }
 
 /** A reason to doubt a result. `message` is whole sentences of plain text. */
@@ -30,7 +33,13 @@ export interface Warning {
     | "unequal-lengths"
     | "different-schedules"
     | "different-logging"
+    | "different-seeds"
     | "near-identical"
+    | "identical-arms"
+    | "seed-ignored"
+    | "default-margin"
+    | "never-learned"
+    | "diverged-later"
     | "no-spread"
     | "wide-margin"
     | "spike"
@@ -40,6 +49,7 @@ export interface Warning {
     | "storage-mismatch"
     | "different-weights"
     | "repeated-data"
+    | "long-warmup"
     | "different-environments"
     | "different-cards"
     | "different-engines"
@@ -48,6 +58,9 @@ export interface Warning {
     | "imported-log";
   message: string;
 }
+
+/** A warning that may overrule a yes. `veto` gives the cause in a clause, for the headline. */
+export type Doubt = Warning & { veto?: string };
 
 /** One run's part in a comparison. */
 export interface Outcome {
@@ -58,12 +71,21 @@ export interface Outcome {
   divergence: { onset: number | null; stop: number | null } | null;
 }
 
+/** An outcome with the run behind it; a bare final value has none. */
+export interface Entry extends Outcome {
+  run: Run | null;
+  pairKey: string | null;
+}
+
+/** An entry that has a value to compare. */
+export type Measured = Entry & { loss: number };
+
 /** Two healthy runs on one seed, by label. */
 export interface Pair extends Sides<string> {
   gap: number;
 }
 
-/** How far the reference's loss moves when nothing that matters is changed. */
+/** How far the reference's metric moves when nothing that matters is changed. */
 export interface Yardstick {
   kind: "repeat" | "weights" | "seed";
   /** What changed, in words: `the same seed repeated`, `new weights and data order`. */
@@ -130,7 +152,7 @@ export interface Comparison {
   /** `seedsNeeded` at the ends of the spread's 80% interval. */
   seedsNeededRange: Interval | null;
   gapInSeedNoise: number | null;
-  /** The relative change in perplexity: 0.01 is 1% higher. */
+  /** The relative change in perplexity: 0.01 is 1% higher. Null unless the metric is a cross-entropy. */
   gapInPerplexity: number | null;
   /** The last steps in which the reference gained as much as the gap; signed like the gap. */
   gapInSteps: number | null;
@@ -144,6 +166,16 @@ export interface Comparison {
   pairs: Pair[];
   /** The only pair, when there is just one: too few to test, but free of the seed effect that `gap` has. */
   lonePair: Pair | null;
+}
+
+/** A comparison's figures, before they are put into words. */
+export interface Findings
+  extends Omit<Comparison, "answer" | "headline" | "reason" | "details" | "warnings"> {
+  warnings: Doubt[];
+  /** Why no test was made, where the figures cannot show it. */
+  obstacle: string | null;
+  /** Sentences on how the runs were read. */
+  notes: string[];
 }
 
 /** The gap at one step. The intervals hold at each step alone, not for the curve as a whole. */
@@ -173,12 +205,18 @@ export interface Timing extends Change {
   differs: boolean;
 }
 
+export interface ProbeShape {
+  model: string;
+  batch: number;
+  context: number;
+}
+
 /** What a candidate saves over its reference. A figure that was not measured for both is null. */
 export interface Savings extends Sides<string> {
   /** Weights, gradients and optimizer state together. */
   bytesPerParameter: Change | null;
-  /** From memory probes, activations included. */
-  peakBytes: (Change & { model: string; batch: number; context: number; device: string }) | null;
+  /** From memory probes, activations included. The shape is the reference's, and the candidate's unless it has its own. */
+  peakBytes: (Change & ProbeShape & { device: string; candidateShape?: ProbeShape }) | null;
   tokensPerSecond: Timing | null;
   /** For a user's command: from its start to its exit. */
   wallSeconds: Timing | null;

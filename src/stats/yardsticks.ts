@@ -1,10 +1,7 @@
 import type { RunTask } from "../core/plan";
 import type { Run } from "../core/results";
-import type { Endpoint } from "./endpoint";
-import { type Entry, isMeasured, lossesOf } from "./entries";
 import { mean, standardDeviation } from "./moments";
-import { lossesAt, stepsToFollow } from "./series";
-import type { Yardstick } from "./types";
+import type { Measured, Yardstick } from "./types";
 
 const LABELS: Record<Yardstick["kind"], string> = {
   repeat: "the same seed repeated",
@@ -13,31 +10,32 @@ const LABELS: Record<Yardstick["kind"], string> = {
 };
 
 /** Each yardstick for which the reference has two or more healthy runs, from the least change to the most. */
-export function findYardsticks(seeds: Entry[], extras: Entry[]): Yardstick[] {
-  const withTheirSeed = (role: Run["role"]): Entry[] => {
+export function findYardsticks(seeds: Measured[], extras: Measured[]): Yardstick[] {
+  const withTheirSeed = (role: Run["role"]): Measured[] => {
     const varied = extras.filter(({ run }) => run?.role === role);
-    const [first] = varied.map(taskOf);
-    if (!first) return varied;
-    const original = seeds.find((entry) => {
-      const task = taskOf(entry);
-      return task?.dataSeed === first.dataSeed && (role === "weights" || task.initSeed === first.initSeed);
-    });
+    const [first] = varied;
+    if (!first?.run?.record && !first?.run?.command) return varied;
+    const original = seeds.find((entry) =>
+      role === "repeat"
+        ? entry.pairKey === first.pairKey
+        : taskOf(entry)?.dataSeed === taskOf(first)?.dataSeed,
+    );
     return original ? [original, ...varied] : varied;
   };
   return (["repeat", "weights", "seed"] as const).flatMap((kind) => {
-    const group = (kind === "seed" ? seeds : withTheirSeed(kind)).filter(isMeasured);
+    const group = kind === "seed" ? seeds : withTheirSeed(kind);
     if (group.length < 2) return [];
-    const runs = group.map(({ label }) => label);
-    return [{ kind, label: labelOf(kind, group), sd: standardDeviation(lossesOf(group)), runs }];
+    const sd = standardDeviation(group.map(({ loss }) => loss));
+    return [{ kind, label: labelOf(kind, group), sd, runs: group.map(({ label }) => label) }];
   });
 }
 
-function taskOf({ run }: Entry): RunTask | undefined {
+function taskOf({ run }: Measured): RunTask | undefined {
   return run?.record?.task;
 }
 
 /** A study may fix the data order for all its seeds, and a log does not say what its seed changed. */
-function labelOf(kind: Yardstick["kind"], group: Entry[]): string {
+function labelOf(kind: Yardstick["kind"], group: Measured[]): string {
   if (kind !== "seed") return LABELS[kind];
   const dataSeeds = new Set(group.map((entry) => taskOf(entry)?.dataSeed));
   if (dataSeeds.has(undefined)) return "different seeds";
@@ -46,13 +44,14 @@ function labelOf(kind: Yardstick["kind"], group: Entry[]): string {
 
 /**
  * How many of its last steps the reference's mean curve took to gain as much as `gap`, signed like it.
- * Null when the curve is too coarse to say, had stopped falling, or never gained that much.
+ * Null when the curve is too coarse to say, had stopped improving, or never gained that much.
  */
-export function stepsWorth(gap: number, reference: Run[], { metric, step: end }: Endpoint): number | null {
-  const curve = stepsToFollow(reference, metric, end).flatMap((step) => {
-    const losses = lossesAt(reference, metric, step);
-    return losses ? [{ step, loss: mean(losses) }] : [];
-  });
+export function stepsWorth(
+  gap: number,
+  reference: { step: number; values: number[] }[],
+  sign: number,
+): number | null {
+  const curve = reference.map(({ step, values }) => ({ step, loss: sign * mean(values) }));
   const last = curve.at(-1);
   if (!last || curve.length < 3) return null;
   if (gap === 0) return 0;
@@ -63,5 +62,5 @@ export function stepsWorth(gap: number, reference: Run[], { metric, step: end }:
   if (!above || !below) return null;
   const crossing =
     above.step + ((above.loss - level) / (above.loss - below.loss)) * (below.step - above.step);
-  return Math.sign(gap) * (end - crossing);
+  return Math.sign(gap) * (last.step - crossing);
 }

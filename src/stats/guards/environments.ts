@@ -1,40 +1,37 @@
-import type { Environment } from "../../core/records";
 import type { Run } from "../../core/results";
-import { divergenceOf } from "../divergence";
-import { bothSides, mapSides } from "../entries";
+import { bothSides, mapSides } from "../sides";
 import type { Sides, Warning } from "../types";
 import { distinct, list } from "../words/numbers";
 
 interface Pool {
   runs: Sides<Run[]>;
-  /** False when no environment has runs of both arms. */
-  comparable: boolean;
+  /** Set when no environment has runs of both arms. */
+  obstacle?: string;
   warnings: Warning[];
 }
 
+const APART = "The two arms ran on different devices or library versions, which alone could make a gap.";
 const CURE = 'Set "poolEnvironments": true in study.json to compare them anyway.';
 
 /**
  * The runs that may be compared: all of them when `pooled`, else those of the environment with the most
- * seeds of both arms. The choice never looks at a loss, and a diverged run is never left out.
+ * seeds of both arms. The choice never looks at a result, and a diverged run is never left out.
  */
 export function poolRuns(runs: Sides<Run[]>, pooled: boolean): Pool {
-  const everywhere = environmentsOf(bothSides(runs));
-  const differences = describeDifferences(everywhere);
-  if (differences === "") return { runs, comparable: true, warnings: [] };
+  const differences = describeDifferences(bothSides(runs));
+  if (differences === "") return { runs, warnings: [] };
   const warn = (text: string): Warning[] => [
     { code: "different-environments", message: `The runs differ in ${differences}. ${text}` },
   ];
-  if (pooled) return { runs, comparable: true, warnings: warn("They are pooled, as the study asks.") };
+  if (pooled) return { runs, warnings: warn("They are pooled, as the study asks.") };
 
   const [best] = sharedEnvironments(runs).sort((a, b) => fewerSeeds(b) - fewerSeeds(a));
-  if (!best) return { runs, comparable: false, warnings: warn(`No test is made across them. ${CURE}`) };
+  if (!best) return { runs, obstacle: APART, warnings: warn(`No test is made across them. ${CURE}`) };
   const chosen = new Set(bothSides(best));
-  const keep = (run: Run): boolean => chosen.has(run) || divergenceOf(run) !== null;
+  const keep = (run: Run): boolean => chosen.has(run) || run.divergence !== null;
   const leftOut = bothSides(runs).flatMap((run) => (keep(run) ? [] : [run.label]));
   return {
     runs: mapSides(runs, (side) => side.filter(keep)),
-    comparable: true,
     warnings: warn(
       leftOut.length > 0 ? `Left out for that: ${list(leftOut)}. ${CURE}` : "Diverged runs still count.",
     ),
@@ -46,32 +43,37 @@ function sharedEnvironments(runs: Sides<Run[]>): Sides<Run[]>[] {
   const groups = mapSides(runs, groupByEnvironment);
   return groups.reference
     .flatMap((reference) => groups.candidate.map((candidate) => ({ reference, candidate })))
-    .filter((sides) => describeDifferences(environmentsOf(bothSides(sides))) === "");
+    .filter((sides) => describeDifferences(bothSides(sides)) === "");
 }
 
 function groupByEnvironment(runs: Run[]): Run[][] {
-  const groups: Run[][] = [];
+  const groups: { facts: Record<string, string>; members: Run[] }[] = [];
   for (const run of runs) {
-    const group = groups.find((members) => describeDifferences(environmentsOf([...members, run])) === "");
-    if (group) group.push(run);
-    else groups.push([run]);
+    const facts = factsOf(run);
+    const group = groups.find((known) =>
+      Object.entries(facts).every(([name, value]) => (known.facts[name] ?? value) === value),
+    );
+    Object.assign(group?.facts ?? {}, facts);
+    if (group) group.members.push(run);
+    else groups.push({ facts, members: [run] });
   }
-  return groups;
+  return groups.map(({ members }) => members);
 }
 
 function fewerSeeds({ reference, candidate }: Sides<Run[]>): number {
   return Math.min(...[reference, candidate].map((runs) => runs.filter(({ role }) => role === "seed").length));
 }
 
-function environmentsOf(runs: Run[]): Environment[] {
-  return runs.flatMap(({ record }) => record?.environment ?? []);
+/** An engine's first numerics version is not recorded. */
+function factsOf({ record, command }: Run): Record<string, string> {
+  if (!record) return command ? { device: command.environment.device } : {};
+  const { device, torch, cuda, packages } = record.environment;
+  return { [`yardstick ${record.engine}`]: "1", ...packages, device, torch, CUDA: cuda ?? "none" };
 }
 
 /** Empty when all agree. A package that only one arm uses, such as its optimizer's, is no difference. */
-function describeDifferences(environments: Environment[]): string {
-  const facts = environments.flatMap(({ device, torch, cuda, packages }) =>
-    Object.entries({ ...packages, device, torch, CUDA: cuda ?? "none" }),
-  );
+function describeDifferences(runs: Run[]): string {
+  const facts = runs.flatMap((run) => Object.entries(factsOf(run)));
   const differences = distinct(facts.map(([name]) => name)).flatMap((name) => {
     const values = distinct(facts.filter(([other]) => other === name).map(([, value]) => value));
     return values.length > 1 ? [`${name} (${values.join(", ")})`] : [];

@@ -8,18 +8,6 @@ describe("settings, storage and data", () => {
   type Case = [code: string, label: RegExp, change: Parameters<typeof judged>[1], message: string];
   test.each<Case>([
     [
-      "different-settings",
-      /flash/,
-      ({ task }) => Object.assign(task.recipe, { clip: 0 }),
-      "clip (0 against 1)",
-    ],
-    [
-      "different-settings",
-      /flash/,
-      ({ task }) => Object.assign(task.optimizer, { kind: "import", args: { lr: 0.1 } }),
-      "lr (0.1 against 0.0006)",
-    ],
-    [
       "storage-mismatch",
       /flash/,
       (run) => Object.assign(run.state_check ?? {}, { variance: "linear" }),
@@ -42,6 +30,12 @@ describe("settings, storage and data", () => {
       /flash/,
       ({ task }) => Object.assign(task.optimizer, { scales: "fp32" }),
       "scales are not fp32",
+    ],
+    [
+      "long-warmup",
+      /flash/,
+      ({ task }) => Object.assign(task.recipe, { warmup: 301 }),
+      "flash (301 steps of 300)",
     ],
     [
       "different-weights",
@@ -100,6 +94,13 @@ describe("environments", () => {
     expect(
       judged(/flash/, ({ environment }) => Object.assign(environment.packages, { flashoptim: "1" })).warnings,
     ).toEqual([]);
+  });
+
+  test("an engine's first numerics version differs from its second", () => {
+    const found = judged(/flash/, ({ environment }) =>
+      Object.assign(environment.packages, { "yardstick compiled": "2" }),
+    );
+    expect(warning(found, "different-environments")).toContain("yardstick compiled (1, 2)");
   });
 
   test("a divergence elsewhere still counts", () => {

@@ -2,13 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import type { Corpus, ModelSpec, RunTask } from "../../core/plan";
 import type { Run } from "../../core/results";
 import { sum } from "../moments";
+import { bothSides } from "../sides";
 import type { Pair, Sides, Warning } from "../types";
 import { figure, list, percent, whole } from "../words/numbers";
 
 /** Sampling with replacement always repeats a little; this much is worth a warning. */
 const REPEATED_SHARE = 0.05;
 
-/** Warns when two arms' resolved settings differ in more than the optimizer. */
+/** Warns when runs given as logs differ in more than the optimizer. In a study, that is the subject. */
 export function warnOfSettings(tasks: Sides<RunTask>): Warning[] {
   const [ours, theirs] = [settingsOf(tasks.candidate), settingsOf(tasks.reference)];
   const differences = Object.keys(ours)
@@ -40,11 +41,10 @@ function modelIdentity(model: ModelSpec): unknown {
 
 /** Warns when runs of one seed did not start from the same weights. */
 export function warnOfWeights(pairs: Pair[], runs: Sides<Run[]>): Warning[] {
+  const records = new Map(bothSides(runs).map(({ label, record }) => [label, record]));
   const unlike = pairs.filter((pair) => {
-    const [ours, theirs] = (["candidate", "reference"] as const).map(
-      (side) => runs[side].find(({ label }) => label === pair[side])?.record?.init_digest,
-    );
-    return ours && theirs && ours !== theirs;
+    const [ours, theirs] = [records.get(pair.candidate), records.get(pair.reference)];
+    return ours && theirs && ours.init_digest !== theirs.init_digest;
   });
   if (unlike.length === 0) return [];
   const message =
@@ -69,4 +69,14 @@ export function warnOfRepeatedData({ recipe }: RunTask, steps: number, corpus: C
     `${sampling === "random" ? " with replacement" : ""}, ${figure(epochs)} times the corpus, so about ` +
     `${percent(repeated)} of them were seen before. The gap may not carry over to fresh data.`;
   return [{ code: "repeated-data", message }];
+}
+
+/** Warns of arms whose runs end before their learning rate has reached its peak. */
+export function warnOfWarmup(tasks: RunTask[]): Warning[] {
+  const arms = tasks
+    .filter(({ recipe }) => recipe.warmup > recipe.steps)
+    .map(({ arm, recipe }) => `${arm} (${whole(recipe.warmup)} steps of ${whole(recipe.steps)})`);
+  if (arms.length === 0) return [];
+  const message = `The warm-up is longer than the run in ${list(arms)}, so the learning rate never reaches its peak. Lower recipe.warmup.`;
+  return [{ code: "long-warmup", message }];
 }

@@ -2,9 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { OptimizerSpec, StateStorage } from "../../core/plan";
 import type { RunRecord } from "../../core/records";
 import type { Run } from "../../core/results";
-import { divergenceOf } from "../divergence";
 import { mean } from "../moments";
-import { between, valueAt } from "../series";
+import { between, countThrough, valueAt } from "../series";
 import type { Warning } from "../types";
 import { figure } from "../words/numbers";
 
@@ -12,14 +11,17 @@ const EARLY_STEPS = 100;
 const FEWEST_POINTS = 5;
 /** A mean distance under this, in nats, is what GPU rounding alone leaves between two runs of one seed. */
 const TWIN_DISTANCE = 3e-4;
+/** Without a seed to go by, a run is tried against this many others on each side of its mean early loss. */
+const NEIGHBOURS = 8;
 
 /** Warns when a run of `runs` and one of `others` may be one optimizer under two names. */
 export function warnOfTwins(runs: Run[], others: Run[]): Warning[] {
-  for (const run of runs) {
-    for (const other of others) {
-      if (!mayShareSeed(run, other) || !needsTelling(run.record, other.record)) continue;
+  const rivalsOf = indexRivals(others.filter(hasEarlyLosses));
+  for (const run of runs.filter(hasEarlyLosses)) {
+    for (const other of rivalsOf(run)) {
+      if (!run.divergence !== !other.divergence || !shouldDiffer(run.record, other.record)) continue;
       const distance = earlyDistance(run, other);
-      if (distance === null || distance >= TWIN_DISTANCE || partWays(run, other)) continue;
+      if (!(distance < TWIN_DISTANCE * Math.min(1, earlyMean(run)))) continue;
       const message =
         `${run.label} and ${other.label} have nearly identical early losses: over the first ${EARLY_STEPS} ` +
         `steps they differ by ${figure(distance, 1)} on average. If they should differ, check that the ` +
@@ -30,16 +32,28 @@ export function warnOfTwins(runs: Run[], others: Run[]): Warning[] {
   return [];
 }
 
-function mayShareSeed(a: Run, b: Run): boolean {
-  if (a.role !== "seed" || b.role !== "seed") return false;
-  return a.pairKey === null || b.pairKey === null || a.pairKey === b.pairKey;
+/** Finds the runs that may share a run's seed, without trying all against all. */
+function indexRivals(others: Run[]): (run: Run) => Run[] {
+  const bySeed = new Map<string | null, Run[]>(others.map(({ pairKey }) => [pairKey, []]));
+  for (const other of others) bySeed.get(other.pairKey)?.push(other);
+  const sorted = others.map((run) => ({ run, level: earlyMean(run) })).sort((a, b) => a.level - b.level);
+  const levels = Float64Array.from(sorted, ({ level }) => level);
+  return (run) => {
+    const at = countThrough(levels, earlyMean(run));
+    const near = sorted.slice(Math.max(0, at - NEIGHBOURS), at + NEIGHBOURS).map((other) => other.run);
+    if (run.pairKey === null) return near;
+    return [
+      ...(bySeed.get(run.pairKey) ?? []).slice(0, 2 * NEIGHBOURS),
+      ...near.filter(({ pairKey }) => pairKey === null),
+    ];
+  };
 }
 
 /**
  * Two faithful optimizers can agree closely too, so closeness is no cause for doubt when the live
  * optimizers were seen to store different things, or when the arms are meant to compute the same.
  */
-function needsTelling(a: RunRecord | null, b: RunRecord | null): boolean {
+function shouldDiffer(a: RunRecord | null, b: RunRecord | null): boolean {
   if (!a || !b) return true;
   if (isDeepStrictEqual(arithmetic(a.task.optimizer), arithmetic(b.task.optimizer))) return false;
   const sameStates = !a.state_check || !b.state_check || isDeepStrictEqual(a.state_check, b.state_check);
@@ -56,22 +70,24 @@ function arithmetic(optimizer: OptimizerSpec): unknown {
   return [algorithm, weights, scaled(momentum), scaled(variance)];
 }
 
-function partWays(a: Run, b: Run): boolean {
-  return (divergenceOf(a) === null) !== (divergenceOf(b) === null);
+/** Runs that have hardly left their shared start are close whatever their optimizers. */
+function hasEarlyLosses(run: Run): boolean {
+  return (
+    run.role === "seed" &&
+    (run.train.steps.at(-1) ?? 0) >= EARLY_STEPS / 2 - 1 &&
+    Number.isFinite(earlyMean(run))
+  );
 }
 
-function earlyDistance(a: Run, b: Run): number | null {
+function earlyMean({ train }: Run): number {
+  return mean(between(train, -1, EARLY_STEPS - 1).values);
+}
+
+function earlyDistance(a: Run, b: Run): number {
   const { steps, values } = between(a.train, -1, EARLY_STEPS - 1);
   const distances = [...steps].flatMap((step, index) => {
     const other = valueAt(b.train, step);
     return other === null ? [] : [Math.abs(other - (values[index] as number))];
   });
-  // Runs that have hardly left their shared start are close whatever their optimizers.
-  const farEnough = distances.length >= FEWEST_POINTS && [a, b].every(reachesEarlySteps);
-  const distance = mean(distances);
-  return farEnough && Number.isFinite(distance) ? distance : null;
-}
-
-function reachesEarlySteps({ train }: Run): boolean {
-  return (train.steps.at(-1) ?? 0) >= EARLY_STEPS / 2 - 1;
+  return distances.length >= FEWEST_POINTS ? mean(distances) : Number.POSITIVE_INFINITY;
 }

@@ -1,5 +1,5 @@
+import { type Ruling, ruleOn } from "../judge";
 import { seedsNeeded } from "../power";
-import { type Ruling, ruleOn } from "../rule";
 import { pairedT, welchT } from "../t-test";
 import type { Interval } from "../types";
 import { type Random, seededRandom } from "./random";

@@ -1,60 +1,60 @@
-import { bothSides } from "../entries";
-import type { Findings } from "../judge";
-import { TRAIN_WINDOW } from "../series";
+import { mean } from "../moments";
+import { bothSides } from "../sides";
+import type { Answer, Findings } from "../types";
+import { describeMeasure, gapWithUnit, metricLabel } from "./metric";
 import { count, figure, list, percent, signed, whole } from "./numbers";
 
-const METRICS: Record<Findings["metric"], string> = {
-  val_loss: "held-out loss",
-  train_loss: `training loss (the mean of the last ${TRAIN_WINDOW} steps)`,
-  final_loss: "final loss",
-};
-
 /** The sentences that follow a verdict, most useful first. */
-export function describeDetails(findings: Findings): string[] {
-  const parts = [
-    describeGap,
-    describeScale,
-    describeLonePair,
-    describeYardsticks,
-    describeTest,
-    describeSeeds,
-    describeStatus,
-  ];
-  return parts.flatMap((describe) => describe(findings) ?? []);
+export function describeDetails(findings: Findings, answer: Answer): string[] {
+  const { candidate, subject, notes } = findings;
+  return [
+    describeGap(findings),
+    subject && `What ${candidate} changes: ${subject}.`,
+    ...notes,
+    describeScale(findings),
+    describeLonePair(findings),
+    describeYardsticks(findings),
+    describeTest(findings),
+    answer === "undecided" ? describeSeeds(findings) : null,
+    describeStatus(findings),
+  ].flatMap((sentence) => sentence || []);
 }
 
 function describeGap(findings: Findings): string | null {
-  const { candidate, reference, gap, metric, step, heldOutTokens, runs } = findings;
+  const { candidate, reference, gap, heldOutTokens, runs, nUsed, paired, better } = findings;
   if (gap === null) return null;
-  const where = step === null ? "" : ` at step ${whole(step)}`;
   const sample = heldOutTokens === null ? "" : ` (on the same ${whole(heldOutTokens)} tokens for every run)`;
-  const survivors = bothSides(runs).some(({ divergence }) => divergence);
-  const over = survivors ? ", over the runs that did not diverge" : "";
-  return `The gap, ${candidate} minus ${reference}, is ${signed(gap)} nats of ${METRICS[metric]}${where}${sample}${over}.`;
+  const diverged = bothSides(runs).flatMap(({ label, divergence }) => (divergence ? label : []));
+  const used = paired
+    ? count(nUsed.candidate, "pair")
+    : `${count(nUsed.candidate, "run")} against ${nUsed.reference}`;
+  const over = diverged.length > 0 ? `, over ${used}, without ${list(diverged)}, which diverged` : "";
+  const direction = better === "higher" ? " Higher is better." : "";
+  return `The gap, ${candidate} minus ${reference}, is ${gapWithUnit(gap, findings)} in ${describeMeasure(findings)}${sample}${over}.${direction}`;
 }
 
-function describeScale({
-  gap,
-  gapInSeedNoise,
-  gapInPerplexity,
-  gapInSteps,
-  reference,
-}: Findings): string | null {
+function describeScale(findings: Findings): string | null {
+  const { gap, gapInSeedNoise, gapInPerplexity, gapInSteps, reference, runs, metric, unit } = findings;
   if (!gap) return null;
   const scales: string[] = [];
+  const direction = gap > 0 ? "higher" : "lower";
   if (gapInSeedNoise !== null) scales.push(`${figure(Math.abs(gapInSeedNoise), 2)} times the seed noise`);
-  if (gapInPerplexity !== null) {
-    scales.push(`${percent(Math.abs(gapInPerplexity))} ${gap > 0 ? "higher" : "lower"} perplexity`);
+  if (gapInPerplexity !== null) scales.push(`${percent(Math.abs(gapInPerplexity))} ${direction} perplexity`);
+  const values = runs.reference.flatMap(({ loss }) => loss ?? []);
+  if ((unit === null || unit === "steps") && values.every((value) => value > 0)) {
+    const share = percent(Math.abs(gap) / mean(values));
+    scales.push(`${share} of the ${unit ?? metricLabel(metric)} of ${reference}`);
   }
+  const sentences = scales.length > 0 ? [`That is ${list(scales)}.`] : [];
   if (gapInSteps !== null) {
     const steps = Math.abs(gapInSteps);
-    scales.push(
-      steps < 1
-        ? `less than ${reference} gained in its last step`
-        : `as much as ${reference} gained in its last ${count(steps, "step")}`,
+    const moved =
+      steps < 1 ? "more than that in its last step" : `that much over its last ${count(steps, "step")}`;
+    sentences.push(
+      `For scale, the curve of ${reference} moved ${moved}; this is no measure of steps saved or lost.`,
     );
   }
-  return scales.length > 0 ? `That is ${list(scales)}.` : null;
+  return sentences.join(" ");
 }
 
 function describeLonePair({ lonePair, gap }: Findings): string | null {
@@ -65,12 +65,13 @@ function describeLonePair({ lonePair, gap }: Findings): string | null {
   );
 }
 
-function describeYardsticks({ yardsticks, reference }: Findings): string | null {
+function describeYardsticks({ yardsticks, reference, metric, target }: Findings): string | null {
   if (yardsticks.length === 0) return null;
   const spreads = yardsticks.map(({ kind, label, sd, runs }) => {
     return `${figure(sd)} with ${label} (${count(runs.length, "run")}${kind === "seed" ? "; the seed noise" : ""})`;
   });
-  return `From run to run, the loss of ${reference} has a standard deviation of ${list(spreads)}.`;
+  const what = target ? "step count" : metricLabel(metric);
+  return `From run to run, the ${what} of ${reference} has a standard deviation of ${list(spreads)}.`;
 }
 
 function describeTest({ p, pHolm, paired, n }: Findings): string | null {
@@ -83,8 +84,13 @@ function describeTest({ p, pHolm, paired, n }: Findings): string | null {
   return `${test} gives p = ${figure(p, 2)} against a gap of zero${adjusted}.`;
 }
 
-function describeSeeds({ verdict, seedsNeeded, seedsNeededRange: range }: Findings): string | null {
-  if (verdict !== "inconclusive" || seedsNeeded === null) return null;
+function describeSeeds({
+  verdict,
+  noWorseThanMargin,
+  seedsNeeded,
+  seedsNeededRange: range,
+}: Findings): string | null {
+  if (verdict !== "inconclusive" || noWorseThanMargin || seedsNeeded === null) return null;
   const rough = range ? ` (a rough figure: it could be ${whole(range[0])} to ${whole(range[1])})` : "";
   return (
     `If the true gap is zero, a study of about ${whole(seedsNeeded)} seeds per arm has an 80% chance of ` +
@@ -92,9 +98,9 @@ function describeSeeds({ verdict, seedsNeeded, seedsNeededRange: range }: Findin
   );
 }
 
-function describeStatus({ provisional, metric, gap }: Findings): string | null {
+function describeStatus({ provisional, series, gap }: Findings): string | null {
   if (!provisional || gap === null) return null;
-  return metric === "final_loss"
-    ? "This is provisional: a list of losses cannot show that the runs had the same length, data and settings."
-    : "This is provisional: the step is the last that these runs have in common, not one fixed beforehand.";
+  return series === null
+    ? "This is provisional: a list of values cannot show that the runs had the same length, data and settings."
+    : "This is provisional: no plan fixed beforehand where these runs would be compared.";
 }

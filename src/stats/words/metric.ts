@@ -4,7 +4,8 @@ import { figure, signed } from "./numbers";
 
 type Unit = Pick<Comparison, "unit">;
 
-const LOSSES = new Map([
+/** The names that a loss has in a comparison, by where it was read. */
+export const LOSS_NAMES = new Map([
   ["val_loss", "validation loss"],
   ["train_loss", "training loss"],
   ["final_loss", "final loss"],
@@ -12,7 +13,7 @@ const LOSSES = new Map([
 
 /** `validation loss` for `val_loss`. A user's metric keeps its own name. */
 export function metricLabel(name: string): string {
-  return LOSSES.get(name) ?? name;
+  return LOSS_NAMES.get(name) ?? name;
 }
 
 /** A number, or its text, with the unit of a comparison or a metric: `0.01 nats`, `0.2`. */

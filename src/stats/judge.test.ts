@@ -12,7 +12,7 @@ function budgeted(label: string, steps: number, offset: number, fields: Partial<
   return runOf(label, { train: seriesOf(steps, loss), val: points([0, 6], [steps, loss(steps)]), ...fields });
 }
 
-test("runs of one length are compared on held-out loss, unless told otherwise", () => {
+test("runs of one length are compared on validation loss, unless told otherwise", () => {
   const sides = [[budgeted("ref_s0", 500, 0)], [budgeted("x_s0", 500, 0.02)]] as [Run[], Run[]];
   expect(compareRuns(...sides)).toMatchObject({
     metric: "val_loss",
@@ -44,6 +44,47 @@ test("a diverged run does not shorten the comparison", () => {
   expect(compareRuns([budgeted("ref_s0", 500, 0)], [budgeted("x_s0", 500, 0), broken]).step).toBe(500);
 });
 
+/** Runs that are validated every 100 steps, whose loss is `gap` higher after step 200. */
+function validated(arm: string, ends: number[], gap = 0): Run[] {
+  return ends.map((end, seed) => {
+    const loss = (step: number): number =>
+      3 + 400 / (step + 100) + (step > 200 ? gap * (1 + seed / 100) : 0) + seed / 1000;
+    return runOf(`${arm}_s${seed}`, { val: seriesOf(end / 100 + 1, loss, 100) });
+  });
+}
+
+test.each([
+  [[2000, 2000, 200], [2000, 2000, 2000], 2000, "ref_s2 (at step 200)"],
+  [[2000, 2000, 2000], [2000, 1800, 2000], 2000, "x_s1 (at step 1,800)"],
+  [[1900, 2100, 200], [2000, 2200, 1800], 1800, "ref_s2 (at step 200)"],
+  [[1000, 1000, 200], [4000, 4000, 4000], 1000, "ref_s2 (at step 200)"],
+  [[1900, 2100, 1500], [2000, 2200, 1800], 1500, undefined],
+  [[2000, 2000, 2000], [500, 500], 500, undefined],
+])("runs that end at %j and %j meet at %i", (reference, candidate, step, crashed) => {
+  const found = compareRuns(validated("ref", reference), validated("x", candidate, 0.5));
+  expect(found).toMatchObject({ step, verdict: "worse" });
+  expect(warning(found, "missing-runs")).toEqual(crashed && expect.stringContaining(crashed));
+});
+
+test("a given step is used, or refused with the steps that there are", () => {
+  const candidate = validated("x", [900, 900, 900], 0.5);
+  const at = (step: number) => compareRuns(validated("ref", [900, 900, 300]), candidate, { step });
+  expect(at(200)).toMatchObject({ step: 200, gap: 0, nUsed: { reference: 3 } });
+  expect(warning(at(400), "missing-runs")).toContain("ref_s2");
+  expect(() => at(450)).toThrow("The nearest steps that all have: 400 and 500.");
+  expect(() => at(5000)).toThrow("the longest ends at 900");
+  Object.assign(candidate[0] as Run, { divergence: { onset: 700, stop: 900 } });
+  expect([at(400).verdict, at(800).verdict]).toEqual(["worse", "diverged"]);
+  expect(warning(at(400), "diverged-later")).toContain("x_s0 (at step 700)");
+});
+
+test("a run that never learns is flagged", () => {
+  const stuck = runOf("x_s0", { train: seriesOf(500, (step) => 2.3 + Math.sin(step ** 2) / 20) });
+  expect(warning(compareRuns([budgeted("ref_s0", 500, 0)], [stuck]), "never-learned")).toContain(
+    "learned: x_s0.",
+  );
+});
+
 test("schedules that differ before the compared step are flagged", () => {
   const decaying = (label: string, steps: number, from: number) =>
     budgeted(label, steps, steps / 1e4, { lr: seriesOf(steps, (step) => (step < from ? 6e-4 : 1e-4)) });
@@ -60,7 +101,7 @@ test("unlike logging, a list against logs, and a spike are flagged", () => {
   expect(codes(compareRuns([logged("a", 10)], [logged("b", 7)]))).toContain("different-logging");
   const mixed = compareRuns(finals([5.5]), [budgeted("x_s0", 500, 0)]);
   expect(mixed).toMatchObject({ metric: "final_loss", step: null, gap: 0 });
-  expect(warning(mixed, "different-logging")).toContain("held-out loss at step 500");
+  expect(warning(mixed, "different-logging")).toContain("validation loss at step 500");
   const spiky = runOf("x", { train: seriesOf(500, (step) => (step >= 200 && step < 230 ? 12 : 5)) });
   expect(warning(compareRuns([budgeted("ref_s0", 500, 0)], [spiky]), "spike")).toContain("x (step 200)");
 });

@@ -1,0 +1,155 @@
+/** How many steps each side takes to reach a value. */
+
+import { InputError } from "../core/errors";
+import { type Metric, worseSign } from "../core/metric";
+import type { Run, Series } from "../core/results";
+import { mean, standardDeviation } from "./moments";
+import { countThrough, follow, type SeriesName } from "./series";
+import { mapSides } from "./sides";
+import { interval, pairedT } from "./t-test";
+import type { Findings, Sides } from "./types";
+import { metricLabel } from "./words/metric";
+import { figure, whole } from "./words/numbers";
+
+/** The default margin, as a share of the reference's steps. */
+const MARGIN_SHARE = 0.02;
+
+interface Race {
+  /** Each run's own step. Their mean is the step of the side's mean curve. */
+  steps: Map<Run, number>;
+  margin: number;
+  target: Findings["target"];
+  notes: string[];
+  /** The ruling when a side never gets there, so that there is no gap. */
+  unfinished?: Partial<Findings>;
+}
+
+export function raceToTarget(
+  runs: Sides<Run[]>,
+  series: SeriesName,
+  value: number,
+  metric: Metric,
+  { names, margin: given }: { names: Sides<string>; margin?: number },
+): Race {
+  const name = metricLabel(series === "train" && metric.name === "val_loss" ? "train_loss" : metric.name);
+  const curves = mapSides(runs, (side) => side.map((run) => distanceCurve(run, series, value, metric, name)));
+  const means = mapSides(curves, meanCurve);
+  const steps = mapSides(curves, (side, key) => {
+    if ((means[key].values[0] ?? 1) > 0) return stepsOfRuns(side, means[key]);
+    throw new InputError(
+      `The ${name} of ${names[key]} is at or past ${value} from its first logged step, so the logs cannot show ` +
+        `when it got there. Give a harder target: ${metric.better} is taken to be better.`,
+    );
+  });
+  const reached = mapSides(steps, (side) => side && mean(side));
+  const share = MARGIN_SHARE * (reached.reference ?? means.reference.steps.at(-1) ?? 1);
+  const margin = given ?? (Number(share.toPrecision(2)) || 1);
+  const outcome = mapSides(reached, (step, key) => {
+    if (step !== null)
+      return `${names[key]} reaches ${value} at step ${step < 100 ? figure(step) : whole(step)}`;
+    const { steps, values } = means[key];
+    if (steps.length === 0) return `${names[key]} has no mean curve`;
+    const best = value + worseSign(metric) * values.reduce((a, b) => Math.min(a, b));
+    return `${names[key]} does not reach ${value} in ${whole(steps.at(-1) ?? 0)} steps (its best is ${figure(best, 5)})`;
+  });
+  const summary = `On the mean curves of ${name}, ${outcome.reference}, and ${outcome.candidate}.`;
+  const byRun = mapSides(steps, (side, key) =>
+    (side ?? []).map((step, index) => [runs[key][index] as Run, step] as const),
+  );
+  const race = {
+    steps: new Map([...byRun.reference, ...byRun.candidate]),
+    margin,
+    target: { value, better: metric.better, unit: metric.unit, reached },
+    notes:
+      given === undefined
+        ? [`The margin is the default: ${100 * MARGIN_SHARE}% of the steps of ${names.reference}.`]
+        : [],
+  };
+  if (steps.reference && steps.candidate) return { ...race, notes: [summary, ...race.notes] };
+  const worse = isBehind(curves.candidate, steps.reference, margin);
+  const better = isBehind(curves.reference, steps.candidate, 0);
+  const verdict = worse ? "worse" : better ? "better" : "inconclusive";
+  return {
+    ...race,
+    unfinished: { verdict, worseThanMargin: worse, noWorseThanMargin: better, obstacle: summary },
+  };
+}
+
+/** How far a run is from the target at each step: positive until it gets there. */
+function distanceCurve(run: Run, series: SeriesName, target: number, metric: Metric, name: string): Series {
+  const points = follow([run], series, run[series].steps.at(-1) ?? 0);
+  if (points.length < 2) {
+    throw new InputError(
+      `A target needs a curve, but ${run.label} has ${name} at fewer than two steps. Compare without one.`,
+    );
+  }
+  return {
+    steps: Float64Array.from(points, ({ step }) => step),
+    values: Float64Array.from(points, ({ values }) => worseSign(metric) * (mean(values) - target)),
+  };
+}
+
+/** Over the steps that all runs cover, at those of the run that logged most often. */
+function meanCurve(curves: Series[]): Series {
+  const from = Math.max(...curves.map(({ steps }) => steps[0] as number));
+  const to = Math.min(...curves.map(({ steps }) => steps.at(-1) as number));
+  const grids = curves.map(({ steps }) => steps.filter((step) => step >= from && step <= to));
+  const steps = grids.reduce((a, b) => (b.length > a.length ? b : a), new Float64Array());
+  return { steps, values: steps.map((step) => mean(curves.map((curve) => interpolate(curve, step)))) };
+}
+
+function interpolate({ steps, values }: Series, step: number): number {
+  const index = Math.min(Math.max(countThrough(steps, step), 1), steps.length - 1);
+  const [from, to, start, end] = [steps[index - 1], steps[index], values[index - 1], values[index]] as [
+    number,
+    number,
+    number,
+    number,
+  ];
+  return start + ((end - start) * (step - from)) / (to - from);
+}
+
+/** The step at which a curve first comes down to `level`. */
+function crossing({ steps, values }: Series, level: number): number | null {
+  const index = values.findIndex((value) => value <= level);
+  if (index <= 0) return steps[index] ?? null;
+  const [from, to, start, end] = [steps[index - 1], steps[index], values[index - 1], values[index]] as [
+    number,
+    number,
+    number,
+    number,
+  ];
+  return from + ((to - from) * (start - level)) / (start - end);
+}
+
+/**
+ * A run's step is the mean curve's, plus its distance from that curve there, turned into steps by the curve's slope.
+ * So a run that falls just short still counts. The slope is taken across the runs' spread, as one interval's is noisy.
+ */
+function stepsOfRuns(curves: Series[], middle: Series): number[] | null {
+  const step = crossing(middle, 0);
+  if (step === null) {
+    // Runs that each stop at the target have no mean curve that gets there.
+    const own = curves.map((curve) => ((curve.values.at(-1) as number) <= 0 ? crossing(curve, 0) : null));
+    return own.length > 0 && own.every((at) => at !== null) ? own : null;
+  }
+  const distances = curves.map((curve) => interpolate(curve, step));
+  const spread = curves.length > 1 ? standardDeviation(distances) : 0;
+  const high = Math.min(spread, middle.values[0] as number);
+  const low = Math.max(
+    -spread,
+    middle.values.reduce((a, b) => Math.min(a, b)),
+  );
+  const stepsPerUnit =
+    spread > 0 ? ((crossing(middle, low) ?? step) - (crossing(middle, high) ?? step)) / (high - low) : 0;
+  const centre = mean(distances);
+  return distances.map((distance) => step + (distance - centre) * stepsPerUnit);
+}
+
+/** Whether runs are still short of the target, beyond their noise, `lead` steps after their rival surely got there. */
+function isBehind(curves: Series[], rival: number[] | null, lead: number): boolean {
+  if (!rival || rival.length < 2 || curves.length < 2) return false;
+  const step = interval(pairedT(rival), 0.9)[1] + lead;
+  if (curves.some(({ steps }) => (steps.at(-1) as number) < step)) return false;
+  return interval(pairedT(curves.map((curve) => interpolate(curve, step))), 0.9)[0] > 0;
+}
