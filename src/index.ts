@@ -1,5 +1,5 @@
 /**
- * Yardstick: does this cheaper optimizer cost any quality beyond seed noise, and what does it save?
+ * Yardstick: is this cheaper way of training no worse, beyond seed noise, and what does it save?
  * These exports are the public library; docs/library.md describes them.
  */
 
@@ -29,6 +29,7 @@ export { exampleLogs } from "./logs/examples";
 
 // Showing, and data frames
 export { show } from "./notebook/show";
+export { finding } from "./notebook/findings";
 export type { Figure, Table, TextTable } from "./core/figure";
 export { curvesFrame, type DataFrame, danfo, probesFrame, runsFrame, tableFrame } from "./notebook/frames";
 

@@ -34,7 +34,9 @@ async function titlesShown(name: string, results: Results): Promise<string[]> {
   const body = code.join("\n").replace('import * as ys from "yardstick-kit";', "");
   const script = transformSync(`(async (ys) => {${body}\n})`, { loader: "ts" }).code;
   await runInThisContext(script)({ ...library, openStudy: () => null, run: async () => results, show });
-  return shown.flatMap((block) => ("title" in block && !isBlank(block) ? [block.title] : []));
+  return shown.flatMap((block) =>
+    typeof block === "object" && block && "title" in block && !isBlank(block) ? [block.title] : [],
+  );
 }
 
 test.each(NAMES)("%s opens with its question, and has short cells and no outputs", (name) => {
@@ -47,8 +49,8 @@ test.each(NAMES)("%s opens with its question, and has short cells and no outputs
 });
 
 test.each([
-  ["1-memory", "Bytes per parameter"],
-  ["2-seed-noise", "flash − ref: the gap against seed noise"],
+  ["2-memory", "Bytes per parameter"],
+  ["1-seed-noise", "flash − ref: the gap against seed noise"],
   ["3-companding", "Variances that round to zero"],
   ["4-paper", "Weight splitting"],
   ["5-ranking", "The gap against memory"],

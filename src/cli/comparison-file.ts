@@ -1,22 +1,29 @@
-import { existsSync, mkdirSync, statSync } from "node:fs";
-import { dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
+/** The pages and tables that a flag asks for. */
+
+import { existsSync, statSync } from "node:fs";
 import { InputError } from "../core/errors";
+import { writeIfChanged } from "../files/write";
 import type { LogComparison } from "../logs/compare/compare";
 import { comparisonPage } from "../report/comparison-page";
 
-/** Writes the page, but never over a log: `--html` followed by a log's name is an easy slip. */
+const KINDS = { "--html": [".html", /\.html?$/i], "--markdown": [".md", /\.(md|markdown)$/i] } as const;
+
+type Flag = keyof typeof KINDS;
+
+/** Never write over a log: the flag followed by a log's name is an easy slip. */
+export function checkTarget(file: string, flag: Flag): void {
+  const [extension, pattern] = KINDS[flag];
+  const found = existsSync(file) ? statSync(file) : undefined;
+  if (found && (found.isDirectory() || (found.size > 0 && !pattern.test(file)))) {
+    throw new InputError(`${file} exists and is not an ${extension} file. Name another file for ${flag}.`);
+  }
+}
+
+export function writeTarget(file: string, flag: Flag, content: string): void {
+  checkTarget(file, flag);
+  writeIfChanged(file, content, flag);
+}
+
 export function writeComparisonPage(file: string, compared: LogComparison): void {
-  if (!/\.html?$/i.test(file) && existsSync(file) && statSync(file).size > 0) {
-    throw new InputError(`${file} exists and is not an .html file. Name another file for the page.`);
-  }
-  const page = comparisonPage(compared);
-  try {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileAtomic.sync(file, page);
-  } catch (error) {
-    throw new InputError(
-      `${file} cannot be written (${(error as Error).message}). Name another file for the page.`,
-    );
-  }
+  writeTarget(file, "--html", comparisonPage(compared));
 }

@@ -32,7 +32,7 @@ export function findAblations(results: Results): Ablation[] {
     .filter(({ optimizer }) => linearStates(optimizer).length > 0)
     .map((ablation) => ({
       ...ablation,
-      control: controls.find((other) => controlFor(ablation, other)) ?? null,
+      control: controls.find((other) => controlFor(results, ablation, other)) ?? null,
     }));
 }
 
@@ -43,14 +43,27 @@ export function linearStates(optimizer: FlashOptimizer): ("momentum" | "variance
   return states.filter((state) => optimizer[state] === "linear");
 }
 
-function controlFor(ablation: Omit<Ablation, "control">, control: Omit<Ablation, "control">): boolean {
+/** Whether two arms train the same model on the same corpus with the same recipe. */
+export function sameSetup({ plan }: Results, ...arms: [string, string]): boolean {
+  const [ours, theirs] = arms.map((arm) => {
+    const [task] = seedTasks(plan, arm);
+    return [task?.model, task?.corpus, task?.recipe];
+  });
+  return isDeepStrictEqual(ours, theirs);
+}
+
+function controlFor(
+  results: Results,
+  ablation: Omit<Ablation, "control">,
+  control: Omit<Ablation, "control">,
+): boolean {
   const [ours, theirs] = [ablation.runs[0]?.record, control.runs[0]?.record];
   if (!ours || !theirs) return false;
   return (
     ours.implementation === theirs.implementation &&
     ablation.optimizer.algorithm === control.optimizer.algorithm &&
     ablation.optimizer.weights === control.optimizer.weights &&
-    isDeepStrictEqual([ours.task.model, ours.task.recipe], [theirs.task.model, theirs.task.recipe])
+    sameSetup(results, ablation.arm, control.arm)
   );
 }
 

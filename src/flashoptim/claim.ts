@@ -7,13 +7,18 @@ export interface Claim {
   ours: string;
   /** The model, length and implementation behind our figure; empty without one. */
   scale: string;
-  status: "reproduced" | "not reproduced" | "not tested";
+  status: "reproduced" | "not reproduced" | "undecided" | "not tested";
 }
 
 export type Finding = Omit<Claim, "claim" | "paper">;
 
 export function judged(holds: boolean, ours: string, scale: string): Finding {
   return { ours, scale, status: holds ? "reproduced" : "not reproduced" };
+}
+
+/** The study tested the claim, and its runs neither bear it out nor refute it. */
+export function undecided(ours: string, scale: string): Finding {
+  return { ours, scale, status: "undecided" };
 }
 
 export function untested(why: string, scale = ""): Finding {
@@ -34,6 +39,6 @@ export const RULE = {
   exactPoints: 0.01,
   /** Two errors are "about as good" within this factor. */
   alike: 3,
-  /** Nats of held-out loss that count as no loss of quality. */
+  /** Nats of validation loss that count as no loss of quality. */
   margin: 0.01,
 } as const;

@@ -23,7 +23,7 @@ const gptReference = probe("gpt-124m", REFERENCE, [4, 4, 8]);
 test("a study with no results tests nothing", () => {
   const { table, title } = claimsTable(EMPTY);
   expect(new Set(table.rows.map((cells) => cells[4]))).toEqual(new Set(["not tested"]));
-  expect(title).toContain(`0 reproduced, 0 not reproduced and ${table.rows.length} not tested`);
+  expect(title).toContain(`claims: ${table.rows.length} not tested`);
 });
 
 test("the claims preset has the runs and probes to test every claim", () => {
@@ -44,13 +44,13 @@ describe("quality", () => {
     [{ gap: -0.1 }, "reproduced"],
     [{ gap: 0.05 }, "not reproduced"],
     [{ divergeAt: 40 }, "not reproduced"],
-    [{ gap: 0, seeds: 1 }, "not tested"],
+    [{ gap: 0, seeds: 1 }, "undecided"],
   ])("%o is %s", (arm, status) => expect(quality(arm).status).toBe(status));
 
   test("an interval that spans 0.01 is undecided", () => {
     expect(quality({ gap: 0.01 })).toMatchObject({
-      status: "not tested",
-      ours: expect.stringContaining("undecided"),
+      status: "undecided",
+      ours: expect.stringContaining("spans 0.01"),
     });
   });
 
@@ -84,7 +84,7 @@ describe("instability", () => {
 
   test.each([
     [{}, {}, "not reproduced"],
-    [{ divergeAt: 40 }, { divergeAt: 40 }, "not tested"],
+    [{ divergeAt: 40 }, { divergeAt: 40 }, "undecided"],
   ])("control %o and linear %o give %s", (control, linear, status) => {
     const results = syntheticResults({
       arms: [{ name: "ref" }, { name: "flash", ...control }, { name: "linear", ...linear }],

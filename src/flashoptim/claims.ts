@@ -1,9 +1,12 @@
 import type { TextTable } from "../core/figure";
+import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
 import { missingWarnings } from "../plots/missing";
 import { sentences } from "../plots/text";
 import { compareStudy } from "../stats/study";
+import type { Comparison } from "../stats/types";
 import { figure, list, whole } from "../stats/words/numbers";
+import { findAblations } from "./ablations";
 import { byteClaims } from "./bytes";
 import type { Claim } from "./claim";
 import { splitClaims, stateClaims } from "./error-claims";
@@ -12,15 +15,10 @@ import { PUBLISHED } from "./published";
 import { resnetClaim } from "./resnet";
 import { instabilityClaims, qualityClaims, qualityComparison } from "./training-claims";
 
-const STATUSES = ["reproduced", "not reproduced", "not tested"] as const;
+const STATUSES = ["reproduced", "not reproduced", "undecided", "not tested"] as const;
 
-/**
- * The FlashOptim paper's claims, each with the paper's figure, this study's, the scale tested, and
- * whether it was reproduced. The rule is fixed, and the same for every study: see docs/paper.md.
- */
-export function claimsTable(results: Results): TextTable {
-  const comparisons = compareStudy(results);
-  const claims: Claim[] = [
+function allClaims(results: Results, comparisons: Comparison[]): Claim[] {
+  return [
     ...qualityClaims(results, comparisons),
     ...instabilityClaims(results),
     ...stateClaims(results),
@@ -29,9 +27,30 @@ export function claimsTable(results: Results): TextTable {
     ...profileClaims(results),
     resnetClaim(results),
   ];
-  const tally = STATUSES.map(
-    (status) => `${claims.filter((claim) => claim.status === status).length} ${status}`,
-  );
+}
+
+function tally(claims: Claim[]): string {
+  const counts = STATUSES.map((status) => [claims.filter((claim) => claim.status === status).length, status]);
+  return list(counts.filter(([found]) => found).map((parts) => parts.join(" ")));
+}
+
+/** Null unless the study plans something that only the paper calls for. */
+export function paperFinding(results: Results): string | null {
+  const onlyForPaper = (task: Task) =>
+    task.kind === "split-error" || (task.kind === "probe" && task.model === "resnet50");
+  if (!results.plan.tasks.some(onlyForPaper) && findAblations(results).length === 0) return null;
+  const claims = allClaims(results, compareStudy(results));
+  const scale = scaleWarnings(results).length > 0 ? ", with runs smaller than the paper's" : "";
+  return `Of the paper's ${claims.length} claims, this study finds ${tally(claims)}${scale}.`;
+}
+
+/**
+ * The FlashOptim paper's claims, each with the paper's figure, this study's, the scale tested, and
+ * whether it was reproduced. The rule is fixed, and the same for every study: see docs/paper.md.
+ */
+export function claimsTable(results: Results): TextTable {
+  const comparisons = compareStudy(results);
+  const claims = allClaims(results, comparisons);
   const doubts = (["adamw", "lion"] as const).flatMap(
     (algorithm) =>
       qualityComparison(results, comparisons, algorithm)?.warnings.map(({ message }) => message) ?? [],
@@ -42,7 +61,7 @@ export function claimsTable(results: Results): TextTable {
   );
   return {
     kind: "table",
-    title: `The paper's claims: ${list(tally)}`,
+    title: `The paper's claims: ${tally(claims)}`,
     caption: sentences(
       "Table and figure numbers in the claims are the paper's.",
       "An arrow leads from the reference to flash, or from linear to companded.",

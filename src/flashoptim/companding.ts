@@ -5,8 +5,15 @@ import { plotCurves } from "../plots/curves";
 import { emptyFigure } from "../plots/layout";
 import { onsets } from "../plots/lines";
 import { sentences, stepRange } from "../plots/text";
-import { count, figure, list } from "../stats/words/numbers";
-import { type Ablation, armOptimizer, findAblations, linearStates, storageConfirmed } from "./ablations";
+import { count, distinct, figure, list } from "../stats/words/numbers";
+import {
+  type Ablation,
+  armOptimizer,
+  findAblations,
+  linearStates,
+  seedRuns,
+  storageConfirmed,
+} from "./ablations";
 import { driverStudy } from "./driver";
 import { identify } from "./published";
 
@@ -32,12 +39,25 @@ export function compandingArms(results: Results): string[] {
   return driverStudy(results)?.drawn ?? [...new Set(arms)];
 }
 
+/** Null for a study with no runs of linear states. */
+export function compandingFinding(results: Results): string | null {
+  const linear = linearArms(results);
+  const runs = compandingArms(results).flatMap((arm) => seedRuns(results, arm));
+  const [without, control] = [true, false].map((is) =>
+    runs.filter((run) => linear.includes(run.arm) === is),
+  ) as [Run[], Run[]];
+  if (without.length === 0) return null;
+  const share = (own: Run[]) => `${onsets(own).length} of ${count(own.length, "run")}`;
+  const lost = distinct(without.filter((run) => run.divergence).map((run) => run.arm));
+  return `Without companding, ${share(without)} diverged${lost.length > 0 ? ` (in ${list(lost)})` : ""}${control.length > 0 ? `; with it, ${share(control)} did` : ""}.`;
+}
+
 /** Training loss with linear states against companded ones, with the step of each divergence marked. */
 export function plotCompanding(results: Results): Figure {
   const title = "Linear against companded states";
   const arms = compandingArms(results);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
-  const curves = plotCurves(results, { arms, logSteps: true });
+  const curves = plotCurves(results, { arms, logSteps: true, panels: true });
   const doubts = driverStudy(results)?.doubts ?? ablationWarnings(findAblations(results));
   return { ...curves, title, warnings: [...doubts, ...curves.warnings] };
 }

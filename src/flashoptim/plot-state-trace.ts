@@ -68,7 +68,7 @@ export function plotStateTrace(results: Results, options: StateTraceOptions = {}
     lines.flatMap(({ y }) => y.map((share) => share ?? 0)),
     "0",
   );
-  const traces = lineTraces(results, lines, isShare ? shares.floor : 0);
+  const traces = lineTraces(results, lines, { zeroAt: isShare ? shares.floor : 0 });
   const allZero = curves.every(({ series }) => series.values.every((value) => !value));
   return {
     kind: "figure",

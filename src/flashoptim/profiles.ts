@@ -78,7 +78,7 @@ function stepClaim(results: Results, profile: Profile): Claim {
   };
 }
 
-/** Times depend on the card, so the ratio is judged, against the authors' own kernel as in the paper. */
+/** Times depend on the GPU, so the ratio is judged, against the authors' own kernel as in the paper. */
 function checkStep(results: Results, profile: Profile, paperRatio: number): Finding {
   const flash = profileProbe(results, profile, "flash");
   if (!flash?.step_ms) return untested("not probed");

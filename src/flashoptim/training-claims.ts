@@ -9,10 +9,11 @@ import {
   armOptimizer,
   findAblations,
   linearStates,
+  sameSetup,
   seedRuns,
   storageConfirmed,
 } from "./ablations";
-import { type Claim, type Finding, judged, RULE, untested } from "./claim";
+import { type Claim, type Finding, judged, RULE, undecided, untested } from "./claim";
 import { driverStudy } from "./driver";
 import { ALGORITHM_NAMES, isVariant, PUBLISHED, type Variant } from "./published";
 
@@ -50,28 +51,29 @@ export function qualityClaims(results: Results, comparisons: Comparison[]): Clai
     const comparison = qualityComparison(results, comparisons, algorithm);
     const gap = flash.mean - reference.mean;
     return {
-      claim: `Flash ${ALGORITHM_NAMES[algorithm]} loses no quality: gap in held-out loss (${PUBLISHED.quality.where})`,
+      claim: `Flash ${ALGORITHM_NAMES[algorithm]} loses no quality: gap in validation loss (${PUBLISHED.quality.where})`,
       paper: `${gap === 0 ? "0.000" : signed(gap)} (${reference.mean.toFixed(3)} → ${flash.mean.toFixed(3)})`,
       ...(comparison
-        ? checkQuality(comparison, seedRuns(results, comparison.candidate))
+        ? checkQuality(results, comparison)
         : untested(driverStudy(results)?.lack ?? "no such pair of arms")),
     };
   });
 }
 
-function checkQuality(comparison: Comparison, runs: Run[]): Finding {
-  const { verdict, ci90, metric, warnings } = comparison;
+function checkQuality(results: Results, comparison: Comparison): Finding {
+  const { verdict, ci90, metric } = comparison;
+  const runs = seedRuns(results, comparison.candidate);
   if (runs.length === 0) return untested("no runs");
   const scale = runScale(runs, comparison.n.candidate);
   if (!storageConfirmed(runs)) return untested("the runs do not confirm how their states are stored", scale);
-  if (warnings.some(({ code }) => code === "different-settings"))
+  if (!sameSetup(results, comparison.candidate, comparison.reference))
     return untested("the arms differ in more than the optimizer", scale);
   if (verdict === "diverged") return judged(false, describeDivergence(runs), scale);
-  if (metric !== "val_loss") return untested("no held-out loss at a common step", scale);
+  if (metric !== "val_loss") return untested("no validation loss at a common step", scale);
   const gap = `${describeGap(comparison)}${comparison.exploratory ? ", exploratory" : ""}`;
-  if (!ci90) return untested(gap, scale);
+  if (!ci90) return undecided(gap, scale);
   if (ci90[1] < RULE.margin || ci90[0] > RULE.margin) return judged(ci90[1] < RULE.margin, gap, scale);
-  return untested(`${gap}: undecided, as the interval spans ${RULE.margin}`, scale);
+  return undecided(`${gap}, which spans ${RULE.margin}`, scale);
 }
 
 /** The claim of the paper's Figure 5, read in both ways: linear states, and a linear variance alone. */
@@ -109,7 +111,7 @@ function checkInstability(ablation: Ablation | undefined, lack = "no runs of suc
   if (!storageConfirmed(runs)) return untested("the runs do not confirm that their states are linear", scale);
   if (!control) return untested(`${outcome}, but no companded control ran on the same implementation`, scale);
   const ours = `${outcome}; control: ${describeDivergence(control.runs)}`;
-  if (onsets(control.runs).length > 0) return untested(ours, scale);
+  if (onsets(control.runs).length > 0) return undecided(ours, scale);
   return judged(onsets(runs).length === runs.length, ours, scale);
 }
 

@@ -1,7 +1,8 @@
 import type { Figure, Table, TextTable } from "../core/figure";
+import { escapeLabel } from "../plots/text";
 import type { Comparison } from "../stats/types";
 import { count } from "../stats/words/numbers";
-import { csvLink, renderTable } from "./table";
+import { csvLink, fileName, renderTable } from "./table";
 import { type Content, type Html, html, scriptJson } from "./template";
 import { renderVerdict, renderWarnings } from "./verdict";
 
@@ -21,16 +22,24 @@ export function isBlank(block: Block): boolean {
   return block.kind === "frame" && block.rows === 0;
 }
 
-/** Plotly's settings for every figure. Its button that uploads a chart is on by default. */
-export const PLOT_CONFIG = {
-  displaylogo: false,
-  showSendToCloud: false,
-  modeBarButtonsToRemove: ["lasso2d", "select2d"],
-};
+/** Plotly's settings for a figure. Its button that uploads a chart is on by default. */
+export function plotConfig({ title }: Figure) {
+  const toImageButtonOptions = { filename: fileName(title), scale: 3 };
+  return {
+    displaylogo: false,
+    showSendToCloud: false,
+    modeBarButtonsToRemove: ["lasso2d", "select2d"],
+    toImageButtonOptions,
+  };
+}
 
-/** The place for a plot and its data; `assets/draw.js` fills it. */
-export function renderPlot({ data, layout, title }: Figure): Html {
-  return html`<div class="ys-plot" role="group" aria-label="${title}" style="min-height:${layout.height ?? 400}px"><script type="application/json">${scriptJson({ data, layout, config: PLOT_CONFIG })}</script></div>`;
+/** The place for a plot and its data; `assets/draw.js` fills it. Plotly does not wrap the title of a download. */
+export function renderPlot(figure: Figure): Html {
+  const { data, layout } = figure;
+  const title = (figure.title.match(/.{1,80}(\s|$)|.{80}/gu) ?? []).map(escapeLabel).join("<br>");
+  const config = plotConfig(figure);
+  config.modeBarButtonsToRemove.push("toImage");
+  return html`<div class="ys-plot" role="group" aria-label="${figure.title}" data-name="${fileName(figure.title)}" style="min-height:${layout.height ?? 400}px"><script type="application/json">${scriptJson({ data, layout, config, title })}</script></div>`;
 }
 
 export function renderTitle({ title, warnings }: Figure | TextTable): Html {

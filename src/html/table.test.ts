@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { parse } from "papaparse";
 import { expect, test } from "vitest";
-import { csvLink, formatCell, toCsv } from "./table";
+import { csvLink, formatCell, renderTable, toCsv } from "./table";
 import { html, scriptJson } from "./template";
 
 const anyText = fc.oneof(
@@ -62,4 +62,9 @@ test("numbers are short, and a small one is never shown as zero", () => {
     "–",
     "yes",
   ]);
+});
+
+test("a column's numbers have the same decimals", () => {
+  const { markup } = renderTable({ columns: ["loss"], rows: [[5.5], [5.54096], [11]] });
+  expect(markup.match(/[\d.]+(?=<\/td>)/g)).toEqual(["5.500", "5.541", "11.000"]);
 });

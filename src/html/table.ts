@@ -9,18 +9,23 @@ export function toCsv({ columns, rows }: Table): string {
   return `${unparse([columns, ...rows], { escapeFormulae: FORMULA, newline: "\n" })}\n`;
 }
 
-/** A download that needs no script. The byte-order mark makes spreadsheets read names as UTF-8. */
-export function csvLink(title: string, table: Table): Html {
-  const name =
+/** A title as a file's name, without an extension. */
+export function fileName(title: string): string {
+  return (
     title
       .toLowerCase()
       .match(/[\p{L}\p{N}]+/gu)
       ?.join("-")
-      .slice(0, 80) ?? "data";
+      .slice(0, 80) ?? "data"
+  );
+}
+
+/** A download that needs no script. The byte-order mark makes spreadsheets read names as UTF-8. */
+export function csvLink(title: string, table: Table): Html {
   const csv = Buffer.from(toCsv(table)).toString(); // Replaces lone surrogates, which no URL can hold.
   const mark = /\P{ASCII}/u.test(csv) ? "\uFEFF" : "";
   const url = `data:text/csv;charset=utf-8,${encodeURI(mark + csv).replaceAll("#", "%23")}`;
-  return html`<a class="ys-csv" download="${name}.csv" href="${url}">Data (CSV)</a>`;
+  return html`<a class="ys-csv" download="${fileName(title)}.csv" href="${url}">Data (CSV)</a>`;
 }
 
 export function formatCell(cell: Cell): string {
@@ -33,6 +38,19 @@ export function formatCell(cell: Cell): string {
   return cell.toLocaleString("en-US", digits);
 }
 
+/** Gives a column's fractions the same decimals, where its numbers are near enough in size for that. */
+function columnFormat({ rows }: Table, column: number): (cell: Cell) => string {
+  const sizes = rows.flatMap(({ [column]: cell }) =>
+    typeof cell === "number" && cell ? Math.abs(cell) : [],
+  );
+  const largest = sizes.reduce((a, b) => Math.max(a, b), 0);
+  if (sizes.every(Number.isInteger) || largest < 0.01 || sizes.some((size) => size < largest / 1000))
+    return formatCell;
+  const decimals = Math.max(0, 4 - Math.floor(Math.log10(largest)));
+  const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  return (cell) => (typeof cell === "number" ? cell.toLocaleString("en-US", digits) : formatCell(cell));
+}
+
 function columnClass({ rows }: Table, column: number): string {
   const cells = rows.map((row) => row[column] ?? null).filter((cell) => cell !== null);
   if (cells.every((cell) => typeof cell === "number")) return "ys-number";
@@ -41,6 +59,7 @@ function columnClass({ rows }: Table, column: number): string {
 
 export function renderTable(table: Table): Html {
   const classes = table.columns.map((_, column) => columnClass(table, column));
+  const formats = table.columns.map((_, column) => columnFormat(table, column));
   const wrappable = (name: string): Html[] => name.split(/(?<=_)/).map((part) => html`${part}<wbr>`);
   const heads = table.columns.map(
     (name, i) => html`<th scope="col" class="${classes[i]}">${wrappable(name)}</th>`,
@@ -48,7 +67,7 @@ export function renderTable(table: Table): Html {
   // On a phone, a table with sentences becomes a list in which each cell carries its column's name.
   const wordy = classes.includes("ys-prose");
   const renderCell = (cell: Cell, i: number): Html =>
-    html`<td class="${classes[i]}"${wordy && html` data-column="${table.columns[i]}"`}>${formatCell(cell)}</td>`;
+    html`<td class="${classes[i]}"${wordy && html` data-column="${table.columns[i]}"`}>${formats[i]?.(cell)}</td>`;
   const rows = table.rows.map((row) => html`<tr>${row.map(renderCell)}</tr>`);
   return html`<div class="ys-scroll" tabindex="0"><table class="ys-table${wordy && " ys-wordy"}">
     <thead><tr>${heads}</tr></thead><tbody>${rows}</tbody></table></div>`;

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { Figure, Table } from "../core/figure";
-import { type Block, PLOT_CONFIG, renderBlock, renderCaption, renderPlot, renderTitle } from "../html/blocks";
+import { type Block, plotConfig, renderBlock, renderCaption, renderPlot, renderTitle } from "../html/blocks";
 import { formatCell } from "../html/table";
 import { asset, type Html, html, scriptJson } from "../html/template";
 import { formatComparison } from "../stats/text";
@@ -41,7 +41,11 @@ function plotOutput(figure: Figure): MimeBundle {
   const call = html`drawInJupyter(${scriptJson(id)}, ${scriptJson(PLOTLY_RESOURCE)});`;
   const script = html`<script>{${asset("draw.js")}${asset("jupyter.js")}${call}}</script>`;
   return {
-    "application/vnd.plotly.v1+json": { data: figure.data, layout: figure.layout, config: PLOT_CONFIG },
+    "application/vnd.plotly.v1+json": {
+      data: figure.data,
+      layout: figure.layout,
+      config: plotConfig(figure),
+    },
     "text/html": html`<div id="${id}" style="max-width:900px">${renderPlot(figure)}</div>${script}`.markup,
     "text/plain": "(a plot)",
   };

@@ -6,11 +6,15 @@ import { packagePath } from "../core/paths";
 import type { Study } from "../design/study";
 import { readText } from "../files/text";
 
+/** A Markdown cell's pasted images: by name, then by MIME type, in base64. */
+const Attachments = z.record(z.string(), z.record(z.string(), z.union([z.string(), z.array(z.string())])));
+export type Attachments = z.infer<typeof Attachments>;
+
 export interface Notebook {
   /** The file's name, without its folder. */
   name: string;
-  /** A `hidden` cell has the tag `remove-cell`: it runs, but the report shows it only if it fails. */
-  cells: { kind: "markdown" | "code"; source: string; hidden: boolean }[];
+  /** The report heeds the tags `answer`, `hide-cell`, `hide-rest` and `remove-cell`. */
+  cells: { kind: "markdown" | "code"; source: string; tags: string[]; attachments?: Attachments }[];
 }
 
 /** Notebooks saved from JupyterLab hold their outputs, and so can be large. */
@@ -22,6 +26,7 @@ const NotebookFile = z.object({
       cell_type: z.string(),
       source: z.union([z.string(), z.array(z.string())]),
       metadata: z.object({ tags: z.array(z.string()).optional() }).optional(),
+      attachments: Attachments.optional().catch(undefined),
     }),
   ),
 });
@@ -57,11 +62,10 @@ export function readNotebook(file: string): Notebook {
     throw new InputError(`${file} is not a notebook: ${cause}. Restore it, or move it out of that folder.`);
   }
   const cells: Notebook["cells"] = [];
-  for (const { cell_type: kind, source: lines, metadata } of parsed.cells) {
+  for (const { cell_type: kind, source: lines, metadata, attachments } of parsed.cells) {
     const source = [lines].flat().join("");
-    const hidden = metadata?.tags?.includes("remove-cell") ?? false;
     if ((kind === "markdown" || kind === "code") && source.trim() !== "")
-      cells.push({ kind, source, hidden });
+      cells.push({ kind, source, tags: metadata?.tags ?? [], attachments });
   }
   return { name: basename(file), cells };
 }

@@ -6,8 +6,12 @@
 
 import type * as Danfo from "../../dist/vendor/danfo";
 import type { Cell, Table } from "../core/figure";
+import type { Plan } from "../core/plan";
 import type { BytesByDtype } from "../core/records";
 import type { Results, Run } from "../core/results";
+import { workloadOf } from "../core/tasks";
+import { seriesMetric } from "../plots/curves";
+import { distinct } from "../stats/words/numbers";
 
 export type DataFrame = Danfo.DataFrame;
 
@@ -35,29 +39,70 @@ function buildFrame({ columns, rows }: Table, dtypes: Dtype[]): DataFrame {
   return new (danfo().DataFrame)(values, { columns, dtypes });
 }
 
-/** One row per run: its arm, seeds, final losses, divergence and speed. */
-export function runsFrame(results: Results): DataFrame {
-  return frameOf(results.runs, {
+/** What a user's command has in place of our trainer's figures: its time, its peaks and its arm's variables. */
+function commandColumns({ arms }: Plan): Columns<Run> {
+  const vars = distinct(arms.flatMap((arm) => Object.keys(arm.vars ?? {}))).map((name) => {
+    const values = new Map(arms.map((arm) => [arm.name, arm.vars?.[name] ?? null]));
+    const dtype = dtypeOf([...values.values()]);
+    const read = (run: Run) => (dtype === "string" ? values.get(run.arm)?.toString() : values.get(run.arm));
+    return [`var_${name}`, [dtype, read]];
+  });
+  return {
+    wall_s: ["float32", (run) => run.command?.elapsed_s],
+    peak_gpu_bytes: ["float32", (run) => run.command?.peak_gpu_bytes],
+    peak_host_bytes: ["float32", (run) => run.command?.peak_host_bytes],
+    ...Object.fromEntries(vars),
+  };
+}
+
+/** The judged metric's column: `val_loss` for our trainer and for logged losses, else its own name. */
+function metricColumn(plan: Plan): string {
+  const { name } = seriesMetric(plan, "val");
+  return name === "final_loss" ? "val_loss" : name;
+}
+
+/** One row per run: its arm, seeds, final values, divergence and costs. */
+export function runsFrame({ plan, runs }: Results): DataFrame {
+  const command = workloadOf(plan.tasks) === "command";
+  const seeds: Columns<Run> = command
+    ? { seed: ["int32", (run) => run.command?.task.seed] }
+    : {
+        init_seed: ["int32", (run) => run.record?.task.initSeed],
+        data_seed: ["int32", (run) => run.record?.task.dataSeed],
+      };
+  const costs: Columns<Run> = command
+    ? commandColumns(plan)
+    : {
+        tokens_per_s: ["float32", (run) => run.record?.tokens_per_s],
+        implementation: ["string", (run) => run.record?.implementation],
+      };
+  const lastStep = ({ train, val }: Run) => Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0);
+  const hasTraining = !command || runs.some((run) => run.train.steps.length > 0);
+  return frameOf(runs, {
     run: ["string", (run) => run.label],
     arm: ["string", (run) => run.arm],
     role: ["string", (run) => run.role],
-    init_seed: ["int32", (run) => run.record?.task.initSeed],
-    data_seed: ["int32", (run) => run.record?.task.dataSeed],
-    steps: ["int32", (run) => run.record?.steps ?? run.train.steps.length],
-    train_loss: ["float32", (run) => run.train.values.at(-1)],
-    val_loss: ["float32", (run) => run.val.values.at(-1)],
+    ...seeds,
+    steps: ["int32", (run) => run.record?.steps ?? (command ? lastStep(run) : run.train.steps.length)],
+    ...(hasTraining && { train_loss: ["float32", (run) => run.train.values.at(-1)] }),
+    [metricColumn(plan)]: ["float32", (run) => run.val.values.at(-1)],
     diverged: ["boolean", (run) => run.divergence !== null],
     divergence_step: ["int32", (run) => run.divergence?.onset],
-    tokens_per_s: ["float32", (run) => run.record?.tokens_per_s],
-    implementation: ["string", (run) => run.record?.implementation],
+    ...costs,
   });
 }
 
-/** One row per run and step, of held-out loss (`val`, the default), training loss or learning rate. */
+/** One row per run and step, of the judged metric (`val`, the default), training loss or learning rate. */
 export function curvesFrame(results: Results, series: "val" | "train" | "lr" = "val"): DataFrame {
   const rowsOf = (run: Run): Cell[][] =>
     Array.from(run[series].steps, (step, i) => [run.label, run.arm, step, run[series].values[i] ?? null]);
-  const columns = ["run", "arm", "step", series === "lr" ? "lr" : "loss"];
+  const judged = metricColumn(results.plan);
+  const columns = [
+    "run",
+    "arm",
+    "step",
+    { lr: "lr", train: "loss", val: judged === "val_loss" ? "loss" : judged }[series],
+  ];
   return buildFrame({ columns, rows: results.runs.flatMap(rowsOf) }, [
     "string",
     "string",

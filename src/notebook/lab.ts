@@ -1,13 +1,5 @@
 import { randomBytes } from "node:crypto";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -15,6 +7,7 @@ import { execa } from "execa";
 import { cachePath, packagePath } from "../core/paths";
 import { studyEnvironment } from "../design/open";
 import type { Study } from "../design/study";
+import { writeIfChanged } from "../files/write";
 import { setUpPython } from "../launch/python/packages";
 import { listNotebooks, ownNotebookFolder } from "./files";
 import { KERNEL_NAME, writeKernelspec } from "./kernel/spec";
@@ -44,9 +37,8 @@ function editableNotebooks(study: Study, onMessage: (message: string) => void): 
   const own = ownNotebookFolder(study);
   if (own) return own;
   const folder = join(study.out, "notebooks");
-  mkdirSync(folder, { recursive: true });
   for (const file of listNotebooks(packagePath("notebooks"))) {
-    writeFileSync(join(folder, basename(file)), readFileSync(file));
+    writeIfChanged(join(folder, basename(file)), readFileSync(file));
   }
   onMessage(`Copied the notebooks to ${folder}. The report of this study now uses these copies.`);
   return folder;
@@ -95,7 +87,7 @@ export async function openLab(study: Study, options: LabOptions): Promise<boolea
   const secrets = mkdtempSync(join(tmpdir(), "yardstick-lab-"));
   const [config, runtime] = [join(secrets, "lab.json"), join(secrets, "runtime")];
   const token = randomBytes(24).toString("hex");
-  writeFileSync(config, JSON.stringify(serverConfig(notebooks, token, options)));
+  writeIfChanged(config, JSON.stringify(serverConfig(notebooks, token, options)), "TMPDIR");
   const server = execa(python.executable, ["-c", SERVER, `--config=${config}`], {
     cwd: secrets,
     env: {

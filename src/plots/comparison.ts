@@ -5,9 +5,11 @@ import { InputError } from "../core/errors";
 import type { Results } from "../core/results";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
-import { figure, signed } from "../stats/words/numbers";
+import { metricLabel } from "../stats/words/metric";
+import { count, figure, list } from "../stats/words/numbers";
 import { INK } from "./colours";
 import { compact } from "./layout";
+import { escapeLabel } from "./text";
 
 export interface GapOptions {
   /** The arm to judge, or a comparison already made. Default: the study's first candidate. */
@@ -15,12 +17,6 @@ export interface GapOptions {
 }
 
 export const NO_CANDIDATE = "The study has no candidate arm to compare with a reference.";
-
-export const METRIC_NAMES: Record<Comparison["metric"], string> = {
-  val_loss: "held-out loss",
-  train_loss: "mean training loss",
-  final_loss: "final loss",
-};
 
 export function chooseComparison(results: Results, { candidate }: GapOptions): Comparison | undefined {
   if (typeof candidate === "object") return candidate;
@@ -36,20 +32,62 @@ export function chooseComparison(results: Results, { candidate }: GapOptions): C
 export function comparisonWarnings(comparison: Comparison): string[] {
   const diverged = (["candidate", "reference"] as const).flatMap((side) => {
     const runs = comparison.runs[side];
-    const lost = runs.filter((run) => run.divergence).length;
-    return lost > 0
-      ? [`${comparison[side]} diverged in ${lost} of ${runs.length} runs, which have no gap to draw.`]
-      : [];
+    const lost = runs.filter((run) => run.divergence).map((run) => run.label);
+    if (lost.length === 0 || comparison.gap === null) return [];
+    return `${comparison[side]} diverged in ${lost.length} of ${count(runs.length, "run")} (${list(lost)}), so the gap is taken from ${runsUsed(comparison)}.`;
   });
   return [...diverged, ...comparison.warnings.map((warning) => warning.message)];
 }
 
-/** "+0.0021 (90% interval −0.0012 to +0.0054)". */
-export function describeGap({ gap, ci90 }: Comparison): string {
-  if (gap === null) return "no gap";
-  return ci90
-    ? `${signed(gap)} (90% interval ${signed(ci90[0])} to ${signed(ci90[1])})`
-    : `${signed(gap)} (no interval)`;
+/** The runs that the gap is taken from: "4 pairs", "5 runs against 3". */
+export function runsUsed({ paired, nUsed }: Comparison): string {
+  return paired
+    ? count(nUsed.candidate, "pair")
+    : `${count(nUsed.candidate, "run")} against ${nUsed.reference}`;
+}
+
+/** The answer, then what else there is to know of it. "Inconclusive" is about equivalence, and would mislead here. */
+export function describeAnswer({ answer, verdict, provisional, exploratory }: Comparison): string[] {
+  const marks = [
+    verdict !== "inconclusive" && verdict,
+    provisional && "provisional",
+    exploratory && "exploratory",
+  ];
+  return [answer, ...marks.filter((mark) => mark !== false)];
+}
+
+/** An axis's or a column's title: "gap (nats)". */
+export function titled(name: string, { unit }: Pick<Comparison, "unit">): string {
+  return unit === null ? name : `${name} (${unit})`;
+}
+
+/** What a comparison's values are, with no step: "validation loss", "time to val_acc 0.9". */
+export function valueName({ metric, target }: Comparison): string {
+  return target ? `time to ${metricLabel(metric)} ${target.value}` : metricLabel(metric);
+}
+
+export function gapAxisTitle(comparison: Comparison): string {
+  return escapeLabel(titled(`gap in ${valueName(comparison)}`, comparison));
+}
+
+/** The gap and its 90% interval to the same decimals, which the margin sets, so that a study's gaps line up. */
+export function gapFigures({
+  gap,
+  ci90,
+  margin,
+}: Comparison): { gap: string; interval: string | null } | null {
+  if (gap === null) return null;
+  const size = Math.min(margin, 10 * Math.max(...[gap, ...(ci90 ?? [])].map(Math.abs)) || margin);
+  const decimals = Math.min(12, Math.max(0, 2 - Math.floor(Math.log10(size))));
+  const even = (value: number) => `${value > 0 ? "+" : ""}${value.toFixed(decimals)}`;
+  return { gap: even(gap), interval: ci90?.map(even).join(" to ") ?? null };
+}
+
+/** "+0.0021 (90% interval -0.0012 to +0.0054)". */
+export function describeGap(comparison: Comparison): string {
+  const figures = gapFigures(comparison);
+  if (!figures) return "no gap";
+  return `${figures.gap} (${figures.interval ? `90% interval ${figures.interval}` : "no interval"})`;
 }
 
 /** Dashed lines at ±margin on the axis that holds the gap, from one end of `span` on the other axis to its other. */

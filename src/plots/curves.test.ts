@@ -12,7 +12,7 @@ test("a diverged curve is marked at its onset, and does not flatten the others",
   const figure = plotCurves(results);
   expect(figure.layout.yaxis?.range?.[1]).toBeLessThan(14);
   expect(traces(figure, "divergence begins")[1]?.x).toEqual([40, 41]);
-  expect(figure.caption).toContain("Diverged: linear (2 of 2, at steps 40 to 41).");
+  expect(figure.caption).toContain("Diverged: linear_s0 and linear_s1 (2 of 2, at steps 40 to 41).");
 });
 
 test("a tall spike that recovers is drawn, but leaves the frame", () => {
@@ -32,7 +32,7 @@ test("arms and steps can be chosen, and a wrong name is refused", () => {
   );
   expect(traces(plotCurves(results, { loss: "val", from: "90%" }))[0]?.x).toEqual([280, 300]);
   expect(() => plotCurves(results, { arms: ["flsh"] })).toThrow(InputError);
-  expect(plotCurves(results, { from: 1e6 }).caption).toBe("No run has a training loss in these steps.");
+  expect(plotCurves(results, { from: 1e6 }).caption).toBe("No run logged training loss in these steps.");
 });
 
 test("a failed run is a warning on the figures of its arm alone", () => {
@@ -69,5 +69,18 @@ test("runs of unequal length carry a warning, and their lone final losses are no
   expect(plotCurves(results, { loss: "val" })).toMatchObject({
     data: [],
     caption: expect.stringContaining("cannot be compared"),
+  });
+});
+
+test("each arm's training curves have a panel of their own, on one scale", () => {
+  const figure = plotCurves(syntheticResults());
+  const panels = ["ref", "flash", "linear"].map((arm) => [
+    ...new Set(traces(figure, arm).map(({ yaxis }) => yaxis)),
+  ]);
+  expect(panels).toEqual([["y"], ["y3"], ["y4"]]);
+  expect(figure.layout).toMatchObject({
+    yaxis3: { matches: "y" },
+    yaxis4: { matches: "y" },
+    xaxis: { anchor: "y4" },
   });
 });

@@ -1,6 +1,11 @@
 import type { Figure } from "../core/figure";
+import { type Metric, VALIDATION_LOSS } from "../core/metric";
+import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
-import { count, distinct, whole } from "../stats/words/numbers";
+import { isTrial, metricOf, workloadOf } from "../core/tasks";
+import { metricLabel } from "../stats/words/metric";
+import { count, distinct, list, whole } from "../stats/words/numbers";
+import { titled } from "./comparison";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
 import {
   framingNote,
@@ -11,15 +16,16 @@ import {
   onsetAxis,
   onsets,
   onsetTraces,
+  panelLayout,
 } from "./lines";
 import { checkArms, missingWarnings } from "./missing";
-import { sentences, stepRange } from "./text";
+import { escapeLabel, sentences, stepRange } from "./text";
 import { thinLines, thinningNote } from "./thin";
 
 const POINT_BUDGET = 16_000;
 
 export interface CurveOptions {
-  /** Which loss to draw. Default: `"train"`, or `"val"` when no run logged a training loss. */
+  /** `"train"`: the training loss. `"val"`: the judged metric. Default: `"train"`, or `"val"` when no run logged a training loss. */
   loss?: "train" | "val";
   /** The arms to draw. Default: all. */
   arms?: string[];
@@ -29,10 +35,12 @@ export interface CurveOptions {
   to?: number | `${number}%`;
   /** Put the steps on a logarithmic axis, which spreads out the start of training. Default: false. */
   logSteps?: boolean;
+  /** Give each arm a panel, so that none hides another. Default: true for the training loss. */
+  panels?: boolean;
 }
 
 /**
- * Every run's loss over steps, one colour an arm, with the onset of each divergence marked.
+ * Every run's training loss or metric over steps, one colour an arm, with the onset of each divergence marked.
  * @example show(plotCurves(results, { loss: "val", from: 500 }))
  */
 export function plotCurves(results: Results, options: CurveOptions = {}): Figure {
@@ -42,9 +50,10 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
   const runs = results.runs.filter((run) => chosen(run.arm));
   const onlyVal = runs.length > 0 && runs.every((run) => run.train.steps.length === 0);
   const loss = options.loss ?? (onlyVal ? "val" : "train");
-  const name = loss === "train" ? "training loss" : "held-out loss";
+  const metric = seriesMetric(results.plan, loss);
+  const name = metricLabel(metric.name);
   const title = `Each run's ${name}`;
-  const warnings = missingWarnings(results, (task) => task.kind === "run" && chosen(task.arm));
+  const warnings = missingWarnings(results, (task) => isTrial(task) && chosen(task.arm));
 
   const end = Math.max(0, ...runs.map((run) => run[loss].steps.at(-1) ?? 0));
   const [from, to] = [toStep(options.from ?? 0, end), toStep(options.to ?? Infinity, end)];
@@ -55,27 +64,36 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     const where = options.from === undefined && options.to === undefined ? "" : " in these steps";
     return emptyFigure(
       title,
-      runs.length ? `No run has a ${name}${where}.` : "There are no runs to draw.",
+      runs.length ? `No run logged ${name}${where}.` : "There are no runs to draw.",
       warnings,
     );
   }
 
   const ends = distinct(curves.flatMap(({ run }) => (run.divergence ? [] : (run[loss].steps.at(-1) ?? []))));
-  if (ends.length > 1 && curves.every(({ run }) => run[loss].steps.length === 1)) {
+  // Arms of different lengths are compared at their ends on purpose.
+  const planned = curves.every(({ run }) => run.command || run.plannedSteps === run.val.steps.at(-1));
+  if (ends.length > 1 && !planned && curves.every(({ run }) => run[loss].steps.length === 1)) {
     return emptyFigure(
       title,
-      `Each run has one ${name}, at ${stepRange(ends)}, so they cannot be compared.`,
+      `Each run has one value of ${name}, at ${stepRange(ends)}, so they cannot be compared.`,
       warnings,
     );
   }
-  if (ends.length > 1)
+  if (ends.length > 1 && !planned)
     warnings.push(`The runs end at ${stepRange(ends)}: compare them at the same step only.`);
 
   const lines = thinLines(curves, POINT_BUDGET, options.logSteps);
   const range = healthyRange(
     lines,
     lines.map(({ run }) => run.divergence?.onset),
+    metric.better,
   );
+  const drawn = distinct([...results.plan.arms.map((arm) => arm.name), ...runs.map((run) => run.arm)]).filter(
+    (arm) => lines.some(({ run }) => run.arm === arm),
+  );
+  const panels = (options.panels ?? loss === "train") && drawn.length > 1 ? drawn : [];
+  const xaxis = stepAxis(options.logSteps);
+  const yaxis = axis(escapeLabel(titled(name, metric)), { range, exponentformat: "e" });
   const extra = lines.filter(({ run }) => run.role !== "seed").length;
   const marked = runs.filter(
     ({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to,
@@ -84,25 +102,32 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     kind: "figure",
     title,
     caption: sentences(
-      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; lines that agree hide one another.`,
+      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; ${metric.better} is better.`,
+      panels.length === 0 && "Lines that agree hide one another.",
       lines.length < runs.length &&
-        `${count(runs.length - lines.length, "run")} left out, with no such loss in these steps.`,
-      extra > 0 &&
-        `They include ${count(extra, "run")} made for the yardsticks, on the first seed's data order.`,
+        `${count(runs.length - lines.length, "run")} left out, with no value in these steps.`,
+      extra > 0 && `They include ${count(extra, "run")} that repeat the first seed's data order.`,
       divergenceNote(runs),
       framingNote(lines, range),
       thinningNote(lines),
     ),
     warnings,
-    data: [...lineTraces(results, lines), ...onsetTraces(results, marked)],
+    data: [...lineTraces(results, lines, { panels }), ...onsetTraces(results, marked, panels, range[1])],
     layout: layout({
       height: linesHeight(lines),
-      xaxis: stepAxis(options.logSteps),
-      yaxis: axis(`${name} (nats)`, { range, exponentformat: "e" }),
+      ...(panels.length > 0 ? panelLayout(panels, xaxis, yaxis) : { xaxis, yaxis }),
       yaxis2: onsetAxis,
     }),
-    table: { columns: ["run", "step", `${loss}_loss`], rows: lineRows(lines) },
+    table: { columns: ["run", "step", metric.name], rows: lineRows(lines) },
   };
+}
+
+/** What a run's series holds. A training loss is known to be in nats only beside a metric that is. */
+export function seriesMetric(plan: Plan, series: "train" | "val"): Metric {
+  const judged = metricOf(plan);
+  const command = workloadOf(plan.tasks) === "command";
+  if (series === "val") return judged.name === "train_loss" && !command ? VALIDATION_LOSS : judged;
+  return { ...VALIDATION_LOSS, name: "train_loss", unit: judged.unit === "nats" ? "nats" : null };
 }
 
 function toStep(place: number | `${number}%`, end: number): number {
@@ -120,7 +145,8 @@ function divergenceNote(runs: Run[]): string | false {
   const arms = distinct(runs.map((run) => run.arm)).flatMap((arm) => {
     const own = runs.filter((run) => run.arm === arm);
     const steps = onsets(own);
-    return steps.length > 0 ? [`${arm} (${steps.length} of ${own.length}, at ${stepRange(steps)})`] : [];
+    const lost = list(own.filter((run) => run.divergence).map((run) => run.label));
+    return steps.length > 0 ? [`${lost} (${steps.length} of ${own.length}, at ${stepRange(steps)})`] : [];
   });
   return arms.length > 0 && `Diverged: ${arms.join("; ")}.`;
 }

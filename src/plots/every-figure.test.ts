@@ -38,7 +38,7 @@ test("a full study draws every figure", () => {
   const blank = charts(results).filter((figure) => figure.data.length === 0);
   expect(blank.map(({ title }) => title)).toEqual([
     "linear − ref: the gap against seed noise",
-    "linear and ref: each run's loss",
+    "linear and ref: each run's validation loss",
   ]);
   expectSound(results);
 });

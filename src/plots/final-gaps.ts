@@ -2,7 +2,8 @@ import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import type { Comparison } from "../stats/types";
-import { whole } from "../stats/words/numbers";
+import { describeMeasure } from "../stats/words/metric";
+import { count } from "../stats/words/numbers";
 import { armStyle, markerOnBar } from "./colours";
 import {
   BARS_NOTE,
@@ -10,26 +11,28 @@ import {
   comparisonWarnings,
   describeGap,
   type GapOptions,
+  gapAxisTitle,
   intervalTraces,
-  METRIC_NAMES,
   marginTrace,
   NO_CANDIDATE,
+  titled,
+  valueName,
   ZERO_LINE,
 } from "./comparison";
 import { axis, compact, emptyFigure, layout, paddedRange, rowAxis } from "./layout";
-import { label, sentences } from "./text";
+import { escapeLabel, label, sentences } from "./text";
 
 /** With more pairs than this, rows are too thin for a name each. */
 const MOST_NAMED_ROWS = 20;
 
 /**
  * The numbers behind a verdict: each seed's final gap, with their mean, its intervals and ±margin.
- * Runs that are not paired have no gap of their own, so their final losses are drawn.
+ * Runs that are not paired have no gap of their own, so their final values are drawn.
  */
 export function plotFinalGaps(results: Results, options: GapOptions = {}): Figure {
   const comparison = chooseComparison(results, options);
   if (!comparison) return emptyFigure("Each seed's final gap", NO_CANDIDATE);
-  return comparison.pairs.length > 0 ? pairedGaps(results, comparison) : finalLosses(results, comparison);
+  return comparison.pairs.length > 0 ? pairedGaps(results, comparison) : finalValues(results, comparison);
 }
 
 function pairedGaps(results: Results, comparison: Comparison): Figure {
@@ -68,8 +71,8 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
     kind: "figure",
     title: `${candidate} − ${reference}: each seed's final gap`,
     caption: sentences(
-      `The gap in ${measured(comparison)} between runs that share their initial weights and data order.`,
-      `Further left is better. The mean is ${describeGap(comparison)}.`,
+      `The gap in ${describeMeasure(comparison)} between runs that share a seed.`,
+      `Further ${comparison.better === "lower" ? "left" : "right"} is better. The mean of ${count(pairs.length, "pair")} is ${describeGap(comparison)}.`,
       comparison.ci90 && BARS_NOTE,
     ),
     warnings: comparisonWarnings(comparison),
@@ -81,7 +84,7 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
     ],
     layout: layout({
       height: 140 + 22 * rows,
-      xaxis: axis(`gap in ${METRIC_NAMES[comparison.metric]} (nats)`, {
+      xaxis: axis(gapAxisTitle(comparison), {
         range: paddedRange(framed),
         ...ZERO_LINE,
       }),
@@ -94,15 +97,15 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
   };
 }
 
-function finalLosses(results: Results, comparison: Comparison): Figure {
-  const title = `${comparison.candidate} and ${comparison.reference}: each run's loss`;
+function finalValues(results: Results, comparison: Comparison): Figure {
+  const title = `${comparison.candidate} and ${comparison.reference}: each run's ${valueName(comparison)}`;
   const warnings = comparisonWarnings(comparison);
   const sides = (["reference", "candidate"] as const).map((side) => ({
     arm: comparison[side],
     runs: comparison.runs[side].filter((run) => run.loss !== null),
   }));
   if (sides.some(({ runs }) => runs.length === 0)) {
-    return emptyFigure(title, `There are no final losses to compare. ${comparison.reason}`);
+    return emptyFigure(title, `There are no final values to compare. ${comparison.reason}`);
   }
   const data = sides.map(({ arm, runs }, row): Data => {
     const { colour, symbol } = armStyle(results, arm);
@@ -110,7 +113,7 @@ function finalLosses(results: Results, comparison: Comparison): Figure {
       type: "scatter",
       mode: "markers",
       x: runs.map((run) => compact(run.loss)),
-      // Spread over the row, so that equal losses do not hide one another.
+      // Spread over the row, so that equal values do not hide one another.
       y: runs.map((_, place) => compact(row + 0.5 * ((place + 0.5) / runs.length - 0.5))),
       text: runs.map((run) => label(run.label)),
       marker: { color: colour, symbol, size: 9 },
@@ -120,22 +123,18 @@ function finalLosses(results: Results, comparison: Comparison): Figure {
   return {
     kind: "figure",
     title,
-    caption: `Each run's ${measured(comparison)}; lower is better. The test is not paired, and the gap between the means is ${describeGap(comparison)}.`,
+    caption: `Each run's ${describeMeasure(comparison)}; ${comparison.better} is better. The test is not paired, and the gap between the means is ${describeGap(comparison)}.`,
     warnings,
     data,
     layout: layout({
       height: 200,
       showlegend: false,
-      xaxis: axis(`${METRIC_NAMES[comparison.metric]} (nats)`),
+      xaxis: axis(escapeLabel(titled(valueName(comparison), comparison))),
       yaxis: rowAxis(sides.map(({ arm }) => arm)),
     }),
     table: {
-      columns: ["arm", "run", comparison.metric],
+      columns: ["arm", "run", comparison.target ? "steps" : comparison.metric],
       rows: sides.flatMap(({ arm, runs }) => runs.map((run) => [arm, run.label, run.loss])),
     },
   };
-}
-
-function measured({ metric, step }: Comparison): string {
-  return `${METRIC_NAMES[metric]}${step === null ? "" : ` at step ${whole(step)}`}`;
 }

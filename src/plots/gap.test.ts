@@ -30,7 +30,7 @@ test("it labels the margin and all three yardsticks, and frames them", () => {
       "90% interval",
       "±1 SD, the same seed repeated",
       "±1 SD, new weights only",
-      "±1 SD, new weights and data order",
+      "seed noise (±1 SD)",
     ]),
   );
   expect(figure.layout.yaxis?.range?.[1]).toBeGreaterThan(Math.max(0.01, verdict.seedNoise as number));
@@ -39,7 +39,7 @@ test("it labels the margin and all three yardsticks, and frames them", () => {
 test("with one seed it draws no interval, and says that there is no yardstick", () => {
   const figure = plotGap(syntheticResults({ seeds: 1 }));
   expect(traces(figure, "90% interval")).toEqual([]);
-  expect(figure.caption).toMatch(/no interval.*inconclusive.*no yardstick/);
+  expect(figure.caption).toMatch(/no interval.*Undecided.*no seed noise/);
 });
 
 test("a comparison's warnings are drawn on its figures", () => {
@@ -54,7 +54,7 @@ test("a name that is no candidate is refused", () => {
   expect(() => plotGap(results, { candidate: "ref" })).toThrow(InputError);
 });
 
-test("each seed's gap is the difference of its two held-out losses", () => {
+test("each seed's gap is the difference of its two validation losses", () => {
   const loss = (label: string) =>
     results.runs.find((run) => run.label === label)?.val.values.at(-1) as number;
   const gaps = [0, 1, 2, 3, 4].map((seed) => loss(`flash_s${seed}`) - loss(`ref_s${seed}`));
@@ -72,7 +72,7 @@ test("arms are ranked by gap, and one that diverged on any seed is last, with no
   const mixed = syntheticResults({ arms });
   const { rows } = rankingTable(mixed).table;
   expect(rows.map(([arm]) => arm)).toEqual(["good", "bad", "lucky"]);
-  expect(rows[2]?.slice(2, 4)).toEqual(["diverged", "none"]);
+  expect(rows[2]?.slice(2, 5)).toEqual(["no", "diverged", "none"]);
   const figure = plotTradeoff(mixed);
   expect(figure.table.rows.map((row) => row.slice(0, 2))).toEqual([
     ["ref", 16],
@@ -80,7 +80,9 @@ test("arms are ranked by gap, and one that diverged on any seed is last, with no
     ["bad", 7.125],
   ]);
   expect(figure.caption).toContain("Left out, having diverged or no gap: lucky.");
-  expect(plotGap(mixed, { candidate: "lucky" }).warnings[0]).toContain("lucky diverged in 2 of 5 runs");
+  expect(plotGap(mixed, { candidate: "lucky" }).warnings[0]).toBe(
+    "lucky diverged in 2 of 5 runs (lucky_s0 and lucky_s1), so the gap is taken from 3 pairs.",
+  );
 });
 
 test("among several arms, a warning says which it is about", () => {

@@ -3,17 +3,18 @@ import type { Figure, Table } from "../core/figure";
 import type { Results } from "../core/results";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
-import { count, whole } from "../stats/words/numbers";
+import { whole } from "../stats/words/numbers";
 import { armStyle, GREY, translucent } from "./colours";
 import {
   chooseComparison,
   comparisonWarnings,
   describeGap,
   type GapOptions,
+  gapAxisTitle,
   intervalTraces,
-  METRIC_NAMES,
   marginTrace,
   NO_CANDIDATE,
+  runsUsed,
   ZERO_LINE,
 } from "./comparison";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
@@ -59,7 +60,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
     layout: layout({
       height: 460,
       xaxis: axis("training step", first === last ? { tickvals: [last.step] } : {}),
-      yaxis: axis(`gap in ${METRIC_NAMES[comparison.metric]} (nats)`, { range, ...ZERO_LINE }),
+      yaxis: axis(gapAxisTitle(comparison), { range, ...ZERO_LINE }),
     }),
     table: gapTable(points, yardsticks),
   };
@@ -85,19 +86,15 @@ function caption(
   yardsticks: YardstickCurve[],
   range: Span,
 ): string {
-  const { candidate, reference, n, paired, step, ci90, verdict } = comparison;
-  const basis = paired
-    ? `over ${count(n.candidate, "pair")} of runs that share a seed`
-    : `from ${count(n.candidate, "run")} against ${n.reference}, unpaired`;
-  const noWorse = comparison.noWorseThanMargin ? ", no worse than the margin" : "";
+  const { candidate, reference, paired, step, ci90, answer, better } = comparison;
   return sentences(
-    `${candidate} minus ${reference}, ${basis}; lower is better.`,
+    `${candidate} minus ${reference}, from ${runsUsed(comparison)}${paired ? " of runs that share a seed" : ", unpaired"}; ${better} is better.`,
     step !== null &&
-      `At step ${whole(step)} the gap is ${describeGap(comparison)}${noWorse}. The verdict is ${verdict}.`,
+      `At step ${whole(step)} the gap is ${describeGap(comparison)}. No worse? ${answer === "undecided" ? "Undecided" : answer === "yes" ? "Yes" : "No"}.`,
     ci90 && "The bars at that step decide: the thick one is the 90% interval, and the thin one the 95%.",
     yardsticks.length > 0
-      ? `Grey shows the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
-      : `There is no yardstick, which takes two healthy runs of ${reference}.`,
+      ? `Grey is the seed noise, the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
+      : `There is no seed noise to draw, which takes two healthy runs of ${reference}.`,
     points.some(({ gap }) => gap < range[0] || gap > range[1]) &&
       "Early gaps leave the frame; autoscale shows them.",
   );
@@ -139,16 +136,24 @@ function gapTraces(comparison: Comparison, points: GapPoint[], colour: string): 
 function yardstickTrace({ kind, label, points }: YardstickCurve, span: [number, number]): Data {
   const spread =
     points.length === 1 ? span.flatMap((step) => points.map(({ sd }) => ({ step, sd }))) : points;
-  const name = `±1 SD, ${label}`;
   if (kind === "seed") {
     const edges = spread.map(({ step, sd }) => ({ step, low: -sd, high: sd }));
-    return { ...band(edges, translucent(GREY, 0.2)), name, legendrank: 5 };
+    return {
+      ...band(edges, translucent(GREY, 0.2)),
+      name: "seed noise (±1 SD)",
+      legendrank: 3,
+      mode: "lines",
+      line: { color: translucent(GREY, 0.2), width: 0.5 },
+      hoveron: "points+fills",
+      hoverinfo: "name",
+      hovertemplate: "step %{x:,}: %{y:+.3~g}<extra>seed noise (±1 SD)</extra>",
+    };
   }
   const steps = spread.map(({ step }) => step);
   return {
     type: "scatter",
     mode: "lines",
-    name,
+    name: `±1 SD, ${label}`,
     x: [...steps, null, ...steps],
     y: [...spread.map(({ sd }) => compact(sd)), null, ...spread.map(({ sd }) => compact(-sd))],
     line: { color: GREY, width: kind === "repeat" ? 1.6 : 1, dash: kind === "repeat" ? "dot" : "solid" },

@@ -4,7 +4,7 @@ import { figure } from "../stats/words/numbers";
 import { INK } from "./colours";
 import { label } from "./text";
 
-type Axis = Partial<LayoutAxis>;
+export type Axis = Partial<LayoutAxis>;
 
 /** An axis whose title names its unit. */
 export function axis(title: string, settings: Axis = {}): Axis {

@@ -1,15 +1,28 @@
-import type { Data, LayoutAxis } from "plotly.js-dist";
+import type { Data, Layout, LayoutAxis } from "plotly.js-dist";
 import type { Cell } from "../core/figure";
+import type { Metric } from "../core/metric";
 import type { Results, Run } from "../core/results";
+import { distinct } from "../stats/words/numbers";
 import { armStyle, GREY } from "./colours";
-import { paddedRange } from "./layout";
+import { type Axis, paddedRange } from "./layout";
 import { label } from "./text";
 import { lineMode, type Thinned } from "./thin";
 
 export type Line = Thinned & { run: Run };
 
-/** A trace a run and a legend entry an arm, in the plan's order. A log axis draws its zeros at `zeroAt`. */
-export function lineTraces(results: Results, lines: Line[], zeroAt = 0): Data[] {
+interface LineOptions {
+  /** Where a log axis draws zeros. */
+  zeroAt?: number;
+  /** The arms that have a panel each, from the top. */
+  panels?: string[];
+}
+
+/** A trace a run and a legend entry an arm, in the plan's order. */
+export function lineTraces(
+  results: Results,
+  lines: Line[],
+  { zeroAt = 0, panels = [] }: LineOptions = {},
+): Data[] {
   const arms = results.plan.arms.map((arm) => arm.name);
   const ordered = lines.toSorted((a, b) => arms.indexOf(a.run.arm) - arms.indexOf(b.run.arm));
   return ordered.map(({ run, x, y }, place) => {
@@ -20,13 +33,15 @@ export function lineTraces(results: Results, lines: Line[], zeroAt = 0): Data[] 
       x,
       y: y.map((value) => (value === 0 ? zeroAt : value)),
       ...(zeroAt > 0 && { customdata: y }),
+      yaxis: `y${panelSuffix(panels.indexOf(run.arm))}`,
       name: label(run.arm),
       legendgroup: `arm ${run.arm}`,
       showlegend: ordered[place - 1]?.run.arm !== run.arm,
       // Opaque, as two colours would blend into a third arm's. The first arm is wider, to show under the rest.
       line: {
         color: colour,
-        width: (run.arm === ordered[0]?.run.arm ? 2 : 1) * (x.length < 100 ? 1.7 : 1.1),
+        width:
+          (panels.length === 0 && run.arm === ordered[0]?.run.arm ? 2 : 1) * (x.length < 100 ? 1.7 : 1.1),
         dash,
       },
       marker: { color: colour, symbol },
@@ -35,27 +50,70 @@ export function lineTraces(results: Results, lines: Line[], zeroAt = 0): Data[] 
   });
 }
 
-/** A mark for each diverged run at its onset. They lie on `onsetAxis`, so no scale can hide them. */
-export function onsetTraces(results: Results, runs: Run[]): Data[] {
+/** The first panel is on `y`, and `y2` is the onsets'. */
+function panelSuffix(panel: number): string {
+  return panel > 0 ? `${panel + 2}` : "";
+}
+
+/** Panels that share their steps and their scale, each named for its arm. The middle one has the axis's title. */
+export function panelLayout(arms: string[], xaxis: Axis, yaxis: Axis): Partial<Layout> {
+  const top = (panel: number) => 1 - panel / arms.length;
+  const axes = arms.map((_, panel) => [
+    `yaxis${panelSuffix(panel)}`,
+    {
+      ...yaxis,
+      title: panel === arms.length >> 1 ? yaxis.title : {},
+      domain: [top(panel + 1), top(panel + 0.2)],
+      nticks: 4,
+      ...(panel > 0 && { matches: "y" }),
+    },
+  ]);
+  return {
+    height: 110 + 100 * Math.max(3, arms.length),
+    xaxis: { ...xaxis, anchor: `y${panelSuffix(arms.length - 1)}` as Axis["anchor"] },
+    ...Object.fromEntries(axes),
+    annotations: arms.map((arm, panel) => ({
+      ...{ text: `<b>${label(arm)}</b>`, showarrow: false },
+      ...({
+        xref: "paper",
+        yref: "paper",
+        x: 0,
+        y: top(panel + 0.2),
+        xanchor: "left",
+        yanchor: "bottom",
+      } as const),
+    })),
+  };
+}
+
+/** A mark for each diverged run at its onset: on `onsetAxis`, where no scale can hide it, or at `top` in its arm's panel. */
+export function onsetTraces(results: Results, runs: Run[], panels: string[] = [], top = 1): Data[] {
   const diverged = runs.filter((run) => run.divergence);
   if (diverged.length === 0) return [];
   const marker = { symbol: "triangle-down", size: 12, line: { color: "#ffffff", width: 1 } } as const;
-  const shared = { type: "scatter", mode: "markers", legendgroup: "onsets", yaxis: "y2" } as const;
-  return [
-    // The legend would take the first run's colour, so it gets a grey entry without a point.
-    { ...shared, name: "divergence begins", x: [null], y: [null], marker: { ...marker, color: GREY } },
-    {
+  const shared = {
+    type: "scatter",
+    mode: "markers",
+    legendgroup: "onsets",
+    name: "divergence begins",
+  } as const;
+  const marks = distinct(diverged.map((run) => run.arm)).map((arm): Data => {
+    const own = diverged.filter((run) => run.arm === arm);
+    const panel = panels.indexOf(arm);
+    return {
       ...shared,
-      name: "divergence begins",
       showlegend: false,
-      x: diverged.map((run) => run.divergence?.onset ?? null),
-      y: diverged.map(() => 1),
+      yaxis: panel < 0 ? "y2" : `y${panelSuffix(panel)}`,
+      x: onsets(own),
+      y: own.map(() => (panel < 0 ? 1 : top)),
       cliponaxis: false,
-      text: diverged.map((run) => label(run.label)),
-      marker: { ...marker, color: diverged.map((run) => armStyle(results, run.arm).colour) },
+      text: own.map((run) => label(run.label)),
+      marker: { ...marker, color: armStyle(results, arm).colour },
       hovertemplate: "diverges at step %{x:,}<extra>%{text}</extra>",
-    },
-  ];
+    };
+  });
+  // The legend would take the first run's colour, so it gets a grey entry without a point.
+  return [{ ...shared, x: [null], y: [null], marker: { ...marker, color: GREY } }, ...marks];
 }
 
 /** On a phone each arm takes a row of the legend, out of the figure's height. */
@@ -72,13 +130,19 @@ export function lineRows(lines: Line[]): Cell[][] {
 /** A curve's rarest values may leave the frame, or one tall spike would flatten all curves. */
 const FRAMED_SHARE = 0.95;
 
-/** A y range for each curve up to its onset of divergence, with some room to see a diverged one climb. */
-export function healthyRange(lines: Thinned[], onsets: (number | undefined)[]): [number, number] {
+/** A y range for each curve up to its onset of divergence, with some room to see a diverged one get worse. */
+export function healthyRange(
+  lines: Thinned[],
+  onsets: (number | undefined)[],
+  better: Metric["better"],
+): [number, number] {
+  const sign = better === "lower" ? 1 : -1;
   const before = ({ x, y }: Thinned, end = Infinity) =>
-    y.filter((value, place): value is number => value !== null && (x[place] as number) < end);
+    y.flatMap((value, place) => (value !== null && (x[place] as number) < end ? sign * value : []));
   const healthy = lines.map((line, place) => before(line, onsets[place]));
-  const [bottom, top] = usualRange(healthy.flat().length > 0 ? healthy : lines.map((line) => before(line)));
-  return [bottom, onsets.some((onset) => onset !== undefined) ? top + (top - bottom) / 4 : top];
+  const [best, usual] = usualRange(healthy.flat().length > 0 ? healthy : lines.map((line) => before(line)));
+  const worst = onsets.some((onset) => onset !== undefined) ? usual + (usual - best) / 4 : usual;
+  return better === "lower" ? [best, worst] : [-worst, -best];
 }
 
 /** A y range that holds each curve's start and all its values but those far above the rest. */
@@ -99,10 +163,10 @@ function usualRange(curves: number[][]): [number, number] {
   );
 }
 
-export function framingNote(lines: Thinned[], [, top]: [number, number]): string | false {
+export function framingNote(lines: Thinned[], [bottom, top]: [number, number]): string | false {
   return (
-    lines.some(({ y }) => y.some((value) => value !== null && value > top)) &&
-    "Values far above the rest leave the frame; autoscale shows them."
+    lines.some(({ y }) => y.some((value) => value !== null && (value > top || value < bottom))) &&
+    "Values far from the rest leave the frame; autoscale shows them."
   );
 }
 

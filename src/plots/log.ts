@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
+import { metricNamed } from "../core/metric";
 import type { Log } from "../logs/types";
 import { detectDivergence } from "../stats/divergence";
 import { count, figure } from "../stats/words/numbers";
@@ -20,16 +21,19 @@ const AXIS_TITLES: Record<Log["axis"], string> = {
 };
 
 /**
- * Every loss series in one log, to see what a file holds before comparing it.
+ * Every series in one log, to see what a file holds before comparing it.
  * @example show(plotLog(readLog("trainer_state.json")))
  */
 export function plotLog(log: Log): Figure {
-  const title = `The losses in ${basename(log.file)}`;
+  const metrics = log.series.map(({ metric }) => metricNamed(metric));
+  const losses = metrics.every(({ unit }) => unit === "nats");
+  const quantity = losses ? "loss" : "value";
+  const title = `The ${losses ? "losses" : "series"} in ${basename(log.file)}`;
   const lines = thinLines(
     log.series.map((series) => ({ series })),
     POINT_BUDGET,
   );
-  if (lines.length === 0) return emptyFigure(title, "The log has no loss series.", log.notes);
+  if (lines.length === 0) return emptyFigure(title, "The log has no series.", log.notes);
   const data = lines.map(({ series, x, y }, place): Data => {
     const { colour, symbol, dash } = styleAt(place);
     return {
@@ -43,13 +47,17 @@ export function plotLog(log: Log): Figure {
     };
   });
   const described = lines.map(({ series }) => `${series.name} (${count(series.steps.length, "point")})`);
-  const onsets = lines.map(({ series }) =>
-    log.axis === "final" ? undefined : detectDivergence(series)?.onset,
+  const onsets = lines.map(({ series }, at) =>
+    log.axis === "final" || metrics[at]?.better === "higher" ? undefined : detectDivergence(series)?.onset,
   );
   const diverged = lines.flatMap(({ series }, at) =>
     onsets[at] === undefined ? [] : [`${series.name} at ${figure(onsets[at], 9)}`],
   );
-  const range = healthyRange(lines, onsets);
+  const range = healthyRange(
+    lines,
+    onsets,
+    metrics.every(({ better }) => better === "higher") ? "higher" : "lower",
+  );
   return {
     kind: "figure",
     title,
@@ -63,10 +71,10 @@ export function plotLog(log: Log): Figure {
     data,
     layout: layout({
       xaxis: axis(AXIS_TITLES[log.axis]),
-      yaxis: axis("loss, as logged", { range, exponentformat: "e" }),
+      yaxis: axis(`${quantity}, as logged`, { range, exponentformat: "e" }),
     }),
     table: {
-      columns: ["series", log.axis === "final" ? "run" : log.axis, "loss"],
+      columns: ["series", log.axis === "final" ? "run" : log.axis, quantity],
       rows: lines.flatMap(({ series, x, y }) => x.map((step, at) => [series.name, step, y[at] ?? null])),
     },
   };

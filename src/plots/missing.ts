@@ -1,6 +1,7 @@
 import { InputError } from "../core/errors";
 import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
+import { isTrial } from "../core/tasks";
 import { count, list } from "../stats/words/numbers";
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
@@ -33,10 +34,10 @@ export function modelName(model: Extract<Task, { model: unknown }>["model"]): st
 }
 
 function countTasks(tasks: Task[]): string {
-  return count(tasks.length, tasks[0]?.kind === "run" ? "run" : "probe");
+  return count(tasks.length, tasks.some(isTrial) ? "run" : "probe");
 }
 
 function describeTask(task: Task): string {
-  if (task.kind === "run") return `${task.arm} seed ${task.initSeed}`;
+  if (isTrial(task)) return `${task.arm} seed ${task.kind === "run" ? task.initSeed : task.seed}`;
   return task.kind === "probe" ? `${task.variant} on ${modelName(task.model)}` : "the weight-splitting sweep";
 }

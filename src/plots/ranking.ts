@@ -1,10 +1,12 @@
 import type { TextTable } from "../core/figure";
 import type { Results } from "../core/results";
+import { metricOf, workloadOf } from "../core/tasks";
 import { summarizeSavings } from "../stats/savings";
 import { compareStudy } from "../stats/study";
-import type { Comparison, Savings } from "../stats/types";
+import type { Change, Comparison, Savings, Timing } from "../stats/types";
+import { describeMeasure } from "../stats/words/metric";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
-import { comparisonWarnings, describeGap, METRIC_NAMES, NO_CANDIDATE } from "./comparison";
+import { comparisonWarnings, describeGap, NO_CANDIDATE, titled } from "./comparison";
 import { cpuTimesNote, sentences } from "./text";
 
 export interface RankingOptions {
@@ -19,7 +21,9 @@ export interface Ranked {
   gap: number | null;
 }
 
-/** Gaps to different references do not compare, so each reference's candidates are ranked apart, smallest gap first. */
+const ANSWERS: Comparison["answer"][] = ["yes", "undecided", "no"];
+
+/** Gaps to different references do not compare, so each reference's candidates are ranked apart: by answer, then by gap. */
 export function rank(results: Results, { comparisons = compareStudy(results) }: RankingOptions): Ranked[] {
   const savings = summarizeSavings(results);
   const ranked = comparisons.map((comparison) => ({
@@ -29,28 +33,33 @@ export function rank(results: Results, { comparisons = compareStudy(results) }: 
   }));
   const group = ({ comparison }: Ranked) =>
     comparisons.findIndex(({ reference }) => reference === comparison.reference);
+  const answer = ({ comparison }: Ranked) => ANSWERS.indexOf(comparison.answer);
+  const shortfall = ({ comparison, gap }: Ranked) =>
+    gap === null ? Number.MAX_VALUE : comparison.better === "lower" ? gap : -gap;
   return ranked.toSorted(
-    (a, b) => group(a) - group(b) || (a.gap ?? Number.MAX_VALUE) - (b.gap ?? Number.MAX_VALUE),
+    (a, b) => group(a) - group(b) || answer(a) - answer(b) || shortfall(a) - shortfall(b),
   );
 }
 
 /** The warnings of the arms drawn, and one more if their gaps were not measured alike. */
 export function rankingWarnings(ranked: Ranked[]): string[] {
   const drawn = ranked.filter(({ gap }) => gap !== null).map(({ comparison }) => comparison);
-  const bases = drawn.map(
-    ({ metric, step }) => `${METRIC_NAMES[metric]}${step === null ? "" : ` at step ${whole(step)}`}`,
-  );
-  const unlike =
-    new Set(bases).size > 1 ? [`These gaps were not measured alike: ${list(distinct(bases))}.`] : [];
-  return [...unlike, ...attributedWarnings(drawn)];
+  // An arm of another length is read at its own end on purpose.
+  const bases = distinct(drawn.filter(({ step }) => step !== null).map(describeMeasure));
+  const unlike = bases.length > 1 ? [`These gaps were not measured alike: ${list(bases)}.`] : [];
+  return [...unlike, ...attributedWarnings(ranked.filter(({ gap }) => gap !== null))];
 }
 
-/** A warning that holds for some of the comparisons alone starts with their candidates. */
-function attributedWarnings(comparisons: Comparison[]): string[] {
-  return distinct(comparisons.flatMap(comparisonWarnings)).map((warning) => {
-    const concerned = comparisons.filter((comparison) => comparisonWarnings(comparison).includes(warning));
-    const candidates = list(concerned.map(({ candidate }) => candidate));
-    return concerned.length === comparisons.length ? warning : `For ${candidates}: ${warning}`;
+export function warningsOf({ comparison, savings }: Ranked): string[] {
+  return [...comparisonWarnings(comparison), ...(savings?.warnings.map(({ message }) => message) ?? [])];
+}
+
+/** Each warning once. One that holds for some of the comparisons alone starts with their candidates. */
+export function attributedWarnings(ranked: Ranked[]): string[] {
+  return distinct(ranked.flatMap(warningsOf)).map((warning) => {
+    const concerned = ranked.filter((entry) => warningsOf(entry).includes(warning));
+    const candidates = list(concerned.map(({ comparison }) => comparison.candidate));
+    return concerned.length === ranked.length ? warning : `For ${candidates}: ${warning}`;
   });
 }
 
@@ -62,42 +71,68 @@ export function cpuNote(ranked: Ranked[]): string | false {
   return cpuTimesNote(devices);
 }
 
-/** Every candidate in order of its gap, with its verdict, memory and speed beside its reference's. */
+const mebibytes = (bytes: number) => whole(bytes / 2 ** 20);
+
+export type CostKey = {
+  [Key in keyof Savings]: Savings[Key] extends Change | null ? Key : never;
+}[keyof Savings];
+
+/** Each cost's column, and its figure. */
+const COSTS = {
+  bytesPerParameter: ["bytes per parameter", (bytes) => figure(bytes, 4)],
+  stepMs: ["optimizer step (ms)", figure],
+  tokensPerSecond: ["tokens/s", whole],
+  peakBytes: ["peak memory (MiB)", mebibytes],
+  peakGpuBytes: ["peak GPU memory (MiB)", mebibytes],
+  peakHostBytes: ["peak host memory (MiB)", mebibytes],
+  wallSeconds: ["wall time (s)", figure],
+} as const satisfies Record<CostKey, [string, (value: number) => string]>;
+
+/** Every candidate in order of its answer and its gap, with its memory and speed beside its reference's. */
 export function rankingTable(results: Results, options: RankingOptions = {}): TextTable {
   const ranked = rank(results, options);
-  const both = (cost: Savings["bytesPerParameter"] | undefined, format: (value: number) => string) =>
-    cost ? `${format(cost.candidate)} (${format(cost.reference)})` : "not measured";
+  const first = ranked[0]?.comparison ?? metricOf(results.plan);
+  const keys: CostKey[] =
+    workloadOf(results.plan.tasks) === "command"
+      ? (["peakGpuBytes", "peakHostBytes", "wallSeconds"] as const).filter((key) =>
+          ranked.some(({ savings }) => savings?.[key]),
+        )
+      : ["bytesPerParameter", "stepMs", "tokensPerSecond", "peakBytes"];
+  const both = (key: CostKey, cost: Change | Timing | null | undefined) => {
+    if (!cost) return "not measured";
+    const [, format] = COSTS[key];
+    const unclear = "differs" in cost && !cost.differs ? ", no clear change" : "";
+    return `${format(cost.candidate)} (${format(cost.reference)})${unclear}`;
+  };
   const rows = ranked.map(({ comparison, savings, gap }) => [
     comparison.candidate,
     comparison.reference,
+    comparison.answer,
     `${comparison.verdict}${comparison.exploratory ? ", exploratory" : ""}${comparison.provisional ? ", provisional" : ""}`,
     gap === null ? "none" : describeGap(comparison),
-    both(savings?.bytesPerParameter, (bytes) => figure(bytes, 4)),
-    both(savings?.stepMs, figure),
-    both(savings?.tokensPerSecond, whole),
+    ...keys.map((key) => both(key, savings?.[key])),
   ]);
-  const costWarnings = ranked.flatMap(({ savings }) => savings?.warnings.map(({ message }) => message) ?? []);
   return {
     kind: "table",
-    title: "The arms, ranked by their gap",
+    title: "The arms, ranked by their answer and gap",
     caption:
       rows.length === 0
         ? NO_CANDIDATE
         : sentences(
+            `The answer is to "is it no worse?", and the verdict to "does it differ?". A ${first.better} gap is better.`,
             "Arms are ranked among those with the same reference, whose costs are in brackets.",
             "Arms whose intervals overlap may be in either order.",
             cpuNote(ranked),
           ),
-    warnings: [...new Set([...rankingWarnings(ranked), ...costWarnings])],
+    warnings: rankingWarnings(ranked),
     table: {
       columns: [
         "arm",
         "reference",
+        "answer",
         "verdict",
-        "gap (nats)",
-        "bytes per parameter",
-        "optimizer step (ms)",
-        "tokens/s",
+        titled("gap", first),
+        ...keys.map((key) => COSTS[key][0]),
       ],
       rows,
     },

@@ -30,7 +30,7 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
       `The median time of optimizer.step() alone, for ${probedModel(timed[0])} on ${list(devices(timed))}.`,
       cpuTimesNote(devices(timed)),
       timed.some(({ implementation }) => implementation === "flashoptim") &&
-        "flashoptim launches a kernel for each tensor, so its time is largely the host's, which a training loop can hide.",
+        "flashoptim launches a kernel for each tensor, so its time is largely the CPU's, which a training loop can hide.",
       untimed.length > 0 && `With gradient release there is no separate step to time: ${list(untimed)}.`,
       implementationNote(timed),
     ),

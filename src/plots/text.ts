@@ -2,16 +2,18 @@ import { whole } from "../stats/words/numbers";
 
 const LONGEST_LABEL = 28;
 
-/**
- * A user's name as a plotly label. Plotly reads tags, entities, `%{templates}` and `$TeX$` in its
- * strings, so their marks become numeric entities. A long name loses its middle, to fit a phone.
- */
+/** A user's text for plotly, which reads tags, entities, `%{templates}` and `$TeX$`: their marks become entities. */
+export function escapeLabel(text: string): string {
+  return text.replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
+/** A user's name as a plotly label. A long one loses its middle, to fit a phone. */
 export function label(name: string): string {
   const letters = [...name];
   const half = LONGEST_LABEL / 2;
   const short =
     letters.length > LONGEST_LABEL ? [...letters.slice(0, half - 1), "…", ...letters.slice(-half)] : letters;
-  return short.join("").replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+  return escapeLabel(short.join(""));
 }
 
 /** "step 23", or "steps 23 to 480". */

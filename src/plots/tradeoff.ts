@@ -1,36 +1,60 @@
 import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
-import type { Change, Savings } from "../stats/types";
+import type { Change, Timing } from "../stats/types";
 import { distinct, list } from "../stats/words/numbers";
 import { armStyle, markerOnBar } from "./colours";
-import { BARS_NOTE, intervalTraces, marginTrace, NO_CANDIDATE, ZERO_LINE } from "./comparison";
+import { BARS_NOTE, gapAxisTitle, intervalTraces, marginTrace, NO_CANDIDATE, ZERO_LINE } from "./comparison";
+import { isSame } from "./costs";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
-import { cpuNote, type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
+import { type CostKey, cpuNote, type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
 import { label, sentences } from "./text";
 
 export interface TradeoffOptions extends RankingOptions {
   /**
-   * The cost on the x axis: `"bytes"` per parameter, the optimizer's `"stepTime"` from the probes,
-   * or whole training steps' `"throughput"`. Default: `"bytes"`.
+   * The cost on the x axis: `"bytes"` per parameter, the optimizer's `"stepTime"` from the probes, or whole training
+   * steps' `"throughput"`. `"memory"` is the bytes where the arms differ in them, else the peak, and `"speed"` is the
+   * throughput, or a command's wall time. Default: `"memory"`.
    */
-  against?: "bytes" | "stepTime" | "throughput";
+  against?: keyof typeof CHOICES;
 }
 
-const COSTS = {
-  bytes: { key: "bytesPerParameter", name: "memory", unit: "bytes per parameter", best: "left" },
-  stepTime: { key: "stepMs", name: "optimizer step time", unit: "optimizer step (ms)", best: "left" },
-  throughput: { key: "tokensPerSecond", name: "training speed", unit: "tokens per second", best: "right" },
-} as const satisfies Record<string, { key: keyof Savings; name: string; unit: string; best: string }>;
+const CHOICES = {
+  bytes: ["bytesPerParameter"],
+  stepTime: ["stepMs"],
+  throughput: ["tokensPerSecond"],
+  memory: ["bytesPerParameter", "peakBytes", "peakGpuBytes", "peakHostBytes"],
+  speed: ["tokensPerSecond", "wallSeconds"],
+} as const;
+
+const MIB = 2 ** 20;
+
+const AXES: Record<CostKey, { name: string; unit: string; per?: number }> = {
+  bytesPerParameter: { name: "memory", unit: "bytes per parameter" },
+  peakBytes: { name: "peak memory", unit: "peak memory (MiB)", per: MIB },
+  peakGpuBytes: { name: "peak GPU memory", unit: "peak GPU memory (MiB)", per: MIB },
+  peakHostBytes: { name: "peak host memory", unit: "peak host memory (MiB)", per: MIB },
+  stepMs: { name: "optimizer step time", unit: "optimizer step (ms)" },
+  tokensPerSecond: { name: "training speed", unit: "tokens per second" },
+  wallSeconds: { name: "wall time", unit: "wall time (s)" },
+};
+
+export function chooseCost(ranked: Ranked[], against: keyof typeof CHOICES): CostKey {
+  const keys: readonly [CostKey, ...CostKey[]] = CHOICES[against];
+  const costs = (key: CostKey) => ranked.flatMap(({ savings }) => savings?.[key] ?? []);
+  const tells = (key: CostKey) => costs(key).some((cost) => key !== "bytesPerParameter" || !isSame(cost));
+  return keys.find(tells) ?? keys[0];
+}
 
 /**
  * What each arm costs in quality against what it saves: its gap with intervals, over memory or time.
  * @example show(plotTradeoff(results, { against: "stepTime" }))
  */
 export function plotTradeoff(results: Results, options: TradeoffOptions = {}): Figure {
-  const { key, name, unit, best } = COSTS[options.against ?? "bytes"];
-  const title = `The gap against ${name}`;
   const all = rank(results, options);
+  const key = chooseCost(all, options.against ?? "memory");
+  const { name, unit } = AXES[key];
+  const title = `The gap against ${name}`;
   // A reference lies at zero, so an arm that is judged against another candidate has no true place here.
   const chained = all.filter(({ comparison }) =>
     results.plan.arms.some(({ name, reference }) => name === comparison.reference && reference !== null),
@@ -49,27 +73,29 @@ export function plotTradeoff(results: Results, options: TradeoffOptions = {}): F
 
   const points = toPoints(drawn, key);
   const span = paddedRange([0, ...points.map(({ cost }) => cost)], 0.08);
-  const { margin } = drawn[0].comparison;
+  const first = drawn[0].comparison;
+  const { margin } = first;
   const framed = [
     margin,
     -margin,
     ...points.flatMap(({ gap, intervals }) => [gap, ...(intervals.ci95 ?? [])]),
   ];
   const places = dodge(points, span[1] - span[0]);
-  const costWarnings = drawn.flatMap(({ savings }) => savings?.warnings.map(({ message }) => message) ?? []);
+  const unclear = drawn.filter(({ savings }) => (savings?.[key] as Timing | undefined)?.differs === false);
   return {
     kind: "figure",
     title,
     caption: sentences(
-      `Each arm's final gap to its reference, which lies at zero. Lower and further ${best} is better.`,
+      `Each arm's final gap to its reference, which lies at zero. ${first.better === "lower" ? "Lower" : "Higher"} and further ${key === "tokensPerSecond" ? "right" : "left"} is better.`,
       distinct(drawn.map(({ comparison }) => comparison.reference)).length > 1 &&
         `The references differ: ${drawn.map(({ comparison }) => `${comparison.candidate} − ${comparison.reference}`).join(", ")}.`,
-      key !== "bytesPerParameter" && cpuNote(drawn),
+      (key === "stepMs" || key === "tokensPerSecond") && cpuNote(drawn),
+      unclear.length > 0 && `The runs show no clear change of ${name} for ${names(unclear)}.`,
       drawn.some(({ comparison }) => comparison.ci90) && BARS_NOTE,
       places.some((x, at) => x !== points[at]?.cost) && "Arms of nearly equal cost are drawn slightly apart.",
       leftOut,
     ),
-    warnings: [...new Set([...rankingWarnings(drawn), ...costWarnings])],
+    warnings: rankingWarnings(drawn),
     data: [
       ...points.flatMap((point, at) => pointTraces(results, point, places[at] as number)),
       marginTrace(margin, "y", [0, span[1]]),
@@ -79,7 +105,7 @@ export function plotTradeoff(results: Results, options: TradeoffOptions = {}): F
         range: [0, Math.max(span[1], ...places.map((x) => x * 1.03))],
         exponentformat: "SI",
       }),
-      yaxis: axis("gap in loss (nats)", { range: paddedRange(framed), ...ZERO_LINE }),
+      yaxis: axis(gapAxisTitle(first), { range: paddedRange(framed), ...ZERO_LINE }),
     }),
     table: {
       columns: ["arm", unit, "gap", "ci90_low", "ci90_high", "ci95_low", "ci95_high"],
@@ -102,17 +128,18 @@ interface Point {
 }
 
 /** The drawn candidates, and their references at a gap of zero. */
-function toPoints(drawn: Ranked[], key: "bytesPerParameter" | "stepMs" | "tokensPerSecond"): Point[] {
+function toPoints(drawn: Ranked[], key: CostKey): Point[] {
+  const { per = 1 } = AXES[key];
   const points = new Map<string, Point>();
   for (const { comparison, savings, gap } of drawn) {
     const { candidate, reference } = comparison;
     const cost = savings?.[key] as Change;
     const none = { ci90: null, ci95: null };
     if (!points.has(reference))
-      points.set(reference, { arm: reference, cost: cost.reference, gap: 0, intervals: none });
+      points.set(reference, { arm: reference, cost: cost.reference / per, gap: 0, intervals: none });
     points.set(candidate, {
       arm: candidate,
-      cost: cost.candidate,
+      cost: cost.candidate / per,
       gap: gap as number,
       intervals: comparison,
     });

@@ -2,13 +2,15 @@
 
 import { basename } from "node:path";
 import type { Cell } from "../core/figure";
-import type { RunTask, Shard } from "../core/plan";
+import type { Corpus, RunTask, Shard } from "../core/plan";
 import type { Results } from "../core/results";
+import { corporaOf, metricOf } from "../core/tasks";
 import { renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
-import { distinct } from "../stats/words/numbers";
-import { modelName } from "./answer";
+import { describeArm } from "../stats/words/arms";
+import { metricLabel, withUnit } from "../stats/words/metric";
+import { count, distinct, list } from "../stats/words/numbers";
 import type { Section } from "./page";
 
 /** A table of the distinct rows, each with the number of times that it came. */
@@ -45,32 +47,34 @@ function environment({ runs, probes, splitError }: Results): Content[] {
     engine,
     notes.join(" ") || null,
   ]);
+  const commands = runs.flatMap(({ arm, command }) =>
+    command
+      ? [[arm, command.environment.device, command.environment.gpus, command.notes.join(" ") || null]]
+      : [],
+  );
   return [
     tally(["device", "Python", "torch", "CUDA", "packages"], "runs and probes", machines),
     tally(["arm", "implementation", "engine", "notes"], "runs", ways),
+    tally(["arm", "device", "GPUs", "notes"], "runs", commands),
   ];
 }
 
-function corpus({ plan: { corpus } }: Results): Content[] {
-  if (!corpus) return [];
+function corpusTable(corpus: Corpus): Content[] {
   const row = (split: string, { path, tokens, sha256 }: Shard): Cell[] => [
     split,
     basename(path),
     tokens,
     sha256,
   ];
-  const rows = [...corpus.train.map((shard) => row("training", shard)), row("held-out", corpus.val)];
+  const rows = [...corpus.train.map((shard) => row("training", shard)), row("validation", corpus.val)];
   const table = renderTable({ columns: ["split", "shard", "tokens", "SHA-256"], rows });
-  return [
-    html`<p>${corpus.description}</p>`,
-    rows.length > 6 ? html`<details><summary>${rows.length} shards</summary>${table}</details>` : table,
-  ];
+  return [html`<p>${corpus.description}</p>`, table];
 }
 
 /** One row a setting. Where arms differ, each value is given with its arms. */
 function recipeRows(tasks: RunTask[]): Cell[][] {
   const settingsOf = (task: RunTask): Record<string, unknown> => ({
-    model: modelName(task.model),
+    model: typeof task.model === "string" ? task.model : `${task.model.factory} in ${task.model.file}`,
     ...task.recipe,
     timeBudgetS: task.timeBudgetS ?? "none",
   });
@@ -85,25 +89,51 @@ function recipeRows(tasks: RunTask[]): Cell[][] {
 }
 
 function settings({ plan }: Results): Content[] {
-  const tasks = plan.tasks.filter((task) => task.kind === "run");
-  if (tasks.length === 0) return [];
+  const trials = plan.tasks.filter((task) => task.kind === "run" || task.kind === "command");
+  if (trials.length === 0) return [];
   const arms = plan.arms.map(({ name, reference }): Cell[] => {
-    const own = tasks.filter((task) => task.arm === name);
-    const seeds = own.filter((task) => task.role === "seed").map((task) => task.initSeed);
-    return [name, reference, pairs(own[0]?.optimizer ?? {}, ": "), seeds.join(", ")];
+    const own = trials.filter((task) => task.arm === name && task.role === "seed");
+    const [first] = own;
+    const seeds = own.map((task) => (task.kind === "run" ? task.initSeed : task.seed));
+    const setup = first?.kind === "run" ? pairs(first.optimizer, ": ") : (first?.command.join(" ") ?? null);
+    return [name, reference, describeArm(plan, name), setup, seeds.join(", ")];
   });
-  const budget = plan.jobBudget ? [["jobBudget", pairs(plan.jobBudget, ": ")]] : [];
-  const rows = [["margin", `${plan.margin} nats`], ...recipeRows(tasks), ...budget];
+  const runs = trials.filter((task) => task.kind === "run");
+  const metric = metricOf(plan);
+  const rows = [
+    ["metric", `${metricLabel(metric.name)}; ${metric.better} is better`],
+    ["margin", withUnit(plan.margin, metric)],
+    ...recipeRows(runs),
+    ...(plan.jobBudget ? [["jobBudget", pairs(plan.jobBudget, ": ")]] : []),
+  ];
+  const setup = runs.length > 0 ? "optimizer" : "command of its first seed";
   return [
-    renderTable({ columns: ["arm", "judged against", "optimizer", "seeds"], rows: arms }),
+    renderTable({ columns: ["arm", "judged against", "is", setup, "seeds"], rows: arms }),
     renderTable({ columns: ["setting", "value"], rows }),
   ];
+}
+
+function describeOrigin({ runs, probes }: Results): string {
+  const own = [...runs.flatMap(({ record }) => record ?? []), ...probes].map(
+    ({ environment }) => environment,
+  );
+  const devices = distinct(
+    [...own, ...runs.flatMap(({ command }) => command?.environment ?? [])].map(({ device }) =>
+      device === "cpu" ? "a CPU" : device,
+    ),
+  );
+  const work = [
+    count(runs.length, "run"),
+    ...(probes.length > 0 ? [count(probes.length, "memory probe")] : []),
+  ];
+  const torch = own.length > 0 ? `, with torch ${list(distinct(own.map(({ torch }) => torch)))}` : "";
+  return `They come from ${list(work)}${devices.length > 0 ? ` on ${list(devices)}` : ""}${torch}.`;
 }
 
 export function appendixSection(results: Results): Section[] {
   const parts = [
     { id: "environment", title: "Environment", content: environment(results) },
-    { id: "corpus", title: "Corpus", content: corpus(results) },
+    { id: "corpus", title: "Corpus", content: corporaOf(results.plan).flatMap(corpusTable) },
     { id: "settings", title: "Settings", content: settings(results) },
     {
       id: "source",
@@ -113,13 +143,16 @@ export function appendixSection(results: Results): Section[] {
   ].filter(({ content }) => content.some(Boolean));
   if (parts.length === 0) return [];
   const title = "How the results were made";
-  const body = parts.map(({ id, title, content }) => html`<h3 id="${id}">${title}</h3>${content}`);
+  const body = parts.map(
+    ({ id, title, content }) =>
+      html`<details class="part"><summary><h3 id="${id}">${title}</h3></summary>${content}</details>`,
+  );
   return [
     {
       id: "method",
       title,
       children: parts,
-      body: html`<section id="method"><h2>${title}</h2>${body}</section>`,
+      body: html`<section id="method"><h2>${title}</h2><p class="finding">${describeOrigin(results)}</p>${body}</section>`,
     },
   ];
 }

@@ -4,6 +4,7 @@ import { isBlank, renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { html } from "../html/template";
 import { renderVerdict } from "../html/verdict";
+import { comparisonWarnings, titled, valueName } from "../plots/comparison";
 import { plotCurves } from "../plots/curves";
 import { plotFinalGaps } from "../plots/final-gaps";
 import { plotGap } from "../plots/gap";
@@ -11,11 +12,11 @@ import type { Comparison } from "../stats/types";
 import { renderPage } from "./page";
 
 function figures(candidate: Comparison, results: Results): Figure[] {
-  // Lone held-out losses, each at its own step, invite the very comparison that the verdict avoids.
-  const hasHeldOutCurves = results.runs.some((run) => run.val.steps.length > 1);
+  // Lone validation values, each at its own step, invite the very comparison that the verdict avoids.
+  const hasValidationCurves = results.runs.some((run) => run.val.steps.length > 1);
   const curves = [plotCurves(results, { loss: "train" })];
-  if (hasHeldOutCurves) curves.push(plotCurves(results, { loss: "val" }));
-  if (candidate.metric === "val_loss") curves.reverse();
+  if (hasValidationCurves) curves.push(plotCurves(results, { loss: "val" }));
+  if (candidate.series === "val") curves.reverse();
   return [plotGap(results, { candidate }), plotFinalGaps(results, { candidate }), ...curves];
 }
 
@@ -39,11 +40,16 @@ export function comparisonPage({
   results: Results;
 }): string {
   const runs = renderTable({
-    columns: ["arm", "run", "loss compared (nats)", "diverged"],
+    columns: ["arm", "run", titled(valueName(comparison), comparison), "diverged"],
     rows: runRows(comparison),
   });
+  const given = comparisonWarnings(comparison);
   const body = html`${renderVerdict(comparison)}
     ${figures(comparison, results)
+      .map((figure) => ({
+        ...figure,
+        warnings: figure.warnings.filter((warning) => !given.includes(warning)),
+      }))
       .filter((figure) => !isBlank(figure))
       .map(renderBlock)}
     <h2>The runs</h2>${runs}`;

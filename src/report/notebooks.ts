@@ -1,25 +1,28 @@
 /** Executed notebooks as sections of the report. */
 
-import MarkdownIt from "markdown-it";
-import { isBlank } from "../html/blocks";
-import { type Content, Html, html } from "../html/template";
+import { type Block, isBlank } from "../html/blocks";
+import { type Content, html } from "../html/template";
 import type { ExecutedCell, ExecutedNotebook, Output } from "../notebook/execute";
 import { renderCodeCell } from "./cells";
 import type { Heading, Section } from "./page";
+import { renderProse } from "./prose";
 
-const markdown = new MarkdownIt();
+const isShown = ({ tags, failed }: ExecutedCell): boolean => failed || !tags.includes("remove-cell");
 
 function saysSomething(output: Output): boolean {
   return output.kind === "shown" ? !output.blocks.every(isBlank) : output.kind !== "stderr";
 }
 
-function hasContent(cells: ExecutedCell[]): boolean {
-  return cells.some(({ failed, hidden, outputs }) => failed || (!hidden && outputs.some(saysSomething)));
-}
-
 /** True when cells called `show`, and had nothing for it. Prose alone, or a set-up cell, is not that. */
 function cameUpEmpty(cells: ExecutedCell[]): boolean {
-  return !hasContent(cells) && cells.some(({ outputs }) => outputs.some(({ kind }) => kind === "shown"));
+  const hasContent = cells.some((cell) => cell.failed || (isShown(cell) && cell.outputs.some(saysSomething)));
+  return !hasContent && cells.some(({ outputs }) => outputs.some(({ kind }) => kind === "shown"));
+}
+
+/** The study did not set out to answer the notebook's question. */
+function hasNoAnswer(cells: ExecutedCell[]): boolean {
+  const answers = cells.filter(({ tags, failed }) => failed || tags.includes("answer"));
+  return cameUpEmpty(answers) || cameUpEmpty(cells);
 }
 
 /** The cells before the first `##` heading, then those from each such heading on. */
@@ -32,25 +35,23 @@ function splitAtHeadings(cells: ExecutedCell[]): ExecutedCell[][] {
   return parts;
 }
 
-/** The page has the one `h1`, so each heading moves down a level. `name` gives a heading its id. */
-function renderProse(source: string, name: (level: number, title: string) => string): Html {
-  const tokens = markdown.parse(source, {});
-  for (const [i, token] of tokens.entries()) {
-    if (!token.type.startsWith("heading_")) continue;
-    const level = Number(token.tag.slice(1));
-    token.tag = `h${Math.min(level + 1, 6)}`;
-    if (token.nesting !== 1) continue;
-    const title = (tokens[i + 1]?.children ?? []).map(({ content }) => content).join("");
-    token.attrSet("id", name(level, title));
-  }
-  return new Html(markdown.renderer.render(tokens, markdown.options, {}));
+/** The cell without the warnings that the page has `given`, to which it adds its own. A ranking puts its arms before one. */
+function withNewWarnings(cell: ExecutedCell, given: Set<string>): ExecutedCell {
+  const isNew = (warning: string) =>
+    !given.has(warning) && ![...given].some((old) => warning.endsWith(`: ${old}`));
+  const trim = (block: Block): Block => {
+    if (!("warnings" in block)) return block;
+    const warnings = block.warnings.filter(isNew);
+    for (const warning of warnings) given.add(warning);
+    return { ...block, warnings };
+  };
+  const outputs = cell.outputs.map((output) =>
+    output.kind === "shown" ? { ...output, blocks: output.blocks.map(trim) } : output,
+  );
+  return isShown(cell) ? { ...cell, outputs } : cell;
 }
 
-/** Null for a notebook that has nothing to say about this study. */
-export function notebookSection(notebook: ExecutedNotebook, index: number): Section | null {
-  if (cameUpEmpty(notebook.cells)) return null;
-  const id = `notebook-${index + 1}`;
-  const [opening = [], ...parts] = splitAtHeadings(notebook.cells);
+function notebookSection({ name, cells }: ExecutedNotebook, id: string, folder: string): Section {
   const children: Heading[] = [];
   let title: string | undefined;
   let headings = 0;
@@ -60,10 +61,42 @@ export function notebookSection(notebook: ExecutedNotebook, index: number): Sect
     else if (level <= 2) children.push({ id: headingId, title: text });
     return headingId;
   };
-  const cells: Content = [opening, ...parts.filter((part) => !cameUpEmpty(part))]
-    .flat()
-    .filter(({ hidden, failed }) => failed || !hidden)
-    .map((cell) => (cell.kind === "markdown" ? renderProse(cell.source, nameHeading) : renderCodeCell(cell)));
-  const body = html`<section id="${id}">${title === undefined && html`<h2>${notebook.name}</h2>`}${cells}</section>`;
-  return { id, title: title ?? notebook.name, children, body };
+  const prose = (source: string, { attachments }: ExecutedCell) =>
+    renderProse(source, { folder, attachments, name: nameHeading });
+  const renderCell = (cell: ExecutedCell) =>
+    cell.kind === "markdown" ? prose(cell.source, cell) : renderCodeCell(cell, folder);
+  const renderPart = (part: ExecutedCell[], place: number): Content => {
+    const [first, ...rest] = part.filter(isShown);
+    if (!first || (place > 0 && cameUpEmpty(part))) return null;
+    const folded =
+      place > 0 &&
+      first.kind === "markdown" &&
+      first.tags.includes("hide-cell") &&
+      !part.some(({ failed }) => failed);
+    if (!folded) return [first, ...rest].map(renderCell);
+    const [heading = "", ...lines] = first.source.trim().split("\n");
+    const warnings = rest
+      .flatMap(({ outputs }) => outputs)
+      .flatMap((output) => (output.kind === "shown" ? output.blocks : []))
+      .flatMap((block) => ("warnings" in block ? block.warnings : []));
+    return html`<details class="part"><summary>${prose(heading, first)}${warnings.length > 0 && html` <span class="ys-note">with a warning</span>`}</summary>
+      ${prose(lines.join("\n"), first)}${rest.map(renderCell)}</details>`;
+  };
+  const parts = splitAtHeadings(cells).map(renderPart);
+  const body = html`<section id="${id}">${title === undefined && html`<h2>${name}</h2>`}${parts}</section>`;
+  return { id, title: title ?? name, children, body };
+}
+
+/** The notebooks that have something to say about this study. `warnings` are those that the page has given above them. */
+export function notebookSections(
+  notebooks: ExecutedNotebook[],
+  folder: string,
+  warnings: string[],
+): Section[] {
+  const given = new Set(warnings);
+  return notebooks.flatMap((notebook, index) => {
+    if (hasNoAnswer(notebook.cells)) return [];
+    const cells = notebook.cells.map((cell) => withNewWarnings(cell, given));
+    return notebookSection({ ...notebook, cells }, `notebook-${index + 1}`, folder);
+  });
 }

@@ -1,5 +1,6 @@
 import { packageVersion } from "../core/paths";
 import { asset, type Content, Html, html, plotlySource } from "../html/template";
+import { mathStyle } from "./prose";
 
 /** An entry of the table of contents. */
 export interface Heading {
@@ -14,7 +15,7 @@ export interface Section extends Heading {
 
 /** The page can fetch nothing, whatever a notebook put in it: opening it tells nobody. */
 const OFFLINE_POLICY =
-  "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:";
+  "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:; font-src data:";
 
 export function renderContents(headings: Heading[]): Html {
   const list = (entries: Heading[]): Content =>
@@ -38,10 +39,10 @@ export function renderPage(title: string, subtitle: string, body: Html): string 
 <meta http-equiv="Content-Security-Policy" content="${OFFLINE_POLICY}">
 <title>${title} · Yardstick</title>
 <link rel="icon" href="data:,">
-<style>${asset("blocks.css")}${asset("page.css")}</style>
+<style>${asset("blocks.css")}${asset("page.css")}${mathStyle(body)}</style>
 </head>
 <body><div class="ys">
-<header id="answer"><p class="product">Yardstick report</p><h1>${title}</h1><p>${subtitle}</p></header>
+<header id="answer"><h1>${title}</h1><p>${subtitle}</p></header>
 <noscript><p class="trouble">The plots need JavaScript: open this file in a browser. All text and data are here.</p></noscript>
 <main>${body}</main>
 <footer class="ys-note">Written by Yardstick ${packageVersion()} on ${new Date().toISOString().slice(0, 10)}.</footer>

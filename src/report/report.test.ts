@@ -14,9 +14,9 @@ const scratch = scratchFolder();
 const ODD_NAME = '=1+1 "</script><img src=x onerror=alert(1)>';
 const NO_PYTHON = { YARDSTICK_PYTHON: join(scratch, "no-python") };
 
-async function reportOn(name: string) {
+async function reportOn(name: string, ...flags: string[]) {
   const out = join(scratch, `${name} out`);
-  const result = await yardstick(["report", join(scratch, name), "--out", out], { env: NO_PYTHON });
+  const result = await yardstick(["report", join(scratch, name), "--out", out, ...flags], { env: NO_PYTHON });
   return { ...result, out, file: join(out, "report.html") };
 }
 
@@ -59,13 +59,42 @@ describe.skipIf(lacks("Chromium", chromium))("that report, in a browser with the
   });
 
   test("gives the answer on its first screen, and folds the code", async () => {
-    const card = opened.page.locator(".ys-lead");
-    expect(await card.locator(".ys-headline").innerText()).toBe(comparisons[0]?.headline);
-    expect(await card.locator("dt").allInnerTexts()).toEqual(["Loss gap", "Seed noise", "Memory", "Speed"]);
-    const facts = await card.locator(".ys-facts").boundingBox();
-    expect((facts?.y ?? Infinity) + (facts?.height ?? 0)).toBeLessThan(800);
+    const { page } = opened;
+    expect(await page.locator(".lead").innerText()).toBe(`Worse: ${ODD_NAME}. Diverged: linear.`);
+    const table = page.locator(".candidates");
+    expect(await table.locator(".ys-badge").allTextContents()).toEqual(["no", "no"]);
+    expect(await table.innerText()).toMatch(
+      /Memory\s+Speed.*ref: fp32 AdamW.*55% less.*1 of 1 diverged \(linear_s0\)/s,
+    );
+    const box = await table.boundingBox();
+    expect((box?.y ?? Infinity) + (box?.height ?? 0)).toBeLessThan(800);
+    expect(await page.locator(".ys-title:visible").first().innerText()).toContain(
+      "the gap against seed noise",
+    );
+    expect(await page.locator(".ys-verdict").count()).toBe(2);
+    expect(await page.locator(".ys-verdict:visible, .ys-table:visible").count()).toBe(0);
     expect(await opened.page.locator("details.code").count()).toBeGreaterThan(4);
     expect(await opened.page.locator("details.code[open]").count()).toBe(0);
+  });
+
+  test("opens each section with a sentence, and gives each warning once", async () => {
+    const { page } = opened;
+    expect(await page.locator("section > h2 + .finding").count()).toBe(await page.locator("section").count());
+    const warnings = await page.locator(".ys-warnings li").allTextContents();
+    expect(warnings.length).toBeGreaterThan(0);
+    expect(warnings).toEqual([...new Set(warnings)]);
+  });
+
+  test.each(["svg", "png"])("saves a figure as %s, named for its title", async (format) => {
+    const { page, problems } = opened;
+    const button = page.locator(`.ys-save button:text("${format.toUpperCase()}")`).first();
+    const [download] = await Promise.all([page.waitForEvent("download"), button.click()]);
+    expect(download.suggestedFilename()).toMatch(new RegExp(`^1-1-script-.*-seed-noise\\.${format}$`));
+    const saved = readFileSync(await download.path(), "latin1");
+    expect(saved).toMatch(
+      format === "svg" ? /class="gtitle".*&#60;\/script&#62;.*against seed noise/ : /^.PNG/,
+    );
+    expect(problems).toEqual([]);
   });
 
   test("links each entry of the contents to a place on the page", async () => {
@@ -77,7 +106,7 @@ describe.skipIf(lacks("Chromium", chromium))("that report, in a browser with the
 
   test("keeps a name as text, on the page and in a download", async () => {
     const { page } = opened;
-    expect(await page.locator(".ys-lead .ys-subject b").first().innerText()).toBe(ODD_NAME);
+    expect(await page.locator(".ys-subject b").first().textContent()).toBe(ODD_NAME);
     expect(await page.locator("img").count()).toBe(0);
     const link = page.locator('a[download^="each-run"]').first();
     const [download] = await Promise.all([page.waitForEvent("download"), link.click()]);
@@ -87,8 +116,9 @@ describe.skipIf(lacks("Chromium", chromium))("that report, in a browser with the
   test("fits a phone", async () => {
     const { page, problems } = await openOffline(browser, report.file, 360);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
-    const status = await page.locator('td[data-column="status"]').first().boundingBox();
-    expect(status && status.x + status.width).toBeLessThan(360);
+    const speed = await page.locator('td[data-column="Speed"]').first().boundingBox();
+    expect(speed && speed.x + speed.width).toBeLessThan(360);
+    expect(await page.evaluate(() => document.documentElement.scrollHeight)).toBeLessThan(15 * 800);
     expect(problems).toEqual([]);
   });
 });
@@ -114,7 +144,7 @@ describe("a study with notebooks of its own", () => {
       notebooks,
       notebookOf("10-broken.ipynb", "# Broken", 'throw new Error("<boom>")', "# Later"),
     );
-    own = await reportOn("own");
+    own = await reportOn("own", "--markdown", join(scratch, "answer.md"));
     page = readFileSync(own.file, "utf8").replace(/<script>.*/s, "");
   });
 
@@ -129,6 +159,12 @@ describe("a study with notebooks of its own", () => {
     expect(own.stdout).toContain("10-broken.ipynb failed: code cell 1: Error: <boom>");
     expect(page).toMatch(/incomplete:<\/b> 1 notebook failed/);
     expect(page).toContain("Error: &#60;boom&#62;");
+  });
+
+  test("writes a table for a pull request, which says that the report is incomplete", () => {
+    expect(readFileSync(join(scratch, "answer.md"), "utf8")).toMatch(
+      /^\| `flash` \| `ref` .*1 notebook failed/ms,
+    );
   });
 
   test("refuses a file that is not a notebook before it runs any", async () => {

@@ -1,22 +1,61 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { FORMAT } from "../core/plan";
+import type { Results } from "../core/results";
 import { loadStudy } from "../design/load";
 import { isRunnable, type Study } from "../design/study";
 import { writeIfChanged, writeInto, writeJson } from "../files/write";
+import { html } from "../html/template";
+import type { ExecutedNotebook } from "../notebook/execute";
+import { notebookFolder } from "../notebook/files";
+import { describeAnswer } from "../plots/comparison";
+import { rank, warningsOf } from "../plots/ranking";
+import { summarizeSavings } from "../stats/savings";
 import { compareStudy } from "../stats/study";
-import type { Comparison } from "../stats/types";
+import type { Comparison, Savings } from "../stats/types";
 import { recordVerdictsSeen } from "../store/history";
+import { describeStudy, renderFirstScreen, studyNotes } from "./answer";
+import { appendixSection } from "./appendix";
+import { notebookSections } from "./notebooks";
+import { renderContents, renderPage } from "./page";
 import { type RerunOptions, rerunNotebooks } from "./rerun";
-import { studyPage } from "./study-page";
-import { findTroubles, summarizeTroubles, type Trouble } from "./troubles";
+import {
+  findTroubles,
+  renderTroubleLine,
+  summarizeTroubles,
+  type Trouble,
+  troubleSections,
+} from "./troubles";
 
 export interface Report {
   file: string;
   comparisons: Comparison[];
+  savings: Savings[];
+  /** Doubts about all of the results. */
+  notes: string[];
   troubles: Trouble[];
   /** A run, a probe or a cell failed. */
   failed: boolean;
+}
+
+/** The answer, then the notebooks from `folder`, then how the results were made and what is missing. */
+export function studyPage(
+  results: Results,
+  comparisons: Comparison[],
+  notebooks: ExecutedNotebook[],
+  folder: string,
+): string {
+  const troubles = findTroubles(results, notebooks);
+  const ranked = rank(results, { comparisons });
+  const sections = [
+    ...notebookSections(notebooks, folder, [...ranked.flatMap(warningsOf), ...studyNotes(results)]),
+    ...appendixSection(results),
+    ...troubleSections(troubles),
+  ];
+  const body = html`${renderTroubleLine(troubles)}${renderFirstScreen(results, comparisons, ranked)}
+    ${renderContents([{ id: "answer", title: "The answer" }, ...sections])}
+    ${sections.map((section) => section.body)}`;
+  return renderPage(`Study “${results.plan.name}”`, describeStudy(results), body);
 }
 
 /** Reruns the study's notebooks, then writes `report.html` and `verdicts.json` to `study.out`. */
@@ -30,27 +69,35 @@ export async function writeReport(study: Study, options: RerunOptions = {}): Pro
 
   const file = join(out, "report.html");
   writeJson(join(out, "verdicts.json"), { format: FORMAT, comparisons });
-  writeIfChanged(file, studyPage(results, comparisons, notebooks));
+  writeIfChanged(file, studyPage(results, comparisons, notebooks, notebookFolder(study)));
   const troubles = findTroubles(results, notebooks);
   return {
     file,
     comparisons,
+    savings: summarizeSavings(results),
+    notes: [
+      ...(troubles.length > 0 ? [`The report is incomplete: ${summarizeTroubles(troubles)}.`] : []),
+      ...studyNotes(results),
+    ],
     troubles,
     failed: cutShort || troubles.some(({ status }) => status === "failed"),
   };
 }
 
-/** For the terminal: each verdict with its warnings, what is missing, and where the report is. */
-export function describeReport({ file, comparisons, troubles }: Report): string {
-  const verdicts = comparisons.flatMap(({ candidate, reference, verdict, headline, warnings }) => [
-    `${candidate} against ${reference}: ${verdict}. ${headline}`,
-    ...warnings.map(({ message }) => `  Warning: ${message}`),
-  ]);
+/** For the terminal: each answer with its warnings, what is missing, and where the report is. */
+export function describeReport({ file, comparisons, troubles, notes }: Report): string {
+  const verdicts = comparisons.flatMap((comparison) => {
+    const { candidate, reference, headline, warnings } = comparison;
+    return [
+      `Is ${candidate} no worse than ${reference}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
+      ...warnings.map(({ message }) => `  Warning: ${message}`),
+    ];
+  });
   const failures = troubles.filter(({ status }) => status === "failed");
   return [
     ...verdicts,
     ...failures.map(({ name, cause }) => `${name} failed: ${cause}`),
-    ...(troubles.length > 0 ? [`The report is incomplete: ${summarizeTroubles(troubles)}.`] : []),
+    ...notes,
     `Report: ${file}`,
   ].join("\n");
 }

@@ -1,7 +1,7 @@
 /** All that failed, was skipped or has not run: a line at the top of the report, and a list at its end. */
 
 import type { Results } from "../core/results";
-import { labelTask } from "../core/tasks";
+import { isTrial, labelTask } from "../core/tasks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
 import type { ExecutedNotebook } from "../notebook/execute";
@@ -32,7 +32,7 @@ function notebookTrouble({ name, cells }: ExecutedNotebook): Trouble[] {
 
 export function findTroubles(results: Results, notebooks: ExecutedNotebook[]): Trouble[] {
   const describe = (task: Results["pending"][number]) =>
-    ({ name: labelTask(task), kind: task.kind === "run" ? "run" : "probe" }) as const;
+    ({ name: labelTask(task), kind: isTrial(task) ? "run" : "probe" }) as const;
   return [
     ...results.failures.map(({ task, status, cause, message }) => ({
       ...describe(task),

@@ -1,10 +1,14 @@
 import { type Command, Option } from "commander";
 import type { OpenOptions } from "../../design/open";
 import type { RerunOptions } from "../../report/rerun";
+import { addGateOptions, applyGate, type GateOptions } from "../gate";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
 import { addStudyOptions } from "../study-options";
 
-async function report(name: string | undefined, flags: OpenOptions & RerunOptions): Promise<void> {
+async function report(
+  name: string | undefined,
+  flags: OpenOptions & RerunOptions & GateOptions,
+): Promise<void> {
   const { openStudy } = await import("../../design/open.js");
   const { describeReport, writeReport } = await import("../../report/report.js");
   const signal = interruptSignal();
@@ -12,6 +16,7 @@ async function report(name: string | undefined, flags: OpenOptions & RerunOption
     const written = await writeReport(openStudy(name, flags), { ...flags, signal });
     console.log(describeReport(written));
     process.exitCode = written.failed ? 1 : 0;
+    await applyGate(flags, written);
   } catch (error) {
     if (!signal.aborted) throw error;
     console.error("Interrupted. Finished runs are kept: run the same command to go on.");
@@ -24,12 +29,15 @@ export function register(program: Command): void {
     .command("report")
     .description("rerun the notebooks, which run what is missing; write report.html and verdicts.json")
     .argument("[study]", "a preset, a study.json or a study folder (default: gpu with CUDA, else cpu)");
-  addStudyOptions(command)
+  addGateOptions(addStudyOptions(command))
     .option("--no-run", "show the results that there are, and run nothing")
     .addOption(
       new Option("--backend <name>", "where to run").choices(["local", "slurm", "hf-jobs"]).default("local"),
     )
     .option("--yes", "hf-jobs: spend without asking")
-    .addHelpText("after", "\nExamples:\n  yardstick report cpu\n  yardstick report my-study --no-run")
+    .addHelpText(
+      "after",
+      "\nExamples:\n  yardstick report cpu\n  yardstick report my-study --no-run\n  yardstick report my-study --require no-worse --markdown answer.md",
+    )
     .action(report);
 }

@@ -1,6 +1,6 @@
-import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../core/paths";
+import { writeIfChanged } from "../../files/write";
 import { plotlySource } from "../../html/template";
 
 export const KERNEL_NAME = "yardstick";
@@ -14,14 +14,13 @@ export const PLOTLY_RESOURCE = `kernelspecs/${KERNEL_NAME}/${PLOTLY_FILE}`;
 /** Makes the kernel known to a Jupyter that has `jupyterPath` in its `JUPYTER_PATH`. */
 export function writeKernelspec(jupyterPath: string): void {
   const folder = join(jupyterPath, "kernels", KERNEL_NAME);
-  mkdirSync(folder, { recursive: true });
   const spec = {
     argv: [process.execPath, KERNEL_SCRIPT, "{connection_file}"],
     display_name: "Yardstick (TypeScript)",
     language: "typescript",
   };
-  writeFileSync(join(folder, "kernel.json"), JSON.stringify(spec, null, 2));
-  writeFileSync(join(folder, PLOTLY_FILE), plotlySource());
+  writeIfChanged(join(folder, "kernel.json"), JSON.stringify(spec, null, 2));
+  writeIfChanged(join(folder, PLOTLY_FILE), plotlySource());
 }
 
 /** A cell with just this text forgets all variables, at far less cost than a new kernel. */

@@ -5,14 +5,15 @@ import type { Notebook } from "../files";
 /** A cell that starts with `#` is markdown. */
 export function notebookOf(name: string, ...sources: string[]): Notebook {
   const kindOf = (source: string) => (source.startsWith("#") ? "markdown" : "code");
-  return { name, cells: sources.map((source) => ({ kind: kindOf(source), source, hidden: false })) };
+  return { name, cells: sources.map((source) => ({ kind: kindOf(source), source, tags: [] })) };
 }
 
 export function writeNotebook(folder: string, { name, cells }: Notebook): void {
-  const stored = cells.map(({ kind, source }, index) => ({
+  const stored = cells.map(({ kind, source, tags, attachments }, index) => ({
     id: `cell-${index}`,
     cell_type: kind,
-    metadata: {},
+    metadata: { tags },
+    attachments,
     source,
     ...(kind === "code" && { execution_count: null, outputs: [] }),
   }));

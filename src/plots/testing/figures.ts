@@ -40,7 +40,7 @@ export function everyFigure(results: Results): (Figure | TextTable)[] {
     plotSplitError(results),
     resnetTable(results),
     rankingTable(results, { comparisons }),
-    ...(["bytes", "stepTime", "throughput"] as const).map((against) =>
+    ...(["bytes", "stepTime", "throughput", "memory", "speed"] as const).map((against) =>
       plotTradeoff(results, { against, comparisons }),
     ),
   ];
@@ -49,6 +49,7 @@ export function everyFigure(results: Results): (Figure | TextTable)[] {
 /** The fields of a trace that tests read; plotly's own type is a union of every kind of trace. */
 export interface Trace {
   name?: string;
+  yaxis?: string;
   x: (number | null)[];
   y: (number | null)[];
   line?: { color?: string };

@@ -23,7 +23,13 @@ export async function openOffline(browser: Browser, file: string, width = 1280):
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  page.on("request", (request) => request.url() !== url && problems.push(`request: ${request.url()}`));
+  page.on(
+    "request",
+    (request) =>
+      request.url() !== url &&
+      !request.url().startsWith("blob:") &&
+      problems.push(`request: ${request.url()}`),
+  );
   await page.goto(url);
   await page.waitForFunction(() => !document.querySelector(".ys-plot:not([data-drawn])"));
   return { page, problems };

@@ -1,0 +1,74 @@
+/** Each notebook's question, answered in a sentence. */
+
+import type { Results } from "../core/results";
+import { workloadOf } from "../core/tasks";
+import { paperFinding } from "../flashoptim/claims";
+import { compandingFinding } from "../flashoptim/companding";
+import { describeGap, runsUsed, valueName } from "../plots/comparison";
+import { memoryCost, speedCost } from "../plots/costs";
+import { modelProbes, probedModel, probeName } from "../plots/probes";
+import { type Ranked, rank } from "../plots/ranking";
+import { chooseCost } from "../plots/tradeoff";
+import { bytesPerParameter, summarizeSavings } from "../stats/savings";
+import { compareStudy } from "../stats/study";
+import { withUnit } from "../stats/words/metric";
+import { count, figure, list } from "../stats/words/numbers";
+
+function quality(results: Results): string | null {
+  if (results.runs.length === 0) return null;
+  const comparisons = compareStudy(results);
+  const first = comparisons.find(({ ci90 }) => ci90) ?? comparisons[0];
+  if (!first)
+    return `There is no candidate to compare, only ${count(results.runs.length, "run")} to look at.`;
+  const { candidate, reference, answer, seedNoise, headline } = first;
+  if (!first.ci90 || seedNoise === null) return headline;
+  const outcome = {
+    yes: "is no worse than",
+    no: "is worse than",
+    undecided: "is not yet shown to be no worse than",
+  }[answer];
+  return `${candidate} ${outcome} ${reference}: over ${runsUsed(first)}, the gap in ${valueName(first)} is ${describeGap(first)}, and seed noise is ${withUnit(figure(seedNoise, 2), first)}.`;
+}
+
+function memory(results: Results): string | null {
+  const { probes } = modelProbes(results, {});
+  if (!probes[0]) return null;
+  const savings = summarizeSavings(results).find(({ peakBytes }) => peakBytes);
+  if (savings) return savings.memory;
+  const sizes = probes.map((probe) => `${figure(bytesPerParameter(probe).total, 4)} for ${probeName(probe)}`);
+  return `On ${probedModel(probes[0])}, the bytes per parameter are ${list(sizes)}.`;
+}
+
+function ranking(results: Results): string | null {
+  const all = rank(results, {});
+  const ranked = all.filter(({ comparison }) => comparison.reference === all[0]?.comparison.reference);
+  // A command's costs have no other section.
+  const fewest = workloadOf(results.plan.tasks) === "command" ? 1 : 2;
+  if (!ranked[0] || ranked.filter(({ gap }) => gap !== null).length < fewest) return null;
+  const { reference } = ranked[0].comparison;
+  const passed = ranked.filter(({ comparison }) => comparison.answer === "yes");
+  const key = chooseCost(ranked, "memory");
+  const size = ({ savings }: Ranked) => savings?.[key]?.change ?? Number.MAX_VALUE;
+  const [best] = passed.toSorted((a, b) => size(a) - size(b));
+  if (!best) return `No arm is shown to be no worse than ${reference}, so none is a safe trade.`;
+  const { candidate } = best.comparison;
+  const costs = Object.entries({
+    memory: memoryCost(best.savings),
+    [best.savings?.wallSeconds ? "time" : "speed"]: speedCost(best.savings),
+  }).flatMap(([name, cost]) => (cost ? `${name}: ${cost.value}` : []));
+  const which =
+    passed.length === 1
+      ? `Only ${candidate} is shown to be no worse than ${reference}`
+      : `Of the ${passed.length} arms shown to be no worse than ${reference}, none ${best.savings?.[key] ? "takes less memory" : "has a better gap"} than ${candidate}`;
+  return `${which}${costs.length > 0 ? ` (${costs.join("; ")})` : ""}.`;
+}
+
+const FINDINGS = { quality, memory, ranking, companding: compandingFinding, paper: paperFinding };
+
+/**
+ * What the study says on one notebook's question, in a sentence; null if it did not set out to test that.
+ * @example show(finding(results, "memory"))
+ */
+export function finding(results: Results, topic: keyof typeof FINDINGS): string | null {
+  return FINDINGS[topic](results);
+}

@@ -1,0 +1,64 @@
+/** What a candidate saves, in a few words: for tiles, the report's first table and Markdown. */
+
+import type { Change, Savings } from "../stats/types";
+import { figure } from "../stats/words/numbers";
+
+export interface Cost {
+  /** `55% less`. */
+  value: string;
+  /** What that is of, and its caveats. */
+  note: string;
+}
+
+/** A step that is timed once, in a probe, must be this many times slower to be worth a caveat. */
+const SLOW_STEP = 1.5;
+
+const wholePercent = (share: number): number => Math.round(100 * Math.abs(share));
+
+export function isSame({ change }: Change): boolean {
+  return wholePercent(change) === 0;
+}
+
+function inWords(cost: Change, down: string, up: string): string {
+  return isSame(cost) ? "the same" : `${wholePercent(cost.change)}% ${cost.change < 0 ? down : up}`;
+}
+
+/** It leads with a figure that changed: a smaller model has the same bytes per parameter, and a lower peak. */
+export function memoryCost(savings: Savings | undefined): Cost | null {
+  const peak = savings?.peakBytes;
+  const measured = (
+    [
+      [savings?.bytesPerParameter, "per parameter"],
+      [peak, peak?.device === "cpu" ? "at the peak on a CPU" : "at the peak"],
+      [savings?.peakGpuBytes, "peak GPU memory"],
+      [savings?.peakHostBytes, "peak host memory"],
+    ] as const
+  ).flatMap(([cost, of]) => (cost ? [{ cost, of, value: inWords(cost, "less", "more") }] : []));
+  // A run on a GPU is limited by the GPU's memory, even where only the host's changed.
+  const lead = (!savings?.peakGpuBytes && measured.find(({ cost }) => !isSame(cost))) || measured[0];
+  if (!lead) return null;
+  const others = measured.filter((other) => other !== lead).map(({ value, of }) => `${value} ${of}`);
+  return { value: lead.value, note: [lead.of, ...others].join("; ") };
+}
+
+/** It claims a change only where the interval over runs supports one. */
+export function speedCost(savings: Savings | undefined): Cost | null {
+  const { tokensPerSecond: rate, wallSeconds, stepMs } = savings ?? {};
+  const timing = rate ?? wallSeconds;
+  if (!timing) return null;
+  const { ci95, differs, device, change } = timing;
+  const ends = ci95?.map((end) => `${end < 0 ? "-" : "+"}${(100 * Math.abs(end)).toFixed(1)}%`);
+  const what = `${rate ? "tokens/s" : "wall time"}${rate && device === "cpu" ? " on a CPU" : ""}`;
+  const slowStep = stepMs && stepMs.device !== "cpu" && stepMs.change + 1 >= SLOW_STEP;
+  const notes = [
+    `${what} (${ends ? `95%: ${ends.join(" to ")}` : "too few runs for an interval"})`,
+    // Past a tenth, a share of the speed is a poor guide to the time: 80% lower takes five times as long.
+    rate && differs && change <= -0.1 && `a token takes ${figure(1 / (1 + change), 2)} times as long`,
+    slowStep && `the optimizer's step alone is ${figure(stepMs.change + 1, 2)} times slower`,
+  ];
+  const [down, up] = rate ? ["lower", "higher"] : ["less", "more"];
+  return {
+    value: differs ? inWords(timing, down, up) : "no clear change",
+    note: notes.filter(Boolean).join("; "),
+  };
+}

@@ -1,0 +1,81 @@
+/** The answers as a short Markdown table, for a pull request. */
+
+import { describeAnswer, gapFigures, runsUsed } from "../plots/comparison";
+import { type Cost, memoryCost, speedCost } from "../plots/costs";
+import { attributedWarnings, type Ranked } from "../plots/ranking";
+import type { Comparison, Savings } from "../stats/types";
+import { describeMeasure, withUnit } from "../stats/words/metric";
+import { count, distinct } from "../stats/words/numbers";
+
+const MOST_WARNINGS = 10;
+
+/** A user's text goes in a code span: backslashes would stop Markdown, but not GitHub's @mentions, #1 and links. */
+function code(text: string): string {
+  const line = text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
+  const longest = (line.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
+  const fence = "`".repeat(longest + 1);
+  const pad = /^[` ]|[` ]$|^$/.test(line) ? " " : "";
+  return fence + pad + line + pad + fence;
+}
+
+/** A table is cut at its pipes before code spans are read. */
+function row(cells: string[]): string {
+  return `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+}
+
+function cells({ comparison, gap }: Ranked): string[] {
+  const [answer, ...marks] = describeAnswer(comparison);
+  const figures = gap === null ? null : gapFigures(comparison);
+  const lost = comparison.runs.candidate.filter((run) => run.divergence).length;
+  return [
+    code(comparison.candidate),
+    code(comparison.reference),
+    [`**${answer}**`, ...marks].join(", "),
+    figures ? `${figures.gap} (${figures.interval ?? "no interval"})` : "none",
+    lost > 0 ? `${lost} of ${comparison.runs.candidate.length} diverged` : runsUsed(comparison),
+  ];
+}
+
+function describeBasis(comparison: Comparison): string {
+  const { better, assumed, margin } = comparison;
+  const direction = `${better} is ${assumed ? "assumed to be " : ""}better`;
+  return `The gap is candidate minus reference in ${code(describeMeasure(comparison))}; ${direction}. The margin is ${code(withUnit(margin, comparison))}.`;
+}
+
+export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[], notes: string[]): string {
+  const entries = comparisons.map((comparison) => ({
+    comparison,
+    savings: allSavings.find(({ candidate }) => candidate === comparison.candidate),
+    gap: comparison.runs.candidate.some((run) => run.divergence) ? null : comparison.gap,
+  }));
+  const costs = Object.entries({ Memory: memoryCost, Speed: speedCost }).filter(([, costOf]) =>
+    entries.some(({ savings }) => costOf(savings)),
+  );
+  const describe = (cost: Cost | null) =>
+    cost ? `${cost.value}<br><sub>${cost.note}</sub>` : "not measured";
+  const columns = [
+    "Candidate",
+    "Reference",
+    "No worse?",
+    "Gap (90% interval)",
+    "Runs",
+    ...costs.map(([name]) => name),
+  ];
+  const rows = entries.map((entry) => [
+    ...cells(entry),
+    ...costs.map(([, costOf]) => describe(costOf(entry.savings))),
+  ]);
+  const warnings = [...notes, ...attributedWarnings(entries)];
+  const more = warnings.length - MOST_WARNINGS;
+  const parts = [
+    rows.length > 0
+      ? [columns, columns.map(() => "---"), ...rows].map(row)
+      : ["There is no comparison, and so no answer."],
+    distinct(comparisons.map(describeBasis)),
+    [
+      ...warnings.slice(0, MOST_WARNINGS).map((warning) => `- Warning: ${code(warning)}`),
+      ...(more > 0 ? [`- And ${count(more, "more warning")}.`] : []),
+    ],
+  ];
+  return `${parts.flatMap((lines) => lines.join("\n") || []).join("\n\n")}\n`;
+}
