@@ -26,8 +26,10 @@ export function renderAnswer(comparison: Comparison): Html {
 }
 
 /** What an undecided study would take. The full sentence is among the details. */
-export function seedsAdvice({ answer, seedsNeeded }: Comparison): string | null {
-  return answer === "undecided" && seedsNeeded !== null ? `needs about ${count(seedsNeeded, "seed")}` : null;
+export function seedsAdvice({ answer, noWorseThanMargin, seedsNeeded }: Comparison): string | null {
+  return answer === "undecided" && !noWorseThanMargin && seedsNeeded !== null
+    ? `needs about ${count(seedsNeeded, "seed")}`
+    : null;
 }
 
 function tile(name: string, fact: Cost | null, lack: string): Html {
@@ -50,7 +52,7 @@ function renderTiles(comparison: Comparison, savings: Savings | undefined): Html
     tile("Memory", memoryCost(savings), "not measured"),
     tile("Speed", speedCost(savings), "not measured on one device"),
   ];
-  return html`<dl class="ys-facts">${tile("Gap", gap, "no runs to compare")}${tile("Seed noise", noise, `needs two healthy runs of ${reference}`)}${costs}</dl>
+  return html`<dl class="ys-facts">${tile("Gap", gap, "see below")}${tile("Seed noise", noise, `needs two healthy runs of ${reference}`)}${costs}</dl>
     ${renderGapScale(comparison)}`;
 }
 

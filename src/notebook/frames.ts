@@ -11,6 +11,7 @@ import type { BytesByDtype } from "../core/records";
 import type { Results, Run } from "../core/results";
 import { workloadOf } from "../core/tasks";
 import { seriesMetric } from "../plots/curves";
+import { markDiverged } from "../stats/study";
 import { distinct } from "../stats/words/numbers";
 
 export type DataFrame = Danfo.DataFrame;
@@ -62,7 +63,8 @@ function metricColumn(plan: Plan): string {
 }
 
 /** One row per run: its arm, seeds, final values, divergence and costs. */
-export function runsFrame({ plan, runs }: Results): DataFrame {
+export function runsFrame(results: Results): DataFrame {
+  const { plan, runs } = markDiverged(results);
   const command = workloadOf(plan.tasks) === "command";
   const seeds: Columns<Run> = command
     ? { seed: ["int32", (run) => run.command?.task.seed] }

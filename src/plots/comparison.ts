@@ -2,6 +2,7 @@
 
 import type { Data } from "plotly.js-dist";
 import { InputError } from "../core/errors";
+import { POINTS } from "../core/metric";
 import type { Results } from "../core/results";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
@@ -46,19 +47,22 @@ export function runsUsed({ paired, nUsed }: Comparison): string {
     : `${count(nUsed.candidate, "run")} against ${nUsed.reference}`;
 }
 
-/** The answer, then what else there is to know of it. "Inconclusive" is about equivalence, and would mislead here. */
-export function describeAnswer({ answer, verdict, provisional, exploratory }: Comparison): string[] {
-  const marks = [
-    verdict !== "inconclusive" && verdict,
-    provisional && "provisional",
-    exploratory && "exploratory",
-  ];
-  return [answer, ...marks.filter((mark) => mark !== false)];
+/** The answer, then what else there is to know of it. A verdict that would seem to gainsay the answer is left out. */
+export function describeAnswer(comparison: Comparison): string[] {
+  const { answer, verdict, noWorseThanMargin } = comparison;
+  const misleads = verdict === "inconclusive" || (answer === "undecided" && noWorseThanMargin);
+  const marks = (["provisional", "exploratory"] as const).filter((mark) => comparison[mark]);
+  return [answer, ...(misleads ? [] : [verdict]), ...marks];
 }
 
 /** An axis's or a column's title: "gap (nats)". */
 export function titled(name: string, { unit }: Pick<Comparison, "unit">): string {
   return unit === null ? name : `${name} (${unit})`;
+}
+
+/** The same for values, which are in percent where their gaps are in percentage points. */
+export function valueTitle(name: string, { unit }: Pick<Comparison, "unit">): string {
+  return titled(name, { unit: unit === POINTS ? "%" : unit });
 }
 
 /** What a comparison's values are, with no step: "validation loss", "time to val_acc 0.9". */

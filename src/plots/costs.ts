@@ -31,10 +31,10 @@ export function memoryCost(savings: Savings | undefined): Cost | null {
       [savings?.bytesPerParameter, "per parameter"],
       [peak, peak?.device === "cpu" ? "at the peak on a CPU" : "at the peak"],
       [savings?.peakGpuBytes, "peak GPU memory"],
-      [savings?.peakHostBytes, "peak host memory"],
+      [savings?.peakHostBytes, "peak CPU memory"],
     ] as const
   ).flatMap(([cost, of]) => (cost ? [{ cost, of, value: inWords(cost, "less", "more") }] : []));
-  // A run on a GPU is limited by the GPU's memory, even where only the host's changed.
+  // A run on a GPU is limited by the GPU's memory, even where only the CPU's changed.
   const lead = (!savings?.peakGpuBytes && measured.find(({ cost }) => !isSame(cost))) || measured[0];
   if (!lead) return null;
   const others = measured.filter((other) => other !== lead).map(({ value, of }) => `${value} ${of}`);

@@ -1,11 +1,12 @@
 import type { Figure } from "../core/figure";
-import { type Metric, VALIDATION_LOSS } from "../core/metric";
+import { type Metric, metricWithValues, VALIDATION_LOSS } from "../core/metric";
 import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
 import { isTrial, metricOf, workloadOf } from "../core/tasks";
+import { markDiverged } from "../stats/study";
 import { metricLabel } from "../stats/words/metric";
 import { count, distinct, list, whole } from "../stats/words/numbers";
-import { titled } from "./comparison";
+import { valueTitle } from "./comparison";
 import { axis, emptyFigure, layout, stepAxis } from "./layout";
 import {
   framingNote,
@@ -47,7 +48,7 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
   const { arms } = options;
   checkArms(results, arms ?? []);
   const chosen = (arm: string) => arms?.includes(arm) ?? true;
-  const runs = results.runs.filter((run) => chosen(run.arm));
+  const runs = markDiverged(results).runs.filter((run) => chosen(run.arm));
   const onlyVal = runs.length > 0 && runs.every((run) => run.train.steps.length === 0);
   const loss = options.loss ?? (onlyVal ? "val" : "train");
   const metric = seriesMetric(results.plan, loss);
@@ -93,7 +94,18 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
   );
   const panels = (options.panels ?? loss === "train") && drawn.length > 1 ? drawn : [];
   const xaxis = stepAxis(options.logSteps);
-  const yaxis = axis(escapeLabel(titled(name, metric)), { range, exponentformat: "e" });
+  const yaxis = axis(
+    escapeLabel(
+      valueTitle(
+        name,
+        metricWithValues(
+          metric,
+          curves.map(({ series }) => series.values.at(-1) as number),
+        ),
+      ),
+    ),
+    { range, exponentformat: "e" },
+  );
   const extra = lines.filter(({ run }) => run.role !== "seed").length;
   const marked = runs.filter(
     ({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to,
@@ -102,7 +114,7 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
     kind: "figure",
     title,
     caption: sentences(
-      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; ${metric.better} is better.`,
+      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; ${metric.better} is ${metric.assumed ? "assumed to be " : ""}better.`,
       panels.length === 0 && "Lines that agree hide one another.",
       lines.length < runs.length &&
         `${count(runs.length - lines.length, "run")} left out, with no value in these steps.`,

@@ -15,8 +15,8 @@ import {
   intervalTraces,
   marginTrace,
   NO_CANDIDATE,
-  titled,
   valueName,
+  valueTitle,
   ZERO_LINE,
 } from "./comparison";
 import { axis, compact, emptyFigure, layout, paddedRange, rowAxis } from "./layout";
@@ -129,7 +129,7 @@ function finalValues(results: Results, comparison: Comparison): Figure {
     layout: layout({
       height: 200,
       showlegend: false,
-      xaxis: axis(escapeLabel(titled(valueName(comparison), comparison))),
+      xaxis: axis(escapeLabel(valueTitle(valueName(comparison), comparison))),
       yaxis: rowAxis(sides.map(({ arm }) => arm)),
     }),
     table: {

@@ -3,9 +3,11 @@ import type { Figure, Table } from "../core/figure";
 import type { Results } from "../core/results";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
+import { describeMeasure } from "../stats/words/metric";
 import { whole } from "../stats/words/numbers";
-import { armStyle, GREY, translucent } from "./colours";
+import { armStyle, GREY, markerOnBar, translucent } from "./colours";
 import {
+  BARS_NOTE,
   chooseComparison,
   comparisonWarnings,
   describeGap,
@@ -18,13 +20,14 @@ import {
   ZERO_LINE,
 } from "./comparison";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
-import { sentences } from "./text";
+import { escapeLabel, sentences } from "./text";
 import { thin } from "./thin";
 
 const MOST_STEPS = 200;
 /** Early gaps can be many times the final one, so the steps after this share of the run set the scale. */
 const SETTLED = 0.3;
 
+type Edge = { step: number; low: number; high: number };
 type Span = [number, number];
 
 /**
@@ -39,7 +42,10 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const warnings = comparisonWarnings(comparison);
   const points = thinPoints(gapOverSteps(comparison, results.runs));
   const [first, last] = [points[0], points.at(-1)];
-  if (!first || !last) return emptyFigure(title, `There is no gap over steps to draw. ${comparison.reason}`);
+  if (!first || !last)
+    return comparison.gap === null
+      ? emptyFigure(title, `There is no gap to draw. ${comparison.reason}`)
+      : finalGap(results, comparison, title);
 
   const steps = new Set(points.map((point) => point.step));
   const yardsticks = yardsticksOverSteps(comparison, results.runs)
@@ -63,6 +69,47 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
       yaxis: axis(gapAxisTitle(comparison), { range, ...ZERO_LINE }),
     }),
     table: gapTable(points, yardsticks),
+  };
+}
+
+/** Arms of different lengths, steps to a target and lists of final values have one gap, and no curve of it. */
+function finalGap(results: Results, comparison: Comparison, title: string): Figure {
+  const { candidate, reference, gap, ci90, ci95, margin, seedNoise, better } = comparison;
+  const style = armStyle(results, candidate);
+  const noise = seedNoise === null ? [] : [-1, 1].map((step) => ({ step, low: -seedNoise, high: seedNoise }));
+  const framed = [gap ?? 0, ...(ci95 ?? []), ...[margin, seedNoise ?? 0].flatMap((size) => [size, -size])];
+  return {
+    kind: "figure",
+    title,
+    caption: sentences(
+      `${candidate} minus ${reference} in ${describeMeasure(comparison)}, from ${runsUsed(comparison)}; ${better} is better.`,
+      `The gap is ${describeGap(comparison)}.`,
+      ci90 && BARS_NOTE,
+    ),
+    warnings: comparisonWarnings(comparison),
+    data: [
+      ...(noise.length > 0 ? [noiseBand(noise, "")] : []),
+      marginTrace(margin, "y", [-1, 1]),
+      ...intervalTraces(comparison, style.colour, "y", 0),
+      {
+        type: "scatter",
+        mode: "markers",
+        name: "gap",
+        x: [0],
+        y: [compact(gap)],
+        marker: markerOnBar(style),
+        hovertemplate: "%{y:+.3~g}",
+      },
+    ],
+    layout: layout({
+      height: 340,
+      xaxis: axis(escapeLabel(`${candidate} − ${reference}`), { tickvals: [], range: [-1, 1] }),
+      yaxis: axis(gapAxisTitle(comparison), { range: paddedRange(framed, 0.1), ...ZERO_LINE }),
+    }),
+    table: {
+      columns: ["gap", "ci90_low", "ci90_high", "ci95_low", "ci95_high", "sd_seed"],
+      rows: [[gap, ci90?.[0], ci90?.[1], ci95?.[0], ci95?.[1], seedNoise].map(compact)],
+    },
   };
 }
 
@@ -138,16 +185,7 @@ function yardstickTrace({ kind, label, points }: YardstickCurve, span: [number, 
     points.length === 1 ? span.flatMap((step) => points.map(({ sd }) => ({ step, sd }))) : points;
   if (kind === "seed") {
     const edges = spread.map(({ step, sd }) => ({ step, low: -sd, high: sd }));
-    return {
-      ...band(edges, translucent(GREY, 0.2)),
-      name: "seed noise (±1 SD)",
-      legendrank: 3,
-      mode: "lines",
-      line: { color: translucent(GREY, 0.2), width: 0.5 },
-      hoveron: "points+fills",
-      hoverinfo: "name",
-      hovertemplate: "step %{x:,}: %{y:+.3~g}<extra>seed noise (±1 SD)</extra>",
-    };
+    return noiseBand(edges, "step %{x:,}: ");
   }
   const steps = spread.map(({ step }) => step);
   return {
@@ -161,7 +199,20 @@ function yardstickTrace({ kind, label, points }: YardstickCurve, span: [number, 
   };
 }
 
-function band(edges: { step: number; low: number; high: number }[], fillcolor: string) {
+function noiseBand(edges: Edge[], place: string): Data {
+  return {
+    ...band(edges, translucent(GREY, 0.2)),
+    name: "seed noise (±1 SD)",
+    legendrank: 3,
+    mode: "lines",
+    line: { color: translucent(GREY, 0.2), width: 0.5 },
+    hoveron: "points+fills",
+    hoverinfo: "name",
+    hovertemplate: `${place}%{y:+.3~g}<extra>seed noise (±1 SD)</extra>`,
+  };
+}
+
+function band(edges: Edge[], fillcolor: string) {
   const back = edges.toReversed();
   return {
     type: "scatter",

@@ -1,6 +1,6 @@
 import type { Data, Layout, LayoutAxis } from "plotly.js-dist";
 import type { Cell } from "../core/figure";
-import type { Metric } from "../core/metric";
+import { type Metric, worseSign } from "../core/metric";
 import type { Results, Run } from "../core/results";
 import { distinct } from "../stats/words/numbers";
 import { armStyle, GREY } from "./colours";
@@ -136,7 +136,7 @@ export function healthyRange(
   onsets: (number | undefined)[],
   better: Metric["better"],
 ): [number, number] {
-  const sign = better === "lower" ? 1 : -1;
+  const sign = worseSign({ better });
   const before = ({ x, y }: Thinned, end = Infinity) =>
     y.flatMap((value, place) => (value !== null && (x[place] as number) < end ? sign * value : []));
   const healthy = lines.map((line, place) => before(line, onsets[place]));

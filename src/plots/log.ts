@@ -48,7 +48,7 @@ export function plotLog(log: Log): Figure {
   });
   const described = lines.map(({ series }) => `${series.name} (${count(series.steps.length, "point")})`);
   const onsets = lines.map(({ series }, at) =>
-    log.axis === "final" || metrics[at]?.better === "higher" ? undefined : detectDivergence(series)?.onset,
+    log.axis === "final" ? undefined : detectDivergence(series, metrics[at])?.onset,
   );
   const diverged = lines.flatMap(({ series }, at) =>
     onsets[at] === undefined ? [] : [`${series.name} at ${figure(onsets[at], 9)}`],

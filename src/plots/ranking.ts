@@ -1,4 +1,5 @@
 import type { TextTable } from "../core/figure";
+import { worseSign } from "../core/metric";
 import type { Results } from "../core/results";
 import { metricOf, workloadOf } from "../core/tasks";
 import { summarizeSavings } from "../stats/savings";
@@ -35,7 +36,7 @@ export function rank(results: Results, { comparisons = compareStudy(results) }: 
     comparisons.findIndex(({ reference }) => reference === comparison.reference);
   const answer = ({ comparison }: Ranked) => ANSWERS.indexOf(comparison.answer);
   const shortfall = ({ comparison, gap }: Ranked) =>
-    gap === null ? Number.MAX_VALUE : comparison.better === "lower" ? gap : -gap;
+    gap === null ? Number.MAX_VALUE : worseSign(comparison) * gap;
   return ranked.toSorted(
     (a, b) => group(a) - group(b) || answer(a) - answer(b) || shortfall(a) - shortfall(b),
   );
@@ -84,7 +85,7 @@ const COSTS = {
   tokensPerSecond: ["tokens/s", whole],
   peakBytes: ["peak memory (MiB)", mebibytes],
   peakGpuBytes: ["peak GPU memory (MiB)", mebibytes],
-  peakHostBytes: ["peak host memory (MiB)", mebibytes],
+  peakHostBytes: ["peak CPU memory (MiB)", mebibytes],
   wallSeconds: ["wall time (s)", figure],
 } as const satisfies Record<CostKey, [string, (value: number) => string]>;
 

@@ -33,7 +33,7 @@ const AXES: Record<CostKey, { name: string; unit: string; per?: number }> = {
   bytesPerParameter: { name: "memory", unit: "bytes per parameter" },
   peakBytes: { name: "peak memory", unit: "peak memory (MiB)", per: MIB },
   peakGpuBytes: { name: "peak GPU memory", unit: "peak GPU memory (MiB)", per: MIB },
-  peakHostBytes: { name: "peak host memory", unit: "peak host memory (MiB)", per: MIB },
+  peakHostBytes: { name: "peak CPU memory", unit: "peak CPU memory (MiB)", per: MIB },
   stepMs: { name: "optimizer step time", unit: "optimizer step (ms)" },
   tokensPerSecond: { name: "training speed", unit: "tokens per second" },
   wallSeconds: { name: "wall time", unit: "wall time (s)" },

@@ -68,8 +68,11 @@ function gapCost({ comparison, gap }: Ranked): Cost {
   const lost = runs.filter((run) => run.divergence);
   const figures = gap === null ? null : gapFigures(comparison);
   if (figures)
-    return { value: figures.gap, note: `${figures.interval ?? "no interval"}, ${runsUsed(comparison)}` };
-  if (lost.length === 0) return { value: "–", note: "no runs to compare" };
+    return {
+      value: figures.gap,
+      note: `${figures.interval ?? "no interval"}, ${runsUsed(comparison)}${comparison.ci90 ? "" : `. ${comparison.reason}`}`,
+    };
+  if (lost.length === 0) return { value: "–", note: comparison.reason };
   const onsets = lost.flatMap(({ divergence }) => divergence?.onset ?? []);
   const when = onsets.length > 0 ? `, at ${stepRange(onsets)}` : "";
   const names =

@@ -4,7 +4,7 @@ import { isBlank, renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { html } from "../html/template";
 import { renderVerdict } from "../html/verdict";
-import { comparisonWarnings, titled, valueName } from "../plots/comparison";
+import { comparisonWarnings, valueName, valueTitle } from "../plots/comparison";
 import { plotCurves } from "../plots/curves";
 import { plotFinalGaps } from "../plots/final-gaps";
 import { plotGap } from "../plots/gap";
@@ -40,7 +40,7 @@ export function comparisonPage({
   results: Results;
 }): string {
   const runs = renderTable({
-    columns: ["arm", "run", titled(valueName(comparison), comparison), "diverged"],
+    columns: ["arm", "run", valueTitle(valueName(comparison), comparison), "diverged"],
     rows: runRows(comparison),
   });
   const given = comparisonWarnings(comparison);
