@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -101,15 +102,39 @@ def write_plan(folder, tasks, **settings):
     return folder / "plan.json"
 
 
-def start(plan, *flags):
+def start(plan, *flags, **options):
     command = [sys.executable, "-m", "yardstick", str(plan), *flags]
-    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options
+    )
 
 
 def finish(process):
     with process:
         events = [json.loads(line) for line in process.stdout]
     return process.returncode, events
+
+
+def endings(events):
+    return {event["task"]: event["status"] for event in events if event["event"] == "done"}
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def comes_true(condition):
+    give_up = time.monotonic() + 60
+    while not condition() and time.monotonic() < give_up:
+        time.sleep(0.02)
+    return condition()
+
+
+def all_end(pids):
+    return comes_true(lambda: not any(map(is_running, pids)))
 
 
 def record(folder, name, kind="runs"):

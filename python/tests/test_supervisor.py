@@ -1,18 +1,36 @@
 """`python -m yardstick PLAN`, with real processes."""
 
+import errno
 import json
 import os
+import resource
 import signal
 import socket
-import time
-from argparse import Namespace
+from unittest.mock import Mock
 
 import pytest
-from plans import finish, probe_task, record, run_task, start, user_optimizer, write_plan, write_shard
+from plans import (
+    FLASH,
+    REF,
+    all_end,
+    endings,
+    finish,
+    probe_task,
+    record,
+    run_task,
+    start,
+    user_optimizer,
+    write_plan,
+    write_shard,
+)
 
 from yardstick import __main__ as command
+from yardstick.errors import InputError, describe_failure
+from yardstick.gpu import has_gpu
+from yardstick.records import TaskFiles, replacing
+from yardstick.supervise import training
 from yardstick.supervise.locks import DeviceTurn
-from yardstick.supervise.preflight import Device
+from yardstick.supervise.preflight import Device, choose_devices
 
 FAULTS = {
     "crash": "os.kill(os.getpid(), 9)",
@@ -23,16 +41,11 @@ FAULTS = {
 
 
 def faulty(folder, name, line):
-    code = (
-        f"import os, time, torch\ndef make(model, lr):\n    if os.path.exists({str(folder / 'broken')!r}):\n"
-    )
+    code = "import os, subprocess, time, torch\ndef make(model, lr):\n"
+    code += f"    if os.path.exists({str(folder / 'broken')!r}):\n"
     code += f"        {line}\n    return torch.optim.SGD(model.parameters(), lr=lr)\n"
     (folder / "broken").touch()
     return user_optimizer(folder, f"{name}.py", code)
-
-
-def endings(events):
-    return {event["task"]: event["status"] for event in events if event["event"] == "done"}
 
 
 def test_failures_are_recorded_the_rest_goes_on_and_they_are_tried_again(tmp_path):
@@ -89,41 +102,130 @@ def test_two_commands_do_each_run_once_and_redo_one_whose_curve_was_cut(tmp_path
     assert endings(finish(start(plan))[1]) == {"s2": "ok"}
 
 
-def test_each_gpu_gets_a_worker_of_its_own(tmp_path, monkeypatch):
-    cards = [Device("card", label, 80 << 30) for label in ("2", "5")]
-    monkeypatch.setattr(command, "find_devices", lambda: cards)
+@pytest.mark.skipif(has_gpu(), reason="needs a machine without a GPU")
+def test_each_gpu_gets_a_worker_of_its_own_which_never_falls_to_the_cpu(tmp_path, monkeypatch):
+    gpus = [Device("GPU", label, 80 << 30) for label in ("2", "5")]
+    monkeypatch.setattr(training, "choose_devices", lambda *_: gpus)
     monkeypatch.setattr(command, "listen_for_stop", lambda *_: None)
-    tell = faulty(tmp_path, "a", "print('card', os.environ['CUDA_VISIBLE_DEVICES'])")
-    plan = write_plan(tmp_path, [run_task(f"s{seed}", tell, seed) for seed in range(2)])
     assert (
-        command.run_plan(
-            Namespace(plan=plan, only=None, deadline=None, workers=None, lifeline=False, require_gpu=False)
-        )
-        == 0
+        command.main([str(write_plan(tmp_path, [run_task(f"s{seed}", seed=seed) for seed in range(2)]))]) == 1
     )
-    told = {line for log in tmp_path.glob("runs/*.log") for line in log.read_text().splitlines()}
-    assert {"card 2", "card 5"} <= told
+    told = {record(tmp_path, f"s{seed}")["message"].partition(".")[0] for seed in range(2)}
+    assert told == {"torch can no longer use GPU 2", "torch can no longer use GPU 5"}
 
 
-def is_running(pid):
+def machine(gpus=0, **found):
+    devices = [{"name": "H100", "memory_bytes": 80 << 30, "bf16": True}] * gpus
+    fault = None if gpus else "The driver is too old."
+    return {"devices": devices, "fault": fault, "compiler_fault": None, "rocm": None} | found
+
+
+@pytest.mark.parametrize(
+    ("found", "task", "required", "refusal"),
+    [
+        (None, run_task("a"), True, "none is visible"),
+        (machine(), run_task("a"), True, "too old"),
+        (machine(), run_task("a", model="gpt-30m"), False, "too old"),
+        (machine(1, compiler_fault="No gcc."), run_task("a", FLASH), False, "a cannot run: No gcc"),
+        (machine(1, compiler_fault="No gcc."), probe_task("a", FLASH), False, "a cannot run: No gcc"),
+    ],
+)
+def test_gpu_work_that_cannot_run_is_refused(found, task, required, refusal):
+    with pytest.raises(InputError, match=refusal):
+        choose_devices(found, [task], required)
+
+
+def test_what_can_run_gets_its_devices(monkeypatch, capfd):
+    def labels(found, **task):
+        return [device.visible for device in choose_devices(found, [run_task("a", **task)], False)]
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,1")
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "4,6")
+    assert labels(machine()) == labels(None, model="gpt-30m") == [""]
+    assert labels(machine(2, rocm="7.0")) == ["4", "6"]
+    assert labels(machine(2, compiler_fault="No gcc.")) == ["3", "1"]
+    assert "fall back to eager mode, which is slower: No gcc." in capfd.readouterr().out
+
+
+def test_a_file_system_without_locks_is_refused(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(command, "listen_for_stop", lambda *_: None)
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOSYS, "Function not implemented")))
+    assert command.main([str(write_plan(tmp_path, [run_task("a")]))]) == 2
+    assert "gives no locks" in capfd.readouterr().out
+
+
+def test_a_short_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a.json").write_text("old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
-        with open(f"/proc/{pid}/stat") as file:
-            return file.read().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
+        with pytest.raises(OSError) as caught, replacing(tmp_path / "a.json") as file:
+            file.write(bytes(5000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert describe_failure(caught.value)[0] == "disk-full"
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("csv", "done"),
+    [
+        ("step,x\n0,1\n1,1\n", True),
+        ("step,x\n0,1\n1,1", False),
+        ("step,x\n0,1\n1,1\n2", False),
+        ("step,x\n1,1\n", False),
+    ],
+)
+def test_a_run_is_done_with_exactly_its_rows(csv, done, tmp_path):
+    files = TaskFiles(tmp_path, run_task("a"))
+    files.write_record("ok", {"steps": 2})
+    files.csv.write_text(csv)
+    assert files.is_done() == done
+
+
+LEAKY = """
+import itertools, torch
+steps = itertools.count()
+class Waiting(torch.optim.Adam):
+    def step(self):
+        if next(steps) > 3:
+            super().step()
+def make(model, lr):
+    return Waiting(model.parameters(), lr=lr)
+"""
+
+
+def test_runs_keep_the_plans_order_and_their_numbers_whatever_ran_before(tmp_path):
+    leaky = user_optimizer(tmp_path, "leaky.py", LEAKY)
+    arms = {"ref": REF, "flash": FLASH, "ref2": REF, "flash2": FLASH, "own": leaky, "own2": leaky}
+    plan = write_plan(tmp_path, [run_task(name, optimizer) for name, optimizer in arms.items()])
+    code, events = finish(start(plan, "--workers", "1"))
+    assert (code, list(endings(events))) == (0, list(arms))
+    for name in ("ref", "flash", "own"):
+        assert record(tmp_path, name)["evals"] == record(tmp_path, f"{name}2")["evals"]
+
+
+def test_a_study_that_is_moved_stops_with_the_cause(tmp_path):
+    (tmp_path / "here").mkdir()
+    process = start(write_plan(tmp_path / "here", [run_task("a", steps=10**6)], checkpointEveryS=0))
+    next(line for line in process.stdout if json.loads(line)["event"] == "progress")
+    (tmp_path / "here").rename(tmp_path / "there")
+    code, events = finish(process)
+    assert (code, endings(events)) == (2, {"a": "stopped"}) and "was moved" in events[-1]["message"]
+    assert not (tmp_path / "here").exists()
 
 
 @pytest.mark.parametrize("how", ["lifeline", signal.SIGUSR1, signal.SIGKILL])
 def test_a_stop_leaves_no_worker_and_no_result(how, tmp_path):
-    tell = faulty(tmp_path, "a", f"open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid()))")
+    helper = "subprocess.Popen(['sleep', '999'], start_new_session=True).pid"
+    tell = faulty(
+        tmp_path, "a", f"open({str(tmp_path / 'pids')!r}, 'w').write('%d %d' % (os.getpid(), {helper}))"
+    )
     process = start(write_plan(tmp_path, [run_task("a", tell, steps=10**6)]), "--lifeline")
     next(line for line in process.stdout if json.loads(line)["event"] == "progress")
     process.stdin.close() if how == "lifeline" else os.kill(process.pid, how)
     assert finish(process)[0] == (-9 if how == signal.SIGKILL else 3)
-    worker, give_up = int((tmp_path / "pid").read_text()), time.monotonic() + 30
-    while is_running(worker) and time.monotonic() < give_up:
-        time.sleep(0.05)
-    assert not is_running(worker) and not (tmp_path / "runs/a.json").exists()
+    assert all_end((tmp_path / "pids").read_text().split()) and not (tmp_path / "runs/a.json").exists()
     assert (tmp_path / ".work/checkpoints/a.pt").exists() == (how != signal.SIGKILL)
 
 

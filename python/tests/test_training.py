@@ -147,6 +147,21 @@ def test_an_arm_with_another_batch_and_context_is_scored_on_the_same_targets(sam
     assert run_to_end(run, tmp_path)[0]["eval_tokens"] == 8 * 16
 
 
+def test_skipped_windows_are_followed_by_others_until_the_shard_ends():
+    shard = np.arange(16 * 20 + 1, dtype=np.uint16)
+    later = validation_rows(shard, RECIPE, Windows(15, 16, "shuffle", skip=8))
+    assert torch.equal(later, validation_rows(shard, RECIPE, Windows(20, 16, "shuffle"))[8:])
+
+
+def test_runs_that_differ_in_the_learning_rate_share_a_graph_and_keep_their_numbers(tmp_path, monkeypatch):
+    run, trainer = tiny_run("ref", steps=3, lr=1e-2, weight_decay=0.5), Trainer(CPU)
+    monkeypatch.setattr(PlainEngine, "name", "compiled")
+    monkeypatch.setattr(Trainer, "check_graph", lambda _: None)
+    run_to_end(tiny_run("ref", steps=2), tmp_path, trainer)
+    engine = trainer.engine
+    assert run_to_end(run, tmp_path, trainer)[1] == run_to_end(run, tmp_path)[1] and trainer.engine is engine
+
+
 def test_a_checkpoint_of_another_engine_version_starts_again(tmp_path, monkeypatch):
     run_to_end(tiny_run("ref"), tmp_path, checkpoint=tmp_path / "run.pt", should_stop=lambda: True)
     monkeypatch.setattr(PlainEngine, "numerics", 2)

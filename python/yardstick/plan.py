@@ -12,7 +12,7 @@ from yardstick.errors import InputError
 FORMAT = 1
 NUMERICS = {"pretraining": 1, "command": 1}
 
-TASK_KEYS = "id name kind"
+TASK_KEYS = "id name kind scale variant"
 REWRITE = "Write it again with `yardstick export` or `yardstick run`."
 
 Json = dict[str, Any]
@@ -81,6 +81,7 @@ class Windows:
     rows: int
     context: int
     sampling: str
+    skip: int = 0
 
 
 @dataclass(frozen=True)
@@ -152,10 +153,10 @@ class Settings:
 class Plan:
     """`plan.json`, with paths resolved against its folder. Each part is checked when it is asked for."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, raw: Json | None = None) -> None:
         self.path = path.resolve()
         self.folder = self.path.parent
-        raw = self.raw = _read(self.path)
+        raw = self.raw = raw or _read(self.path)
         self.tasks: list[Json] = raw["tasks"]
         budget = raw.get("jobBudget") and self._fill(JobBudget, raw["jobBudget"])
         others = "format numerics name margin arms corpus corpora tasks pool_environments"

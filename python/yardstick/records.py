@@ -11,8 +11,6 @@ from typing import IO, Any
 
 from yardstick.plan import FORMAT, Json, numerics_of
 
-CSV_HEADER = "step,elapsed_s,loss,lr\n"
-
 
 def to_json(value: Any) -> str:
     """Strict JSON on one line: a non-finite number becomes null."""
@@ -34,7 +32,7 @@ def _partial(path: Path) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once all of it is on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)  # not its parents: a study that was moved must not reappear
     partial = _partial(path)
     try:
         with partial.open("wb") as file:
@@ -50,20 +48,33 @@ class TaskFiles:
     def __init__(self, folder: Path, task: Json) -> None:
         self.task = task
         name = task["name"]
-        results = folder / ("runs" if task["kind"] == "run" else "probes")
+        results = folder / ("runs" if task["kind"] in ("run", "command") else "probes")
         self.record = results / f"{name}.json"
         self.csv = results / f"{name}.csv"
         self.log = results / f"{name}.log"
+        self.kept = results / f"{name}.out"
+        self.out = folder / ".work" / "out" / name
+        self.overlay = folder / ".work" / "overlay" / name
         self.lock = folder / ".work" / "locks" / f"{name}.lock"
         self.checkpoint = folder / ".work" / "checkpoints" / f"{name}.pt"
 
     def is_done(self) -> bool:
+        """The rule of `src/store/store.ts`."""
         try:
             record = json.loads(self.record.read_bytes())
             if record["status"] != "ok" or record["id"] != self.task["id"]:
                 return False
-            return self.task["kind"] != "run" or self.csv.read_bytes().count(b"\n") == record["steps"] + 1
-        except (OSError, ValueError, KeyError, TypeError):
+            if self.task["kind"] == "command":
+                return all((self.kept / name).stat().st_size == size for name, size in record["kept"].items())
+            if self.task["kind"] == "run":
+                csv = self.csv.read_bytes()
+                return (
+                    csv.startswith(b"step,")
+                    and csv.endswith(b"\n")
+                    and csv.count(b"\n") == record["steps"] + 1
+                )
+            return True
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return False
 
     def remove_checkpoint(self) -> None:

@@ -1,24 +1,21 @@
 """A worker process: takes tasks on standard input, one a line, and answers with event lines."""
 
-import ctypes
 import json
 import os
-import queue
 import signal
 import socket
 import sys
-import threading
 import time
 import traceback
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yardstick.errors import describe_failure
+from yardstick.errors import InputError, describe_failure
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
 from yardstick.supervise.child import STOP_SIGNALS
-from yardstick.supervise.events import emit
+from yardstick.supervise.events import PROGRESS_EVERY_S, emit
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.workloads.pretraining.shards import open_shard
 
@@ -26,9 +23,6 @@ if TYPE_CHECKING:
     import torch
 
     from yardstick.train.trainer import Trainer
-
-PROGRESS_EVERY_S = 0.25
-PR_SET_PDEATHSIG = 1
 
 
 class Worker:
@@ -39,18 +33,11 @@ class Worker:
         self.channel = os.dup(1)
         self.stopping = False
         self.trainer: Trainer | None = None
+        self.setup: object = None
         self.reported_at = self.first_step_at = 0.0
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
-        os.register_at_fork(after_in_child=self._let_go)
-
-    def _let_go(self) -> None:
-        """A process that a user's code forks must not hide this one's death, nor outlive it."""
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), self.channel, inheritable=False)
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-        _die_with_parent()
+        os.register_at_fork(after_in_child=_obey_signals)
 
     def serve(self, order: Json) -> None:
         files = TaskFiles(self.plan.folder, order["task"])
@@ -76,15 +63,18 @@ class Worker:
     def _train(self, order: Json, files: TaskFiles) -> Json | None:
         from yardstick.flashoptim.callbacks import diagnostics
         from yardstick.train.loop import Controls, train
-        from yardstick.train.trainer import Trainer
+        from yardstick.train.trainer import Trainer, graph_key, release_gpu
         from yardstick.workloads.pretraining.workload import Pretraining
 
-        self.trainer = self.trainer or Trainer(_device())
+        run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
         listed = self.plan.corpus(files.task)
         assert listed is not None
         *shards, val = (open_shard(shard.path) for shard in [*listed.train, listed.val])
-        run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
-        every = self.plan.raw["checkpointEveryS"]
+        if self.setup != (setup := (graph_key(run), listed.vocab)):
+            self.setup, self.trainer = setup, None
+            release_gpu()
+        self.trainer = self.trainer or Trainer(_device())
+        every = self.plan.settings.checkpoint_every_s
         controls = Controls(
             files.csv, files.checkpoint, every, lambda: self.stopping, self._report, diagnostics
         )
@@ -115,6 +105,12 @@ class Worker:
         emit(event, descriptor=self.channel, **fields)
 
 
+def _obey_signals() -> None:
+    """A process that a user's code forks must end when that code tells it to."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+
+
 def _device() -> "torch.device":
     import torch
 
@@ -122,44 +118,26 @@ def _device() -> "torch.device":
 
     device = default_device()
     if device.type == "cpu":
+        if label := os.environ["CUDA_VISIBLE_DEVICES"]:
+            raise InputError(
+                f"torch can no longer use GPU {label}. Check `nvidia-smi`, then run the study again."
+            )
         torch.set_num_threads(1)  # sums then come out the same on any number of cores
     return device
 
 
 def _send_output_to(log: Path) -> None:
-    log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
 
 
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-def _orders_until_orphaned(supervisor: int) -> "queue.Queue[Json]":
-    """A worker must never outlive its supervisor, holding the GPU."""
-    _die_with_parent()
-    if os.getppid() != supervisor:
-        os._exit(1)
-    orders: queue.Queue[Json] = queue.Queue()
-
-    def read() -> None:
-        with open(os.dup(0), "rb") as lines:
-            for line in lines:
-                orders.put(json.loads(line))
-        os._exit(1)
-
-    threading.Thread(target=read, daemon=True).start()
-    return orders
-
-
 def main() -> None:
-    orders = _orders_until_orphaned(int(sys.argv[2]))
-    worker = Worker(Plan(Path(sys.argv[1])))
-    while True:
-        worker.serve(orders.get())
+    with open(os.dup(0), "rb") as orders, open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)  # a user's code must not read the orders
+        worker = Worker(Plan(Path(sys.argv[1]), json.loads(orders.readline())))
+        for line in orders:
+            worker.serve(json.loads(line))
 
 
 if __name__ == "__main__":

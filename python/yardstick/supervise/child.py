@@ -4,13 +4,15 @@ import json
 import os
 import queue
 import signal
-import subprocess
 import sys
 import threading
+import uuid
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
 
-from yardstick.plan import Json
+from yardstick.plan import Json, Plan
+from yardstick.supervise.process import ProcessTree
 from yardstick.supervise.redaction import is_secret
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
@@ -34,38 +36,34 @@ def child_environment() -> dict[str, str]:
 
 
 class Child:
-    def __init__(self, plan_path: Path, visible_device: str) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "yardstick.worker", str(plan_path), str(os.getpid())],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=child_environment() | {"CUDA_VISIBLE_DEVICES": visible_device},
-            start_new_session=True,  # a terminal's Ctrl-C reaches the supervisor alone
-        )
+    def __init__(self, plan: Plan, visible_device: str) -> None:
+        environment = child_environment() | {"CUDA_VISIBLE_DEVICES": visible_device}
+        if "HIP_VISIBLE_DEVICES" in environment:  # ROCm reads this one first
+            environment["HIP_VISIBLE_DEVICES"] = visible_device
+        command = [sys.executable, "-m", "yardstick.worker", str(plan.path)]
+        self.tree = ProcessTree(command, environment, uuid.uuid4().hex, stdin=PIPE, stdout=PIPE)
         self.messages: queue.Queue[Json | None] = queue.Queue()  # None: the process has ended
         threading.Thread(target=self._listen, daemon=True).start()
+        self.send(plan.raw | {"tasks": []})  # the file may hold a newer plan by now
 
     def _listen(self) -> None:
-        assert self.process.stdout is not None
-        with self.process.stdout as lines:
+        assert self.tree.keeper.stdout is not None
+        with self.tree.keeper.stdout as lines:
             for line in lines:
                 with suppress(ValueError):
                     self.messages.put(json.loads(line))
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(5)  # so that its own exit code is the one reported
         self.messages.put(None)
 
     def send(self, message: Json) -> None:
-        assert self.process.stdin is not None
+        assert self.tree.keeper.stdin is not None
         with suppress(BrokenPipeError):  # its death is noticed by the listener
-            self.process.stdin.write(json.dumps(message).encode() + b"\n")
-            self.process.stdin.flush()
+            self.tree.keeper.stdin.write(json.dumps(message).encode() + b"\n")
+            self.tree.keeper.stdin.flush()
 
     def end(self) -> int:
         """Kills the worker and all that it started. Returns its exit code."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        assert self.process.stdin is not None
+        code = self.tree.end()
+        assert self.tree.keeper.stdin is not None
         with suppress(BrokenPipeError):
-            self.process.stdin.close()
-        return self.process.wait()
+            self.tree.keeper.stdin.close()
+        return code

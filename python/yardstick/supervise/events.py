@@ -7,6 +7,8 @@ from typing import Any
 
 from yardstick.records import to_json
 
+PROGRESS_EVERY_S = 0.25
+
 _lock = threading.Lock()
 
 

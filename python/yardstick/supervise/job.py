@@ -3,7 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO
 
@@ -18,46 +20,72 @@ class Job:
         self.plan = plan
         self.started = time.monotonic()
         self.deadline = math.inf if deadline_s is None else self.started + deadline_s
-        self.interrupted = False
-        self.waiting: list[Json] = []
+        self.interrupted = self.moved = False
+        self.waiting: deque[Json] = deque()
         self.outcomes: dict[str, str] = {}
         self.mutex = threading.Lock()
 
     def seconds_left(self) -> float:
-        return 0.0 if self.interrupted else self.deadline - time.monotonic()
+        self.moved = self.moved or not self.plan.path.exists()
+        return 0.0 if self.interrupted or self.moved else self.deadline - time.monotonic()
 
-    def claim(self, prefer: Callable[[Json], bool]) -> tuple[TaskFiles, IO[bytes]] | None:
-        """The next task with its lock. Waits for those that another command holds; None when all are over."""
+    def work_through(self, tasks: list[Json], lanes: Sequence[Callable[[], None]]) -> None:
+        """Runs the lanes side by side. An error in one stops the others."""
+
+        def work(lane: Callable[[], None]) -> None:
+            try:
+                lane()
+            except BaseException:
+                self.interrupted = True
+                raise
+
+        self.waiting = deque(tasks)
+        with ThreadPoolExecutor(len(lanes)) as threads:
+            list(threads.map(work, lanes))
+
+    def claim(self) -> tuple[TaskFiles, IO[bytes]] | None:
+        """The plan's next task, locked. Waits for those that another process holds; None at the end."""
         while self.waiting and self.seconds_left() > 0:
             with self.mutex:
-                in_order = self.plan.raw["jobBudget"] is not None
-                for task in sorted(self.waiting, key=lambda task: in_order or not prefer(task)):
+                for index, task in enumerate(self.waiting):
                     files = TaskFiles(self.plan.folder, task)
-                    if (lock := try_lock(files.lock)) is None:
-                        continue
-                    self.waiting.remove(task)
-                    if not files.is_done():
-                        return files, lock
-                    lock.close()
-                    self.finish(task, "ok")
-            time.sleep(0.1)
+                    if lock := try_lock(files.lock):
+                        del self.waiting[index]
+                        break
+                else:
+                    lock = None
+            if lock is None:
+                time.sleep(0.1)
+            elif files.is_done():
+                lock.close()
+                self.finish(task, "ok")
+            elif self.time_budget(task) == 0:
+                with lock:
+                    self.record_failure(
+                        files, "no-time", "Too little of the job's time was left to start it."
+                    )
+            else:
+                return files, lock
         return None
 
     def time_budget(self, task: Json) -> float | None:
         """The run's own budget, cut to what the job has left. Zero means that it must be skipped."""
-        own, job = task.get("timeBudgetS"), self.plan.raw["jobBudget"]
-        if job is None or task["kind"] != "run":
+        own, job = task.get("timeBudgetS"), self.plan.settings.job_budget
+        if job is None or task["kind"] not in ("run", "command"):
             return own
-        left = job["totalS"] - (time.monotonic() - self.started) - job["reserveS"]
+        left = job.total_s - (time.monotonic() - self.started) - job.reserve_s
         budget = left if own is None else min(own, left)
-        return budget if budget >= job["minRunS"] and budget > 0 else 0
+        return budget if budget >= job.min_run_s and budget > 0 else 0
 
     def finish(self, task: Json, status: str, message: str | None = None) -> None:
         self.outcomes[task["name"]] = status
+        self.interrupted |= status == "stopped"
         why: Json = {"message": message} if message else {}
         emit("done", task=task["name"], status=status, **why)
 
     def record_failure(self, files: TaskFiles, cause: str, message: str) -> None:
+        if self.seconds_left() <= 0 and self.moved:
+            return self.finish(files.task, "stopped")
         status = "skipped" if cause == "no-time" else "failed"
         with suppress(OSError):  # on a full disk, the event still tells
             files.write_record(status, {"cause": cause, "message": message})

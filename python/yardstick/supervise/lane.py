@@ -3,24 +3,31 @@
 import json
 import math
 import queue
-import signal
 import time
 
-from yardstick.plan import Json
+from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
 from yardstick.supervise.child import STOP_SIGNALS, Child
 from yardstick.supervise.events import emit
 from yardstick.supervise.job import Job
 from yardstick.supervise.preflight import Device
+from yardstick.supervise.process import describe_exit
 
 CHECKPOINT_GRACE_S = 120
-SETUP = ("model", "corpus", "optimizer", "recipe")
 
 
-def _worker_key(task: Json) -> str:
-    """Tasks with the same key can share a worker: an arm's seeds do, probes never."""
-    shared = [task.get(key) for key in SETUP] if task["kind"] == "run" else task["name"]
-    return json.dumps(shared, sort_keys=True)
+def _setup(task: Json) -> str:
+    """The same for the tasks that differ in their seeds alone."""
+    return json.dumps([task.get(key) for key in ("model", "corpus", "optimizer", "recipe")], sort_keys=True)
+
+
+def _worker_key(plan: Plan, task: Json) -> str:
+    """Tasks with the same key can share a worker. Probes and runs of a user's code never do."""
+    if task["kind"] != "run" or (run := plan.run(task)).has_user_code:
+        return task["name"]
+    if run.optimizer.gradient_release:  # its hooks keep their model alive
+        return _setup(task)
+    return json.dumps(task["optimizer"].get("requires", []))  # a library may change torch for good
 
 
 class Lane:
@@ -28,14 +35,14 @@ class Lane:
         self.job, self.device = job, device
         self.child: Child | None = None
         self.key: str | None = None
-        self.last_run_s = 0.0
+        self.last_run_s: dict[str, float] = {}  # by setup
 
     def work(self) -> None:
         try:
-            while claimed := self.job.claim(lambda task: _worker_key(task) == self.key):
+            while claimed := self.job.claim():
                 files, lock = claimed
                 with lock:
-                    if self.last_run_s > self.job.seconds_left() and _worker_key(files.task) == self.key:
+                    if self.last_run_s.get(_setup(files.task), 0) > self.job.seconds_left():
                         return  # it would not end before the deadline
                     self._attempt(files)
         finally:
@@ -47,37 +54,35 @@ class Lane:
 
     def _attempt(self, files: TaskFiles) -> None:
         task, job = files.task, self.job
-        budget = job.time_budget(task)
-        if budget == 0:
-            job.record_failure(files, "no-time", "Too little of the job's time was left to start it.")
-            return
-        if self.child is None or self.key != _worker_key(task) or self.child.process.poll() is not None:
+        for folder in (files.log.parent, files.checkpoint.parent):
+            folder.mkdir(exist_ok=True)
+        key = _worker_key(job.plan, task)
+        if self.child is None or self.key != key or self.child.tree.ended.is_set():
             self._end_child()
-            self.child, self.key = Child(job.plan.path, self.device.visible), _worker_key(task)
+            self.child, self.key = Child(job.plan, self.device.visible), key
         emit("start", task=task["name"])
-        self.child.send({"task": task, "time_budget_s": budget})
+        self.child.send({"task": task, "time_budget_s": job.time_budget(task)})
         ending = self._follow(self.child, files)
         status = "ok" if files.is_done() else ending["status"]
         if task["kind"] != "run" or ending["status"] != "ok":
             self._end_child()
         if status == "ok":
             files.remove_checkpoint()
-            self.last_run_s = ending.get("training_s", 0.0)
+            self.last_run_s[_setup(task)] = ending.get("training_s", 0.0)
         if status == "failed":
             job.record_failure(files, ending["cause"], ending["message"])
         else:
-            job.interrupted |= status == "stopped"
             job.finish(task, status)
 
     def _follow(self, child: Child, files: TaskFiles) -> Json:
         """Passes progress on, and returns how the task ended."""
         task, is_run = files.task, files.task["kind"] == "run"
-        patience = self.job.plan.raw["hangTimeoutS"] if is_run else task["timeoutS"]
+        patience = self.job.plan.settings.hang_timeout_s if is_run else task["timeoutS"]
         heard, give_up, training = time.monotonic(), math.inf, False
         while time.monotonic() < give_up:
             if self.job.seconds_left() <= 0 and give_up == math.inf:
-                child.process.send_signal(signal.SIGTERM)
-                give_up = time.monotonic() + (CHECKPOINT_GRACE_S if training else 0)
+                child.tree.ask_to_stop()
+                give_up = time.monotonic() + (CHECKPOINT_GRACE_S if training and not self.job.moved else 0)
             try:
                 message = child.messages.get(timeout=0.1)
             except queue.Empty:
@@ -104,9 +109,9 @@ class Lane:
         code = self._end_child()
         if self.job.seconds_left() <= 0 or -code in STOP_SIGNALS:
             return {"status": "stopped"}
-        how = f"exited with code {code}" if code >= 0 else f"was killed by {signal.Signals(-code).name}"
-        hint = " The system does that when it runs out of memory." if -code == signal.SIGKILL else ""
-        return _failure("crash", f"The worker {how}.{hint} See {files.log.parent.name}/{files.log.name}.")
+        return _failure(
+            "crash", f"The worker {describe_exit(code)} See {files.log.parent.name}/{files.log.name}."
+        )
 
 
 def _failure(cause: str, message: str) -> Json:

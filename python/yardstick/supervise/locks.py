@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from yardstick.errors import InputError
+
 
 def _open(path: Path) -> IO[bytes]:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -16,9 +18,14 @@ def try_lock(path: Path) -> IO[bytes] | None:
     file = _open(path)
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    except OSError as error:
         file.close()
-        return None
+        if isinstance(error, BlockingIOError):
+            return None
+        raise InputError(
+            f"{path.parent} is on a file system that gives no locks (flock: {error.strerror}), so two jobs "
+            "could write one run. Put the study on another file system, or have it mounted with `flock`."
+        ) from error
     return file
 
 

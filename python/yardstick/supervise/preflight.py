@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from yardstick.errors import InputError
+from yardstick.gpu import has_gpu, may_have_gpu
 from yardstick.plan import REWRITE, Json, Plan, Run, Shard, UserSource
 from yardstick.sources import read_source
 from yardstick.supervise.child import child_environment
+from yardstick.supervise.events import emit
 from yardstick.workloads.pretraining.shards import GPT2_VOCAB, check_shard
 
 
@@ -48,11 +50,10 @@ def check_inputs(plan: Plan, tasks: list[Json]) -> None:
         list(threads.map(lambda shard: check_shard(shard.path, *demands[shard], shard.sha256), demands))
 
 
-def find_devices() -> list[Device]:
-    """Asks torch, in another process, unless there is plainly no GPU."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible == "" or not any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg"))):
-        return [Device("cpu", "")]
+def ask_torch() -> Json | None:
+    """What `yardstick.info` finds, in another process. None where there is plainly no GPU."""
+    if not may_have_gpu():
+        return None
     command = [sys.executable, "-m", "yardstick.info"]
     asked = subprocess.run(command, capture_output=True, text=True, env=child_environment(), check=False)
     if asked.returncode != 0:
@@ -60,12 +61,44 @@ def find_devices() -> list[Device]:
         raise InputError(
             f"{sys.executable} cannot start torch ({cause}). Install requirements/base.txt into it."
         )
-    cards = json.loads(asked.stdout.splitlines()[-1])["devices"]
-    labels = visible.split(",") if visible else [str(index) for index in range(len(cards))]
-    found = [
-        Device(card["name"], label, card["memory_bytes"]) for card, label in zip(cards, labels, strict=False)
+    return json.loads(asked.stdout.splitlines()[-1])
+
+
+def choose_devices(machine: Json | None, tasks: list[Json], require_gpu: bool) -> list[Device]:
+    if machine is None or not machine["devices"]:
+        if require_gpu or (machine and any(map(_is_gpu_work, tasks))):
+            none = "This study needs a GPU, and none is visible. Ask for one, or check CUDA_VISIBLE_DEVICES."
+            raise InputError(machine["fault"] if machine and machine["fault"] else none)
+        if machine and machine["fault"] and has_gpu():
+            emit("note", message=f"Training on the CPU. {machine['fault']}")
+        return [Device("cpu", "")]
+    if (fault := machine["compiler_fault"]) and any(gpu["bf16"] for gpu in machine["devices"]):
+        if needy := next(filter(_needs_triton, tasks), None):
+            raise InputError(f"{needy['name']} cannot run: {fault}")
+        emit("note", message=f"Runs will fall back to eager mode, which is slower: {fault}")
+    visible = (machine["rocm"] and os.environ.get("HIP_VISIBLE_DEVICES")) or os.environ.get(
+        "CUDA_VISIBLE_DEVICES"
+    )
+    labels = visible.split(",") if visible else map(str, range(len(machine["devices"])))
+    return [
+        Device(gpu["name"], label, gpu["memory_bytes"])
+        for gpu, label in zip(machine["devices"], labels, strict=False)
     ]
-    return found or [Device("cpu", "")]
+
+
+def _is_gpu_work(task: Json) -> bool:
+    """A user's model may be of any size. It is not refused for AMD's device file, which many laptops have."""
+    if task["kind"] != "run":
+        return False
+    return not task["model"].endswith("-tiny") if isinstance(task["model"], str) else has_gpu()
+
+
+def _needs_triton(task: Json) -> bool:
+    """Such an optimizer's step has no eager form on a GPU."""
+    optimizer = task.get("optimizer", {})
+    package = (optimizer.get("path") or optimizer.get("name", "")).partition(".")[0]
+    ours = optimizer.get("kind") == "flash" or optimizer.get("algorithm") == "lion"
+    return ours or package.startswith(("torchao", "flashoptim"))
 
 
 def cpu_count() -> int:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 from yardstick.plan import Json
-from yardstick.records import CSV_HEADER
 
 Row = tuple[int, float, float, float]  # step, elapsed_s, loss, lr
 
@@ -38,7 +37,7 @@ class CsvWriter:
     def __init__(self, path: Path, rows: list[Row]) -> None:
         path.parent.mkdir(exist_ok=True)
         self.file = path.open("w", newline="")
-        self.file.write(CSV_HEADER)
+        self.file.write("step,elapsed_s,loss,lr\n")
         self.append(rows)
 
     def append(self, rows: list[Row]) -> None:

@@ -29,6 +29,20 @@ def set_determinism(on: bool) -> None:
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
 
+def graph_key(run: Run) -> object:
+    """Runs with the same key can share a captured graph: the optimizer's settings stay outside it."""
+    outside = {
+        "steps": 0,
+        "lr": 0,
+        "warmup": 0,
+        "schedule": "",
+        "decay_share": 0,
+        "weight_decay": 0,
+        "betas": (),
+    }
+    return run.model, replace(run.optimizer, args={}), vars(run.recipe) | outside
+
+
 def release_gpu() -> None:
     """Once a trainer is dropped: nothing of it may add to the next one's peak, or steer its compilation."""
     if torch.cuda.is_initialized():
@@ -67,11 +81,11 @@ class Trainer:
         self.init_digest = digest_weights(initial)
         if run.repeat and recipe.deterministic:
             nudge_weights(initial, run.repeat)
-        if self.captured_for == (run.model, spec, recipe) and not self.needs:
+        if self.captured_for == graph_key(run) and not self.needs:
             self._restart(initial.state_dict())
         else:
             self._set_up(initial, workload)
-            self.captured_for = (run.model, spec, recipe) if self.is_captured else None
+            self.captured_for = graph_key(run) if self.is_captured else None
         self.user_state = UserState.of(self.model, self.optimizer) if run.has_user_code else UserState({})
         self.schedule = replace(recipe, schedule="constant") if self.built.constant_schedule else recipe
         seed_everything(run.init_seed)  # for a user's dropout or stochastic rounding

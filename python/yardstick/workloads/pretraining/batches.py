@@ -37,11 +37,11 @@ class Batches:
 def validation_rows(val: Tokens, recipe: Recipe, windows: Windows | None = None) -> torch.Tensor:
     """The same targets for every run, in rows of its own context. Disjoint windows are never repeated."""
     windows = windows or Windows(recipe.eval_batches * recipe.batch, recipe.context, recipe.sampling)
-    wanted = windows.rows
+    wanted = windows.skip + windows.rows
     if windows.sampling == "shuffle":
         wanted = min(wanted, (len(val) - 1) // windows.context)
     drawing = replace(recipe, context=windows.context, sampling=windows.sampling)
-    rows = Batches([val], drawing, VALIDATION_SEED).rows(wanted)
+    rows = Batches([val], drawing, VALIDATION_SEED).rows(wanted)[windows.skip :]
     return rows.unfold(1, recipe.context + 1, recipe.context).flatten(0, 1).contiguous()
 
 

@@ -1,0 +1,94 @@
+"""Copies the logs and stores that a command left into the study, and nothing else."""
+
+import os
+import re
+from pathlib import Path
+
+from yardstick.records import replacing
+from yardstick.supervise.redaction import Secrets
+
+MAX_JSON_BYTES, MAX_FILE_BYTES, MAX_RUN_BYTES, MAX_FILES = 8 << 20, 32 << 20, 64 << 20, 2000
+
+TEXT = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|txt|log|out)$", re.IGNORECASE)
+BINARY = re.compile(r"tfevents|\.wandb$|\.(db|sqlite3?)(-wal)?$")
+MODEL_FILE = re.compile(r"(tokenizer.*|vocab.*|merges|special_tokens_map|added_tokens|.*\.index)\.(json|txt)")
+CHECKPOINT = re.compile(r"checkpoint|ckpt|weights", re.IGNORECASE)
+TRAINER_STATE = re.compile(r"(.*)checkpoint-(\d+)/trainer_state\.json")
+
+
+def _is_mlflows(out: Path, name: Path) -> bool:
+    """A run's `meta.yaml`, and its files under metrics, params and tags, which have no suffix."""
+    owners = (folder.parent for folder in name.parents if folder.name in ("metrics", "params", "tags"))
+    return name.name == "meta.yaml" or any((out / owner / "meta.yaml").is_file() for owner in owners)
+
+
+def _is_log(out: Path, name: Path) -> bool:
+    if _is_mlflows(out, name) or BINARY.search(name.name) or name.name == "trainer_state.json":
+        return True
+    of_a_model = MODEL_FILE.fullmatch(name.name) or (name.suffix == ".json" and CHECKPOINT.search(str(name)))
+    return bool(TEXT.search(name.name)) and not of_a_model
+
+
+def find_logs(out: Path) -> list[list[Path]]:
+    """The most wanted first. A database and its write-ahead log are one entry: neither is whole alone."""
+    names = [Path(folder, file).relative_to(out) for folder, _, files in os.walk(out) for file in files]
+    logs = {name for name in names if _is_log(out, name) and (out / name).is_file()}
+    # transformers saves its whole history again in each checkpoint.
+    states = sorted(
+        (m[1], int(m[2]), name) for name in logs if (m := TRAINER_STATE.fullmatch(name.as_posix()))
+    )
+    logs -= {name for *_, name in states} - set({parent: name for parent, _, name in states}.values())
+
+    def rank(name: Path) -> tuple[bool, bool, int, Path]:
+        is_store = BINARY.search(name.name) or _is_mlflows(out, name)
+        return name != Path("metrics.jsonl"), not is_store, (out / name).stat().st_size, name
+
+    firsts = sorted((name for name in logs if not name.name.endswith("-wal")), key=rank)
+    return [[name, *({Path(f"{name}-wal")} & logs)] for name in firsts]
+
+
+def keep_logs(out: Path, kept: Path, secrets: Secrets) -> tuple[dict[str, int], list[str]]:
+    """The size of each copy by its path, and notes on logs that were left out."""
+    sizes: dict[str, int] = {}
+    left_out: dict[str, list[str]] = {}
+    for names in find_logs(out):
+        try:
+            contents = _read(out, names, secrets, sizes)
+        except LeftOut as reason:
+            shown = secrets.redact(names[0].as_posix().encode(errors="replace")).decode()
+            left_out.setdefault(str(reason), []).append(shown)
+            continue
+        for name, content in zip(names, contents, strict=True):
+            for folder in reversed(name.parents):
+                (kept / folder).mkdir(exist_ok=True)
+            with replacing(kept / name) as file:
+                file.write(content)
+            sizes[name.as_posix()] = len(content)
+    return sizes, [f"Not kept, as {reason}: {_some(names)}." for reason, names in left_out.items()]
+
+
+class LeftOut(Exception):
+    """The message says why."""
+
+
+def _read(out: Path, names: list[Path], secrets: Secrets, sizes: dict[str, int]) -> list[bytes]:
+    first, size = names[0], sum((out / name).stat().st_size for name in names)
+    limit = MAX_JSON_BYTES if first.suffix == ".json" else MAX_FILE_BYTES
+    if size > limit:
+        raise LeftOut(f"it is over {limit >> 20} MiB")
+    if sum(sizes.values()) + size > MAX_RUN_BYTES or len(sizes) >= MAX_FILES:
+        raise LeftOut(f"a run keeps at most {MAX_RUN_BYTES >> 20} MiB in {MAX_FILES:,} files")
+    if not str(first).isprintable():
+        raise LeftOut("its name is not plain text")
+    try:
+        contents = [(out / name).read_bytes() for name in names]
+    except OSError as error:
+        raise LeftOut(f"it cannot be read ({error.strerror})") from error
+    is_binary = BINARY.search(first.name)
+    if any(map(secrets.occur_in, [os.fsencode(first), *(contents if is_binary else ())])):
+        raise LeftOut("it holds the value of a secret")
+    return contents if is_binary else list(map(secrets.redact, contents))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
