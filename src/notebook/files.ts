@@ -4,6 +4,7 @@ import { z } from "zod";
 import { InputError } from "../core/errors";
 import { packagePath } from "../core/paths";
 import type { Study } from "../design/study";
+import { readJsonIfWhole } from "../files/read";
 import { readText } from "../files/text";
 
 /** A Markdown cell's pasted images: by name, then by MIME type, in base64. */
@@ -31,13 +32,20 @@ const NotebookFile = z.object({
   ),
 });
 
-/** The notebooks' paths in the order of their numbers. */
+const InOtherLanguage = z.object({
+  metadata: z.object({
+    kernelspec: z.object({ language: z.string().refine((name) => !/script$/i.test(name)) }),
+  }),
+});
+
+/** The notebooks' paths in the order of their numbers. A study in a project's root may have Python ones beside it. */
 export function listNotebooks(folder: string): string[] {
   if (!existsSync(folder)) return [];
   return readdirSync(folder)
     .filter((name) => name.endsWith(".ipynb") && !name.startsWith("."))
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
-    .map((name) => join(folder, name));
+    .map((name) => join(folder, name))
+    .filter((file) => !InOtherLanguage.safeParse(readJsonIfWhole(file)).success);
 }
 
 /** The user's own notebooks for a study: those beside its `study.json`, else the copies that `lab` made. */

@@ -144,6 +144,11 @@ describe("a study with notebooks of its own", () => {
       notebooks,
       notebookOf("10-broken.ipynb", "# Broken", 'throw new Error("<boom>")', "# Later"),
     );
+    const python = {
+      metadata: { kernelspec: { language: "python" } },
+      cells: [{ cell_type: "markdown", source: "# Python" }],
+    };
+    writeFileSync(join(notebooks, "1-python.ipynb"), JSON.stringify(python));
     own = await reportOn("own", "--markdown", join(scratch, "answer.md"));
     page = readFileSync(own.file, "utf8").replace(/<script>.*/s, "");
   });
