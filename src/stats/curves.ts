@@ -1,8 +1,10 @@
+import { worseSign } from "../core/metric";
 import type { Run } from "../core/results";
 import { mean, standardDeviation } from "./moments";
+import { sequentialT } from "./sequential";
 import { follow } from "./series";
 import { mapSides } from "./sides";
-import { estimateGap, interval } from "./t-test";
+import { estimateGap, fixedT } from "./t-test";
 import type { Comparison, GapPoint, YardstickCurve } from "./types";
 
 /**
@@ -10,7 +12,7 @@ import type { Comparison, GapPoint, YardstickCurve } from "./types";
  * is the verdict's. `runs` holds the runs that were compared, and may hold others.
  */
 export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
-  const { series, step: end, paired, pairs } = comparison;
+  const { series, step: end, paired, pairs, sequential } = comparison;
   if (series === null || end === null || comparison.gap === null) return [];
   const sides = mapSides(comparison.runs, (outcomes, side) => {
     const healthy = outcomes.filter(({ loss }) => loss !== null);
@@ -25,7 +27,8 @@ export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
     const gaps = paired ? candidate.map((value, index) => value - (reference[index] as number)) : [];
     const estimate = comparison.ci90 && estimateGap(gaps, { reference, candidate });
     if (!estimate) return { step, gap: mean(candidate) - mean(reference), ci90: null, ci95: null };
-    return { step, gap: estimate.gap, ci90: interval(estimate, 0.9), ci95: interval(estimate, 0.95) };
+    const test = sequential ? sequentialT(gaps, sequential.max, worseSign(comparison)) : fixedT(estimate);
+    return { step, gap: estimate.gap, ci90: test.interval(0.9), ci95: test.interval(0.95) };
   });
 }
 

@@ -5,7 +5,7 @@ import { metricNamed, VALIDATION_LOSS } from "../core/metric";
 import { packagePath } from "../core/paths";
 import { findProgram, lacks } from "../testing/needs";
 import { detectDivergence, divergenceOf, hasLearned, scanExcursions } from "./divergence";
-import { seededRandom } from "./testing/random";
+import { seededRandom } from "./random";
 import { points, runOf, seriesOf } from "./testing/runs";
 
 const python = process.env.YARDSTICK_PYTHON ?? findProgram("python3");

@@ -1,4 +1,4 @@
-import { type Metric, POINTS, VALIDATION_LOSS, worseSign } from "../core/metric";
+import { type Metric, metricWithValues, POINTS, VALIDATION_LOSS, worseSign } from "../core/metric";
 import type { Run, Series } from "../core/results";
 import { mean } from "./moments";
 
@@ -30,10 +30,16 @@ export function divergenceOf(
 ): Divergence | null {
   const { divergence, record, train, val } = run;
   if (divergence || record) return divergence ?? until(val, firstNonFinite(val));
-  const overfits = judged.better === "lower";
+  const metric = metricWithValues(judged, [...val.values]);
   return (
-    detectDivergence(train, trained) ?? until(val, firstNonFinite(val) ?? findCollapse(val, judged, overfits))
+    detectDivergence(train, trained) ??
+    until(val, firstNonFinite(val) ?? findCollapse(val, metric, judged.better === "lower"))
   );
+}
+
+/** A run's last value of the metric; null if it diverged or logged none. */
+export function scoreOf(run: Run, metric: Metric): number | null {
+  return divergenceOf(run, metric) ? null : (run.val.values.at(-1) ?? null);
 }
 
 /** Whether a curve ends better than it began, beyond its noise and by 1%. Null when it is too short to say. */

@@ -8,9 +8,10 @@ import { warnOfRuns } from "./guards/runs";
 import { warnOfSample } from "./guards/sample";
 import { finiteOrNull, mean } from "./moments";
 import { seedsNeeded, seedsNeededRange } from "./power";
+import { sequentialT } from "./sequential";
 import { follow, lastCommonStep, lastStep, read, readAll, type SeriesName } from "./series";
 import { bothSides, mapSides, type Side } from "./sides";
-import { type Estimate, estimateGap, interval, pValue } from "./t-test";
+import { estimateGap, fixedT, type Inference } from "./t-test";
 import { raceToTarget } from "./target";
 import type { Doubt, Entry, FinalLoss, Findings, Interval, Measured, Pair, Sides, Verdict } from "./types";
 import { LOSS_NAMES, metricLabel } from "./words/metric";
@@ -31,6 +32,8 @@ export interface Design {
   deliberate?: boolean;
   step?: number;
   target?: number;
+  /** The most pairs of a study that stops early. */
+  maxPairs?: number;
   /** Why the sides cannot be tested against each other. */
   obstacle?: string;
   /** Why they do not even have a gap. */
@@ -73,6 +76,7 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
   const curve = steps ? follow(runs.reference, series, steps.reference) : [];
   const findings: Findings = {
     ...design.names,
+    scale: null,
     subject: null,
     metric: LOSS_NAMES.has(judged.name) ? `${listed ? "final" : series}_loss` : judged.name,
     better,
@@ -96,6 +100,8 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
     gapInPerplexity:
       gap === null || nats === null || better !== "lower" ? null : finiteOrNull(Math.expm1(gap * nats)),
     gapInSteps: gap === null ? null : stepsWorth(gap, curve, worseSign(judged)),
+    speedup: null,
+    sequential: null,
     provisional: design.planned === undefined,
     exploratory: false,
     yardsticks,
@@ -294,7 +300,7 @@ function testGap(
   partners: Sides<Entry>[],
   margin: number,
   sign: number,
-  { obstacle, refusal }: Design,
+  { obstacle, refusal, maxPairs }: Design,
 ) {
   const matched = partners.flatMap(({ reference, candidate }): Pair[] =>
     !refusal && isMeasured(reference) && isMeasured(candidate)
@@ -324,7 +330,9 @@ function testGap(
     n: mapSides(entries, (side) => (estimate && pairs.length > 0 ? pairs.length : side.length)),
     nUsed: mapSides(values, (side) => (gap === null ? 0 : pairs.length || side.length)),
     gap,
-    ...(estimate ? ruleOn(estimate, margin, sign) : untested),
+    ...(estimate
+      ? ruleOn(maxPairs ? sequentialT(gaps, maxPairs, sign) : fixedT(estimate), margin, sign)
+      : untested),
     seedsNeeded: estimate && seedsNeeded(estimate.spreads, margin),
     seedsNeededRange: estimate && seedsNeededRange(estimate, margin),
     pairs,
@@ -333,8 +341,8 @@ function testGap(
 }
 
 /** The verdict when no run diverged and each side has two or more. `sign` is -1 where higher is better. */
-export function ruleOn(estimate: Estimate, margin: number, sign = 1): Ruling {
-  const [ci90, ci95] = [interval(estimate, 0.9), interval(estimate, 0.95)];
+export function ruleOn(test: Inference, margin: number, sign = 1): Ruling {
+  const [ci90, ci95] = [test.interval(0.9), test.interval(0.95)];
   const asHarm = ([low, high]: Interval): Interval => (sign > 0 ? [low, high] : [-high, -low]);
   const [harm90, harm95] = [asHarm(ci90), asHarm(ci95)];
   let verdict: Verdict = "inconclusive";
@@ -345,7 +353,7 @@ export function ruleOn(estimate: Estimate, margin: number, sign = 1): Ruling {
     verdict,
     ci90,
     ci95,
-    p: pValue(estimate),
+    p: test.pValue(),
     noWorseThanMargin: harm90[1] < margin,
     worseThanMargin: harm90[0] > margin,
   };

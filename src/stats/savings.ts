@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { BytesByDtype, ProbeRecord, RunRecord } from "../core/records";
 import type { Results, Run } from "../core/results";
+import { byScale } from "../core/scales";
 import { seedTasks } from "../core/tasks";
 import { median, sum } from "./moments";
 import { bothSides, mapSides } from "./sides";
@@ -26,8 +27,9 @@ export function bytesPerParameter({
 
 /** The memory and time that each candidate arm saves over its reference, in the study's order. */
 export function summarizeSavings(results: Results): Savings[] {
-  const marked = markDiverged(results);
-  return armPairs(results.plan).map((names) => savingsOf(marked, names));
+  return byScale(markDiverged(results)).flatMap((part) =>
+    armPairs(part.plan).map((names) => savingsOf(part, names)),
+  );
 }
 
 function savingsOf(results: Results, names: Sides<string>): Savings {
@@ -40,6 +42,7 @@ function savingsOf(results: Results, names: Sides<string>): Savings {
   };
   const figures = {
     ...names,
+    scale: results.plan.arms[0]?.scale ?? null,
     bytesPerParameter: change(
       mapSides(stored, (record) => (record ? bytesPerParameter(record).total : null)),
     ),

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { DEFAULT_MARGIN } from "../core/metric";
 import type { Plan, Trial } from "../core/plan";
 import type { Results, Run } from "../core/results";
-import { corpusOf, findIncomparable, metricOf, seedTasks, seedTrials } from "../core/tasks";
-import { divergenceOf } from "./divergence";
+import { byScale } from "../core/scales";
+import { corpusOf, findIncomparable, metricOf, plannedIds, seedTasks, seedTrials } from "../core/tasks";
+import { divergenceOf, scoreOf } from "./divergence";
 import { poolRuns } from "./guards/environments";
 import { warnOfChanges } from "./guards/history";
 import { warnOfDivergedRepeats, warnOfMissing } from "./guards/missing";
@@ -11,20 +12,26 @@ import { warnOfRepeatedData, warnOfWarmup, warnOfWeights } from "./guards/settin
 import { warnOfStorage } from "./guards/storage";
 import { warnOfTwins } from "./guards/twins";
 import { type Design, judge } from "./judge";
+import { decideInOrder, firstLook, pairsInOrder } from "./sequential";
 import { valueAt } from "./series";
 import { bothSides, mapSides, type Side } from "./sides";
+import { findSpeedup } from "./speedup";
 import { holm } from "./t-test";
-import type { Comparison, Findings, Sides } from "./types";
+import { checkTuning } from "./tuning";
+import type { Comparison, Findings, Sequential, Sides } from "./types";
 import { describeChanges } from "./words/arms";
 import { putIntoWords } from "./words/verdict";
 
-/** Each candidate arm of a study judged against its reference, in the study's order. */
+/** Each candidate arm of a study judged against its reference, scale by scale, in the study's order. */
 export function compareStudy(results: Results): Comparison[] {
-  const marked = markDiverged(results);
-  const all = armPairs(results.plan).flatMap((names) => compareArms(marked, names) ?? []);
-  const several = all.filter(({ p }) => p !== null).length > 1;
-  const adjusted = several ? holm(all.map(({ p }) => p)) : [];
-  return all.map((findings, index) => putIntoWords({ ...findings, pHolm: adjusted[index] ?? null }));
+  return byScale(markDiverged(results)).flatMap((part) => {
+    const all = armPairs(part.plan).flatMap((names) => compareArms(part, names) ?? []);
+    const several = all.filter(({ p }) => p !== null).length > 1;
+    const adjusted = several ? holm(all.map(({ p }) => p)) : [];
+    return all.map((findings, index) =>
+      putIntoWords({ ...findings, pHolm: adjusted[index] ?? null, speedup: findSpeedup(part, findings) }),
+    );
+  });
 }
 
 /** Each candidate with its reference. */
@@ -42,10 +49,12 @@ export function markDiverged(results: Results): Results {
 function compareArms(results: Results, names: Sides<string>): Findings | null {
   const { plan } = results;
   const trials = mapSides(names, (arm) => seedTrials(plan, arm));
-  const done = mapSides(names, (arm) => results.runs.filter((run) => run.arm === arm));
-  if (bothSides(trials).length + bothSides(done).length === 0) return null;
+  const finished = mapSides(names, (arm) => results.runs.filter((run) => run.arm === arm));
+  const tuning = checkTuning(plan, names);
+  if (bothSides(trials).length + bothSides(finished).length === 0 && !tuning.obstacle) return null;
 
-  const planned = plannedEnds(trials, done);
+  const { done, sequential } = stopInOrder(results, names, finished);
+  const planned = plannedEnds(trials, done) ?? (sequential ? "last" : undefined);
   const isShort = ({ divergence, val }: Run, side: Side): boolean =>
     !divergence &&
     planned !== undefined &&
@@ -56,20 +65,22 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   const tasks = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
   const unlike =
     tasks.reference && tasks.candidate && findIncomparable(plan, tasks.reference, tasks.candidate);
+  const hindrance = sequential && checkSequence(sequential, bothSides(runs).length < bothSides(done).length);
   const findings = judge(runs, {
     names,
     judged: metricOf(plan),
     margin: plan.margin === DEFAULT_MARGIN ? undefined : plan.margin,
     planned,
     deliberate: bothSides(trials).length > 0,
-    obstacle,
+    maxPairs: sequential?.max,
+    obstacle: tuning.obstacle ?? obstacle ?? hindrance ?? undefined,
     refusal: unlike
       ? `The losses cannot be compared: they are scored ${unlike}. Validate both arms on the same tokens.`
       : undefined,
   });
 
-  const plannedIds = mapSides(trials, (side) => side.map(({ id }) => id));
-  const changes = warnOfChanges(results.history, plannedIds, plan.margin);
+  const ids = mapSides(names, (arm) => plannedIds(plan, arm));
+  const changes = warnOfChanges(results.history, ids, plan.margin);
   const repeated = (["candidate", "reference"] as const).flatMap((side) =>
     tasks[side]
       ? warnOfRepeatedData(tasks[side], findings.steps?.[side] ?? 0, corpusOf(plan, tasks[side]))
@@ -77,7 +88,8 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   );
   const sameModel = isDeepStrictEqual(tasks.reference?.model, tasks.candidate?.model);
   const warnings = [
-    ...warnOfMissing(results, names, bothSides(trials), bothSides(short)),
+    ...(sequential?.stopped ? [] : warnOfMissing(results, names, bothSides(trials), bothSides(short))),
+    ...tuning.warnings,
     ...warnOfDivergedRepeats(bothSides(done)),
     ...changes,
     ...warnOfStorage(names.candidate, done.candidate),
@@ -90,7 +102,47 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
     ...(sameModel ? warnOfWeights(findings.pairs, runs) : []),
     ...findings.warnings,
   ];
-  return { ...findings, subject: describeChanges(plan, names), exploratory: changes.length > 0, warnings };
+  const scale = plan.arms[0]?.scale ?? null;
+  return {
+    ...findings,
+    scale,
+    subject: describeChanges(plan, names),
+    sequential,
+    exploratory: changes.length > 0,
+    warnings,
+  };
+}
+
+/** For a candidate that stops early, the runs up to its stopping point; else all. */
+function stopInOrder(
+  results: Results,
+  names: Sides<string>,
+  finished: Sides<Run[]>,
+): { done: Sides<Run[]>; sequential: Sequential | null } {
+  const { max, pairs: inOrder } = pairsInOrder(results, names);
+  if (max === 0) return { done: finished, sequential: null };
+  const { pairs, stopped } = decideInOrder(results, names);
+  const counted = inOrder.slice(0, pairs);
+  const done = mapSides(finished, (runs, side) => [
+    ...counted.map((pair) => pair[side]),
+    ...runs.filter(({ role }) => role !== "seed"),
+  ]);
+  const past = finished.candidate
+    .filter((run) => !done.candidate.includes(run))
+    .map((run) => ({
+      label: run.label,
+      loss: scoreOf(run, metricOf(results.plan)),
+      divergence: run.divergence,
+    }));
+  return { done, sequential: { max, pairs, stopped, past } };
+}
+
+/** Why the pairs of a study that stops early allow no test. */
+function checkSequence({ max, pairs }: Sequential, lacksRuns: boolean): string | null {
+  if (lacksRuns) return "Seeds count in their planned order, and some of them had to be left out.";
+  return pairs < firstLook(max)
+    ? `The first test is made at ${firstLook(max)} pairs in planned order, and there ${pairs === 1 ? "is" : "are"} ${pairs}.`
+    : null;
 }
 
 /** The step that each arm is to reach; none under a time budget. A command decides its own length. */

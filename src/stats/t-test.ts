@@ -12,6 +12,17 @@ export interface Estimate {
   spreads: number[];
 }
 
+/** What a test says of a gap. */
+export interface Inference {
+  interval(level: number): Interval;
+  pValue(): number;
+}
+
+/** For a number of runs that was fixed beforehand. */
+export function fixedT(estimate: Estimate): Inference {
+  return { interval: (level) => interval(estimate, level), pValue: () => pValue(estimate) };
+}
+
 /** Student's t on two or more paired gaps. */
 export function pairedT(gaps: number[]): Estimate {
   const spread = standardDeviation(gaps);
@@ -56,7 +67,7 @@ export function interval({ gap, standardError, df }: Estimate, level: number): I
 }
 
 /** Two-sided, against a gap of zero. Without any spread it is the limit: 1 for no gap, else 0. */
-export function pValue({ gap, standardError, df }: Estimate): number {
+function pValue({ gap, standardError, df }: Estimate): number {
   if (gap === 0) return 1;
   const t = Math.abs(gap) / standardError;
   return Number.isFinite(t * t) ? 2 * tCdf(-t, df) : 0;

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { metricNamed } from "../core/metric";
 import type { Run } from "../core/results";
 import { compareRuns } from "./compare";
+import { seededRandom } from "./random";
 import { between } from "./series";
-import { seededRandom } from "./testing/random";
 import { finals, runOf, seriesOf } from "./testing/runs";
 
 /** Straight lines to step 1,000 that pass 3 at these steps. */

@@ -50,6 +50,12 @@ export interface Warning {
     | "different-weights"
     | "repeated-data"
     | "long-warmup"
+    | "outlier"
+    | "tuning-at-edge"
+    | "tuning-no-effect"
+    | "tuning-unfinished"
+    | "unequal-tuning"
+    | "untuned"
     | "different-environments"
     | "different-cards"
     | "different-engines"
@@ -95,10 +101,55 @@ export interface Yardstick {
   runs: string[];
 }
 
+/** The candidate's cost over the reference's, for the same result. An end that lies outside the lengths run is null. */
+export interface Ratio {
+  ratio: number;
+  ci90: [low: number | null, high: number | null];
+}
+
+export interface Speedup {
+  /** For a user's command, its steps. */
+  tokens: Ratio;
+  time: Ratio | null;
+  /** Set when the candidate's result lies outside the reference's at all the lengths run. */
+  bound: "at most" | "at least" | null;
+  sentence: string;
+}
+
+export interface Sequential {
+  /** The most pairs that the study allows, and those that count. */
+  max: number;
+  pairs: number;
+  /** False if it ended, or is still running, before an answer and before its limit of seeds. */
+  stopped: boolean;
+  /** The candidate's finished runs after those pairs. They do not move the answer. */
+  past: Outcome[];
+}
+
+/** One search for one arm's setting. */
+export interface Tuning {
+  arm: string;
+  scale: string | null;
+  setting: string;
+  /** Null until the search is done, and if every value diverged. */
+  best: number | null;
+  /** Rising values, and the metric at each: null if it diverged or is not done. */
+  tried: number[];
+  results: (number | null)[];
+  /** The most values that it may try. */
+  budget: number;
+  atEdge: boolean;
+  /** A neighbour of the best value did about as well. */
+  withinNoise: boolean;
+  sentence: string;
+}
+
 /** One candidate judged against its reference. Values, gaps and margins are in `unit`. */
 export interface Comparison {
   candidate: string;
   reference: string;
+  /** Null in a study without scales. */
+  scale: string | null;
   /** Yes when the 90% interval rules out being worse by the margin; no when it shows that, or the candidate diverged. */
   answer: Answer;
   verdict: Verdict;
@@ -156,6 +207,10 @@ export interface Comparison {
   gapInPerplexity: number | null;
   /** The last steps in which the reference gained as much as the gap; signed like the gap. */
   gapInSteps: number | null;
+  /** What the gap is worth in tokens and time; null unless the reference was also run at other lengths. */
+  speedup: Speedup | null;
+  /** Set when seeds were added until the answer was known. The intervals and `p` then allow for that. */
+  sequential: Sequential | null;
   /** The runs were time-budgeted or imported, so nobody fixed the step beforehand. */
   provisional: boolean;
   /** The seeds or the margin changed after a verdict was seen. */
@@ -213,6 +268,7 @@ export interface ProbeShape {
 
 /** What a candidate saves over its reference. A figure that was not measured for both is null. */
 export interface Savings extends Sides<string> {
+  scale: string | null;
   /** Weights, gradients and optimizer state together. */
   bytesPerParameter: Change | null;
   /** From memory probes, activations included. The shape is the reference's, and the candidate's unless it has its own. */

@@ -4,9 +4,10 @@ import { isDeepStrictEqual } from "node:util";
 import { isShare, POINTS, worseSign } from "../../core/metric";
 import { median } from "../moments";
 import { bothSides, mapSides } from "../sides";
+import { interval, pairedT } from "../t-test";
 import type { Doubt, Entry, Findings, Outcome, Sides, Warning } from "../types";
-import { metricLabel, withUnit } from "../words/metric";
-import { figure, list } from "../words/numbers";
+import { gapWithUnit, metricLabel, withUnit } from "../words/metric";
+import { figure, list, signed } from "../words/numbers";
 
 /** A margin this many times the seed noise is passed by gaps that stand well clear of that noise. */
 const WIDE_MARGIN = 3;
@@ -15,10 +16,13 @@ const MAD_TO_SD = 1.4826;
 
 export function warnOfSample(findings: Findings, entries: Sides<Entry[]>, defaultMargin: boolean): Doubt[] {
   const { runs, target } = findings;
+  const stalls = target
+    ? []
+    : [runs.reference, runs.candidate].flatMap((side) => warnOfStalls(side, findings));
   const offScale = defaultMargin && !target ? warnOfDefaultMargin(findings) : [];
   return [
     ...warnOfUnpartnered(findings),
-    ...(target ? [] : [runs.reference, runs.candidate].flatMap((side) => warnOfStalls(side, findings))),
+    ...(stalls.length > 0 ? stalls : warnOfOutlier(findings)),
     ...warnOfNoSpread(findings, entries),
     ...(offScale.length > 0 ? offScale : warnOfWideMargin(findings)),
   ];
@@ -62,6 +66,20 @@ function warnOfStalls(outcomes: Outcome[], findings: Findings): Warning[] {
   if (stalled.length === 0) return [];
   const message = `Stalled far behind the arm's other seeds: ${list(stalled)}. Such a run still counts, and makes the interval less reliable.`;
   return [{ code: "stalled", message }];
+}
+
+/** Grubbs's test at 2% on the pairs' gaps. A pair within the margin of the rest is no concern. */
+function warnOfOutlier(findings: Findings): Warning[] {
+  const { pairs, gap, margin } = findings;
+  if (pairs.length < 4 || gap === null) return [];
+  const far = pairs.reduce((a, b) => (Math.abs(b.gap - gap) > Math.abs(a.gap - gap) ? b : a));
+  const rest = pairedT(pairs.flatMap((pair) => (pair === far ? [] : pair.gap)));
+  const [, reach] = interval({ ...rest, gap: 0 }, 1 - 0.02 / pairs.length);
+  if (Math.abs(far.gap - rest.gap) <= Math.max(margin, reach * Math.sqrt(pairs.length))) return [];
+  const message =
+    `One seed lies far from the rest: ${far.candidate} minus ${far.reference} is ${gapWithUnit(far.gap, findings)}, against ` +
+    `${signed(rest.gap)} for the others. It still counts. If such runs recur, the interval is too narrow.`;
+  return [{ code: "outlier", message }];
 }
 
 /** An interval without width would pass any gate, so its usual causes overrule a yes. */

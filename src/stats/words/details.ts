@@ -10,12 +10,15 @@ export function describeDetails(findings: Findings, answer: Answer): string[] {
   return [
     describeGap(findings),
     subject && `What ${candidate} changes: ${subject}.`,
+    findings.speedup?.sentence,
     ...notes,
+    describeStopping(findings, answer),
     describeScale(findings),
     describeLonePair(findings),
     describeYardsticks(findings),
     describeTest(findings),
     answer === "undecided" ? describeSeeds(findings) : null,
+    answer === "yes" ? describeRareRuns(findings) : null,
     describeStatus(findings),
   ].flatMap((sentence) => sentence || []);
 }
@@ -33,6 +36,35 @@ function describeGap(findings: Findings): string | null {
   return `The gap, ${candidate} minus ${reference}, is ${gapWithUnit(gap, findings)} in ${describeMeasure(findings)}${sample}${over}.${direction}`;
 }
 
+function describeStopping({ sequential, p }: Findings, answer: Answer): string | null {
+  if (!sequential) return null;
+  const { max, pairs, stopped, past } = sequential;
+  const where = `${count(pairs, "pair")} of at most ${max}`;
+  const ending = !stopped
+    ? `The study stopped before a decision, at ${where}. Run it again to go on.`
+    : answer === "undecided" && pairs === max
+      ? `The study reached its limit of ${count(max, "pair")} before a decision.`
+      : `The study stopped at ${where}.`;
+  const later = past.map(
+    ({ label, loss, divergence }) =>
+      `${label} (${divergence ? "diverged" : loss === null ? "no value" : figure(loss, 5)})`,
+  );
+  return [
+    ending,
+    p !== null && "Its intervals and p-value allow for a test after every pair.",
+    later.length > 0 && `Finished, but after those in planned order, and not counted: ${list(later)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** The share of bad runs at which none is seen in 5% of such studies. */
+function describeRareRuns({ nUsed: { candidate: runs }, candidate }: Findings): string | null {
+  if (runs === 0) return null;
+  const share = percent(1 - 0.05 ** (1 / runs));
+  return `${count(runs, "run")} cannot rule out rare bad ones: if up to ${share} of the runs of ${candidate} went wrong, all could have been missed.`;
+}
+
 function describeScale(findings: Findings): string | null {
   const { gap, gapInSeedNoise, gapInPerplexity, gapInSteps, reference, runs, metric, unit } = findings;
   if (!gap) return null;
@@ -46,7 +78,7 @@ function describeScale(findings: Findings): string | null {
     scales.push(`${share} of the ${unit ?? metricLabel(metric)} of ${reference}`);
   }
   const sentences = scales.length > 0 ? [`That is ${list(scales)}.`] : [];
-  if (gapInSteps !== null) {
+  if (gapInSteps !== null && !findings.speedup) {
     const steps = Math.abs(gapInSteps);
     const moved =
       steps < 1 ? "more than that in its last step" : `that much over its last ${count(steps, "step")}`;

@@ -14,7 +14,15 @@ export function putIntoWords(findings: Findings): Comparison {
     ? `, assuming that ${(target ?? { better }).better} ${metricLabel(metric)} is better`
     : "";
   const marks = (["exploratory", "provisional"] as const).filter((mark) => findings[mark]);
-  const headline = `${lead(findings, answer)}${assumption}${marks.length > 0 ? ` (${marks.join(", ")})` : ""}.`;
+  const { sequential } = findings;
+  const cut = sequential && answer === "undecided" && !sequential.stopped;
+  const limit = sequential && answer === "undecided" && sequential.pairs === sequential.max;
+  const ending = cut
+    ? "; the study stopped before a decision"
+    : limit
+      ? "; the study reached its limit of seeds"
+      : "";
+  const headline = `${lead(findings, answer)}${ending}${assumption}${marks.length > 0 ? ` (${marks.join(", ")})` : ""}.`;
   const words = { headline, reason: explain(findings), details: describeDetails(findings, answer) };
   return {
     candidate,

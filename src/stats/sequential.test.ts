@@ -1,0 +1,98 @@
+import { expect, test } from "vitest";
+import { compareRuns } from "./compare";
+import { gapOverSteps } from "./curves";
+import { seededRandom } from "./random";
+import { decide, decideInOrder, expectedPairs, sequentialT } from "./sequential";
+import { compareStudy } from "./study";
+import { commandStudy } from "./testing/commands";
+import { armOf, warning } from "./testing/runs";
+import { fixedPairsFor, simulateStopping } from "./testing/simulate";
+import type { Comparison } from "./types";
+
+const TRIALS = 2000;
+const NAMES = { reference: "ref", candidate: "lean" };
+
+/** A study of at most eight pairs, with these gaps in accuracy so far. */
+function sequence(gaps: (number | null)[]) {
+  const ref = gaps.map((_, seed) => 0.9 + seed / 200);
+  const results = commandStudy(
+    ref,
+    gaps.map((gap, seed) => (gap === null ? null : (ref[seed] as number) + gap)),
+  );
+  Object.assign(results.plan.arms[1] ?? {}, {
+    sequential: { ids: Array.from({ length: 8 }, (_, seed) => `lean_s${seed}`) },
+  });
+  return { results, decision: decideInOrder(results, NAMES), found: compareStudy(results)[0] as Comparison };
+}
+
+test("at a true gap of one margin, each answer is false in at most 5% of studies", () => {
+  const { yes, no, cover90 } = simulateStopping(15, 1, 1, "normal", TRIALS);
+  const slack = 2 * Math.sqrt((0.05 * 0.95) / TRIALS);
+  for (const rate of [yes, no]) expect(Math.abs(rate - 0.045)).toBeLessThan(0.005 + slack);
+  expect(cover90).toBeGreaterThan(0.9 - slack);
+});
+
+test("it needs a quarter fewer pairs than a fixed design of its power, and four for a large gap", () => {
+  const { yes, meanPairs } = simulateStopping(30, 0, 1.2, "normal", 1000);
+  expect(meanPairs).toBeLessThan(0.75 * fixedPairsFor(yes, 1.2));
+  expect(Math.abs(expectedPairs(30, 1.2) - meanPairs)).toBeLessThan(1.5);
+  expect(simulateStopping(30, 11, 1, "normal", 200).quick).toBe(1);
+});
+
+test("the p-value agrees with the interval, in either direction of the metric", () => {
+  const random = seededRandom(3);
+  for (let trial = 0; trial < 300; trial++) {
+    const gaps = Array.from({ length: 3 + (trial % 8) }, () => (trial % 5) - 2 + random.skewed());
+    const [test, mirrored] = [
+      sequentialT(gaps, 10),
+      sequentialT(
+        gaps.map((gap) => -gap),
+        10,
+        -1,
+      ),
+    ];
+    const [low, high] = test.interval(0.95);
+    expect(test.pValue() <= 0.05).toBe(low > 0 || high < 0);
+    expect(mirrored.interval(0.95)[0]).toBeCloseTo(-high, 9);
+  }
+});
+
+test("runs past the stop are shown, and do not move the answer", () => {
+  const { results, decision, found } = sequence([0.001, 0.0012, 0.0011, -0.08, Number.NaN]);
+  expect(decision).toEqual({ answer: "yes", pairs: 3, stopped: true });
+  expect(found).toMatchObject({ answer: "yes", exploratory: false, n: { candidate: 3 } });
+  expect(found.details.join()).toMatch(
+    /not counted: lean_s3 \(0.835\) and lean_s4 \(diverged\).*up to 63% of the runs/,
+  );
+  expect(gapOverSteps(found, results.runs).at(-1)?.ci90).toEqual(found.ci90);
+});
+
+test("a missing run is never skipped over", () => {
+  const { decision, found } = sequence([0.001, 0.0012, null, 0.001, 0.0011, 0.001]);
+  expect(decision).toEqual({ answer: "undecided", pairs: 2, stopped: false });
+  expect(found).toMatchObject({ ci90: null, headline: expect.stringContaining("stopped before a decision") });
+});
+
+test("a divergence, a clear loss and the limit each stop it", () => {
+  const outcomes = [
+    [0.001, Number.NaN],
+    [-0.05, -0.051, -0.052],
+    [0, -0.02, 0, -0.02, 0, -0.02, 0, -0.02],
+  ].map(sequence);
+  expect(outcomes.map(({ decision }) => Object.values(decision))).toEqual([
+    ["no", 2, true],
+    ["no", 3, true],
+    ["undecided", 8, true],
+  ]);
+  for (const { decision, found } of outcomes) expect(found.answer).toBe(decision.answer);
+  expect(outcomes[2]?.found.headline).toContain("limit of seeds");
+  expect(decide([], 8, 1)).toEqual({ answer: "undecided", pairs: 0, stopped: false });
+});
+
+test("a seed far from the rest is flagged", () => {
+  const found = compareRuns(
+    armOf("ref", [3, 3.1, 3.2, 3.3, 3.4]),
+    armOf("x", [3.001, 3.1, 3.25, 3.299, 3.4]),
+  );
+  expect(warning(found, "outlier")).toContain("x_s2 minus ref_s2 is +0.05 nats");
+});

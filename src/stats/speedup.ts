@@ -1,0 +1,137 @@
+/** What a gap is worth: how long the reference must train, with its own full decay, to end where the candidate does. */
+
+import { worseSign } from "../core/metric";
+import type { Results, Run } from "../core/results";
+import { runsById } from "../core/scales";
+import { metricOf } from "../core/tasks";
+import { scoreOf } from "./divergence";
+import { mean, median } from "./moments";
+import { interval, pairedT } from "./t-test";
+import type { Findings, Ratio, Speedup } from "./types";
+import { metricLabel } from "./words/metric";
+import { figure } from "./words/numbers";
+
+/** The reference at one length. `harms` is how much worse each seed ends than at the planned length. */
+interface Length {
+  factor: number;
+  runs: Run[];
+  harms: number[];
+}
+
+type Cost = (run: Run) => number;
+
+const work: Cost = ({ record, val }) => record?.tokens ?? val.steps.at(-1) ?? Number.NaN;
+/** Our trainer's time is for training steps only. It is unknown for a run that shared its GPU. */
+const time: Cost = ({ record, command }) =>
+  command?.elapsed_s ?? (record?.tokens_per_s ? record.tokens / record.tokens_per_s : Number.NaN);
+
+/** Null without a tested gap, or until the reference has finished at another length. */
+export function findSpeedup(results: Results, findings: Findings): Speedup | null {
+  const { gap, ci90 } = findings;
+  const lengths = lengthsOf(results, findings.reference);
+  if (gap === null || ci90 === null || lengths.length < 2) return null;
+  const sign = worseSign(findings);
+  const curve = lengths.map(({ harms }) => mean(harms));
+  const place = locate(curve, sign * gap);
+
+  // The gap's error and the curve's are added as if independent.
+  const errors = lengths.map(({ harms }) =>
+    harms.length > 1 ? interval(pairedT(harms), 0.9)[1] - mean(harms) : 0,
+  );
+  const curveError = along(errors, place);
+  const [best, worst] = ci90
+    .map((end) => sign * (gap + Math.sign(end - gap) * Math.hypot(end - gap, curveError)))
+    .sort((a, b) => a - b)
+    .map((harm) => locate(curve, harm)) as [number, number];
+
+  const used = new Set(findings.runs.candidate.map(({ label }) => label));
+  const own = results.runs.filter(({ arm, label }) => arm === findings.candidate && used.has(label));
+  const ratioOf = (cost: Cost): Ratio | null => {
+    const typical = (runs: Run[]): number => median(runs.map(cost).filter((value) => value > 0));
+    const logs = lengths.map(({ runs }) => Math.log(typical(runs)));
+    const at = (position: number): number => typical(own) / Math.exp(along(logs, position));
+    if (![place, best, worst].every((position) => Number.isFinite(at(position)))) return null;
+    return {
+      ratio: at(place),
+      ci90: [best === Infinity ? null : at(best), worst === -Infinity ? null : at(worst)],
+    };
+  };
+  const tokens = ratioOf(work);
+  if (!tokens) return null;
+  const devices = new Set(
+    [...own, ...lengths.flatMap(({ runs }) => runs)].map(
+      (run) => (run.record ?? run.command)?.environment.device,
+    ),
+  );
+  const bound = Number.isFinite(place) ? null : place > 0 ? "at most" : "at least";
+  const figures = { tokens, time: devices.size === 1 ? ratioOf(time) : null, bound } as const;
+  return {
+    ...figures,
+    sentence: describeSpeedup(figures, findings, lengths, own[0]?.record ? "tokens" : "steps"),
+  };
+}
+
+/** By rising length. A length counts when it has a healthy run on a seed that the planned length has too. */
+function lengthsOf(results: Results, arm: string): Length[] {
+  const metric = metricOf(results.plan);
+  const planned = results.runs.filter((run) => run.arm === arm && run.role === "seed");
+  const scores = new Map(planned.map((run) => [run.pairKey, scoreOf(run, metric)]));
+  const others = results.plan.arms.find(({ name }) => name === arm)?.lengths ?? [];
+  const byId = runsById(results);
+  const harmOf = (run: Run): number =>
+    worseSign(metric) * ((scoreOf(run, metric) ?? Number.NaN) - (scores.get(run.pairKey) ?? Number.NaN));
+  return [
+    { factor: 1, runs: planned },
+    ...others.map(({ factor, ids }) => ({ factor, runs: ids.flatMap((id) => byId.get(id) ?? []) })),
+  ]
+    .flatMap(({ factor, runs: all }) => {
+      const runs = all.filter((run) => !Number.isNaN(harmOf(run)));
+      return runs.length > 0 ? { factor, runs, harms: runs.map(harmOf) } : [];
+    })
+    .sort((a, b) => a.factor - b.factor);
+}
+
+/** The fractional index at which a falling curve first gets down to `level`; infinite beyond either end. */
+function locate(curve: number[], level: number): number {
+  const index = curve.findIndex((value) => value <= level);
+  if (index < 0) return Infinity;
+  const [above, below] = [curve[index - 1], curve[index] as number];
+  if (above === undefined) return below === level ? 0 : -Infinity;
+  return index - (level - below) / (above - below);
+}
+
+/** The value at a fractional index, or at the nearest end. */
+function along(values: number[], position: number): number {
+  const at = Math.min(Math.max(position, 0), values.length - 1);
+  const [before, after] = [values[Math.floor(at)], values[Math.ceil(at)]] as [number, number];
+  return before + (after - before) * (at % 1);
+}
+
+function describeSpeedup(
+  { tokens, time, bound }: Omit<Speedup, "sentence">,
+  findings: Findings,
+  lengths: Length[],
+  unit: string,
+): string {
+  const { candidate, reference, metric } = findings;
+  const times = ({ ratio, ci90 }: Ratio, cost: string): string => {
+    const [low, high] = ci90.map((end) => end && figure(end, 2));
+    const range =
+      low && high
+        ? `${low} to ${high}`
+        : low
+          ? `${low} or more`
+          : high
+            ? `${high} or less`
+            : "wider than the lengths run";
+    return `${bound ? `${bound} ` : ""}${figure(ratio, 2)} times the ${cost} (90% interval: ${range})`;
+  };
+  const span = `${figure(lengths[0]?.factor ?? 1)} to ${figure(lengths.at(-1)?.factor ?? 1)} times its length`;
+  const side = bound === "at most" ? "better" : "worse";
+  return (
+    `${candidate} reaches the same ${metricLabel(metric)} as ${reference} with ${times(tokens, unit)}${time ? ` and ${times(time, "time")}` : ""}. ` +
+    (bound
+      ? `That is only a bound: it ends ${side} than ${reference} does at any of ${span}.`
+      : `That is read from runs of ${reference} at ${span}, each with its own full decay.`)
+  );
+}

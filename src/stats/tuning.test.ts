@@ -1,0 +1,122 @@
+import { describe, expect, test } from "vitest";
+import type { OptimizerSpec, Search } from "../core/plan";
+import type { Results, Run } from "../core/results";
+import { syntheticResults } from "../store/testing/synthetic";
+import { summarizeSavings } from "./savings";
+import { summarizeScales } from "./scales";
+import { compareStudy } from "./study";
+import { judged, TWO_ARMS } from "./testing/judged";
+import { codes, points } from "./testing/runs";
+import { summarizeTuning } from "./tuning";
+import type { Comparison } from "./types";
+
+describe("tuning", () => {
+  function searched(results: (number | null)[], best: number | null, fields: Partial<Search> = {}): Search {
+    const tried = results.map((result, at) => ({
+      value: 2 ** at,
+      ids: [`t${at}`],
+      result,
+      diverged: result === null,
+    }));
+    return { setting: "lr", budget: 6, tried, done: true, best, atEdge: false, ...fields };
+  }
+
+  function tuned(...searches: Search[]): Results {
+    const results = syntheticResults({ arms: TWO_ARMS });
+    for (const [at, search] of searches.entries())
+      Object.assign(results.plan.arms[at] ?? {}, { tuning: [search] });
+    return results;
+  }
+
+  const sound = searched([5.3, 5, 5.2], 2);
+
+  test("says what was used, and when a neighbour did as well", () => {
+    const [ref, flash] = summarizeTuning(tuned(sound, searched([5.001, 5, null], 2)));
+    expect(ref).toMatchObject({ arm: "ref", best: 2, tried: [1, 2, 4], atEdge: false, withinNoise: false });
+    expect(flash?.sentence).toBe(
+      "The best lr for flash is 2 (3 values of at most 6, in 3 runs). It is within noise of 1. Runs diverged at 4.",
+    );
+  });
+
+  test.each<[Search[], string[], string]>([
+    [[sound, sound], [], "yes"],
+    [[sound], ["unequal-tuning"], "yes"],
+    [[sound, searched([5.3, 5], 2, { atEdge: true })], ["tuning-at-edge"], "yes"],
+    [[sound, searched([5, 5], 1, { atEdge: true })], ["tuning-no-effect"], "yes"],
+    [[sound, searched([null, null], null)], ["tuning-unfinished"], "undecided"],
+  ])("case %# warns of its fault", (searches, expected, answer) => {
+    const found = compareStudy(tuned(...searches))[0] as Comparison;
+    expect([codes(found), found.answer]).toEqual([expected, answer]);
+  });
+
+  test.each([
+    ["torch.optim.Muon", true],
+    ["bitsandbytes.optim.AdamW8bit", false],
+  ])("%s against AdamW, untuned, warns: %s", (path, warns) => {
+    const optimizer: OptimizerSpec = { kind: "import", path, args: {}, weights: "bf16", requires: [] };
+    expect(codes(judged(/flash/, ({ task }) => Object.assign(task, { optimizer }))).includes("untuned")).toBe(
+      warns,
+    );
+  });
+});
+
+describe("speed-up", () => {
+  /** The reference gains 0.2 with each doubling of its length. */
+  function withLengths(gap: number): Comparison {
+    const results = syntheticResults({ arms: [{ name: "ref" }, { name: "muon", gap }] });
+    const first = results.runs.filter(({ arm }) => arm === "ref").slice(0, 3);
+    const at = (factor: number) => (run: Run) =>
+      ({
+        ...run,
+        val: points([300 * factor, (run.val.values.at(-1) as number) - 0.2 * Math.log2(factor)]),
+        record: { ...run.record, id: `${run.label}x${factor}`, tokens: (run.record?.tokens ?? 0) * factor },
+      }) as Run;
+    results.auxiliary = [0.5, 2].flatMap((factor) => first.map(at(factor)));
+    const lengths = [0.5, 2].map((factor) => ({
+      factor,
+      ids: first.map(({ label }) => `${label}x${factor}`),
+    }));
+    Object.assign(results.plan.arms[0] ?? {}, { lengths });
+    return compareStudy(results)[0] as Comparison;
+  }
+
+  test("is read between the lengths run", () => {
+    const { speedup, gap, ci90 } = withLengths(-0.1);
+    const ratio = (value: number | null) => expect.closeTo(2 ** ((value ?? Number.NaN) / 0.2), 6);
+    expect(speedup?.tokens).toEqual({ ratio: ratio(gap), ci90: ci90?.map(ratio) });
+    expect(speedup?.time?.ratio).toBeCloseTo((speedup?.tokens.ratio ?? 0) / 1.05, 9);
+    expect(speedup?.sentence).toMatch(
+      /^muon reaches the same validation loss as ref with 0.7\d? times the tokens \(90%/,
+    );
+  });
+
+  test.each([
+    [-0.5, "at most", [null, 0.5]],
+    [0.5, "at least", [2, null]],
+  ])("a gap of %d is only a bound", (gap, bound, ci90) => {
+    const ends = ci90.map((end) => end && expect.closeTo(end, 9));
+    expect(withLengths(gap).speedup).toMatchObject({ bound, tokens: { ci90: ends } });
+  });
+});
+
+test("each scale has its own verdict and savings, and a sentence says whether they agree", () => {
+  const parts = Object.entries({ small: -0.05, large: 0.05 }).map(([scale, gap]) => {
+    const part = syntheticResults({ arms: [{ name: "ref" }, { name: "flash", gap }], probes: false });
+    for (const item of [...part.plan.arms, ...part.plan.tasks, ...part.runs]) Object.assign(item, { scale });
+    return part;
+  });
+  const [results, large] = parts as [Results, Results];
+  results.runs.push(...large.runs);
+  results.plan.arms.push(...large.plan.arms);
+  results.plan.tasks.push(...large.plan.tasks);
+  const comparisons = compareStudy(results);
+  expect(comparisons.map(({ scale, answer }) => [scale, answer])).toEqual([
+    ["small", "yes"],
+    ["large", "no"],
+  ]);
+  expect(summarizeSavings(results).map(({ scale }) => scale)).toEqual(["small", "large"]);
+  expect(summarizeScales(comparisons)[0]?.sentence).toBe(
+    "The scales disagree: against ref, flash is no worse at small; worse by more than the margin at large. The gap " +
+      "changes sign: flash is better at small, and worse at large. This says nothing of scales that were not run.",
+  );
+});
