@@ -1,12 +1,16 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { execa } from "execa";
 import { hasGpu } from "../core/gpu";
-import type { Task } from "../core/plan";
-import { mayUseFlashoptim } from "../core/tasks";
-import type { Backend, Job } from "./backend";
-import { parseEvent } from "./parse-event";
-import { withExtras } from "./python/extras";
-import { setUpPython } from "./python/packages";
-import { redact, withoutSecrets } from "./secrets";
+import { workloadOf } from "../core/tasks";
+import { writeIfChanged } from "../files/write";
+import { type Backend, type Job, listNames, note } from "./backend";
+import { isSlowOnCpu } from "./cost";
+import { parseEvent } from "./events";
+import { pythonForRounds } from "./python/extras";
+import type { Python } from "./python/interpreter";
+import { environmentFor, redact } from "./secrets";
 
 /** Time for running runs to write their checkpoints after an interrupt. */
 const GRACE_MS = 150_000;
@@ -22,55 +26,65 @@ export interface LocalOptions {
   deadlineS?: number;
 }
 
-function isSlowOnCpu(task: Task): boolean {
-  return "model" in task && typeof task.model === "string" && task.model !== "gpt-tiny";
-}
-
-function warnOfCpu({ tasks, onEvent }: Job): void {
-  if (hasGpu() || !tasks.some(isSlowOnCpu)) return;
-  const message = "This machine has no GPU, and this study may take days on a CPU. See `yardstick export`.";
-  onEvent({ event: "note", message });
+/** A laptop's built-in AMD graphics must not stop a small study, so that vendor counts only for a large one. */
+function expectsGpu({ tasks }: Job): boolean {
+  const wantsOne = tasks.some((task) => task.kind !== "command" || task.gpus !== 0);
+  return (hasGpu() && wantsOne) || (hasGpu("amd") && isSlowOnCpu(tasks));
 }
 
 /** Runs tasks on this machine. */
 export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend {
+  const setUp = pythonForRounds(hasGpu());
+  let startedAt: number | undefined;
   return async (job) => {
-    const { signal, onEvent } = job;
-    warnOfCpu(job);
-    const setup = { signal, onMessage: (message: string) => onEvent({ event: "note", message }) };
-    const library = hasGpu() && job.tasks.some(mayUseFlashoptim);
-    const python = await withExtras(await setUpPython(["base"], setup), job, library, setup);
-    signal.throwIfAborted();
-
-    const args = ["-m", "yardstick", job.planFile, "--lifeline"];
-    if (workers !== undefined) args.push("--workers", String(workers));
-    if (deadlineS !== undefined) args.push("--deadline", String(deadlineS));
-    args.push("--only", ...job.tasks.map(({ name }) => name));
-    // Its standard input stays open as the lifeline: however this process dies, Python sees the end of it.
-    const child = execa(python.executable, args, {
-      env: { ...withoutSecrets(process.env), ...python.env },
-      extendEnv: false,
-      buffer: false,
-      reject: false,
-      cancelSignal: signal,
-      forceKillAfterDelay: GRACE_MS,
-    });
-    let stderr = "";
-    child.stderr.on("data", (chunk) => {
-      stderr = (stderr + chunk).slice(-STDERR_KEPT);
-    });
-    try {
-      for await (const line of child) {
-        const event = parseEvent(line);
-        if (event) onEvent(event);
-      }
-    } finally {
-      child.stdin.destroy();
+    const gpu = expectsGpu(job);
+    if (!gpu && startedAt === undefined && isSlowOnCpu(job.tasks)) {
+      note(
+        job,
+        "There is no NVIDIA GPU to use, and this study may take days on a CPU. See `yardstick export`.",
+      );
     }
-    const { exitCode = -1, signal: killedBy } = await child;
-    if (signal.aborted || (ORDERLY_EXITS.includes(exitCode) && !stderr.includes("Traceback"))) return "ended";
-    const how = killedBy ? `was killed by ${killedBy}` : `exited with ${exitCode}`;
-    onEvent({ event: "note", message: `Python ${how}.\n${redact(stderr)}`.trim() });
-    return "crashed";
+    const python = await setUp(job);
+    job.signal.throwIfAborted();
+    startedAt ??= performance.now();
+    const names = join(job.out, ".work", `${randomUUID()}.tasks`);
+    const args = ["-m", "yardstick", job.planFile, "--lifeline", "--only", `@${names}`];
+    if (gpu) args.push("--require-gpu");
+    if (workers !== undefined) args.push(`--workers=${workers}`);
+    if (deadlineS !== undefined)
+      args.push(`--deadline=${deadlineS - (performance.now() - startedAt) / 1000}`);
+    writeIfChanged(names, listNames(job.tasks.map(({ name }) => name)));
+    return supervise(python, args, job).finally(() => rmSync(names, { force: true }));
   };
+}
+
+async function supervise({ executable, env }: Python, args: string[], job: Job): ReturnType<Backend> {
+  const usersOwn = Object.fromEntries(Object.keys(env).map((name) => [name, process.env[name] ?? null]));
+  // Its standard input stays open as the lifeline: however this process dies, Python sees the end of it.
+  const child = execa(executable, args, {
+    env: { ...environmentFor(workloadOf(job.tasks)), ...env, YARDSTICK_RESTORE: JSON.stringify(usersOwn) },
+    extendEnv: false,
+    buffer: false,
+    reject: false,
+    cancelSignal: job.signal,
+    forceKillAfterDelay: GRACE_MS,
+  });
+  let stderr = "";
+  child.stderr.on("data", (chunk) => {
+    stderr = (stderr + chunk).slice(-STDERR_KEPT);
+  });
+  try {
+    for await (const line of child) {
+      const event = parseEvent(line);
+      if (event) job.onEvent(event);
+    }
+  } finally {
+    child.stdin.destroy();
+  }
+  const { exitCode = -1, signal: killedBy } = await child;
+  if (job.signal.aborted || (ORDERLY_EXITS.includes(exitCode) && !stderr.includes("Traceback")))
+    return "ended";
+  const how = killedBy ? `was killed by ${killedBy}` : `exited with ${exitCode}`;
+  note(job, `Python ${how}.\n${redact(stderr)}`.trim());
+  return "crashed";
 }

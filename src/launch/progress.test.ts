@@ -1,19 +1,23 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
 import type { Task } from "../core/plan";
+import type { SettingsInput } from "../design/settings/schema";
 import { makeStudy, SMALL, workOf } from "../design/testing/studies";
-import type { WorkerEvent } from "./events";
+import { scratchFolder } from "../testing/scratch";
+import { Tracker, type WorkerEvent } from "./events";
 import { describeProgress, type Progress } from "./progress";
 import { terminalProgress } from "./terminal";
-import { trackProgress } from "./tracker";
 
 /** Four runs of 100 steps, and a clock that each event sets. */
-async function fourRuns() {
-  const { tasks } = await workOf(makeStudy({ recipe: { ...SMALL.recipe, steps: 100 } }));
+async function fourRuns(settings: SettingsInput = {}, more = false) {
+  const { tasks } = await workOf(makeStudy({ recipe: { ...SMALL.recipe, steps: 100 }, ...settings }));
   let clock = 0;
-  const track = trackProgress(tasks, () => clock);
-  return (seconds: number, index: number, event: object) => {
+  const tracker = new Tracker(scratchFolder(), false, () => clock);
+  tracker.startRound(tasks, { more });
+  return (seconds: number, index: number, event?: object) => {
     clock = seconds;
-    return track({ task: (tasks[index] as Task).name, ...event } as WorkerEvent);
+    return tracker.progress(
+      event ? tracker.apply({ task: (tasks[index] as Task).name, ...event } as WorkerEvent) : null,
+    );
   };
 }
 
@@ -40,6 +44,34 @@ describe("the time left", () => {
     at(2, 2, step(0));
     // Five steps a second, and 150 to go.
     expect(at(12, 2, step(50)).secondsLeft).toBeCloseTo(30);
+  });
+
+  it("counts down in silence, and is dropped once it has run out", async () => {
+    const at = await fourRuns();
+    at(0, 0, step(0));
+    at(10, 0, step(50));
+    expect([at(79, 0).secondsLeft, at(81, 0).secondsLeft]).toEqual([expect.closeTo(1), null]);
+  });
+
+  it("takes each arm at its own pace", async () => {
+    const at = await fourRuns({ seeds: 1 });
+    at(0, 0, step(0));
+    at(1, 0, step(100));
+    at(1, 0, { event: "done", status: "ok" });
+    at(1, 1, step(0));
+    expect(at(11, 1, step(1)).secondsLeft).toBeCloseTo(990);
+  });
+
+  it("is not taken from the probes, nor given while another round may follow", async () => {
+    const probed = await fourRuns({ arms: ["ref"] });
+    probed(0, 0, { event: "start" });
+    expect(probed(6, 0, { event: "done", status: "ok" })).toMatchObject({
+      message: "ref_gpt-tiny done",
+      secondsLeft: null,
+    });
+    const at = await fourRuns({}, true);
+    at(0, 0, step(0));
+    expect(at(10, 0, step(50)).secondsLeft).toBeNull();
   });
 });
 

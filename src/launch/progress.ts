@@ -12,7 +12,7 @@ export interface Progress {
   /** From 0 to 1: of the stage if there is one, else of all tasks by their expected times. */
   fraction: number;
   secondsLeft: number | null;
-  /** `steps` is null for probes and time-budgeted runs. */
+  /** `steps` is null for probes, time-budgeted runs and a user's command. */
   active: {
     task: string;
     step: number;
@@ -24,6 +24,7 @@ export interface Progress {
 
 export function formatDuration(seconds: number): string {
   if (seconds < 90) return `${Math.ceil(seconds)} s`;
+  if (seconds >= 100 * 3600) return `${formatCount(seconds / 86_400)} days`;
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 

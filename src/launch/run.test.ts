@@ -3,9 +3,10 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, it, vi } from "vitest";
 import { loadStudy } from "../design/load";
 import { openStudy } from "../design/open";
-import { editStudy, makeStudy, readTree, SMALL, shard } from "../design/testing/studies";
+import { editStudy, makeStudy, readTree, SMALL, shard, workOf } from "../design/testing/studies";
 import { filesIn, processesOf, recordsIn, yardstick } from "../testing/command";
 import { scratchFolder, write } from "../testing/scratch";
+import { isSlowOnCpu } from "./cost";
 import type { Progress } from "./progress";
 import { setUpPython } from "./python/packages";
 import { runStudy } from "./run";
@@ -186,6 +187,12 @@ it("does not take a Python that crashed for one that met its deadline", async ()
   expect(result).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("exited with 70") });
 });
 
+it("takes only GPU-sized presets for days of work on a CPU", async () => {
+  const isSlow = async (preset: string) =>
+    isSlowOnCpu((await workOf(preset, { out: scratchFolder() })).tasks);
+  expect([await isSlow("cpu"), await isSlow("gpu")]).toEqual([false, true]);
+});
+
 it("gives the paper's cost without Python, a download or a file", async () => {
   const cwd = scratchFolder();
   const { exitCode, stdout } = await yardstick(["run", "paper", "--dry-run"], {
@@ -195,6 +202,9 @@ it("gives the paper's cost without Python, a download or a file", async () => {
   expect(exitCode).toBe(0);
   // 13 runs of 20,000 x 491,520 tokens, at 500k a second.
   expect(stdout).toContain("128B tokens, 71.0 h (71 GPU-hours)");
+  expect(stdout).toMatch(
+    /Training: 128B tokens, [\d.]+k days .*\n.*one CPU core.*\nThere is no GPU here\. With one: /,
+  );
   expect(stdout).toContain("500k tokens/s for GPT-2 124M on one H100");
   expect(readdirSync(cwd)).toEqual([]);
 });

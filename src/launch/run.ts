@@ -1,23 +1,29 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as yieldOnce } from "node:timers/promises";
 import { InputError } from "../core/errors";
+import { hasGpu } from "../core/gpu";
 import { savePlanned } from "../design/planning";
+import { HfJobsSettings, SlurmSettings } from "../design/settings/cluster-schema";
 import { isRunnable, type RunnableStudy, type Study } from "../design/study";
 import { findWork, type Selection, type Work } from "../design/work";
-import type { Job } from "./backend";
-import { type BackendName, chooseBackend } from "./choose-backend";
+import type { Backend } from "./backend";
+import { assertNoClusterJobs, listSubmissions } from "./backends/submissions";
+import { type Tally, Tracker } from "./events";
 import { writeExport } from "./exchange/export";
 import { mergeInto } from "./exchange/merge";
-import type { LocalOptions } from "./local";
+import { type LocalOptions, localBackend } from "./local";
 import { type Progress, watchSetup } from "./progress";
 import { listExtras } from "./python/extras";
+import { fingerprint } from "./python/interpreter";
 import { stageWork } from "./stage";
-import { startTally, type Tally } from "./tally";
-import { trackProgress } from "./tracker";
+
+/** Progress is shown anew this often, so that the time left does not stand still while Python is silent. */
+const REFRESH_MS = 1000;
 
 export interface RunOptions extends Selection, LocalOptions {
   /** Where to run. Default: `local`, this machine. */
-  backend?: BackendName;
+  backend?: "local" | "slurm" | "hf-jobs";
   /** Spend money without asking. */
   yes?: boolean;
   /** Return once a cluster has taken the work. */
@@ -33,57 +39,114 @@ export interface RunOutcome extends Tally {
   crashed: boolean;
 }
 
-const NOTHING: RunOutcome = {
-  ran: 0,
-  failures: [],
-  left: 0,
-  interrupted: false,
-  detached: false,
-  crashed: false,
-};
+type Ending = Awaited<ReturnType<Backend>>;
 
-async function launch(study: RunnableStudy, work: Work, options: RunOptions, signal: AbortSignal) {
-  const { out, settings } = study;
-  const { plan, missing: tasks } = work;
-  const backend = await chooseBackend(study, options);
-  await stageWork(study, work);
-  const tally = startTally(out, tasks);
-  const track = trackProgress(tasks);
-  const refusals: string[] = [];
-  const job: Job = {
-    ...{ out, planFile: join(out, "plan.json"), plan, tasks, signal },
-    ...listExtras(tasks, settings.flashoptimCommit),
-    yes: options.yes ?? false,
-    detach: options.detach ?? false,
-    onEvent(event) {
-      if (event.event === "refused") refusals.push(event.message);
-      tally.note(event);
-      options.onProgress?.(track(event));
-    },
-    exportTo: async (folder, { shards }) => void writeExport(study, work, folder, { shards }),
-    mergeFrom: async (path) => void (await mergeInto(out, plan, path)),
-  };
-  const ending = await backend(job).catch((error: unknown) => {
-    if (!signal.aborted) throw error;
-  });
-  if (refusals.length > 0) throw new InputError([...new Set(refusals)].join("\n"));
-  return {
-    ...tally.count(),
-    interrupted: signal.aborted,
-    detached: ending === "detached",
-    crashed: ending === "crashed",
-  };
+/** A cluster's code is loaded only when it is used. */
+async function chooseBackend({ out, settings }: RunnableStudy, options: RunOptions): Promise<Backend> {
+  const { backend = "local" } = options;
+  if (backend === "local") {
+    if (options.detach) throw new InputError("--detach needs --backend slurm or --backend hf-jobs.");
+    assertNoClusterJobs(out, backend);
+    return localBackend(options);
+  }
+  if (options.workers !== undefined || options.deadlineS !== undefined) {
+    throw new InputError(
+      "--workers and --deadline are for local runs. A cluster has `jobs` and `timeLimit`.",
+    );
+  }
+  if (backend === "slurm") {
+    const { slurmBackend } = await import("./backends/slurm/backend.js");
+    return slurmBackend(settings.slurm ?? SlurmSettings.parse({}));
+  }
+  if (backend === "hf-jobs") {
+    const { hfJobsBackend } = await import("./backends/hf-jobs/backend.js");
+    return hfJobsBackend(settings.hfJobs ?? HfJobsSettings.parse({}));
+  }
+  throw new InputError(`There is no backend "${backend}". Choose local, slurm or hf-jobs.`);
 }
 
-async function runUntilAborted(study: RunnableStudy, options: RunOptions, signal: AbortSignal) {
+type Options = RunOptions & { signal: AbortSignal };
+
+async function runRound(
+  study: RunnableStudy,
+  work: Work,
+  backend: Backend,
+  tracker: Tracker,
+  options: Options,
+): Promise<Ending> {
+  const { out } = study;
+  const { plan, missing: tasks, more } = work;
+  const { signal, yes = false, detach = false, onProgress } = options;
+  const planFile = join(out, "plan.json");
+  await stageWork(study, work);
+  tracker.startRound(tasks, work);
+  const refusals = new Set<string>();
+  const refresh = setInterval(() => {
+    const progress = tracker.progress(null);
+    if (progress.active.length > 0) onProgress?.(progress);
+  }, REFRESH_MS);
+  try {
+    const ending = await backend({
+      ...{ out, planFile, plan, tasks, more, yes, detach, signal },
+      ...listExtras(tasks, study.settings.flashoptimCommit),
+      onEvent(event) {
+        if (event.event === "refused") refusals.add(event.message);
+        const message = tracker.apply(event);
+        onProgress?.(tracker.progress(message));
+      },
+      exportTo: (folder) => writeExport(study, work, folder, {}).plan,
+      mergeFrom: async (path) => void (await mergeInto(out, plan, path)),
+    }).finally(() => {
+      // Whatever else went wrong then follows from this.
+      if (existsSync(planFile)) return;
+      throw new InputError(
+        `${out} was moved or deleted while the study ran. Run it again where it is now: finished runs are kept.`,
+      );
+    });
+    if (refusals.size > 0) throw new InputError([...refusals].join("\n"));
+    return ending;
+  } finally {
+    clearInterval(refresh);
+    tracker.endRound();
+  }
+}
+
+/** The study's design gives its tasks a round at a time, each in the light of the results before it. */
+async function runRounds(study: RunnableStudy, tracker: Tracker, options: Options): Promise<Ending> {
+  const { signal, detach, skip = [] } = options;
   const { onMessage, onProgress } = watchSetup(options.onProgress);
-  // A job's budget spans all its tasks, so they start together.
-  const selection = study.settings.jobBudget ? { skip: options.skip } : options;
-  const work = await findWork(study, selection, { fetch: true, onProgress, signal });
-  for (const note of work.notes) onMessage(note);
-  if (work.missing.length > 0) return launch(study, work, options, signal);
-  await savePlanned(study, work);
-  return NOTHING;
+  const told = new Set<string>();
+  let backend: Backend | undefined;
+  let previous: Work | undefined;
+  for (;;) {
+    // A job's budget spans all its tasks, so they start together.
+    const selection = {
+      ...(study.settings.jobBudget ? {} : { only: options.only, arms: options.arms }),
+      skip: new Set([...skip, ...tracker.tally.failures.map(({ id }) => id)]),
+    };
+    // Nobody will be here to start a second round for detached jobs, so they take all that can be known now.
+    const everything = detach || listSubmissions(study.out).length > 0;
+    const work = await findWork(study, selection, {
+      fetch: true,
+      everything,
+      fingerprint,
+      previous,
+      onProgress,
+      signal,
+    });
+    for (const note of work.notes) if (!told.has(note) && told.add(note)) onMessage(note);
+    previous = work;
+    const missing = work.missing.filter((task) => !tracker.has(task));
+    if (missing.length === 0) {
+      await savePlanned(study, work);
+      return "ended";
+    }
+    backend ??= await chooseBackend(study, options);
+    const { ran } = tracker.tally;
+    const ending = await runRound(study, { ...work, missing }, backend, tracker, options);
+    if (ending !== "ended" || signal.aborted || tracker.tally.left > 0) return ending;
+    if (tracker.tally.ran === ran && !work.more) return ending;
+  }
 }
 
 /**
@@ -91,18 +154,26 @@ async function runUntilAborted(study: RunnableStudy, options: RunOptions, signal
  * interrupt, the next call goes on from there. Only bad input throws.
  */
 export async function runStudy(study: Study, options: RunOptions = {}): Promise<RunOutcome> {
-  if (!isRunnable(study)) return NOTHING;
+  const controller = new AbortController();
+  const { signal } = controller;
+  const tracker = new Tracker(study.out, hasGpu() || (options.backend ?? "local") !== "local");
+  const outcome = (ending: Ending): RunOutcome => ({
+    ...tracker.tally,
+    interrupted: signal.aborted,
+    detached: ending === "detached",
+    crashed: ending === "crashed",
+  });
+  if (!isRunnable(study)) return outcome("ended");
   // In a notebook, an interrupt kills the kernel if a cell's synchronous part spawned or listened for it.
   await yieldOnce();
-  const controller = new AbortController();
   const abort = () => controller.abort();
   if (options.signal?.aborted) abort();
   options.signal?.addEventListener("abort", abort);
   process.on("SIGINT", abort).on("SIGTERM", abort);
   try {
-    return await runUntilAborted(study, options, controller.signal);
+    return outcome(await runRounds(study, tracker, { ...options, signal }));
   } catch (error) {
-    if (controller.signal.aborted) return { ...NOTHING, interrupted: true };
+    if (signal.aborted) return outcome("ended");
     throw error;
   } finally {
     process.off("SIGINT", abort).off("SIGTERM", abort);

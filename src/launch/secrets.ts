@@ -1,18 +1,24 @@
-const SECRET_NAME = /TOKEN$|SECRET|PASSWORD|API_KEY$/i;
+import { readFileSync } from "node:fs";
+import { packagePath } from "../core/paths";
+import type { Workload } from "../core/plan";
 
-/** Shorter values are switches such as `HF_HUB_DISABLE_IMPLICIT_TOKEN=1`, not secrets. */
-const MIN_SECRET_LENGTH = 8;
+/** Python reads it too. */
+const RULE: { name: string; minLength: number } = JSON.parse(
+  readFileSync(packagePath("python", "yardstick", "secrets.json"), "utf8"),
+);
+const SECRET_NAME = new RegExp(RULE.name, "i");
 
 function isSecret([name, value = ""]: [string, string | undefined]): boolean {
-  return SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH;
+  return SECRET_NAME.test(name) && value.length >= RULE.minLength;
 }
 
-/** Training needs no credentials, and whatever a user's code prints goes into a log that is shared. */
-export function withoutSecrets(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(env).filter((entry) => !isSecret(entry)));
+/** A user's command gets all of the user's variables. Our own training needs no credentials. */
+export function environmentFor(workload: Workload): NodeJS.ProcessEnv {
+  const entries = Object.entries(process.env);
+  return Object.fromEntries(entries.filter((entry) => workload === "command" || !isSecret(entry)));
 }
 
-/** Another program's output, without the environment's tokens and the credentials in URLs. */
+/** Another program's output, without the environment's secrets and the credentials in URLs. */
 export function redact(text: string): string {
   const secrets = Object.entries(process.env).filter(isSecret);
   const plain = secrets.reduce((rest, [, value = ""]) => rest.replaceAll(value, "***"), text);

@@ -1,11 +1,27 @@
-import { renameSync, rmSync, symlinkSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import type { Plan, Shard } from "../core/plan";
+import { corporaOf, workloadOf } from "../core/tasks";
 import { savePlanned } from "../design/planning";
-import type { RunnableStudy } from "../design/study";
+import { projectDirOf, type RunnableStudy } from "../design/study";
 import type { Work } from "../design/work";
 import { isSamePath } from "../files/places";
 import { writeInto } from "../files/write";
 import { makeWorkFolder } from "../store/store";
+
+/** The shards of the study's corpus and of its arms' own, each path once. */
+export function shardsOf(plan: Pick<Plan, "corpus" | "corpora">): Shard[] {
+  const all = corporaOf(plan).flatMap(({ train, val }) => [...train, val]);
+  return [...new Map(all.map((shard) => [shard.path, shard])).values()];
+}
+
+/** Lends `work` an empty folder on the study's own disk. */
+export async function withScratch<T>(out: string, work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = join(out, ".work", `scratch-${randomUUID()}`);
+  writeInto(folder, () => mkdirSync(folder));
+  return work(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+}
 
 function link(target: string, path: string): void {
   if (isSamePath(target, path)) return;
@@ -18,14 +34,18 @@ function link(target: string, path: string): void {
   });
 }
 
-/** Makes `study.out` ready for Python. The plan names shards by links, so it holds no path of this machine. */
+/** Makes `study.out` ready for Python. Shards and the project are links, so the plan holds no path of this machine. */
 export async function stageWork(study: RunnableStudy, work: Work): Promise<void> {
   const { out } = study;
-  const { corpus, shardFiles } = work.inputs;
   await savePlanned(study, work, { checkpoints: true });
   makeWorkFolder(out);
-  for (const { path, sha256 } of corpus ? [...corpus.train, corpus.val] : []) {
-    const target = shardFiles?.get(sha256);
+  for (const { path, sha256 } of shardsOf(work.plan)) {
+    const target = work.inputs.shardFiles?.get(sha256);
     if (target) link(target, join(out, path));
   }
+  if (workloadOf(work.missing) !== "command") return;
+  const [project, path] = [projectDirOf(study), join(out, ".work", "project")];
+  // Without the link, the project is the plan's own folder. A link to it would be a loop to whoever copies it.
+  if (isSamePath(project, out)) rmSync(path, { force: true });
+  else link(project, path);
 }

@@ -4,9 +4,25 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type Options } from "execa";
 import { packagePath } from "../core/paths";
 import type { RunRecord, TaskRecord } from "../core/records";
+import type { SettingsInput } from "../design/settings/schema";
 
 /** These tests are about processes and files, so they leave a GPU alone. */
 export const ON_CPU = { CUDA_VISIBLE_DEVICES: "" };
+
+/** A user's trainer, which also prints its variables and leaves a checkpoint. */
+export const SCRIPT = `env
+echo weights >"$3/model.pt"
+for step in 1 2 3; do echo "{\\"step\\": $step, \\"val_loss\\": $((9 - step)).$2$1}"; done >"$3/metrics.jsonl"
+`;
+
+/** A study of that script, as `train.sh`. */
+export const COMMAND = {
+  command: ["sh", "train.sh", "{seed}", "{level}", "{out}"],
+  files: ["train.sh"],
+  vars: { level: 1 },
+  arms: [{ name: "base" }, { name: "other", vars: { level: 2 } }],
+  seeds: 2,
+} satisfies SettingsInput;
 
 /** Starts the built command. */
 export function yardstick(args: string[], { env, cwd }: Pick<Options, "env" | "cwd"> = {}) {

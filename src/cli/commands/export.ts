@@ -14,7 +14,7 @@ async function exportMissing(
   const { terminalProgress } = await import("../../launch/terminal.js");
   const printer = terminalProgress();
   const options = { ...flags, onProgress: printer.update };
-  const { tasks, absentShards } = await exportStudy(openStudy(name, flags), folder, options).finally(
+  const { tasks, absentShards, steps } = await exportStudy(openStudy(name, flags), folder, options).finally(
     printer.close,
   );
   if (tasks === 0) return console.log("Nothing is missing, so nothing was exported.");
@@ -24,7 +24,7 @@ async function exportMissing(
       `Put the shards there, or export with --shards: ${absentShards.map(({ path }) => path).join(", ")}`,
     );
   }
-  console.log("In that folder: python -m pip install -r requirements.txt && python -m yardstick plan.json");
+  console.log(`In that folder: ${steps.join(" && ")}`);
 }
 
 export function register(program: Command): void {

@@ -31,8 +31,10 @@ export const SlurmSettings = z.strictObject({
   account: word.optional().describe("The account to charge."),
   gpus: z
     .union([z.int().min(0), z.string().regex(/^[\w.-]+:\d+$/, "must be TYPE:COUNT, such as h100:1")])
-    .default(1)
-    .describe("GPUs for each job: a count, or TYPE:COUNT. 0 runs on CPUs."),
+    .optional()
+    .describe(
+      "GPUs for each job: a count, or TYPE:COUNT. 0 runs on CPUs. Default: the most that one run takes.",
+    ),
   cpus: z.int().min(1).default(4).describe("CPU cores for each job."),
   memory: z
     .string()
@@ -52,7 +54,7 @@ export const SlurmSettings = z.strictObject({
   args: z
     .array(z.string().regex(/^--[\w-]+(=.*)?$/, "must be --option or --option=value"))
     .default([])
-    .describe("More options for sbatch, such as --qos=long or --constraint=h100."),
+    .describe("More options for sbatch, such as --qos=long, --clusters=NAME or --gpus-per-node=1."),
 });
 
 /** The `hfJobs` key of `study.json`. */
@@ -67,6 +69,10 @@ export const HfJobsSettings = z.strictObject({
     .optional()
     .describe("The user or organisation that owns the jobs and pays. Default: the token's user."),
   image: word.default("python:3.12").describe("A Docker image with Python, pip, bash, tar and a C compiler."),
+  variables: z
+    .array(z.string().regex(/^[A-Za-z_]\w*$/, "must be a variable's name, without its value"))
+    .default([])
+    .describe("Names of this machine's environment variables that the jobs get, as the service's secrets."),
   setup,
 });
 

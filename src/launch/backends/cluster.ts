@@ -1,6 +1,7 @@
 import type { Task } from "../../core/plan";
 import { readRecord } from "../../store/store";
-import type { Backend, Job } from "../backend";
+import { type Backend, type Job, note } from "../backend";
+import { parseEvent, type WorkerEvent } from "../events";
 import {
   assertNoClusterJobs,
   forgetSubmission,
@@ -28,10 +29,6 @@ export interface Cluster {
 /** Starts jobs for these tasks, and puts them on record. */
 export type Submit = (job: Job, tasks: Task[]) => Promise<Submission>;
 
-export function note({ onEvent }: Pick<Job, "onEvent">, message: string): void {
-  onEvent({ event: "note", message });
-}
-
 /** Attaches to the study's jobs, starts more for tasks that none of them has, and waits for them all. */
 export function clusterBackend(cluster: Cluster, submit: Submit): Backend {
   return async (job) => {
@@ -55,7 +52,7 @@ async function attachOrSubmit(cluster: Cluster, submit: Submit, job: Job): Promi
   assertNoClusterJobs(job.out, cluster.name);
   const live: Submission[] = [];
   for (const submission of listSubmissions(job.out)) {
-    if (await cluster.isOver(submission, job)) await close(cluster, submission, job);
+    if (await cluster.isOver(submission, job)) await closeEarlier(cluster, submission, job);
     else live.push(submission);
   }
   for (const { id } of live) note(job, `Attaching to ${id} on ${cluster.name}`);
@@ -84,6 +81,15 @@ export async function finish(cluster: Cluster, submission: Submission, watcher: 
   });
 }
 
+/** Jobs that ended unwatched. What they refused may have been cured since, so it is only told. */
+async function closeEarlier(cluster: Cluster, submission: Submission, job: Job): Promise<void> {
+  const refusals = new Set<string>();
+  const onEvent = (event: WorkerEvent) => event.event === "refused" && refusals.add(event.message);
+  await cluster.follow(submission, { ...job, onEvent });
+  for (const message of refusals) note(job, `An earlier job was refused: ${message}`);
+  await close(cluster, submission, job);
+}
+
 async function close(cluster: Cluster, submission: Submission, watcher: Watcher): Promise<void> {
   await cluster.collect(submission, watcher);
   forgetSubmission(watcher.out, submission);
@@ -100,4 +106,17 @@ function leave(cluster: Cluster, job: Job): "detached" {
 /** Seconds matter to a short job, and a shared scheduler should not be asked that often for hours. */
 export function pollPauseMs(startedAt: number): number {
   return Math.min(30_000, Math.max(1000, (Date.now() - startedAt) / 30));
+}
+
+/** Passes a line of a job's output on if it is an event, and says whether it was. */
+export function forwardEvent(line: string, { onEvent }: Pick<Watcher, "onEvent">): boolean {
+  const event = parseEvent(line);
+  // Each job announces its own share of the tasks, which would read as the whole.
+  if (event && event.event !== "plan") onEvent(event);
+  return event !== null;
+}
+
+/** The end of a job's log, indented. */
+export function lastLines(log: string): string {
+  return log.split("\n").slice(-8).join("\n").replace(/^/gm, "  ");
 }

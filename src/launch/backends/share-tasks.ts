@@ -1,13 +1,14 @@
 import type { Plan, Task } from "../../core/plan";
+import { isTrial } from "../../core/tasks";
 
 /**
  * Deals tasks into at most `most` jobs. Neighbours stay together, as an arm's seeds share a compile.
- * Probes stay in one job, so that their timings come from one card.
+ * Probes stay in one job, so that their timings come from one GPU.
  */
 export function shareTasks(tasks: Task[], most: number, { jobBudget }: Pick<Plan, "jobBudget">): string[][] {
   const namesOf = (some: Task[]): string[] => some.map(({ name }) => name);
-  const runs = tasks.filter(({ kind }) => kind === "run");
-  const probes = tasks.filter(({ kind }) => kind !== "run");
+  const runs: Task[] = tasks.filter(isTrial);
+  const probes = tasks.filter((task) => !isTrial(task));
   // A budget for the whole job is kept by one clock.
   if (jobBudget || runs.length === 0) return [namesOf(tasks)];
 

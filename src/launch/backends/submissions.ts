@@ -13,6 +13,10 @@ const Submission = z.object({
   backend: z.enum(["slurm", "hf-jobs"]),
   /** The hub account that owns the jobs. */
   namespace: z.string().optional(),
+  /** Slurm's `--clusters`: where the jobs are, or may be until sbatch has answered. */
+  clusters: z.string().optional(),
+  /** The wait for a job's last archive has been in vain once. */
+  overdue: z.boolean().optional(),
   /** Task names, and the service's id once it is known. */
   jobs: z.array(z.object({ tasks: z.array(z.string()), id: z.string().optional() })),
 });

@@ -11,6 +11,7 @@ import {
   makeStudy,
   readTree,
   SMALL,
+  shard,
   workOf,
   writeRecord,
 } from "../../design/testing/studies";
@@ -18,6 +19,7 @@ import { taskFile } from "../../store/store";
 import { filesIn, numbersOf, ON_CPU, waitUntil, yardstick } from "../../testing/command";
 import { scratchFolder, write } from "../../testing/scratch";
 import { setUpPython } from "../python/packages";
+import { shardsOf } from "../stage";
 import { exportStudy } from "./export";
 import { mergeStudy } from "./merge";
 
@@ -81,6 +83,20 @@ describe("export", () => {
     expect(Object.values(tree).join()).not.toContain(dir);
   });
 
+  it("holds an arm's own corpus, and no shard that the missing runs do not read", async () => {
+    const corpus = { ...SMALL.corpus, train: "other/train.bin" };
+    const dir = makeStudy({
+      arms: [...SMALL.arms, { name: "other", optimizer: "ref", corpus, probe: false }],
+    });
+    write(join(dir, "other", "train.bin"), shard(20_000, 5));
+    const [all, own] = [scratchFolder(), scratchFolder()];
+    await exportStudy(openStudy(dir), all, { shards: true });
+    const shards = shardsOf(JSON.parse(readFileSync(join(all, "plan.json"), "utf8")));
+    expect(shards.map(({ path }) => existsSync(join(all, path)))).toEqual([true, true, true]);
+    const { absentShards } = await exportStudy(openStudy(dir), own, { arms: ["other"] });
+    expect(absentShards.map(({ path }) => path)).toEqual(["shards/train.bin", "shards/val.bin"]);
+  });
+
   it("refreshes an earlier export without losing its results, and refuses any other folder", async () => {
     const [dir, job] = [makeStudy(), scratchFolder()];
     await exportStudy(openStudy(dir), job);
@@ -111,6 +127,26 @@ describe("merge", () => {
     expect([merged.kept.length, merged.results.length]).toEqual([1, 3]);
     expect(readFileSync(taskFile(dir, kept, "json"), "utf8")).toContain('"val_loss":1');
   });
+
+  it.each(["a folder each", "the same paths"])(
+    "takes the best of two jobs in one archive, under %s",
+    async (layout) => {
+      const [dir, parent] = [makeStudy(), scratchFolder()];
+      const [first, second] = (await workOf(dir)).tasks as [Task, Task];
+      writeRecord(join(parent, "a"), first);
+      writeRecord(join(parent, "a"), second, { status: "failed" });
+      writeRecord(join(parent, "b"), first, { status: "failed" });
+      writeRecord(join(parent, "b"), second);
+      const jobs = layout === "a folder each" ? ["a", "b"] : ["-C", "a", ".", "-C", "../b", "."];
+      await execa("tar", ["-czf", "both.tar.gz", ...jobs], { cwd: parent });
+      const { results, failures, kept, rejected } = await mergeStudy(
+        openStudy(dir),
+        join(parent, "both.tar.gz"),
+      );
+      expect([results.length, failures, kept, rejected]).toEqual([2, [], [], []]);
+      expect((await workOf(dir)).missing).toHaveLength(2);
+    },
+  );
 
   it("leaves out cut, altered and linked files, and says so", async () => {
     const [dir, other] = [makeStudy(), makeStudy()];

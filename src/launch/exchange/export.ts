@@ -1,18 +1,19 @@
-import { constants, copyFileSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
 import { InputError } from "../../core/errors";
-import type { Corpus, Shard } from "../../core/plan";
-import { dependsOnCorpus, mayUseFlashoptim } from "../../core/tasks";
+import type { Corpus, Plan, Shard, Task } from "../../core/plan";
+import { corpusOf, dependsOnCorpus, mayUseFlashoptim, workloadOf } from "../../core/tasks";
 import { saveSources } from "../../design/inputs";
 import { savePlanned } from "../../design/planning";
 import { type RunnableStudy, requireRunnable, type Study } from "../../design/study";
 import { findWork, type Selection, type Work } from "../../design/work";
-import { writeIfChanged, writeInto, writeJson } from "../../files/write";
+import { copyWhole, writeIfChanged, writeJson } from "../../files/write";
 import { transferResults } from "../../store/transfer";
+import { isSlowOnCpu } from "../cost";
 import { type Progress, watchSetup } from "../progress";
 import { listExtras } from "../python/extras";
-import { readRequirements } from "../python/interpreter";
-import { copyPythonPackage } from "../python/source";
+import { copyPythonPackage, fingerprint, pinnedTorch, readRequirements } from "../python/interpreter";
+import { shardsOf } from "../stage";
 import { mergeInto } from "./merge";
 
 /** Marks a folder as an export, which a later one may refresh. */
@@ -28,63 +29,101 @@ export interface Exported {
   tasks: number;
   /** The shards that the user still has to put into the folder. */
   absentShards: Shard[];
+  /** What to type in the folder. */
+  steps: string[];
 }
 
-/** Shards keep their own names, which the user knows, unless two share one. */
-function placeShards(corpus: Corpus): Corpus {
-  const all = [...corpus.train, corpus.val];
-  const isClear = new Set(all.map(({ path }) => posix.basename(path))).size === all.length;
-  const place = (shard: Shard) => ({
+/** The plan of the missing tasks, with the corpora that they use. Shards keep their names, unless two share one. */
+function planOf({ plan, missing }: Work): Plan {
+  const used = new Set(
+    missing.filter((task) => dependsOnCorpus(task) || "corpus" in task).map((task) => corpusOf(plan, task)),
+  );
+  const corpus = used.has(plan.corpus) ? plan.corpus : null;
+  const corpora = Object.entries(plan.corpora ?? {}).filter(([, own]) => used.has(own));
+  const names = shardsOf({ corpus, corpora: Object.fromEntries(corpora) }).map(({ path }) =>
+    posix.basename(path),
+  );
+  const isClear = new Set(names).size === names.length;
+  const placeShard = (shard: Shard) => ({
     ...shard,
     path: isClear ? `shards/${posix.basename(shard.path)}` : shard.path.replace(".work/", ""),
   });
-  return { ...corpus, train: corpus.train.map(place), val: place(corpus.val) };
+  const place = (own: Corpus) => ({ ...own, train: own.train.map(placeShard), val: placeShard(own.val) });
+  return {
+    ...plan,
+    corpus: corpus && place(corpus),
+    corpora:
+      corpora.length > 0 ? Object.fromEntries(corpora.map(([key, own]) => [key, place(own)])) : undefined,
+    tasks: missing,
+  };
 }
 
 function listRequirements(study: RunnableStudy, { missing }: Work): string[] {
+  if (workloadOf(missing) === "command") return readRequirements("command");
   const { requires, flashoptim } = listExtras(missing, study.settings.flashoptimCommit);
   const library = flashoptim ? [flashoptim] : readRequirements("cuda");
   return [...readRequirements("base"), ...(missing.some(mayUseFlashoptim) ? library : []), ...requires];
 }
 
-function instructions(absentShards: Shard[]): string {
-  const shardLines = absentShards.map(({ path, sha256 }) => `  ${sha256}  ${path}`);
+function listSteps(tasks: Task[]): string[] {
+  const build = workloadOf(tasks) === "command" ? "" : ` $(python -m yardstick.gpu ${pinnedTorch()})`;
   return [
+    `python -m pip install -r requirements.txt${build}`,
+    `python -m yardstick plan.json${isSlowOnCpu(tasks) ? " --require-gpu" : ""}`,
+  ];
+}
+
+const FOR_COMMANDS = [
+  "This runs the commands in plan.json, which are the study's own code, in your environment and in this folder.",
+  "The study's `files` come from sources/. Put anything else that the commands read here too, or link the project:",
+  "  mkdir -p .work && ln -s /path/to/project .work/project",
+  "",
+];
+
+function instructions(tasks: Task[], absentShards: Shard[]): string {
+  const shardLines = absentShards.map(({ path, sha256 }) => `  ${sha256}  ${path}`);
+  const isCommand = workloadOf(tasks) === "command";
+  return [
+    ...(isCommand ? FOR_COMMANDS : []),
     ...(shardLines.length > 0 ? ["Put these shards (or links to them) here first:", ...shardLines, ""] : []),
     "In this folder, with Python 3.11 or newer:",
-    "  python -m pip install -r requirements.txt",
-    "  python -m yardstick plan.json [--deadline SECONDS]",
+    ...listSteps(tasks).map((step) => `  ${step}`),
     "",
-    "Run it again to go on after a deadline. Then bring this folder back, or an archive of it:",
-    "  tar -czf ../results.tar.gz --exclude=shards .",
+    "With --deadline SECONDS it stops in time; run it again to go on. Then bring this folder back, or an archive:",
+    `  tar -czf ../results.tar.gz ${isCommand ? "runs" : "--exclude=shards ."}`,
     "  yardstick merge STUDY results.tar.gz",
     "",
   ].join("\n");
 }
 
 /** Writes a folder in which Python alone can run the missing tasks. */
-export function writeExport(study: RunnableStudy, work: Work, folder: string, { shards = false }): Exported {
+export function writeExport(
+  study: RunnableStudy,
+  work: Work,
+  folder: string,
+  { shards = false },
+): { plan: Plan; absentShards: Shard[] } {
   const { inputs, missing } = work;
-  const corpus = inputs.corpus && missing.some(dependsOnCorpus) ? placeShards(inputs.corpus) : null;
-  writeIfChanged(join(folder, INSTRUCTIONS), instructions([]));
+  const plan = planOf(work);
+  writeIfChanged(join(folder, INSTRUCTIONS), instructions(missing, []));
   copyPythonPackage(folder);
   saveSources(inputs, folder);
   writeIfChanged(join(folder, "requirements.txt"), `${listRequirements(study, work).join("\n")}\n`);
   const absentShards: Shard[] = [];
-  for (const shard of corpus ? [...corpus.train, corpus.val] : []) {
+  for (const shard of shardsOf(plan)) {
     const source = shards ? inputs.shardFiles?.get(shard.sha256) : undefined;
     const target = join(folder, shard.path);
     if (!source) absentShards.push(shard);
     else {
       // The old one may be the user's link to the source itself.
-      rmSync(target, { force: true });
-      writeInto(target, () => copyFileSync(source, target, constants.COPYFILE_FICLONE));
+      if (lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink()) rmSync(target);
+      copyWhole(source, target);
     }
   }
   transferResults(study.out, folder, missing, { checkpoints: true });
-  writeIfChanged(join(folder, INSTRUCTIONS), instructions(absentShards));
-  writeJson(join(folder, "plan.json"), { ...work.plan, corpus, tasks: missing });
-  return { tasks: missing.length, absentShards };
+  writeIfChanged(join(folder, INSTRUCTIONS), instructions(missing, absentShards));
+  writeJson(join(folder, "plan.json"), plan);
+  return { plan, absentShards };
 }
 
 /** Exports what a study lacks into a new folder, or into an earlier export, whose results are merged first. */
@@ -105,13 +144,21 @@ export async function exportStudy(
   }
   const { onMessage, onProgress } = watchSetup(options.onProgress);
   // Known hashes are enough for a plan, so the shards need not be on this machine.
-  let work = await findWork(study, options, { fetch: options.shards ?? false, onProgress });
-  if (!work.inputs.corpus) work = await findWork(study, options, { fetch: true, onProgress });
+  const find = (fetch: boolean) =>
+    findWork(study, options, { fetch, everything: true, fingerprint, onProgress });
+  let work = await find(options.shards ?? false);
+  if (!work.inputs.corpus && work.missing.some(dependsOnCorpus)) work = await find(true);
   for (const note of work.notes) onMessage(note);
   await savePlanned(study, work, { checkpoints: true });
   if (isEarlier) {
     const merged = new Set((await mergeInto(study.out, work.plan, folder)).results.map(({ id }) => id));
     work = { ...work, missing: work.missing.filter(({ id }) => !merged.has(id)) };
   }
-  return work.missing.length > 0 ? writeExport(study, work, folder, options) : { tasks: 0, absentShards: [] };
+  const { missing } = work;
+  if (missing.length === 0) return { tasks: 0, absentShards: [], steps: [] };
+  if (missing.some((task) => task.kind === "command" && task.files === null)) {
+    onMessage("The study lists no `files`, so none of your code is in the export.");
+  }
+  const { absentShards } = writeExport(study, work, folder, options);
+  return { tasks: missing.length, absentShards, steps: listSteps(missing) };
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { yardstick } from "../../testing/command";
 import { scratchFolder } from "../../testing/scratch";
-import { judgeCuda } from "./doctor";
+import { judgeGpus, judgeSurvey } from "./doctor";
 
 it("names a missing Python and the cure", async () => {
   const env = { PATH: scratchFolder(), YARDSTICK_PYTHON: "", YARDSTICK_CACHE: scratchFolder() };
@@ -20,12 +20,21 @@ it("installs nothing", async () => {
   expect(existsSync(cache)).toBe(false);
 });
 
-it("tells a CPU build from an old driver, and from no card at all", () => {
-  const judge = (cuda: string | null, gpu: boolean) => judgeCuda({ torch: "2", cuda, devices: [] }, gpu)[0];
-  expect(judge(null, true)).toMatchObject({ level: "problem", text: expect.stringContaining("CPU build") });
-  expect(judge("13.0", true)).toMatchObject({
-    level: "problem",
-    text: expect.stringContaining("Update the driver"),
-  });
-  expect(judge(null, false)).toMatchObject({ level: "note" });
+it("calls an unusable GPU a problem, and says what becomes of other vendors' GPUs", () => {
+  const info = { torch: "2", cuda: null, rocm: null, devices: [], fault: "Cause. Cure." };
+  expect(judgeGpus(info, "nvidia")).toMatchObject([{ level: "problem", text: "Cause. Cure." }]);
+  expect(judgeGpus({ ...info, rocm: "7.0" }, "amd")).toMatchObject([{ level: "problem" }]);
+  expect(judgeGpus(info, "amd")).toMatchObject([{ level: "note", text: expect.stringContaining("ROCm") }]);
+  expect(judgeGpus(null, "apple")).toMatchObject([
+    { level: "note", text: expect.stringContaining("on the CPU") },
+  ]);
+  expect(judgeGpus(info, null)).toMatchObject([{ level: "note", text: expect.stringContaining("no GPU") }]);
+});
+
+it("names the build that a GPU gets, and what Triton lacks", () => {
+  const survey = { gpus: ["V100"], pip: ["torch==2+cu126"], fault: null, compiler_fault: "No gcc." };
+  expect(judgeSurvey(survey, true)).toMatchObject([
+    { level: "ok", text: "V100, for which torch==2+cu126 is taken" },
+    { level: "problem", text: "No gcc." },
+  ]);
 });

@@ -4,12 +4,16 @@ import { execa } from "execa";
 import { hasGpu } from "../../core/gpu";
 import { cachePath } from "../../core/paths";
 import { redact } from "../secrets";
-import { findSystemPython, locatePython, type Python, pythonVersion, resolvePython } from "./interpreter";
+import {
+  findSystemPython,
+  type GpuSurvey,
+  locatePython,
+  pythonVersion,
+  resolvePython,
+  surveyGpus,
+} from "./interpreter";
 
 const GIB = 2 ** 30;
-
-/** The first driver that runs CUDA 13, which the pinned torch is built with. */
-const MIN_DRIVER = 580;
 
 /** `note`: worth knowing, but nothing is broken. */
 export interface Finding {
@@ -20,82 +24,105 @@ export interface Finding {
 }
 
 /** What `python -m yardstick.info` prints. */
-export interface TorchInfo {
+interface TorchInfo {
   torch: string;
   cuda: string | null;
+  rocm: string | null;
   devices: { name: string; memory_bytes: number; bf16: boolean }[];
+  /** Why `devices` is empty, and the cure. */
+  fault: string | null;
 }
+
+/** Whose GPU a machine has. */
+type Vendor = "nvidia" | "amd" | "apple" | null;
+
+const NO_GPU = {
+  none: "no GPU. Run GPU studies elsewhere, with `yardstick export` or --backend.",
+  amd: "an AMD GPU, which is used only if YARDSTICK_PYTHON has a ROCm build of torch. Without one, small studies run on the CPU and large ones are refused.",
+  apple:
+    "Apple's GPU is not used: built-in training runs on the CPU. Your own command may use it, but its GPU memory is not measured.",
+};
 
 const finding = (topic: string, level: Finding["level"], text: string): Finding => ({ topic, level, text });
 
-async function checkPython(python: Python): Promise<Finding[]> {
-  try {
-    const executable = python.managed ? await findSystemPython() : (await resolvePython()).executable;
-    const found = finding("Python", "ok", `${await pythonVersion(executable)} (${executable})`);
-    if (!python.managed) return [found];
-    const { failed } = await execa(executable, ["-c", "import ensurepip, venv"], { reject: false });
-    const cure = "missing. Install it (apt install python3-venv), or set YARDSTICK_PYTHON.";
-    return [found, finding("venv", failed ? "problem" : "ok", failed ? cure : "available")];
-  } catch (error) {
-    return [finding("Python", "problem", (error as Error).message)];
-  }
+function findVendor(): Vendor {
+  if (hasGpu()) return "nvidia";
+  if (hasGpu("amd")) return "amd";
+  return process.platform === "darwin" ? "apple" : null;
 }
 
-async function checkDriver(): Promise<Finding> {
-  const query = ["--query-gpu=driver_version", "--format=csv,noheader"];
-  const { failed, stdout, code } = await execa("nvidia-smi", query, { reject: false, timeout: 30_000 });
-  if (code === "ENOENT" && !hasGpu()) {
-    return finding(
-      "driver",
-      "note",
-      "no NVIDIA driver. The cpu preset and finished studies need none; to train on a GPU, install it.",
-    );
-  }
-  if (failed)
-    return finding(
-      "driver",
-      "problem",
-      "nvidia-smi fails. Reinstall the NVIDIA driver, or restart after its update.",
-    );
-  return finding("driver", "ok", `NVIDIA ${stdout.split("\n")[0]}`);
+async function checkVenv(executable: string): Promise<Finding> {
+  const { failed } = await execa(executable, ["-c", "import ensurepip, venv"], { reject: false });
+  const cure = "missing. Install it (apt install python3-venv), or set YARDSTICK_PYTHON.";
+  return finding("venv", failed ? "problem" : "ok", failed ? cure : "available");
 }
 
-/** What the GPUs look like from torch. `gpu`: the machine has one. */
-export function judgeCuda({ cuda, devices }: TorchInfo, gpu: boolean): Finding[] {
-  if (devices.length > 0) {
-    return devices.map(({ name, memory_bytes, bf16 }) => {
-      const text = `${name}, ${Math.round(memory_bytes / GIB)} GiB, CUDA ${cuda}`;
-      return bf16
-        ? finding("CUDA", "ok", text)
-        : finding("CUDA", "note", `${text}. It has no bf16, so runs are slow.`);
+/** What can be known without torch. A user's own torch may run where the pinned one does not. */
+export function judgeSurvey({ gpus, pip, fault, compiler_fault }: GpuSurvey, managed: boolean): Finding[] {
+  const build = managed && pip[0] ? `, for which ${pip[0]} is taken` : "";
+  return [
+    fault
+      ? finding("driver", managed ? "problem" : "note", fault)
+      : finding("driver", "ok", `${[...new Set(gpus)].join(", ") || "NVIDIA, without nvidia-smi"}${build}`),
+    finding(
+      "compiler",
+      compiler_fault ? "problem" : "ok",
+      compiler_fault ?? "a C compiler and Python.h, for Triton",
+    ),
+  ];
+}
+
+/** What the GPUs look like from torch; null if there is no torch to ask. */
+export function judgeGpus(info: TorchInfo | null, vendor: Vendor): Finding[] {
+  if (info && info.devices.length > 0) {
+    return info.devices.map(({ name, memory_bytes, bf16 }) => {
+      const text = `${name}, ${Math.round(memory_bytes / GIB)} GiB`;
+      if (info.rocm)
+        return finding(
+          "GPU",
+          "note",
+          `${text}, ROCm ${info.rocm}. It is used, but Yardstick is not tested on AMD GPUs.`,
+        );
+      if (!bf16)
+        return finding("GPU", "note", `${text}, CUDA ${info.cuda}. It has no bf16, so runs are slow.`);
+      return finding("GPU", "ok", `${text}, CUDA ${info.cuda}`);
     });
   }
-  if (!gpu)
-    return [
-      finding("CUDA", "note", "no GPU. Run GPU studies elsewhere, with `yardstick export` or --backend."),
-    ];
-  const cure = cuda
-    ? `torch cannot reach the GPU. Update the driver to one for CUDA ${cuda} (CUDA 13 needs ${MIN_DRIVER} or newer).`
-    : "this torch is a CPU build. Install a CUDA build, and look for a CPU index in `pip config list`.";
-  return [finding("CUDA", "problem", cure)];
+  if (info?.fault && (vendor === "nvidia" || (vendor === "amd" && info.rocm)))
+    return [finding("GPU", "problem", info.fault)];
+  return vendor === "nvidia" ? [] : [finding("GPU", "note", NO_GPU[vendor ?? "none"])];
 }
 
-async function checkTorch({ executable, managed, env }: Python): Promise<Finding[]> {
+async function checkTorch(vendor: Vendor): Promise<Finding[]> {
+  const { executable, managed, env } = await locatePython();
   const { failed, stdout, stderr } = await execa(executable, ["-m", "yardstick.info"], {
     env,
     reject: false,
   });
   if (!failed) {
-    const info: TorchInfo = JSON.parse(stdout);
-    return [finding("PyTorch", "ok", info.torch), ...judgeCuda(info, hasGpu())];
-  }
-  if (managed && !existsSync(`${managed}/base.installed`)) {
-    return [finding("PyTorch", "note", `not set up yet. The first run installs it in ${managed}.`)];
+    const info: TorchInfo = JSON.parse(stdout.split("\n").at(-1) ?? "");
+    return [finding("PyTorch", "ok", info.torch), ...judgeGpus(info, vendor)];
   }
   const cure = managed
     ? `Delete ${managed}; the next run makes it again.`
-    : "Install torch and numpy, or unset YARDSTICK_PYTHON.";
-  return [finding("PyTorch", "problem", `${redact(stderr).split("\n").at(-1) || "does not start"}. ${cure}`)];
+    : "Install torch and numpy, or unset YARDSTICK_PYTHON. A study of your own command needs neither.";
+  const torch =
+    managed && !existsSync(`${managed}/base.installed`)
+      ? finding("PyTorch", "note", `not set up yet. The first run installs it in ${managed}.`)
+      : finding("PyTorch", "problem", `${redact(stderr).split("\n").at(-1) || "does not start"}. ${cure}`);
+  return [torch, ...judgeGpus(null, vendor)];
+}
+
+async function checkPython(): Promise<Finding[]> {
+  const [managed, vendor] = [!process.env.YARDSTICK_PYTHON, findVendor()];
+  const executable = managed ? await findSystemPython() : (await resolvePython()).executable;
+  const survey = vendor === "nvidia" ? await surveyGpus(executable, true) : null;
+  return [
+    finding("Python", "ok", `${await pythonVersion(executable)} (${executable})`),
+    ...(managed ? [await checkVenv(executable)] : []),
+    ...(survey ? judgeSurvey(survey, managed) : []),
+    ...(managed && survey?.fault ? [] : await checkTorch(vendor)),
+  ];
 }
 
 function checkDisk(folder: string, neededGib: number, cure: string): Finding {
@@ -110,18 +137,9 @@ function checkDisk(folder: string, neededGib: number, cure: string): Finding {
 
 /** What this machine has and lacks. It installs nothing. */
 export async function examineMachine(): Promise<Finding[]> {
-  const python = locatePython();
-  const [interpreter, driver, torch] = await Promise.all([
-    checkPython(python),
-    checkDriver(),
-    checkTorch(python),
-  ]);
-  const hasPython = interpreter[0]?.level === "ok";
   return [
     finding("Node.js", "ok", process.versions.node),
-    ...interpreter,
-    ...(hasPython ? torch : []),
-    driver,
+    ...(await checkPython().catch((error: Error) => [finding("Python", "problem", error.message)])),
     checkDisk(cachePath(), hasGpu() ? 10 : 2, "set YARDSTICK_CACHE to another folder"),
     checkDisk(process.cwd(), hasGpu() ? 3 : 1, "give --out"),
   ];

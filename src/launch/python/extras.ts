@@ -6,16 +6,25 @@
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { delimiter } from "node:path";
 import { InputError } from "../../core/errors";
+import { hasGpu } from "../../core/gpu";
 import { digest } from "../../core/identity";
 import { cachePath } from "../../core/paths";
 import type { Task } from "../../core/plan";
-import { mayUseFlashoptim } from "../../core/tasks";
+import { mayUseFlashoptim, workloadOf } from "../../core/tasks";
 import { writeIfChanged } from "../../files/write";
-import { type Python, pythonVersion, readRequirements, type SetupOptions, whileLocked } from "./interpreter";
+import {
+  type Python,
+  pythonVersion,
+  readRequirements,
+  resolvePython,
+  type SetupOptions,
+  whileLocked,
+} from "./interpreter";
+import { ensurePackages, setUpPython } from "./packages";
 import { installedVersions, pip, projectOf } from "./pip";
 
 export interface Extras {
-  /** The arms' own requirements. */
+  /** The arms' own pip requirements. */
   requires: string[];
   /** The flashoptim commit, as a requirement to install without dependencies. */
   flashoptim: string | null;
@@ -77,7 +86,7 @@ async function withFolder(
       options.onMessage?.(`Installing ${requirements.join(", ")}`);
       const partial = `${folder}.partial`;
       rmSync(partial, { recursive: true, force: true });
-      writeIfChanged(`${partial}/requested.txt`, `${requirements.join("\n")}\n`);
+      writeIfChanged(`${partial}/requested.txt`, `${requirements.join("\n")}\n`, "YARDSTICK_CACHE");
       const absent = await resolve();
       const args = ["install", "--no-deps", "--no-compile", "--target", partial, ...absent];
       if (absent.length > 0) await pip(python, args, `install ${requirements.join(", ")}`, options);
@@ -102,4 +111,42 @@ export async function withExtras(
   if (pinned.length > 0) extended = await withFolder(extended, pinned, async () => pinned, options);
   if (wanted.every((requirement) => isSatisfied(requirement, installed))) return extended;
   return withFolder(extended, wanted, () => resolveAbsent(python, wanted, options), options);
+}
+
+/** A user's interpreter keeps the versions that it has, and gets the rest from the cache. */
+async function setUpSupervisor(options: SetupOptions): Promise<Python> {
+  const python = await resolvePython({ ...options, torch: false });
+  if (python.managed) return ensurePackages(python, ["command"], options).then(() => python);
+  const installed = await installedVersions(python);
+  const absent = readRequirements("command").filter((line) => !installed.has(projectOf(line)));
+  return absent.length > 0 ? withFolder(python, absent, async () => absent, options) : python;
+}
+
+async function setUpTraining(extras: Extras, flash: boolean, options: SetupOptions): Promise<Python> {
+  const python = await setUpPython(["base"], options);
+  const onRocm = flash && hasGpu("amd") && (await installedVersions(python)).get("torch")?.includes("rocm");
+  return withExtras(python, extras, flash && Boolean(options.gpu || onRocm), options);
+}
+
+type Round = Extras & {
+  tasks: Task[];
+  signal: AbortSignal;
+  onEvent(event: { event: "note"; message: string }): void;
+};
+
+/** Gives each round a Python that has all it needs. Rounds with the same needs are set up once. */
+export function pythonForRounds(gpu: SetupOptions["gpu"]): (round: Round) => Promise<Python> {
+  const ready = new Map<string, Python>();
+  return async ({ tasks, requires, flashoptim, signal, onEvent }) => {
+    const options = { gpu, signal, onMessage: (message: string) => onEvent({ event: "note", message }) };
+    const flash = tasks.some(mayUseFlashoptim);
+    const needs = digest([requires, flashoptim, flash]);
+    const python =
+      ready.get(needs) ??
+      (await (workloadOf(tasks) === "command"
+        ? setUpSupervisor(options)
+        : setUpTraining({ requires, flashoptim }, flash, options)));
+    ready.set(needs, python);
+    return python;
+  };
 }

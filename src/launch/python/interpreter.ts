@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { execa } from "execa";
 import { InputError } from "../../core/errors";
@@ -6,6 +6,7 @@ import { hasGpu } from "../../core/gpu";
 import { digest } from "../../core/identity";
 import { cachePath, packagePath } from "../../core/paths";
 import { withLock } from "../../files/lock";
+import { writeIfChanged } from "../../files/write";
 
 /** The oldest Python that the pinned numpy supports. */
 const MIN_PYTHON = "3.11";
@@ -18,20 +19,47 @@ export interface Python {
   managed: string | null;
   /** What to add to the environment so that it finds the `yardstick` package. */
   env: Record<string, string>;
+  /** What pip needs to take the build of torch that suits the GPU; empty for PyPI's own. */
+  torchBuild: string[];
 }
 
 export interface SetupOptions {
   onMessage?: (message: string) => void;
   signal?: AbortSignal;
-  /** Whether it is to train on a GPU. Default: whether this machine has one. */
-  gpu?: boolean;
+  /** Whether it is to train on a GPU, or on those of a cluster's nodes. Default: whether this machine has one. */
+  gpu?: boolean | "elsewhere";
+  /** False for the small environment, in which a study of commands and JupyterLab need no torch. */
+  torch?: boolean;
 }
 
-export type RequirementSet = "base" | "cuda" | "lab" | "dev";
+/** What `python -m yardstick.gpu --json` prints. A fault comes with its cure. */
+export interface GpuSurvey {
+  gpus: string[];
+  pip: string[];
+  fault: string | null;
+  compiler_fault: string | null;
+}
+
+export type RequirementSet = "base" | "cuda" | "command" | "lab" | "dev";
 
 export function readRequirements(set: RequirementSet): string[] {
   const lines = readFileSync(packagePath("python", "requirements", `${set}.txt`), "utf8").split("\n");
   return lines.map((line) => line.replace(/(^|\s)#.*/, "").trim()).filter(Boolean);
+}
+
+/** Such as `torch==2.13.0`. */
+export function pinnedTorch(): string {
+  return readRequirements("base").find((line) => line.startsWith("torch==")) as string;
+}
+
+/** Puts this version's `yardstick` package into `folder`, in place of any earlier copy. */
+export function copyPythonPackage(folder: string): void {
+  const [source, target] = [packagePath("python", "yardstick"), join(folder, "yardstick")];
+  rmSync(target, { recursive: true, force: true });
+  for (const file of readdirSync(source, { recursive: true, encoding: "utf8" })) {
+    if (file.includes("__pycache__") || !statSync(join(source, file)).isFile()) continue;
+    writeIfChanged(join(target, file), readFileSync(join(source, file)));
+  }
 }
 
 /** An interpreter's version, such as `3.11.7`; null if it does not start. */
@@ -69,7 +97,7 @@ export async function whileLocked(
   }
 }
 
-function describe(executable: string, managed: string | null): Python {
+function describe(executable: string, managed: string | null, torchBuild: string[] = []): Python {
   const path = [packagePath("python"), process.env.PYTHONPATH].filter(Boolean).join(delimiter);
   const env = {
     PYTHONPATH: path,
@@ -79,16 +107,45 @@ function describe(executable: string, managed: string | null): Python {
     // A module in the working folder must neither hide ours nor change a run unseen by its identity.
     PYTHONSAFEPATH: "1",
   };
-  return { executable, managed, env };
+  return { executable, managed, env, torchBuild };
 }
 
-/** The interpreter that would be used, whether or not it has been set up. */
-export function locatePython(gpu = hasGpu()): Python {
+/** Asks nvidia-smi, by way of any interpreter. This machine's GPUs say nothing of those `elsewhere`. */
+export async function surveyGpus(executable: string, gpu: SetupOptions["gpu"]): Promise<GpuSurvey> {
+  const env = { ...describe(executable, null).env, ...(gpu === true ? {} : { CUDA_VISIBLE_DEVICES: "" }) };
+  const { stdout } = await execa(executable, ["-m", "yardstick.gpu", "--json", pinnedTorch()], { env });
+  return JSON.parse(stdout.split("\n").at(-1) ?? "");
+}
+
+/** The interpreter that would be used, whether or not it has been set up. It refuses a GPU that no build suits. */
+export async function locatePython({ gpu = hasGpu(), torch = true }: SetupOptions = {}): Promise<Python> {
   const named = process.env.YARDSTICK_PYTHON;
   if (named) return describe(named.includes("/") ? resolve(named) : named, null);
+  const survey = torch && gpu ? await surveyGpus(await findSystemPython(), gpu) : undefined;
+  if (survey?.fault) throw new InputError(survey.fault);
   // A cluster's login node and its GPU nodes share a home folder, and need different builds of torch.
-  const folder = cachePath("python", `${gpu ? "cuda" : "cpu"}-${digest(readRequirements("base"))}`);
-  return describe(join(folder, "bin", "python"), folder);
+  const build = survey ? (survey.pip[0]?.split("+")[1] ?? "cuda") : "cpu";
+  const folder = cachePath("python", torch ? `${build}-${digest(readRequirements("base"))}` : "small");
+  return describe(join(folder, "bin", "python"), folder, survey?.pip);
+}
+
+/**
+ * A hash of the code behind each import path, as the interpreter that trains here sees it. Nothing is
+ * installed for this, and without a Python nothing is known.
+ */
+export async function fingerprint(importPaths: string[]): Promise<Record<string, string>> {
+  const located = await locatePython().catch(() => undefined);
+  const isThere = located && (located.managed === null || existsSync(located.executable));
+  const executable = isThere ? located.executable : await findSystemPython().catch(() => undefined);
+  if (!executable) return {};
+  const { env } = describe(executable, null);
+  const args = ["-m", "yardstick.fingerprint", ...importPaths];
+  const { failed, exitCode, stdout, stderr } = await execa(executable, args, { env, reject: false });
+  if (!failed) return JSON.parse(stdout.split("\n").at(-1) ?? "");
+  if (exitCode === undefined) return {};
+  throw new InputError(
+    `${executable} cannot read the code of ${importPaths.join(", ")}: ${stderr.split("\n").at(-1)}`,
+  );
 }
 
 async function createEnvironment(folder: string, { onMessage, signal }: SetupOptions): Promise<void> {
@@ -112,7 +169,7 @@ async function createEnvironment(folder: string, { onMessage, signal }: SetupOpt
 export async function resolvePython(options: SetupOptions = {}): Promise<Python> {
   if (process.platform === "win32")
     throw new InputError("Training needs Linux or macOS. On Windows, use WSL.");
-  const python = locatePython(options.gpu);
+  const python = await locatePython(options);
   const { executable, managed } = python;
   if (managed === null) {
     const version = await pythonVersion(executable);
@@ -129,7 +186,7 @@ export async function resolvePython(options: SetupOptions = {}): Promise<Python>
   await whileLocked(managed, options, async () => {
     if (isReady()) return;
     await createEnvironment(managed, options);
-    writeFileSync(marker, "");
+    writeIfChanged(marker, "", "YARDSTICK_CACHE");
   });
   return python;
 }

@@ -1,13 +1,14 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, utimesSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import type { Task } from "../../core/plan";
 import { scratchFolder, write } from "../../testing/scratch";
 import { redact } from "../secrets";
-import { withExtras } from "./extras";
-import { locatePython, type Python, readRequirements, resolvePython } from "./interpreter";
-import { ensurePackages } from "./packages";
+import { pythonForRounds, withExtras } from "./extras";
+import { locatePython, type Python, readRequirements, resolvePython, type SetupOptions } from "./interpreter";
+import { ensurePackages, setUpPython } from "./packages";
 import { indexArguments, installedVersions } from "./pip";
 
 const wheels = scratchFolder();
@@ -34,7 +35,7 @@ async function evaluate({ executable, env }: Python, module: string, attribute: 
   return (await execa(executable, ["-c", `import ${module}; print(${module}.${attribute})`], { env })).stdout;
 }
 
-beforeAll(() => {
+beforeAll(async () => {
   const pip = { PIP_CONFIG_FILE: devNull, PIP_NO_INDEX: "1", PIP_FIND_LINKS: `file://${encodeURI(wheels)}` };
   for (const [name, value] of Object.entries({
     ...pip,
@@ -43,7 +44,7 @@ beforeAll(() => {
   })) {
     vi.stubEnv(name, value);
   }
-  python = locatePython();
+  python = await locatePython();
 });
 afterAll(() => void vi.unstubAllEnvs());
 
@@ -107,6 +108,70 @@ it("a user's interpreter is checked and never changed", async () => {
   const named = { ...python, managed: null };
   await expect(ensurePackages(named, ["base"])).rejects.toThrow(/lacks torch, numpy.*-m pip install torch==/);
   expect(existsSync(join(`${python.managed}`, "base.installing"))).toBe(false);
+});
+
+describe("what is installed", () => {
+  /** A machine with this GPU, whose private environments have a pip that only notes its arguments. */
+  async function pretend(
+    driver: string,
+    capability: string,
+    options: SetupOptions = { gpu: true },
+  ): Promise<() => string> {
+    const bin = scratchFolder();
+    const program = (file: string, body: string) => chmodSync(write(file, `#!/bin/sh\n${body}\n`), 0o755);
+    program(
+      join(bin, "nvidia-smi"),
+      `case "$1" in *compute_cap*) echo "0, ${capability}";; *) echo "0, GPU-a, ${driver}, Model";; esac`,
+    );
+    vi.stubEnv("PATH", `${bin}:${process.env.PATH}`);
+    vi.stubEnv("CUDA_VISIBLE_DEVICES", undefined);
+    vi.stubEnv("YARDSTICK_CACHE", scratchFolder());
+    const { executable, managed } = await locatePython(options);
+    program(executable, `[ "$3" != install ] || echo "$@" >>"$0.asked"; [ "$1" != -c ] || echo []`);
+    write(join(`${managed}`, "created"), "");
+    return () => readFileSync(`${executable}.asked`, "utf8");
+  }
+
+  it.each([
+    ["535.104.05", "8.0"],
+    ["580.65.06", "7.0"],
+  ])("is the CUDA 12.6 build with driver %s and capability %s", async (driver, capability) => {
+    const asked = await pretend(driver, capability);
+    expect((await setUpPython(["base"], { gpu: true })).managed).toMatch(/cu126-\w+$/);
+    expect(asked()).toMatch(/ torch==[\d.]+\+cu126 --extra-index-url \S+\/cu126$/m);
+  });
+
+  it("is PyPI's build on a current machine, and for a cluster whatever the login node has", async () => {
+    const asked = await pretend("580.65.06", "9.0");
+    const { managed } = await setUpPython(["base"], { gpu: true });
+    expect([managed, asked()]).toEqual([
+      expect.stringMatching(/cuda-\w+$/),
+      expect.not.stringContaining("index"),
+    ]);
+    await pretend("535.104.05", "6.1");
+    expect((await locatePython({ gpu: "elsewhere" })).torchBuild).toEqual([]);
+    vi.stubEnv("YARDSTICK_CUDA", "12.6");
+    expect((await locatePython({ gpu: "elsewhere" })).managed).toMatch(/cu126-\w+$/);
+    vi.stubEnv("YARDSTICK_CUDA", undefined);
+  });
+
+  it("is nothing, if no build suits", async () => {
+    await expect(pretend("470.82.01", "7.0")).rejects.toThrow("Update the NVIDIA driver to 525");
+  });
+
+  it("is no torch for a study of commands, and only once for its rounds", async () => {
+    const asked = await pretend("470.82.01", "7.0", { torch: false });
+    const setUp = pythonForRounds(true);
+    const round = {
+      tasks: [{ kind: "command" } as Task],
+      requires: [],
+      flashoptim: null,
+      signal: new AbortController().signal,
+      onEvent() {},
+    };
+    expect(await setUp(round)).toBe(await setUp(round));
+    expect(asked().match(/--requirement .*?\.txt/g)).toEqual([expect.stringMatching(/command\.txt$/)]);
+  });
 });
 
 it("the CPU build of torch is chosen only without a GPU, where pip has not been told a source", () => {

@@ -1,9 +1,10 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../../core/errors";
 import { hasGpu } from "../../core/gpu";
 import { digest } from "../../core/identity";
 import { packagePath } from "../../core/paths";
+import { writeIfChanged } from "../../files/write";
 import {
   type Python,
   type RequirementSet,
@@ -38,18 +39,19 @@ async function installSet(python: Python, folder: string, set: RequirementSet, o
     const names = wanted.map(projectOf).join(", ");
     options.onMessage?.(`Installing ${names} (once; this can take a few minutes)`);
     const config = await pip(python, ["config", "list"], "read its settings", options);
-    const index = indexArguments(config, { gpu: options.gpu ?? hasGpu(), platform: process.platform });
+    const machine = { gpu: Boolean(options.gpu ?? hasGpu()), platform: process.platform };
+    const index = set === "base" ? [...python.torchBuild, ...indexArguments(config, machine)] : [];
     // pip takes a package that it was killed in the middle of for installed.
     const repair = existsSync(begun) ? ["--ignore-installed"] : [];
-    writeFileSync(begun, "");
+    writeIfChanged(begun, "", "YARDSTICK_CACHE");
     const files = ["--requirement", requirementsFile(set), "--constraint", requirementsFile("base")];
     await pip(
       python,
       ["install", "--no-compile", ...files, ...index, ...repair],
-      `install ${names}`,
+      `install ${set === "base" ? [names, ...python.torchBuild].join(" ") : names}`,
       options,
     );
-    writeFileSync(done, digest(wanted));
+    writeIfChanged(done, digest(wanted), "YARDSTICK_CACHE");
     rmSync(begun);
   });
 }
@@ -66,7 +68,7 @@ export async function ensurePackages(
 
 /** A Python that has these sets of packages. */
 export async function setUpPython(sets: RequirementSet[], options: SetupOptions = {}): Promise<Python> {
-  const python = await resolvePython(options);
+  const python = await resolvePython({ ...options, torch: sets.includes("base") });
   await ensurePackages(python, sets, options);
   return python;
 }

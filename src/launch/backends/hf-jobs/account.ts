@@ -38,12 +38,12 @@ export async function ask<T>(what: string, signal: AbortSignal, request: () => P
 
 /** Whether the service said no, so that asking again would not help. */
 export function isRefusal(error: unknown): boolean {
-  return error instanceof HubError && !error.passing;
+  return error instanceof HubError && !error.retryable;
 }
 
 export function explained(what: string, error: unknown): unknown {
   if (!(error instanceof HubError)) return error;
-  const cure = error.passing ? "Run the command again." : "Check the `hfJobs` settings in study.json.";
+  const cure = error.retryable ? "Run the command again." : "Check the `hfJobs` settings in study.json.";
   return new InputError(
     `Could not ${what} on Hugging Face (${error.message}). ${CURES[error.status ?? 0] ?? cure}`,
   );

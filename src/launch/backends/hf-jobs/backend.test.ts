@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { beforeEach, describe, expect, it, vi } from "vitest";
+import { basename, dirname, join } from "node:path";
+import { beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { TOKEN } from "../../../corpus/testing/fake-hub";
 import { shardBytes } from "../../../corpus/testing/files";
-import { answer } from "../../../corpus/testing/loopback";
+import { answer, type Exchange } from "../../../corpus/testing/loopback";
 import type { SettingsInput } from "../../../design/settings/schema";
 import { cancelStudy } from "../cancel";
 import { FakeJobs } from "../testing/fake-jobs";
@@ -101,12 +101,48 @@ describe("a study on Hugging Face Jobs", () => {
     expect(study.messages.join("\n")).toContain("Run the study again to go on");
   });
 
-  it("says why a job failed, here on a GPU that torch cannot use", async () => {
+  it("refuses a GPU that torch cannot use", async () => {
     write({ flavor: "a100-large", setup: ["export CUDA_VISIBLE_DEVICES="] });
-    expect(await study.run(AGREED)).toMatchObject({ ran: 0, left: 1 });
-    expect(study.messages.at(-1)).toMatch(
-      /jobs\/researcher\/0+ failed: .*exit code: 1.*torch cannot use it/s,
+    await expect(study.run(AGREED)).rejects.toThrow(/GPU/);
+    expect(study.messages.at(-1)).toMatch(/jobs\/researcher\/0+ failed: .*exit code: 2/s);
+    expect(study.files(/^runs\//)).toEqual([]);
+  });
+
+  it("runs a command in rounds on one consent, with the named variables and none of its checkpoints", async () => {
+    vi.stubEnv("WANDB_API_KEY", "only-for-the-command");
+    vi.stubEnv("NOT_NAMED", "stays-at-home");
+    study.writeCommand({ hfJobs: { flavor: "cpu-basic", variables: ["WANDB_API_KEY"] } });
+    expect(await study.run(AGREED)).toMatchObject({ ran: 4, left: 0, failures: [] });
+    expect([
+      service.jobs.length,
+      study.messages.filter((message) => message.includes("at most $")).length,
+    ]).toEqual([2, 1]);
+    expect(service.jobs[0]?.secrets).toEqual({ WANDB_API_KEY: "only-for-the-command" });
+    const logs = study.read(/\.(log|json|jsonl)$/);
+    expect(logs).toContain("WANDB_API_KEY=");
+    expect(logs).not.toMatch(/only-for-the-command|stays-at-home|PYTHONPATH|would install torch/);
+    expect(study.files(/^runs\/.*\.out\//).map((file) => basename(file))).toEqual(
+      Array(4).fill("metrics.jsonl"),
     );
+  });
+
+  it("waits for an archive that is uploaded late, and keeps the job on record if it stays away", async () => {
+    study.writeCommand({ hfJobs: { flavor: "cpu-basic" } });
+    await study.run({ ...AGREED, detach: true });
+    await until(() => service.jobs[0]?.status.stage === "COMPLETED");
+    const absent = (exchange: Exchange) => answer(exchange, 404, {});
+    vi.useFakeTimers({ toFake: ["Date"] });
+    onTestFinished(() => void vi.useRealTimers());
+    service.on(/^GET \/buckets\//, absent, 1);
+    service.on(
+      /^GET \/buckets\//,
+      (exchange) => vi.setSystemTime(Date.now() + 200_000) && absent(exchange),
+      1,
+    );
+    await expect(study.run(AGREED)).rejects.toThrow("have not reached the bucket");
+    expect(await study.run(AGREED)).toMatchObject({ ran: 4, left: 0 });
+    expect(study.messages).toContain("Waiting for a job's last results to reach the bucket");
+    expect(service.jobs).toHaveLength(1);
   });
 
   it("starts one job for two commands, even if the answer to its request is lost", async () => {
@@ -131,6 +167,8 @@ describe("nothing is started", () => {
   it.each<[string, () => unknown]>([
     ['The nearest is "a100-large"', () => write({ flavor: "a100-larg" })],
     ["must be longer than hfJobs.graceS", () => write({ timeLimit: "00:01:00" })],
+    ["NO_SUCH_NAME, which is not set", () => write({ variables: ["NO_SUCH_NAME"] })],
+    ["A run takes 2 GPUs, and a100-large has 1", () => study.writeCommand({ gpus: 2 })],
     ["needs a token", () => vi.stubEnv("HF_TOKEN", undefined)],
     ["Check HF_TOKEN", () => vi.stubEnv("HF_TOKEN", "hf_expired")],
     ["offline mode is on", () => vi.stubEnv("HF_HUB_OFFLINE", "1")],

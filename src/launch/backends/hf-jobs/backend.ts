@@ -1,44 +1,67 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { join } from "node:path";
 import { InputError } from "../../../core/errors";
-import type { Task } from "../../../core/plan";
+import { workloadOf } from "../../../core/tasks";
 import { type HfJobsSettings, secondsOf } from "../../../design/settings/cluster-schema";
-import type { Backend, Job } from "../../backend";
-import { clusterBackend, note } from "../cluster";
+import { count } from "../../../stats/words/numbers";
+import { type Backend, type Job, note } from "../../backend";
+import { withScratch } from "../../stage";
+import { clusterBackend } from "../cluster";
 import { shareTasks } from "../share-tasks";
 import { forgetSubmission, newSubmission, type Submission, saveSubmission } from "../submissions";
 import { type Account, explained, isRefusal, openAccount, ownNamespace } from "./account";
 import { makeBundle } from "./bundle";
 import { hfJobsCluster } from "./cluster";
-import { confirmCost, findHardware } from "./cost";
+import { Budget, findHardware, type Hardware } from "./cost";
 import { type JobSpec, pageOf, startJob } from "./jobs";
 import { jobCommand, MOUNTS, type ScriptParts } from "./script";
 import { ensureStores, inputsOf, outputsOf, upload } from "./storage";
 
 /** Runs tasks on Hugging Face Jobs, after showing the most that they can cost. */
 export function hfJobsBackend(settings: HfJobsSettings): Backend {
-  return clusterBackend(hfJobsCluster, (job, tasks) => submit(settings, job, tasks));
+  const budget = new Budget(settings);
+  return clusterBackend(hfJobsCluster, (job, tasks) => submit(settings, { ...job, tasks }, budget));
 }
 
-async function submit(settings: HfJobsSettings, job: Job, tasks: Task[]): Promise<Submission> {
-  const { signal } = job;
+/** They go to the service in the request alone: not into the bundle, nor onto the job's page. */
+function secretsOf({ variables }: HfJobsSettings): Record<string, string> | undefined {
+  const entries = variables.map((name) => {
+    const value = process.env[name];
+    if (value === undefined)
+      throw new InputError(`hfJobs.variables names ${name}, which is not set. Set it, or take it out.`);
+    return [name, value];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+async function submit(settings: HfJobsSettings, job: Job, budget: Budget): Promise<Submission> {
+  const { signal, tasks } = job;
   const { timeLimit, setup } = settings;
   const workingS = workingSeconds(settings, job);
+  const secrets = secretsOf(settings);
   const namespace = settings.namespace ?? (await ownNamespace(signal));
   const account = openAccount(namespace, signal);
   const hardware = await findHardware(settings.flavor, account, signal);
   const jobs = shareTasks(tasks, settings.jobs, job.plan);
-  await confirmCost(job, { hardware, jobs: jobs.length, namespace, timeLimit });
+  const needsGpu = checkGpus(job, hardware);
+  if (tasks.some((task) => task.kind === "command" && task.files === null)) {
+    note(job, "The study lists no `files`, so the jobs get none of your code. It has to be in hfJobs.image.");
+  }
+  await budget.cover(job, hardware, jobs.length, namespace);
 
   const submission = { ...newSubmission("hf-jobs"), namespace };
-  const needsCuda = Boolean(hardware.accelerator);
   const spec: JobSpec = {
     dockerImage: settings.image,
     flavor: hardware.name as JobSpec["flavor"],
     timeoutSeconds: secondsOf(timeLimit),
     // A second attempt would cost more than was agreed.
     attempts: 1,
-    volumes: await sendStudy(job, account, { submission, jobs, setup, needsCuda, workingS }),
+    secrets,
+    volumes: await sendStudy(job, account, jobs, {
+      submission,
+      workload: workloadOf(tasks),
+      setup,
+      needsGpu,
+      workingS,
+    }),
   };
   for (const [index, names] of jobs.entries()) {
     signal.throwIfAborted();
@@ -74,6 +97,18 @@ async function startOnRecord(
   }
 }
 
+/** Whether the jobs are to use a GPU. Hardware with too few for a run is refused. */
+function checkGpus({ tasks }: Job, { name, accelerator }: Hardware): boolean {
+  const offered = accelerator ? Number(accelerator.quantity ?? 1) : 0;
+  const asked = tasks.map((task) => ("gpus" in task ? task.gpus : null));
+  const tooMany = asked.find((gpus) => (gpus ?? 0) > offered);
+  if (tooMany)
+    throw new InputError(
+      `A run takes ${count(tooMany, "GPU")}, and ${name} has ${offered}. Choose another hfJobs.flavor.`,
+    );
+  return offered > 0 && asked.some((gpus) => gpus !== 0);
+}
+
 function workingSeconds({ timeLimit, graceS }: HfJobsSettings, { plan }: Job): number {
   const workingS = secondsOf(timeLimit) - graceS;
   if (workingS <= 0) {
@@ -91,12 +126,12 @@ function workingSeconds({ timeLimit, graceS }: HfJobsSettings, { plan }: Job): n
 async function sendStudy(
   job: Job,
   account: Account,
+  jobs: string[][],
   parts: Omit<ScriptParts, "shards">,
 ): Promise<JobSpec["volumes"]> {
   await ensureStores(account, job.signal);
-  const scratch = await mkdtemp(join(job.out, ".work", "bundle-"));
-  try {
-    const { uploads, corpus } = await makeBundle(job, scratch, parts);
+  return withScratch(job.out, async (scratch) => {
+    const { uploads, corpus } = await makeBundle(job, scratch, jobs, parts);
     const what = uploads.size > 1 ? "code, plan and shards" : "code and plan";
     note(job, `Uploading the ${what} to the private data set ${inputsOf(account).name}`);
     const revision = await upload(uploads, account, job.signal);
@@ -106,7 +141,5 @@ async function sendStudy(
       { source: outputsOf(account), mountPath: MOUNTS.outputs },
       ...(shards ? [{ ...shards, mountPath: MOUNTS.corpus }] : []),
     ];
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
+  });
 }

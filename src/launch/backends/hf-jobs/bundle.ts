@@ -1,9 +1,11 @@
-import { readFile, readlink, writeFile } from "node:fs/promises";
+import { readlink } from "node:fs/promises";
 import { join } from "node:path";
 import { create } from "tar";
-import type { Plan, Shard } from "../../../core/plan";
 import { hubOriginOf } from "../../../corpus/hub/cache";
-import type { Job } from "../../backend";
+import { refuseUnwritable } from "../../../files/faults";
+import { writeIfChanged } from "../../../files/write";
+import { type Job, listNames } from "../../backend";
+import { shardsOf } from "../../stage";
 import { hfJobScript, type ScriptParts, type ShardCopy } from "./script";
 import { bundlePath } from "./storage";
 
@@ -14,17 +16,15 @@ export interface Bundle {
   corpus: { dataset: string; commit: string } | undefined;
 }
 
-const shardsOf = ({ corpus }: Plan): Shard[] => (corpus ? [...corpus.train, corpus.val] : []);
-
 /** Packs the code, the plan and the job's script in `scratch`, and works out where each shard comes from. */
 export async function makeBundle(
   job: Job,
   scratch: string,
+  jobs: string[][],
   parts: Omit<ScriptParts, "shards">,
 ): Promise<Bundle> {
   const folder = join(scratch, "export");
-  await job.exportTo(folder, { shards: false });
-  const exported: Plan = JSON.parse(await readFile(join(folder, "plan.json"), "utf8"));
+  const exported = job.exportTo(folder);
 
   const archive = join(scratch, "bundle.tar.gz");
   const bundle: Bundle = { uploads: new Map([[bundlePath(parts.submission), archive]]), corpus: undefined };
@@ -42,7 +42,11 @@ export async function makeBundle(
       shards.push({ from: "inputs", source, target });
     }
   }
-  await writeFile(join(folder, "job.sh"), hfJobScript({ ...parts, shards }));
-  await create({ file: archive, cwd: folder, gzip: true, portable: true }, ["."]);
+  for (const [index, names] of jobs.entries())
+    writeIfChanged(join(folder, `${index}.tasks`), listNames(names));
+  writeIfChanged(join(folder, "job.sh"), hfJobScript({ ...parts, shards }));
+  await create({ file: archive, cwd: folder, gzip: true, portable: true }, ["."]).catch(
+    refuseUnwritable(archive, "--out"),
+  );
   return bundle;
 }

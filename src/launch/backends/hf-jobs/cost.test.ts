@@ -7,15 +7,31 @@ import { secondsOf } from "../../../design/settings/cluster-schema";
 import { yardstick } from "../../../testing/command";
 import { FakeJobs } from "../testing/fake-jobs";
 import { SmallStudy, until } from "../testing/study";
-import { mostCents } from "./cost";
+import { Budget, type Hardware, mostCents } from "./cost";
 
 describe("the most that jobs can cost", () => {
-  const dimeAMinute = { name: "card", unitCostMicroUSD: 100_000, unitLabel: "minute" };
+  const dimeAMinute = { name: "gpu", unitCostMicroUSD: 100_000, unitLabel: "minute" };
 
   it("counts every job to its limit, and each minute that is begun", () => {
     expect(mostCents(dimeAMinute, 3, secondsOf("00:02:01"))).toBe(90);
     expect(mostCents(dimeAMinute, 1, secondsOf("1-01:00:00"))).toBe(25 * 60 * 10);
     expect(mostCents({ ...dimeAMinute, unitLabel: "hour" }, 1, secondsOf("01:30:00"))).toBe(20);
+  });
+
+  it("is asked for again only when the rounds so far may have used it up", async () => {
+    vi.useFakeTimers({ toFake: ["Date"] });
+    const budget = new Budget({ timeLimit: "01:00:00", jobs: 1 });
+    const onEvent = vi.fn();
+    const job = { more: true, yes: true, signal: new AbortController().signal, onEvent };
+    const asked: number[] = [];
+    for (const minutes of [0, 30, 30, 1]) {
+      vi.setSystemTime(Date.now() + minutes * 60_000);
+      await budget.cover(job, dimeAMinute as Hardware, 1, "me");
+      asked.push(onEvent.mock.calls.length);
+    }
+    vi.useRealTimers();
+    expect(asked).toEqual([1, 1, 1, 2]);
+    expect(onEvent.mock.calls[0]?.[0].message).toContain("and more as results come in: at most $12.00");
   });
 
   it("is not guessed from a unit that is unknown", () => {

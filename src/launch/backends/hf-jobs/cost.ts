@@ -4,8 +4,7 @@ import { closest } from "fastest-levenshtein";
 import { InputError } from "../../../core/errors";
 import { type HfJobsSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import { count } from "../../../stats/words/numbers";
-import type { Job } from "../../backend";
-import { note } from "../cluster";
+import { type Job, note } from "../../backend";
 import { type Account, ask } from "./account";
 
 export type Hardware = Awaited<ReturnType<typeof listJobHardware>>[number];
@@ -37,16 +36,40 @@ export function mostCents(
   return Math.ceil((jobs * Math.ceil(limitS / unitS) * unitCostMicroUSD) / 10_000);
 }
 
-/** Shows the most that the jobs can cost, and throws unless the user agrees. */
-export async function confirmCost(
-  job: Job,
-  order: { hardware: Hardware; jobs: number; namespace: string } & Pick<HfJobsSettings, "timeLimit">,
-): Promise<void> {
-  const { hardware, jobs, namespace, timeLimit } = order;
-  const dollars = (mostCents(hardware, jobs, secondsOf(timeLimit)) / 100).toFixed(2);
-  const offer =
-    `${count(jobs, "job")} on ${hardware.name} with a time limit of ${timeLimit}: ` +
-    `at most $${dollars}, billed to ${namespace}.`;
+/** What the user has agreed to spend in one call, less the most that its rounds so far can have cost. */
+export class Budget {
+  private cents = 0;
+  private last: { hardware: Hardware; jobs: number; startedAt: number } | undefined;
+
+  constructor(private readonly settings: Pick<HfJobsSettings, "timeLimit" | "jobs">) {}
+
+  /** Throws unless the user has agreed to the most that these jobs can cost. Those before them have ended. */
+  async cover(
+    job: Pick<Job, "more" | "yes" | "signal" | "onEvent">,
+    hardware: Hardware,
+    jobs: number,
+    namespace: string,
+  ): Promise<void> {
+    const { timeLimit } = this.settings;
+    const limitS = secondsOf(timeLimit);
+    if (this.last) {
+      const seconds = Math.min(limitS, (Date.now() - this.last.startedAt) / 1000);
+      this.cents -= mostCents(this.last.hardware, this.last.jobs, seconds);
+    }
+    if (mostCents(hardware, jobs, limitS) > this.cents || !this.last) {
+      const later = job.more ? this.settings.jobs : 0;
+      this.cents = mostCents(hardware, jobs, limitS) + mostCents(hardware, later, limitS);
+      await confirm(
+        job,
+        `${count(jobs, "job")} on ${hardware.name} with a time limit of ${timeLimit}` +
+          `${job.more ? ", and more as results come in" : ""}: at most $${(this.cents / 100).toFixed(2)}, billed to ${namespace}.`,
+      );
+    }
+    this.last = { hardware, jobs, startedAt: Date.now() };
+  }
+}
+
+async function confirm(job: Pick<Job, "yes" | "signal" | "onEvent">, offer: string): Promise<void> {
   if (job.yes) return note(job, offer);
   if (!process.stdin.isTTY || !process.stderr.isTTY) {
     throw new InputError(

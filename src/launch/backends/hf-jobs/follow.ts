@@ -1,14 +1,14 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { writeIfChanged } from "../../../files/write";
+import { streamJobLogs } from "@huggingface/hub";
+import { writeIfChanged, writeInto } from "../../../files/write";
+import { note } from "../../backend";
 import { redact } from "../../secrets";
-import { note, pollPauseMs, type Watcher } from "../cluster";
-import { forwardEvent } from "../output";
+import { forwardEvent, pollPauseMs, type Watcher } from "../cluster";
 import type { Submission } from "../submissions";
-import { explained, isRefusal } from "./account";
+import { type Account, explained, isRefusal } from "./account";
 import { accountOf, type JobState, stateOf } from "./jobs";
-import { JobLog } from "./logs";
 
 const RECONNECT_MS = 1000;
 /** The log of a job that has ended may stay open. */
@@ -18,6 +18,31 @@ const LAST_READ_MS = 5000;
 export const localFile = ({ out }: Watcher, { id }: Submission, name: string): string =>
   join(out, ".work", "hf-jobs", id, name);
 
+/** A job's log. The service sends it from the start on each connection; this gives each line once. */
+class JobLog {
+  private readonly lines: string[] = [];
+
+  constructor(
+    private readonly jobId: string,
+    private readonly onLine: (line: string) => void,
+  ) {}
+
+  /** Reads until the connection ends, for whatever reason: only the job's state tells that it is over. */
+  async read(account: Account): Promise<void> {
+    let index = 0;
+    try {
+      for await (const { message } of streamJobLogs({ ...account, jobId: this.jobId })) {
+        // Counting is not enough: where a connection ends in mid-line, the SDK gives the stump as a line.
+        if (this.lines[index] !== message) {
+          this.lines.splice(index, this.lines.length, message);
+          this.onLine(String(message));
+        }
+        index++;
+      }
+    } catch {}
+  }
+}
+
 /** Passes a job's events on until it has ended, and keeps the rest of its log. */
 export async function followJob(submission: Submission, index: number, watcher: Watcher): Promise<void> {
   const { signal } = watcher;
@@ -26,7 +51,7 @@ export async function followJob(submission: Submission, index: number, watcher: 
   const file = localFile(watcher, submission, `${index}.log`);
   writeIfChanged(file, "");
   const log = new JobLog(state.id, (line) => {
-    if (!forwardEvent(line, watcher)) appendFileSync(file, `${redact(line)}\n`);
+    if (!forwardEvent(line, watcher)) writeInto(file, () => appendFileSync(file, `${redact(line)}\n`));
   });
 
   const ended = new AbortController();

@@ -1,4 +1,4 @@
-import { getJob, listJobs, runJob } from "@huggingface/hub";
+import { getJob, runJob } from "@huggingface/hub";
 import { retrying } from "../../../corpus/hub/requests";
 import type { Submission } from "../submissions";
 import { type Account, isRefusal, openAccount, unless } from "./account";
@@ -49,6 +49,16 @@ export async function stateOf(submission: Submission, index: number, account: Ac
   return { id: jobId, stage, message, hasEnded: ENDED.includes(stage) };
 }
 
+/** The list comes in pages, of which the SDK's `listJobs` gives only the first. */
 async function findId(submission: Submission, index: number, account: Account): Promise<string | undefined> {
-  return (await listJobs(account)).find(({ labels }) => labels?.name === nameOf(submission, index))?.id;
+  const name = nameOf(submission, index);
+  let page: string | undefined = `${account.hubUrl}/api/jobs/${account.namespace}?label=name%3D${name}`;
+  while (page) {
+    const response: Response = await account.fetch(page);
+    const jobs = (await response.json()) as { id: string; labels?: Record<string, string> }[];
+    const found = jobs.find(({ labels }) => labels?.name === name);
+    if (found) return found.id;
+    page = /<([^>]+)>;\s*rel="next"/.exec(response.headers.get("link") ?? "")?.[1];
+  }
+  return undefined;
 }

@@ -1,4 +1,6 @@
-import { chooseTasks, quote, requireCuda, runSetup } from "../shell";
+import type { Workload } from "../../../core/plan";
+import { pinnedTorch } from "../../python/interpreter";
+import { extendPythonPath, quote, runSetup } from "../shell";
 import type { Submission } from "../submissions";
 import { bundlePath, resultsPath } from "./storage";
 
@@ -18,15 +20,32 @@ export interface ShardCopy {
 
 export interface ScriptParts {
   submission: Submission;
-  jobs: string[][];
+  workload: Workload;
   shards: ShardCopy[];
   setup: string[];
-  needsCuda: boolean;
+  needsGpu: boolean;
   /** Seconds from the script's start until runs must stop. */
   workingS: number;
 }
 
 const SAVE_EVERY_S = 2;
+
+/** What a job's log says of its archives, which may reach the bucket after the job has ended. */
+export function readArchiveNews(log: string): { hashes: string[]; hasStarted: boolean; hasEnded: boolean } {
+  const hashes = [...log.matchAll(/^yardstick: saved ([0-9a-f]{64})/gm)].map(([, hash]) => hash as string);
+  return { hashes, hasStarted: /^yardstick: started$/m.test(log), hasEnded: /^yardstick: ended$/m.test(log) };
+}
+
+/** Under a command the image is the user's environment, so the supervisor's packages are kept out of it. */
+function install({ workload, needsGpu }: ScriptParts): string {
+  const pip = '"$python" -m pip install --quiet --no-input';
+  if (workload === "command") {
+    return `${pip} --target .work/packages --requirement requirements.txt || exit
+${extendPythonPath('"$python"', '"$folder/.work/packages"')}`;
+  }
+  const choose = `build=$("$python" -m yardstick.gpu ${quote(pinnedTorch())}) || exit`;
+  return `${needsGpu ? choose : "build="}\n${pip} $build --requirement requirements.txt || exit`;
+}
 
 /** Unpacks the bundle and runs its script, so that the job's page shows none of the study's text. */
 export function jobCommand(submission: Submission, index: number): string[] {
@@ -40,11 +59,12 @@ export function hfJobScript(parts: ScriptParts): string {
     ({ from, source, target }) => `cp "$${from}"/${quote(source)} ${quote(target)} || exit`,
   );
   return `index=$1 inputs=$2 outputs=$3 corpus=$4 folder=$PWD
+echo yardstick: started
 ${runSetup(parts.setup)}
 cd "$folder" || exit
-python -m pip install --quiet --no-input --requirement requirements.txt || exit
-${parts.needsCuda ? requireCuda("python") : ""}
-${chooseTasks(parts.jobs, "index")}
+python=$(command -v python || command -v python3) || { echo "The image has no Python." >&2; exit 1; }
+${install(parts)}
+mapfile -t tasks <"$index.tasks"
 shopt -s nullglob
 rm -rf runs probes
 mkdir -p shards .work/checkpoints .work/saved "$outputs"/results "$outputs"/checkpoints || exit
@@ -60,11 +80,14 @@ put() { cp "$1" "$2.part" && mv -f "$2.part" "$2"; }
 
 saved=
 save_results() {
-  local records=(runs/*.json probes/*.json) files=() record
+  local records=(runs/*.json probes/*.json) record file
   [ "\${records[*]}" != "$saved" ] || return 0
-  for record in "\${records[@]}"; do files+=("\${record%.json}".*); done
-  tar -czf results.tar.gz "\${files[@]}" || return
-  put results.tar.gz "$outputs/${resultsPath(parts.submission, "$index")}" && saved=\${records[*]}
+  for record in "\${records[@]}"; do
+    for file in "\${record%.json}".{json,csv,log,out}; do [ ! -e "$file" ] || echo "$file"; done
+  done | tar -czf results.tar.gz -T - || return
+  put results.tar.gz "$outputs/${resultsPath(parts.submission, "$index")}" || return
+  saved=\${records[*]}
+  echo "yardstick: saved $(sha256sum <results.tar.gz)"
 }
 
 save() {
@@ -81,7 +104,7 @@ save() {
   done
 }
 
-python -m yardstick plan.json --deadline=$((${parts.workingS} - SECONDS)) --only "\${tasks[@]}" &
+"$python" -m yardstick plan.json --deadline=$((${parts.workingS} - SECONDS)) --only "@$index.tasks"${parts.needsGpu ? " --require-gpu" : ""} &
 child=$!
 trap 'kill -TERM "$child"' TERM INT
 while kill -0 "$child" 2>/dev/null; do
@@ -92,6 +115,7 @@ wait "$child"
 status=$?
 save
 save_results || exit
+echo yardstick: ended
 
 if [ "$status" = 3 ]; then
   echo '{"event": "note", "message": "A job stopped with work left. Run the study again to go on from its checkpoints"}'

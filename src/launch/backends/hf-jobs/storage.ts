@@ -3,11 +3,12 @@
  * So a job needs no token, and checkpoints, which are overwritten often, stay out of git's history.
  */
 
+import { createHash } from "node:crypto";
 import { openAsBlob } from "node:fs";
-import { writeFile } from "node:fs/promises";
 import { createRepo, deleteFiles, uploadFiles } from "@huggingface/hub";
 import { InputError } from "../../../core/errors";
 import { causeOf, HubError } from "../../../corpus/hub/requests";
+import { writeIfChanged } from "../../../files/write";
 import type { Submission } from "../submissions";
 import { type Account, ask, unless } from "./account";
 
@@ -51,22 +52,22 @@ export async function upload(
   return done?.commit.oid ?? "main";
 }
 
-/** Says whether there was such a file in the bucket. The archive's own checksum guards its content. */
+/** Copies a file of the bucket here, and gives its SHA-256; null if there is none. */
 export async function fetchOutput(
   path: string,
   file: string,
   account: Account,
   signal: AbortSignal,
-): Promise<boolean> {
+): Promise<string | null> {
   const url = `${account.hubUrl}/buckets/${outputsOf(account).name}/resolve/${encodeURIComponent(path)}`;
   return ask("fetch the results", signal, async () => {
     const response = await account.fetch(url).catch(unless(404));
-    if (!response) return false;
+    if (!response) return null;
     const content = await response.arrayBuffer().catch((error: unknown) => {
       throw new HubError(causeOf(error));
     });
-    await writeFile(file, Buffer.from(content));
-    return true;
+    writeIfChanged(file, Buffer.from(content));
+    return createHash("sha256").update(Buffer.from(content)).digest("hex");
   });
 }
 

@@ -104,14 +104,25 @@ describe.skipIf(lacks('Slurm (as root: eval "$(.ci/start-slurm)")', hasTestSlurm
       expect(study.files(/checkpoints\/.*\.pt$|^runs\/.*\.json$/)).toEqual([expect.stringMatching(/\.pt$/)]);
     });
 
-    it.each<[string, SettingsInput["slurm"]]>([
-      ["no-such-module: command not found", { setup: ["no-such-module load cuda", "touch ran"] }],
-      ["torch cannot use it", { gpus: 1, setup: ["export CUDA_VISIBLE_DEVICES="] }],
-    ])("tells why a job ended early: %s", async (cause, slurm) => {
-      write({ ...slurm, python: study.python });
+    it("tells why a job ended early", async () => {
+      write({ setup: ["no-such-module load cuda", "touch ran"], python: study.python });
       expect(await study.run(SLURM)).toMatchObject({ ran: 0, left: 1 });
-      expect(study.messages.at(-1)).toContain(cause);
+      expect(study.messages.at(-1)).toContain("no-such-module: command not found");
       expect(study.files(/^ran$/)).toEqual([]);
+    });
+
+    it("trains nothing on the CPU of a job that was given a GPU by --gpus-per-node", async () => {
+      write({ args: ["--gpus-per-node=1"], setup: ["export CUDA_VISIBLE_DEVICES="], python: study.python });
+      await expect(study.run(SLURM)).rejects.toThrow(/GPU/);
+      expect(study.files(/^runs\//)).toEqual([]);
+    });
+
+    it("runs a command in the environment that the set-up lines leave, and keeps its secrets", async () => {
+      vi.stubEnv("WANDB_API_KEY", "only-for-the-command");
+      study.writeCommand({ gpus: 0, slurm: { cpus: 1, jobs: 2, setup: ["export PYTHONPATH=/mine", "env"] } });
+      expect(await study.run(SLURM)).toMatchObject({ ran: 4, left: 0, failures: [] });
+      expect(study.read(/^runs\/.*\.log$/).match(/^(PYTHONPATH=\/mine$|WANDB_API_KEY=)/gm)).toHaveLength(8);
+      expect(study.read(/\.(log|events|sh|json)$/)).not.toContain("only-for-the-command");
     });
 
     it.each<[RegExp, SettingsInput["slurm"]]>([

@@ -1,69 +1,98 @@
 import { join } from "node:path";
+import { execa } from "execa";
 import { InputError } from "../../../core/errors";
 import type { Task } from "../../../core/plan";
-import { mayUseFlashoptim } from "../../../core/tasks";
+import { workloadOf } from "../../../core/tasks";
 import { type SlurmSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import { writeIfChanged, writeJson } from "../../../files/write";
-import type { Backend, Job } from "../../backend";
-import { withExtras } from "../../python/extras";
-import { setUpPython } from "../../python/packages";
-import { copyPythonPackage } from "../../python/source";
-import { clusterBackend, note } from "../cluster";
+import { type Backend, type Job, listNames, note } from "../../backend";
+import { pythonForRounds } from "../../python/extras";
+import { copyPythonPackage, readRequirements } from "../../python/interpreter";
+import { clusterBackend } from "../cluster";
 import { shareTasks } from "../share-tasks";
 import { forgetSubmission, newSubmission, type Submission, saveSubmission } from "../submissions";
 import { clearUp, slurmCluster, submissionFolder, submittedPlan } from "./cluster";
-import { sbatch, sbatchOptions, squeue } from "./commands";
+import { clustersOf, gpusOf, sbatch, sbatchOptions, squeue } from "./commands";
 import { type ScriptParts, slurmScript } from "./script";
 
 /** Slurm may send its warning this much earlier than asked. */
 const EARLY_WARNING_S = 60;
 
-/** Runs tasks as a Slurm job array. The nodes must see the study's folder and its shards. */
+type SetUp = ReturnType<typeof pythonForRounds>;
+
+/** Runs tasks as a Slurm job array. The nodes must see the study's folder, its shards and its project. */
 export function slurmBackend(settings: SlurmSettings): Backend {
-  return clusterBackend(slurmCluster, (job, tasks) => submit(settings, job, tasks));
+  const setUp = pythonForRounds(gpusOf(settings, null).count > 0 && "elsewhere");
+  return clusterBackend(slurmCluster, (job, tasks) => submit(settings, { ...job, tasks }, setUp));
 }
 
-async function submit(settings: SlurmSettings, job: Job, tasks: Task[]): Promise<Submission> {
-  checkTimes(settings, job);
-  const options = sbatchOptions(settings);
-  const jobs = shareTasks(tasks, settings.jobs, job.plan);
-  const submission = { ...newSubmission("slurm"), jobs: jobs.map((names) => ({ tasks: names })) };
-  // Fails at once where there is no Slurm, before minutes of installing.
-  await squeue(submission, job.signal);
-  const python = await nodePython(settings, job, tasks);
+/** The most GPUs that one run asks for; null where one is taken if the job has it. */
+function gpusNeeded(tasks: Task[]): number | null {
+  const asked = tasks.map((task) => ("gpus" in task ? (task.gpus ?? null) : null));
+  const most = asked.reduce((largest: number, gpus) => Math.max(largest, gpus ?? 0), 0);
+  return most === 0 && asked.includes(null) ? null : most;
+}
 
-  const { out } = job;
+async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<Submission> {
+  const { out, tasks } = job;
+  checkTimes(settings, job);
+  const needed = gpusNeeded(tasks);
+  const gpus = gpusOf(settings, needed);
+  const options = sbatchOptions(settings, gpus.option);
+  const jobs = shareTasks(tasks, settings.jobs, job.plan);
+  const submission = {
+    ...newSubmission("slurm"),
+    clusters: clustersOf(settings),
+    jobs: jobs.map((names) => ({ tasks: names })),
+  };
+  // These fail at once, before minutes of installing and hours in the queue.
+  await squeue(submission, job.signal);
+  await checkLocks(out);
+  const needsGpu = gpus.count > 0 && needed !== 0;
+  const python = await nodePython(settings, job, needsGpu, setUp);
+
   const [folder, planFile] = [submissionFolder(out, submission), submittedPlan(out, submission)];
   // Jobs may start days from now, when the study has been edited or Yardstick upgraded.
   writeJson(planFile, job.plan);
   copyPythonPackage(folder);
+  for (const [index, names] of jobs.entries())
+    writeIfChanged(join(folder, `${index}.tasks`), listNames(names));
   const { setup, maxRequeues } = settings;
-  const parts = {
-    out,
-    folder,
-    planFile,
-    jobs,
-    setup,
-    maxRequeues,
-    needsCuda: settings.gpus !== 0,
-    ...python,
-  };
-  writeIfChanged(join(folder, "job.sh"), slurmScript(parts));
+  writeIfChanged(
+    join(folder, "job.sh"),
+    slurmScript({ out, folder, planFile, setup, maxRequeues, needsGpu, ...python }),
+  );
 
   saveSubmission(out, submission);
-  const id = await sbatch(submission, folder, options).catch(async (error: Error) => {
-    // sbatch can time out on a job that the controller took.
-    if (await slurmCluster.isOver(submission, job)) {
-      clearUp(out, submission);
-      forgetSubmission(out, submission);
-    }
-    throw new InputError(`${error.message}\nCheck the \`slurm\` settings in study.json.`);
-  });
+  const { id, cluster } = await sbatch(submission, folder, options, workloadOf(tasks)).catch(
+    async (error: Error) => {
+      // sbatch can time out on a job that the controller took.
+      if (await slurmCluster.isOver(submission, job)) {
+        clearUp(out, submission);
+        forgetSubmission(out, submission);
+      }
+      throw new InputError(`${error.message}\nCheck the \`slurm\` settings in study.json.`);
+    },
+  );
+  submission.clusters = cluster ?? submission.clusters;
+  saveSubmission(out, submission);
+  const where = cluster ? ` on ${cluster}` : "";
   note(
     job,
-    `Submitted Slurm job ${id} (${submission.id}), an array of ${jobs.length}. Its logs are in ${folder}`,
+    `Submitted Slurm job ${id}${where} (${submission.id}), an array of ${jobs.length}. Its logs are in ${folder}`,
   );
   return submission;
+}
+
+/** Node cannot call `flock`, so util-linux's program does. Without that program, the jobs find out. */
+async function checkLocks(out: string): Promise<void> {
+  const file = join(out, ".work", "flock-check");
+  writeIfChanged(file, "");
+  const { exitCode, stderr } = await execa("flock", ["--shared", file, "true"], { reject: false });
+  if (!exitCode) return;
+  throw new InputError(
+    `${out} is on a file system without locks (${stderr}). Choose another folder with --out, or have it mounted with flock.`,
+  );
 }
 
 function checkTimes({ timeLimit, graceS }: SlurmSettings, { plan }: Job): void {
@@ -83,16 +112,26 @@ function checkTimes({ timeLimit, graceS }: SlurmSettings, { plan }: Job): void {
 
 type NodePython = Pick<ScriptParts, "python" | "pythonPath" | "flashoptim">;
 
-/** The study's own environment, or else one that is set up here, where there is a network. */
-async function nodePython(settings: SlurmSettings, job: Job, tasks: Task[]): Promise<NodePython> {
-  const gpu = settings.gpus !== 0;
-  if (settings.python || settings.setup.length > 0) {
-    if (job.requires.length > 0) note(job, `The nodes' Python must have ${job.requires.join(", ")}`);
-    const flashoptim = gpu ? job.flashoptim : null;
-    return { python: settings.python ?? "python3", pythonPath: undefined, flashoptim };
+/**
+ * The study's own environment, or else one that is set up here, where there is a network. Under a command,
+ * set-up lines make the command's environment and not the supervisor's.
+ */
+async function nodePython(
+  settings: SlurmSettings,
+  job: Job,
+  gpu: boolean,
+  setUp: SetUp,
+): Promise<NodePython> {
+  const isCommand = workloadOf(job.tasks) === "command";
+  if (settings.python || (settings.setup.length > 0 && !isCommand)) {
+    const needs = isCommand ? readRequirements("command") : job.requires;
+    if (needs.length > 0) note(job, `The nodes' Python must have ${needs.join(", ")}`);
+    return {
+      python: settings.python ?? "python3",
+      pythonPath: undefined,
+      flashoptim: gpu ? job.flashoptim : null,
+    };
   }
-  const setup = { gpu, signal: job.signal, onMessage: (message: string) => note(job, message) };
-  const library = gpu && tasks.some(mayUseFlashoptim);
-  const { executable, env } = await withExtras(await setUpPython(["base"], setup), job, library, setup);
+  const { executable, env } = await setUp(job);
   return { python: executable, pythonPath: env.PYTHONPATH, flashoptim: null };
 }

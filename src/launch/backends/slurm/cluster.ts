@@ -3,15 +3,16 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readIfPresent } from "../../../files/read";
+import { writeIfChanged } from "../../../files/write";
+import { note } from "../../backend";
 import { redact } from "../../secrets";
-import { type Cluster, note, pollPauseMs, type Watcher } from "../cluster";
-import { forwardEvent, lastLines } from "../output";
+import { type Cluster, forwardEvent, lastLines, pollPauseMs, type Watcher } from "../cluster";
 import type { Submission } from "../submissions";
 import { type QueuedJob, scancel, squeue } from "./commands";
 
 const READ_EVERY_MS = 500;
 
-/** The script, a copy of the Python package, and each job's `N.events`, `N.log` and `N.exit`. */
+/** The script, a copy of the Python package, and each job's `N.tasks`, `N.events`, `N.log` and `N.exit`. */
 export function submissionFolder(out: string, { id }: Submission): string {
   return join(out, ".work", "slurm", id);
 }
@@ -72,12 +73,15 @@ async function collect(submission: Submission, watcher: Watcher): Promise<void> 
   const folder = submissionFolder(watcher.out, submission);
   for (const index of submission.jobs.keys()) {
     const file = join(folder, `${index}.log`);
-    const log = readIfPresent(file)?.toString().trim();
+    const printed = readIfPresent(file)?.toString() ?? "";
+    // Set-up lines may have printed the variables that a user's command is given.
+    const log = redact(printed);
+    if (log !== printed) writeIfChanged(file, log);
     const status = readIfPresent(join(folder, `${index}.exit`))
       ?.toString()
       .trim();
     if (status === "0") continue;
-    if (log) note(watcher, `A job ended early. From ${file}:\n${redact(lastLines(log.split("\n")))}`);
+    if (log.trim()) note(watcher, `A job ended early. From ${file}:\n${lastLines(log.trim())}`);
     else if (!status) {
       note(watcher, `A job ended without a word. It was cancelled, or its node cannot write to ${folder}`);
     }

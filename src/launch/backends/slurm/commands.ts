@@ -1,26 +1,39 @@
 import { userInfo } from "node:os";
 import { execa } from "execa";
 import { InputError } from "../../../core/errors";
+import type { Workload } from "../../../core/plan";
 import type { SlurmSettings } from "../../../design/settings/cluster-schema";
-import { redact, withoutSecrets } from "../../secrets";
+import { environmentFor, redact } from "../../secrets";
 import type { Submission } from "../submissions";
 
-/** The user's defaults for these would hide jobs from squeue and scancel, or make scancel ask. */
-const FILTER_VARIABLE = /^(SQUEUE|SCANCEL)_/;
+/** The user's defaults for these would hide jobs from squeue and scancel, make scancel ask, or make sbatch wait. */
+const UNWANTED_VARIABLE = /^(SQUEUE_|SCANCEL_|SBATCH_WAIT$)/;
 
 /** Options that the backend sets itself, or that would hide the job from it. */
 const RESERVED =
-  /^--(array|chdir|clusters|error|job-name|no-requeue|open-mode|output|signal|test-only|time|wait|wrap)(=|$)/;
+  "array chdir error job-name no-requeue open-mode output signal test-only time wait wrap".split(" ");
+
+/** The ways to ask for GPUs in `slurm.args`, with the count at the end. */
+const GPU_OPTION = /^--(?:gpus(?:-per-node|-per-task|-per-socket)?=|gres=(?:.*,)?gpu(?=[:,]|$):?)([^,]*)/;
+
+/** sbatch takes any abbreviation of an option that is not ambiguous. */
+const abbreviates = (option: string, name: string): boolean =>
+  `--${name}`.startsWith(option.replace(/=.*/s, ""));
 
 export interface QueuedJob {
   state: string;
   reason: string;
 }
 
-async function slurm(program: string, args: string[], signal?: AbortSignal): Promise<string> {
+async function slurm(
+  program: string,
+  args: string[],
+  { signal, workload = "pretraining" }: { signal?: AbortSignal; workload?: Workload },
+): Promise<string> {
   // sbatch hands its environment to the job, and a cluster may keep a copy of that.
-  const kept = Object.entries(withoutSecrets(process.env)).filter(([name]) => !FILTER_VARIABLE.test(name));
-  const env = Object.fromEntries(kept);
+  const env = Object.fromEntries(
+    Object.entries(environmentFor(workload)).filter(([name]) => !UNWANTED_VARIABLE.test(name)),
+  );
   const result = await execa(program, args, { env, extendEnv: false, reject: false, cancelSignal: signal });
   signal?.throwIfAborted();
   if (result.code === "ENOENT") {
@@ -31,10 +44,35 @@ async function slurm(program: string, args: string[], signal?: AbortSignal): Pro
   return result.stdout;
 }
 
-export function sbatchOptions(settings: SlurmSettings): string[] {
-  const reserved = settings.args.find((option) => RESERVED.test(option));
+/** How many GPUs each job gets, and the option to add for them. `needed` is the most that one run takes. */
+export function gpusOf(
+  { gpus, args }: SlurmSettings,
+  needed: number | null,
+): { count: number; option: string[] } {
+  const own = args.map((option) => GPU_OPTION.exec(option)?.[1]).findLast((value) => value !== undefined);
+  const asked = String(own ?? gpus ?? needed ?? 1);
+  const count = Number(/(?:^|:)(\d+)$/.exec(asked)?.[1] ?? 1);
+  if (count < (needed ?? 0)) {
+    const setting = own === undefined ? "slurm.gpus" : "slurm.args";
+    throw new InputError(
+      `A run takes ${needed} of a job's GPUs, and ${setting} asks for ${count}. Raise it, or leave it out.`,
+    );
+  }
+  return { count, option: own === undefined && count > 0 ? [`--gres=gpu:${asked}`] : [] };
+}
+
+/** The clusters that sbatch may choose from, if any are named. */
+export function clustersOf({ args }: SlurmSettings): string | undefined {
+  const option = args.findLast((each) => abbreviates(each, "clusters"));
+  return (
+    option?.replace(/^.*?=/, "") || process.env.SBATCH_CLUSTERS || process.env.SLURM_CLUSTERS || undefined
+  );
+}
+
+export function sbatchOptions(settings: SlurmSettings, gpuOption: string[]): string[] {
+  const reserved = settings.args.find((option) => RESERVED.some((name) => abbreviates(option, name)));
   if (reserved) throw new InputError(`slurm.args may not have ${reserved}: Yardstick sets or depends on it.`);
-  const { partition, account, gpus, memory } = settings;
+  const { partition, account, memory } = settings;
   return [
     "--nodes=1",
     "--ntasks=1",
@@ -45,25 +83,35 @@ export function sbatchOptions(settings: SlurmSettings): string[] {
     "--requeue",
     ...(partition ? [`--partition=${partition}`] : []),
     ...(account ? [`--account=${account}`] : []),
-    ...(gpus ? [`--gres=gpu:${gpus}`] : []),
+    ...gpuOption,
     ...(memory ? [`--mem=${memory}`] : []),
     ...settings.args,
   ];
 }
 
-/** Submits `folder/job.sh` as an array, and gives its job id. An interrupt does not cut this short. */
-export async function sbatch(submission: Submission, folder: string, options: string[]): Promise<string> {
-  const output = await slurm("sbatch", [
-    ...options,
-    "--parsable",
-    `--job-name=${submission.id}`,
-    `--array=0-${submission.jobs.length - 1}`,
-    `--chdir=${folder}`,
-    `--output=${logPattern(folder)}`,
-    "--open-mode=append",
-    `${folder}/job.sh`,
-  ]);
-  return /^\d+/m.exec(output)?.[0] ?? submission.id;
+/** Submits `folder/job.sh` as an array, and gives its job id and any cluster that took it. An interrupt does not cut this short. */
+export async function sbatch(
+  submission: Submission,
+  folder: string,
+  options: string[],
+  workload: Workload,
+): Promise<{ id: string; cluster?: string }> {
+  const output = await slurm(
+    "sbatch",
+    [
+      ...options,
+      "--parsable",
+      `--job-name=${submission.id}`,
+      `--array=0-${submission.jobs.length - 1}`,
+      `--chdir=${folder}`,
+      `--output=${logPattern(folder)}`,
+      "--open-mode=append",
+      `${folder}/job.sh`,
+    ],
+    { workload },
+  );
+  const [, id = submission.id, cluster] = /^(\d+)(?:;(\S+))?\s*$/m.exec(output) ?? [];
+  return { id, cluster };
 }
 
 /**
@@ -75,12 +123,17 @@ function logPattern(folder: string): string {
 }
 
 /** By name: ids are reused, and squeue fails on the id of a job that it has forgotten. */
-const select = ({ id }: Submission): string[] => [`--user=${userInfo().uid}`, `--name=${id}`];
+const select = ({ id, clusters }: Submission): string[] => [
+  `--user=${userInfo().uid}`,
+  `--name=${id}`,
+  ...(clusters ? [`--clusters=${clusters}`] : []),
+];
 
 /** The jobs that have not ended. */
 export async function squeue(submission: Submission, signal: AbortSignal): Promise<QueuedJob[]> {
   const args = [...select(submission), "--all", "--array", "--noheader", "--format=%T|%r"];
-  const lines = (await slurm("squeue", args, signal)).split("\n").filter(Boolean);
+  // With --clusters, it may print each cluster's name in spite of --noheader.
+  const lines = (await slurm("squeue", args, { signal })).split("\n").filter((line) => line.includes("|"));
   return lines.map((line) => {
     const [state = "", reason = ""] = line.split("|");
     return { state, reason };
@@ -88,5 +141,5 @@ export async function squeue(submission: Submission, signal: AbortSignal): Promi
 }
 
 export async function scancel(submission: Submission): Promise<void> {
-  await slurm("scancel", select(submission));
+  await slurm("scancel", select(submission), {});
 }

@@ -1,19 +1,18 @@
-import { chooseTasks, quote, requireCuda, runSetup, WAIT_FOR_CHILD } from "../shell";
+import { extendPythonPath, quote, runSetup } from "../shell";
 
 export interface ScriptParts {
   /** The study's folder, where set-up lines start. */
   out: string;
-  /** The submission's folder: its copy of the Python package, and its logs. */
+  /** The submission's folder: its copy of the Python package, each job's `N.tasks`, and its logs. */
   folder: string;
   planFile: string;
-  jobs: string[][];
   setup: string[];
   python: string;
   /** More folders for Python's import path. */
   pythonPath: string | undefined;
   /** A pinned flashoptim that the job has to install for itself. */
   flashoptim: string | null;
-  needsCuda: boolean;
+  needsGpu: boolean;
   maxRequeues: number;
 }
 
@@ -37,15 +36,16 @@ trap 'warned=; [ -n "$child" ] || exit 3; kill -TERM "$child"' TERM
 cd ${quote(parts.out)} || exit
 ${runSetup(parts.setup)}
 ${flashoptim ? `${install} ${quote(flashoptim)} >&2 || exit` : ""}
-${parts.needsCuda ? requireCuda(python) : ""}
-${chooseTasks(parts.jobs, "SLURM_ARRAY_TASK_ID")}
-export PYTHONPATH=${path.filter(Boolean).join(":")}"\${PYTHONPATH:+:$PYTHONPATH}"
+${extendPythonPath(quote(python), path.filter(Boolean).join(":"))}
 
 status=3
 if [ -z "$warned" ]; then
-${quote(python)} -P -m yardstick ${quote(parts.planFile)} --only "\${tasks[@]}" &
+${quote(python)} -P -m yardstick ${quote(parts.planFile)} --only "@$stem.tasks"${parts.needsGpu ? " --require-gpu" : ""} &
 child=$!
-${WAIT_FOR_CHILD}
+# A trapped signal ends a wait early.
+while kill -0 "$child" 2>/dev/null; do wait "$child"; done
+wait "$child"
+status=$?
 fi
 
 # Codes below 3 mean that no work is left. Requeueing ends this job at once, so it comes after the checkpoints.

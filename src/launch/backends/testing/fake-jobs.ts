@@ -8,7 +8,7 @@ import { onTestFinished } from "vitest";
 import { put } from "../../../corpus/testing/files";
 import { answer, type Exchange } from "../../../corpus/testing/loopback";
 import { quote } from "../shell";
-import { FakeStorage, jsonOf } from "./fake-storage";
+import { FakeStorage, jsonOf, USER } from "./fake-storage";
 
 /** Prices from the service's documentation. */
 const HARDWARE = [
@@ -34,6 +34,7 @@ interface JobRequest {
   timeoutSeconds: number;
   labels: Record<string, string>;
   volumes: Volume[];
+  secrets?: Record<string, string>;
 }
 
 export interface FakeJob extends JobRequest {
@@ -61,7 +62,7 @@ export class FakeJobs extends FakeStorage {
   ) {
     super(scratch);
     this.signedIn(/^POST \/api\/jobs\/[^/]+$/, (exchange) => answer(exchange, 200, this.create(exchange)));
-    this.signedIn(/^GET \/api\/jobs\/[^/]+$/, (exchange) => answer(exchange, 200, this.jobs));
+    this.signedIn(/^GET \/api\/jobs\/[^/]+$/, (exchange) => this.listJobs(exchange));
     this.on(/^GET \/api\/jobs\/hardware$/, (exchange) => answer(exchange, 200, HARDWARE));
     this.onJob(/^GET \/api\/jobs\/[^/]+\/(\w+)$/, (exchange, job) => answer(exchange, 200, job));
     this.onJob(/^GET \/api\/jobs\/[^/]+\/(\w+)\/logs$/, (exchange, job) => this.streamLog(exchange, job));
@@ -77,7 +78,7 @@ export class FakeJobs extends FakeStorage {
     const root = join(this.scratch, "jobs", id);
     const mounts = new Map(request.volumes.map((volume) => [volume.mountPath, this.mount(volume, root)]));
     const [program = "", ...args] = request.command.map((word) => mounts.get(word) ?? word);
-    const child = spawn(program, args, { env: this.image(root), detached: true });
+    const child = spawn(program, args, { env: { ...this.image(root), ...request.secrets }, detached: true });
     const job: FakeJob = {
       ...request,
       id,
@@ -110,6 +111,13 @@ export class FakeJobs extends FakeStorage {
       for (const job of this.jobs) job.kill("DELETED");
       await Promise.all(this.endings);
     });
+  }
+
+  /** In pages, the first of which holds only another program's job. */
+  private listJobs(exchange: Exchange): void {
+    if (exchange.query.has("cursor")) return void answer(exchange, 200, this.jobs);
+    exchange.response.setHeader("link", `<${this.url}/api/jobs/${USER}?cursor=1>; rel="next"`);
+    answer(exchange, 200, [{ id: "f".repeat(24) }]);
   }
 
   private onJob(pattern: RegExp, handle: (exchange: Exchange, job: FakeJob) => unknown): void {

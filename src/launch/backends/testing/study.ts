@@ -6,6 +6,7 @@ import { put, sandbox, shardBytes } from "../../../corpus/testing/files";
 import { openStudy } from "../../../design/open";
 import type { SettingsInput } from "../../../design/settings/schema";
 import type { Study } from "../../../design/study";
+import { COMMAND, SCRIPT } from "../../../testing/command";
 import type { Progress } from "../../progress";
 import { setUpPython } from "../../python/packages";
 import { type RunOptions, type RunOutcome, runStudy } from "../../run";
@@ -57,6 +58,12 @@ export class SmallStudy {
       seeds: 1,
     };
     put(this.folder, "study.json", JSON.stringify({ ...small, ...settings }));
+  }
+
+  /** A study of a user's script in place of ours. */
+  writeCommand(settings: SettingsInput): void {
+    put(this.folder, "train.sh", SCRIPT);
+    put(this.folder, "study.json", JSON.stringify({ ...COMMAND, ...settings }));
   }
 
   open(out?: string): Study {
