@@ -39,6 +39,7 @@ done
 `;
 
 const LAUNCHERS = { yardstick: /cli\/main\.js run /, supervisor: / --lifeline / };
+const KEEPER = /\/keeper\.py /;
 
 const WORKLOADS = {
   training: {
@@ -51,7 +52,7 @@ const WORKLOADS = {
       seeds: 2,
       checkpointEveryS: 0.1,
     },
-    targets: { ...LAUNCHERS, worker: / yardstick\.worker / },
+    targets: { ...LAUNCHERS, keeper: KEEPER, worker: / yardstick\.worker / },
     isUnderWay: (dir, since) =>
       filesIn(dir, ".csv").some((file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs > since),
   },
@@ -65,6 +66,7 @@ const WORKLOADS = {
     },
     targets: {
       ...LAUNCHERS,
+      keeper: KEEPER,
       script: /^sh train\.sh /,
       child: /^perl .* soak-child/,
       helper: /^perl .* soak-helper/,

@@ -15,8 +15,15 @@ export type WorkerEvent =
   /** The names of the tasks that this command will try. */
   | { event: "plan"; tasks: string[]; device: string }
   | { event: "start"; task: string }
-  /** A user's command that logs no steps stays at step 0. */
-  | { event: "progress"; task: string; step: number; loss: number | null; tokens_per_s: number | null }
+  /** A user's command may log no step. `line` is the last that it printed. */
+  | {
+      event: "progress";
+      task: string;
+      step: number | null;
+      loss: number | null;
+      tokens_per_s: number | null;
+      line?: string;
+    }
   /** `stopped`: a deadline or signal came first; a long run has left a checkpoint. */
   | { event: "done"; task: string; status: "ok" | "failed" | "skipped" | "stopped"; message?: string }
   | { event: "note"; message: string }
@@ -188,14 +195,14 @@ export class Tracker {
     return state;
   }
 
-  private advance(tracked: Tracked, { step, loss, tokens_per_s }: EventOf<"progress">): void {
+  private advance(tracked: Tracked, { step, loss, tokens_per_s, line }: EventOf<"progress">): void {
     const { task, group } = tracked;
     const state = this.active.get(tracked) ?? this.begin(tracked);
-    state.row = { ...state.row, step, loss, tokensPerS: tokens_per_s };
+    state.row = { ...state.row, step: step ?? 0, loss, tokensPerS: tokens_per_s, ...(line ? { line } : {}) };
     if (task.kind !== "run") return;
     const now = this.now();
     const byClock = task.timeBudgetS === null ? 0 : (now - state.startedAt) / task.timeBudgetS;
-    const work = this.setShare(tracked, Math.min(1, Math.max(step / task.recipe.steps, byClock)));
+    const work = this.setShare(tracked, Math.min(1, Math.max(state.row.step / task.recipe.steps, byClock)));
     if (state.heardAt !== null) group.timedWork += work;
     group.timedSeconds += now - (state.heardAt ?? state.startedAt);
     state.heardAt = now;

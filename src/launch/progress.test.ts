@@ -75,6 +75,13 @@ describe("the time left", () => {
   });
 });
 
+it("shows what a command printed until it logs a step", async () => {
+  const at = await fourRuns();
+  const printed = { event: "progress", step: null, loss: null, tokens_per_s: null, line: "Loading data" };
+  expect(describeProgress(at(0, 0, printed))).toBe("0/4 done | ref_s0 Loading data");
+  expect(describeProgress(at(1, 0, { ...printed, step: 3 }))).not.toContain("Loading");
+});
+
 describe("the printer", () => {
   const progress: Progress = {
     message: null,

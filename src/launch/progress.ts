@@ -19,6 +19,8 @@ export interface Progress {
     steps: number | null;
     loss: number | null;
     tokensPerS: number | null;
+    /** What a user's command printed last. */
+    line?: string;
   }[];
 }
 
@@ -34,12 +36,13 @@ export function formatCount(count: number): string {
     .replace("K", "k");
 }
 
-function describeActive({ task, step, steps, loss, tokensPerS }: Progress["active"][number]): string {
+function describeActive({ task, step, steps, loss, tokensPerS, line }: Progress["active"][number]): string {
   const parts = [
     task,
     step > 0 && `step ${step}${steps === null ? "" : `/${steps}`}`,
     loss !== null && `loss ${loss.toFixed(3)}`,
     tokensPerS !== null && `${formatCount(tokensPerS)} tokens/s`,
+    step === 0 && line,
   ];
   return parts.filter(Boolean).join(" ");
 }
