@@ -17,7 +17,10 @@ it("curves prints strict JSON, and its notes apart", async () => {
   const { exitCode, stdout, stderr } = await command("curves", "run.csv", "--json");
   expect([exitCode, JSON.parse(stdout)]).toEqual([
     0,
-    { format: "csv", series: [{ name: "loss", points: 2, first: [1, 3.5], last: [2, null] }] },
+    {
+      format: "csv",
+      series: [{ name: "loss", points: 2, first: [1, 3.5], last: [2, null], kind: "train", run: null }],
+    },
   ]);
   expect(stderr).toContain("repeat a step");
   expect((await command("curves", "run.csv")).stdout).toMatch(

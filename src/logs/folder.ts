@@ -1,31 +1,23 @@
 /** A folder of `NAME.csv` and `NAME.json` runs, with the original driver's `results.json` and `mem_sweep.json`. */
 
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../core/errors";
+import { z } from "zod";
 import type { Imported } from "../core/results";
-import { readDelimited } from "./formats/delimited";
+import { isFolder } from "../files/places";
+import { count } from "../stats/words/numbers";
+import { readTask } from "../store/store";
+import { findStepHeader, readDelimited } from "./formats/delimited";
 import { readJob } from "./formats/driver";
-import { findStepHeader } from "./formats/header";
 import { addSummary, isRunSummary, readJsonFile } from "./formats/run-files";
 import { checkLines, checkRunCount } from "./limits";
+import { attempt, refusal } from "./messages";
 import { NO_POINTS, nameSeries } from "./series";
 import { openSource } from "./source";
 import type { LogRun } from "./types";
 
 const DRIVER_FILES = ["results.json", "mem_sweep.json"];
 const RUN_FILE = /^([^.].*)\.(?:csv|json)$/;
-
-/** A damaged file is noted and passed over, as the folder often holds the same facts twice. */
-function attempt<T>(notes: string[], read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    notes.push(`Not read: ${error.message}`);
-    return undefined;
-  }
-}
 
 export interface FolderOptions {
   /** A driver file that the user named, whatever it is now called. */
@@ -60,7 +52,7 @@ export function readRunFolder(
     const summary = [own, listed[name]].find(isRunSummary);
     const curve = readIfThere(`${name}.csv`, (file) => readCurve(file, name, notes));
     if (!summary) {
-      if (curve) notes.push(`${name} has no summary, and so no held-out loss.`);
+      if (curve) notes.push(`${name} has no summary, and so no validation loss.`);
       return curve ?? [];
     }
     if (!curve) notes.push(`${name} has a summary, but no training curve.`);
@@ -73,19 +65,57 @@ export function readRunFolder(
 
 /** Undefined for a CSV file that is not a run's. */
 function readCurve(file: string, name: string, notes: string[]): LogRun | undefined {
-  const source = openSource(file);
-  checkLines(file, source.text);
-  const header = findStepHeader(source.text);
+  const source = openSource({ file, notes: [] });
+  checkLines(file, source.blocks());
+  const header = findStepHeader(source);
   const reading = header && readDelimited(source, header);
   const run = reading?.format === "yardstick" ? reading.runs[0] : undefined;
   notes.push(
-    ...(run ? source.notes : ["not a run's CSV file, and left out."]).map((note) => `${name}.csv: ${note}`),
+    ...(run ? [...new Set(source.notes)] : ["not a run's CSV file, and left out."]).map(
+      (note) => `${name}.csv: ${note}`,
+    ),
   );
   return (
     run && {
       ...run,
       name,
-      series: run.series.map(({ metric, steps, values }) => nameSeries(name, metric, { steps, values })),
+      series: run.series.map((one) => nameSeries(name, one.metric, one)),
     }
   );
+}
+
+const PlannedTasks = z.object({
+  tasks: z.array(
+    z.object({
+      kind: z.enum(["run", "command", "probe", "split-error"]),
+      id: z.string(),
+      name: z.string().regex(/^[\w-]+$/),
+    }),
+  ),
+});
+
+export const isStudyFolder = (dir: string) =>
+  existsSync(join(dir, "plan.json")) && isFolder(join(dir, "runs"));
+
+/** The names of a study's finished runs. Its `runs/` also keeps those of earlier settings, and unfinished ones. */
+export function listStudyRuns(dir: string, notes: string[]): Set<string> {
+  const file = join(dir, "plan.json");
+  const plan = PlannedTasks.safeParse(readJsonFile(file));
+  if (!plan.success)
+    throw refusal({ file }, "this is not a study's plan. Restore it, or name the runs/ folder.");
+  if (plan.data.tasks.some(({ kind }) => kind === "command")) {
+    throw refusal(
+      { file: dir },
+      "this study runs a command. Use `yardstick report`, or name the logs under its runs/ folder.",
+    );
+  }
+  const planned = plan.data.tasks.filter(({ kind }) => kind === "run");
+  const stored = planned.map((task) => ({ name: task.name, ...readTask(dir, task) }));
+  const done = stored.filter(({ record }) => record?.status === "ok");
+  const damaged = stored.filter(({ damage }) => damage);
+  notes.push(...damaged.map(({ name, damage }) => `${name} is damaged, and was left out: ${damage}.`));
+  const lacking = planned.length - done.length - damaged.length;
+  if (lacking > 0)
+    notes.push(`${count(lacking, "planned run")} ${lacking === 1 ? "has" : "have"} no result.`);
+  return new Set(done.map(({ name }) => name));
 }

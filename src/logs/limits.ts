@@ -5,22 +5,24 @@ export const MAX_LINES = 3_000_000;
 export const MAX_LINE_LENGTH = 4_000_000;
 export const MAX_RUNS = 2_000;
 
-/** Refuses before any parsing, in one pass that allocates nothing. */
-export function checkLines(file: string, text: string): void {
-  for (let start = 0, line = 1; start < text.length; line++) {
-    const found = text.indexOf("\n", start);
-    const end = found < 0 ? text.length : found;
-    if (end - start > MAX_LINE_LENGTH) {
-      throw new InputError(
-        `${file}: line ${line} is over the limit of ${whole(MAX_LINE_LENGTH)} characters. Remove it, or keep only the losses.`,
-      );
+/** Refuses before any parsing. Each block but the last ends with a line. */
+export function checkLines(file: string, blocks: Iterable<string>): void {
+  let line = 1;
+  for (const text of blocks) {
+    for (let start = 0; start < text.length; line++) {
+      const end = text.indexOf("\n", start) + 1 || text.length + 1;
+      if (end - 1 - start > MAX_LINE_LENGTH) {
+        throw new InputError(
+          `${file}: line ${line} is over the limit of ${whole(MAX_LINE_LENGTH)} characters. Remove it, or keep only the losses.`,
+        );
+      }
+      if (line > MAX_LINES) {
+        throw new InputError(
+          `${file}: over the limit of ${whole(MAX_LINES)} lines. Keep only the losses, or thin them.`,
+        );
+      }
+      start = end;
     }
-    if (line > MAX_LINES) {
-      throw new InputError(
-        `${file}: over the limit of ${whole(MAX_LINES)} lines. Keep only the losses, or thin them.`,
-      );
-    }
-    start = end + 1;
   }
 }
 

@@ -6,25 +6,38 @@ type Point = [step: number, value: number];
 
 export interface Listing {
   format: string;
-  series: { name: string; points: number; first: Point; last: Point }[];
+  series: {
+    name: string;
+    points: number;
+    first: Point;
+    last: Point;
+    kind: "train" | "validation" | null;
+    run: string | null;
+  }[];
 }
 
-const KINDS: Record<LossKind, string> = { train: "training", val: "held-out", unknown: "not said" };
+const KINDS: Record<LossKind, string> = { train: "training", val: "validation", unknown: "not said" };
 
 const pointAt = ({ steps, values }: LogSeries, at: number): Point => [
   steps.at(at) as number,
   values.at(at) as number,
 ];
 
-/** As JSON, a non-finite value becomes null. */
-export function listLog({ format, series }: Log): Listing {
+/** As JSON, a non-finite value becomes null. Runs that the log only numbers are left out of their series' names. */
+export function listLog({ format, series, runs }: Log): Listing {
+  const runOf = new Map(runs.flatMap((run) => run.series.map((one) => [one, run.name])));
   return {
     format,
     series: series.map((one) => ({
-      name: one.name,
+      name:
+        /^\d+$/.test(runOf.get(one) ?? "") && ["1", "2"].every((name, at) => runs[at]?.name === name)
+          ? one.metric
+          : one.name,
       points: one.steps.length,
       first: pointAt(one, 0),
       last: pointAt(one, -1),
+      kind: one.kind === "unknown" ? null : one.kind === "val" ? "validation" : "train",
+      run: runOf.get(one) ?? null,
     })),
   };
 }
@@ -43,7 +56,7 @@ export function formatLog({ file, format, axis, series }: Log): string {
       show(pointAt(one, -1)),
     ];
   });
-  const table = [["series", "loss", "points", "first", "last"], ...rows];
+  const table = [["series", "kind", "points", "first", "last"], ...rows];
   const widths = table.reduce(
     (most, row) => row.map((cell, at) => Math.max(cell.length, most[at] ?? 0)),
     [] as number[],

@@ -6,16 +6,14 @@ export type DecimalMark = "." | ",";
 export const NUMBER = String.raw`[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)`;
 
 const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
-const MISSING = /^(|na|n\/a|#n\/a|<na>|null|none|no log|-+|–|—)$/i;
-const WRAPPED = /^(?:tensor|tf\.Tensor|np\.float\d+|array)\(([^,()]+)(?:,.*)?\)$|^\[(.+)\]$|^'([^']+)'?$/;
+const WRAPPED =
+  /^(?:tensor|tf\.Tensor|np\.float\d+|array)\(\[?([^,()\]]+)\]?(?:,.*)?\)$|^\[(.+)\]$|^'([^']+)'?$|^(.*\d) ?%$/;
 const GROUPED = {
   ".": /^[-+]?[1-9]\d{0,2}([,\s'’_]\d{3})+(\.\d*)?$/,
   ",": /^[-+]?[1-9]\d{0,2}([.\s'’_]\d{3})+(,\d*)?$/,
 };
 
-export function isMissing(cell: string): boolean {
-  return MISSING.test(cell);
-}
+export const isMissing = (cell: string) => /^(|na|n\/a|#n\/a|<na>|null|none|no log|-+|–|—)$/i.test(cell);
 
 /** The cell's value, which may be `NaN` or infinite; null if it is not a number. */
 export function parseNumber(cell: string, mark: DecimalMark = "."): number | null {
@@ -29,25 +27,14 @@ export function parseNumber(cell: string, mark: DecimalMark = "."): number | nul
   return DECIMAL.test(plain) ? Number(plain) : null;
 }
 
-export function isNumber(cell: string): boolean {
-  return parseNumber(cell) !== null || parseNumber(cell, ",") !== null;
-}
+/** One such cell makes the comma its column's decimal mark: a loss of `3,278` is not three thousand. */
+export const hasDecimalComma = (cell: string) => cell.includes(",") && parseNumber(cell, ",") !== null;
 
-/**
- * A comma is a decimal mark if some cell reads only that way, or if no cell has a point: a loss of
- * `3,278` is not three thousand. Cells that disagree then fail to parse, and are reported.
- */
-export function decimalMark(cells: string[]): DecimalMark {
-  const withComma = cells.filter((cell) => cell.includes(",") && parseNumber(cell, ",") !== null);
-  return withComma.length > 0 ? "," : ".";
-}
+/** A number that stands alone, with no column to tell its decimal mark. */
+export const parseLone = (cell: string) => parseNumber(cell, hasDecimalComma(cell) ? "," : ".");
 
-/** Steps are whole, so `1,000` and `1.000` are a thousand, unless every step is written with such decimals. */
-export function parseSteps(cells: string[], mark: DecimalMark): (number | null)[] {
-  const decimals = cells.every((cell) => cell.includes(mark) || !/^\d/.test(cell));
-  const grouped = /^[1-9]\d{0,2}([.,\s'’_]\d{3})+$/;
-  return cells.map((cell) => {
-    if (!decimals && grouped.test(cell)) return Number(cell.replace(/\D/g, ""));
-    return parseNumber(cell, mark) ?? parseNumber(cell, mark === "." ? "," : ".");
-  });
-}
+export const isNumber = (cell: string) => parseLone(cell) !== null;
+
+/** Steps are whole, so `1,000` and `1.000` are a thousand. */
+export const parseStep = (cell: string) =>
+  /^[1-9]\d{0,2}([.,\s'’_]\d{3})+$/.test(cell) ? Number(cell.replace(/\D/g, "")) : parseLone(cell);

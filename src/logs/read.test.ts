@@ -129,7 +129,7 @@ describe.skipIf(lacksShared())("real logs", () => {
         first,
         last,
       }));
-      expect(JSON.parse(JSON.stringify(listLog(log).series))).toEqual(wanted);
+      expect(JSON.parse(JSON.stringify(listLog(log).series))).toMatchObject(wanted);
       expect(log.series.map(({ values }) => values.filter(Number.isNaN).length)).toEqual(
         Object.values(expected).map(({ nan }) => nan),
       );

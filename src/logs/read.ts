@@ -1,75 +1,128 @@
+/** Tells a log's format by its content, never by its name. */
+
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { InputError } from "../core/errors";
 import { isFolder } from "../files/places";
-import { asJson, readSource } from "./file";
-import { type FolderOptions, readRunFolder } from "./folder";
+import { type FolderOptions, isStudyFolder, listStudyRuns, readRunFolder } from "./folder";
+import { findMetricHeader, findStepHeader, readDelimited } from "./formats/delimited";
 import { isDriverFile } from "./formats/driver";
-import { isRunSummary, withExtension } from "./formats/run-files";
-import { nameSeries, toSeries } from "./series";
-import { openSource } from "./source";
-import { isStudyFolder, listStudyRuns } from "./study-runs";
-import type { Log, LogSeries, Reading } from "./types";
+import { asJson, readJson, readJsonLines } from "./formats/json";
+import { addSummary, addSummaryBeside, isRunSummary, withExtension } from "./formats/run-files";
+import { readTracked } from "./formats/store";
+import { readPrintedDictionaries } from "./formats/trainer";
+import { checkLines } from "./limits";
+import { quote, refusal } from "./messages";
+import { compilePattern, unreadable } from "./printed/pattern";
+import {
+  findBareFormat,
+  findGeneralFormat,
+  findKnownFormat,
+  readPrinted,
+  readStepless,
+} from "./printed/read";
+import { NO_POINTS, nameSeries, toSeries } from "./series";
+import { openSource, type Source } from "./source";
+import { isStore } from "./stores";
+import { readFinalList } from "./tables/finals";
+import type { Log, LogSeries, Reading, ReadLogOptions, Request } from "./types";
 
-export interface ReadLogOptions {
-  /** A column to read too, although its name is not that of a loss. */
-  metric?: string;
-}
+/** How the note that names the other metrics starts. */
+export const ALSO_LOGGED = "Also logged, and read when --metric names them: ";
 
 /**
- * The loss series in a training log, a list of final losses, or a folder of runs. The format is told
- * by the content. Throws an InputError that names the cause when the file cannot be read for certain.
+ * The series in a training log, a tracker's store, a list of final values, or a folder of runs. Throws an
+ * InputError that names the cause when the file cannot be read for certain.
  * @example readLog("out/trainer_state.json").series.map(({ name }) => name)
  */
-export function readLog(file: string, options: ReadLogOptions = {}): Log {
-  if (isStudyFolder(file)) return readStudy(file);
-  if (isFolder(file)) return readFolder(file, file);
-  const source = openSource(file, options.metric);
-  const document = asJson(source);
-  if (isDriverFile(document)) return readFolder(file, dirname(file), { given: document });
-  const curve = withExtension(file, ".csv");
-  // A summary alone has a loss at its own last step only, which other runs may not share.
-  if (
-    isRunSummary(document) &&
-    curve !== file &&
-    withExtension(curve, ".json") === file &&
-    existsSync(curve)
-  ) {
-    return readLog(curve, options);
-  }
-  return toLog(file, readSource(source, document), source.notes);
+export function readLog(file: string, { metric, pattern }: ReadLogOptions = {}): Log {
+  return readRequested({ file, metric, pattern, notes: [] });
 }
 
-function readStudy(dir: string): Log {
-  const { names, notes } = listStudyRuns(dir);
-  const log = readFolder(dir, join(dir, "runs"), { only: names });
-  return { ...log, notes: [...notes, ...log.notes] };
-}
-
-function readFolder(file: string, dir: string, options?: FolderOptions): Log {
-  const { runs, imported } = readRunFolder(dir, options);
-  const failures = imported.failures.map(({ name, status, message }) => `${name} ${status}: ${message}`);
-  if (runs.length === 0) {
-    const why = failures.map((failure) => `\n  ${failure}`).join("");
-    throw new InputError(
-      `${file}: no run in this folder has losses. Name a log file, or a folder of NAME.csv and NAME.json.${why}`,
-    );
-  }
-  return toLog(file, { format: "run-folder", axis: "step", runs }, [...imported.notes, ...failures]);
-}
-
-function toLog(file: string, reading: Reading, notes: string[]): Log {
+export function readRequested(request: Request): Log {
+  const reading = readPath(request);
   const series = reading.runs.flatMap((run) => run.series);
-  return { file, ...reading, series: reading.axis === "final" ? gatherFinals(series) : series, notes };
+  const notes = [...new Set(request.notes)];
+  if (series.length === 0) throw refusal(request, ["it has no values to read.", ...notes].join(" "));
+  if (reading.others?.length) notes.push(`${ALSO_LOGGED}${reading.others.map(quote).join(", ")}.`);
+  return {
+    file: request.file,
+    ...reading,
+    series: reading.axis === "final" ? gatherFinals(series) : series,
+    notes,
+  };
+}
+
+function readPath(request: Request): Reading {
+  const { file, notes } = request;
+  if (isStudyFolder(file))
+    return readFolder(request, join(file, "runs"), { only: listStudyRuns(file, notes) });
+  if (isFolder(file) && !request.oneRun) return readFolder(request, file);
+  if (isFolder(file) || isStore(file)) return readTracked(request);
+  const source = openSource(request);
+  const document = request.pattern === undefined ? asJson(source) : undefined;
+  if (document === undefined) return readText(source);
+  if (isDriverFile(document)) return readFolder(request, dirname(file), { given: document });
+  if (!isRunSummary(document)) return readJson(source, document);
+  // A summary alone has a loss at its own last step only, which other runs may not share.
+  const curve = withExtension(file, ".csv");
+  if (curve !== file && withExtension(curve, ".json") === file && existsSync(curve))
+    return readPath({ ...request, file: curve });
+  return {
+    format: "yardstick",
+    axis: "step",
+    runs: [addSummary(file, { name: null, series: [], lr: NO_POINTS }, document, notes)],
+  };
+}
+
+function readFolder(request: Request, dir: string, options?: FolderOptions): Reading {
+  const { runs, imported } = readRunFolder(dir, options);
+  if (runs.length === 0 && !options && isStore(dir)) return readTracked(request);
+  const failures = imported.failures.map(({ name, status, message }) => `${name} ${status}: ${message}`);
+  request.notes.push(...imported.notes, ...failures);
+  if (runs.length > 0) return { format: "run-folder", axis: "step", runs };
+  const cure = "Name a log file, a tracker's folder, or a folder of NAME.csv and NAME.json.";
+  throw refusal(request, [`no run in this folder has losses. ${cure}`, ...failures].join("\n  "));
+}
+
+function readText(source: Source): Reading {
+  checkLines(source.file, source.blocks());
+  const reading =
+    source.pattern === undefined
+      ? (readJsonLines(source) ?? readWithStepColumn(source) ?? readLines(source) ?? readWithoutSteps(source))
+      : readPrinted(source, compilePattern(source.pattern));
+  if (!reading) throw unreadable(source);
+  return reading;
+}
+
+function readWithStepColumn(source: Source): Reading | null {
+  const header = findStepHeader(source);
+  const reading = header && readDelimited(source, header);
+  if (reading?.format !== "yardstick" || reading.runs.length !== 1) return reading;
+  return { ...reading, runs: reading.runs.map((run) => addSummaryBeside(source, run)) };
+}
+
+function readLines(source: Source): Reading | null {
+  const known = findKnownFormat(source);
+  const reading = known && readPrinted(source, known);
+  if (reading) return reading;
+  // A stray line can look like either, so the Trainer's dictionaries must be as many as the lines with a step.
+  const { format = findBareFormat(source), lines } = findGeneralFormat(source);
+  return readPrintedDictionaries(source, lines) ?? (format ? readPrinted(source, format) : null);
+}
+
+function readWithoutSteps(source: Source): Reading | null {
+  const header = findMetricHeader(source);
+  if (header) return readDelimited(source, header);
+  return (source.oneRun ? null : readFinalList(source)) ?? readStepless(source);
 }
 
 function gatherFinals(finals: LogSeries[]): LogSeries[] {
   return [...new Set(finals.map(({ metric }) => metric))].map((metric) => {
     const own = finals.filter((series) => series.metric === metric);
-    const points = {
-      steps: own.map((_, at) => at + 1),
-      values: own.map(({ values }) => values[0] as number),
-    };
-    return { ...nameSeries(null, metric, toSeries(points)), kind: own[0]?.kind ?? "val" };
+    const series = toSeries(
+      own.map((_, at) => at + 1),
+      own.map(({ values }) => values[0] as number),
+    );
+    return { ...nameSeries(null, metric, series), kind: own[0]?.kind ?? "val" };
   });
 }

@@ -1,5 +1,6 @@
 /** From a log's runs to the shapes that statistics and plots take. */
 
+import { DEFAULT_MARGIN } from "../core/metric";
 import { type Arm, FORMAT, NUMERICS } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
 import { detectDivergence } from "../stats/divergence";
@@ -30,7 +31,7 @@ export function toRun(run: LogRun, label: string, losses: Losses): Run {
 }
 
 /** A finished study of runs made elsewhere. Its plan has nothing to run. */
-export function toResults(name: string, arms: Arm[], runs: Run[], margin: number): Results {
+export function toResults(name: string, arms: Arm[], runs: Run[], margin = DEFAULT_MARGIN): Results {
   const nothingToRun = { corpus: null, tasks: [], jobBudget: null, checkpointEveryS: 0, hangTimeoutS: 0 };
   return {
     plan: {

@@ -1,50 +1,132 @@
+/** A log's text: unpacked, decoded, without terminal codes, and never all in memory unless it is small. */
+
 import { gunzipSync } from "node:zlib";
-import { InputError } from "../core/errors";
-import { decodeText, MAX_FILE_BYTES, readBytes } from "../files/text";
-import type { Source } from "./types";
+import { decodePieces, MAX_FILE_BYTES, readBytes } from "../files/text";
+import { quote, refusal } from "./messages";
+import type { Request } from "./types";
+
+export interface Source extends Request {
+  /** The first block. */
+  head: string;
+  /** The text in blocks, each but the last ending with a line. */
+  blocks(): Iterable<string>;
+}
+
+const BLOCK_LENGTH = 2 ** 17;
+const LINES_COMPARED = 20;
+/** With this many decimals left, a cut changes nothing that matters. */
+const ENOUGH_DECIMALS = 6;
 
 const ESCAPE = "\u001b";
-/** Colour and cursor codes, then links and window titles. */
-const TERMINAL_CODES = new RegExp(
-  `${ESCAPE}(?:\\[[0-9;:?]*[ -/]*[@-~]|\\][^\u0007${ESCAPE}\\n]*(?:\u0007|${ESCAPE}\\\\)|\\(B)`,
+/** Colour and cursor codes, links and window titles, and characters that have no width. */
+const INVISIBLE = new RegExp(
+  `${ESCAPE}(?:\\[[0-9;:?]*[ -/]*[@-~]|\\][^\u0007${ESCAPE}\\n]*(?:\u0007|${ESCAPE}\\\\)|\\(B)|[\ufeff\u200b\u200e\u200f]|\0+`,
   "g",
 );
-const INVISIBLE = /[\ufeff\u200b\u200e\u200f]|\0+/g;
-const ODD_SPACES = /[\u00a0\u2009\u202f]/g;
+const ODD_SPACES = /[\u00a0\u2009\u202f]|[\b]+/g;
 
 const BINARY_FORMATS: [mark: string, advice: string][] = [
-  ["brain.Event", "a TensorBoard event file. Download the loss as CSV from TensorBoard."],
-  [":W&B", "a W&B run file. Export the loss panel as CSV from W&B."],
+  ["brain.Event", "a damaged or packed TensorBoard event file. Copy or unpack it."],
   ["PK\u0003\u0004", "a spreadsheet, checkpoint or zip archive. Save the losses as CSV."],
   ["PAR1", "a Parquet file. Save the losses as CSV."],
 ];
 
-function unpack(file: string, bytes: Buffer): Buffer {
+function unpack(request: Request): Buffer {
+  const bytes = readBytes(request.file);
   if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes;
   try {
     return gunzipSync(bytes, { maxOutputLength: MAX_FILE_BYTES });
   } catch (error) {
-    const tooLarge = (error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE";
-    const cause = tooLarge
-      ? `unpacked, it is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Keep only the losses.`
-      : "the gzip file is cut or damaged. Copy it again.";
-    throw new InputError(`${file}: ${cause}`);
+    throw refusal(
+      request,
+      (error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE"
+        ? `unpacked, it is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Keep only the losses.`
+        : "the gzip file is cut or damaged. Copy it again.",
+    );
   }
 }
 
-function refuseBinary(file: string, text: string): void {
-  const head = text.slice(0, 1024);
-  const controls = [...head].filter((letter) => letter < "\b").length;
-  if (controls <= head.length / 50) return;
+function refuseBinary(request: Request, bytes: Buffer): void {
+  const [head = ""] = decodePieces(bytes.subarray(0, 1024));
+  if ([...head.replace(/\0+$/, "")].filter((letter) => letter < "\b").length <= head.length / 50) return;
   const known = BINARY_FORMATS.find(([mark]) => head.slice(0, 64).includes(mark));
-  throw new InputError(`${file}: this is ${known?.[1] ?? "not a text file. Save the losses as CSV."}`);
+  throw refusal(request, `this is ${known?.[1] ?? "not a text file. Save the losses as CSV."}`);
 }
 
-/** A log's text: unpacked, decoded, and without terminal codes. */
-export function openSource(file: string, metric?: string): Source {
-  const decoded = decodeText(unpack(file, readBytes(file)));
-  refuseBinary(file, decoded.replace(/\0+$/, ""));
-  const text = decoded.replace(TERMINAL_CODES, "").replace(INVISIBLE, "").replace(ODD_SPACES, " ");
-  if (!/\S/.test(text)) throw new InputError(`${file}: the file is empty. Check that the run wrote its log.`);
-  return { file, text, notes: [], metric };
+function* blocksOf(bytes: Buffer): Generator<string> {
+  const clean = (text: string) => text.replace(INVISIBLE, "").replace(ODD_SPACES, " ");
+  let held = "";
+  for (const piece of decodePieces(bytes, BLOCK_LENGTH / 2)) {
+    // The piece's later lines are held back, so that the last block has some to compare its last line with.
+    const end = held.length < BLOCK_LENGTH / 2 || piece.length < 10_000 ? 0 : piece.indexOf("\n") + 1;
+    if (end > 0) yield clean(held + piece.slice(0, end));
+    held = end > 0 ? piece.slice(end) : held + piece;
+  }
+  yield clean(held);
+}
+
+export function openSource(request: Request): Source {
+  const bytes = unpack(request);
+  refuseBinary(request, bytes);
+  const small = bytes.length < 16 * BLOCK_LENGTH ? [[...blocksOf(bytes)].join("")] : undefined;
+  const blocks = () => small ?? blocksOf(bytes);
+  const [head = ""] = blocks();
+  if (!/\S/.test(head)) throw refusal(request, "the file is empty. Check that the run wrote its log.");
+  return { ...request, head, blocks };
+}
+
+export const wholeText = (source: Source) => [...source.blocks()].join("");
+
+/** The last line is empty if the text ends with a newline. `mend` leaves out a last number that was cut short. */
+export function* linesOf(source: Source, mend = false): Generator<string> {
+  let open = "";
+  for (const block of source.blocks()) {
+    const lines = (mend ? withoutCutNumber(block, source.notes) : block).split("\n");
+    open = lines.pop() as string;
+    yield* lines;
+  }
+  yield open;
+}
+
+export function lineAt(source: Source, number: number): string {
+  let at = 0;
+  for (const line of linesOf(source)) if (++at === number) return line.trim();
+  return "";
+}
+
+const decimals = (number: string) => /[.,](\d*)$/.exec(number)?.[1]?.length ?? 0;
+
+/**
+ * A file cut inside its last number, where 3.2 is left of 3.2871, shows only by that number's length beside those
+ * above it. One decimal fewer is as likely a dropped trailing zero, and a line or two set no pattern.
+ */
+export function findCut(text: string): { number: string; plain: boolean } | null {
+  if (!/[\d.,]/.test(text.at(-1) ?? "")) return null;
+  const lines = text.slice(-100_000).split("\n");
+  const lastLine = lines.pop() ?? "";
+  const number = /[;\t]/.test(lastLine) ? /(\d+(?:[.,]\d*)?)/ : /(\d+(?:\.\d*)?)/;
+  // Splitting on a captured pattern gives words and numbers in turn.
+  const parts = lastLine.split(number);
+  const at = parts.length - 2;
+  const last = parts[at];
+  if (last === undefined || parts.at(-1) !== "" || decimals(last) >= ENOUGH_DECIMALS) return null;
+  const isAlike = (other: string[]) =>
+    other.length > at &&
+    parts.slice(0, at).every((part, k) => k % 2 === 1 || part.trim() === other[k]?.trim());
+  const alike = lines.map((line) => line.split(number)).filter(isAlike);
+  const earlier = alike.slice(-LINES_COMPARED).map((other) => decimals(other[at] as string));
+  const missing = Math.min(...earlier) - decimals(last);
+  return earlier.length > 0 && missing > 0
+    ? { number: last, plain: missing > 1 && earlier.length > 2 }
+    : null;
+}
+
+function withoutCutNumber(text: string, notes: string[]): string {
+  const cut = findCut(text);
+  if (!cut) return text;
+  const fate = cut.plain
+    ? "looks cut: its last number was left out."
+    : "may be cut: its last number is short. It was kept.";
+  notes.push(`The last line, ${quote(text.slice(text.lastIndexOf("\n") + 1))}, ${fate}`);
+  return cut.plain ? text.slice(0, -cut.number.length) : text;
 }

@@ -1,13 +1,13 @@
 import type { Run, Series } from "../core/results";
 
-/** Training loss, held-out loss, or a loss whose name does not say which. */
+/** Measured on training data, on validation or test data, or not said. */
 export type LossKind = "train" | "val" | "unknown";
 
-/** What a log's steps count. `entry` counts its logged training losses; `final` logs have no steps. */
+/** What a log's steps count. `entry` counts its logged values; `final` logs have no steps. */
 export type Axis = "step" | "epoch" | "entry" | "final";
 
 export interface LogSeries extends Series {
-  /** `METRIC`, or `RUN - METRIC` in a file that names its runs. */
+  /** `METRIC`, or `RUN - METRIC` in a file that names its runs or has several. */
   name: string;
   metric: string;
   kind: LossKind;
@@ -15,7 +15,7 @@ export interface LogSeries extends Series {
 
 /** One run of a log. The optional fields are there when the log records them. */
 export interface LogRun extends Partial<Pick<Run, "arm" | "role" | "pairKey" | "divergence" | "record">> {
-  /** Null when the file is one run and does not name it. */
+  /** Null when the file is one run and does not name it. Runs that follow each other are `1`, `2` and so on. */
   name: string | null;
   series: LogSeries[];
   lr: Series;
@@ -26,21 +26,31 @@ export interface Reading {
   format: string;
   axis: Axis;
   runs: LogRun[];
+  /** The metrics that are logged too, and are read when `metric` names them. */
+  others?: string[];
+  /** The unit of its losses, where that is not nats. */
+  lossUnit?: string;
 }
 
 export interface Log extends Reading {
   file: string;
-  /** Every loss series. Final losses are gathered by metric, with the run's number as the step. */
+  /** Every series read. Final values are gathered by metric, with the run's number as the step. */
   series: LogSeries[];
   /** All that was skipped, mended or assumed in reading. */
   notes: string[];
 }
 
-/** A file being read. Readers add to `notes`. */
-export interface Source {
-  file: string;
-  text: string;
-  notes: string[];
-  /** A column to read although its name is not that of a loss. */
+export interface ReadLogOptions {
+  /** A series to read beside the losses, by name or pattern. */
   metric?: string;
+  /** A regular expression with named groups, for a printed log of no known format. */
+  pattern?: string | RegExp;
+}
+
+/** A file or folder being read. Readers add to `notes`. */
+export interface Request extends ReadLogOptions {
+  file: string;
+  notes: string[];
+  /** It is known to be one run's, so values without a step are counted rather than taken for several runs'. */
+  oneRun?: boolean;
 }

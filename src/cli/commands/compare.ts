@@ -1,35 +1,59 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { CompareLogsOptions } from "../../logs/compare/compare";
+import { addGateOptions, applyGate, type GateOptions } from "../gate";
 
 const EXAMPLES = `
-A file is one run, or a list of final losses. FILE#PATTERN picks runs from a file or folder of several.
+A file is one run, or a list of final values. FILE#PATTERN picks runs from a file or folder of several.
 
 Examples:
   yardstick compare --ref adamw/*.log --candidate lion/*.log
-  yardstick compare --ref 'wandb.csv#adamw*' --candidate 'wandb.csv#lion*' --paired --html verdict.html`;
+  yardstick compare --ref 'runs#adamw*' --candidate 'runs#lion*' --metric val/acc --names AdamW Lion
+  yardstick compare --ref adamw/*.log --candidate muon/*.log --target 3.28 --html verdict.html`;
 
-function parseMargin(text: string): number {
-  const margin = Number(text);
-  if (margin > 0 && Number.isFinite(margin)) return margin;
-  throw new InvalidArgumentError("Give a positive number of nats, such as 0.01.");
-}
+const number = (isValid: (value: number) => boolean, cure: string) => (text: string) => {
+  const value = text.trim() === "" ? Number.NaN : Number(text);
+  if (Number.isFinite(value) && isValid(value)) return value;
+  throw new InvalidArgumentError(cure);
+};
+const positive = (example: number) =>
+  number((value) => value > 0, `Give a positive number, such as ${example}.`);
 
 export function register(program: Command): void {
-  program
+  const command = program
     .command("compare")
     .description("give a verdict from logs made elsewhere")
     .requiredOption("--ref <file...>", "the reference's logs")
     .requiredOption("--candidate <file...>", "the candidate's logs")
     .option(
       "--metric <name>",
-      "the series to compare, by name or pattern (default: held-out, else training loss)",
+      "the series to compare, by name or pattern (default: validation, else training loss)",
     )
-    .option("--margin <nats>", "the largest gap that you do not care about (default: 0.01)", parseMargin)
-    .option("--paired", "the two sides share their seeds, in the order given")
+    .option("--candidate-metric <name>", "the candidate's series, where it is not the reference's")
+    .addOption(
+      new Option("--better <way>", "which way is better, where the name does not say").choices([
+        "higher",
+        "lower",
+      ]),
+    )
+    .option(
+      "--margin <gap>",
+      "the largest gap that you do not care about, in the metric's unit (default: 0.01)",
+      positive(0.01),
+    )
+    .option("--step <n>", "compare at this step, not at the last common one", positive(1000))
+    .option(
+      "--target <value>",
+      "compare the steps that each side takes to reach this value",
+      number(() => true, "Give a number, such as 3.28."),
+    )
+    .option("--paired", "runs that record no seed share one, in the order given")
+    .option("--pattern <regex>", "read printed logs with this regular expression's named groups")
+    .option("--names <name...>", "what to call the reference and the candidate")
     .option("--json", "print JSON")
-    .option("--html <file>", "also write the verdict and its figures as one offline page")
+    .option("--html <file>", "also write the verdict and its figures as one offline page");
+  addGateOptions(command)
     .addHelpText("after", EXAMPLES)
-    .action(async (options: CompareLogsOptions & { json?: boolean; html?: string }) => {
+    .action(async (options: CompareLogsOptions & GateOptions & { json?: boolean; html?: string }) => {
       const { compareLogs } = await import("../../logs/compare/compare.js");
       const { formatComparison } = await import("../../stats/text.js");
       const compared = compareLogs(options);
@@ -40,5 +64,6 @@ export function register(program: Command): void {
       }
       const { comparison } = compared;
       console.log(options.json ? JSON.stringify(comparison) : formatComparison(comparison));
+      await applyGate(options, { comparisons: [comparison] });
     });
 }

@@ -106,11 +106,11 @@ describe("picking", () => {
     expect(compare([metrics(1)], [metrics(2)], { metric }).gap).toBe(gap);
   });
 
-  it("compares formats with each other, but never held-out with training loss", () => {
+  it("compares formats with each other, but never validation with training loss", () => {
     const llmC = table("s:499 trl:4.5", "s:500 tel:3.25");
     expect(compare([ending(3)], [llmC])).toMatchObject({ metric: "val_loss", step: 500, gap: 0.25 });
     expect(() => compare([ending(3)], [table("step,val_loss", "500,3")], { metric: "loss" })).toThrow(
-      /held-out loss in .* training loss in/,
+      /validation series in .* training series in/,
     );
     expect(() => compare([ending(3)], [table("epoch,val_loss", "500,3")])).toThrow(/count different things/);
   });
@@ -131,7 +131,7 @@ describe("curves", () => {
   it("does not call runs equivalent on their loss before the first update", () => {
     const log = (start: number, last: number) => table("step,loss", `0,${start}`, `500,${last}`);
     const crashed = table("step,loss", "0,9.1");
-    const found = compare([log(9, 2), log(9.1, 2)], [log(9, 3), crashed], { paired: true });
+    const found = compare([log(9, 2), log(9.1, 2)], [crashed, table("step,loss", "0,9")], { paired: true });
     expect(found).toMatchObject({ verdict: "inconclusive", step: null });
   });
 

@@ -3,14 +3,14 @@
 import { existsSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
 import { InputError } from "../../core/errors";
-import { mapSides } from "../../stats/entries";
+import { isFolder } from "../../files/places";
+import { mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
 import { checkRunCount } from "../limits";
 import { listNames, quote } from "../messages";
+import { differInWords, matching } from "../names";
 import { readLog } from "../read";
-import { differInWords } from "../tables/groups";
-import type { Log, LogRun } from "../types";
-import { matching } from "./pattern";
+import type { Log, LogRun, ReadLogOptions } from "../types";
 
 export interface Picked {
   log: Log;
@@ -27,10 +27,25 @@ function splitPattern(argument: string): { file: string; pattern?: string } {
   return { file: argument };
 }
 
+/** Each run has a seed of its own, or a name that differs only in a closing count, as `version_3` does. */
+function isSeedsOfOneArm({ runs }: Log): boolean {
+  const stems = runs.map(
+    ({ name }) => /^(|.*?(?:seed|run|version|\bs|_s)[-_ =]?)\d+$/i.exec(name ?? "")?.[1],
+  );
+  const keys = new Set(runs.flatMap(({ pairKey }) => pairKey ?? []));
+  return keys.size === runs.length || (keys.size === 0 && stems.every((stem) => stem && stem === stems[0]));
+}
+
 function pickFrom(log: Log, pattern: string | undefined, metric: string | undefined): LogRun[] {
   const names = log.runs.flatMap((run) => run.name ?? []);
   if (pattern !== undefined) {
-    const runs = matching(log.runs, pattern, (run) => [run.name ?? ""]);
+    const found = new Set(
+      matching(
+        log.runs.map(({ name }) => name ?? ""),
+        pattern,
+      ),
+    );
+    const runs = log.runs.filter(({ name }) => found.has(name ?? ""));
     // In the order of their names, so that `--paired` matches seed with seed.
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     if (runs.length > 0) return runs.toSorted((a, b) => byName(a.name ?? "", b.name ?? ""));
@@ -39,9 +54,16 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
   }
   // Final losses labelled seed0, seed1 are one arm's; those labelled adam_s0, lion_s0 are not.
   const isList = log.runs.every(({ series }) => series.every(({ steps }) => steps.length === 1));
-  if (log.runs.length === 1 || (isList && !differInWords(names))) return log.runs;
+  if (log.runs.length === 1 || ((isList || isSeedsOfOneArm(log)) && !differInWords(names))) return log.runs;
+  if (isFolder(log.file) && log.format === "wandb" && isSeedsOfOneArm(log)) return log.runs;
   const named = metric?.includes(" - ")
-    ? log.runs.filter((run) => matching(run.series, metric, ({ name }) => [name]).length > 0)
+    ? log.runs.filter(
+        (run) =>
+          matching(
+            run.series.map(({ name }) => name),
+            metric,
+          ).length > 0,
+      )
     : [];
   if (named.length > 0) return named;
   throw new InputError(
@@ -50,14 +72,16 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
 }
 
 /** Picks each side's runs, reading a file once however often it is named. */
-export function pickRuns(sides: Sides<string[]>, metric: string | undefined): Sides<Picked[]> {
+export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>): Sides<Picked[]> {
   const logs = new Map<string, Log>();
-  return mapSides(sides, (side) => {
+  return mapSides(sides, (side, name) => {
+    const { metric } = options[name];
     checkRunCount("The files given", side.length);
     const picked = new Map<LogRun, Picked>();
     for (const { file, pattern } of side.map(splitPattern)) {
-      const log = logs.get(resolve(file)) ?? readLog(file, { metric });
-      logs.set(resolve(file), log);
+      const key = `${resolve(file)}\n${metric}`;
+      const log = logs.get(key) ?? readLog(file, options[name]);
+      logs.set(key, log);
       for (const run of pickFrom(log, pattern, metric)) {
         if (picked.has(run))
           throw new InputError(

@@ -142,7 +142,7 @@ describe("refusals name the cause", () => {
     [["step,loss", "1,3.5", "two,3", "3,2"], /line 3 has "two" for "step"/],
     [["step,loss", "1,3.5", "loss,step", "3.2,2"], /line 3 starts another table/],
     [["step,loss", "1,3.5", '2,"3', "3,2"], /line 3 has a quotation mark/],
-    [["step,accuracy", "1,0.5"], /no column is named as a loss[\s\S]*"accuracy"/],
+    [["step,score", "1,0.5"], /no column is named as a loss[\s\S]*"score"/],
     [["loss,accuracy", "1.5,0.5"], /no step column/],
     [["step,loss"], /header but no rows/],
     [["0,3.5", "1,3.25"], /a header that names a step and a loss/],

@@ -5,10 +5,11 @@ import { basename } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../core/errors";
 import { RunRecord } from "../../core/records";
+import { pairKey } from "../../core/tasks";
 import { isObject, type JsonObject } from "../../files/read";
 import { readText } from "../../files/text";
 import { nameSeries, toSeries } from "../series";
-import type { LogRun, Source } from "../types";
+import type { LogRun, Request } from "../types";
 import { damagedJson, parseJson } from "./json";
 
 /** Here, unlike in other people's JSON, null is known to stand for a non-finite loss. */
@@ -55,7 +56,7 @@ export function readJsonFile(file: string): unknown {
   return document;
 }
 
-/** Adds held-out losses, arm, seed and divergence from a run's summary. */
+/** Adds validation losses, arm, seed and divergence from a run's summary. */
 export function addSummary(file: string, run: LogRun, document: JsonObject, notes: string[]): LogRun {
   const parsed = Summary.safeParse(document);
   if (!parsed.success) {
@@ -72,7 +73,8 @@ export function addSummary(file: string, run: LogRun, document: JsonObject, note
     );
   }
   const points = evals.length > 0 ? evals : [{ step: steps, loss: val_loss }];
-  const val = toSeries({ steps: points.map(({ step }) => step), values: points.map(({ loss }) => loss) });
+  const lossAt = new Map(points.toSorted((a, b) => a.step - b.step).map(({ step, loss }) => [step, loss]));
+  const val = toSeries([...lossAt.keys()], [...lossAt.values()]);
   return {
     ...run,
     series: [
@@ -82,18 +84,18 @@ export function addSummary(file: string, run: LogRun, document: JsonObject, note
     arm,
     role: task?.role,
     record: asRecord(document),
-    pairKey: task && task.dataSeed !== init_seed ? `${init_seed}/${task.dataSeed}` : String(init_seed),
+    pairKey: pairKey(init_seed, task?.dataSeed),
     divergence: divergence ?? (diverged ? { onset: steps, stop: steps } : null),
   };
 }
 
-export function addSummaryBeside(source: Source, run: LogRun): LogRun {
+export function addSummaryBeside(source: Request, run: LogRun): LogRun {
   const file = withExtension(source.file, ".json");
   if (!existsSync(file)) return run;
   const document = readJsonFile(file);
   if (isRunSummary(document)) return addSummary(file, run, document, source.notes);
   const failed =
     isObject(document) && typeof document.message === "string" && `: the run failed (${document.message})`;
-  source.notes.push(`${basename(file)} beside it has no held-out loss${failed || ""}.`);
+  source.notes.push(`${basename(file)} beside it has no validation loss${failed || ""}.`);
   return run;
 }

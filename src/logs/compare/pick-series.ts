@@ -1,0 +1,119 @@
+/** Which of a run's series to judge, and as what. Where that is unclear, the user is asked. */
+
+import { InputError } from "../../core/errors";
+import { type Metric, metricNamed } from "../../core/metric";
+import { listNames, quote } from "../messages";
+import { firstOf, generalKind, isLossName, isPlainLoss, isUnnamed, matching, namedLike } from "../names";
+import { pointsAt } from "../series";
+import type { Log, LogRun, LogSeries, LossKind } from "../types";
+import { describe, type Picked } from "./pick-runs";
+
+export interface Choice {
+  train?: LogSeries;
+  val?: LogSeries;
+  /** Several series could be the training loss, so only the validation series may be compared. */
+  severalTrains?: boolean;
+}
+
+const isLoss = ({ metric }: LogSeries) => isLossName(metric) || isUnnamed(metric);
+
+function unclear(
+  picked: Picked,
+  problem: string,
+  candidates: LogSeries[],
+  others: string[] = [],
+): InputError {
+  const names = listNames([...candidates.map(({ metric }) => metric), ...others]);
+  return new InputError(`${describe(picked)}: ${problem}. Choose one with --metric:${names}`);
+}
+
+/** A run's main loss of one kind stands out from its parts and variants by its plain name. */
+function lossesOf({ series }: LogRun, kind: LossKind): LogSeries[] {
+  const all = series.filter((one) => one.kind === kind && isLoss(one));
+  const plain = all.filter(({ metric }) => isPlainLoss(metric));
+  return firstOf(
+    plain.filter(({ metric }) => !/final/i.test(metric)),
+    plain,
+    all,
+  );
+}
+
+/** Of one loss logged at two rates, as nanoGPT and Lightning do, the denser shows a divergence best. */
+export function trainingLoss(run: LogRun): LogSeries | undefined {
+  const trains = firstOf(lossesOf(run, "train"), lossesOf(run, "unknown"));
+  const [densest] = trains.toSorted((a, b) => b.steps.length - a.steps.length);
+  return densest && (trains.length === 1 || isPlainLoss(densest.metric)) ? densest : undefined;
+}
+
+function byDefault(picked: Picked): Choice {
+  const { run } = picked;
+  const trains = firstOf(lossesOf(run, "train"), lossesOf(run, "unknown"));
+  const validation = run.series.filter(({ kind }) => kind === "val");
+  const vals = firstOf(lossesOf(run, "val"), validation, trains.length > 0 ? [] : run.series);
+  if (vals.length > 1) throw unclear(picked, "there are several validation metrics", vals);
+  if (trains.length > 1 && vals.length === 0)
+    throw unclear(picked, "there are several training losses", trains);
+  return { train: trainingLoss(run), val: vals[0], severalTrains: trains.length > 1 };
+}
+
+/** The series that `metric` stands for. Numbers with no name of their own are whatever it calls them. */
+export function findNamed(run: LogRun, metric: string): LogSeries[] {
+  const { series } = run;
+  const names = namedLike(
+    series.map((one) => one.metric),
+    metric,
+  );
+  const full = matching(
+    series.map(({ name }) => name),
+    metric,
+  );
+  const kind = generalKind(metric);
+  const unnamed = series.filter((one) => series.length === 1 && /^value$/i.test(one.metric));
+  return firstOf(
+    series.filter((one) => names.includes(one.metric)),
+    series.filter(({ name }) => full.includes(name)),
+    kind ? lossesOf(run, kind) : unnamed.map((one) => ({ ...one, metric })),
+    kind ? lossesOf(run, "unknown").map((one) => ({ ...one, kind })) : [],
+  );
+}
+
+function byName(picked: Picked, metric: string): Choice {
+  const { log, run } = picked;
+  const found = findNamed(run, metric);
+  const [chosen] = found;
+  if (!chosen) throw unclear(picked, `there is no series like ${quote(metric)}`, run.series, log.others);
+  if (found.length > 1) throw unclear(picked, `several series are like ${quote(metric)}`, found);
+  const isTraining = chosen.kind === "train" || (chosen.kind === "unknown" && isLoss(chosen));
+  if (isTraining && log.axis !== "final") return { train: chosen };
+  const train = trainingLoss(run);
+  return { train: train?.values === chosen.values ? undefined : train, val: chosen };
+}
+
+/** Scripts often fill the steps between evaluations with NaN. A diverged run does not keep coming back from it. */
+export function withoutFillers(series: LogSeries, notes: string[]): LogSeries {
+  if (!series.values.some(Number.isNaN)) return series;
+  const kept = [...series.values.keys()].filter((at) => !Number.isNaN(series.values[at]));
+  const returns = kept.filter((at) => at > 0 && Number.isNaN(series.values[at - 1])).length;
+  if (returns < Math.max(2, kept.length - 2)) return series;
+  notes.push(`${series.metric} is NaN between its values, which was taken as "not logged".`);
+  return { ...series, ...pointsAt(series, kept) };
+}
+
+export function pickSeries(picked: Picked, metric: string | undefined, notes: string[]): Choice {
+  const { train, val, severalTrains } = metric === undefined ? byDefault(picked) : byName(picked, metric);
+  if (train?.kind === "unknown" && !val) {
+    notes.push(
+      `${quote(train.metric)} was taken as a training loss. If it is from validation, give --metric val_loss.`,
+    );
+  }
+  return { train, val: val && withoutFillers(val, notes), severalTrains };
+}
+
+/** Every loss goes by the name `val_loss`, which the statistics change to suit the series that they read. */
+export function metricOf(series: LogSeries, { lossUnit }: Log, better: Metric["better"] | undefined): Metric {
+  if (!isLoss(series)) return metricNamed(series.metric, { better });
+  const own = metricNamed(series.metric, { unit: lossUnit });
+  const metric = own.assumed ? metricNamed("loss", { unit: lossUnit }) : own;
+  if ((better ?? metric.better) === "lower") return { ...metric, better: "lower", name: "val_loss" };
+  return { name: series.metric, better: "higher", unit: null, assumed: false };
+}

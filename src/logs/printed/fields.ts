@@ -1,0 +1,91 @@
+/** The labelled numbers on a printed line: `loss 3.1`, `val_acc=0.9`, `'lr': '1e-4'`. */
+
+import { isLossName, isMetricName, isSplitName, kindOf, splitIn } from "../names";
+import { NUMBER, parseLone, parseNumber } from "../numbers";
+
+export interface Field {
+  name: string;
+  text: string;
+}
+
+const WORD = String.raw`(?!nan\b|inf\b)[a-z][\w/.@-]{0,60}`;
+/** With a comma, it has thousands, or comes from another locale or a spreadsheet. A unit may not touch it. */
+const VALUE = String.raw`(?:\d+/\d+|\d+(?:,\d+)+(?:e[-+]?\d+)?|${NUMBER})(?![\w/]|[.:]\d)`;
+const FIELD = new RegExp(
+  String.raw`(?<![\w/.@])(${WORD}(?: ${WORD}){0,4}?(?: ?\([a-z /]{1,20}\))?)['"]?(\s{0,20}[:=]\s{0,20}|\s{1,20})['"]?(?:[\w.]{1,12}\(\[?)?(${VALUE})`,
+  "gi",
+);
+/** A label starts after the last of these: prose, a logger's level, or the unit of the number before. */
+const BEFORE_LABEL =
+  /^(?:.* )?(?:a|an|the|and|with|at|for|from|to|by|in|on|after|info|debug|warning|ms|s|secs?|seconds|[mg]i?b|\S+\/(?:s|sec|it))(?: |$)/i;
+const SPLIT_WORD =
+  /(?<![\w/.-])(?:(train)(?:ing)?|(test)(?:ing)?|val(?:id(?:at(?:e|ion|ing))?)?|eval(?:uat(?:ion|ing))?)(?![\w/.-])/gi;
+/** A split that holds for the whole line, wherever it stands. */
+const SPLIT_TAG =
+  /(?:[[(]|\b(?:split|phase|mode|stage)['"]?\s?[:=]\s?['"]?)(?:train|val|eval|test)[a-z]*(?=[\])'",\s]|$)/i;
+
+/** Looking at a name costs more than reading its line, and a log has few names. */
+export function remembering<T>(find: (name: string) => T): (name: string) => T {
+  const known = new Map<string, T>();
+  return (name) => {
+    if (known.size > 10_000) known.clear();
+    if (!known.has(name)) known.set(name, find(name));
+    return known.get(name) as T;
+  };
+}
+
+export const about = remembering((name) => ({
+  isLoss: isLossName(name),
+  isMetric: isMetricName(name),
+  split: splitIn(name),
+  kind: kindOf(name),
+}));
+
+const nameIn = remembering((label) => label.replace(/ (is|of|was)$/i, "").replace(BEFORE_LABEL, ""));
+
+/** Without a colon, `loss spike detected 3` is prose. */
+const isProse = remembering((name) => {
+  const last = name.slice(name.lastIndexOf(" ") + 1);
+  return (
+    isMetricName(name) && !isMetricName(last) && !isSplitName(last) && !/^(avg|mean|ema|\(.*)$/.test(last)
+  );
+});
+
+function lastSplit(text: string): string | undefined {
+  const match = /[vt]/i.test(text) ? [...text.matchAll(SPLIT_WORD)].at(-1) : undefined;
+  return match && (match[1] ? "train" : match[2] ? "test" : "val");
+}
+
+/**
+ * A metric takes the split that stands before it, as in `[eval] step 5 loss 2.7`. All but losses also take that of
+ * the label before, as in `val loss 2.7, acc 0.5`.
+ */
+export function fieldsIn(line: string): Field[] {
+  const fields: Field[] = [];
+  let standing = lastSplit(SPLIT_TAG.exec(line)?.[0] ?? "");
+  let [latest, end] = [standing, 0];
+  for (const match of line.matchAll(FIELD)) {
+    const [all, label = "", separator = "", text = ""] = match;
+    const own = nameIn(label);
+    const said = lastSplit(line.slice(end, match.index + label.length - own.length));
+    if (said) standing = latest = said;
+    end = match.index + all.length;
+    if (!own || (!/[:=]/.test(separator) && isProse(own))) continue;
+    const { isLoss, isMetric, split } = about(own);
+    if (isMetric && split !== "unknown") latest = lastSplit(own) ?? split;
+    const lent = split !== "unknown" || !isMetric ? undefined : isLoss ? standing : latest;
+    const name = lent && !(isLoss && lent === "train") ? `${lent} ${own}` : own;
+    const copies = fields.filter((field) => field.name === name || field.name.startsWith(`${name} (`)).length;
+    if (fields.length < 1000) fields.push({ name: copies > 0 ? `${name} (${copies + 1})` : name, text });
+    else break;
+  }
+  return fields;
+}
+
+/** `9812/10000` is a share. `1,000` is a thousand, unless it is a loss. */
+export function numberIn({ name, text }: Field): number | null {
+  const { isLoss } = about(name);
+  const [, part, whole] = /^(\d+)\/(\d+)$/.exec(text) ?? [];
+  if (whole) return isLoss ? null : Number(part) / Number(whole);
+  return (isLoss ? null : parseNumber(text)) ?? parseLone(text);
+}

@@ -1,0 +1,296 @@
+/** What each known trainer prints, and general formats for the rest. */
+
+import { NUMBER } from "../numbers";
+import type { Axis } from "../types";
+import { about, type Field } from "./fields";
+
+export type Groups = Record<string, string | undefined>;
+
+/** One value on its line. */
+export interface Sighting extends Field {
+  /** The groups that this line's parts matched, and the latest of each on earlier lines. */
+  own: Groups;
+  before: Groups;
+  /** The step of the last value that had one. */
+  last: number | undefined;
+  /** A validation metric, or the one asked for. */
+  isResult: boolean;
+}
+
+/**
+ * A value's step. `skip` is for what is no measurement, and null for what is left out with a note. A function
+ * waits for the step of the next value.
+ */
+export type Step = number | null | "skip" | ((next: number | undefined) => number);
+
+export interface Format {
+  name: string;
+  /** Matches a line that only this trainer prints. */
+  mark?: RegExp;
+  /**
+   * Each is cut from the line where it matches, and the labelled numbers in the rest are the line's values. Groups
+   * called `name` and `value` give its one value instead, and `step`, `epoch` and `total` are counters.
+   */
+  parts: RegExp[];
+  /** By default the line's own. */
+  step?(seen: Sighting): Step;
+  rename?(name: string, own: Groups): string;
+  axis?: Axis;
+  lossUnit?: string;
+  /** Lines are drawn over each other, as a progress bar's are in any format: the last drawing at a step counts. */
+  redrawn?: boolean;
+  /** A loss that stands for none, and what to do if there is no other. */
+  placeholder?: [text: RegExp, cure: string];
+  /** The first line of a block that is not output, and the line that ends it. */
+  listing?: [from: RegExp, until: RegExp];
+}
+
+const pattern = (source: string) => new RegExp(source, "i");
+const counter = (names: string) =>
+  pattern(
+    String.raw`(?<![\w/])(?<counter>${names})['"]?\s{0,20}[:=#]?\s{0,20}\[?\s{0,20}(?<step>\d{1,3}(?:,\d{3})+(?![\d.])|\d+)(?![\w%]|\.\d)(?:\s{0,20}/\s{0,20}(?<total>\d+))?`,
+  );
+const STEP = counter(
+  String.raw`global[ _]step|(?!.{0,500}global[ _]step\W{1,9}\d)(?:step|iter(?:ation)?|itr)`,
+);
+const EPOCH =
+  /\bepoch['"]?\s{0,20}[:=#]?\s{0,20}[[(]?\s{0,9}(?<epoch>(?<zero>0+(?![\d.]))|\d+(?:\.\d+)?)(?![\d%])(?:\s?\/\s?(?<epochs>\d+))?/i;
+/** A tqdm bar, up to its postfix. */
+export const BAR =
+  /(?:\d+%\|[^|]{0,300}\| *(?<batch>\d+)\/(?<batches>\d+)|(?<count>\d+)it) \[[\d:]+(?:<[^,\]]*)?, +[^,\]]*/;
+const BATCH = /(?:\[|\bbatch:? ?\[?)\s{0,9}(?<batch>\d+)\s{0,9}\/\s{0,9}(?<batches>\d+)/i;
+
+export const toCount = (text: string | undefined) => (text ? Number(text.replaceAll(",", "")) : undefined);
+export const ownStep = ({ own }: Sighting): Step => toCount(own.step) ?? null;
+const ownOrLast = (seen: Sighting): Step => ownStep(seen) ?? (seen.isResult ? (seen.last ?? 0) : null);
+
+/** For a script that evaluates `lead` steps after the last one printed. At a start or a resume, only the next tells. */
+const evaluatesAfter =
+  (lead: number) =>
+  (seen: Sighting): Step => {
+    const { last, isResult } = seen;
+    const step = (next?: number) =>
+      Math.max(0, lead + (next !== undefined && next <= (last ?? next) ? next - 1 : (last ?? 0)));
+    return ownStep(seen) ?? (isResult ? step : null);
+  };
+
+/** Numbers each metric's values, where there is no step. */
+export function counting(): (seen: Sighting) => number {
+  const counts = new Map<string, number>();
+  return ({ name, own }) => {
+    const key = `${own.run} ${own.rank} ${own.split} ${name}`;
+    return counts.set(key, (counts.get(key) ?? 0) + 1).get(key) as number;
+  };
+}
+
+/** In order: the first whose mark is found is taken. */
+export const KNOWN: Format[] = [
+  {
+    // Yardstick's own NAME.log.
+    name: "text",
+    mark: /\] (held-out|validation) loss after \d+ steps /,
+    parts: [
+      pattern(String.raw`\] (?<name>held-out|validation) loss after (?<step>\d+) steps (?<value>${NUMBER})`),
+      STEP,
+    ],
+    rename: (name, own) => (own.name ? "val_loss" : name),
+  },
+  {
+    // main.log, where `eval` is the accuracy on HellaSwag.
+    name: "llm.c",
+    mark: /(^|\s)s:\d+\s+(trl|tel):/im,
+    parts: [/(?:^|\s)s:(?<step>\d+)/i],
+    rename: (name) => name.replace(/^eval$/i, "hellaswag"),
+  },
+  {
+    name: "modded-nanogpt",
+    mark: /\bstep:\d+\/\d+\s+(val|train)_loss:/i,
+    parts: [STEP],
+    listing: [/^(import \w|from [\w.]+ import )/, /^={50,}\s*$/],
+  },
+  {
+    // `step` lines are evaluations on both splits, and `iter` lines single batches.
+    name: "nanogpt",
+    mark: /\bstep \d+: train loss \S+ val loss |\biter \d+: loss \S+ time /i,
+    parts: [STEP],
+    rename: (name, own) =>
+      about(name).isLoss ? `${/^it/i.test(own.counter ?? "") ? "iter" : "step"}: ${name}` : name,
+  },
+  {
+    name: "build-nanogpt",
+    mark: /^\s*\d+[ \t]+(train|val)[ \t]+(-?[\d.,e+-]+|nan)\s*$/im,
+    parts: [/^(?<step>\d+)(?=\s+[a-z])/i],
+  },
+  // Printed, llm.c counts steps from 1 and evaluates after them; build-nanogpt counts from 0 and evaluates before.
+  { name: "llm.c", mark: /\bstep +\d+\/\d+(:| \|) (train )?loss /i, parts: [STEP], step: evaluatesAfter(0) },
+  { name: "build-nanogpt", mark: /\bstep +\d+ \| loss: .*\bdt: /i, parts: [STEP], step: evaluatesAfter(1) },
+  {
+    name: "nanochat",
+    mark: /\bstep \d+(\/\d+)? \([\d.,]+%\) \| loss: |\bStep \d+ \| Validation bpb: /i,
+    parts: [STEP],
+  },
+  {
+    name: "torchtitan",
+    mark: /\bstep: +\d+\s+loss: +\S+\s+(grad_norm|memory): /i,
+    parts: [/(?<validate>validate )?step: +(?<step>\d+)/i],
+    rename: (name, own) => (own.validate && about(name).isMetric ? `validate ${name}` : name),
+    placeholder: [
+      /^-(?!nan|inf)/i,
+      "With pipeline parallelism only the last stage has the loss: log that rank, with LOG_RANK.",
+    ],
+  },
+  {
+    // GPT-NeoX and Megatron-DeepSpeed print the same.
+    name: "megatron",
+    mark: /\biteration +\d+\/ *\d+ \|.*\blm.loss: /i,
+    parts: [
+      /\biteration +(?<step>\d+)\/ *(?<total>\d+) \|/i,
+      /(?<set>validation\S*|test) (?:loss|results) at (?:iteration (?<step>\d+))?(?:[^|]*?(?<test>test) (?:set|data))?[^|]*\|/i,
+    ],
+    step: (seen) => (seen.own.set ? (ownStep(seen) ?? seen.last ?? 0) : ownStep(seen)),
+    rename: (name, { set, test }) => (set ? `${test ?? set} ${name.replace(/ value$/, "")}` : name),
+  },
+  {
+    // JSON, simple and tqdm logs. `update` is a fractional epoch, and a line with bars between its values is a mean.
+    name: "fairseq",
+    mark: /\bepoch\b.*loss\b.*num_updates"?[:= ]+"?\d/,
+    parts: [
+      /"?\w*num_updates"?[:= ]+"?(?<step>\d+)/,
+      /valid on ["'](?<subset>[\w.-]+)["'] subset/,
+      /epoch \d+ (?<mean>\|)/,
+      /^.*?(?=\{")/,
+    ],
+    rename(name, { subset, mean }) {
+      const bare = name.replace(/^(val|train|test) /, "");
+      return (subset || mean) && about(bare).isMetric ? `${subset ?? "train"}_${bare}` : bare;
+    },
+    lossUnit: "bits",
+  },
+  {
+    // `(step)` ends an optimizer step. `val` repeats the latest evaluation, which has a line of its own unless it is
+    // the initial one.
+    name: "litgpt",
+    mark: /\| iter \d+ step \d+ \| loss train: /i,
+    parts: [
+      /Epoch \d+ \| iter (?<iter>\d+) step (?<step>\d+)(?=.*? val: (?<shown>\S+))/i,
+      /(?<stepped>\(step\))/i,
+      /iter (?<at>\d+):(?= val loss (?<measured>[^\s,]+))|(?<final>Final evaluation)/i,
+    ],
+    step({ name, own, before }) {
+      const step = Number(before.step ?? 0);
+      if (own.at)
+        return before.iter && step ? Math.round((Number(own.at) * step) / Number(before.iter)) : null;
+      if (own.final || !own.iter) return own.final ? step : null;
+      if (name !== "val") return own.stepped ? Number(own.step) : "skip";
+      return own.shown === before.shown || before.measured ? "skip" : step;
+    },
+    rename: (name) => (/^val( loss)?$/i.test(name) ? "loss val" : name),
+  },
+  {
+    // A step's metrics follow it, one a line, and so do those of an evaluation.
+    name: "olmo",
+    mark: /\[step=\d+\/[^\]]+\]\s*\n[^\n=]*\w\/[^\n=]+=/,
+    parts: [/\[step=(?<step>\d+)\/(?<total>\d+)?[^\]]*\]/, /^(?<name>[\w-]+\/[^=]{1,200})=(?<value>\S+)$/],
+    step: ({ own, before }) => (own.name ? Number(before.step ?? 0) : null),
+  },
+  { name: "torchtune", mark: /^Step \d+ \| loss:[^\s]+ .*\blr:/m, parts: [STEP] },
+  { name: "torchtune", mark: /\b\d+\|\d+\|Loss: /, parts: [/\b\d+\|(?<step>\d+)\|/, BAR], step: ownOrLast },
+  {
+    // An epoch's closing line has its means. `evaluate()` prints a line like it, over another number of batches.
+    name: "keras",
+    mark: /^\s*(\d+\/\d+ (\[[=>.]+\]|[━â]\S*) )?(\d+\/\d+ )?(- )?\d+s\b.* - (\S+: \S+ - )*loss: /im,
+    parts: [
+      /Epoch (?<step>\d+)\/(?<total>\d+)(?<size>)/i,
+      /(?<![\d/])(?<size>\d+)\/\k<size>(?![\d/])|^(?<old>- \d+s)/,
+      /(?<running>\d+\/(?:\d+|Unknown))/,
+    ],
+    step({ own, before }) {
+      if (!own.size && !own.old) return own.running ? "skip" : null;
+      return !before.size || before.size === own.size ? (toCount(own.step ?? before.step) ?? null) : null;
+    },
+    axis: "epoch",
+    redrawn: true,
+  },
+  {
+    // Validation prints its progress with an `eta`, and then its results without.
+    name: "mmengine",
+    mark: /\b(Epoch|Iter)\(train\) +\[/i,
+    parts: [
+      /Epoch\(train\) +\[(?<round>\d+)\]\[ *(?<batch>\d+)\/(?<size>\d+)\]/i,
+      /Iter\(train\) +\[ *(?<step>\d+)\/(?<total>\d+)\]/i,
+      /(?:Epoch|Iter)\((?<set>val|test)\) +(?:\[(?<after>\d+)\])?\[[ \d/]+\](?<running> +eta)?/i,
+    ],
+    step(seen) {
+      const { own, before, last = 0 } = seen;
+      if (own.round) return (Number(own.round) - 1) * Number(own.size) + Number(own.batch);
+      if (!own.set) return ownStep(seen);
+      return own.running ? "skip" : own.after && before.size ? Number(own.after) * Number(before.size) : last;
+    },
+    rename: (name, { set }) => (set ? `${set} ${name}` : name),
+  },
+];
+
+/** Beside a batch's loss, that on a line which sums up its epoch is another series. */
+const summing = (isBatch: (own: Groups) => unknown) => (name: string, own: Groups) =>
+  !isBatch(own) && about(name).kind === "train" && about(name).isMetric ? `${name} (epoch mean)` : name;
+
+export const BY_STEP: Format = {
+  name: "text",
+  parts: [STEP, EPOCH, BAR],
+  step(seen) {
+    const { own, last, isResult } = seen;
+    if (own.step) return ownStep(seen);
+    return !own.batch && (isResult || own.epoch) ? (last ?? 0) : null;
+  },
+  rename: summing((own) => own.step),
+};
+
+export const BY_EPOCH: Format = {
+  name: "text",
+  parts: [EPOCH],
+  step: ({ own, before, isResult }) => toCount(own.epoch ?? before.epoch) ?? (isResult ? 0 : null),
+  axis: "epoch",
+};
+
+/** `Epoch 2 [400/1200]` is at 1.33 epochs completed. */
+export const BY_BATCH: Format = {
+  name: "text",
+  parts: [EPOCH, BAR, BATCH],
+  step({ name, own, before, last = 0, isResult }) {
+    const epoch = toCount(own.epoch ?? before.epoch);
+    if (epoch === undefined) return isResult ? 0 : null;
+    const end = epoch + ((own.zero ?? before.zero) ? 1 : 0);
+    if (about(name).kind !== "val")
+      return own.batch ? end - 1 + Number(own.batch) / Number(own.batches) : end;
+    return (next) => (next !== undefined && next > last && next < end ? last : end);
+  },
+  rename: summing((own) => own.batch),
+  axis: "epoch",
+};
+
+export const BY_BAR: Format = {
+  name: "tqdm",
+  parts: [BAR],
+  step: (seen) =>
+    seen.own.batch &&
+    about(seen.name).kind === "val" &&
+    seen.own.batches !== seen.before.batches &&
+    seen.last !== undefined
+      ? seen.last
+      : (toCount(seen.own.batch ?? seen.own.count) ?? ownOrLast(seen)),
+};
+
+/** `10 | loss 4.5`, or `[10/500] loss 4.5`. */
+export const BY_LEADING_COUNT: Format = {
+  name: "text",
+  parts: [
+    /^\[?\s{0,9}(?<step>\d{1,9})(?:\s?\/\s?(?<total>\d+)\]?:?|\])?(?=\s{0,9}\|\s{0,9}[a-z]|\s{1,9}[a-z])/i,
+  ],
+  step: ownOrLast,
+};
+
+export const TWO_COLUMNS: Format = {
+  name: "text",
+  parts: [pattern(String.raw`^(?<step>\d+)(?:\s*[;,](?=.*[.,n])\s*|\s+)(?<value>\d+,\d+|${NUMBER})$`)],
+  rename: () => "loss",
+};

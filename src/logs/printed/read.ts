@@ -1,0 +1,264 @@
+/** Reads a printed log, line by line, as its format declares. */
+
+import { pairKey } from "../../core/tasks";
+import { count } from "../../stats/words/numbers";
+import { Collector, type Place } from "../collect";
+import { quote, refusal } from "../messages";
+import { isExtreme, isSplitName, spoken } from "../names";
+import { lineAt, linesOf, type Source } from "../source";
+import type { Reading } from "../types";
+import { about, type Field, fieldsIn, numberIn, remembering } from "./fields";
+import {
+  BAR,
+  BY_BAR,
+  BY_BATCH,
+  BY_EPOCH,
+  BY_LEADING_COUNT,
+  BY_STEP,
+  counting,
+  type Format,
+  type Groups,
+  KNOWN,
+  ownStep,
+  TWO_COLUMNS,
+  toCount,
+} from "./formats";
+import { type Pattern, suggestPattern } from "./pattern";
+
+const LINES_SAMPLED = 2000;
+const RANK = /\b(?:rank|default)[ =:_]?(\d+)\b(?!\.\d)\]?:?|^(\d+): /i;
+const RANK_PREFIX = /^\[(?:rank|default) ?\d+\]:?\s*/i;
+const SEED =
+  /(?<![\w./-]|data )(?:--|(?:random|manual|global)[ _])?seed(?: set to)?['"]?[ :=.]{1,80}(\d+)(?![\w.])/i;
+/** What is printed next shares a progress bar's line. */
+const AFTER_BAR = new RegExp(`(?:${BAR.source.replace(/\?<\w+>/g, "?:")})[^\\]]*\\]`, "g");
+
+interface Line {
+  number: number;
+  text: string;
+}
+
+function* outputOf(source: Source, listing?: Format["listing"], mend = true): Generator<Line> {
+  let held: Line[] = [];
+  let number = 0;
+  for (const raw of linesOf(source, mend)) {
+    number++;
+    const isBar = raw.includes("it/s") || raw.includes("s/it") || raw.includes("%|");
+    for (const part of isBar ? raw.replace(AFTER_BAR, "$&\n").split("\n") : [raw]) {
+      const line = { number, text: part.trim() };
+      if (line.text === "") continue;
+      if (held.length > 0 && listing?.[1].test(raw)) held = [];
+      else if (held.length > 0 || listing?.[0].test(raw)) held.push(line);
+      else yield line;
+    }
+  }
+  yield* held;
+}
+
+function parse(
+  { parts, metrics }: Format & Partial<Pattern>,
+  text: string,
+): { own: Groups; fields: Field[] } {
+  const own: Groups = {};
+  let rest = metrics ? text : text.replace(RANK_PREFIX, "");
+  if (!/\d|nan|inf/i.test(rest) || (!metrics && rest.startsWith("#"))) return { own, fields: [] };
+  for (const part of parts) {
+    const match = part.exec(rest);
+    if (!match) continue;
+    for (const group in match.groups) own[group] ??= match.groups[group];
+    rest = `${rest.slice(0, match.index)}|${rest.slice(match.index + match[0].length)}`;
+  }
+  const fields = own.value === undefined ? [] : [{ name: own.name ?? "value", text: own.value }];
+  for (const name of metrics ?? []) if (own[name] !== undefined) fields.push({ name, text: own[name] });
+  return { own, fields: metrics || fields.length > 0 ? fields : fieldsIn(rest) };
+}
+
+const isAsked = ({ metric }: Source) =>
+  remembering((name) => metric !== undefined && spoken(name) === spoken(metric));
+
+export function findKnownFormat(source: Source): Format | undefined {
+  for (const block of source.blocks()) {
+    const format = KNOWN.find(({ mark }) => mark?.test(block));
+    if (format) return format;
+  }
+  return undefined;
+}
+
+/** The general format that suits the counter which most lines with a metric have, and how many have a step. */
+export function findGeneralFormat(source: Source): { format?: Format; lines: number } {
+  const asked = isAsked(source);
+  const seen = { step: 0, epoch: 0, headings: 0, batch: 0, bar: 0, leading: 0, all: 0 };
+  for (const { text } of outputOf(source, undefined, false)) {
+    if (/^\W*epoch\W{1,9}\d/i.test(text)) seen.headings++;
+    const { own, fields } = parse(BY_STEP, text);
+    if (!fields.some(({ name }) => about(name).isMetric || asked(name) || isSplitName(name))) continue;
+    if (own.step) seen.step++;
+    else if (own.epoch && !own.batch) seen.epoch++;
+    if (own.batch || own.count) seen.bar++;
+    if (parse(BY_BATCH, text).own.batch && fields.some(({ name }) => about(name).kind !== "val"))
+      seen.batch++;
+    if (parse(BY_LEADING_COUNT, text).own.step) seen.leading++;
+    if (++seen.all === LINES_SAMPLED) break;
+  }
+  const hasEpochs = seen.epoch > 0 || (seen.headings > 1 && seen.all > 0);
+  const choices: [boolean, Format][] = [
+    [seen.step > seen.epoch / 3 && (seen.step > 1 || seen.bar === 0), BY_STEP],
+    [hasEpochs && seen.batch > 0, BY_BATCH],
+    [hasEpochs, BY_EPOCH],
+    [seen.bar > 0, BY_BAR],
+    [seen.leading > Math.max(1, seen.all / 2), BY_LEADING_COUNT],
+  ];
+  return { format: choices.find(([fits]) => fits)?.[1], lines: seen.step };
+}
+
+/** Two bare columns are steps and losses if the first is evenly spaced, and goes further than seeds do. */
+export function findBareFormat(source: Source): Format | undefined {
+  const lines = source.head
+    .split("\n", 200)
+    .map((line) => line.trim())
+    .filter((line) => /^[^#]/.test(line));
+  const [a = 0, b = 0, c = 0, d = 0] = lines.map((line) => Number.parseInt(line, 10));
+  if (!(a < b && b < c && d - c === c - b) || (c - b === 1 && lines.length < 50)) return undefined;
+  if (!lines.slice(0, -1).every((line) => TWO_COLUMNS.parts[0]?.test(line))) return undefined;
+  source.notes.push("There is no header: the two columns were taken as the step and the training loss.");
+  return TWO_COLUMNS;
+}
+
+/** A log with no counter at all: one run's final values if it prints each once, else what `oneRun` lets be counted. */
+export function readStepless(source: Source): Reading | null {
+  const step = counting();
+  const reading = readPrinted(source, {
+    name: "text",
+    parts: [],
+    axis: "entry",
+    step: (seen) => (seen.isResult || isMeasured(seen.text) ? step(seen) : null),
+  });
+  const series = reading?.runs.flatMap((run) => run.series) ?? [];
+  if (series.some(({ steps }) => steps.length > 1)) return source.oneRun ? reading : null;
+  return reading && { ...reading, axis: "final" };
+}
+
+/** Away from a step, a whole number is a setting. */
+const isMeasured = (text: string) => !/^\d+$/.test(text);
+
+/** Null if no line has a step and a metric. */
+export function readPrinted(source: Source, format: Format & Partial<Pattern>): Reading | null {
+  const show = (line: number) => `line ${line}, ${quote(lineAt(source, line))}`;
+  const cure = (line: number) =>
+    format.metrics
+      ? "Make the pattern match one of them, or give it a group called run, rank or split."
+      : `Say which to read, starting from ${suggestPattern(lineAt(source, line))}`;
+  const severalAre = format.axis === "epoch" ? "batches or ranks" : "ranks";
+  const collector = new Collector(
+    { ...source, show, cure, severalAre },
+    (name) =>
+      format.metrics !== undefined &&
+      (format.metrics.length === 0 || format.metrics.includes(name.split(" ").at(-1) as string)),
+  );
+  const asked = isAsked(source);
+  const formOf = remembering((words) => words);
+  const before: Groups = {};
+  const seeds = new Set<string>();
+  const leftOut = { names: new Set<string>(), values: 0, line: 0, placeholders: 0 };
+  const guessed = new Set<string>();
+  let last: Place | undefined;
+
+  let row: Place | undefined;
+  const put = (place: Place, name: string, value: number) => {
+    if (place.line !== row?.line || place.step !== row.step) collector.at(place);
+    row = place;
+    collector.add(name, value);
+  };
+  // Values wait here for the next step, and a bar's latest drawing of each until it is not drawn over.
+  let waiting: ((next?: number) => void)[] = [];
+  const drawn = new Map<string, [Place, string, number]>();
+  const draw = (place: Place, name: string, value: number) => {
+    const key = `${place.rank} ${name}`;
+    const earlier = drawn.get(key);
+    // A bar shows a value until the next is set. Keras's lines are each new.
+    if (earlier && !format.redrawn && earlier[2] === value) return;
+    if (earlier && earlier[0].step !== place.step) put(...earlier);
+    drawn.set(key, [place, name, value]);
+  };
+
+  for (const { number: line, text } of outputOf(source, format.listing)) {
+    const { own, fields } = parse(format, text);
+    const rank = own.rank ?? (format.metrics ? undefined : RANK.exec(text)?.slice(1).find(Boolean));
+    const run = own.run ?? before.run ?? ((own.seed ?? before.seed) && `seed=${own.seed ?? before.seed}`);
+    if (run && own.seed) collector.seeds.set(run, pairKey(Number(own.seed)));
+    const seed = SEED.exec(text)?.[1];
+    if (seed && (rank ?? "0") === "0") seeds.add(seed);
+    if (fields.length > 0) {
+      const emit = format.redrawn || (!format.metrics && BAR.test(text)) ? draw : put;
+      const form = format.metrics || emit === draw ? undefined : formOf(wordsOf(text));
+      const total = toCount(
+        own.total ?? own.epochs ?? (format.axis === "epoch" ? (before.total ?? before.epochs) : undefined),
+      );
+      const isCounted = own.step ?? own.epoch ?? own.batch ?? own.name ?? format.metrics;
+      const epoch = format.axis === undefined ? (own.step ? toCount(own.epoch) : last?.epoch) : undefined;
+      const seenBefore = last;
+      for (const field of fields) {
+        const name = format.rename?.(field.name, own) ?? field.name;
+        const { isMetric, isLoss, kind } = about(name);
+        const isResult =
+          (asked(name) && kind !== "train") || (isMetric && kind === "val" && isMeasured(field.text));
+        const step = (format.step ?? ownStep)({ ...field, own, before, last: seenBefore?.step, isResult });
+        const value = numberIn({ name, text: field.text });
+        if (step === "skip" || value === null) continue;
+        if (isLoss && format.placeholder?.[0].test(field.text)) leftOut.placeholders++;
+        else if (step === null || (!isCounted && format.name === "text" && isMetric && isExtreme(name))) {
+          if (!isMetric || !isMeasured(field.text)) continue;
+          leftOut.names.add(field.name);
+          leftOut.values++;
+          leftOut.line ||= line;
+        } else if (typeof step === "function") {
+          waiting.push((next) => emit({ line, step: step(next), epoch, form, run, rank }, name, value));
+        } else if (!isCounted && !isMetric && !asked(name)) collector.wants(name);
+        else {
+          if (waiting.length > 0) for (const place of waiting) place(step);
+          waiting = [];
+          last = { line, step, epoch, total, form, run, rank };
+          emit(last, name, value);
+          if (format === BY_STEP && !own.step && isMetric) guessed.add(name);
+        }
+      }
+    }
+    for (const group in own) before[group] = own[group] ?? before[group];
+  }
+  for (const place of waiting) place();
+  for (const latest of drawn.values()) put(...latest);
+
+  const [seed] = seeds;
+  if (seeds.size === 1) collector.seeds.set("", pairKey(Number(seed)));
+  const { runs, others } = collector.finish(1);
+  const { notes } = source;
+  if (leftOut.placeholders > 0) {
+    const what = `${count(leftOut.placeholders, "negative value")} of the loss, printed by a rank that has none`;
+    if (runs.length === 0)
+      throw refusal(source, `it has only placeholders: ${what}. ${format.placeholder?.[1]}`);
+    notes.push(`Left out ${what}.`);
+  }
+  if (runs.length === 0) return null;
+  const read = [...guessed].filter((name) => !others.includes(name));
+  if (read.length > 0)
+    notes.push(`${read.join(", ")}: printed without a step, and given the last step printed before.`);
+  if (leftOut.values > 0) {
+    const names = [...leftOut.names].slice(0, 100).map(quote).join(", ");
+    notes.push(
+      `Left out ${count(leftOut.values, "value")} of ${names} without a step, the first on ${show(leftOut.line)}.`,
+    );
+  }
+  return {
+    format: format.name,
+    axis: format.axis ?? "step",
+    runs,
+    others,
+    ...(format.lossUnit && { lossUnit: format.lossUnit }),
+  };
+}
+
+const wordsOf = (text: string) =>
+  text
+    .replace(/\b(?:nan|inf)\b|\d[\w.+-]*|[^a-z]+/gi, " ")
+    .replace(/ +/g, " ")
+    .trim();
