@@ -20,7 +20,7 @@ const { execa } = await import("execa");
 const { setUpPython } = await import("../dist/launch/python/packages.js");
 const { hasGpu } = await import("../dist/core/gpu.js");
 
-const sets = ["base", "lab", "dev", ...(hasGpu() ? ["cuda"] : [])];
+const sets = ["base", "command", "lab", "dev", "examples", ...(hasGpu() ? ["cuda"] : [])];
 const python = await setUpPython(sets, { onMessage: console.error });
 
 const problems = [];
@@ -54,8 +54,9 @@ if (flags.lint) {
   await node("biome", "@biomejs/biome/bin/biome", "check", "--error-on-warnings");
   await node("tsc", "typescript/bin/tsc");
   await node("imports", "dependency-cruiser/bin/dependency-cruise.mjs", "src");
-  await inPython("ruff", "check", ".");
-  await inPython("ruff", "format", "--check", ".");
+  const ruffed = ["--config", "pyproject.toml", ".", "../examples", "../src"];
+  await inPython("ruff", "check", ...ruffed);
+  await inPython("ruff", "format", "--check", ...ruffed);
   await inPython("mypy");
 }
 

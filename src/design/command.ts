@@ -5,7 +5,15 @@ import { InputError } from "../core/errors";
 import { type Draft, metricOf } from "../core/tasks";
 import { readCommandOutput } from "../logs/command-output";
 import type { ReadOutput } from "../store/load";
-import { type DraftedArm, likeFirst, listArms, referenceOf, type WrittenArm } from "./settings/arms";
+import {
+  type DraftedArm,
+  type Drafter,
+  likeFirst,
+  listArms,
+  listScales,
+  referenceOf,
+  type WrittenArm,
+} from "./settings/arms";
 import { suggest } from "./settings/problems";
 import type { Settings } from "./settings/schema";
 import type { FileRequest } from "./sources";
@@ -67,57 +75,49 @@ function varsOf(arm: WrittenArm, settings: Settings): Vars {
   return Object.fromEntries(filled);
 }
 
-/** Python fills in `{out}`, which is a path of the machine that runs it. */
-function fill(arm: WrittenArm, settings: Settings, seed: number | "{seed}"): string[] {
-  const values: Vars = { ...varsOf(arm, settings), seed, arm: arm.name, out: "{out}" };
-  const fillIn = (_: string, literal: string | undefined, name: string): string =>
-    literal ?? String(values[name]);
-  return commandOf(arm, settings).map((word) => word.replace(PLACEHOLDER, fillIn));
+/** A placeholder without a value stays. Python fills in `{out}`, which is a path of the machine that runs it. */
+function fill(command: string[], values: Vars): string[] {
+  const fillIn = (whole: string, literal: string | undefined, name: string): string =>
+    literal ?? (Object.hasOwn(values, name) ? String(values[name]) : whole);
+  return command.map((word) => word.replace(PLACEHOLDER, fillIn));
 }
 
+/** Numbers are left out, so that each value of a search has the same files. */
 function requestOf(arm: WrittenArm, settings: Settings): FileRequest {
   const patterns = arm.files ?? settings.files;
-  return {
-    ...(patterns ? { patterns } : { command: fill(arm, settings, "{seed}") }),
-    revision: arm.revision,
-  };
+  const words = Object.entries(varsOf(arm, settings)).filter(([, value]) => typeof value === "string");
+  const command = fill(commandOf(arm, settings), { ...Object.fromEntries(words), arm: arm.name });
+  return { ...(patterns ? { patterns } : { command }), revision: arm.revision };
 }
 
 /** The files that each arm runs. */
-export function listFileRequests(settings: Settings): FileRequest[] {
-  return settings.command ? listArms(settings).map((arm) => requestOf(arm, settings)) : [];
+export function listFileRequests(study: Settings): FileRequest[] {
+  const scales = study.command ? listScales(study) : [];
+  return scales.flatMap(({ settings }) => listArms(settings).map((arm) => requestOf(arm, settings)));
 }
 
 /** `locate` gives the folder with the stored copies of a request's files, or null if there are none. */
-export function draftCommands(
-  settings: Settings,
-  locate: (request: FileRequest) => string | null,
-): DraftedArm[] {
+export function commandDrafter(settings: Settings, locate: (request: FileRequest) => string | null): Drafter {
   const written = listArms(settings);
   refuseUnused(
     settings.vars,
     [...new Set(written.flatMap((arm) => variablesOf(commandOf(arm, settings))))],
     "vars",
   );
-  return written.map((arm) => {
+  const draft = (arm: WrittenArm): DraftedArm => {
     const { name, revision, gpus = settings.gpus ?? null } = arm;
+    const vars = varsOf(arm, settings);
     const setup = { files: locate(requestOf(arm, settings)), gpus, timeoutS: settings.timeoutS ?? null };
     const trials = arm.seeds.map(
       (seed): CommandDraft => ({
-        ...{ kind: "command", arm: name, role: "seed", seed, repeat: 0, command: fill(arm, settings, seed) },
-        ...setup,
+        ...{ kind: "command", arm: name, role: "seed", seed, repeat: 0 },
+        ...{ command: fill(commandOf(arm, settings), { ...vars, seed, arm: name }), ...setup },
       }),
     );
     const extras = likeFirst<CommandDraft>(trials, arm.repeats, (n) => ({ role: "repeat", repeat: n }));
-    return {
-      name,
-      reference: referenceOf(arm, written),
-      vars: varsOf(arm, settings),
-      revision,
-      trials,
-      extras,
-    };
-  });
+    return { name, vars, revision, trials, extras };
+  };
+  return { draft, referenceOf: (arm) => referenceOf(arm, written), probes: () => [] };
 }
 
 export const readOutput: ReadOutput = (folder, log, plan) => {

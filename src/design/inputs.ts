@@ -151,7 +151,8 @@ async function readCorpora(study: RunnableStudy, stored: Stored[], watch: Watch)
 }
 
 function listUserFiles({ settings }: RunnableStudy): string[] {
-  const specs = [settings.model, ...listArms(settings).flatMap(({ model, optimizer }) => [model, optimizer])];
+  const models = [settings, ...(settings.scales ?? [])].map(({ model }) => model);
+  const specs = [...models, ...listArms(settings).flatMap(({ model, optimizer }) => [model, optimizer])];
   return specs.flatMap((spec) => (typeof spec === "object" && "file" in spec ? spec.file : []));
 }
 

@@ -1,29 +1,23 @@
 import { join } from "node:path";
 import { digest, identify } from "../core/identity";
-import { type Metric, metricNamed } from "../core/metric";
 import { FORMAT, type Plan, type Task } from "../core/plan";
 import { dependsOnCorpus } from "../core/tasks";
 import { writeJson } from "../files/write";
 import { carryHistory } from "../store/history";
-import { readPlan } from "../store/load";
+import { readPlan, resultReader } from "../store/load";
 import { indexStems, setAsideIfDamaged } from "../store/store";
 import { transferResults } from "../store/transfer";
+import { readOutput } from "./command";
 import { type Inputs, saveInputs } from "./inputs";
 import { saveSettingsCopy } from "./settings/copy";
-import type { Settings } from "./settings/schema";
 import { baseDirOf, foldersOf, type RunnableStudy } from "./study";
-import { type Context, listTasks } from "./tasks";
+import { type Context, type Listed, listTasks, metricFrom } from "./tasks";
 
-export interface Planned {
+export interface Planned extends Pick<Listed, "outlook" | "notes"> {
   inputs: Inputs;
   plan: Plan;
   /** The plan's tasks, and those that it leaves out for as long as it has no corpus. */
   tasks: Task[];
-}
-
-function metricFrom({ command, metric = "val_loss" }: Settings): { metric?: Metric } {
-  if (!command) return {};
-  return { metric: typeof metric === "string" ? metricNamed(metric) : metricNamed(metric.name, metric) };
 }
 
 function contextOf(study: RunnableStudy, inputs: Inputs, stems: Map<string, string>): Context {
@@ -58,15 +52,13 @@ export function planStudy(study: RunnableStudy, inputs: Inputs): Planned {
       .toReversed()
       .flatMap((folder) => [...indexStems(folder)]),
   );
-  const listed = listTasks(settings, locate, contextOf(study, inputs, stems));
-  const tasks = listed.tasks.map((task) => ({ ...task, name: stems.get(task.id) ?? task.name }));
-  const plan: Plan = {
+  const planOf = (arms: Plan["arms"], tasks: Task[]): Plan => ({
     format: FORMAT,
     numerics,
     name: study.name,
-    ...metricFrom(settings),
+    ...(settings.command && { metric: metricFrom(settings) }),
     margin: settings.margin,
-    arms: listed.arms,
+    arms,
     corpus,
     ...(corpora && { corpora }),
     tasks: tasks.filter((task) => corpus !== null || !dependsOnCorpus(task)),
@@ -74,8 +66,15 @@ export function planStudy(study: RunnableStudy, inputs: Inputs): Planned {
     checkpointEveryS: settings.checkpointEveryS,
     hangTimeoutS: settings.hangTimeoutS,
     poolEnvironments: settings.poolEnvironments,
+  });
+  const readResults = resultReader(foldersOf(study), readOutput);
+  const context: Context = {
+    ...contextOf(study, inputs, stems),
+    read: (arms, trials) => readResults(planOf(arms, trials)),
   };
-  return { inputs, plan, tasks };
+  const { arms, outlook, notes, ...listed } = listTasks(settings, locate, context);
+  const tasks = listed.tasks.map((task) => ({ ...task, name: stems.get(task.id) ?? task.name }));
+  return { inputs, plan: planOf(arms, tasks), tasks, outlook, notes };
 }
 
 /**

@@ -8,7 +8,7 @@ import { type Draft, SEED_LIMIT, windowsOf } from "../core/tasks";
 import type { CorpusSource } from "../corpus/source";
 import { BUILT_IN_OPTIMIZERS, FLASH } from "./optimizers";
 import type { ModelSetting, OptimizerSetting } from "./settings/arm-schema";
-import { type DraftedArm, likeFirst, listArms, referenceOf, type WrittenArm } from "./settings/arms";
+import { type Drafter, likeFirst, listArms, referenceOf, type WrittenArm } from "./settings/arms";
 import { suggest } from "./settings/problems";
 import type { Settings } from "./settings/schema";
 
@@ -48,6 +48,13 @@ function resolveOptimizer(setting: OptimizerSetting, place: string, around: Surr
     const hint = suggest(setting, [...BUILT_IN_OPTIMIZERS.keys()]);
     throw new InputError(
       `${place}: "${setting}" is not a built-in name, so it needs an "optimizer". ${hint}`,
+    );
+  }
+  if ("builtIn" in setting) {
+    const builtIn = resolveOptimizer(setting.builtIn, place, around);
+    if ("args" in builtIn) return { ...builtIn, args: { ...builtIn.args, ...setting.args } };
+    throw new InputError(
+      `${place}.optimizer: "${setting.builtIn}" takes no "args". Change its recipe instead.`,
     );
   }
   if ("import" in setting || "file" in setting) {
@@ -153,35 +160,36 @@ function draftSweeps(
   );
 }
 
-export function draftPretraining(
-  settings: Settings,
-  around: Surroundings,
-): { arms: DraftedArm[]; probes: Draft[] } {
+export function pretrainingDrafter(settings: Settings, around: Surroundings): Drafter {
   const written = listArms(settings);
-  const resolved = written.map((arm) => ({ arm, setup: resolveSetup(arm, settings, around) }));
-  const arms = resolved.map(({ arm, setup }): DraftedArm => {
-    const algorithm = setup.optimizer.kind === "flash" ? setup.optimizer.algorithm : null;
-    const fp32Twin = resolved.find(
-      ({ setup: { optimizer } }) => optimizer.kind === "reference" && optimizer.algorithm === algorithm,
-    );
-    const trials = draftRuns(arm, setup, settings, around);
-    const extras = [
-      ...likeFirst<RunDraft>(trials, arm.repeats, (n) => ({ role: "repeat", repeat: n })),
-      ...likeFirst<RunDraft>(trials, arm.weightsOnly, (n) => ({ role: "weights", initSeed: SEED_LIMIT + n })),
-    ];
-    return { name: arm.name, reference: referenceOf(arm, written, fp32Twin?.arm), trials, extras };
-  });
+  const setupOf = (arm: WrittenArm): Setup => resolveSetup(arm, settings, around);
+  const optimizers = new Map(written.map((arm) => [arm.name, setupOf(arm).optimizer]));
   const timeoutS = settings.probeTimeoutS;
-  const probes: Draft[] = [
-    ...draftSweeps(
-      settings,
-      resolved.map(({ arm, setup }) => [arm.name, setup.optimizer]),
-      around,
-    ),
-    ...resolved
-      .filter(({ arm }) => arm.probe ?? true)
-      .map(({ arm, setup }) => draftProbe(arm.name, setup, timeoutS)),
-    ...(settings.splitError ? [{ kind: "split-error", timeoutS } as const] : []),
-  ];
-  return { arms, probes };
+  return {
+    draft(arm) {
+      const trials = draftRuns(arm, setupOf(arm), settings, around);
+      const extras = [
+        ...likeFirst<RunDraft>(trials, arm.repeats, (n) => ({ role: "repeat", repeat: n })),
+        ...likeFirst<RunDraft>(trials, arm.weightsOnly, (n) => ({
+          role: "weights",
+          initSeed: SEED_LIMIT + n,
+        })),
+      ];
+      return { name: arm.name, trials, extras };
+    },
+    referenceOf(arm) {
+      const own = optimizers.get(arm.name);
+      const fp32Twin = { kind: "reference", algorithm: own?.kind === "flash" ? own.algorithm : null };
+      return referenceOf(
+        arm,
+        written,
+        written.find(({ name }) => digest(optimizers.get(name)) === digest(fp32Twin)),
+      );
+    },
+    probes: (arms) => [
+      ...draftSweeps(settings, [...optimizers], around),
+      ...arms.filter(({ probe = true }) => probe).map((arm) => draftProbe(arm.name, setupOf(arm), timeoutS)),
+      ...(settings.splitError ? [{ kind: "split-error", timeoutS } as const] : []),
+    ],
+  };
 }

@@ -2,10 +2,12 @@
 
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
-import { NUMERICS, type Task } from "../core/plan";
+import { NUMERICS, type Plan, type RunTask, type Task, type Trial } from "../core/plan";
 import type { TaskRecord } from "../core/records";
-import { dependsOnCorpus, findIncomparable, isTrial, labelTask, seedTasks } from "../core/tasks";
+import { planAtScale } from "../core/scales";
+import { dependsOnCorpus, findIncomparable, isTrial, labelTask } from "../core/tasks";
 import type { Watch } from "../corpus/progress";
+import { median, sum } from "../stats/moments";
 import { indexStems, readRecord, taskFile } from "../store/store";
 import { readOutput } from "./command";
 import { fetchCorpus, type Inputs, readInputs } from "./inputs";
@@ -25,6 +27,8 @@ export interface Selection {
   arms?: string[];
   /** Identities of tasks to leave alone, such as those that have just failed. */
   skip?: ReadonlySet<string>;
+  /** Start no run that would take the study's finished runs past this many GPU-hours in all. */
+  maxGpuHours?: number;
 }
 
 export interface WorkOptions extends Watch {
@@ -43,7 +47,6 @@ export interface Work extends Planned {
   missing: Task[];
   /** Another round may follow this one. */
   more: boolean;
-  notes: string[];
 }
 
 /** A record, with the folder and name that it has. */
@@ -125,10 +128,16 @@ function settleNumerics(study: RunnableStudy, { inputs, missing }: Work, find: F
   };
 }
 
+/** A tuning run counts too, so that the refusal comes before any search. */
+function runsOf({ tasks }: Plan, arm: string | null): RunTask[] {
+  return tasks.filter((task): task is RunTask => task.kind === "run" && task.arm === arm);
+}
+
 /** Refuses to train an arm whose loss could not be held against its reference's. */
-function refuseIncomparable(study: RunnableStudy, { plan, missing }: Work): void {
-  for (const { name, reference } of plan.arms) {
-    const [[ours], [theirs]] = [seedTasks(plan, name), reference === null ? [] : seedTasks(plan, reference)];
+function refuseIncomparable(study: RunnableStudy, { plan: whole, missing }: Work): void {
+  for (const { name, reference, scale } of whole.arms) {
+    const plan = planAtScale(whole, scale);
+    const [[ours], [theirs]] = [runsOf(plan, name), runsOf(plan, reference)];
     const how = ours && theirs && findIncomparable(plan, ours, theirs);
     if (!how || !missing.some((task) => task.kind === "run" && task.arm === name)) continue;
     const cure = how.includes("samples")
@@ -177,6 +186,37 @@ function pilotFirst(study: RunnableStudy, work: Work, find: Finder, failed: numb
   return isPilot ? { ...work, missing: work.missing.slice(0, 1), more: true } : work;
 }
 
+/** Keeps the trials that fit, at the cost of their arm's finished runs. The first whose cost is unknown runs alone. */
+function withinBudget(work: Work, find: Finder, hours: number): Work {
+  const stepsOf = (trial: Trial): number => (trial.kind === "run" ? trial.recipe.steps : 1);
+  const spent = work.tasks.filter(isTrial).flatMap((trial) => {
+    const record = find(trial).find(isResult)?.record;
+    if (!record || !("elapsed_s" in record)) return [];
+    const seconds = record.elapsed_s * ("kept" in record ? Math.max(1, record.environment.gpus) : 1);
+    return [{ trial, seconds, perStep: seconds / ("steps" in record ? Math.max(1, record.steps) : 1) }];
+  });
+  let left = hours * 3600 - sum(spent.map(({ seconds }) => seconds));
+  const missing: Task[] = [];
+  for (const task of work.missing) {
+    if (isTrial(task)) {
+      const alike = spent.filter(({ trial }) => trial.arm === task.arm && trial.scale === task.scale);
+      left -= alike.length > 0 ? median(alike.map(({ perStep }) => perStep)) * stepsOf(task) : 0;
+      if (left <= 0) break;
+      if (alike.length === 0) return { ...work, missing: [...missing, task], more: true };
+    }
+    missing.push(task);
+  }
+  if (missing.length > 0)
+    return { ...work, missing, more: work.more || missing.length < work.missing.length };
+  const note = `Stopped at the limit of ${hours} GPU-hours, before the study was finished. Raise --max-gpu-hours to go on.`;
+  return {
+    ...work,
+    missing,
+    more: false,
+    notes: work.missing.length > 0 ? [...work.notes, note] : work.notes,
+  };
+}
+
 /** Finds the next round of tasks to run, and writes nothing into the study. */
 export async function findWork(
   study: RunnableStudy,
@@ -189,7 +229,7 @@ export async function findWork(
     const missing = planned.tasks
       .filter(selector(selection, planned))
       .filter((task) => !find(task).some(isResult));
-    return { ...planned, missing, more: false, notes: [] };
+    return { ...planned, missing, more: planned.outlook.length > 0 };
   };
   const current = await readInputs(study, watch);
   const known = planStudy(study, previous?.inputs ?? current);
@@ -197,13 +237,20 @@ export async function findWork(
   let work = assess(inputs === known.inputs ? known : planStudy(study, inputs));
 
   const settled = settleNumerics(study, work, find);
-  if (settled?.numerics === inputs.numerics) return { ...work, missing: [], notes: [settled.note] };
+  if (settled?.numerics === inputs.numerics)
+    return { ...work, missing: [], more: false, notes: [settled.note] };
   if (settled) work = assess(planStudy(study, { ...inputs, numerics: settled.numerics }));
   if (fetch && work.missing.some(dependsOnCorpus)) {
     work = assess(planStudy(study, await fetchCorpus(study, work.inputs, watch)));
   }
   refuseIncomparable(study, work);
-  work.notes = [...(settled ? [settled.note] : []), ...warnOfWarmups(work), ...warnOfEdits(inputs, current)];
-  if (!study.settings.command) return work;
-  return pilotFirst(study, work, find, everything ? Number.POSITIVE_INFINITY : (selection.skip?.size ?? 0));
+  work.notes = [
+    ...work.notes,
+    ...(settled ? [settled.note] : []),
+    ...warnOfWarmups(work),
+    ...warnOfEdits(inputs, current),
+  ];
+  const failed = everything ? Number.POSITIVE_INFINITY : (selection.skip?.size ?? 0);
+  if (study.settings.command) work = pilotFirst(study, work, find, failed);
+  return selection.maxGpuHours === undefined ? work : withinBudget(work, find, selection.maxGpuHours);
 }

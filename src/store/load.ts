@@ -1,4 +1,4 @@
-import { join, relative } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { InputError } from "../core/errors";
 import { Plan, type Task, type Trial } from "../core/plan";
 import type { CommandRecord, FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
@@ -7,7 +7,7 @@ import { isTrial, labelTask, pairKeyOf } from "../core/tasks";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
 import { readHistory } from "./history";
-import { indexStems, readTask, taskFile } from "./store";
+import { type Extension, indexStems, readTask, type Stored, taskFile } from "./store";
 
 /** A command's curves from the files that it left; or, without the metric, why there are none. */
 export type ReadOutput = (
@@ -39,44 +39,68 @@ export async function loadResults(
       `${dir} has no plan.json, so it holds no results. Run the study first, with yardstick run.`,
     );
   }
-  const history = readHistory(dir);
-  const results: Results = {
-    plan,
-    runs: [],
-    probes: [],
-    splitError: null,
-    failures: [],
-    pending: [],
-    history,
-  };
-  const [ours, theirs] = [dir, home].map(indexStems);
-  const fail = (task: Task, message: string): void =>
-    void results.failures.push(failure(task, plan, message));
+  return { ...resultReader([...new Set([dir, home])], readOutput)(plan), history: readHistory(dir) };
+}
 
-  for (const task of armByArm(plan)) {
-    const named = { ...task, name: ours?.get(task.id) ?? task.name };
-    const { record, curves, damage } = readTask(dir, named, { curves: true }) ?? {};
-    if (!record) {
-      const cause = damage ?? readTask(home, { ...task, name: theirs?.get(task.id) ?? task.name })?.damage;
-      const file = relative(dir, taskFile(dir, named, "json")).replace(/\.json$/, "");
-      if (!cause) results.pending.push(task);
-      else fail(task, `The result ${file} is damaged: ${cause}. Restore it, or run the study again.`);
-    } else if (record.status !== "ok") {
-      results.failures.push({ ...record, task });
-    } else if (task.kind === "run") {
-      results.runs.push(toRun({ ...(record as RunRecord), task, arm: task.arm }, curves as Curves));
-    } else if (task.kind === "command") {
-      if (!readOutput) throw new Error("The results of a command need `readOutput`.");
-      const output = readOutput(taskFile(dir, named, "out"), taskFile(dir, named, "log"), plan);
-      if (typeof output === "string") fail(task, output);
-      else results.runs.push(toCommandRun({ ...(record as CommandRecord), task }, output));
-    } else if (task.kind === "probe") {
-      results.probes.push({ ...(record as ProbeRecord), task, variant: task.variant });
-    } else {
-      results.splitError = { ...(record as SplitErrorRecord), task };
+/** Reads the results of any plan from these folders. A result in one of them wins over anything in another. */
+export function resultReader(folders: string[], readOutput?: ReadOutput): (plan: Plan) => Results {
+  let indexes: Map<string, string>[] | undefined;
+  const find = (task: Task) => {
+    indexes ??= folders.map(indexStems);
+    let first: (Stored & { file: (extension: Extension) => string }) | undefined;
+    for (const [index, folder] of folders.entries()) {
+      const named = { ...task, name: indexes[index]?.get(task.id) ?? task.name };
+      const stored = readTask(folder, named, { curves: true });
+      const found = stored && {
+        ...stored,
+        file: (extension: Extension) => taskFile(folder, named, extension),
+      };
+      if (found?.record?.status === "ok") return found;
+      first ??= found ?? undefined;
     }
-  }
-  return results;
+    return first;
+  };
+  return (plan) => {
+    const results: Results = {
+      plan,
+      runs: [],
+      probes: [],
+      splitError: null,
+      failures: [],
+      pending: [],
+      history: [],
+    };
+    const fail = (task: Task, message: string): void =>
+      void results.failures.push(failure(task, plan, message));
+    const add = (run: Run): void => {
+      if (run.role === "tune" || run.role === "length")
+        results.auxiliary = [...(results.auxiliary ?? []), run];
+      else results.runs.push(run);
+    };
+    for (const task of armByArm(plan)) {
+      const { record, curves, damage, file } = find(task) ?? {};
+      if (!file) {
+        results.pending.push(task);
+      } else if (!record) {
+        const stem = `${basename(dirname(file("json")))}/${basename(file("json"), ".json")}`;
+        fail(task, `The result ${stem} is damaged: ${damage}. Restore it, or run the study again.`);
+      } else if (record.status !== "ok") {
+        results.failures.push({ ...record, task });
+      } else if (task.kind === "run") {
+        add(toRun({ ...(record as RunRecord), task, arm: task.arm }, curves as Curves));
+      } else if (task.kind === "command") {
+        if (!readOutput) throw new Error("The results of a command need `readOutput`.");
+        const output = readOutput(file("out"), file("log"), plan);
+        if (typeof output === "string") fail(task, output);
+        else add(toCommandRun({ ...(record as CommandRecord), task }, output));
+      } else if (task.kind === "probe") {
+        results.probes.push({ ...(record as ProbeRecord), task, variant: task.variant });
+      } else {
+        results.splitError = { ...(record as SplitErrorRecord), task };
+      }
+    }
+    return results;
+  };
 }
 
 /** A plan runs its arms in turn, and people read them one after the other. */
@@ -86,8 +110,15 @@ function armByArm({ tasks, arms }: Plan): Task[] {
   return tasks.toSorted((a, b) => placeOf(a) - placeOf(b));
 }
 
-function describeTrial(task: Trial): Pick<Run, "label" | "arm" | "role" | "pairKey"> {
-  return { label: labelTask(task), arm: task.arm, role: task.role, pairKey: pairKeyOf(task) };
+function describeTrial(task: Trial): Pick<Run, "label" | "arm" | "scale" | "role" | "pairKey"> {
+  const { arm, scale } = task;
+  return {
+    label: labelTask(task),
+    arm,
+    ...(scale !== undefined && { scale }),
+    role: task.role,
+    pairKey: pairKeyOf(task),
+  };
 }
 
 /** A record and its curves as the one shape that statistics and plots take. */

@@ -98,8 +98,17 @@ const ByFile = z.strictObject({ ...sourceFields, ...userOptimizerFields });
 
 const BySwitches = FlashOptimizer.omit({ kind: true }).partial().strict();
 
-const OptimizerSetting = z.union([BuiltInName, BySwitches, ByImport, ByFile]);
+const ByName = z.strictObject({
+  builtIn: BuiltInName.describe("A built-in optimizer that takes arguments."),
+  args,
+});
+
+const OptimizerSetting = z.union([BuiltInName, BySwitches, ByImport, ByFile, ByName]);
 export type OptimizerSetting = z.infer<typeof OptimizerSetting>;
+
+export const Tune = z
+  .record(z.string(), z.union([z.literal("auto"), z.array(z.number()).min(2).max(100)]))
+  .refine((settings) => Object.keys(settings).length <= 10, "must name 10 settings at most");
 
 const ExtraRuns = z.int().min(0).max(MAX_SEEDS).optional();
 
@@ -120,6 +129,7 @@ const FullArm = z.strictObject({
     .describe("Take the command's `files` from this git branch, tag or commit."),
   seeds: Seeds.optional().describe("A count or a list, in place of the study's."),
   recipe: RecipeChanges.optional().describe("Changes to the study's recipe, for this arm alone."),
+  tune: Tune.optional().describe("In place of the study's; {} for none."),
   reference: Name.nullable()
     .optional()
     .describe(

@@ -11,14 +11,47 @@ import type { Settings } from "./schema";
 export interface WrittenArm extends Omit<FullArm, "seeds"> {
   place: string;
   seeds: number[];
+  /** It runs only as many of them as a decision takes. */
+  isSequential: boolean;
 }
 
+export type TrialDraft = Extract<Draft, { kind: "run" | "command" }>;
+
 /** An arm with its setup resolved by its workload. */
-export interface DraftedArm extends Arm {
+export interface DraftedArm extends Omit<Arm, "reference"> {
   /** One for each seed, in order. */
-  trials: Draft[];
+  trials: TrialDraft[];
   /** Repeats and the like, for the yardsticks. */
-  extras: Draft[];
+  extras: TrialDraft[];
+}
+
+/** What a workload makes of a study's arms. */
+export interface Drafter {
+  draft(arm: WrittenArm): DraftedArm;
+  referenceOf(arm: WrittenArm): string | null;
+  /** The study's probes, and those of these arms. */
+  probes(arms: WrittenArm[]): Draft[];
+}
+
+/** The study's settings as each scale changes them; for a study without scales, as they are. */
+export function listScales(study: Settings): { scale?: string; settings: Settings }[] {
+  if (!study.scales) return [{ settings: study }];
+  return study.scales.map(({ name, model = study.model, recipe, vars }, index) => {
+    if (study.scales?.slice(0, index).some((other) => other.name === name)) {
+      throw new InputError(`scales[${index}]: two scales are called "${name}". Rename one.`);
+    }
+    const changes = { model, recipe: { ...study.recipe, ...recipe }, vars: { ...study.vars, ...vars } };
+    return { scale: name, settings: { ...study, ...changes } };
+  });
+}
+
+/** A variable with a grid needs no value of its own: it stands at the grid's first until the best is known. */
+function gridStarts(arm: FullArm, { command, tune, vars }: Settings): Pick<FullArm, "vars"> {
+  const given = { ...vars, ...arm.vars };
+  const starts = Object.entries(arm.tune ?? tune ?? {}).flatMap(([name, grid]) =>
+    grid === "auto" || (given[name] ?? null) !== null ? [] : [[name, grid[0]]],
+  );
+  return command && starts.length > 0 ? { vars: { ...arm.vars, ...Object.fromEntries(starts) } } : {};
 }
 
 export function listArms(settings: Settings): WrittenArm[] {
@@ -27,7 +60,9 @@ export function listArms(settings: Settings): WrittenArm[] {
   return arms.map((arm, index) => {
     const place = `arms[${index}]`;
     const { name, reference, seeds: wanted = settings.seeds } = arm;
-    const seeds = typeof wanted === "number" ? [...Array(wanted).keys()] : wanted;
+    const isSequential = typeof wanted === "object" && "until" in wanted;
+    const count = isSequential ? wanted.max : wanted;
+    const seeds = typeof count === "number" ? [...Array(count).keys()] : count;
     if (names.indexOf(name) < index)
       throw new InputError(`${place}: two arms are called "${name}". Rename one.`);
     if (new Set(seeds).size < seeds.length) {
@@ -38,14 +73,14 @@ export function listArms(settings: Settings): WrittenArm[] {
       const hint = others.length > 0 ? suggest(reference, others) : "Remove it.";
       throw new InputError(`${place}.reference: no other arm is called "${reference}". ${hint}`);
     }
-    return { ...arm, place, seeds };
+    return { ...arm, ...gridStarts(arm, settings), place, seeds, isSequential };
   });
 }
 
 /** The arm's own choice; else none for the first arm, and for the rest the `likeliest` or the first. */
 export function referenceOf(arm: WrittenArm, arms: WrittenArm[], likeliest?: WrittenArm): string | null {
   if (arm.reference !== undefined) return arm.reference;
-  return arm === arms[0] ? null : ((likeliest ?? arms[0])?.name ?? null);
+  return arm.name === arms[0]?.name ? null : ((likeliest ?? arms[0])?.name ?? null);
 }
 
 /** `count` further trials like the first, each with a change for its number from 1. */

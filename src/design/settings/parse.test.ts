@@ -47,7 +47,7 @@ describe("a mistake gets its path and its cure", () => {
     [{ extends: "gpus" }, 'extends: "gpus" is not known. Did you mean "gpu"?'],
     [{ model: "gpt-125m" }, 'model: "gpt-125m" is not known. Did you mean "gpt-124m"?'],
     [{ model: { file: "m.py" } }, "model.factory: is missing."],
-    [{ seeds: "five" }, "seeds: expected number or array."],
+    [{ seeds: "five" }, "seeds: expected number or array or object."],
     [{ seeds: 2.5 }, "seeds: expected int"],
     [{ seeds: [1, 1] }, "a seed is listed twice"],
     [

@@ -47,15 +47,15 @@ function withPreset(value: unknown, presets: Presets): unknown {
 }
 
 /** A setting of the other workload would have no effect. */
-function refuseStrayKeys(written: object, { command, arms, metric }: Settings): void {
+function refuseStrayKeys(written: object, { command, arms, scales = [], metric }: Settings): void {
   const stray = WORKLOAD_KEYS[command ? "pretraining" : "command"];
   const cure = command
     ? 'is for the built-in trainer, and this study runs a "command". Pass it to your script through "vars"'
     : 'is for a study with a "command". Add that';
-  for (const [place, keys] of [
-    ["", written],
-    ...arms.map((arm, index) => [`arms[${index}].`, arm] as const),
-  ] as const) {
+  const parts = Object.entries({ arms, scales }).flatMap(([key, list]) =>
+    list.map((part, index): [string, unknown] => [`${key}[${index}].`, part]),
+  );
+  for (const [place, keys] of [["", written], ...parts]) {
     const key = stray.find((one) => Object(keys)[one] !== undefined);
     if (key) throw new InputError(`${place}${key}: ${cure}, or remove it.`);
   }
@@ -113,6 +113,7 @@ export function rebaseSettings(settings: Settings, from: string, to: string): Se
   });
   return {
     ...rebaseSetup(settings),
+    scales: settings.scales?.map((scale) => ({ ...scale, model: rebase(scale.model) })),
     cwd: settings.command && rebasePath(settings.cwd ?? ".", from, to),
     arms: settings.arms.map((arm) => (typeof arm === "string" ? arm : rebaseSetup(arm))),
   };

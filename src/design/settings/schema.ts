@@ -3,7 +3,8 @@ import { MODEL_NAMES } from "../../core/models";
 import { FORMAT, JobBudget } from "../../core/plan";
 import { Recipe } from "../../core/recipe";
 import { CorpusSource, fineWeb } from "../../corpus/source";
-import { ArmSetting, commandFields, ModelSetting, Name, Seconds, Seed, Seeds } from "./arm-schema";
+import { MIN_PAIRS } from "../../stats/sequential";
+import { ArmSetting, commandFields, ModelSetting, Name, Seconds, Seed, Seeds, Tune } from "./arm-schema";
 import { HfJobsSettings, SlurmSettings } from "./cluster-schema";
 import { RecipeChanges } from "./recipe";
 
@@ -25,6 +26,35 @@ const MetricSetting = z.strictObject({
   name: Name.describe("As your script logs it, such as val/acc."),
   better: z.enum(["lower", "higher"]).optional().describe("Default: what the name says, else lower."),
   unit: Name.optional().describe("As it follows a number, such as `dB`."),
+});
+
+const UntilDecided = z.strictObject({
+  until: z.literal("decided").describe("Add seeds until each candidate's answer is yes or no."),
+  max: z.int().min(MIN_PAIRS).max(100).default(30).describe("The most seeds for an arm. Fix it first."),
+  step: z
+    .int()
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("Seeds to add in a round, to fill several GPUs. Default: 1."),
+});
+
+const Scale = z.strictObject({
+  name: Name.describe("What figures and verdicts call this scale."),
+  model: ModelSetting.optional().describe("In place of the study's model."),
+  recipe: RecipeChanges.optional().describe("Changes to the study's recipe."),
+  vars: commandFields.vars,
+});
+
+const Speedup = z.strictObject({
+  lengths: z
+    .array(z.number().min(0.01).max(100))
+    .min(1)
+    .max(20)
+    .optional()
+    .describe("As multiples of the reference's. Default: 0.5, 0.75, 1.5, 2."),
+  seeds: z.int().min(2).max(100).optional().describe("Runs at each length. Default: 3."),
+  setting: Name.optional().describe("The variable that sets a command's length. Default: steps."),
 });
 
 /** `study.json`. */
@@ -61,7 +91,24 @@ export const Settings = z
       .max(100)
       .default(["ref", "flash"])
       .describe("What to compare: each changes the study's setup. The first is the reference."),
-    seeds: Seeds.default(10).describe("How many seeds each arm runs (0, 1, ...), or a list of them."),
+    seeds: z
+      .union([...Seeds.options, UntilDecided])
+      .default(10)
+      .describe("How many seeds each arm runs (0, 1, ...), a list of them, or as many as a decision takes."),
+    tune: Tune.optional().describe(
+      'Settings to tune for each arm before its seeds run, one after the other: "auto", or a grid of values.',
+    ),
+    tuneSeeds: z
+      .int()
+      .min(1)
+      .max(20)
+      .optional()
+      .describe("Runs of each value that tuning tries. Default: 1."),
+    scales: z.array(Scale).min(1).max(20).optional().describe("The same comparison under several setups."),
+    speedup: z
+      .union([z.boolean(), Speedup])
+      .optional()
+      .describe("Also train each reference at other lengths, to say what a gap is worth in tokens and time."),
     dataSeed: Seed.nullable()
       .default(null)
       .describe("One data order for all runs. With null, a seed sets both the weights and the order."),

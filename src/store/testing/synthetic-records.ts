@@ -9,7 +9,7 @@ import {
 import type { BytesByDtype, Environment, ProbeRecord, RunRecord, Storage } from "../../core/records";
 import type { Run } from "../../core/results";
 import { sum } from "../../stats/moments";
-import { seededRandom } from "../../stats/testing/random";
+import { seededRandom } from "../../stats/random";
 import type { SyntheticArm } from "./synthetic-plan";
 
 const PARAMETERS = { small: 30_000_000, large: 124_000_000 };

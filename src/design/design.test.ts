@@ -1,0 +1,164 @@
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import type { CommandTask, RunTask } from "../core/plan";
+import { labelTask } from "../core/tasks";
+import { compareStudy } from "../stats/study";
+import { recordVerdictsSeen } from "../store/history";
+import { scratchFolder, write } from "../testing/scratch";
+import { loadStudy } from "./load";
+import { savePlanned } from "./planning";
+import type { SettingsInput } from "./settings/schema";
+import { finish, makeStudy, open, SMALL, workOf, writeCommandResult, writeRecord } from "./testing/studies";
+import { findWork, type Selection } from "./work";
+
+/** The made-up script's arguments. */
+type Truth = (run: { arm: string; seed: number; lr: number; steps: number }) => number | "fails";
+
+const noise = (seed: number): number => Math.sin(seed * 12.9898) * 0.001;
+
+function commandStudy(changes: SettingsInput): string {
+  const command = ["train", "{arm}", "{seed}", "{lr}", "{steps}"];
+  const settings = { command, vars: { lr: 0.01, steps: 100 }, arms: ["a", "b"], seeds: 2, ...changes };
+  return join(write(join(scratchFolder(), "study.json"), JSON.stringify(settings)), "..");
+}
+
+/** Runs rounds until none is left, and gives each round's labels. */
+async function runRounds(dir: string, truth: Truth, selection: Selection = {}): Promise<string[][]> {
+  const [rounds, skip] = [[] as string[][], new Set<string>()];
+  for (;;) {
+    const work = await findWork(open(dir), { ...selection, skip }, { fetch: false, everything: true });
+    await savePlanned(open(dir), work);
+    if (work.missing.length === 0) return rounds;
+    for (const task of work.missing as CommandTask[]) {
+      const [seed = 0, lr = 0, steps = 0] = task.command.slice(2).map(Number);
+      const value = truth({ arm: task.arm, seed, lr, steps });
+      if (value === "fails") writeRecord(dir, task, { status: "failed" });
+      else writeCommandResult(dir, task, { val_loss: value });
+      if (value === "fails") skip.add(task.id);
+    }
+    rounds.push(work.missing.map(labelTask));
+    await recordVerdictsSeen(dir, await loadStudy(open(dir)));
+    if (!work.more) return rounds;
+  }
+}
+
+describe("tuning", () => {
+  const bowl: Truth = ({ arm, seed, lr }) =>
+    2 + noise(seed) + 0.1 * Math.log2(lr / (arm === "a" ? 0.01 : 0.04)) ** 2;
+
+  it("finds each arm's own best value on other seeds, and then runs the seeds with it", async () => {
+    const dir = commandStudy({ tune: { lr: "auto" } });
+    await runRounds(dir, bowl);
+    const { plan, runs, auxiliary = [] } = await loadStudy(open(dir));
+    expect(
+      plan.arms.map(({ tuning, vars }) => [tuning?.[0]?.best, tuning?.[0]?.tried.length, vars?.lr]),
+    ).toEqual([
+      [0.01, 5, 0.01],
+      [0.04, 7, 0.04],
+    ]);
+    expect(runs.map(({ label, command }) => `${label} ${command?.task.command[3]}`)).toEqual([
+      "a_s0 0.01",
+      "a_s1 0.01",
+      "b_s0 0.04",
+      "b_s1 0.04",
+    ]);
+    expect(new Set(auxiliary.map(({ command }) => command?.task.seed))).toEqual(new Set([1_000_000]));
+    expect(await runRounds(dir, bowl)).toEqual([]);
+  });
+
+  it("waits for a failed trial, and does not take it for a bad value", async () => {
+    const dir = commandStudy({ tune: { lr: [0.01, 0.02, 0.04] }, vars: { steps: 1 } });
+    await runRounds(dir, (run) => (run.arm === "b" && run.lr === 0.04 ? "fails" : bowl(run)));
+    expect((await loadStudy(open(dir))).runs.map(({ label }) => label)).toEqual(["a_s0", "a_s1"]);
+    expect(await runRounds(dir, bowl)).toEqual([["b_lr=0.04_s1000000"], ["b_s0", "b_s1"]]);
+  });
+
+  it("turns an optimizer's own lr, and scores on validation windows that the verdict does not use", async () => {
+    const mine = { name: "mine", optimizer: { import: "torch.optim.SGD", args: { lr: 0.5 } } };
+    const { missing, outlook } = await workOf(makeStudy({ arms: [mine], tune: { lr: "auto" } }));
+    const validation = { rows: 4, skip: 4 };
+    expect(missing).toMatchObject(
+      [0.25, 0.5, 1].map((lr) => ({ role: "tune", optimizer: { args: { lr } }, validation })),
+    );
+    expect(outlook).toMatchObject([{ expected: 3 + 2, greatest: 7 + 2 }]);
+  });
+
+  it.each<[SettingsInput, string]>([
+    [{ tune: { learning_rate: "auto" } }, 'tune.learning_rate: the arm "ref" has no numeric setting'],
+    [{ tune: { batch: [1, 2.5] } }, "batch cannot be 2.5"],
+    [{ tune: { clip: "auto" }, recipe: { clip: 0 } }, "needs a positive clip"],
+    [
+      { tune: { lr: "auto" }, recipe: { ...SMALL.recipe, evalBatches: 500 } },
+      "no validation tokens are left",
+    ],
+    [{ scales: [{ name: "x" }, { name: "y" }] }, 'scales "x" and "y" are the same setup'],
+  ])("refuses %j", async (changes, message) => {
+    await expect(async () => workOf(makeStudy(changes))).rejects.toThrow(message);
+  });
+});
+
+describe("seeds until decided", () => {
+  const seeds = { until: "decided", max: 12 } as const;
+  const gaps: Record<string, (seed: number) => number> = {
+    a: () => 0,
+    bad: (seed) => 1 + noise(seed + 1),
+    close: (seed) => 0.01 + (seed % 2 ? 0.02 : -0.02),
+  };
+  const truth: Truth = ({ arm, seed }) => 2 + 30 * noise(seed) + (gaps[arm]?.(seed) ?? 0);
+
+  it("stop for each candidate at its answer or the limit, and are not exploratory", async () => {
+    const dir = commandStudy({ seeds, arms: ["a", "bad", "close"] });
+    await runRounds(dir, truth);
+    const results = await loadStudy(open(dir));
+    const counts = ["a", "bad", "close"].map((arm) => results.runs.filter((run) => run.arm === arm).length);
+    expect(counts[1]).toBeLessThanOrEqual(4);
+    expect([counts[0], counts[2], results.pending]).toEqual([12, 12, []]);
+    expect(compareStudy(results)).toMatchObject([
+      { answer: "no", exploratory: false },
+      { answer: "undecided", exploratory: false },
+    ]);
+  });
+
+  it("never skip over a failed run", async () => {
+    const dir = commandStudy({ seeds, arms: ["a", "close"] });
+    await runRounds(dir, (run) => (run.seed === 4 && run.arm === "close" ? "fails" : truth(run)));
+    expect((await workOf(dir)).missing.map(labelTask)).toEqual(["close_s4"]);
+  });
+
+  it("stop at the limit of GPU-hours", async () => {
+    const dir = commandStudy({ seeds, arms: ["a", "close"] });
+    const maxGpuHours = 8.5 / 3600;
+    expect((await runRounds(dir, truth, { maxGpuHours })).flat()).toHaveLength(8);
+    expect((await findWork(open(dir), { maxGpuHours }, { fetch: false })).notes).toEqual([
+      expect.stringContaining("Stopped at the limit"),
+    ]);
+  });
+});
+
+describe("scales and other lengths", () => {
+  it("give each scale its own runs and verdict, and reuse the study without scales", async () => {
+    const dir = makeStudy();
+    await finish(dir);
+    const scales = [{ name: "small" }, { name: "wide", recipe: { batch: 4 } }];
+    write(join(dir, "study.json"), JSON.stringify({ ...SMALL, scales }));
+    expect((await workOf(dir)).missing.map(labelTask)).toEqual([
+      "wide_ref_s0",
+      "wide_flash_s0",
+      "wide_flash_s1",
+      "wide_ref_s1",
+    ]);
+    await finish(dir);
+    expect(compareStudy(await loadStudy(open(dir)))).toMatchObject(
+      scales.map(({ name }) => ({ scale: name, candidate: "flash" })),
+    );
+  });
+
+  it("train the reference alone at other lengths, each with its own schedule", async () => {
+    const { missing, plan } = await workOf(makeStudy({ speedup: { lengths: [0.5, 1, 2] } }));
+    const others = (missing as RunTask[]).filter(({ role }) => role === "length");
+    expect(
+      others.map(({ arm, initSeed, recipe }) => [arm, initSeed, recipe.steps, recipe.warmup].join()),
+    ).toEqual(["ref,0,6,1", "ref,1,6,1", "ref,0,24,4", "ref,1,24,4"]);
+    expect(plan.arms[0]?.lengths?.flatMap(({ ids }) => ids)).toEqual(others.map(({ id }) => id));
+  });
+});
