@@ -8,8 +8,6 @@ import { bothSides, mapSides } from "./sides";
 import type { Comparison, FinalLoss, Sides } from "./types";
 import { putIntoWords } from "./words/verdict";
 
-export { DEFAULT_MARGIN } from "../core/metric";
-
 export interface CompareOptions {
   /** The largest gap that you do not care about, in the metric's unit. Default 0.01, or 2% of the steps to a target. */
   margin?: number;

@@ -41,7 +41,7 @@ test("a higher peak on a CPU is called higher, and no guide to a GPU", () => {
   expect(summarizeSavings(results)[0]?.memory).toMatch(/, but 50% more at the peak.*does not predict a GPU/);
 });
 
-test("timings from different cards are never compared", () => {
+test("timings from different devices are never compared", () => {
   const results = syntheticResults();
   results.plan.poolEnvironments = true;
   const records = results.runs.flatMap(({ arm, record }) => (arm === "flash" && record) || []);

@@ -26,7 +26,7 @@ export function runOf(label: string, fields: Partial<Run> = {}): Run {
   return { label, arm, role: "seed", pairKey, train: none, val: none, lr: none, ...unknown, ...fields };
 }
 
-/** One run for each seed from 0, with these held-out losses at step 100. */
+/** One run for each seed from 0, with these validation losses at step 100. */
 export function armOf(arm: string, losses: number[]): Run[] {
   return losses.map((loss, seed) => runOf(`${arm}_s${seed}`, { val: points([100, loss]) }));
 }

@@ -33,7 +33,7 @@ function describeGap(findings: Findings): string | null {
     : `${count(nUsed.candidate, "run")} against ${nUsed.reference}`;
   const over = diverged.length > 0 ? `, over ${used}, without ${list(diverged)}, which diverged` : "";
   const direction = better === "higher" ? " Higher is better." : "";
-  return `The gap, ${candidate} minus ${reference}, is ${gapWithUnit(gap, findings)} in ${describeMeasure(findings)}${sample}${over}.${direction}`;
+  return `The gap, ${candidate} minus ${reference}, is ${findings.target ? signed(gap) : gapWithUnit(gap, findings)} in ${describeMeasure(findings)}${sample}${over}.${direction}`;
 }
 
 function describeStopping({ sequential, p }: Findings, answer: Answer): string | null {

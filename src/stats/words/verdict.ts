@@ -42,11 +42,7 @@ function answerOf({ verdict, noWorseThanMargin, worseThanMargin, warnings }: Fin
 
 function lead(findings: Findings, answer: Answer): string {
   const { candidate, verdict, gap, ci90, runs, metric, target } = findings;
-  const respect = target
-    ? ` in steps to reach ${target.value}`
-    : LOSS_NAMES.has(metric)
-      ? ""
-      : ` in ${metric}`;
+  const respect = target ? ` at reaching ${target.value}` : LOSS_NAMES.has(metric) ? "" : ` in ${metric}`;
   const reference = `${findings.reference}${respect}`;
   const margin = withUnit(String(findings.margin), findings);
   if (verdict === "diverged") {

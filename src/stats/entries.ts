@@ -1,1 +1,0 @@
-export { bothSides, mapSides } from "./sides";
