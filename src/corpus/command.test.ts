@@ -41,6 +41,12 @@ it("joins the fields of a repeated --field", async () => {
   expect(joined).toEqual(await build('{"text": "Is it?\\nYes."}\n{"text": "No."}'));
 });
 
+it("refuses two values for an option that takes one", async () => {
+  const cwd = sandbox();
+  const result = await yardstick(["corpus", put(cwd, "a.txt", "Text."), "--out", "a", "--out", "b"], { cwd });
+  expect(result).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("--out takes one value") });
+});
+
 it("exits with 2 on bad input", async () => {
   const cwd = sandbox();
   const result = await yardstick(["corpus", put(cwd, "a.jsonl", LINES), "--out", "a"], { cwd });

@@ -61,6 +61,10 @@ function withoutProse(value: unknown): unknown {
 function factsIn(cell: unknown): (number | string)[] {
   if (typeof cell !== "string") return typeof cell === "number" ? [cell] : [];
   if (/^(not )?(reproduced|tested)$/.test(cell)) return [cell];
+  // The release had one status for both.
+  if (cell === "undecided") return ["not tested"];
+  // A gap's rounding is free: the comparisons hold its exact value.
+  if (cell.includes("% interval")) return [];
   if ((cell.match(/[a-z]{3,}/gi) ?? []).length > 2) return [];
   return (cell.replaceAll(",", "").match(/(?<![\w.-])-?\d+(\.\d+)?(e-?\d+)?/g) ?? []).map(Number);
 }
