@@ -22,11 +22,6 @@ export class HubError extends Error {
   get retryable(): boolean {
     return this.status === undefined || this.status === 408 || this.status === 429 || this.status >= 500;
   }
-
-  /** @deprecated Use `retryable`. */
-  get passing(): boolean {
-    return this.retryable;
-  }
 }
 
 /** What every call into @huggingface/hub is given. */
