@@ -194,6 +194,7 @@ describe("other metrics", () => {
   test("the default margin is questioned on another scale, and a given one is not", () => {
     const percent = compare("accuracy", [91, 91.2, 91.1], [90.9, 91.1, 91.05]);
     expect(percent.unit).toBe("percentage points");
+    expect(compare("acc", [91, 91.2], [91, 91.1], 1).headline).toContain("margin of 1 percentage point;");
     expect(warning(percent, "default-margin")).toContain("1 is one percentage point");
     const tiny = (margin?: number) => compare("val_mse", [0.001, 0.0011], [0.003, 0.0031], margin);
     expect(tiny()).toMatchObject({

@@ -19,7 +19,8 @@ export function metricLabel(name: string): string {
 /** A number, or its text, with the unit of a comparison or a metric: `0.01 nats`, `0.2`. */
 export function withUnit(value: number | string, { unit }: Unit): string {
   const text = typeof value === "string" ? value : figure(value);
-  return unit === null ? text : `${text} ${unit}`;
+  if (unit === null) return text;
+  return `${text} ${/^[+-]?1$/.test(text) ? unit.replace(/\b(nat|bit|point|step)s\b/, "$1") : unit}`;
 }
 
 /** `+0.0123 nats`, `-0.2`. */
