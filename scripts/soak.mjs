@@ -22,6 +22,8 @@ const home = mkdtempSync(join(tmpdir(), "yardstick-soak-"));
 /** Every process of the soak inherits this, however far it strays from its parent. */
 const MARK = `YARDSTICK_SOAK=${basename(home)}`;
 
+const seconds = () => Math.round(performance.now() / 1000);
+
 function shard(tokens, stride) {
   const header = new Int32Array(256);
   header.set([20240520, 1, tokens]);
@@ -47,7 +49,7 @@ const WORKLOADS = {
     settings: {
       model: "gpt-tiny",
       corpus: { train: "train.bin", val: "val.bin", vocab: 64 },
-      recipe: { steps: 150, batch: 2, context: 16, lr: 3e-3, warmup: 2, evalEvery: 25, evalBatches: 2 },
+      recipe: { steps: 100, batch: 2, context: 16, lr: 3e-3, warmup: 2, evalEvery: 25, evalBatches: 2 },
       arms: ["ref", "flash"].map((name) => ({ name, probe: false })),
       seeds: 2,
       checkpointEveryS: 0.1,
@@ -193,7 +195,9 @@ async function soak(workload, kills) {
   let [dir, studies] = [makeStudy(WORKLOADS[workload]), 1];
   const check = async () => assert.deepEqual(await finish(dir), undisturbed, `${dir} has other numbers.`);
   for (const [index, kill] of kills.entries()) {
-    console.error(`${workload} ${index + 1}/${kills.length}: ${kill.signal} to the ${kill.target}`);
+    console.error(
+      `${seconds()} s, ${workload} ${index + 1}/${kills.length}: ${kill.signal} to the ${kill.target}`,
+    );
     while (!(await runAndKill(dir, kill))) {
       await check();
       [dir, studies] = [makeStudy(WORKLOADS[workload]), studies + 1];
@@ -212,9 +216,7 @@ try {
       workload,
       kills.filter((kill) => kill.workload === workload),
     );
-  console.log(
-    `No process was left by ${kills.length} kills with seed ${flags.seed}, in ${Math.round(performance.now() / 1000)} s.`,
-  );
+  console.log(`No process was left by ${kills.length} kills with seed ${flags.seed}, in ${seconds()} s.`);
   rmSync(home, { recursive: true });
 } catch (error) {
   console.error(`${error.message}\nThe studies are kept in ${home}.`);

@@ -94,6 +94,7 @@ def test_a_broken_driver_is_named(machine: Machine, tmp_path: Path) -> None:
 
 
 def test_the_table_is_that_of_torch() -> None:
+    assert gpu.TORCH in (Path(__file__).parents[1] / "requirements" / "base.txt").read_text().split()
     table = getattr(torch.cuda, "PYTORCH_RELEASES_CODE_CC", {})
     if not torch.__version__.startswith("2.13."):
         pytest.skip("the CUDA builds are those of the pinned torch")

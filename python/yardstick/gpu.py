@@ -53,6 +53,8 @@ class Build:
         return own is None or any(code <= own and (code // 10 == own // 10 or code == 120) for code in codes)
 
 
+TORCH = "torch==2.13.0"  # as in requirements/base.txt, which an export does not have
+
 # In order of preference; the first is PyPI's. Capabilities are from torch 2.13's `PYTORCH_RELEASES_CODE_CC`,
 # and drivers from NVIDIA's table of minor version compatibility.
 BUILDS = (
@@ -122,11 +124,11 @@ def choose_build(gpus: list[Gpu]) -> Build:
     )
 
 
-def pip_arguments(build: Build, torch: str) -> list[str]:
-    """What to add to `pip install` for this build of a pinned torch, such as `torch==2.13.0`."""
+def pip_arguments(build: Build) -> list[str]:
+    """What to add to `pip install` for this build of the pinned torch."""
     tag = "cu" + build.cuda.replace(".", "")
     index = f"https://download.pytorch.org/whl/{tag}"
-    return [] if build is BUILDS[0] else [f"{torch}+{tag}", "--extra-index-url", index]
+    return [] if build is BUILDS[0] else [f"{TORCH}+{tag}", "--extra-index-url", index]
 
 
 def compiler_fault() -> str | None:
@@ -152,13 +154,12 @@ def main() -> None:
         prog="python -m yardstick.gpu",
         description="Print the arguments that make pip take the build of torch that suits the GPUs here.",
     )
-    parser.add_argument("torch", help="the pinned requirement, such as torch==2.13.0")
     parser.add_argument("--json", action="store_true", help="print all that was found")
     arguments = parser.parse_args()
     gpus, pip, fault = [], [], None
     try:
         gpus = list_gpus()
-        pip = pip_arguments(choose_build(gpus), arguments.torch)
+        pip = pip_arguments(choose_build(gpus))
     except InputError as error:
         fault = str(error)
     if arguments.json:

@@ -9,7 +9,7 @@ from importlib import metadata
 import torch
 
 from yardstick.errors import InputError
-from yardstick.gpu import choose_build, compiler_fault, list_gpus, pip_arguments
+from yardstick.gpu import TORCH, choose_build, compiler_fault, list_gpus, pip_arguments
 from yardstick.plan import Json
 
 OPTIONAL_PACKAGES = ("triton", "flashoptim", "bitsandbytes", "torchao")
@@ -79,10 +79,10 @@ def _cure() -> str:
         return (
             f"This build suits {gpus[0]}, so see in nvidia-smi whether the GPU is full or reserved. {on_cpu}"
         )
-    pinned = f"torch=={torch.__version__.split('+')[0]}"
-    install = " ".join(["pip install --force-reinstall", *(pip_arguments(build, pinned) or [pinned])])
+    install = " ".join(["pip install --force-reinstall", *(pip_arguments(build) or [TORCH])])
+    hint = "" if torch.version.cuda else "This is a CPU build: look for a CPU index in `pip config list`. "
     return (
-        f"{gpus[0]} needs a CUDA {build.cuda} build: {sys.executable} -m {install} "
+        f"{hint}{gpus[0]} needs a CUDA {build.cuda} build: {sys.executable} -m {install} "
         f"(for Yardstick's own environment on Slurm, set YARDSTICK_CUDA={build.cuda} instead). {on_cpu}"
     )
 

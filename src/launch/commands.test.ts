@@ -1,13 +1,15 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { basename, join } from "node:path";
 import { execa } from "execa";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { loadStudy } from "../design/load";
 import { openStudy } from "../design/open";
 import type { SettingsInput } from "../design/settings/schema";
 import { readTree } from "../design/testing/studies";
 import { COMMAND, filesIn, ON_CPU, processesOf, SCRIPT, waitUntil, yardstick } from "../testing/command";
 import { scratchFolder, write } from "../testing/scratch";
+import { exportStudy } from "./exchange/export";
+import { mergeStudy } from "./exchange/merge";
 import type { Progress } from "./progress";
 import { setUpPython } from "./python/packages";
 import { runStudy } from "./run";
@@ -76,6 +78,38 @@ it("says so when the study is moved in mid-run, and goes on in its new place", a
   expect(stderr).not.toContain("Traceback");
   expect([existsSync(dir), await processesOf(dir)]).toEqual([false, []]);
   expect(await yardstick(["run", `${dir} moved`])).toMatchObject({ exitCode: 0 });
+});
+
+describe("a tuned study", () => {
+  const TUNED = { tune: { level: [1, 2] }, arms: [{ name: "base" }], seeds: 2 };
+
+  it("gives the cost of its later rounds, and keeps to a limit on cost", async () => {
+    const dir = makeStudy(TUNED);
+    expect((await yardstick(["run", dir, "--dry-run"])).stdout).toMatch(
+      /base: 2 runs.*expected, about 4 runs.*at most 4 runs/s,
+    );
+    const { stdout, stderr } = await yardstick(["run", dir, "--max-gpu-hours", "1e-9"]);
+    expect([stdout, stderr]).toEqual([
+      expect.stringContaining("1 done"),
+      expect.stringContaining("Stopped at the limit"),
+    ]);
+    expect(await yardstick(["run", dir, "--max-gpu-hours", "soon"])).toMatchObject({ exitCode: 2 });
+  });
+
+  it("is exported a round at a time, and merged with all of its rounds at once", async () => {
+    const { executable } = await setUpPython(["command"]);
+    const [dir, job] = [makeStudy(TUNED), scratchFolder()];
+    const env = { ...ON_CPU, PYTHONPATH: "", PYTHONSAFEPATH: "" };
+    const messages: unknown[] = [];
+    const onProgress = ({ message }: Progress) => messages.push(message);
+    for (const _ of ["tuning", "seeds"]) {
+      expect((await exportStudy(openStudy(dir), job, { onProgress })).tasks).toBe(2);
+      await execa(executable, ["-m", "yardstick", "plan.json"], { cwd: job, env });
+    }
+    expect(messages).toEqual([expect.stringContaining("Another round")]);
+    const { results, foreign, left, more } = await mergeStudy(openStudy(makeStudy(TUNED)), job);
+    expect([results.length, foreign, left, more]).toEqual([4, [], 0, false]);
+  });
 });
 
 it("is exported whole, run as its instructions say, and merged without the script's checkpoints", async () => {

@@ -1,6 +1,7 @@
 import { hasGpu } from "../core/gpu";
-import type { CommandTask, RunTask, Trial } from "../core/plan";
+import type { RunTask, Trial } from "../core/plan";
 import { isTrial, labelTask } from "../core/tasks";
+import type { Outlook } from "../design/design";
 import { foldersOf, type RunnableStudy, requireRunnable, type Study } from "../design/study";
 import { findWork, type Work } from "../design/work";
 import { sum } from "../stats/moments";
@@ -19,25 +20,62 @@ interface Measured {
   tokensPerS: number | null;
 }
 
-function measureArms(study: RunnableStudy, { tasks }: Work): Map<string, Measured> {
+/** An arm goes at another pace at each scale. */
+const armOf = ({ scale, arm }: Trial): string => (scale === undefined ? arm : `${scale}, ${arm}`);
+
+/** A time from a GPU says nothing of a machine without one. */
+function measureArms(study: RunnableStudy, { tasks }: Work, gpu: boolean): Map<string, Measured> {
   const measured = new Map<string, Measured>();
   for (const task of tasks.filter(isTrial)) {
     for (const record of foldersOf(study).map((folder) => readRecord(folder, task))) {
       if (!record || !("elapsed_s" in record)) continue;
       const tokensPerS = "tokens_per_s" in record ? record.tokens_per_s : null;
-      if (task.kind === "run" && !tokensPerS) continue;
-      measured.set(task.arm, { device: record.environment.device, seconds: record.elapsed_s, tokensPerS });
+      const { device } = record.environment;
+      if (task.kind === "run" && (!tokensPerS || (!gpu && device !== "cpu"))) continue;
+      measured.set(armOf(task), { device, seconds: record.elapsed_s, tokensPerS });
     }
   }
   return measured;
 }
 
-function byArm<T extends Trial>(trials: T[]): [T, ...T[]][] {
-  const arms = [...new Set(trials.map(({ arm }) => arm))];
-  return arms.map((name) => trials.filter(({ arm }) => arm === name) as [T, ...T[]]);
+/** Adds up trials' costs at the pace measured for their arms, or else at the assumed one. */
+class Costs {
+  constructor(
+    readonly measured: Map<string, Measured>,
+    readonly gpu: boolean,
+  ) {}
+
+  /** A command that has never run takes NaN seconds. */
+  private of(trial: Trial): { seconds: number; tokens: number } {
+    const known = this.measured.get(armOf(trial));
+    if (trial.kind === "command") return { seconds: known?.seconds ?? Number.NaN, tokens: 0 };
+    const tokensPerS = known?.tokensPerS ?? assumedTokensPerS(trial, this.gpu);
+    const seconds = Math.min(
+      (trial.recipe.steps * tokensPerStep(trial)) / tokensPerS,
+      trial.timeBudgetS ?? Infinity,
+    );
+    return { seconds, tokens: seconds * tokensPerS };
+  }
+
+  /** Such as `128B tokens, 71.0 h (71 GPU-hours)`. Each trial counts as often as its number says. */
+  describe(counted: [Trial, number][], { withHours = true } = {}): string {
+    const total = (part: (trial: Trial) => number) =>
+      sum(counted.map(([trial, times]) => (times > 0 ? times * part(trial) : 0)));
+    const [seconds, tokens] = [
+      total((trial) => this.of(trial).seconds),
+      total((trial) => this.of(trial).tokens),
+    ];
+    if (Number.isNaN(seconds)) return "time unknown until each arm has run";
+    const text = `${tokens > 0 ? `${formatCount(tokens)} tokens, ` : ""}${formatDuration(seconds)}`;
+    const gpusOf = (trial: Trial) =>
+      trial.kind === "run" ? Number(this.gpu && !isTiny(trial.model)) : (trial.gpus ?? Number(this.gpu));
+    const gpuSeconds = total((trial) => this.of(trial).seconds * gpusOf(trial));
+    if (!withHours || (gpuSeconds === 0 && tokens === 0)) return text;
+    return `${text} (${Number(((gpuSeconds || seconds) / 3600).toPrecision(3))} ${gpuSeconds ? "GPU" : "core"}-hours)`;
+  }
 }
 
-const hours = (seconds: number): number => Number((seconds / 3600).toPrecision(3));
+const once = (trials: Trial[]): [Trial, number][] => trials.map((trial) => [trial, 1]);
 
 function describeAssumption({ model }: RunTask, gpu: boolean): string {
   const onCpu = !gpu || isTiny(model);
@@ -49,80 +87,86 @@ function describeAssumption({ model }: RunTask, gpu: boolean): string {
   return model === (onCpu ? "gpt-tiny" : "gpt-124m") ? basis : `${basis}, scaled by parameter count`;
 }
 
-function describeTraining(runs: RunTask[], measured: Map<string, Measured>, gpu: boolean): string[] {
-  const [first] = runs;
-  if (!first) return [];
-  const speedOf = ({ arm }: RunTask) => {
-    const known = measured.get(arm);
-    return known && (gpu || known.device === "cpu") ? known : undefined;
-  };
-  const total = (some: RunTask[], tokensPerS: (run: RunTask) => number) => {
-    const times = some.map((run) =>
-      Math.min((run.recipe.steps * tokensPerStep(run)) / tokensPerS(run), run.timeBudgetS ?? Infinity),
-    );
-    const tokens = sum(some.map((run, index) => (times[index] as number) * tokensPerS(run)));
-    return { seconds: sum(times), text: `${formatCount(tokens)} tokens, ${formatDuration(sum(times))}` };
-  };
-  const here = (run: RunTask) => speedOf(run)?.tokensPerS ?? assumedTokensPerS(run, gpu);
-  const armLines = byArm(runs).map((own) => {
-    const known = speedOf(own[0]);
-    const basis = known ? ` at the ${formatCount(here(own[0]))} tokens/s measured on ${known.device}` : "";
-    return `  ${own[0].arm}: ${count(own.length, "run")}, ${total(own, here).text}${basis}`;
-  });
-  const all = total(runs, here);
-  const large = runs.find(({ model }) => !isTiny(model));
-  const assumed = runs.filter((run) => !speedOf(run)).map((run) => describeAssumption(run, gpu));
-  const onH100 = total(runs, (run) => assumedTokensPerS(run, true));
-  return [
-    ...armLines,
-    `Training: ${all.text} (${hours(all.seconds)} ${gpu && large ? "GPU-hours" : "core-hours"}).`,
-    ...[...new Set(assumed)].map((basis) => `The assumed speed is ${basis}.`),
-    ...(large && !gpu
-      ? [
-          `There is no GPU here. With one: ${onH100.text} (${hours(onH100.seconds)} GPU-hours), at ${describeAssumption(large, true)}.`,
-        ]
-      : []),
-    "Start-up, evaluation and probes come on top; a run that diverges ends early.",
-  ];
-}
-
-function describeCommands(runs: CommandTask[], measured: Map<string, Measured>): string[] {
-  return byArm(runs).flatMap((own) => {
-    const [{ arm, command, gpus }] = own;
-    const known = measured.get(arm);
-    const time = known
-      ? `${formatDuration(known.seconds * own.length)} at the ${formatDuration(known.seconds)} a run measured on ${known.device}`
-      : "time unknown until one has run";
-    const words = command.map((word) => (/^[\w=./{}:,+-]+$/.test(word) ? word : quote(word)));
+function describeArms(trials: Trial[], costs: Costs): string[] {
+  return [...new Set(trials.map(armOf))].flatMap((arm) => {
+    const own = trials.filter((trial) => armOf(trial) === arm);
+    const known = costs.measured.get(arm);
+    const pace =
+      known &&
+      (known.tokensPerS
+        ? `${formatCount(known.tokensPerS)} tokens/s`
+        : `${formatDuration(known.seconds)} a run`);
+    const cost = costs.describe(once(own), { withHours: false });
+    const line = `  ${arm}: ${count(own.length, "run")}, ${cost}${known ? ` at the ${pace} measured on ${known.device}` : ""}`;
+    if (own[0]?.kind !== "command") return line;
     return [
-      `  ${arm}: ${count(own.length, "run")}${gpus ? ` on ${count(gpus, "GPU")} each` : ""}, ${time}`,
-      `    ${words.join(" ")}`,
+      line,
+      `    ${own[0].command.map((word) => (/^[\w=./{}:,+-]+$/.test(word) ? word : quote(word))).join(" ")}`,
     ];
   });
+}
+
+/** The cost of these trials, and with what later rounds may bring. */
+function describeTotals(trials: Trial[], outlook: Outlook[], costs: Costs): string[] {
+  if (outlook.length === 0) return [costs.describe(once(trials))];
+  return (["expected", "greatest"] as const).map((bound) => {
+    const runs = count(Math.round(trials.length + sum(outlook.map((later) => later[bound]))), "run");
+    const cost = costs.describe([
+      ...once(trials),
+      ...outlook.map((later): [Trial, number] => [later.trial, later[bound]]),
+    ]);
+    return `${bound === "expected" ? "expected, about" : "at most"} ${runs}, ${cost}`;
+  });
+}
+
+function describeCost(trials: Trial[], outlook: Outlook[], costs: Costs): string[] {
+  const all = [...trials, ...outlook.map(({ trial }) => trial)];
+  if (all.length === 0) return [];
+  const runs = all.filter((trial) => trial.kind === "run");
+  const assumed = runs
+    .filter((run) => !costs.measured.has(armOf(run)))
+    .map((run) => describeAssumption(run, costs.gpu));
+  const large = costs.gpu ? undefined : runs.find(({ model }) => !isTiny(model));
+  const onH100 = describeTotals(trials, outlook, new Costs(new Map(), true)).join("; ");
+  return [
+    ...describeArms(trials, costs),
+    `Training${outlook.length > 0 ? ", with later rounds" : ""}: ${describeTotals(trials, outlook, costs).join("; ")}.`,
+    ...[...new Set(assumed)].map((basis) => `The assumed speed is ${basis}.`),
+    ...(large ? [`There is no GPU here. With one: ${onH100}, at ${describeAssumption(large, true)}.`] : []),
+    ...(outlook.length > 0
+      ? [
+          'The expectation takes 6 values for an "auto" search, and gaps with a standard deviation of one margin.',
+        ]
+      : []),
+    ...(runs.length > 0
+      ? ["Start-up, evaluation and probes come on top; a run that diverges ends early."]
+      : []),
+  ];
 }
 
 /** What running the study would do and cost. It downloads nothing, and writes nothing into the study. */
 export async function describeDryRun(given: Study, options: RunOptions = {}): Promise<string> {
   const study = requireRunnable(given);
-  const work = await findWork(study, options, { fetch: false, everything: true, fingerprint });
+  const { only, arms, maxGpuHours, backend = "local" } = options;
+  const work = await findWork(study, { only, arms }, { fetch: false, everything: true, fingerprint });
   const { missing } = work;
   const { corpus, slurm } = study.settings;
-  const { backend = "local" } = options;
   const gpu = backend === "local" ? hasGpu() : backend === "hf-jobs" || slurm?.gpus !== 0;
   const probes = missing.filter((task) => !isTrial(task));
-  const runs = missing.filter((task) => task.kind === "run");
-  const measured = measureArms(study, work);
+  const trials = missing.filter(isTrial);
+  const outlook = work.outlook.filter(
+    ({ trial }) => only !== "probes" && (arms?.includes(trial.arm) ?? true),
+  );
   const download =
-    !work.inputs.corpus && typeof corpus === "object" && "dataset" in corpus && runs.length > 0;
+    !work.inputs.corpus && typeof corpus === "object" && "dataset" in corpus && trials.length > 0;
   return [
     `${study.name}: ${missing.length} of ${work.tasks.length} tasks to run, into ${study.out}`,
     ...work.notes,
     ...(probes.length > 0 ? [`  probes (${probes.length}): ${probes.map(labelTask).join(", ")}`] : []),
-    ...describeTraining(runs, measured, gpu),
-    ...describeCommands(
-      missing.filter((task) => task.kind === "command"),
-      measured,
-    ),
+    ...describeCost(trials, outlook, new Costs(measureArms(study, work, gpu), gpu)),
+    ...(maxGpuHours === undefined
+      ? []
+      : [`No run would start that takes the study past ${maxGpuHours} GPU-hours in all.`]),
     ...(download
       ? [`To download, unless cached: ${[corpus.train, corpus.val].flat().join(", ")} of ${corpus.dataset}.`]
       : []),

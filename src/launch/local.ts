@@ -35,6 +35,8 @@ function expectsGpu({ tasks }: Job): boolean {
 /** Runs tasks on this machine. */
 export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend {
   const setUp = pythonForRounds(hasGpu());
+  // With this, Python checks the GPU and the shards once for all rounds.
+  const launch = randomUUID();
   let startedAt: number | undefined;
   return async (job) => {
     const gpu = expectsGpu(job);
@@ -44,7 +46,7 @@ export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend
         "There is no NVIDIA GPU to use, and this study may take days on a CPU. See `yardstick export`.",
       );
     }
-    const python = await setUp(job);
+    const { executable, env } = await setUp(job);
     job.signal.throwIfAborted();
     startedAt ??= performance.now();
     const names = join(job.out, ".work", `${randomUUID()}.tasks`);
@@ -54,11 +56,17 @@ export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend
     if (deadlineS !== undefined)
       args.push(`--deadline=${deadlineS - (performance.now() - startedAt) / 1000}`);
     writeIfChanged(names, listNames(job.tasks.map(({ name }) => name)));
-    return supervise(python, args, job).finally(() => rmSync(names, { force: true }));
+    return supervise({ executable, env: { ...env, YARDSTICK_LAUNCH: launch } }, args, job).finally(() =>
+      rmSync(names, { force: true }),
+    );
   };
 }
 
-async function supervise({ executable, env }: Python, args: string[], job: Job): ReturnType<Backend> {
+async function supervise(
+  { executable, env }: Pick<Python, "executable" | "env">,
+  args: string[],
+  job: Job,
+): ReturnType<Backend> {
   const usersOwn = Object.fromEntries(Object.keys(env).map((name) => [name, process.env[name] ?? null]));
   // Its standard input stays open as the lifeline: however this process dies, Python sees the end of it.
   const child = execa(executable, args, {

@@ -95,7 +95,7 @@ async function runRound(
         onProgress?.(tracker.progress(message));
       },
       exportTo: (folder) => writeExport(study, work, folder, {}).plan,
-      mergeFrom: async (path) => void (await mergeInto(out, plan, path)),
+      mergeFrom: async (path) => void (await mergeInto(out, async () => plan, path)),
     }).finally(() => {
       // Whatever else went wrong then follows from this.
       if (existsSync(planFile)) return;
@@ -122,6 +122,7 @@ async function runRounds(study: RunnableStudy, tracker: Tracker, options: Option
     // A job's budget spans all its tasks, so they start together.
     const selection = {
       ...(study.settings.jobBudget ? {} : { only: options.only, arms: options.arms }),
+      maxGpuHours: options.maxGpuHours,
       skip: new Set([...skip, ...tracker.tally.failures.map(({ id }) => id)]),
     };
     // Nobody will be here to start a second round for detached jobs, so they take all that can be known now.
@@ -144,6 +145,8 @@ async function runRounds(study: RunnableStudy, tracker: Tracker, options: Option
     backend ??= await chooseBackend(study, options);
     const { ran } = tracker.tally;
     const ending = await runRound(study, { ...work, missing }, backend, tracker, options);
+    if (ending === "detached" && work.more)
+      onMessage("Another round may follow. Run the study again when these jobs have ended.");
     if (ending !== "ended" || signal.aborted || tracker.tally.left > 0) return ending;
     if (tracker.tally.ran === ran && !work.more) return ending;
   }

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { InputError } from "../../core/errors";
 import type { OpenOptions } from "../../design/open";
-import type { Merged } from "../../launch/exchange/merge";
+import type { Merged, Remaining } from "../../launch/exchange/merge";
+import { count } from "../../stats/words/numbers";
 import { addStudyOptions } from "../study-options";
 
 function describe(path: string, { results, failures, checkpoints, kept, foreign, rejected }: Merged): string {
@@ -35,12 +36,19 @@ async function merge(name: string, paths: string[], flags: OpenOptions): Promise
   const { mergeStudy } = await import("../../launch/exchange/merge.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const study = openStudy(name, flags);
+  let remaining: Remaining = { left: 0, more: false };
   for (const path of paths) {
     const printer = terminalProgress();
     const merged = await mergeStudy(study, path, { onProgress: printer.update }).finally(printer.close);
     console.log(describe(path, merged));
     checkMerged(path, merged);
+    remaining = merged;
   }
+  const { left, more } = remaining;
+  if (left > 0)
+    console.log(
+      `Still to run: ${count(left, "task")}${more ? ", and perhaps more rounds" : ""}. Run or export the study again.`,
+    );
   console.log(`The results are in ${study.out}`);
 }
 

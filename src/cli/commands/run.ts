@@ -11,6 +11,15 @@ function positiveInteger(text: string): number {
   return Number(text);
 }
 
+/** `--max-gpu-hours`, which `report` has too. */
+export function maxGpuHoursOption(): Option {
+  const help = "start no run that would take the study past this many GPU-hours in all";
+  return new Option("--max-gpu-hours <hours>", help).argParser((text) => {
+    if (!(Number(text) > 0)) throw new InvalidArgumentError("Give a number of hours above 0, such as 2.5.");
+    return Number(text);
+  });
+}
+
 function describeOutcome({ ran, failures, left, interrupted, detached }: RunOutcome, out: string): string {
   if (detached)
     return "The work goes on. Run the same command to attach to it, or `yardstick cancel` to stop it.";
@@ -21,7 +30,11 @@ function describeOutcome({ ran, failures, left, interrupted, detached }: RunOutc
   ].filter(Boolean);
   const isWhole = !interrupted && failures.length + left === 0;
   return [
-    ...failures.map(({ task, status, message, log }) => `${task} ${status}: ${message} (${log})`),
+    ...failures.map(({ task, status, message, log }) =>
+      message.includes("\n")
+        ? `${task} ${status} (${log}): ${message.replaceAll("\n", "\n  ")}`
+        : `${task} ${status}: ${message} (${log})`,
+    ),
     isWhole && ran === 0 ? "Nothing to run." : `${interrupted ? "Interrupted: " : ""}${counts.join(", ")}.`,
     isWhole ? `The results are in ${out}` : "Run the same command to go on.",
   ].join("\n");
@@ -69,6 +82,7 @@ export function register(program: Command): void {
     )
     .option("--workers <n>", "local: the most runs at once (default: one a GPU or CPU core)", positiveInteger)
     .option("--deadline <seconds>", "local: checkpoint and stop after this long", positiveInteger)
+    .addOption(maxGpuHoursOption())
     .option("--detach", "cluster: return once the work is submitted")
     .option("--yes", "hf-jobs: spend without asking")
     .addHelpText(

@@ -31,5 +31,5 @@ async function merge(out: string, archive: string): Promise<void> {
   const plan = readJsonIfWhole(file) as Plan | null;
   if (!plan)
     throw new InputError(`The jobs have ended, but ${file} is missing or damaged. Run the study again.`);
-  await mergeInto(out, plan, archive);
+  await mergeInto(out, async () => plan, archive);
 }

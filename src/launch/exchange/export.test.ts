@@ -128,8 +128,8 @@ describe("merge", () => {
     expect(readFileSync(taskFile(dir, kept, "json"), "utf8")).toContain('"val_loss":1');
   });
 
-  it.each(["a folder each", "the same paths"])(
-    "takes the best of two jobs in one archive, under %s",
+  it.each(["a folder each", "the same paths", "no packing"])(
+    "takes the best of two jobs that come together, with %s",
     async (layout) => {
       const [dir, parent] = [makeStudy(), scratchFolder()];
       const [first, second] = (await workOf(dir)).tasks as [Task, Task];
@@ -141,7 +141,7 @@ describe("merge", () => {
       await execa("tar", ["-czf", "both.tar.gz", ...jobs], { cwd: parent });
       const { results, failures, kept, rejected } = await mergeStudy(
         openStudy(dir),
-        join(parent, "both.tar.gz"),
+        layout === "no packing" ? parent : join(parent, "both.tar.gz"),
       );
       expect([results.length, failures, kept, rejected]).toEqual([2, [], [], []]);
       expect((await workOf(dir)).missing).toHaveLength(2);

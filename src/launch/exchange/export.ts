@@ -12,9 +12,9 @@ import { transferResults } from "../../store/transfer";
 import { isSlowOnCpu } from "../cost";
 import { type Progress, watchSetup } from "../progress";
 import { listExtras } from "../python/extras";
-import { copyPythonPackage, fingerprint, pinnedTorch, readRequirements } from "../python/interpreter";
+import { copyPythonPackage, fingerprint, readRequirements } from "../python/interpreter";
 import { shardsOf } from "../stage";
-import { mergeInto } from "./merge";
+import { mergeStudy } from "./merge";
 
 /** Marks a folder as an export, which a later one may refresh. */
 const INSTRUCTIONS = "HOW-TO-RUN.txt";
@@ -66,7 +66,7 @@ function listRequirements(study: RunnableStudy, { missing }: Work): string[] {
 }
 
 function listSteps(tasks: Task[]): string[] {
-  const build = workloadOf(tasks) === "command" ? "" : ` $(python -m yardstick.gpu ${pinnedTorch()})`;
+  const build = workloadOf(tasks) === "command" ? "" : " $(python -m yardstick.gpu)";
   return [
     `python -m pip install -r requirements.txt${build}`,
     `python -m yardstick plan.json${isSlowOnCpu(tasks) ? " --require-gpu" : ""}`,
@@ -143,6 +143,7 @@ export async function exportStudy(
     throw new InputError(`${target} exists and is not an export. Name a new or empty folder.`);
   }
   const { onMessage, onProgress } = watchSetup(options.onProgress);
+  if (isEarlier) await mergeStudy(study, folder, options);
   // Known hashes are enough for a plan, so the shards need not be on this machine.
   const find = (fetch: boolean) =>
     findWork(study, options, { fetch, everything: true, fingerprint, onProgress });
@@ -150,15 +151,13 @@ export async function exportStudy(
   if (!work.inputs.corpus && work.missing.some(dependsOnCorpus)) work = await find(true);
   for (const note of work.notes) onMessage(note);
   await savePlanned(study, work, { checkpoints: true });
-  if (isEarlier) {
-    const merged = new Set((await mergeInto(study.out, work.plan, folder)).results.map(({ id }) => id));
-    work = { ...work, missing: work.missing.filter(({ id }) => !merged.has(id)) };
-  }
   const { missing } = work;
   if (missing.length === 0) return { tasks: 0, absentShards: [], steps: [] };
   if (missing.some((task) => task.kind === "command" && task.files === null)) {
     onMessage("The study lists no `files`, so none of your code is in the export.");
   }
+  if (work.more)
+    onMessage("Another round may follow this one. When it has run, export to the same folder again.");
   const { absentShards } = writeExport(study, work, folder, options);
   return { tasks: missing.length, absentShards, steps: listSteps(missing) };
 }

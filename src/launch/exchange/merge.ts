@@ -1,14 +1,14 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { extract, type ReadEntry } from "tar";
 import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import type { Plan } from "../../core/plan";
 import { fetchCorpus, readInputs } from "../../design/inputs";
-import { planStudy, savePlanned } from "../../design/planning";
+import { type Planned, planStudy, savePlanned } from "../../design/planning";
 import { requireRunnable, type Study } from "../../design/study";
 import { refuseUnwritable } from "../../files/faults";
-import { indexStems, makeWorkFolder } from "../../store/store";
+import { indexStems, makeWorkFolder, readRecord } from "../../store/store";
 import { type Transfer, transferResults } from "../../store/transfer";
 import { type Progress, watchSetup } from "../progress";
 import { withScratch } from "../stage";
@@ -68,19 +68,39 @@ async function unpack(archive: string, scratch: string): Promise<Map<string, str
   return folders;
 }
 
-/** `folders` gives what the user calls each. A task counts once, as the best that any folder has for it. */
-function mergeFolders(out: string, plan: Plan, folders: Map<string, string>): Merged {
+/** A folder without results of its own may hold jobs, as an unpacked archive does. */
+function listJobFolders(path: string): Map<string, string> {
+  const inner = readdirSync(path, { withFileTypes: true }).filter((entry) => entry.isDirectory());
+  const folders = indexStems(path).size > 0 ? [path] : inner.map(({ name }) => join(path, name));
+  return new Map(folders.map((folder) => [folder, folder]));
+}
+
+/** Gives the plan as the results so far decide it. */
+type Planner = () => Promise<Pick<Plan, "tasks">>;
+
+/**
+ * `folders` gives what the user calls each. They may hold several rounds, each of which is planned only once
+ * the one before it is in. A task counts once, as the best that any folder has for it.
+ */
+async function mergeFolders(out: string, planner: Planner, folders: Map<string, string>): Promise<Merged> {
+  const planned = new Set<string>();
+  const transfers: Transfer[] = [];
+  for (let hasNews = true; hasNews; ) {
+    const tasks = (await planner()).tasks.filter(({ id }) => !planned.has(id));
+    for (const { id } of tasks) planned.add(id);
+    const round = [...folders].map(([folder, name]) => {
+      const transfer = transferResults(folder, out, tasks, { checkpoints: true });
+      const rejected = transfer.rejected.map(({ file, reason }) => ({
+        file: join(name, relative(folder, file)),
+        reason,
+      }));
+      return { ...transfer, rejected };
+    });
+    transfers.push(...round);
+    hasNews = round.some(({ results }) => results.length > 0);
+  }
   const stems = new Map([...folders.keys()].flatMap((folder) => [...indexStems(folder)]));
-  const planned = new Set(plan.tasks.map(({ id }) => id));
   const foreign = [...stems].filter(([id]) => !planned.has(id)).map(([, stem]) => stem);
-  const transfers = [...folders].map(([folder, name]) => {
-    const transfer = transferResults(folder, out, plan.tasks, { checkpoints: true });
-    const rejected = transfer.rejected.map(({ file, reason }) => ({
-      file: join(name, relative(folder, file)),
-      reason,
-    }));
-    return { ...transfer, rejected };
-  });
   const results = new Set(transfers.flatMap((transfer) => transfer.results));
   const others = (part: "failures" | "checkpoints" | "kept") =>
     [...new Set(transfers.flatMap((transfer) => transfer[part]))].filter((task) => !results.has(task));
@@ -96,11 +116,18 @@ function mergeFolders(out: string, plan: Plan, folders: Map<string, string>): Me
 }
 
 /** Takes what a folder or a `.tar.gz` has for the plan's tasks into `out`. */
-export async function mergeInto(out: string, plan: Plan, path: string): Promise<Merged> {
+export async function mergeInto(out: string, planner: Planner, path: string): Promise<Merged> {
   if (!existsSync(path)) throw new InputError(`${path}: no such folder or archive. Check the path.`);
   makeWorkFolder(out);
-  if (statSync(path).isDirectory()) return mergeFolders(out, plan, new Map([[path, path]]));
-  return withScratch(out, async (scratch) => mergeFolders(out, plan, await unpack(path, scratch)));
+  if (statSync(path).isDirectory()) return mergeFolders(out, planner, listJobFolders(path));
+  return withScratch(out, async (scratch) => mergeFolders(out, planner, await unpack(path, scratch)));
+}
+
+export interface Remaining {
+  /** Planned tasks without a result. */
+  left: number;
+  /** Another round may follow those. */
+  more: boolean;
 }
 
 /** Adds the results of an export, or of another study, wherever their identities match this study's. */
@@ -108,11 +135,19 @@ export async function mergeStudy(
   given: Study,
   path: string,
   options: { onProgress?: (progress: Progress) => void } = {},
-): Promise<Merged> {
+): Promise<Merged & Remaining> {
   const study = requireRunnable(given);
   const { onProgress } = watchSetup(options.onProgress);
   const known = await readInputs(study, { onProgress });
-  const planned = planStudy(study, known.corpus ? known : await fetchCorpus(study, known, { onProgress }));
-  await savePlanned(study, planned);
-  return mergeInto(study.out, planned.plan, path);
+  const inputs = known.corpus ? known : await fetchCorpus(study, known, { onProgress });
+  let planned: Planned | undefined;
+  const replan = async () => {
+    planned = planStudy(study, inputs);
+    await savePlanned(study, planned);
+    return planned.plan;
+  };
+  const merged = await mergeInto(study.out, replan, path);
+  const { tasks = [], outlook = [] } = planned ?? {};
+  const left = tasks.filter((task) => readRecord(study.out, task)?.status !== "ok").length;
+  return { ...merged, left, more: outlook.length > 0 };
 }

@@ -47,11 +47,6 @@ export function readRequirements(set: RequirementSet): string[] {
   return lines.map((line) => line.replace(/(^|\s)#.*/, "").trim()).filter(Boolean);
 }
 
-/** Such as `torch==2.13.0`. */
-export function pinnedTorch(): string {
-  return readRequirements("base").find((line) => line.startsWith("torch==")) as string;
-}
-
 /** Puts this version's `yardstick` package into `folder`, in place of any earlier copy. */
 export function copyPythonPackage(folder: string): void {
   const [source, target] = [packagePath("python", "yardstick"), join(folder, "yardstick")];
@@ -113,7 +108,7 @@ function describe(executable: string, managed: string | null, torchBuild: string
 /** Asks nvidia-smi, by way of any interpreter. This machine's GPUs say nothing of those `elsewhere`. */
 export async function surveyGpus(executable: string, gpu: SetupOptions["gpu"]): Promise<GpuSurvey> {
   const env = { ...describe(executable, null).env, ...(gpu === true ? {} : { CUDA_VISIBLE_DEVICES: "" }) };
-  const { stdout } = await execa(executable, ["-m", "yardstick.gpu", "--json", pinnedTorch()], { env });
+  const { stdout } = await execa(executable, ["-m", "yardstick.gpu", "--json"], { env });
   return JSON.parse(stdout.split("\n").at(-1) ?? "");
 }
 

@@ -1,5 +1,4 @@
 import type { Workload } from "../../../core/plan";
-import { pinnedTorch } from "../../python/interpreter";
 import { extendPythonPath, quote, runSetup } from "../shell";
 import type { Submission } from "../submissions";
 import { bundlePath, resultsPath } from "./storage";
@@ -43,7 +42,7 @@ function install({ workload, needsGpu }: ScriptParts): string {
     return `${pip} --target .work/packages --requirement requirements.txt || exit
 ${extendPythonPath('"$python"', '"$folder/.work/packages"')}`;
   }
-  const choose = `build=$("$python" -m yardstick.gpu ${quote(pinnedTorch())}) || exit`;
+  const choose = 'build=$("$python" -m yardstick.gpu) || exit';
   return `${needsGpu ? choose : "build="}\n${pip} $build --requirement requirements.txt || exit`;
 }
 
