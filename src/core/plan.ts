@@ -178,8 +178,14 @@ export type Task = z.infer<typeof Task>;
 /** A setup on a seed. */
 export type Trial = RunTask | CommandTask;
 
-/** A modded-nanogpt token shard. */
-export const Shard = z.object({ path: z.string(), sha256: z.string(), tokens: z.int() });
+/** A modded-nanogpt token shard; or a file that is carried like one, whose `tokens` is 0. */
+export const Shard = z.object({
+  path: z.string(),
+  sha256: z.string(),
+  tokens: z.int(),
+  /** For fine-tuning data, which only the model's tokenizer turns into tokens. */
+  rows: Size.optional(),
+});
 export type Shard = z.infer<typeof Shard>;
 
 export const Corpus = z.object({

@@ -1,7 +1,7 @@
 /** Questions about a plan's tasks. */
 
 import { type Metric, VALIDATION_LOSS } from "./metric";
-import type { Corpus, Plan, RunTask, Task, Trial, Windows, Workload } from "./plan";
+import type { Corpus, ModelSpec, Plan, RunTask, Task, Trial, Windows, Workload } from "./plan";
 import type { Recipe } from "./recipe";
 
 /** Seeds stay below this, and weights-only runs count up from it, so the two never meet. */
@@ -44,12 +44,16 @@ export function pairKeyOf(trial: Trial): string {
   return trial.kind === "run" ? pairKey(trial.initSeed, trial.dataSeed) : pairKey(trial.seed);
 }
 
+/** A built-in model's name, or the name of the user's factory. */
+export function modelName(model: ModelSpec): string {
+  return typeof model === "string" ? model : model.factory;
+}
+
 /** What people call a task: `flash_s3`, `ref_s0_r1` (a repeat), `ref_w1` (new weights), `flash_gpt-124m`. */
 export function labelTask(task: Draft): string {
   if (task.kind === "split-error") return "split-error";
   if (task.kind === "probe") {
-    const model = typeof task.model === "string" ? task.model : task.model.factory;
-    return `${task.variant}_${model}${task.fullPrecisionHead ? "_fp32-head" : ""}`;
+    return `${task.variant}_${modelName(task.model)}${task.fullPrecisionHead ? "_fp32-head" : ""}`;
   }
   const seed = task.kind === "run" ? task.initSeed : task.seed;
   const stem = [task.scale, task.arm, task.variant].filter((part) => part !== undefined).join("_");

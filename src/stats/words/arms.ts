@@ -57,6 +57,7 @@ function changedSettings(plan: Plan, names: Sides<string>): string[] {
 function settingsOf(plan: Plan, arm: string): Map<string, string> {
   const [task] = seedTasks(plan, arm);
   const { vars, revision } = plan.arms.find(({ name }) => name === arm) ?? {};
+  const hasRevisions = plan.arms.some((other) => other.revision !== undefined);
   const settings = task
     ? {
         optimizer: describeOptimizer(task.optimizer),
@@ -64,13 +65,13 @@ function settingsOf(plan: Plan, arm: string): Map<string, string> {
         corpus: corpusOf(plan, task)?.description,
         ...task.recipe,
       }
-    : { ...vars, "git revision": revision };
+    : { ...vars, "files from": revision ?? (hasRevisions ? "the working tree" : undefined) };
   return new Map(
     Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : [[key, text(value)]])),
   );
 }
 
-function describeModel(model: ModelSpec): string {
+export function describeModel(model: ModelSpec): string {
   return typeof model === "string" ? model : withArgs(`${basename(model.file)}:${model.factory}`, model.args);
 }
 
