@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import fields
+from unittest.mock import Mock
 
 import pytest
 from plans import REF, ROOT, run_task, write_plan, write_shard
@@ -10,12 +11,12 @@ from plans import REF, ROOT, run_task, write_plan, write_shard
 from yardstick.errors import InputError
 from yardstick.plan import FORMAT, NUMERICS, Plan, Recipe, snake_case
 from yardstick.supervise.child import child_environment
-from yardstick.supervise.preflight import check_inputs
+from yardstick.supervise.preflight import Checked, check_inputs
 
 
 def check(path):
     plan = Plan(path)
-    check_inputs(plan, plan.tasks)
+    check_inputs(plan, plan.tasks, Checked(plan.folder))
 
 
 def test_the_recipe_has_the_schemas_settings_and_types():
@@ -62,6 +63,22 @@ def test_each_corpus_is_checked_against_its_own_runs(tmp_path):
     check(write_plan(tmp_path, [long, run_task("a") | {"corpus": "own"}], corpora=corpora))
     with pytest.raises(InputError, match=r"own\.bin has 40 tokens"):
         check(write_plan(tmp_path, [long | {"corpus": "own"}], corpora=corpora))
+
+
+def test_a_launch_checks_each_shard_once_unless_it_changes(tmp_path, monkeypatch):
+    plan, spy = Plan(write_plan(tmp_path, [run_task("a")])), Mock()
+    monkeypatch.setattr("yardstick.supervise.preflight.check_shard", spy)
+
+    def checks(launch):
+        monkeypatch.setenv("YARDSTICK_LAUNCH", launch)
+        spy.reset_mock()
+        check_inputs(plan, plan.tasks, checked := Checked(tmp_path))
+        checked.save({"devices": []})
+        return len(spy.mock_calls), checked.machine
+
+    assert [checks("a"), checks("a"), checks("b")] == [(2, None), (0, {"devices": []}), (2, None)]
+    write_shard(tmp_path / "val.bin", [1] * 99)
+    assert checks("b")[0] == 1
 
 
 def test_a_worker_gets_no_secret(monkeypatch):

@@ -105,7 +105,7 @@ def test_two_commands_do_each_run_once_and_redo_one_whose_curve_was_cut(tmp_path
 @pytest.mark.skipif(has_gpu(), reason="needs a machine without a GPU")
 def test_each_gpu_gets_a_worker_of_its_own_which_never_falls_to_the_cpu(tmp_path, monkeypatch):
     gpus = [Device("GPU", label, 80 << 30) for label in ("2", "5")]
-    monkeypatch.setattr(training, "choose_devices", lambda *_: gpus)
+    monkeypatch.setattr(training, "choose_devices", lambda *_: (gpus, []))
     monkeypatch.setattr(command, "listen_for_stop", lambda *_: None)
     assert (
         command.main([str(write_plan(tmp_path, [run_task(f"s{seed}", seed=seed) for seed in range(2)]))]) == 1
@@ -135,16 +135,17 @@ def test_gpu_work_that_cannot_run_is_refused(found, task, required, refusal):
         choose_devices(found, [task], required)
 
 
-def test_what_can_run_gets_its_devices(monkeypatch, capfd):
+def test_what_can_run_gets_its_devices(monkeypatch):
     def labels(found, **task):
-        return [device.visible for device in choose_devices(found, [run_task("a", **task)], False)]
+        return [device.visible for device in choose_devices(found, [run_task("a", **task)], False)[0]]
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,1")
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "4,6")
     assert labels(machine()) == labels(None, model="gpt-30m") == [""]
     assert labels(machine(2, rocm="7.0")) == ["4", "6"]
     assert labels(machine(2, compiler_fault="No gcc.")) == ["3", "1"]
-    assert "fall back to eager mode, which is slower: No gcc." in capfd.readouterr().out
+    (note,) = choose_devices(machine(1, compiler_fault="No gcc."), [run_task("a")], True)[1]
+    assert note.endswith("fall back to eager mode, which is slower: No gcc.")
 
 
 def test_a_file_system_without_locks_is_refused(tmp_path, monkeypatch, capfd):
@@ -168,18 +169,22 @@ def test_a_short_write_leaves_the_old_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("csv", "done"),
+    ("rows", "done"),
     [
-        ("step,x\n0,1\n1,1\n", True),
-        ("step,x\n0,1\n1,1", False),
-        ("step,x\n0,1\n1,1\n2", False),
-        ("step,x\n1,1\n", False),
+        ("0,0,nan,1\n1,0,2.5,1\n", True),
+        ("0,0,3,1\r\n1,0,2.5,1\r\n\r\n", True),
+        ("0,0,3,1\n1,0,2.5,1", False),
+        ("0,0,3,1\n", False),
+        ("0,0,3,1\n1,0,2.5,1\n2", False),
+        ("1,0,3,1\n1,0,2.5,1\n", False),
+        ("0,0,3\n1,0,2.5,1\n", False),
+        ("0,0,3,1\n1,0,2.6,1\n", False),
     ],
 )
-def test_a_run_is_done_with_exactly_its_rows(csv, done, tmp_path):
+def test_a_run_is_done_with_exactly_its_rows(rows, done, tmp_path):
     files = TaskFiles(tmp_path, run_task("a"))
-    files.write_record("ok", {"steps": 2})
-    files.csv.write_text(csv)
+    files.write_record("ok", {"steps": 2, "final_loss": 2.5})
+    files.csv.write_bytes(f"\ufeffstep,elapsed_s,loss,lr\n{rows}".encode())
     assert files.is_done() == done
 
 

@@ -44,6 +44,23 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def _is_whole(csv: str, record: Json) -> bool:
+    """The header, then one whole row for each step, ending in the record's loss."""
+    header, *lines, rest = csv.split("\n")
+    columns, loss = header.split(","), math.nan
+    if (
+        columns[:4] != ["step", "elapsed_s", "loss", "lr"]
+        or "".join([*lines[record["steps"] :], rest]).strip()
+    ):
+        return False
+    for step, line in zip(range(record["steps"]), lines[: record["steps"]], strict=True):
+        cells = line.split(",")
+        number, _, loss, _ = map(float, cells[:4])
+        if number != step or len(cells) != len(columns):
+            return False
+    return record["final_loss"] is None or math.isclose(loss, record["final_loss"], rel_tol=1e-6)
+
+
 class TaskFiles:
     def __init__(self, folder: Path, task: Json) -> None:
         self.task = task
@@ -66,14 +83,7 @@ class TaskFiles:
                 return False
             if self.task["kind"] == "command":
                 return all((self.kept / name).stat().st_size == size for name, size in record["kept"].items())
-            if self.task["kind"] == "run":
-                csv = self.csv.read_bytes()
-                return (
-                    csv.startswith(b"step,")
-                    and csv.endswith(b"\n")
-                    and csv.count(b"\n") == record["steps"] + 1
-                )
-            return True
+            return self.task["kind"] != "run" or _is_whole(self.csv.read_text(encoding="utf-8-sig"), record)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return False
 

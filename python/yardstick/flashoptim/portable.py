@@ -21,7 +21,7 @@ PIECE = 1 << 16
 class PortableOptimizer(torch.optim.Optimizer):
     """A step decodes the weights and states, updates them in fp32, and encodes them again.
 
-    A group with `quantize: False` keeps fp32 states. With `fused`, which is the default on a card that
+    A group with `quantize: False` keeps fp32 states. With `fused`, which is the default on a GPU that
     has bf16, one kernel steps a whole group.
     """
 

@@ -5,14 +5,16 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from yardstick.errors import InputError
 from yardstick.gpu import has_gpu, may_have_gpu
 from yardstick.plan import REWRITE, Json, Plan, Run, Shard, UserSource
+from yardstick.records import replacing, to_json
 from yardstick.sources import read_source
 from yardstick.supervise.child import child_environment
-from yardstick.supervise.events import emit
 from yardstick.workloads.pretraining.shards import GPT2_VOCAB, check_shard
 
 
@@ -23,7 +25,34 @@ class Device:
     memory_bytes: int = 0
 
 
-def check_inputs(plan: Plan, tasks: list[Json]) -> None:
+class Checked:
+    """What earlier rounds of the same launch found: asking torch and hashing shards take seconds."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path, self.launch = folder / ".work" / "checked.json", os.environ.get("YARDSTICK_LAUNCH")
+        self.is_repeat, self.machine = False, None
+        self.shards: set[str] = set()
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            found = json.loads(self.path.read_bytes())
+            if self.launch and found["launch"] == self.launch:
+                self.is_repeat, self.machine, self.shards = True, found["machine"], set(found["shards"])
+
+    def check_shard(self, shard: Shard, vocab: int, context: int) -> None:
+        state = shard.path.stat() if shard.path.exists() else None
+        key = repr((shard, vocab, context, state and (state.st_size, state.st_ctime_ns)))
+        if key not in self.shards:
+            check_shard(shard.path, vocab, context, shard.sha256)
+            self.shards.add(key)
+
+    def save(self, machine: Json | None) -> None:
+        if self.launch:
+            with replacing(self.path) as file:
+                file.write(
+                    to_json({"launch": self.launch, "machine": machine, "shards": list(self.shards)}).encode()
+                )
+
+
+def check_inputs(plan: Plan, tasks: list[Json], checked: Checked) -> None:
     sources: dict[object, UserSource] = {}
     demands: dict[Shard, tuple[int, int]] = {}  # the smallest vocabulary and longest context of its runs
     for task in (task for task in tasks if task["kind"] in ("run", "probe")):
@@ -47,7 +76,7 @@ def check_inputs(plan: Plan, tasks: list[Json]) -> None:
     for source in sources.values():
         read_source(source)
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(lambda shard: check_shard(shard.path, *demands[shard], shard.sha256), demands))
+        list(threads.map(lambda shard: checked.check_shard(shard, *demands[shard]), demands))
 
 
 def ask_torch() -> Json | None:
@@ -64,26 +93,28 @@ def ask_torch() -> Json | None:
     return json.loads(asked.stdout.splitlines()[-1])
 
 
-def choose_devices(machine: Json | None, tasks: list[Json], require_gpu: bool) -> list[Device]:
+def choose_devices(
+    machine: Json | None, tasks: list[Json], require_gpu: bool
+) -> tuple[list[Device], list[str]]:
+    """The devices, and notes for the user."""
+    notes = []
     if machine is None or not machine["devices"]:
         if require_gpu or (machine and any(map(_is_gpu_work, tasks))):
             none = "This study needs a GPU, and none is visible. Ask for one, or check CUDA_VISIBLE_DEVICES."
             raise InputError(machine["fault"] if machine and machine["fault"] else none)
         if machine and machine["fault"] and has_gpu():
-            emit("note", message=f"Training on the CPU. {machine['fault']}")
-        return [Device("cpu", "")]
+            notes.append(f"Training on the CPU. {machine['fault']}")
+        return [Device("cpu", "")], notes
     if (fault := machine["compiler_fault"]) and any(gpu["bf16"] for gpu in machine["devices"]):
         if needy := next(filter(_needs_triton, tasks), None):
             raise InputError(f"{needy['name']} cannot run: {fault}")
-        emit("note", message=f"Runs will fall back to eager mode, which is slower: {fault}")
+        notes.append(f"Runs will fall back to eager mode, which is slower: {fault}")
     visible = (machine["rocm"] and os.environ.get("HIP_VISIBLE_DEVICES")) or os.environ.get(
         "CUDA_VISIBLE_DEVICES"
     )
     labels = visible.split(",") if visible else map(str, range(len(machine["devices"])))
-    return [
-        Device(gpu["name"], label, gpu["memory_bytes"])
-        for gpu, label in zip(machine["devices"], labels, strict=False)
-    ]
+    gpus = zip(machine["devices"], labels, strict=False)
+    return [Device(gpu["name"], label, gpu["memory_bytes"]) for gpu, label in gpus], notes
 
 
 def _is_gpu_work(task: Json) -> bool:

@@ -6,7 +6,7 @@ from yardstick.plan import Json
 from yardstick.supervise.events import emit
 from yardstick.supervise.job import Job
 from yardstick.supervise.lane import Lane
-from yardstick.supervise.preflight import Device, ask_torch, check_inputs, choose_devices, cpu_count
+from yardstick.supervise.preflight import Checked, Device, ask_torch, check_inputs, choose_devices, cpu_count
 
 WAITING_PROBE_BYTES = 8 << 30  # of a GPU's memory, for each probe that may be warming up on it
 
@@ -20,10 +20,14 @@ def places(devices: list[Device], training: bool) -> list[Device]:
 
 
 def run_training(job: Job, tasks: list[Json], workers: int | None, require_gpu: bool) -> None:
+    checked = Checked(job.plan.folder)
     with ThreadPoolExecutor(1) as background:
-        machine = background.submit(ask_torch)
-        check_inputs(job.plan, tasks)
-    devices = choose_devices(machine.result(), tasks, require_gpu)
+        machine = background.submit(lambda: checked.machine if checked.is_repeat else ask_torch())
+        check_inputs(job.plan, tasks, checked)
+    devices, notes = choose_devices(machine.result(), tasks, require_gpu)
+    checked.save(machine.result())
+    for note in [] if checked.is_repeat else notes:
+        emit("note", message=note)
     emit("plan", tasks=[task["name"] for task in tasks], device=devices[0].name)
     probes, runs = ([task for task in tasks if (task["kind"] == "run") == wanted] for wanted in (False, True))
     # Probes go first and in waves, so that nothing of ours starts up or trains while one is timed.

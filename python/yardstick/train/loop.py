@@ -80,7 +80,7 @@ def _train(
             if finished or (recipe.eval_every and done % recipe.eval_every == 0):
                 loss = trainer.evaluate(validation)
                 history.evals.append({"step": done, "loss": loss})
-                print(f"[{run.arm}] held-out loss after {done} steps {loss:.4f}", flush=True)
+                print(f"[{run.arm}] validation loss after {done} steps {loss:.4f}", flush=True)
                 for callback in callbacks:
                     callback.after_evaluation(done)
             if finished:

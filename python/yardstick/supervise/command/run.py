@@ -178,7 +178,8 @@ class Lanes:
         self, files: TaskFiles, tree: ProcessTree, log: PrintedLog, peaks: Peaks, limit: float
     ) -> bool:
         """Whether the command ended by itself."""
-        reported_at, reported = 0.0, {"step": None, "loss": None, "line": ""}
+        reported_at = 0.0
+        reported: Json = {"step": None, "loss": None, "line": ""}
         while not tree.ended.wait(0.05):
             now = time.monotonic()
             if now > limit or log.error or self.job.seconds_left() <= 0:
@@ -192,5 +193,6 @@ class Lanes:
                     latest_metrics(files.out / "metrics.jsonl") | {"line": log.last_lines(1)},
                 )
                 if progress != reported:
-                    emit("progress", task=files.task["name"], tokens_per_s=None, **(reported := progress))
+                    reported = progress
+                    emit("progress", task=files.task["name"], tokens_per_s=None, **reported)
         return True
