@@ -117,7 +117,7 @@ function barTraces(bars: Bar[], source: "measured" | "paper"): Data[] {
     mode: "text",
     y,
     x: bars.map(({ bytes }) => compact(sum(bytes))),
-    text: bars.map(({ bytes }) => (measured ? ` <b>${figure(sum(bytes), 5)}</b>` : ` paper ${sum(bytes)}`)),
+    text: bars.map(({ bytes }) => (measured ? ` <b>${figure(sum(bytes), 4)}</b>` : ` paper ${sum(bytes)}`)),
     textposition: "middle right",
     textfont: measured ? { color: INK, size: 12 } : { color: GREY, size: 10 },
     cliponaxis: false,
