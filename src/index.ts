@@ -19,6 +19,7 @@ export { InputError } from "./core/errors";
 export { compareStudy } from "./stats/study";
 export { compareRuns } from "./stats/compare";
 export { summarizeSavings } from "./stats/savings";
+export { summarizeTuning } from "./stats/tuning";
 export type { Comparison, Savings, Verdict } from "./stats/types";
 
 // Logs made elsewhere
@@ -40,6 +41,8 @@ export { plotFinalGaps } from "./plots/final-gaps";
 export { plotLog } from "./plots/log";
 export { rankingTable } from "./plots/ranking";
 export { plotTradeoff } from "./plots/tradeoff";
+export { plotTuning } from "./plots/tuning";
+export { plotScales } from "./plots/scales";
 
 // Memory and time
 export { plotMemory } from "./flashoptim/bytes";

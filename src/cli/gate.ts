@@ -42,7 +42,10 @@ export async function applyGate(
   }
   const unmet = comparisons.filter(({ answer }) => answer !== "yes");
   if (options.require === undefined || (comparisons.length > 0 && unmet.length === 0)) return;
-  const answers = unmet.map(({ candidate, answer }) => `the answer for ${candidate} is ${answer}`);
+  const answers = unmet.map(
+    ({ candidate, scale, answer }) =>
+      `the answer for ${candidate}${scale === null ? "" : ` at ${scale}`} is ${answer}`,
+  );
   console.error(`--require no-worse is not met: ${answers.join("; ") || "there is no comparison"}.`);
   process.exitCode = NOT_SHOWN_NO_WORSE;
 }

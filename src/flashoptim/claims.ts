@@ -1,10 +1,10 @@
 import type { TextTable } from "../core/figure";
 import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
+import { atScale, byScale } from "../core/scales";
 import { missingWarnings } from "../plots/missing";
 import { sentences } from "../plots/text";
 import { compareStudy } from "../stats/study";
-import type { Comparison } from "../stats/types";
 import { figure, list, whole } from "../stats/words/numbers";
 import { findAblations } from "./ablations";
 import { byteClaims } from "./bytes";
@@ -17,11 +17,19 @@ import { instabilityClaims, qualityClaims, qualityComparison } from "./training-
 
 const STATUSES = ["reproduced", "not reproduced", "undecided", "not tested"] as const;
 
-function allClaims(results: Results, comparisons: Comparison[]): Claim[] {
+/** A claim about training has a row for each scale that tested it. */
+function allClaims(results: Results): Claim[] {
+  const scales = byScale(results).map((part) => [
+    ...qualityClaims(part, compareStudy(part)),
+    ...instabilityClaims(part),
+    ...stateClaims(part),
+  ]);
+  const training = (scales[0] ?? []).flatMap((first, place) => {
+    const tested = scales.flatMap((claims) => claims[place] ?? []).filter(({ scale }) => scale !== "");
+    return tested.length > 0 ? tested : [first];
+  });
   return [
-    ...qualityClaims(results, comparisons),
-    ...instabilityClaims(results),
-    ...stateClaims(results),
+    ...training,
     ...splitClaims(results),
     ...byteClaims(results),
     ...profileClaims(results),
@@ -38,8 +46,8 @@ function tally(claims: Claim[]): string {
 export function paperFinding(results: Results): string | null {
   const onlyForPaper = (task: Task) =>
     task.kind === "split-error" || (task.kind === "probe" && task.model === "resnet50");
-  if (!results.plan.tasks.some(onlyForPaper) && findAblations(results).length === 0) return null;
-  const claims = allClaims(results, compareStudy(results));
+  if (!results.plan.tasks.some(onlyForPaper) && findAblations(atScale(results)).length === 0) return null;
+  const claims = allClaims(results);
   const scale = scaleWarnings(results).length > 0 ? ", with runs smaller than the paper's" : "";
   return `Of the paper's ${claims.length} claims, this study finds ${tally(claims)}${scale}.`;
 }
@@ -49,11 +57,12 @@ export function paperFinding(results: Results): string | null {
  * whether it was reproduced. The rule is fixed, and the same for every study: see docs/paper.md.
  */
 export function claimsTable(results: Results): TextTable {
-  const comparisons = compareStudy(results);
-  const claims = allClaims(results, comparisons);
-  const doubts = (["adamw", "lion"] as const).flatMap(
-    (algorithm) =>
-      qualityComparison(results, comparisons, algorithm)?.warnings.map(({ message }) => message) ?? [],
+  const claims = allClaims(results);
+  const doubts = byScale(results).flatMap((part) =>
+    (["adamw", "lion"] as const).flatMap(
+      (algorithm) =>
+        qualityComparison(part, compareStudy(part), algorithm)?.warnings.map(({ message }) => message) ?? [],
+    ),
   );
   const { title, authors, arxiv } = PUBLISHED.source;
   const missing = (["run", "probe", "split-error"] as const).flatMap((kind) =>

@@ -1,10 +1,11 @@
 import type { Figure, TextTable } from "../core/figure";
 import type { StateTrace } from "../core/records";
 import type { Results, Run } from "../core/results";
+import { atScale, byScale } from "../core/scales";
 import { plotCurves } from "../plots/curves";
 import { emptyFigure } from "../plots/layout";
 import { onsets } from "../plots/lines";
-import { sentences, stepRange } from "../plots/text";
+import { namedAt, type ScaleOption, sentences, stepRange } from "../plots/text";
 import { count, distinct, figure, list } from "../stats/words/numbers";
 import {
   type Ablation,
@@ -21,7 +22,7 @@ export const NO_ABLATIONS = "The study has no arm that is known to have linear 8
 
 /** The names of the arms that store a state in 8 bits without companding. */
 export function linearArms(results: Results): string[] {
-  return driverStudy(results)?.linear ?? findAblations(results).map(({ arm }) => arm);
+  return driverStudy(results)?.linear ?? findAblations(atScale(results)).map(({ arm }) => arm);
 }
 
 /** Those arms, each with its control; lacking one, with the study's companded arms of its algorithm. */
@@ -42,7 +43,7 @@ export function compandingArms(results: Results): string[] {
 /** Null for a study with no runs of linear states. */
 export function compandingFinding(results: Results): string | null {
   const linear = linearArms(results);
-  const runs = compandingArms(results).flatMap((arm) => seedRuns(results, arm));
+  const runs = byScale(results).flatMap((part) => compandingArms(part).flatMap((arm) => seedRuns(part, arm)));
   const [without, control] = [true, false].map((is) =>
     runs.filter((run) => linear.includes(run.arm) === is),
   ) as [Run[], Run[]];
@@ -53,8 +54,9 @@ export function compandingFinding(results: Results): string | null {
 }
 
 /** Training loss with linear states against companded ones, with the step of each divergence marked. */
-export function plotCompanding(results: Results): Figure {
-  const title = "Linear against companded states";
+export function plotCompanding(all: Results, { scale }: ScaleOption = {}): Figure {
+  const results = atScale(all, scale);
+  const title = namedAt("Linear against companded states", results.plan.arms[0]);
   const arms = compandingArms(results);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
   const curves = plotCurves(results, { arms, logSteps: true, panels: true });
@@ -63,7 +65,8 @@ export function plotCompanding(results: Results): Figure {
 }
 
 /** A row for each arm with linear states and for its control: what differs, when it diverged, and its state then. */
-export function ablationTable(results: Results): TextTable {
+export function ablationTable(all: Results, { scale }: ScaleOption = {}): TextTable {
+  const results = atScale(all, scale);
   const ablations = findAblations(results);
   const controls = new Map(
     ablations.flatMap(({ control }) => (control ? [[control.arm, control.runs]] : [])),
@@ -78,7 +81,7 @@ export function ablationTable(results: Results): TextTable {
   ];
   return {
     kind: "table",
-    title: "Which arms diverge, and when",
+    title: namedAt("Which arms diverge, and when", results.plan.arms[0]),
     caption:
       rows.length === 0
         ? NO_ABLATIONS

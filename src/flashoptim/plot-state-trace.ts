@@ -1,16 +1,17 @@
 import type { Figure } from "../core/figure";
 import type { StateTrace } from "../core/records";
 import type { Results, Run, Series } from "../core/results";
+import { atScale } from "../core/scales";
 import { emptyFigure, layout, logAxis, logAxisWithZero, stepAxis } from "../plots/layout";
 import { lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "../plots/lines";
 import { checkArms, missingWarnings } from "../plots/missing";
-import { sentences } from "../plots/text";
+import { namedAt, type ScaleOption, sentences } from "../plots/text";
 import { thinLines, thinningNote } from "../plots/thin";
 import { compandingArms, NO_ABLATIONS } from "./companding";
 
 const POINT_BUDGET = 5000;
 
-export interface StateTraceOptions {
+export interface StateTraceOptions extends ScaleOption {
   /**
    * `"zeroVariance"`: the share of variances that decode to zero. `"zeroScales"`: the share of groups whose
    * scale is stored as zero. `"updateNorm"`: the size of each update. Default: `"zeroVariance"`.
@@ -47,10 +48,12 @@ const QUANTITIES = {
  * What happens inside the portable optimizer over steps, to show why and when a run diverges.
  * @example show(plotStateTrace(results, { quantity: "updateNorm" }))
  */
-export function plotStateTrace(results: Results, options: StateTraceOptions = {}): Figure {
+export function plotStateTrace(all: Results, options: StateTraceOptions = {}): Figure {
+  const results = atScale(all, options.scale);
   const { quantity = "zeroVariance", arms = compandingArms(results) } = options;
   checkArms(results, arms);
-  const { key, title, unit, caption } = QUANTITIES[quantity];
+  const { key, unit, caption } = QUANTITIES[quantity];
+  const title = namedAt(QUANTITIES[quantity].title, results.plan.arms[0]);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
   const warnings = missingWarnings(results, (task) => task.kind === "run" && arms.includes(task.arm));
   const isShare = key !== "update_norm";

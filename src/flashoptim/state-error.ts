@@ -2,9 +2,10 @@ import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import type { StateError } from "../core/records";
 import type { Results, Run } from "../core/results";
+import { atScale } from "../core/scales";
 import { INK } from "../plots/colours";
 import { compact, emptyFigure, layout, logAxis, stepAxis } from "../plots/layout";
-import { sentences } from "../plots/text";
+import { namedAt, type ScaleOption, sentences } from "../plots/text";
 import { count } from "../stats/words/numbers";
 import { isVariant } from "./published";
 
@@ -52,8 +53,9 @@ const STATES = [
 ] as const;
 
 /** The error of storing a full-precision run's own states in 8 bits, linear against companded, over its steps. */
-export function plotStateError(results: Results): Figure {
-  const title = "The error of 8-bit states";
+export function plotStateError(all: Results, { scale }: ScaleOption = {}): Figure {
+  const results = atScale(all, scale);
+  const title = namedAt("The error of 8-bit states", results.plan.arms[0]);
   const runs = trajectoryRuns(results);
   const states = STATES.map((look) => ({ ...look, errors: meanErrors(runs, look.state) })).filter(
     ({ errors }) => errors.length > 0,

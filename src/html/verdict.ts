@@ -1,6 +1,7 @@
-import { describeAnswer, gapFigures, runsUsed } from "../plots/comparison";
+import { describeAnswer, describeStopping, gapFigures, runsUsed } from "../plots/comparison";
 import { type Cost, memoryCost, speedCost } from "../plots/costs";
 import { warningsOf } from "../plots/ranking";
+import { namedAt } from "../plots/text";
 import type { Comparison, Interval, Savings } from "../stats/types";
 import { describeMeasure, withUnit } from "../stats/words/metric";
 import { count, figure } from "../stats/words/numbers";
@@ -25,11 +26,11 @@ export function renderAnswer(comparison: Comparison): Html {
   return html`<span class="ys-badge ys-${answer}">${answer}</span> <span class="ys-note">${marks.join(", ")}</span>`;
 }
 
-/** What an undecided study would take. The full sentence is among the details. */
-export function seedsAdvice({ answer, noWorseThanMargin, seedsNeeded }: Comparison): string | null {
-  return answer === "undecided" && !noWorseThanMargin && seedsNeeded !== null
-    ? `needs about ${count(seedsNeeded, "seed")}`
-    : null;
+/** How a study stopped, or what an undecided one would take. The full sentence is among the details. */
+export function seedsNote(comparison: Comparison): string | null {
+  const { answer, noWorseThanMargin, seedsNeeded } = comparison;
+  const open = answer === "undecided" && !noWorseThanMargin && seedsNeeded !== null;
+  return describeStopping(comparison) ?? (open ? `needs about ${count(seedsNeeded, "seed")}` : null);
 }
 
 function tile(name: string, fact: Cost | null, lack: string): Html {
@@ -64,7 +65,7 @@ export function renderVerdict(comparison: Comparison, options: VerdictOptions = 
   const basis = [gap !== null && runsUsed(comparison), describeMeasure(comparison), `${better} is better`];
   const sentences = [reason, ...details, savings?.memory, savings?.speed, implementation].filter(Boolean);
   return html`<article class="ys-verdict ys-${answer}">
-    <p class="ys-subject"><span>Is <b>${candidate}</b> no worse than <b>${reference}</b>?</span> ${renderAnswer(comparison)}</p>
+    <p class="ys-subject"><span>Is <b>${candidate}</b> no worse than <b>${reference}</b>${namedAt("", comparison)}?</span> ${renderAnswer(comparison)}</p>
     <p class="ys-headline">${headline}</p>
     <p class="ys-note">${subject && html`Compared: ${subject}.<br>`}${basis.filter(Boolean).join(" · ")}</p>
     ${verdict !== "diverged" && renderTiles(comparison, savings)}

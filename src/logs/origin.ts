@@ -6,6 +6,7 @@ import { InputError } from "../core/errors";
 import type { Cell, TextTable } from "../core/figure";
 import { DEFAULT_MARGIN } from "../core/metric";
 import type { Imported, Results } from "../core/results";
+import { pairKey } from "../core/tasks";
 import { isFolder } from "../files/places";
 import { isObject } from "../files/read";
 import { readRunFolder } from "./folder";
@@ -42,7 +43,7 @@ export function loadOriginFolder(dir: string): Results {
     const [train, val] = ["loss", "val_loss"].map((metric) =>
       run.series.find((series) => series.metric.toLowerCase() === metric),
     );
-    return toRun({ arm, pairKey: seed, ...run }, label, { train, val });
+    return toRun({ arm, pairKey: seed && pairKey(Number(seed)), ...run }, label, { train, val });
   });
   const names = [...new Set(runs.map((run) => run.arm))].sort(
     (a, b) => Number(b === REFERENCE) - Number(a === REFERENCE),

@@ -12,6 +12,9 @@ export const REPORT_MIME = "application/vnd.yardstick+json";
 /** Set in the report's kernel: `launch`, or `read` when its cells are to start nothing. */
 export const REPORT_VARIABLE = "YARDSTICK_REPORT";
 
+/** The report's `--max-gpu-hours`, for its cells' launches. */
+export const HOURS_VARIABLE = "YARDSTICK_REPORT_GPU_HOURS";
+
 export type ReportMessage =
   | { blocks: Block[] }
   | { progress: Progress }

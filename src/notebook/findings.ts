@@ -1,18 +1,22 @@
 /** Each notebook's question, answered in a sentence. */
 
 import type { Results } from "../core/results";
+import { scalesOf } from "../core/scales";
 import { workloadOf } from "../core/tasks";
 import { paperFinding } from "../flashoptim/claims";
 import { compandingFinding } from "../flashoptim/companding";
 import { describeGap, runsUsed, valueName } from "../plots/comparison";
 import { memoryCost, speedCost } from "../plots/costs";
 import { modelProbes, probedModel, probeName } from "../plots/probes";
-import { type Ranked, rank } from "../plots/ranking";
+import { areRivals, type Ranked, rank } from "../plots/ranking";
+import { namedAt } from "../plots/text";
 import { chooseCost } from "../plots/tradeoff";
 import { bytesPerParameter, summarizeSavings } from "../stats/savings";
+import { summarizeScales } from "../stats/scales";
 import { compareStudy } from "../stats/study";
+import { summarizeTuning } from "../stats/tuning";
 import { withUnit } from "../stats/words/metric";
-import { count, figure, list } from "../stats/words/numbers";
+import { count, distinct, figure, list } from "../stats/words/numbers";
 
 function quality(results: Results): string | null {
   if (results.runs.length === 0) return null;
@@ -27,7 +31,7 @@ function quality(results: Results): string | null {
     no: "is worse than",
     undecided: "is not yet shown to be no worse than",
   }[answer];
-  return `${candidate} ${outcome} ${reference}: over ${runsUsed(first)}, the gap in ${valueName(first)} is ${describeGap(first)}, and seed noise is ${withUnit(figure(seedNoise, 2), first)}.`;
+  return `${candidate} ${outcome} ${namedAt(reference, first)}: over ${runsUsed(first)}, the gap in ${valueName(first)} is ${describeGap(first)}, and seed noise is ${withUnit(figure(seedNoise, 2), first)}.`;
 }
 
 function memory(results: Results): string | null {
@@ -41,11 +45,11 @@ function memory(results: Results): string | null {
 
 function ranking(results: Results): string | null {
   const all = rank(results, {});
-  const ranked = all.filter(({ comparison }) => comparison.reference === all[0]?.comparison.reference);
+  const ranked = all.filter(({ comparison }) => all[0] && areRivals(comparison, all[0].comparison));
   // A command's costs have no other section.
   const fewest = workloadOf(results.plan.tasks) === "command" ? 1 : 2;
   if (!ranked[0] || ranked.filter(({ gap }) => gap !== null).length < fewest) return null;
-  const { reference } = ranked[0].comparison;
+  const reference = namedAt(ranked[0].comparison.reference, ranked[0].comparison);
   const passed = ranked.filter(({ comparison }) => comparison.answer === "yes");
   const key = chooseCost(ranked, "memory");
   const size = ({ savings }: Ranked) => savings?.[key]?.change ?? Number.MAX_VALUE;
@@ -54,7 +58,7 @@ function ranking(results: Results): string | null {
   const { candidate } = best.comparison;
   const costs = Object.entries({
     memory: memoryCost(best.savings),
-    [best.savings?.wallSeconds ? "time" : "speed"]: speedCost(best.savings),
+    speed: speedCost(best.savings),
   }).flatMap(([name, cost]) => (cost ? `${name}: ${cost.value}` : []));
   const which =
     passed.length === 1
@@ -63,7 +67,38 @@ function ranking(results: Results): string | null {
   return `${which}${costs.length > 0 ? ` (${costs.join("; ")})` : ""}.`;
 }
 
-const FINDINGS = { quality, memory, ranking, companding: compandingFinding, paper: paperFinding };
+function tuning(results: Results): string | null {
+  const searches = summarizeTuning(results);
+  const parts = distinct(searches.map(({ setting }) => setting)).map((setting) => {
+    const bests = searches
+      .filter((search) => search.setting === setting)
+      .map(
+        (search) =>
+          `${search.best === null ? "not found" : figure(search.best)} for ${namedAt(search.arm, search)}${search.best !== null && search.atEdge ? " (at an edge)" : ""}`,
+      );
+    return `best ${setting} is ${list(bests)}`;
+  });
+  return parts.length > 0 ? `The ${parts.join("; the ")}.` : null;
+}
+
+function scales(results: Results): string | null {
+  if (scalesOf(results.plan).length < 2) return null;
+  return (
+    summarizeScales(compareStudy(results))
+      .map(({ sentence }) => sentence)
+      .join(" ") || null
+  );
+}
+
+const FINDINGS = {
+  quality,
+  tuning,
+  scales,
+  memory,
+  ranking,
+  companding: compandingFinding,
+  paper: paperFinding,
+};
 
 /**
  * What the study says on one notebook's question, in a sentence; null if it did not set out to test that.

@@ -9,8 +9,10 @@ import type { Cell, Table } from "../core/figure";
 import type { Plan } from "../core/plan";
 import type { BytesByDtype } from "../core/records";
 import type { Results, Run } from "../core/results";
+import { scalesOf } from "../core/scales";
 import { workloadOf } from "../core/tasks";
-import { seriesMetric } from "../plots/curves";
+import { pastTheStop, seriesMetric } from "../plots/curves";
+import { namedAt } from "../plots/text";
 import { markDiverged } from "../stats/study";
 import { distinct } from "../stats/words/numbers";
 
@@ -43,9 +45,10 @@ function buildFrame({ columns, rows }: Table, dtypes: Dtype[]): DataFrame {
 /** What a user's command has in place of our trainer's figures: its time, its peaks and its arm's variables. */
 function commandColumns({ arms }: Plan): Columns<Run> {
   const vars = distinct(arms.flatMap((arm) => Object.keys(arm.vars ?? {}))).map((name) => {
-    const values = new Map(arms.map((arm) => [arm.name, arm.vars?.[name] ?? null]));
+    const values = new Map(arms.map((arm) => [namedAt(arm.name, arm), arm.vars?.[name] ?? null]));
     const dtype = dtypeOf([...values.values()]);
-    const read = (run: Run) => (dtype === "string" ? values.get(run.arm)?.toString() : values.get(run.arm));
+    const read = (run: Run) =>
+      dtype === "string" ? values.get(namedAt(run.arm, run))?.toString() : values.get(namedAt(run.arm, run));
     return [`var_${name}`, [dtype, read]];
   });
   return {
@@ -78,11 +81,13 @@ export function runsFrame(results: Results): DataFrame {
         tokens_per_s: ["float32", (run) => run.record?.tokens_per_s],
         implementation: ["string", (run) => run.record?.implementation],
       };
+  const past = pastTheStop(results);
   const lastStep = ({ train, val }: Run) => Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0);
   const hasTraining = !command || runs.some((run) => run.train.steps.length > 0);
   return frameOf(runs, {
     run: ["string", (run) => run.label],
     arm: ["string", (run) => run.arm],
+    ...(scalesOf(plan).length > 0 && { scale: ["string", (run) => run.scale] }),
     role: ["string", (run) => run.role],
     ...seeds,
     steps: ["int32", (run) => run.record?.steps ?? (command ? lastStep(run) : run.train.steps.length)],
@@ -90,27 +95,28 @@ export function runsFrame(results: Results): DataFrame {
     [metricColumn(plan)]: ["float32", (run) => run.val.values.at(-1)],
     diverged: ["boolean", (run) => run.divergence !== null],
     divergence_step: ["int32", (run) => run.divergence?.onset],
+    ...(plan.arms.some(({ sequential }) => sequential) && {
+      past_stop: ["boolean", (run) => past.has(run.label)],
+    }),
     ...costs,
   });
 }
 
 /** One row per run and step, of the judged metric (`val`, the default), training loss or learning rate. */
 export function curvesFrame(results: Results, series: "val" | "train" | "lr" = "val"): DataFrame {
-  const rowsOf = (run: Run): Cell[][] =>
-    Array.from(run[series].steps, (step, i) => [run.label, run.arm, step, run[series].values[i] ?? null]);
+  const scaled = scalesOf(results.plan).length > 0;
   const judged = metricColumn(results.plan);
-  const columns = [
-    "run",
-    "arm",
-    "step",
-    { lr: "lr", train: "loss", val: judged === "val_loss" ? "loss" : judged }[series],
-  ];
-  return buildFrame({ columns, rows: results.runs.flatMap(rowsOf) }, [
-    "string",
-    "string",
-    "int32",
-    "float32",
-  ]);
+  const name = { lr: "lr", train: "loss", val: judged === "val_loss" ? "loss" : judged }[series];
+  const points = results.runs.flatMap((run) =>
+    Array.from(run[series].steps, (step, at) => ({ run, step, at })),
+  );
+  return frameOf(points, {
+    run: ["string", ({ run }) => run.label],
+    arm: ["string", ({ run }) => run.arm],
+    ...(scaled && { scale: ["string", ({ run }) => run.scale] }),
+    step: ["int32", ({ step }) => step],
+    [name]: ["float32", ({ run, at }) => run[series].values[at]],
+  });
 }
 
 /** One row per memory probe. Byte counts are typed as floats, since they outgrow int32. */

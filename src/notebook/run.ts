@@ -4,7 +4,7 @@ import { loadStudy } from "../design/load";
 import { isRunnable, type Study } from "../design/study";
 import { type RunOptions, type RunOutcome, runStudy } from "../launch/run";
 import { recordVerdictsSeen } from "../store/history";
-import { inReport, REPORT_VARIABLE, tellReport } from "./display";
+import { HOURS_VARIABLE, inReport, REPORT_VARIABLE, tellReport } from "./display";
 import { trackLaunch } from "./launches";
 import { showProgress } from "./progress";
 import { reloadStudy } from "./reload";
@@ -12,12 +12,23 @@ import { reloadStudy } from "./reload";
 /** Several notebooks ask for the same tasks, and one report tries each only once. */
 const failedInReport = new Set<string>();
 
+/** A cell may lower the report's limit, and cannot raise it. */
+function withinReportLimit({ maxGpuHours = Infinity }: RunOptions): RunOptions {
+  const limit = process.env[HOURS_VARIABLE];
+  return limit ? { maxGpuHours: Math.min(Number(limit), maxGpuHours) } : {};
+}
+
 async function launch(study: Study, options: RunOptions): Promise<void> {
   const progress = showProgress();
   let outcome: RunOutcome | undefined;
   try {
     outcome = await trackLaunch(
-      runStudy(study, { skip: failedInReport, onProgress: progress.update, ...options }),
+      runStudy(study, {
+        skip: failedInReport,
+        onProgress: progress.update,
+        ...options,
+        ...withinReportLimit(options),
+      }),
     );
   } catch (error) {
     if (error instanceof InputError && inReport()) tellReport({ refused: error.message });

@@ -4,24 +4,25 @@ import type { Data } from "plotly.js-dist";
 import { InputError } from "../core/errors";
 import { POINTS } from "../core/metric";
 import type { Results } from "../core/results";
+import { atScale } from "../core/scales";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { metricLabel } from "../stats/words/metric";
 import { count, figure, list } from "../stats/words/numbers";
 import { INK } from "./colours";
 import { compact } from "./layout";
-import { escapeLabel } from "./text";
+import { escapeLabel, type ScaleOption } from "./text";
 
-export interface GapOptions {
+export interface GapOptions extends ScaleOption {
   /** The arm to judge, or a comparison already made. Default: the study's first candidate. */
   candidate?: string | Comparison;
 }
 
 export const NO_CANDIDATE = "The study has no candidate arm to compare with a reference.";
 
-export function chooseComparison(results: Results, { candidate }: GapOptions): Comparison | undefined {
+export function chooseComparison(results: Results, { candidate, scale }: GapOptions): Comparison | undefined {
   if (typeof candidate === "object") return candidate;
-  const comparisons = compareStudy(results);
+  const comparisons = compareStudy(atScale(results, scale));
   if (candidate === undefined) return comparisons[0];
   const found = comparisons.find((comparison) => comparison.candidate === candidate);
   if (found) return found;
@@ -45,6 +46,15 @@ export function runsUsed({ paired, nUsed }: Comparison): string {
   return paired
     ? count(nUsed.candidate, "pair")
     : `${count(nUsed.candidate, "run")} against ${nUsed.reference}`;
+}
+
+/** How a study that adds seeds until it is decided came to its count. */
+export function describeStopping({ sequential, answer }: Comparison): string | null {
+  if (!sequential) return null;
+  const { pairs, max, past } = sequential;
+  if (answer === "undecided")
+    return pairs < max ? `after ${pairs} of at most ${max} pairs` : `at the limit of ${max} pairs`;
+  return `decided at ${pairs} of at most ${max} pairs${past.length > 0 ? `; ${count(past.length, "later run")} not counted` : ""}`;
 }
 
 /** The answer, then what else there is to know of it. A verdict that would seem to gainsay the answer is left out. */

@@ -48,7 +48,7 @@ export function speedCost(savings: Savings | undefined): Cost | null {
   if (!timing) return null;
   const { ci95, differs, device, change } = timing;
   const ends = ci95?.map((end) => `${end < 0 ? "-" : "+"}${(100 * Math.abs(end)).toFixed(1)}%`);
-  const what = `${rate ? "tokens/s" : "wall time"}${rate && device === "cpu" ? " on a CPU" : ""}`;
+  const what = `${rate ? "tokens/s" : "wall clock"}${rate && device === "cpu" ? " on a CPU" : ""}`;
   const slowStep = stepMs && stepMs.device !== "cpu" && stepMs.change + 1 >= SLOW_STEP;
   const notes = [
     `${what} (${ends ? `95%: ${ends.join(" to ")}` : "too few runs for an interval"})`,
@@ -56,7 +56,7 @@ export function speedCost(savings: Savings | undefined): Cost | null {
     rate && differs && change <= -0.1 && `a token takes ${figure(1 / (1 + change), 2)} times as long`,
     slowStep && `the optimizer's step alone is ${figure(stepMs.change + 1, 2)} times slower`,
   ];
-  const [down, up] = rate ? ["lower", "higher"] : ["less", "more"];
+  const [down, up] = rate ? ["lower", "higher"] : ["less time", "more time"];
   return {
     value: differs ? inWords(timing, down, up) : "no clear change",
     note: notes.filter(Boolean).join("; "),

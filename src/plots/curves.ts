@@ -2,8 +2,9 @@ import type { Figure } from "../core/figure";
 import { type Metric, metricWithValues, VALIDATION_LOSS } from "../core/metric";
 import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
+import { atScale } from "../core/scales";
 import { isTrial, metricOf, workloadOf } from "../core/tasks";
-import { markDiverged } from "../stats/study";
+import { compareStudy, markDiverged } from "../stats/study";
 import { metricLabel } from "../stats/words/metric";
 import { count, distinct, list, whole } from "../stats/words/numbers";
 import { valueTitle } from "./comparison";
@@ -20,12 +21,12 @@ import {
   panelLayout,
 } from "./lines";
 import { checkArms, missingWarnings } from "./missing";
-import { escapeLabel, sentences, stepRange } from "./text";
+import { escapeLabel, namedAt, type ScaleOption, sentences, stepRange } from "./text";
 import { thinLines, thinningNote } from "./thin";
 
 const POINT_BUDGET = 16_000;
 
-export interface CurveOptions {
+export interface CurveOptions extends ScaleOption {
   /** `"train"`: the training loss. `"val"`: the judged metric. Default: `"train"`, or `"val"` when no run logged a training loss. */
   loss?: "train" | "val";
   /** The arms to draw. Default: all. */
@@ -44,7 +45,8 @@ export interface CurveOptions {
  * Every run's training loss or metric over steps, one colour an arm, with the onset of each divergence marked.
  * @example show(plotCurves(results, { loss: "val", from: 500 }))
  */
-export function plotCurves(results: Results, options: CurveOptions = {}): Figure {
+export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
+  const results = atScale(all, options.scale);
   const { arms } = options;
   checkArms(results, arms ?? []);
   const chosen = (arm: string) => arms?.includes(arm) ?? true;
@@ -53,7 +55,8 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
   const loss = options.loss ?? (onlyVal ? "val" : "train");
   const metric = seriesMetric(results.plan, loss);
   const name = metricLabel(metric.name);
-  const title = `Each run's ${name}`;
+  const title = namedAt(`Each run's ${name}`, results.plan.arms[0]);
+  const past = pastTheStop(results);
   const warnings = missingWarnings(results, (task) => isTrial(task) && chosen(task.arm));
 
   const end = Math.max(0, ...runs.map((run) => run[loss].steps.at(-1) ?? 0));
@@ -119,12 +122,17 @@ export function plotCurves(results: Results, options: CurveOptions = {}): Figure
       lines.length < runs.length &&
         `${count(runs.length - lines.length, "run")} left out, with no value in these steps.`,
       extra > 0 && `They include ${count(extra, "run")} that repeat the first seed's data order.`,
+      lines.some(({ run }) => past.has(run.label)) &&
+        "Dotted runs lie past the stopping point, and are not counted.",
       divergenceNote(runs),
       framingNote(lines, range),
       thinningNote(lines),
     ),
     warnings,
-    data: [...lineTraces(results, lines, { panels }), ...onsetTraces(results, marked, panels, range[1])],
+    data: [
+      ...lineTraces(results, lines, { panels, dotted: past }),
+      ...onsetTraces(results, marked, panels, range[1]),
+    ],
     layout: layout({
       height: linesHeight(lines),
       ...(panels.length > 0 ? panelLayout(panels, xaxis, yaxis) : { xaxis, yaxis }),
@@ -140,6 +148,12 @@ export function seriesMetric(plan: Plan, series: "train" | "val"): Metric {
   const command = workloadOf(plan.tasks) === "command";
   if (series === "val") return judged.name === "train_loss" && !command ? VALIDATION_LOSS : judged;
   return { ...VALIDATION_LOSS, name: "train_loss", unit: judged.unit === "nats" ? "nats" : null };
+}
+
+/** The labels of the runs that finished after their candidate's answer was decided. */
+export function pastTheStop(results: Results): Set<string> {
+  const comparisons = results.plan.arms.some(({ sequential }) => sequential) ? compareStudy(results) : [];
+  return new Set(comparisons.flatMap(({ sequential }) => sequential?.past.map(({ label }) => label) ?? []));
 }
 
 function toStep(place: number | `${number}%`, end: number): number {

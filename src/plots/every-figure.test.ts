@@ -39,6 +39,8 @@ test("a full study draws every figure", () => {
   expect(blank.map(({ title }) => title)).toEqual([
     "linear − ref: the gap against seed noise",
     "linear and ref: each run's validation loss",
+    "The result against a tuned setting",
+    "The gap at each scale",
   ]);
   expectSound(results);
 });

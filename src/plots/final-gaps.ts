@@ -1,10 +1,13 @@
 import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
-import type { Comparison } from "../stats/types";
+import { atScale } from "../core/scales";
+import { metricOf } from "../core/tasks";
+import { scoreOf } from "../stats/divergence";
+import type { Comparison, Pair } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
-import { count } from "../stats/words/numbers";
-import { armStyle, markerOnBar } from "./colours";
+import { count, list } from "../stats/words/numbers";
+import { armStyle, GREY, markerOnBar } from "./colours";
 import {
   BARS_NOTE,
   chooseComparison,
@@ -20,7 +23,7 @@ import {
   ZERO_LINE,
 } from "./comparison";
 import { axis, compact, emptyFigure, layout, paddedRange, rowAxis } from "./layout";
-import { escapeLabel, label, sentences } from "./text";
+import { escapeLabel, label, namedAt, sentences } from "./text";
 
 /** With more pairs than this, rows are too thin for a name each. */
 const MOST_NAMED_ROWS = 20;
@@ -35,29 +38,46 @@ export function plotFinalGaps(results: Results, options: GapOptions = {}): Figur
   return comparison.pairs.length > 0 ? pairedGaps(results, comparison) : finalValues(results, comparison);
 }
 
+/** The gaps of the runs that finished after the answer was decided. */
+function pastPairs(results: Results, { sequential, reference, scale }: Comparison): Pair[] {
+  const { runs, plan } = atScale(results, scale ?? undefined);
+  return (sequential?.past ?? []).flatMap(({ label, loss }) => {
+    const seed = runs.find((run) => run.label === label)?.pairKey;
+    const partner = runs.find((run) => run.arm === reference && run.role === "seed" && run.pairKey === seed);
+    const theirs = partner && scoreOf(partner, metricOf(plan));
+    return partner && loss !== null && theirs != null
+      ? { candidate: label, reference: partner.label, gap: loss - theirs }
+      : [];
+  });
+}
+
 function pairedGaps(results: Results, comparison: Comparison): Figure {
-  const { candidate, reference, pairs } = comparison;
+  const { candidate, reference, pairs, sequential } = comparison;
   const style = armStyle(results, candidate);
   const { colour, symbol } = style;
-  const named = pairs.length <= MOST_NAMED_ROWS;
-  const rows = Math.min(pairs.length, MOST_NAMED_ROWS);
-  const names = named ? pairs.map((pair) => pair.candidate) : new Array<string>(rows).fill("");
+  const past = pastPairs(results, comparison);
+  const all = [...pairs, ...past];
+  const named = all.length <= MOST_NAMED_ROWS;
+  const rows = Math.min(all.length, MOST_NAMED_ROWS);
+  const names = named ? all.map((pair) => pair.candidate) : new Array<string>(rows).fill("");
   const framed = [
-    ...pairs.map(({ gap }) => gap),
+    ...all.map(({ gap }) => gap),
     ...(comparison.ci95 ?? []),
     comparison.margin,
     -comparison.margin,
   ];
-  const points: Data = {
+  const points = (own: Pair[], name: string, color: string): Data => ({
     type: "scatter",
     mode: "markers",
-    name: "one seed",
-    x: pairs.map((pair) => compact(pair.gap)),
-    y: pairs.map((_, place) => (named ? place : compact((place * (rows - 1)) / (pairs.length - 1)))),
-    text: pairs.map((pair) => `${label(pair.candidate)} − ${label(pair.reference)}`),
-    marker: { color: colour, symbol: `${symbol}-open`, size: 8, line: { width: 2 } },
+    name,
+    x: own.map((pair) => compact(pair.gap)),
+    y: own.map((pair) => compact(all.indexOf(pair) * (named ? 1 : (rows - 1) / (all.length - 1)))),
+    text: own.map((pair) => `${label(pair.candidate)} − ${label(pair.reference)}`),
+    marker: { color, symbol: `${symbol}-open`, size: 8, line: { width: 2 } },
     hovertemplate: "%{x:+.3~g}<extra>%{text}</extra>",
-  };
+  });
+  const later =
+    sequential?.past.map(({ label, divergence }) => `${label}${divergence ? " (diverged)" : ""}`) ?? [];
   const mean: Data = {
     type: "scatter",
     mode: "markers",
@@ -69,15 +89,17 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
   };
   return {
     kind: "figure",
-    title: `${candidate} − ${reference}: each seed's final gap`,
+    title: `${candidate} − ${namedAt(reference, comparison)}: each seed's final gap`,
     caption: sentences(
       `The gap in ${describeMeasure(comparison)} between runs that share a seed.`,
       `Further ${comparison.better === "lower" ? "left" : "right"} is better. The mean of ${count(pairs.length, "pair")} is ${describeGap(comparison)}.`,
       comparison.ci90 && BARS_NOTE,
+      later.length > 0 && `Past the stopping point, and not counted: ${list(later)}.`,
     ),
     warnings: comparisonWarnings(comparison),
     data: [
-      points,
+      points(pairs, "one seed", colour),
+      ...(past.length > 0 ? [points(past, "past the stopping point", GREY)] : []),
       ...intervalTraces(comparison, colour, "x", rows),
       mean,
       marginTrace(comparison.margin, "x", [-1, rows + 1]),
@@ -91,14 +113,19 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
       yaxis: rowAxis([...names, "mean"]),
     }),
     table: {
-      columns: ["candidate_run", "reference_run", "gap"],
-      rows: pairs.map((pair) => [pair.candidate, pair.reference, pair.gap]),
+      columns: ["candidate_run", "reference_run", "gap", ...(sequential ? ["counted"] : [])],
+      rows: all.map((pair) => [
+        pair.candidate,
+        pair.reference,
+        pair.gap,
+        ...(sequential ? [!past.includes(pair)] : []),
+      ]),
     },
   };
 }
 
 function finalValues(results: Results, comparison: Comparison): Figure {
-  const title = `${comparison.candidate} and ${comparison.reference}: each run's ${valueName(comparison)}`;
+  const title = `${comparison.candidate} and ${namedAt(comparison.reference, comparison)}: each run's ${valueName(comparison)}`;
   const warnings = comparisonWarnings(comparison);
   const sides = (["reference", "candidate"] as const).map((side) => ({
     arm: comparison[side],

@@ -1,6 +1,7 @@
 import type { Data } from "plotly.js-dist";
 import type { Figure, Table } from "../core/figure";
 import type { Results } from "../core/results";
+import { atScale } from "../core/scales";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
@@ -20,7 +21,7 @@ import {
   ZERO_LINE,
 } from "./comparison";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
-import { escapeLabel, sentences } from "./text";
+import { escapeLabel, namedAt, sentences } from "./text";
 import { thin } from "./thin";
 
 const MOST_STEPS = 200;
@@ -38,9 +39,10 @@ type Span = [number, number];
 export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const comparison = chooseComparison(results, options);
   if (!comparison) return emptyFigure("The gap against seed noise", NO_CANDIDATE);
-  const title = `${comparison.candidate} − ${comparison.reference}: the gap against seed noise`;
+  const title = `${comparison.candidate} − ${namedAt(comparison.reference, comparison)}: the gap against seed noise`;
   const warnings = comparisonWarnings(comparison);
-  const points = thinPoints(gapOverSteps(comparison, results.runs));
+  const { runs } = atScale(results, comparison.scale ?? undefined);
+  const points = thinPoints(gapOverSteps(comparison, runs));
   const [first, last] = [points[0], points.at(-1)];
   if (!first || !last)
     return comparison.gap === null
@@ -48,7 +50,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
       : finalGap(results, comparison, title);
 
   const steps = new Set(points.map((point) => point.step));
-  const yardsticks = yardsticksOverSteps(comparison, results.runs)
+  const yardsticks = yardsticksOverSteps(comparison, runs)
     .map((yardstick) => ({ ...yardstick, points: yardstick.points.filter(({ step }) => steps.has(step)) }))
     .filter((yardstick) => yardstick.points.length > 0);
   const span: Span = first === last ? [last.step - 1, last.step + 1] : [first.step, last.step];

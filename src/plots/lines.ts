@@ -15,13 +15,15 @@ interface LineOptions {
   zeroAt?: number;
   /** The arms that have a panel each, from the top. */
   panels?: string[];
+  /** The labels of the runs to set apart. */
+  dotted?: Set<string>;
 }
 
 /** A trace a run and a legend entry an arm, in the plan's order. */
 export function lineTraces(
   results: Results,
   lines: Line[],
-  { zeroAt = 0, panels = [] }: LineOptions = {},
+  { zeroAt = 0, panels = [], dotted }: LineOptions = {},
 ): Data[] {
   const arms = results.plan.arms.map((arm) => arm.name);
   const ordered = lines.toSorted((a, b) => arms.indexOf(a.run.arm) - arms.indexOf(b.run.arm));
@@ -42,7 +44,7 @@ export function lineTraces(
         color: colour,
         width:
           (panels.length === 0 && run.arm === ordered[0]?.run.arm ? 2 : 1) * (x.length < 100 ? 1.7 : 1.1),
-        dash,
+        dash: dotted?.has(run.label) ? "dot" : dash,
       },
       marker: { color: colour, symbol },
       hovertemplate: `step %{x:,}: %{${zeroAt > 0 ? "customdata" : "y"}:.5~g}<extra>${label(run.label)}</extra>`,

@@ -1,7 +1,7 @@
 import { InputError } from "../core/errors";
 import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
-import { isTrial } from "../core/tasks";
+import { isTrial, labelTask } from "../core/tasks";
 import { count, list } from "../stats/words/numbers";
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
@@ -38,6 +38,7 @@ function countTasks(tasks: Task[]): string {
 }
 
 function describeTask(task: Task): string {
+  if (isTrial(task) && (task.variant ?? task.scale) !== undefined) return labelTask(task);
   if (isTrial(task)) return `${task.arm} seed ${task.kind === "run" ? task.initSeed : task.seed}`;
   return task.kind === "probe" ? `${task.variant} on ${modelName(task.model)}` : "the weight-splitting sweep";
 }

@@ -8,7 +8,7 @@ import type { Change, Comparison, Savings, Timing } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { comparisonWarnings, describeGap, NO_CANDIDATE, titled } from "./comparison";
-import { cpuTimesNote, sentences } from "./text";
+import { cpuTimesNote, namedAt, sentences } from "./text";
 
 export interface RankingOptions {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
@@ -24,16 +24,26 @@ export interface Ranked {
 
 const ANSWERS: Comparison["answer"][] = ["yes", "undecided", "no"];
 
-/** Gaps to different references do not compare, so each reference's candidates are ranked apart: by answer, then by gap. */
+export function withSavings(comparison: Comparison, all: Savings[]): Ranked {
+  return {
+    comparison,
+    savings: all.find(
+      ({ candidate, scale }) => candidate === comparison.candidate && scale === comparison.scale,
+    ),
+    gap: comparison.runs.candidate.some((run) => run.divergence) ? null : comparison.gap,
+  };
+}
+
+/** Only gaps to one reference at one scale compare. */
+export function areRivals(a: Comparison, b: Comparison): boolean {
+  return a.reference === b.reference && a.scale === b.scale;
+}
+
+/** Each group of rivals, by answer and then by gap. */
 export function rank(results: Results, { comparisons = compareStudy(results) }: RankingOptions): Ranked[] {
   const savings = summarizeSavings(results);
-  const ranked = comparisons.map((comparison) => ({
-    comparison,
-    savings: savings.find(({ candidate }) => candidate === comparison.candidate),
-    gap: comparison.runs.candidate.some((run) => run.divergence) ? null : comparison.gap,
-  }));
-  const group = ({ comparison }: Ranked) =>
-    comparisons.findIndex(({ reference }) => reference === comparison.reference);
+  const ranked = comparisons.map((comparison) => withSavings(comparison, savings));
+  const group = ({ comparison }: Ranked) => comparisons.findIndex((other) => areRivals(other, comparison));
   const answer = ({ comparison }: Ranked) => ANSWERS.indexOf(comparison.answer);
   const shortfall = ({ comparison, gap }: Ranked) =>
     gap === null ? Number.MAX_VALUE : worseSign(comparison) * gap;
@@ -47,7 +57,10 @@ export function rankingWarnings(ranked: Ranked[]): string[] {
   const drawn = ranked.filter(({ gap }) => gap !== null).map(({ comparison }) => comparison);
   // An arm of another length is read at its own end on purpose.
   const bases = distinct(drawn.filter(({ step }) => step !== null).map(describeMeasure));
-  const unlike = bases.length > 1 ? [`These gaps were not measured alike: ${list(bases)}.`] : [];
+  const unlike =
+    bases.length > 1 && distinct(drawn.map(({ scale }) => scale)).length === 1
+      ? [`These gaps were not measured alike: ${list(bases)}.`]
+      : [];
   return [...unlike, ...attributedWarnings(ranked.filter(({ gap }) => gap !== null))];
 }
 
@@ -59,7 +72,7 @@ export function warningsOf({ comparison, savings }: Ranked): string[] {
 export function attributedWarnings(ranked: Ranked[]): string[] {
   return distinct(ranked.flatMap(warningsOf)).map((warning) => {
     const concerned = ranked.filter((entry) => warningsOf(entry).includes(warning));
-    const candidates = list(concerned.map(({ comparison }) => comparison.candidate));
+    const candidates = list(concerned.map(({ comparison }) => namedAt(comparison.candidate, comparison)));
     return concerned.length === ranked.length ? warning : `For ${candidates}: ${warning}`;
   });
 }
@@ -99,6 +112,7 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
           ranked.some(({ savings }) => savings?.[key]),
         )
       : ["bytesPerParameter", "stepMs", "tokensPerSecond", "peakBytes"];
+  const scaled = ranked.some(({ comparison }) => comparison.scale !== null);
   const both = (key: CostKey, cost: Change | Timing | null | undefined) => {
     if (!cost) return "not measured";
     const [, format] = COSTS[key];
@@ -108,6 +122,7 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
   const rows = ranked.map(({ comparison, savings, gap }) => [
     comparison.candidate,
     comparison.reference,
+    ...(scaled ? [comparison.scale] : []),
     comparison.answer,
     `${comparison.verdict}${comparison.exploratory ? ", exploratory" : ""}${comparison.provisional ? ", provisional" : ""}`,
     gap === null ? "none" : describeGap(comparison),
@@ -121,7 +136,7 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
         ? NO_CANDIDATE
         : sentences(
             `The answer is to "is it no worse?", and the verdict to "does it differ?". A ${first.better} gap is better.`,
-            "Arms are ranked among those with the same reference, whose costs are in brackets.",
+            `Arms are ranked among those with the same ${scaled ? "scale and " : ""}reference, whose costs are in brackets.`,
             "Arms whose intervals overlap may be in either order.",
             cpuNote(ranked),
           ),
@@ -130,6 +145,7 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
       columns: [
         "arm",
         "reference",
+        ...(scaled ? ["scale"] : []),
         "answer",
         "verdict",
         titled("gap", first),

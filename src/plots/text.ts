@@ -30,3 +30,13 @@ export function sentences(...parts: (string | false | null | undefined)[]): stri
 export function cpuTimesNote(devices: (string | undefined)[]): string | false {
   return devices.includes("cpu") && "Times on a CPU say nothing about those on a GPU.";
 }
+
+export interface ScaleOption {
+  /** In a study with scales, the one to draw. Default: the first. */
+  scale?: string;
+}
+
+/** A name or a title with its scale, if the comparison, run or arm has one: "flash at 124M". */
+export function namedAt(name: string, where: { scale?: string | null } | undefined): string {
+  return where?.scale == null ? name : `${name} at ${where.scale}`;
+}

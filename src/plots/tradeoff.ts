@@ -1,6 +1,7 @@
 import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
+import { atScale } from "../core/scales";
 import type { Change, Timing } from "../stats/types";
 import { distinct, list } from "../stats/words/numbers";
 import { armStyle, markerOnBar } from "./colours";
@@ -8,9 +9,9 @@ import { BARS_NOTE, gapAxisTitle, intervalTraces, marginTrace, NO_CANDIDATE, ZER
 import { isSame } from "./costs";
 import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
 import { type CostKey, cpuNote, type Ranked, type RankingOptions, rank, rankingWarnings } from "./ranking";
-import { label, sentences } from "./text";
+import { label, namedAt, type ScaleOption, sentences } from "./text";
 
-export interface TradeoffOptions extends RankingOptions {
+export interface TradeoffOptions extends RankingOptions, ScaleOption {
   /**
    * The cost on the x axis: `"bytes"` per parameter, the optimizer's `"stepTime"` from the probes, or whole training
    * steps' `"throughput"`. `"memory"` is the bytes where the arms differ in them, else the peak, and `"speed"` is the
@@ -50,11 +51,13 @@ export function chooseCost(ranked: Ranked[], against: keyof typeof CHOICES): Cos
  * What each arm costs in quality against what it saves: its gap with intervals, over memory or time.
  * @example show(plotTradeoff(results, { against: "stepTime" }))
  */
-export function plotTradeoff(results: Results, options: TradeoffOptions = {}): Figure {
-  const all = rank(results, options);
+export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Figure {
+  const results = atScale(study, options.scale ?? options.comparisons?.[0]?.scale ?? undefined);
+  const [where] = results.plan.arms;
+  const all = rank(results, options).filter(({ comparison }) => comparison.scale === (where?.scale ?? null));
   const key = chooseCost(all, options.against ?? "memory");
   const { name, unit } = AXES[key];
-  const title = `The gap against ${name}`;
+  const title = namedAt(`The gap against ${name}`, where);
   // A reference lies at zero, so an arm that is judged against another candidate has no true place here.
   const chained = all.filter(({ comparison }) =>
     results.plan.arms.some(({ name, reference }) => name === comparison.reference && reference !== null),

@@ -1,19 +1,21 @@
 /** The report's first screen, and the cards behind it. */
 
+import type { Plan } from "../core/plan";
 import type { Results } from "../core/results";
+import { atScale, planAtScale } from "../core/scales";
 import { corporaOf } from "../core/tasks";
 import { linearArms } from "../flashoptim/companding";
 import { type Content, type Html, html } from "../html/template";
-import { renderAnswer, renderVerdict, renderWarnings, seedsAdvice } from "../html/verdict";
+import { renderAnswer, renderVerdict, renderWarnings, seedsNote } from "../html/verdict";
 import { gapFigures, runsUsed, titled, valueName } from "../plots/comparison";
 import { type Cost, memoryCost, speedCost } from "../plots/costs";
 import { modelName } from "../plots/missing";
-import { attributedWarnings, type Ranked } from "../plots/ranking";
+import { areRivals, attributedWarnings, type Ranked } from "../plots/ranking";
 import { sentences, stepRange } from "../plots/text";
 import type { Comparison } from "../stats/types";
 import { describeArm } from "../stats/words/arms";
 import { withUnit } from "../stats/words/metric";
-import { count, distinct, list, whole } from "../stats/words/numbers";
+import { count, distinct, figure, list, whole } from "../stats/words/numbers";
 
 const IMPLEMENTATIONS = new Map([
   ["torch", "PyTorch"],
@@ -22,13 +24,15 @@ const IMPLEMENTATIONS = new Map([
 ]);
 
 /** What was trained, on what and where, in one line. */
-export function describeStudy({ plan, runs, probes }: Results): string {
+export function describeStudy({ plan, runs, probes, auxiliary = [] }: Results): string {
   const models = plan.tasks.flatMap((task) => (task.kind === "run" ? modelName(task.model) : []));
   const records = [...runs.flatMap((run) => run.record ?? run.command ?? []), ...probes];
   const steps = distinct(runs.flatMap((run) => run.plannedSteps ?? [])).sort((a, b) => a - b);
   return [
     list(distinct(models)),
     count(runs.length, "run") + (steps.length > 0 ? ` of ${steps.map(whole).join(" or ")} steps` : ""),
+    auxiliary.length > 0 &&
+      `${whole(auxiliary.length)} more ${list(distinct(auxiliary.map(({ role }) => (role === "tune" ? "for tuning" : "at other lengths"))))}`,
     list(
       distinct(records.map(({ environment }) => (environment.device === "cpu" ? "CPU" : environment.device))),
     ),
@@ -50,7 +54,13 @@ function leadSentence(comparisons: Comparison[]): string {
   return sentences(
     ...[`No worse than ${against}`, "Undecided", "Worse", "Diverged"].map((name) => {
       const arms = comparisons.filter((comparison) => group(comparison) === name);
-      return arms.length > 0 && `${name}: ${list(arms.map(({ candidate }) => candidate))}.`;
+      const named = distinct(arms.map(({ candidate }) => candidate)).map((candidate) => {
+        const scales = arms.flatMap(
+          (comparison) => (comparison.candidate === candidate && comparison.scale) || [],
+        );
+        return scales.length > 0 ? `${candidate} (at ${list(scales)})` : candidate;
+      });
+      return arms.length > 0 && `${name}: ${list(named)}.`;
     }),
   );
 }
@@ -80,21 +90,38 @@ function gapCost({ comparison, gap }: Ranked): Cost {
   return { value: "–", note: `${lost.length} of ${runs.length} diverged${names}${when}` };
 }
 
-function renderCandidates({ plan }: Results, ranked: Ranked[], first: Comparison): Html {
+/** What an arm is, with the values that tuning chose for it. */
+function describeSetup(plan: Plan, arm: string): string {
+  const searches = plan.arms.find(({ name }) => name === arm)?.tuning ?? [];
+  const tuned = searches.flatMap(({ setting, best }) => (best === null ? [] : { setting, best }));
+  const others = describeArm(plan, arm)
+    ?.split(", ")
+    .filter((part) => !tuned.some(({ setting }) => part.startsWith(`${setting} `)));
+  return [...(others ?? []), ...tuned.map(({ setting, best }) => `${setting} ${figure(best)} (tuned)`)].join(
+    ", ",
+  );
+}
+
+function renderCandidates(results: Results, ranked: Ranked[], first: Comparison): Html {
   const columns = [titled("Gap", first), "Memory", "Speed"];
   const cell = (cost: Cost | null, place: number) =>
     html`<td data-column="${columns[place]}"><b>${cost?.value ?? "–"}</b> <small>${cost?.note ?? "not measured"}</small></td>`;
-  const groups = distinct(ranked.map(({ comparison }) => comparison.reference)).map((reference) => {
-    const description = describeArm(plan, reference);
+  const heads = ranked
+    .map(({ comparison }) => comparison)
+    .filter((comparison, place, all) => all.findIndex((other) => areRivals(other, comparison)) === place);
+  const groups = heads.map((head) => {
+    const { reference, scale } = head;
+    const plan = planAtScale(results.plan, scale ?? undefined);
+    const description = describeSetup(plan, reference);
     const rows = ranked
-      .filter(({ comparison }) => comparison.reference === reference)
+      .filter(({ comparison }) => areRivals(comparison, head))
       .map((entry) => {
         const { comparison, savings } = entry;
-        return html`<tr><th scope="row">${comparison.candidate} <small>${describeArm(plan, comparison.candidate)}</small></th>
-          <td>${renderAnswer(comparison)} <small>${seedsAdvice(comparison)}</small></td>
+        return html`<tr><th scope="row">${comparison.candidate} <small>${describeSetup(plan, comparison.candidate)}</small></th>
+          <td>${renderAnswer(comparison)} <small>${seedsNote(comparison)}</small></td>
           ${[gapCost(entry), memoryCost(savings), speedCost(savings)].map(cell)}</tr>`;
       });
-    return html`<tbody><tr class="reference"><th scope="rowgroup" colspan="5">against <b>${reference}</b>${description && `: ${description}`}</th></tr>${rows}</tbody>`;
+    return html`<tbody><tr class="reference"><th scope="rowgroup" colspan="5">${scale !== null && html`at <b>${scale}</b>, `}against <b>${reference}</b>${description && `: ${description}`}</th></tr>${rows}</tbody>`;
   });
   return html`<table class="candidates"><thead><tr>${["Arm", "No worse?", ...columns].map((name) => html`<th scope="col">${name}</th>`)}</tr></thead>${groups}</table>`;
 }
@@ -112,7 +139,8 @@ function costNotes(ranked: Ranked[]): string {
   );
 }
 
-function describeImplementations({ runs }: Results, { candidate, reference }: Comparison): string {
+function describeImplementations(results: Results, { candidate, reference, scale }: Comparison): string {
+  const { runs } = atScale(results, scale ?? undefined);
   return sentences(
     ...[candidate, reference].map((arm) => {
       const used = distinct(runs.flatMap((run) => (run.arm === arm && run.record?.implementation) || []));
@@ -147,6 +175,7 @@ export function renderFirstScreen(results: Results, comparisons: Comparison[], r
   );
   return html`<p class="lead">${leadSentence(comparisons)}</p>${renderTerms(first)}
     ${renderCandidates(results, ranked, first)}
+    ${comparisons.map(({ speedup, scale }) => speedup && html`<p class="terms">${scale !== null && `At ${scale}: `}${speedup.sentence}</p>`)}
     ${notes.some(Boolean) && html`<p class="ys-note terms">${notes}</p>`}${warnings}
     <details><summary>${cards.length > 1 ? "Each comparison" : "The comparison"} in detail</summary>${cards}</details>`;
 }

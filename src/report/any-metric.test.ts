@@ -44,7 +44,7 @@ test("nothing drawn of an accuracy speaks of a loss, nats or lower being better"
 
 test("a command's report and frame give its variables, time and peaks, and its findings leave the rest out", () => {
   expect(pageText(accuracy)).toMatch(
-    /ref : width 64 lean width 32 yes better .* 50% less peak GPU memory.* less wall time \(95%/,
+    /ref : width 64 lean width 32 yes better .* 50% less peak GPU memory.* less time wall clock \(95%/,
   );
   expect(runsFrame(accuracy).loc({ columns: ["seed", "val/acc", "wall_s", "var_width"] }).values[5]).toEqual([
     1, 0.931, 33, 32,
@@ -55,7 +55,7 @@ test("a command's report and frame give its variables, time and peaks, and its f
     null,
   ]);
   expect(finding(accuracy, "ranking")).toMatch(
-    /^Only lean is shown to be no worse than ref \(memory: 50% less; time: \d+% less\)/,
+    /^Only lean is shown to be no worse than ref \(memory: 50% less; speed: \d+% less time\)/,
   );
 });
 

@@ -4,10 +4,12 @@ import { basename } from "node:path";
 import type { Cell } from "../core/figure";
 import type { Corpus, RunTask, Shard } from "../core/plan";
 import type { Results } from "../core/results";
+import { planAtScale } from "../core/scales";
 import { corporaOf, metricOf } from "../core/tasks";
 import { renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
+import { namedAt } from "../plots/text";
 import { describeArm } from "../stats/words/arms";
 import { metricLabel, withUnit } from "../stats/words/metric";
 import { count, distinct, list } from "../stats/words/numbers";
@@ -78,7 +80,7 @@ function recipeRows(tasks: RunTask[]): Cell[][] {
     ...task.recipe,
     timeBudgetS: task.timeBudgetS ?? "none",
   });
-  const all = tasks.map((task) => ({ arm: task.arm, settings: settingsOf(task) }));
+  const all = tasks.map((task) => ({ arm: namedAt(task.arm, task), settings: settingsOf(task) }));
   return Object.keys(all[0]?.settings ?? {}).map((key) => {
     const given = all.map(({ arm, settings }) => ({ arm, value: [settings[key]].flat().join(", ") }));
     const values = distinct(given.map(({ value }) => value));
@@ -91,19 +93,25 @@ function recipeRows(tasks: RunTask[]): Cell[][] {
 function settings({ plan }: Results): Content[] {
   const trials = plan.tasks.filter((task) => task.kind === "run" || task.kind === "command");
   if (trials.length === 0) return [];
-  const arms = plan.arms.map(({ name, reference }): Cell[] => {
-    const own = trials.filter((task) => task.arm === name && task.role === "seed");
+  const arms = plan.arms.map(({ name, reference, scale }): Cell[] => {
+    const own = trials.filter((task) => task.arm === name && task.scale === scale && task.role === "seed");
     const [first] = own;
     const seeds = own.map((task) => (task.kind === "run" ? task.initSeed : task.seed));
     const setup = first?.kind === "run" ? pairs(first.optimizer, ": ") : (first?.command.join(" ") ?? null);
-    return [name, reference, describeArm(plan, name), setup, seeds.join(", ")];
+    return [
+      namedAt(name, { scale }),
+      reference,
+      describeArm(planAtScale(plan, scale), name),
+      setup,
+      seeds.join(", "),
+    ];
   });
   const runs = trials.filter((task) => task.kind === "run");
   const metric = metricOf(plan);
   const rows = [
     ["metric", `${metricLabel(metric.name)}; ${metric.better} is better`],
     ["margin", withUnit(plan.margin, metric)],
-    ...recipeRows(runs),
+    ...recipeRows(runs.filter(({ role }) => role === "seed")),
     ...(plan.jobBudget ? [["jobBudget", pairs(plan.jobBudget, ": ")]] : []),
   ];
   const setup = runs.length > 0 ? "optimizer" : "command of its first seed";
@@ -113,7 +121,7 @@ function settings({ plan }: Results): Content[] {
   ];
 }
 
-function describeOrigin({ runs, probes }: Results): string {
+function describeOrigin({ runs, probes, auxiliary = [] }: Results): string {
   const own = [...runs.flatMap(({ record }) => record ?? []), ...probes].map(
     ({ environment }) => environment,
   );
@@ -123,7 +131,7 @@ function describeOrigin({ runs, probes }: Results): string {
     ),
   );
   const work = [
-    count(runs.length, "run"),
+    count(runs.length + auxiliary.length, "run"),
     ...(probes.length > 0 ? [count(probes.length, "memory probe")] : []),
   ];
   const torch = own.length > 0 ? `, with torch ${list(distinct(own.map(({ torch }) => torch)))}` : "";

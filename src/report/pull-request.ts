@@ -1,8 +1,8 @@
 /** The answers as a short Markdown table, for a pull request. */
 
-import { describeAnswer, gapFigures, runsUsed } from "../plots/comparison";
+import { describeAnswer, describeStopping, gapFigures, runsUsed } from "../plots/comparison";
 import { type Cost, memoryCost, speedCost } from "../plots/costs";
-import { attributedWarnings, type Ranked } from "../plots/ranking";
+import { attributedWarnings, type Ranked, withSavings } from "../plots/ranking";
 import type { Comparison, Savings } from "../stats/types";
 import { describeMeasure, withUnit } from "../stats/words/metric";
 import { count, distinct } from "../stats/words/numbers";
@@ -30,9 +30,12 @@ function cells({ comparison, gap }: Ranked): string[] {
   return [
     code(comparison.candidate),
     code(comparison.reference),
+    ...(comparison.scale === null ? [] : [code(comparison.scale)]),
     [`**${answer}**`, ...marks].join(", "),
     figures ? `${figures.gap} (${figures.interval ?? "no interval"})` : "none",
-    lost > 0 ? `${lost} of ${comparison.runs.candidate.length} diverged` : runsUsed(comparison),
+    lost > 0
+      ? `${lost} of ${comparison.runs.candidate.length} diverged`
+      : (describeStopping(comparison) ?? runsUsed(comparison)),
   ];
 }
 
@@ -43,11 +46,7 @@ function describeBasis(comparison: Comparison): string {
 }
 
 export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[], notes: string[]): string {
-  const entries = comparisons.map((comparison) => ({
-    comparison,
-    savings: allSavings.find(({ candidate }) => candidate === comparison.candidate),
-    gap: comparison.runs.candidate.some((run) => run.divergence) ? null : comparison.gap,
-  }));
+  const entries = comparisons.map((comparison) => withSavings(comparison, allSavings));
   const costs = Object.entries({ Memory: memoryCost, Speed: speedCost }).filter(([, costOf]) =>
     entries.some(({ savings }) => costOf(savings)),
   );
@@ -56,6 +55,7 @@ export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[
   const columns = [
     "Candidate",
     "Reference",
+    ...(comparisons.some(({ scale }) => scale !== null) ? ["Scale"] : []),
     "No worse?",
     "Gap (90% interval)",
     "Runs",
@@ -73,6 +73,9 @@ export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[
       : ["There is no comparison, and so no answer."],
     distinct(comparisons.map(describeBasis)),
     [
+      ...comparisons.flatMap(({ speedup, scale }) =>
+        speedup ? `- ${code(`${scale === null ? "" : `At ${scale}: `}${speedup.sentence}`)}` : [],
+      ),
       ...warnings.slice(0, MOST_WARNINGS).map((warning) => `- Warning: ${code(warning)}`),
       ...(more > 0 ? [`- And ${count(more, "more warning")}.`] : []),
     ],

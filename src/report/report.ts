@@ -8,10 +8,13 @@ import { writeIfChanged, writeInto, writeJson } from "../files/write";
 import { html } from "../html/template";
 import type { ExecutedNotebook } from "../notebook/execute";
 import { notebookFolder } from "../notebook/files";
-import { describeAnswer } from "../plots/comparison";
+import { describeAnswer, describeStopping } from "../plots/comparison";
 import { rank, warningsOf } from "../plots/ranking";
+import { namedAt } from "../plots/text";
 import { summarizeSavings } from "../stats/savings";
+import { summarizeScales } from "../stats/scales";
 import { compareStudy } from "../stats/study";
+import { summarizeTuning } from "../stats/tuning";
 import type { Comparison, Savings } from "../stats/types";
 import { recordVerdictsSeen } from "../store/history";
 import { describeStudy, renderFirstScreen, studyNotes } from "./answer";
@@ -68,7 +71,7 @@ export async function writeReport(study: Study, options: RerunOptions = {}): Pro
   if (isRunnable(study)) await recordVerdictsSeen(out, results);
 
   const file = join(out, "report.html");
-  writeJson(join(out, "verdicts.json"), { format: FORMAT, comparisons });
+  writeJson(join(out, "verdicts.json"), { format: FORMAT, comparisons, tuning: summarizeTuning(results) });
   writeIfChanged(file, studyPage(results, comparisons, notebooks, notebookFolder(study)));
   const troubles = findTroubles(results, notebooks);
   return {
@@ -89,13 +92,17 @@ export function describeReport({ file, comparisons, troubles, notes }: Report): 
   const verdicts = comparisons.flatMap((comparison) => {
     const { candidate, reference, headline, warnings } = comparison;
     return [
-      `Is ${candidate} no worse than ${reference}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
+      `Is ${candidate} no worse than ${namedAt(reference, comparison)}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
+      ...[describeStopping(comparison), comparison.speedup?.sentence].flatMap((line) =>
+        line ? `  ${line}` : [],
+      ),
       ...warnings.map(({ message }) => `  Warning: ${message}`),
     ];
   });
   const failures = troubles.filter(({ status }) => status === "failed");
   return [
     ...verdicts,
+    ...summarizeScales(comparisons).map(({ sentence }) => sentence),
     ...failures.map(({ name, cause }) => `${name} failed: ${cause}`),
     ...notes,
     `Report: ${file}`,

@@ -36,6 +36,13 @@ test("cells launch what is missing, and a second report needs no Python", async 
   expect(readFileSync(join(folder, "verdicts.json"), "utf8")).toBe(verdicts);
 });
 
+test("--max-gpu-hours holds for the cells' launches", async () => {
+  const folder = makeStudy("limited", 20);
+  const { stdout, stderr } = await yardstick(["report", folder, "--max-gpu-hours", "1e-9"]);
+  expect(stderr).toContain("Stopped at the limit");
+  expect(stdout).toContain("3 runs not run");
+});
+
 test("a failed run is tried once, and the report is written and says so", async () => {
   const arms = ["ref", { name: "broken", optimizer: { file: "broken.py", factory: "make" } }];
   const folder = makeStudy("failing", 20, { seeds: 1, arms });

@@ -3,11 +3,11 @@ import type { Study } from "../design/study";
 import type { Progress } from "../launch/progress";
 import { type RunOptions, runStudy } from "../launch/run";
 import { type ProgressPrinter, terminalProgress } from "../launch/terminal";
-import { REPORT_VARIABLE } from "../notebook/display";
+import { HOURS_VARIABLE, REPORT_VARIABLE } from "../notebook/display";
 import { type ExecutedNotebook, executeNotebooks } from "../notebook/execute";
 import { listNotebooks, notebookFolder, readNotebook } from "../notebook/files";
 
-export interface RerunOptions extends Pick<RunOptions, "backend" | "yes" | "signal"> {
+export interface RerunOptions extends Pick<RunOptions, "backend" | "yes" | "signal" | "maxGpuHours"> {
   /** False to show only the results that there are, and start nothing. Default: true. */
   run?: boolean;
 }
@@ -20,7 +20,7 @@ export interface Rerun {
 
 /** Reruns a study's notebooks, whose cells launch what is missing, with progress on standard error. */
 export async function rerunNotebooks(study: Study, options: RerunOptions): Promise<Rerun> {
-  const { backend = "local", yes, signal, run = true } = options;
+  const { backend = "local", yes, signal, maxGpuHours, run = true } = options;
   const cwd = notebookFolder(study);
   const sources = listNotebooks(cwd).map(readNotebook);
   let bar: ProgressPrinter | undefined;
@@ -37,12 +37,16 @@ export async function rerunNotebooks(study: Study, options: RerunOptions): Promi
   try {
     if (run && backend !== "local") {
       // A cluster gets the whole study as one job, and from this process, which can ask before spending.
-      onLaunchEnd((await runStudy(study, { backend, yes, signal, onProgress })).left);
+      onLaunchEnd((await runStudy(study, { backend, yes, signal, maxGpuHours, onProgress })).left);
       signal?.throwIfAborted();
     }
     const notebooks = await executeNotebooks(sources, {
       cwd,
-      env: { ...studyEnvironment(study), [REPORT_VARIABLE]: run && backend === "local" ? "launch" : "read" },
+      env: {
+        ...studyEnvironment(study),
+        [HOURS_VARIABLE]: `${maxGpuHours ?? ""}`,
+        [REPORT_VARIABLE]: run && backend === "local" ? "launch" : "read",
+      },
       onNotebook: ({ name }, index) => console.error(`Notebook ${index + 1} of ${sources.length}: ${name}`),
       onProgress,
       onLaunchEnd,

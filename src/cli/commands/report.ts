@@ -4,6 +4,7 @@ import type { RerunOptions } from "../../report/rerun";
 import { addGateOptions, applyGate, type GateOptions } from "../gate";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
 import { addStudyOptions } from "../study-options";
+import { maxGpuHoursOption } from "./run";
 
 async function report(
   name: string | undefined,
@@ -34,6 +35,7 @@ export function register(program: Command): void {
     .addOption(
       new Option("--backend <name>", "where to run").choices(["local", "slurm", "hf-jobs"]).default("local"),
     )
+    .addOption(maxGpuHoursOption())
     .option("--yes", "hf-jobs: spend without asking")
     .addHelpText(
       "after",

@@ -13,9 +13,11 @@ import { plotCurves } from "../curves";
 import { plotFinalGaps } from "../final-gaps";
 import { plotGap } from "../gap";
 import { rankingTable } from "../ranking";
+import { plotScales } from "../scales";
 import { plotScaling } from "../scaling";
 import { plotStepTime } from "../step-time";
 import { plotTradeoff } from "../tradeoff";
+import { plotTuning } from "../tuning";
 
 /** Every figure and table that can be made of a study. */
 export function everyFigure(results: Results): (Figure | TextTable)[] {
@@ -29,6 +31,8 @@ export function everyFigure(results: Results): (Figure | TextTable)[] {
       plotGap(results, { candidate }),
       plotFinalGaps(results, { candidate }),
     ]),
+    plotTuning(results),
+    plotScales(results),
     plotCompanding(results),
     ablationTable(results),
     ...(["zeroVariance", "zeroScales", "updateNorm"] as const).map((quantity) =>

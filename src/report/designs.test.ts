@@ -1,0 +1,135 @@
+/** Studies that tune, stop early and have scales, through the figures, frames and the report. */
+
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import type { CommandTask } from "../core/plan";
+import type { Results } from "../core/results";
+import { loadStudy } from "../design/load";
+import { savePlanned } from "../design/planning";
+import { finish, makeStudy, open, workOf, writeCommandResult } from "../design/testing/studies";
+import { claimsTable } from "../flashoptim/claims";
+import { finding } from "../notebook/findings";
+import { curvesFrame, runsFrame } from "../notebook/frames";
+import { plotCurves } from "../plots/curves";
+import { plotFinalGaps } from "../plots/final-gaps";
+import { plotGap } from "../plots/gap";
+import { rankingTable } from "../plots/ranking";
+import { plotScales } from "../plots/scales";
+import { traces } from "../plots/testing/figures";
+import { plotTradeoff } from "../plots/tradeoff";
+import { plotTuning } from "../plots/tuning";
+import { summarizeSavings } from "../stats/savings";
+import { compareStudy } from "../stats/study";
+import { syntheticResults } from "../store/testing/synthetic";
+import { scratchFolder, write } from "../testing/scratch";
+import { pullRequestTable } from "./pull-request";
+import { studyPage } from "./report";
+
+const folder = scratchFolder();
+let results: Results;
+
+/** Made up: `b` is 0.5 better at width 1, and 0.5 worse at width 2. Both are best at an lr of 0.02. */
+beforeAll(async () => {
+  const settings = {
+    command: ["train", "{arm}", "{seed}", "{lr}", "{width}"],
+    arms: ["a", "b"],
+    vars: { width: 1 },
+    tune: { lr: [0.01, 0.02, 0.04] },
+    seeds: { until: "decided", max: 12, step: 6 },
+    scales: [{ name: "small" }, { name: "large", vars: { width: 2 } }],
+  };
+  write(join(folder, "study.json"), JSON.stringify(settings));
+  for (let work = await workOf(folder); work.missing.length > 0; work = await workOf(folder)) {
+    await savePlanned(open(folder), work);
+    for (const task of work.missing as CommandTask[]) {
+      const [seed = 0, lr = 0, width = 0] = task.command.slice(2).map(Number);
+      const gap = task.arm === "b" ? width - 1.5 + ([0.15, -0.15][seed] ?? 0) : 0;
+      const mistuned = lr === 0.04 ? 0.005 : lr === 0.01 ? 0.3 : 0;
+      writeCommandResult(folder, task, { val_loss: 3 + 0.02 * Math.sin(seed) + gap + mistuned });
+    }
+  }
+  results = await loadStudy(open(folder));
+});
+
+test("a figure draws one scale's runs, and names that scale", () => {
+  const last = (scale?: string) => plotGap(results, { scale }).table.rows.at(-1)?.[1];
+  expect([last(), last("large")]).toEqual([expect.closeTo(-0.5, 2), expect.closeTo(0.5, 2)]);
+  const curves = plotCurves(results, { scale: "large" });
+  expect(curves.title).toBe("Each run's validation loss at large");
+  expect(curves.table.rows.filter(([run]) => !String(run).startsWith("large_"))).toEqual([]);
+  expect(plotTradeoff(results, { scale: "large" }).table.rows.map(([arm, , gap]) => [arm, gap])).toEqual([
+    ["a", 0],
+    ["b", expect.closeTo(0.5, 2)],
+  ]);
+  expect(() => plotCurves(results, { scale: "huge" })).toThrow('no scale "huge"');
+});
+
+test("tables, frames and the report have every scale, by name", () => {
+  const comparisons = compareStudy(results);
+  expect(rankingTable(results).table.rows.map((row) => row.slice(2, 4))).toEqual([
+    ["small", "yes"],
+    ["large", "no"],
+  ]);
+  expect(plotScales(results).table.rows.map((row) => row.slice(0, 4))).toEqual([
+    ["small", "b", "a", "yes"],
+    ["large", "b", "a", "no"],
+  ]);
+  expect(pullRequestTable(comparisons, summarizeSavings(results), [])).toContain(
+    "| `b` | `a` | `large` | **no**",
+  );
+  expect(
+    runsFrame(results)
+      .loc({ columns: ["scale", "var_width"] })
+      .values.map(String),
+  ).toEqual(results.runs.map(({ scale }) => `${scale},${scale === "small" ? 1 : 2}`));
+  expect(curvesFrame(results).columns).toContain("scale");
+  expect(finding(results, "scales")).toMatch(/^The scales disagree/);
+  const page = studyPage(results, comparisons, [], folder);
+  expect(page).toContain("No worse than a: b (at small). Worse: b (at large).");
+  expect(page).toContain("width 2, lr 0.02 (tuned)");
+});
+
+test("runs past the stopping point are drawn apart, and are not in the mean", () => {
+  const { pairs, past } = compareStudy(results)[0]?.sequential ?? { pairs: 0, past: [] };
+  expect(past.length).toBeGreaterThan(0);
+  const figure = plotFinalGaps(results);
+  expect(traces(figure, "one seed")[0]?.x).toHaveLength(pairs);
+  expect(traces(figure, "past the stopping point")[0]?.x).toEqual(past.map(() => expect.closeTo(-0.5, 2)));
+  expect(plotCurves(results).caption).toContain("past the stopping point");
+  expect(runsFrame(results).column("past_stop").values.filter(Boolean)).toHaveLength(2 * past.length);
+});
+
+test("tuning is drawn for each arm, with its best value and how wide the good range is", () => {
+  const figure = plotTuning(results, { scale: "large" });
+  expect(
+    traces(figure, "b")
+      .slice(0, 2)
+      .map(({ x }) => x),
+  ).toEqual([[0.01, 0.02, 0.04], [0.02]]);
+  expect(figure.caption).toContain("b stays within the margin of its best from 0.02 to 0.04.");
+  expect(() => plotTuning(results, { setting: "width" })).toThrow('does not tune "width"');
+  expect(finding(results, "tuning")).toMatch(/^The best lr is 0.02 for a at small/);
+});
+
+test("a study with neither has nothing to say of them", () => {
+  expect([finding(syntheticResults(), "tuning"), finding(syntheticResults(), "scales")]).toEqual([
+    null,
+    null,
+  ]);
+});
+
+test("built-in scales are drawn against what tells them apart, and each has its row of the paper's quality claim", async () => {
+  const dir = makeStudy({ scales: [{ name: "b2" }, { name: "b4", recipe: { batch: 4, steps: 6 } }] });
+  await finish(dir);
+  const study = await loadStudy(open(dir));
+  for (const { val, plannedSteps } of study.runs) val.steps[val.steps.length - 1] = plannedSteps ?? 0;
+  const figure = plotScales(study);
+  expect(figure.title).toBe("The gap against batch size");
+  expect(figure.table.rows.map((row) => row.slice(0, 2))).toEqual([
+    ["b2", 32],
+    ["b4", 64],
+  ]);
+  expect(
+    claimsTable(study).table.rows.filter(([claim]) => String(claim).startsWith("Flash AdamW")),
+  ).toHaveLength(2);
+});
