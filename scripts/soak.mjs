@@ -1,5 +1,5 @@
 /**
- * `npm run soak [-- --kills N --seed N]`: kills every kind of process at seeded moments. No process may be
+ * `npm run soak [-- --kills N --seed N --workload training|command]`: kills every kind of process at seeded moments. No process may be
  * left, no finished result may change, and each study must end in the numbers of an undisturbed one.
  */
 
@@ -14,7 +14,11 @@ import fc from "fast-check";
 import { root } from "./stamp.mjs";
 
 const { values: flags } = parseArgs({
-  options: { kills: { type: "string", default: "200" }, seed: { type: "string", default: "1" } },
+  options: {
+    kills: { type: "string", default: "200" },
+    seed: { type: "string", default: "1" },
+    workload: { type: "string" },
+  },
 });
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGKILL"];
 const home = mkdtempSync(join(tmpdir(), "yardstick-soak-"));
@@ -76,6 +80,8 @@ const WORKLOADS = {
     isUnderWay: async () => (await processes()).some(({ args }) => args.startsWith("sh train.sh")),
   },
 };
+
+const workloads = flags.workload ? [flags.workload] : Object.keys(WORKLOADS);
 
 function makeStudy({ files, settings }) {
   const dir = mkdtempSync(join(home, "study-"));
@@ -177,8 +183,8 @@ async function runAndKill(dir, { workload, target, signal, isEarly, delayMs }) {
 
 /** Each signal meets each kind of process in turn. One kill in four comes during start-up. */
 function drawKills(count, seed) {
-  const kinds = Object.entries(WORKLOADS).flatMap(([workload, { targets }]) =>
-    Object.keys(targets).map((target) => ({ workload, target })),
+  const kinds = workloads.flatMap((workload) =>
+    Object.keys(WORKLOADS[workload].targets).map((target) => ({ workload, target })),
   );
   const draws = fc.sample(fc.noBias(fc.tuple(fc.nat(3), fc.nat(600))), { seed, numRuns: count });
   return draws.map(([quarter, delayMs], index) => ({
@@ -211,7 +217,7 @@ async function soak(workload, kills) {
 
 const kills = drawKills(Number(flags.kills), Number(flags.seed));
 try {
-  for (const workload of Object.keys(WORKLOADS))
+  for (const workload of workloads)
     await soak(
       workload,
       kills.filter((kill) => kill.workload === workload),

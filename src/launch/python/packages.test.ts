@@ -7,7 +7,14 @@ import type { Task } from "../../core/plan";
 import { scratchFolder, write } from "../../testing/scratch";
 import { redact } from "../secrets";
 import { pythonForRounds, withExtras } from "./extras";
-import { locatePython, type Python, readRequirements, resolvePython, type SetupOptions } from "./interpreter";
+import {
+  fingerprint,
+  locatePython,
+  type Python,
+  readRequirements,
+  resolvePython,
+  type SetupOptions,
+} from "./interpreter";
 import { ensurePackages, setUpPython } from "./packages";
 import { indexArguments, installedVersions } from "./pip";
 
@@ -172,6 +179,18 @@ describe("what is installed", () => {
     expect(await setUp(round)).toBe(await setUp(round));
     expect(asked().match(/--requirement .*?\.txt/g)).toEqual([expect.stringMatching(/command\.txt$/)]);
   });
+});
+
+it("an edit to an imported package is seen before any environment is made", async () => {
+  const [folder, cache] = [scratchFolder(), scratchFolder()];
+  vi.stubEnv("PYTHONPATH", folder);
+  vi.stubEnv("YARDSTICK_CACHE", cache);
+  const hashOf = async (code: string) =>
+    write(join(folder, "mine.py"), code) && (await fingerprint(["mine.Optimizer"]));
+  const [before, after] = [await hashOf("RATE = 1\n"), await hashOf("RATE = 2\n")];
+  expect(before).toEqual({ "mine.Optimizer": expect.any(String) });
+  expect(after).not.toEqual(before);
+  expect(existsSync(join(cache, "python"))).toBe(false);
 });
 
 it("the CPU build of torch is chosen only without a GPU, where pip has not been told a source", () => {
