@@ -1,6 +1,5 @@
 /** Every format's reader hands its values to a Collector, which accounts for each metric and builds the runs. */
 
-import type { Series } from "../core/results";
 import { checkRunCount } from "./limits";
 import {
   chooseNames,
@@ -13,16 +12,8 @@ import {
   namedLike,
   seedInLabel,
 } from "./names";
-import {
-  type Context,
-  type Logged,
-  meanOverRanks,
-  type Origin,
-  resolveRepeats,
-  stretches,
-  take,
-} from "./repeats";
-import { NO_POINTS, nameSeries } from "./series";
+import { type Context, type Logged, meanOverRanks, type Origin, resolveRepeats, take } from "./repeats";
+import { NO_POINTS, nameSeries, where } from "./series";
 import type { LogRun, Reading } from "./types";
 
 /** What a line or row says of all its values. */
@@ -75,14 +66,16 @@ interface Track {
 class Sheet {
   readonly steps = new Numbers();
   readonly lines = new Numbers();
-  readonly epochs: (number | undefined)[] = [];
+  /** By the row on which each starts. */
+  readonly epochs = new Map<number, number | undefined>();
+  epoch: number | undefined;
   readonly totals: (number | undefined)[] = [];
   readonly forms: (string | undefined)[] = [];
   readonly tracks = new Map<string, Track>();
 }
 
 export class Collector {
-  /** The pairing key of each run that records its seed; of every run, under the empty name. */
+  /** The pairing key of each run that records its seed. */
   readonly seeds = new Map<string, string>();
   private readonly wanted = new Map<string, boolean>();
   private readonly sheets = new Map<string, Map<string, Sheet>>();
@@ -116,7 +109,11 @@ export class Collector {
     const row = sheet.steps.length;
     sheet.steps.push(step);
     sheet.lines.push(line);
-    if (epoch !== undefined) sheet.epochs[row] = epoch;
+    // Fractional epochs show that the steps are global.
+    if (epoch !== sheet.epoch && Number.isInteger(sheet.epoch ?? 0)) {
+      sheet.epochs.set(row, epoch);
+      sheet.epoch = epoch;
+    }
     if (total !== undefined) sheet.totals[row] = total;
     if (form !== undefined) sheet.forms[row] = form;
     this.sheet = sheet;
@@ -172,7 +169,7 @@ export class Collector {
       const built = buildRuns(label, perRank, notes, (metric) => chosen.has(metric));
       const said = notes.filter((note) => rate === undefined || !note.startsWith(`${rate}: `));
       context.notes.push(...said.map((note) => (label ? `${label} - ${note}` : note)));
-      const pairKey = this.seeds.get(label) ?? seedInLabel(label) ?? this.seeds.get("");
+      const pairKey = this.seeds.get(label) ?? seedInLabel(label);
       return built.map((run) => (pairKey ? { ...run, pairKey } : run));
     });
     checkRunCount(context.file, runs.length);
@@ -208,9 +205,9 @@ function buildRuns(
     const name = (length > 1 ? (label ? `${label} (${k + 1})` : String(k + 1)) : label) || null;
     const all = perRank.flatMap((runs) => runs[k] ?? []);
     const series = [...new Set(all.map(({ metric }) => metric))].map((metric) => {
-      const ranks: Series[] = all.filter((one) => one.metric === metric);
+      const ranks = all.filter((one) => one.metric === metric);
       if (ranks.length > 1) notes.push(`${metric}: the mean of ${ranks.length} ranks is used.`);
-      return nameSeries(name, metric, ranks.length > 1 ? meanOverRanks(ranks) : (ranks[0] as Series));
+      return nameSeries(name, metric, ranks.length > 1 ? meanOverRanks(ranks) : (ranks[0] as Logged));
     });
     const { steps, values } = series.findLast(({ metric }) => isRateName(metric)) ?? NO_POINTS;
     return { name, series: series.filter(({ metric }) => isChosen(metric)), lr: { steps, values } };
@@ -226,25 +223,29 @@ function withoutStale(context: Context, one: Logged, all: Logged[], fewest: numb
   if (kindOf(metric) !== "val" || !(isLossName(metric) || /bpb|ppl|perplexity/i.test(metric))) return one;
   if (!values.some((value, at) => value === values[at - 1])) return one;
   const train = all.find((other) => kindOf(other.metric) === "train" && isLossName(other.metric));
-  const trainLines = new Set(train && Array.from(train.steps, (_, at) => train.origin(at).line));
-  const places = [...steps.keys()];
-  const held = stretches(places, (a, b) => Object.is(values[a], values[b]));
-  const reprints = held.flatMap((own) => own.slice(1).filter((at) => steps[at] !== steps[at - 1]));
+  const held = where(values.length, (at) => !Object.is(values[at], values[at - 1]));
+  const reprints = where(
+    values.length,
+    (at) => at > 0 && Object.is(values[at], values[at - 1]) && steps[at] !== steps[at - 1],
+  );
+  let beside = 0;
+  const isBesideTraining = (at: number) => {
+    const { line } = one.origin(at);
+    while (train && beside < train.steps.length - 1 && train.origin(beside).line < line) beside++;
+    return train?.origin(beside).line === line;
+  };
   const isStale =
     held.length >= fewest &&
-    reprints.length >= Math.max(2, places.length / 2) &&
-    held.slice(1, -1).every((own) => own.length > 1) &&
-    reprints.every((at) => trainLines.has(one.origin(at).line));
+    reprints.length >= Math.max(2, values.length / 2) &&
+    held.every((start, k) => k === 0 || held[k + 1] !== start + 1) &&
+    reprints.every(isBesideTraining);
   if (!isStale) return one;
   context.notes.push(
     `${metric}: it is reprinted between evaluations, so each value counts once, where it first shows.`,
   );
   // Before the first evaluation there is only a placeholder, such as 0, -1 or infinity.
   const isPlaceholder = held.length > 1 && !((values[0] as number) > 0 && (values[0] as number) < 1e6);
-  return take(
-    one,
-    held.slice(isPlaceholder ? 1 : 0).map(([first]) => first as number),
-  );
+  return take(one, held.subarray(isPlaceholder ? 1 : 0));
 }
 
 /** Steps that start again with each epoch are no resume: they are counted on from the last one logged. */
@@ -252,8 +253,10 @@ function countAcrossEpochs({ notes }: Context, sheet: Sheet): Float64Array {
   const steps = sheet.steps.toArray();
   const offsets = new Map<number, number>();
   let [latest, top] = [Number.NaN, 0];
-  for (const [row, epoch] of sheet.epochs.entries()) {
-    const step = steps[row] as number;
+  let epoch: number | undefined;
+  const epochOf = (row: number) => (sheet.epochs.has(row) ? sheet.epochs.get(row) : epoch);
+  for (const [row, step] of sheet.epochs.size > 1 ? steps.entries() : []) {
+    epoch = epochOf(row);
     if (epoch === undefined) continue;
     if (!offsets.has(epoch)) {
       // One epoch that carries on from the last shows that the steps are global.
@@ -268,5 +271,9 @@ function countAcrossEpochs({ notes }: Context, sheet: Sheet): Float64Array {
   }
   if (offsets.size < 2) return steps;
   notes.push("The step starts again in each epoch: it was counted on from the last one logged.");
-  return steps.map((step, row) => step + (offsets.get(sheet.epochs[row] as number) ?? 0));
+  epoch = undefined;
+  return steps.map((step, row) => {
+    epoch = epochOf(row);
+    return step + (offsets.get(epoch as number) ?? 0);
+  });
 }

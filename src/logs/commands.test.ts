@@ -70,3 +70,30 @@ it.each([
   const { exitCode, stdout, stderr } = await command("compare", "--ref", "ref.txt", ...args);
   expect([exitCode, stdout, stderr]).toEqual([2, "", expect.stringContaining(message)]);
 });
+
+it("compare names the sides, and fails a requirement after writing its table", async () => {
+  const sides = [
+    "--ref",
+    "ref.txt",
+    "--candidate",
+    "new.txt",
+    "--names",
+    "AdamW",
+    "Lion",
+    "--better",
+    "lower",
+  ];
+  const { exitCode, stdout } = await command(
+    "compare",
+    ...sides,
+    "--margin",
+    "0.0001",
+    "--require",
+    "no-worse",
+    "--markdown",
+    "pr.md",
+    "--json",
+  );
+  expect([exitCode, JSON.parse(stdout).candidate]).toEqual([3, "Lion"]);
+  expect(readFileSync(join(cwd, "pr.md"), "utf8")).toContain("Lion");
+});

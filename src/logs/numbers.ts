@@ -18,6 +18,7 @@ export const isMissing = (cell: string) => /^(|na|n\/a|#n\/a|<na>|null|none|no l
 /** The cell's value, which may be `NaN` or infinite; null if it is not a number. */
 export function parseNumber(cell: string, mark: DecimalMark = "."): number | null {
   if (mark === "." && DECIMAL.test(cell)) return Number(cell);
+
   const text = (WRAPPED.exec(cell)?.slice(1).find(Boolean) ?? cell).replaceAll("−", "-");
   if (/^[-+]?nan(\(ind\))?$/i.test(text)) return Number.NaN;
   if (/^[-+]?(inf(inity)?|∞)$/i.test(text)) return text.startsWith("-") ? -Infinity : Infinity;

@@ -15,9 +15,11 @@ const loss = fc.oneof(
   { weight: 9, arbitrary: fc.double({ min: 1e-9, max: 1e25, noNaN: true }) },
   fc.constant(Number.NaN),
 );
-const curve = fc
-  .array(fc.tuple(fc.nat(5000), loss), { minLength: 2, maxLength: 30 })
-  .filter((rows) => rows[0]?.[0] !== rows[1]?.[0]);
+const curve = fc.uniqueArray(fc.tuple(fc.nat(5000), loss), {
+  minLength: 2,
+  maxLength: 30,
+  selector: ([step]) => step,
+});
 
 type Rows = [number, number][];
 const WRITERS: ((rows: Rows) => string[])[] = [
@@ -38,7 +40,7 @@ const SAVERS: ((text: string) => Uint8Array)[] = [
 ];
 
 describe("properties", () => {
-  it("reads any curve the same however it is written and saved, later values winning", () => {
+  it("reads any curve the same however it is written and saved, in any order", () => {
     const property = fc.property(
       curve,
       fc.constantFrom(...WRITERS),

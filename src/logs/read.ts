@@ -105,9 +105,9 @@ function readLines(source: Source): Reading | null {
   const known = findKnownFormat(source);
   const reading = known && readPrinted(source, known);
   if (reading) return reading;
-  // A stray line can look like either, so the Trainer's dictionaries must be as many as the lines with a step.
+  // A stray line can look like either, so the Trainer's dictionaries must be most of the lines with a step.
   const { format = findBareFormat(source), lines } = findGeneralFormat(source);
-  return readPrintedDictionaries(source, lines) ?? (format ? readPrinted(source, format) : null);
+  return readPrintedDictionaries(source, lines / 2) ?? (format ? readPrinted(source, format) : null);
 }
 
 function readWithoutSteps(source: Source): Reading | null {

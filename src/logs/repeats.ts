@@ -7,7 +7,7 @@ import type { Series } from "../core/results";
 import { count } from "../stats/words/numbers";
 import { attempt, quote, refusal } from "./messages";
 import { isRateName, kindOf } from "./names";
-import { pointsAt, toSeries } from "./series";
+import { pointsAt, where } from "./series";
 import type { Request } from "./types";
 
 /** Where a point is written. */
@@ -36,27 +36,33 @@ export interface Context extends Request {
   isOptional?(metric: string): boolean;
 }
 
-const placesIn = ({ steps }: Series) => Array.from(steps, (_, at) => at);
+const MOST_FALLS_CHECKED = 1000;
+
 const stepAt = ({ steps }: Series, at: number) => steps[at] as number;
 const same = ({ values }: Series, a: number, b: number) => Object.is(values[a], values[b]);
 const rises = ({ steps }: Series) => steps.every((step, at) => at === 0 || step > (steps[at - 1] as number));
 
-export function take(logged: Logged, places: number[]): Logged {
+export function take(logged: Logged, places: Uint32Array): Logged {
   return { ...logged, ...pointsAt(logged, places), origin: (at) => logged.origin(places[at] as number) };
 }
 
-/** The places of each step's points, by rising step and then as written. */
-function byStep(series: Series): number[][] {
-  const sorted = placesIn(series).sort((a, b) => stepAt(series, a) - stepAt(series, b));
-  return stretches(sorted, (a, b) => stepAt(series, a) === stepAt(series, b));
-}
+/** The points' places by rising step, and within a step as written. */
+const orderOf = (one: Series) =>
+  where(one.steps.length, () => true).sort((a, b) => stepAt(one, a) - stepAt(one, b) || a - b);
 
-/** The places cut into stretches, wherever one does not go `together` with the one before. */
-export function stretches(places: number[], together: (before: number, at: number) => boolean): number[][] {
-  const cuts = [...places.keys()].filter(
-    (k) => k === 0 || !together(places[k - 1] as number, places[k] as number),
-  );
-  return cuts.map((from, k) => places.slice(from, cuts[k + 1]));
+/** Where each stretch of points at one step starts. */
+const stepStarts = (one: Series) => where(one.steps.length, (at) => stepAt(one, at) !== stepAt(one, at - 1));
+
+/** One point for each such stretch: its mean. Equal values stay exact. */
+function averaged(one: Logged): Logged {
+  const starts = stepStarts(one);
+  const means = take(one, starts);
+  starts.forEach((start, k) => {
+    const values = one.values.subarray(start, starts[k + 1]);
+    if (values.some((value) => value !== values[0]))
+      means.values[k] = values.reduce((a, b) => a + b) / values.length;
+  });
+  return means;
 }
 
 function clash(context: Context, logged: Logged, a: number, b: number, what?: string): Error {
@@ -113,7 +119,7 @@ function splitRuns(context: Context, all: Logged[], lead: Logged): Logged[][] {
   const starts = restartsOf(lead);
   // Rows that were merely sorted by something else fall twice running, or repeat no step.
   const isShuffled = starts.some((start, k) => starts[k + 1] === start + 1);
-  if (starts.length === 1 || isShuffled || byStep(lead).length === lead.steps.length) return [all];
+  if (starts.length === 1 || isShuffled || rises({ ...lead, steps: lead.steps.toSorted() })) return [all];
   const attempts = starts.map((start, k) => {
     const last = (starts[k + 1] ?? lead.steps.length) - 1;
     const [from, to] = [start, last].map((at) => ({ ...lead.origin(at), step: stepAt(lead, at) })) as [
@@ -134,7 +140,8 @@ function splitRuns(context: Context, all: Logged[], lead: Logged): Logged[][] {
       }
       places[k]?.push(at);
     });
-    for (const [k, own] of places.entries()) if (own.length > 0) attempts[k]?.series.push(take(one, own));
+    for (const [k, own] of places.entries())
+      if (own.length > 0) attempts[k]?.series.push(take(one, Uint32Array.from(own)));
   }
   const runs: typeof attempts = [];
   for (const run of attempts.toReversed()) {
@@ -151,79 +158,84 @@ function settle(context: Context, logged: Logged, lead: Logged): Logged {
   if (rises(logged)) return logged;
   let one = withoutSideLines(context, logged);
   const note = (text: string) => context.notes.push(`${one.metric}: ${text}`);
-  const together = stretches(placesIn(one), (a, b) => stepAt(one, a) === stepAt(one, b));
-  const mixed = together.filter((places) => places.some((at) => !same(one, at, places[0] as number)));
-  const last = together.at(-1) as number[];
-  const isAgain = kindOf(one.metric) === "val" && mixed.length === 1 && mixed[0] === last;
-  const isRegular = !isAgain && mixed.length > 0 && mixed.length >= together.length / 2;
+  const starts = stepStarts(one);
+  const last = starts.at(-1) as number;
+  const differing = where(
+    one.steps.length,
+    (at) => stepAt(one, at) === stepAt(one, at - 1) && !same(one, at, at - 1),
+  );
+  const mixed = differing.filter((at, k) => stepAt(one, at) !== stepAt(one, differing[k - 1] ?? -1));
+  const [first = -1] = mixed;
+  const isAgain = kindOf(one.metric) === "val" && first > last;
+  const isRegular = !isAgain && mixed.length >= starts.length / 2;
   if (isRegular) {
-    const [places = []] = mixed;
-    const other = places.find((at) => !same(one, at, places[0] as number)) as number;
-    if (!context.severalAre) throw clash(context, one, places[0] as number, other);
+    if (!context.severalAre || areNumbered(context, one, mixed)) throw clash(context, one, first - 1, first);
     note(`most steps have several values, taken to be ${context.severalAre}: their mean is used.`);
-    const means = together.map((own) => meanOf(own.map((at) => one.values[at] as number)));
-    one = {
-      ...take(
-        one,
-        together.map(([first]) => first as number),
-      ),
-      values: Float64Array.from(means),
-    };
+    one = averaged(one);
   } else if (isAgain) {
     // Such as an evaluation of the best checkpoint, or of other data, once training is over.
-    const later = last.slice(1).map((at) => one.values[at]);
+    const [kept, ...later] = one.values.subarray(last, last + 20);
     note(
-      `it is measured again at its last step, as ${later.join(", ")}. The first value, ${one.values[last[0] as number]}, was kept.`,
+      `it is measured again at its last step, as ${later.join(", ")}. The first value, ${kept}, was kept.`,
     );
-    one = take(one, placesIn(one).slice(0, -later.length));
+    one = take(
+      one,
+      where(last + 1, () => true),
+    );
   }
-  const steps = byStep(one);
-  const repeats = one.steps.length - steps.length;
-  if (repeats > 0) {
-    if (!isRegular) checkResumes(context, one, steps, lead);
-    const end = one.steps.at(-1) as number;
-    const isShort = steps.some(([at]) => stepAt(one, at as number) > end);
-    const rest = isShort
+  if (rises(one)) return one;
+  const order = orderOf(one);
+  const latest = where(
+    order.length,
+    (k) => stepAt(one, order[k] as number) !== stepAt(one, order[k + 1] ?? -1),
+  );
+  if (!isRegular && latest.length < order.length) checkResumes(context, one, lead);
+  const settled = take(
+    one,
+    latest.map((k) => order[k] as number),
+  );
+  const [repeats, end] = [order.length - latest.length, one.steps.at(-1) as number];
+  const rest =
+    end < (settled.steps.at(-1) as number)
       ? ` The last pass ends at step ${end}: the points after it are from an earlier one.`
       : "";
-    note(`${repeats} of its points repeat a step, as after a resume; the later values were kept.${rest}`);
-  } else if (!rises(one)) note("its steps are out of order, and were sorted.");
-  return take(
-    one,
-    steps.map((places) => places.at(-1) as number),
-  );
+  if (repeats === 0) note("its steps are out of order, and were sorted.");
+  else note(`${repeats} of its points repeat a step, as after a resume; the later values were kept.${rest}`);
+  return settled;
 }
 
-/** Equal values stay exact. */
-function meanOf(values: number[]): number {
-  const [first = Number.NaN] = values;
-  return values.every((value) => value === first) ? first : values.reduce((a, b) => a + b) / values.length;
+/** Whether one step's printed lines differ in a number that is the same at the next steps: a seed, or a data set's. */
+function areNumbered(context: Context, one: Logged, mixed: Uint32Array): boolean {
+  if (one.origin(0).form === undefined || mixed.length < 2) return false;
+  const numbersAt = (at: number) => context.show(one.origin(at).line).match(/\d+(\.\d+)?/g) ?? [];
+  const pairs = [...mixed.subarray(0, 5)].map((at) => [numbersAt(at - 1), numbersAt(at)] as const);
+  const [[a, b]] = pairs as [(typeof pairs)[number]];
+  return a.some((number, k) => number !== b[k] && pairs.every(([c, d]) => c[k] === number && d[k] === b[k]));
 }
 
 /** After a true resume, training goes over the same steps again, and every series goes back with it. */
-function checkResumes(context: Context, one: Logged, steps: number[][], lead: Logged): void {
+function checkResumes(context: Context, one: Logged, lead: Logged): void {
   const leadRises = rises(lead);
-  for (const [k, places] of steps.entries()) {
-    const [earlier, at] = places.slice(-2);
-    if (earlier === undefined || at === undefined || same(one, earlier, at)) continue;
-    const [before, step, next] = [at - 1, at, at + 1].map((place) => stepAt(one, place)) as [
-      number,
-      number,
-      number,
-    ];
-    if (step > before) continue;
-    const line = one.origin(at).line;
-    const isStray = step < before && (next > before || next < step);
-    const isAlone = step < before && leadRises;
-    const leadsNowhere =
-      step === before && k === steps.length - 1 && line >= lead.origin(lead.steps.length - 1).line;
-    if (isStray || isAlone || leadsNowhere) throw clash(context, one, earlier, at);
+  const leadEnd = lead.origin(lead.steps.length - 1).line;
+  const falls = where(one.steps.length, (at) => stepAt(one, at) < stepAt(one, at - 1)).subarray(
+    0,
+    MOST_FALLS_CHECKED,
+  );
+  for (const at of [...falls, one.steps.length - 1]) {
+    const [before, step, next] = [stepAt(one, at - 1), stepAt(one, at), stepAt(one, at + 1)];
+    const isSuspect =
+      step < before
+        ? leadRises || next > before || next < step
+        : step === before && one.origin(at).line >= leadEnd;
+    const earlier = isSuspect ? one.steps.lastIndexOf(step, at - 1) : -1;
+    if (earlier >= 0 && !same(one, earlier, at)) throw clash(context, one, earlier, at);
   }
 }
 
 /** A line such as `probe step:300 val_loss:3.7` has the usual line's words and more: it measures something else. */
 function withoutSideLines(context: Context, one: Logged): Logged {
-  if (one.origin(0).form === undefined) return one;
+  const { form: opening } = one.origin(0);
+  if (one.steps.every((_, at) => one.origin(at).form === opening)) return one;
   const forms = new Map<string, Map<number, number>>();
   one.steps.forEach((step, at) => {
     const form = one.origin(at).form ?? "";
@@ -251,21 +263,17 @@ function withoutSideLines(context: Context, one: Logged): Logged {
       `${one.metric}: left out other values at ${count(places.size, "step")}, on lines of another form, such as ${context.show(one.origin(first[1]).line)}.`,
     );
   }
-  return take(
-    one,
-    placesIn(one).filter((at) => !sides.has(one.origin(at).form)),
-  );
+  return sides.size > 0
+    ? take(
+        one,
+        where(one.steps.length, (at) => !sides.has(one.origin(at).form)),
+      )
+    : one;
 }
 
 /** One series from several ranks': at each step, the mean of those that logged it. */
-export function meanOverRanks(ranks: Series[]): Series {
-  const all = toSeries(
-    ranks.flatMap(({ steps }) => [...steps]),
-    ranks.flatMap(({ values }) => [...values]),
-  );
-  const steps = byStep(all);
-  return toSeries(
-    steps.map(([at]) => stepAt(all, at as number)),
-    steps.map((places) => meanOf(places.map((at) => all.values[at] as number))),
-  );
+export function meanOverRanks(ranks: Logged[]): Series {
+  const join = (key: "steps" | "values") => Float64Array.from(ranks.flatMap((rank) => [...rank[key]]));
+  const all = { ...(ranks[0] as Logged), steps: join("steps"), values: join("values") };
+  return averaged(take(all, orderOf(all)));
 }

@@ -6,6 +6,7 @@ import type { Comparison } from "../../stats/types";
 import { writeSyntheticStudy } from "../../store/testing/synthetic";
 import { lacksShared, sharedPath } from "../../testing/needs";
 import { scratchFolder, write } from "../../testing/scratch";
+import { WRITERS } from "../stores/testing/writers";
 import { file, folder, lines, runFiles } from "../testing/files";
 import { type CompareLogsOptions, compareLogs } from "./compare";
 
@@ -217,5 +218,93 @@ describe.skipIf(lacksShared())("real logs", () => {
       [3.2821, 3.2802, 3.2758],
     ]);
     expect(found.gap).toBeCloseTo(-0.0034 / 3, 9);
+  });
+});
+
+describe("any series", () => {
+  const side = (header: string, ...ends: number[]) =>
+    ends.map((end) => table(`step,${header}`, `100,${end / 2}`, `200,${end}`));
+
+  it("takes its direction from its name, or from the user", () => {
+    const { comparison, results } = compareLogs({
+      ref: side("val_acc", 0.9, 0.91),
+      candidate: side("val_acc", 0.7, 0.71),
+      names: ["old", "new"],
+    });
+    expect(comparison).toMatchObject({
+      verdict: "worse",
+      metric: "val_acc",
+      unit: null,
+      reference: "old",
+      candidate: "new",
+    });
+    expect([results.plan.metric?.better, compareStudy(results)[0]?.verdict]).toEqual(["higher", "worse"]);
+    const scores = [side("score", 9, 9.1), side("score", 7, 7.1)] as const;
+    expect(compare(...scores, { metric: "score", better: "higher" })).toMatchObject({
+      verdict: "worse",
+      assumed: false,
+    });
+    expect(compare(...scores, { metric: "score" })).toMatchObject({ better: "lower", assumed: true });
+  });
+
+  it("mentions a series that might be meant, and lets each side name its own", () => {
+    const [ref, candidate] = [[ending(3)], [table("step,val_loss,val_ema_loss", "500,3.5,3.25")]];
+    expect(warnings(compare(ref, candidate))).toContain('"val_ema_loss"');
+    expect(compare(ref, candidate, { candidateMetric: "val_ema_loss" }).gap).toBe(0.25);
+  });
+
+  it("never compares different units", () => {
+    const bits = table("epoch 001 | valid on 'valid' subset | loss 4.5 | num_updates 500");
+    expect(compare([bits], [bits])).toMatchObject({ metric: "val_loss", unit: "bits" });
+    expect(() => compare([ending(3)], [bits])).toThrow(/different things[\s\S]*nats[\s\S]*bits/);
+    expect(() => compare([ending(3)], side("val_bpb", 0.9))).toThrow(/bits per byte/);
+    expect(() => compare(side("val_acc", 91), side("val_acc", 0.9))).toThrow(/in percent/);
+  });
+
+  it("is compared at a step, or by the steps to a target", () => {
+    const sides = [side("val_acc", 0.8, 0.8), side("val_acc", 1, 1)] as const;
+    expect(compare(...sides, { step: 100 })).toMatchObject({ step: 100, gap: expect.closeTo(0.1, 9) });
+    expect(compare(...sides, { target: 0.6 })).toMatchObject({ unit: "steps", gap: expect.closeTo(-30, 6) });
+  });
+
+  it("needs two different names", () => {
+    expect(() => compare([ending(3)], [ending(4)], { names: ["a"] })).toThrow(/two different names/);
+  });
+});
+
+describe("recorded seeds", () => {
+  const seeded = (shift: number, ...seeds: number[]) =>
+    seeds.map((seed, at) => table(`seed = ${seed}`, `step 500 val_loss ${3 + seed + shift + at / 1000}`));
+
+  it("pair runs whatever their order, and never silently when they differ", () => {
+    expect(compare(seeded(0.5, 0, 1, 2), seeded(0.6, 2, 0, 1))).toMatchObject({
+      paired: true,
+      verdict: "worse",
+    });
+    const apart = compare(seeded(0.5, 0, 1), seeded(0.6, 2, 3), { paired: true });
+    expect([apart.paired, warnings(apart)]).toEqual([false, expect.stringContaining("different seeds")]);
+  });
+
+  it("drop no run where all record the same", () => {
+    const found = compare(seeded(0.5, 1, 1, 1), seeded(0.6, 1, 1, 1));
+    expect([found.n, warnings(found)]).toEqual([
+      { reference: 3, candidate: 3 },
+      expect.stringContaining("same seed"),
+    ]);
+  });
+
+  it.each(Object.entries(WRITERS))("pair the runs of two %s folders", (_, writeStore) => {
+    const store = (shift: number, seeds: number[]) => {
+      const dir = scratchFolder();
+      const rows = (seed: number) =>
+        [1, 2].map((step): [string, number, number] => ["val/acc", step, step / 8 + seed / 16 + shift]);
+      writeStore(
+        dir,
+        seeds.map((seed, at) => ({ name: `run${at}`, seed, rows: rows(seed) })),
+      );
+      return [dir];
+    };
+    const found = compare(store(0.25, [0, 1, 2]), store(0, [2, 0, 1]));
+    expect([found.metric, found.pairs.map(({ gap }) => gap)]).toEqual(["val/acc", [-0.25, -0.25, -0.25]]);
   });
 });

@@ -4,7 +4,7 @@ import { InputError } from "../../core/errors";
 import { type Metric, metricNamed } from "../../core/metric";
 import { listNames, quote } from "../messages";
 import { firstOf, generalKind, isLossName, isPlainLoss, isUnnamed, matching, namedLike } from "../names";
-import { pointsAt } from "../series";
+import { pointsAt, where } from "../series";
 import type { Log, LogRun, LogSeries, LossKind } from "../types";
 import { describe, type Picked } from "./pick-runs";
 
@@ -92,7 +92,7 @@ function byName(picked: Picked, metric: string): Choice {
 /** Scripts often fill the steps between evaluations with NaN. A diverged run does not keep coming back from it. */
 export function withoutFillers(series: LogSeries, notes: string[]): LogSeries {
   if (!series.values.some(Number.isNaN)) return series;
-  const kept = [...series.values.keys()].filter((at) => !Number.isNaN(series.values[at]));
+  const kept = where(series.values.length, (at) => !Number.isNaN(series.values[at]));
   const returns = kept.filter((at) => at > 0 && Number.isNaN(series.values[at - 1])).length;
   if (returns < Math.max(2, kept.length - 2)) return series;
   notes.push(`${series.metric} is NaN between its values, which was taken as "not logged".`);

@@ -149,5 +149,11 @@ export function readJsonLines(source: Source): Reading | null {
     return null;
   const [, second] = source.blocks();
   const kept = second === undefined && lines.length <= MOST_ROWS_KEPT ? [...jsonRows(source)] : undefined;
-  return readTable(source, { format: "jsonl", placeName: "line", rows: () => kept ?? jsonRows(source) });
+  const reading = readTable(source, {
+    format: "jsonl",
+    placeName: "line",
+    rows: () => kept ?? jsonRows(source),
+  });
+  // fairseq, with no logger's prefix.
+  return /wps": .*num_updates": /.test(objects[0] ?? "") ? { ...reading, lossUnit: "bits" } : reading;
 }

@@ -54,7 +54,7 @@ const STEP = counter(
   String.raw`global[ _]step|(?!.{0,500}global[ _]step\W{1,9}\d)(?:step|iter(?:ation)?|itr)`,
 );
 const EPOCH =
-  /\bepoch['"]?\s{0,20}[:=#]?\s{0,20}[[(]?\s{0,9}(?<epoch>(?<zero>0+(?![\d.]))|\d+(?:\.\d+)?)(?![\d%])(?:\s?\/\s?(?<epochs>\d+))?/i;
+  /\b(?:epoch|Train(?=: \d+ \[))['"]?\s{0,20}[:=#]?\s{0,20}[[(]?\s{0,9}(?<epoch>(?<zero>0+(?![\d.]))|\d+(?:\.\d+)?)(?![\d%])(?:\s?\/\s?(?<epochs>\d+))?/i;
 /** A tqdm bar, up to its postfix. */
 export const BAR =
   /(?:\d+%\|[^|]{0,300}\| *(?<batch>\d+)\/(?<batches>\d+)|(?<count>\d+)it) \[[\d:]+(?:<[^,\]]*)?, +[^,\]]*/;
@@ -112,9 +112,9 @@ export const KNOWN: Format[] = [
     // `step` lines are evaluations on both splits, and `iter` lines single batches.
     name: "nanogpt",
     mark: /\bstep \d+: train loss \S+ val loss |\biter \d+: loss \S+ time /i,
-    parts: [STEP],
+    parts: [STEP, /^(?<step>\d+)(?= \| loss )/],
     rename: (name, own) =>
-      about(name).isLoss ? `${/^it/i.test(own.counter ?? "") ? "iter" : "step"}: ${name}` : name,
+      about(name).isLoss ? `${/step/i.test(own.counter ?? "") ? "step" : "iter"}: ${name}` : name,
   },
   {
     name: "build-nanogpt",
@@ -161,7 +161,7 @@ export const KNOWN: Format[] = [
       /^.*?(?=\{")/,
     ],
     rename(name, { subset, mean }) {
-      const bare = name.replace(/^(val|train|test) /, "");
+      const bare = name.replace(subset ? /^(val|test) |^valid_/ : /^(val|train|test) /, "");
       return (subset || mean) && about(bare).isMetric ? `${subset ?? "train"}_${bare}` : bare;
     },
     lossUnit: "bits",
@@ -260,8 +260,10 @@ export const BY_BATCH: Format = {
     const epoch = toCount(own.epoch ?? before.epoch);
     if (epoch === undefined) return isResult ? 0 : null;
     const end = epoch + ((own.zero ?? before.zero) ? 1 : 0);
-    if (about(name).kind !== "val")
-      return own.batch ? end - 1 + Number(own.batch) / Number(own.batches) : end;
+    const step = own.batch ? end - 1 + Number(own.batch) / Number(own.batches) : end;
+    if (about(name).kind !== "val") return step;
+    // A count of its own shows the progress of an evaluation, not its result.
+    if (own.batch) return own.epoch && step >= last && !/^(val|test) /.test(name) ? step : null;
     return (next) => (next !== undefined && next > last && next < end ? last : end);
   },
   rename: summing((own) => own.batch),
@@ -271,20 +273,20 @@ export const BY_BATCH: Format = {
 export const BY_BAR: Format = {
   name: "tqdm",
   parts: [BAR],
-  step: (seen) =>
-    seen.own.batch &&
-    about(seen.name).kind === "val" &&
-    seen.own.batches !== seen.before.batches &&
-    seen.last !== undefined
-      ? seen.last
-      : (toCount(seen.own.batch ?? seen.own.count) ?? ownOrLast(seen)),
+  step(seen) {
+    const { own, name, last = 0 } = seen;
+    const step = toCount(own.batch ?? own.count);
+    // Validation has a bar of its own, which shows its progress and not its result.
+    if (step !== undefined) return /^(val|test) /.test(name) || (seen.isResult && step < last) ? null : step;
+    return ownOrLast(seen);
+  },
 };
 
-/** `10 | loss 4.5`, or `[10/500] loss 4.5`. */
+/** `10 | loss 4.5`, `[10/500] loss 4.5`, or with the epoch first, `[2, 500] loss 4.5`. */
 export const BY_LEADING_COUNT: Format = {
   name: "text",
   parts: [
-    /^\[?\s{0,9}(?<step>\d{1,9})(?:\s?\/\s?(?<total>\d+)\]?:?|\])?(?=\s{0,9}\|\s{0,9}[a-z]|\s{1,9}[a-z])/i,
+    /^\[?(?:(?<epoch>\d+), )?\s{0,9}(?<step>\d{1,9})(?:\s?\/\s?(?<total>\d+)\]?:?|\])?(?=\s{0,9}\|\s{0,9}[a-z]|\s{1,9}[a-z])/i,
   ],
   step: ownOrLast,
 };

@@ -41,7 +41,7 @@ export function compilePattern(given: string | RegExp): Pattern {
 }
 
 /** A pattern that matches this line, with its first whole number as the step and its likeliest value as the metric. */
-export function suggestPattern(line: string): string {
+export function suggestPattern(line: string, toItsEnd = false): string {
   // Words and numbers in turn.
   const parts = line
     .slice(0, 300)
@@ -54,7 +54,7 @@ export function suggestPattern(line: string): string {
   const step = wholes.find((at) => /step|it/i.test(labelOf(at))) ?? wholes[0];
   if (value === undefined) return String.raw`--pattern 'step (?<step>\d+).* loss (?<loss>\S+)'`;
   const metric = isMetricName(labelOf(value)) ? labelOf(value).replace(" ", "_") : "loss";
-  const pieces = parts.slice(0, Math.max(value, step ?? 0) + 1).map((part, at) => {
+  const pieces = parts.slice(0, toItsEnd ? undefined : Math.max(value, step ?? 0) + 1).map((part, at) => {
     if (at === step) return String.raw`(?<step>\d+)`;
     if (at === value) return String.raw`(?<${metric}>[-+.\deE]+|nan|inf)`;
     if (at % 2 === 1) return String.raw`[-+.,:/\deE]+`;
@@ -76,7 +76,11 @@ export function unreadable(source: Source): Error {
   const counts = new Map<string, number>();
   for (const line of lines) counts.set(formOf(line), (counts.get(formOf(line)) ?? 0) + 1);
   const weight = (line: string) =>
-    /\d\.\d/.test(line) ? (counts.get(formOf(line)) as number) * (isMetricName(line) ? 10 : 1) : 0;
+    /\d\.\d/.test(line)
+      ? (counts.get(formOf(line)) as number) *
+        (isMetricName(line) ? 10 : 1) *
+        (/(?<![\d.])\d+(?![\d.])/.test(line) ? 2 : 1)
+      : 0;
   const line = lines.reduce((best, one) => (weight(one) > weight(best) ? one : best));
   const cause =
     source.pattern === undefined

@@ -4,7 +4,7 @@ import { pairKey } from "../../core/tasks";
 import { count } from "../../stats/words/numbers";
 import { Collector, type Place } from "../collect";
 import { quote, refusal } from "../messages";
-import { isExtreme, isSplitName, spoken } from "../names";
+import { isSplitName, spoken } from "../names";
 import { lineAt, linesOf, type Source } from "../source";
 import type { Reading } from "../types";
 import { about, type Field, fieldsIn, numberIn, remembering } from "./fields";
@@ -26,7 +26,11 @@ import {
 import { type Pattern, suggestPattern } from "./pattern";
 
 const LINES_SAMPLED = 2000;
-const RANK = /\b(?:rank|default)[ =:_]?(\d+)\b(?!\.\d)\]?:?|^(\d+): /i;
+/** A line that recalls a value, rather than measure it. */
+const RECALLS = /\b(best|min(imum)?|lowest|sav(ed|ing)|load(ed|ing)|resum(ed|ing)|improved)\b|best_/i;
+/** A heading that says whose the next line's values are. */
+const HEADING = /^\W*(test|val(id(ation)?)?|eval(uation)?)\b[a-z ]{0,20}:$/i;
+const RANK = /\b(?:(?:local_|global_)?rank|default|gpu|worker)[ =:_]?(\d+)\b(?![.%]\d?|\s?[MG]i?B)|^(\d+): /i;
 const RANK_PREFIX = /^\[(?:rank|default) ?\d+\]:?\s*/i;
 const SEED =
   /(?<![\w./-]|data )(?:--|(?:random|manual|global)[ _])?seed(?: set to)?['"]?[ :=.]{1,80}(\d+)(?![\w.])/i;
@@ -58,6 +62,7 @@ function* outputOf(source: Source, listing?: Format["listing"], mend = true): Ge
 function parse(
   { parts, metrics }: Format & Partial<Pattern>,
   text: string,
+  heading = "",
 ): { own: Groups; fields: Field[] } {
   const own: Groups = {};
   let rest = metrics ? text : text.replace(RANK_PREFIX, "");
@@ -70,7 +75,11 @@ function parse(
   }
   const fields = own.value === undefined ? [] : [{ name: own.name ?? "value", text: own.value }];
   for (const name of metrics ?? []) if (own[name] !== undefined) fields.push({ name, text: own[name] });
-  return { own, fields: metrics || fields.length > 0 ? fields : fieldsIn(rest) };
+  return {
+    own,
+    fields:
+      metrics || fields.length > 0 ? fields : fieldsIn(Object.keys(own).length > 0 ? rest : heading + rest),
+  };
 }
 
 const isAsked = ({ metric }: Source) =>
@@ -141,13 +150,39 @@ export function readStepless(source: Source): Reading | null {
 /** Away from a step, a whole number is a setting. */
 const isMeasured = (text: string) => !/^\d+$/.test(text);
 
+/** `put` is for a printed value, and `draw` for one that may be drawn over before its step is done. */
+function writersFor(collector: Collector, { redrawn }: Format) {
+  let row: Place | undefined;
+  const put = (place: Place, name: string, value: number) => {
+    if (place.line !== row?.line || place.step !== row.step) collector.at(place);
+    row = place;
+    collector.add(name, value);
+  };
+  const shown = new Map<string, number>();
+  const drawn = new Map<string, Parameters<typeof put>>();
+  const flush = () => {
+    for (const latest of drawn.values()) put(...latest);
+    drawn.clear();
+  };
+  const draw: typeof put = (place, name, value) => {
+    const key = `${place.rank} ${name}`;
+    // A bar shows a value until the next is set.
+    if (!redrawn && shown.get(key) === value) return;
+    const [first] = drawn.values();
+    if (first?.[0].step !== place.step) flush();
+    shown.set(key, value);
+    drawn.set(key, [place, name, value]);
+  };
+  return { put, draw, flush };
+}
+
 /** Null if no line has a step and a metric. */
 export function readPrinted(source: Source, format: Format & Partial<Pattern>): Reading | null {
   const show = (line: number) => `line ${line}, ${quote(lineAt(source, line))}`;
   const cure = (line: number) =>
     format.metrics
       ? "Make the pattern match one of them, or give it a group called run, rank or split."
-      : `Say which to read, starting from ${suggestPattern(lineAt(source, line))}`;
+      : `Say which to read, starting from ${suggestPattern(lineAt(source, line), true)}`;
   const severalAre = format.axis === "epoch" ? "batches or ranks" : "ranks";
   const collector = new Collector(
     { ...source, show, cure, severalAre },
@@ -162,27 +197,15 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
   const leftOut = { names: new Set<string>(), values: 0, line: 0, placeholders: 0 };
   const guessed = new Set<string>();
   let last: Place | undefined;
+  let heading = "";
 
-  let row: Place | undefined;
-  const put = (place: Place, name: string, value: number) => {
-    if (place.line !== row?.line || place.step !== row.step) collector.at(place);
-    row = place;
-    collector.add(name, value);
-  };
-  // Values wait here for the next step, and a bar's latest drawing of each until it is not drawn over.
+  const { put, draw, flush } = writersFor(collector, format);
+  // Values wait here for the next step.
   let waiting: ((next?: number) => void)[] = [];
-  const drawn = new Map<string, [Place, string, number]>();
-  const draw = (place: Place, name: string, value: number) => {
-    const key = `${place.rank} ${name}`;
-    const earlier = drawn.get(key);
-    // A bar shows a value until the next is set. Keras's lines are each new.
-    if (earlier && !format.redrawn && earlier[2] === value) return;
-    if (earlier && earlier[0].step !== place.step) put(...earlier);
-    drawn.set(key, [place, name, value]);
-  };
 
   for (const { number: line, text } of outputOf(source, format.listing)) {
-    const { own, fields } = parse(format, text);
+    const { own, fields } = parse(format, text, heading);
+    heading = HEADING.test(text) ? `${text} | ` : "";
     const rank = own.rank ?? (format.metrics ? undefined : RANK.exec(text)?.slice(1).find(Boolean));
     const run = own.run ?? before.run ?? ((own.seed ?? before.seed) && `seed=${own.seed ?? before.seed}`);
     if (run && own.seed) collector.seeds.set(run, pairKey(Number(own.seed)));
@@ -202,11 +225,22 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
         const { isMetric, isLoss, kind } = about(name);
         const isResult =
           (asked(name) && kind !== "train") || (isMetric && kind === "val" && isMeasured(field.text));
-        const step = (format.step ?? ownStep)({ ...field, own, before, last: seenBefore?.step, isResult });
+        // A command may print its result on a line of its own, whatever trainer it is built on.
+        const isAlone = source.oneRun && !isCounted && !format.step && asked(name) && isResult;
+        const step = isAlone
+          ? (seenBefore?.step ?? 0)
+          : (format.step ?? ownStep)({
+              name: field.name,
+              text: field.text,
+              own,
+              before,
+              last: seenBefore?.step,
+              isResult,
+            });
         const value = numberIn({ name, text: field.text });
         if (step === "skip" || value === null) continue;
         if (isLoss && format.placeholder?.[0].test(field.text)) leftOut.placeholders++;
-        else if (step === null || (!isCounted && format.name === "text" && isMetric && isExtreme(name))) {
+        else if (step === null || (!isCounted && format.name === "text" && RECALLS.test(text))) {
           if (!isMetric || !isMeasured(field.text)) continue;
           leftOut.names.add(field.name);
           leftOut.values++;
@@ -226,11 +260,12 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
     for (const group in own) before[group] = own[group] ?? before[group];
   }
   for (const place of waiting) place();
-  for (const latest of drawn.values()) put(...latest);
+  flush();
 
-  const [seed] = seeds;
-  if (seeds.size === 1) collector.seeds.set("", pairKey(Number(seed)));
   const { runs, others } = collector.finish(1);
+  // Runs that follow each other each print their seed.
+  const keys = [...seeds].map((seed) => pairKey(Number(seed)));
+  if (keys.length === runs.length) for (const [at, run] of runs.entries()) run.pairKey ??= keys[at];
   const { notes } = source;
   if (leftOut.placeholders > 0) {
     const what = `${count(leftOut.placeholders, "negative value")} of the loss, printed by a rank that has none`;
@@ -258,7 +293,4 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
 }
 
 const wordsOf = (text: string) =>
-  text
-    .replace(/\b(?:nan|inf)\b|\d[\w.+-]*|[^a-z]+/gi, " ")
-    .replace(/ +/g, " ")
-    .trim();
+  text.replace(/(?:\b(?:nan|inf)\b|\d[\w.+-]*|[^a-z\d]+){1,100}/gi, " ").trim();

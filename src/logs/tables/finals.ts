@@ -21,7 +21,7 @@ import { type Column, cellOf, survey, type Table, walk } from "./table";
 
 const MOST_TITLE_LINES = 5;
 /** A label that is the start of a training log's line. */
-const IN_TRAINING = /^\W*((epoch|step|iter(ation)?)\W*\d|\d+\/\d)|loss\W+\d+\.\d/i;
+const IN_TRAINING = /^\W*((epoch|step|iter(ation)?)\W*\d|\d+(\/|, +)\d)|loss\W+\d+\.\d/i;
 
 /** A table without steps is a list of runs only if a column names them: its rows might as well be epochs. */
 export function readFinalTable(

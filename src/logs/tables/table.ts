@@ -68,20 +68,19 @@ export function survey(table: Table): { columns: Map<string, Column>; rows: numb
       const column = columns.get(name) ?? add(name);
       if (!cell) continue;
       if (!column.isNumeric && isMissing(cell) && column.beside) continue;
+      if (column.beside) {
+        if (step) column.beside.add(step);
+        step?.beside?.add(column);
+        step = column;
+      }
       if (column.cells++ === 0) column.first = cell;
+      if (column.labels?.has(cell)) continue;
       column.isNumeric ||= isNumber(cell);
       column.hasWhole ||= /^\d+$/.test(cell);
       if (column.mark === "." && hasDecimalComma(cell)) column.mark = ",";
       // A copy, as a slice would keep its whole block of text in memory.
-      if (
-        column.labels?.has(cell) === false &&
-        column.labels.add(Buffer.from(cell).toString()).size > MAX_RUNS
-      )
+      if (column.labels && column.labels.add(Buffer.from(cell).toString()).size > MAX_RUNS)
         column.labels = null;
-      if (!column.beside) continue;
-      if (step) column.beside.add(step);
-      step?.beside?.add(column);
-      step = column;
     }
   }
   return { columns, rows };

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { attempt } from "../messages";
 import { readLog } from "../read";
 import { file, kinds, lines, points, read } from "../testing/files";
 
@@ -19,7 +20,7 @@ describe("llm.c", () => {
   const step = (at: number, loss: number) =>
     `step ${at}/9 | loss ${loss} (+nanz)| norm 2.1 (-0.50z)| lr 1.00e-04 | 90.1 ms`;
 
-  it("gives printed held-out losses the step that main.log would", () => {
+  it("gives printed validation losses the step that main.log would", () => {
     const log = read(
       "| val_loss_every | 2 |",
       "val loss 11.1",
@@ -35,7 +36,7 @@ describe("llm.c", () => {
     ]);
   });
 
-  it("places the held-out loss that opens a resumed run", () => {
+  it("places the validation loss that opens a resumed run", () => {
     const log = read(step(1, 9), step(2, 8), step(3, 7), "val loss 8.5", step(2, 8.1), step(3, 7.1));
     expect(points(log)).toEqual({ loss: "1:9 2:8.1 3:7.1", "val loss": "1:8.5" });
   });
@@ -171,5 +172,162 @@ describe("other scripts", () => {
     ],
   ])("%j", (rows, expected) => {
     expect(points(read(...rows))).toEqual(expected);
+  });
+});
+
+describe("known trainers", () => {
+  it("takes Megatron's closing evaluations on two splits apart, and no perplexity as a loss", () => {
+    const closing = (set: string, loss: number) =>
+      ` validation loss at iteration 20 on ${set} set | lm loss value: ${loss} | lm loss PPL: 60.1 |`;
+    const log = read(
+      "  seed ....... 7",
+      " iteration 20/ 20 | lm loss: 4.1E+00 | loss scale: 1.0 |",
+      closing("validation", 4.2),
+      closing("test", 4.3),
+    );
+    expect(points(log)).toEqual({
+      "lm loss": "20:4.1",
+      "validation lm loss": "20:4.2",
+      "test lm loss": "20:4.3",
+    });
+    expect([log.runs[0]?.pairKey, log.others]).toEqual([
+      "7:7",
+      ["loss scale", "validation lm loss PPL", "test lm loss PPL"],
+    ]);
+  });
+
+  it("reads fairseq's simple log, in bits", () => {
+    const log = read(
+      "INFO | train_inner | epoch 001:    100 / 150 loss=9.5, ppl=724, num_updates=100, lr=0.001",
+      "INFO | valid | epoch 001 | valid on 'valid' subset | loss 8.5 | num_updates 150 | best_loss 8.5",
+      "INFO | train | epoch 001 | loss 9.25 | num_updates 150",
+    );
+    expect([log.lossUnit, points(log)]).toEqual([
+      "bits",
+      { loss: "100:9.5", valid_loss: "150:8.5", train_loss: "150:9.25" },
+    ]);
+  });
+
+  it("takes each of litgpt's evaluations once, at its optimizer step", () => {
+    const line = (iter: number, val: number) =>
+      `Epoch 1 | iter ${iter} step ${iter >> 1} | loss train: 2.${9 - iter}, val: ${val} | iter time: 9.00 ms${iter % 2 ? "" : " (step)"}`;
+    const log = read(
+      line(1, 3.1),
+      line(2, 3.1),
+      line(4, 3.1),
+      "iter 4: val loss 2.6543, val time: 9.00 ms",
+      line(6, 2.654),
+      "Final evaluation | val loss: 2.500 | val ppl: 12.2",
+    );
+    expect(points(log)).toEqual({ "loss train": "1:2.7 2:2.5 3:2.3", "loss val": "0:3.1 2:2.6543 3:2.5" });
+  });
+
+  it("takes a Keras epoch's closing line, and not its progress or a later evaluate()", () => {
+    const log = read(
+      "Epoch 1/1",
+      " 3/31 ━━━━ 0s 9ms/step - loss: 0.9",
+      "31/31 ━━━━ 0s 9ms/step - loss: 0.6",
+      "31/31 ━━━━ 1s 9ms/step - loss: 0.5 - val_loss: 0.55",
+      "9/9 ━━━━ 0s 3ms/step - loss: 0.7",
+    );
+    expect([log.format, points(log)]).toEqual(["keras", { loss: "1:0.5", val_loss: "1:0.55" }]);
+    expect(log.notes.join()).toContain("line 5");
+  });
+
+  it("puts mmengine's validation at the end of its epoch", () => {
+    const text = lines(
+      "Epoch(train)  [2][100/109]  lr: 1.0e-02  loss: 1.5",
+      "Epoch(val) [2][3/7]    eta: 0:00:01  acc: 60.0",
+      "Epoch(val) [2][7/7]    acc: 71.5",
+    );
+    expect(points(readLog(file(text), { metric: "val_acc" }))).toEqual({
+      loss: "209:1.5",
+      "val acc": "218:71.5",
+    });
+  });
+
+  it("takes a value from a progress bar where it is first drawn", () => {
+    const bar = (epoch: number, batch: number, postfix: string) =>
+      `Epoch ${epoch}:  50%|██| ${batch}/4 [00:01<00:01, 9.0it/s, ${postfix}]`;
+    const log = read(
+      bar(0, 2, "loss=3"),
+      bar(0, 4, "loss=3"),
+      bar(0, 4, "loss=2.5, val_loss=2.7"),
+      bar(1, 2, "loss=2, val_loss=2.7"),
+      bar(1, 4, "loss=1.5, val_loss=1.9"),
+    );
+    expect(points(log)).toEqual({ loss: "0.5:3 1:2.5 1.5:2 2:1.5", val_loss: "1:2.7 2:1.9" });
+  });
+});
+
+describe("every metric is accounted for", () => {
+  it.each([
+    ["another metric", ["step 1 loss 2.5 grad_norm 1.5"], /Also logged.*"grad_norm"/],
+    [
+      "a recalled value",
+      ["Epoch 1 loss 0.5 val_loss 0.6", "Saved the best model, val loss 0.6"],
+      /Left out 1 value of "val loss"/,
+    ],
+    [
+      "an evaluation's progress",
+      ["Epoch: [0][1/9] Loss 7.5", "Test: [1/4] Loss 4.5", "Test: [2/4] Loss 5.5"],
+      /Left out 2 values of "test Loss"/,
+    ],
+  ])("names %s", (_, rows, note) => {
+    const log = read(...rows);
+    expect([log.notes.join(), log.series.filter(({ metric }) => /^(val|test) /.test(metric))]).toEqual([
+      expect.stringMatching(note),
+      [],
+    ]);
+  });
+
+  it("gives a metric the split that stands before it", () => {
+    const text = lines("Epoch 1 | Train loss: 0.5 acc: 80% | Val loss: 0.6 acc: 3/4");
+    expect(points(readLog(file(text), { metric: "*" }))).toEqual({
+      "Train loss": "1:0.5",
+      "train acc": "1:80",
+      "Val loss": "1:0.6",
+      "val acc": "1:0.75",
+    });
+  });
+
+  it("does not take one run's results, or an epoch's batches, for several runs", () => {
+    expect(read("val_acc: 0.9", "val_loss: 0.3").runs).toHaveLength(1);
+    expect(points(read("[1,  200] loss: 2.5", "[1,  400] loss: 2.25", "[2,  200] loss: 1.5"))).toEqual({
+      loss: "200:2.5 400:2.25 600:1.5",
+    });
+  });
+});
+
+describe("a pattern", () => {
+  const odd = file(lines("booting 1.0", "10:00:01 it#10 -> L=3.5 (a)", "10:00:02 it#20 -> L=3.25 (b)"));
+
+  it("is offered by the refusal, and reads the file", () => {
+    const refusal = /L=3.5 \(a\)"\nstart from\n {2}--pattern '(.*)'$/;
+    expect(() => readLog(odd)).toThrow(refusal);
+    const notes: string[] = [];
+    attempt(notes, () => readLog(odd));
+    expect(points(readLog(odd, { pattern: refusal.exec(notes.join())?.[1] }))).toEqual({
+      loss: "10:3.5 20:3.25",
+    });
+  });
+
+  it.each([
+    [String.raw`#(?P<step>\d+) -> L=(?P<score>\S+)`, { score: "10:3.5 20:3.25" }],
+    [
+      String.raw`#(?<epoch>\d+) -> (?<name>\w)=(?<value>\S+) \((?<run>\w)`,
+      { "a - L": "10:3.5", "b - L": "20:3.25" },
+    ],
+    [String.raw`L=(?<val_loss>\S+)`, { val_loss: "1:3.5 2:3.25" }],
+  ])("reads %s", (pattern, expected) => {
+    expect(points(readLog(odd, { pattern }))).toEqual(expected);
+  });
+
+  it.each([
+    ["(", /cannot be read/],
+    [String.raw`(?<step>\d+)`, /names no metric/],
+    ["zz(?<loss>.*)", /finds no number/],
+  ])("refuses %s", (pattern, message) => {
+    expect(() => readLog(odd, { pattern })).toThrow(message);
   });
 });
