@@ -1,7 +1,7 @@
 import { InputError } from "../core/errors";
 import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
-import { isTrial, labelTask } from "../core/tasks";
+import { isTrial, labelTask, modelName } from "../core/tasks";
 import { count, list } from "../stats/words/numbers";
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
@@ -26,11 +26,6 @@ export function checkArms(results: Results, names: string[]): void {
   if (unknown !== undefined) {
     throw new InputError(`The study has no arm "${unknown}". Its arms are: ${known.join(", ")}.`);
   }
-}
-
-/** A built-in model's name, or the name of the user's factory. */
-export function modelName(model: Extract<Task, { model: unknown }>["model"]): string {
-  return typeof model === "string" ? model : model.factory;
 }
 
 function countTasks(tasks: Task[]): string {

@@ -3,8 +3,9 @@
 import { InputError } from "../core/errors";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
+import { modelName } from "../core/tasks";
 import { distinct, list } from "../stats/words/numbers";
-import { missingWarnings, modelName } from "./missing";
+import { missingWarnings } from "./missing";
 
 export const GIB = 2 ** 30;
 

@@ -3,13 +3,12 @@
 import type { Plan } from "../core/plan";
 import type { Results } from "../core/results";
 import { atScale, planAtScale } from "../core/scales";
-import { corporaOf } from "../core/tasks";
+import { corporaOf, modelName } from "../core/tasks";
 import { linearArms } from "../flashoptim/companding";
 import { type Content, type Html, html } from "../html/template";
 import { renderAnswer, renderVerdict, renderWarnings, seedsNote } from "../html/verdict";
 import { gapFigures, runsUsed, titled, valueName } from "../plots/comparison";
 import { type Cost, memoryCost, speedCost } from "../plots/costs";
-import { modelName } from "../plots/missing";
 import { areRivals, attributedWarnings, type Ranked } from "../plots/ranking";
 import { sentences, stepRange } from "../plots/text";
 import type { Comparison } from "../stats/types";

@@ -10,7 +10,7 @@ import { renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
 import { namedAt } from "../plots/text";
-import { describeArm } from "../stats/words/arms";
+import { describeArm, describeModel } from "../stats/words/arms";
 import { metricLabel, withUnit } from "../stats/words/metric";
 import { count, distinct, list } from "../stats/words/numbers";
 import type { Section } from "./page";
@@ -62,21 +62,24 @@ function environment({ runs, probes, splitError }: Results): Content[] {
 }
 
 function corpusTable(corpus: Corpus): Content[] {
-  const row = (split: string, { path, tokens, sha256 }: Shard): Cell[] => [
+  const row = (split: string, { path, tokens, rows, sha256 }: Shard): Cell[] => [
     split,
     basename(path),
-    tokens,
+    rows ?? tokens,
     sha256,
   ];
   const rows = [...corpus.train.map((shard) => row("training", shard)), row("validation", corpus.val)];
-  const table = renderTable({ columns: ["split", "shard", "tokens", "SHA-256"], rows });
+  const table = renderTable({
+    columns: ["split", "shard", corpus.val.rows === undefined ? "tokens" : "rows", "SHA-256"],
+    rows,
+  });
   return [html`<p>${corpus.description}</p>`, table];
 }
 
 /** One row a setting. Where arms differ, each value is given with its arms. */
 function recipeRows(tasks: RunTask[]): Cell[][] {
   const settingsOf = (task: RunTask): Record<string, unknown> => ({
-    model: typeof task.model === "string" ? task.model : `${task.model.factory} in ${task.model.file}`,
+    model: describeModel(task.model),
     ...task.recipe,
     timeBudgetS: task.timeBudgetS ?? "none",
   });
