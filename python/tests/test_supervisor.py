@@ -27,8 +27,11 @@ from plans import (
 from yardstick import __main__ as command
 from yardstick.errors import InputError, describe_failure
 from yardstick.gpu import has_gpu
+from yardstick.plan import Plan
 from yardstick.records import TaskFiles, replacing
 from yardstick.supervise import training
+from yardstick.supervise.job import Job
+from yardstick.supervise.lane import Lane
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.supervise.preflight import Device, choose_devices
 
@@ -208,6 +211,15 @@ def test_runs_keep_the_plans_order_and_their_numbers_whatever_ran_before(tmp_pat
     assert (code, list(endings(events))) == (0, list(arms))
     for name in ("ref", "flash", "own"):
         assert record(tmp_path, name)["evals"] == record(tmp_path, f"{name}2")["evals"]
+
+
+def test_a_spare_worker_takes_the_next_run_and_none_is_left(tmp_path):
+    tell = faulty(tmp_path, "a", "print(__import__('sys').argv[-1], os.getpid())")
+    job = Job(Plan(write_plan(tmp_path, [run_task(name, tell) for name in "ab"])), None)
+    job.work_through(job.plan.tasks, [Lane(job, Device("cpu", ""), keeps_spare=True).work])
+    told = [(tmp_path / f"runs/{name}.log").read_text().split()[:2] for name in "ab"]
+    assert [flag == "--spare" for flag, _ in told] == [False, True] and all_end([pid for _, pid in told])
+    assert record(tmp_path, "a")["evals"] == record(tmp_path, "b")["evals"]
 
 
 def test_a_study_that_is_moved_stops_with_the_cause(tmp_path):

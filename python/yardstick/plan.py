@@ -12,6 +12,7 @@ from yardstick.errors import InputError
 FORMAT = 1
 NUMERICS = {"pretraining": 1, "command": 1}
 
+KNOWN_OPTIMIZERS = ("torch.optim.", "bitsandbytes.optim.", "torchao.optim.")  # keep nothing between runs
 TASK_KEYS = "id name kind scale variant"
 REWRITE = "Write it again with `yardstick export` or `yardstick run`."
 
@@ -99,7 +100,7 @@ class Run:
     @property
     def has_user_code(self) -> bool:
         """Code that may keep state anywhere, and so must never see two runs."""
-        imported = self.optimizer.kind == "import" and not self.optimizer.path.startswith("torch.optim.")
+        imported = self.optimizer.kind == "import" and not self.optimizer.path.startswith(KNOWN_OPTIMIZERS)
         return imported or self.optimizer.kind == "file" or isinstance(self.model, UserSource)
 
 
@@ -242,7 +243,9 @@ def _read(path: Path) -> Json:
         if kind not in ("run", "command", "probe", "split-error"):
             raise _too_new(path, f"a task of kind {kind!r}")
         if (planned := raw.get("numerics")) != numerics_of(task):
-            raise InputError(f"{path} is for numerics version {planned}, not {numerics_of(task)}. {REWRITE}")
+            raise InputError(
+                f"{path} is for numerics version {planned!r}, not {numerics_of(task)}. {REWRITE}"
+            )
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
             raise InputError(f"{path}: the task name {name!r} is not a plain file name. {REWRITE}")
     return raw

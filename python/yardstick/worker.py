@@ -1,5 +1,6 @@
 """A worker process: takes tasks on standard input, one a line, and answers with event lines."""
 
+import importlib
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ import socket
 import sys
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -132,10 +134,19 @@ def _send_output_to(log: Path) -> None:
         os.dup2(file.fileno(), 2)
 
 
+def _import_ahead() -> None:
+    """No CUDA context yet. An import that fails does so again under its task, which records the cause."""
+    with suppress(Exception):
+        for module in ("torch._dynamo", "yardstick.train.loop", "yardstick.workloads.pretraining.workload"):
+            importlib.import_module(module)
+
+
 def main() -> None:
     with open(os.dup(0), "rb") as orders, open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)  # a user's code must not read the orders
         worker = Worker(Plan(Path(sys.argv[1]), json.loads(orders.readline())))
+        if "--spare" in sys.argv[2:]:
+            _import_ahead()
         for line in orders:
             worker.serve(json.loads(line))
 

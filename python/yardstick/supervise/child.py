@@ -36,11 +36,11 @@ def child_environment() -> dict[str, str]:
 
 
 class Child:
-    def __init__(self, plan: Plan, visible_device: str) -> None:
+    def __init__(self, plan: Plan, visible_device: str, spare: bool = False) -> None:
         environment = child_environment() | {"CUDA_VISIBLE_DEVICES": visible_device}
         if "HIP_VISIBLE_DEVICES" in environment:  # ROCm reads this one first
             environment["HIP_VISIBLE_DEVICES"] = visible_device
-        command = [sys.executable, "-m", "yardstick.worker", str(plan.path)]
+        command = [sys.executable, "-m", "yardstick.worker", str(plan.path), *(["--spare"] if spare else [])]
         self.tree = ProcessTree(command, environment, uuid.uuid4().hex, stdin=PIPE, stdout=PIPE)
         self.messages: queue.Queue[Json | None] = queue.Queue()  # None: the process has ended
         threading.Thread(target=self._listen, daemon=True).start()

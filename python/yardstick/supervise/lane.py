@@ -31,8 +31,10 @@ def _worker_key(plan: Plan, task: Json) -> str:
 
 
 class Lane:
-    def __init__(self, job: Job, device: Device) -> None:
-        self.job, self.device = job, device
+    def __init__(self, job: Job, device: Device, keeps_spare: bool = False) -> None:
+        """With `keeps_spare`, the next run's worker does its imports during this run."""
+        self.job, self.device, self.keeps_spare = job, device, keeps_spare
+        self.spare: Child | None = None
         self.child: Child | None = None
         self.key: str | None = None
         self.last_run_s: dict[str, float] = {}  # by setup
@@ -47,6 +49,23 @@ class Lane:
                     self._attempt(files)
         finally:
             self._end_child()
+            if self.spare:
+                self.spare.end()
+
+    def _choose_child(self, key: str) -> Child:
+        plan = self.job.plan
+        if self.key != key:
+            self._end_child()
+            self.child, self.spare = self.spare, None
+        if self.child is None or self.child.tree.ended.is_set():
+            self._end_child()
+            self.child = Child(plan, self.device.visible)
+        self.key = key
+        with self.job.mutex:
+            following = self.job.waiting[0] if self.job.waiting else None
+        if self.keeps_spare and not self.spare and following and _worker_key(plan, following) != key:
+            self.spare = Child(plan, self.device.visible, spare=True)
+        return self.child
 
     def _end_child(self) -> int:
         child, self.child, self.key = self.child, None, None
@@ -56,13 +75,10 @@ class Lane:
         task, job = files.task, self.job
         for folder in (files.log.parent, files.checkpoint.parent):
             folder.mkdir(exist_ok=True)
-        key = _worker_key(job.plan, task)
-        if self.child is None or self.key != key or self.child.tree.ended.is_set():
-            self._end_child()
-            self.child, self.key = Child(job.plan, self.device.visible), key
+        child = self._choose_child(_worker_key(job.plan, task))
         emit("start", task=task["name"])
-        self.child.send({"task": task, "time_budget_s": job.time_budget(task)})
-        ending = self._follow(self.child, files)
+        child.send({"task": task, "time_budget_s": job.time_budget(task)})
+        ending = self._follow(child, files)
         status = "ok" if files.is_done() else ending["status"]
         if task["kind"] != "run" or ending["status"] != "ok":
             self._end_child()

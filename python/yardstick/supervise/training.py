@@ -34,4 +34,6 @@ def run_training(job: Job, tasks: list[Json], workers: int | None, require_gpu: 
     wave = places(devices, training=False)[:workers]
     for start in range(0, len(probes), len(wave)):
         job.work_through(probes[start : start + len(wave)], [Lane(job, device).work for device in wave])
-    job.work_through(runs, [Lane(job, device).work for device in places(devices, training=True)[:workers]])
+    lanes = places(devices, training=True)[:workers]
+    has_idle_cores = cpu_count() >= 4 * len(lanes) and bool(devices[0].visible)
+    job.work_through(runs, [Lane(job, device, has_idle_cores).work for device in lanes])

@@ -140,7 +140,8 @@ def _train_burst(
     times = clock.read()
     trainer.check_graph()
     if on_gpu and (all(timed) or history.peak_bytes is None):
-        history.peak_bytes = torch.cuda.max_memory_allocated() + trainer.engine.graph_bytes
+        graph_bytes = trainer.engine.graph_bytes + getattr(trainer.step, "graph_bytes", 0)
+        history.peak_bytes = torch.cuda.max_memory_allocated() + graph_bytes
     history.rows += zip(
         steps, (at - started for at in times[1:]), torch.stack(losses).tolist(), lrs, strict=True
     )

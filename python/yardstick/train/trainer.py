@@ -24,7 +24,9 @@ from yardstick.workloads.workload import Workload
 
 
 def set_determinism(on: bool) -> None:
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    # The variable slows every launch of a matrix product. Hopper's default workspace is this size already.
+    if torch.__version__ < "2.11" or torch.cuda.get_device_capability()[0] != 9:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(on)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
