@@ -221,8 +221,10 @@ function buildRuns(
 function withoutStale(context: Context, one: Logged, all: Logged[], fewest: number): Logged {
   const { metric, steps, values } = one;
   if (kindOf(metric) !== "val" || !(isLossName(metric) || /bpb|ppl|perplexity/i.test(metric))) return one;
-  if (!values.some((value, at) => value === values[at - 1])) return one;
+
   const train = all.find((other) => kindOf(other.metric) === "train" && isLossName(other.metric));
+  if (values.reduce((same, value, at) => same + Number(value === values[at - 1]), 0) < values.length / 3)
+    return one;
   const held = where(values.length, (at) => !Object.is(values[at], values[at - 1]));
   const reprints = where(
     values.length,

@@ -3,6 +3,8 @@ import { whole } from "../stats/words/numbers";
 
 export const MAX_LINES = 3_000_000;
 export const MAX_LINE_LENGTH = 4_000_000;
+/** Longer printed lines are dumps of data, on which patterns would take minutes. */
+export const MAX_PRINTED_LINE = 20_000;
 export const MAX_RUNS = 2_000;
 
 /** Refuses before any parsing. Each block but the last ends with a line. */

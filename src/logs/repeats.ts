@@ -154,6 +154,27 @@ function splitRuns(context: Context, all: Logged[], lead: Logged): Logged[][] {
   return runs.reverse().map(({ series }) => series);
 }
 
+/** The series of a table share their steps, which are then sorted once. */
+const LATEST = new WeakMap<Float64Array, { places: Uint32Array; steps: Float64Array }>();
+
+/** The place of each step's last value. */
+function latestOf(one: Series): { places: Uint32Array; steps: Float64Array } {
+  const known = LATEST.get(one.steps);
+  if (known) return known;
+  const order = orderOf(one);
+  const ends = where(
+    order.length,
+    (k) => stepAt(one, order[k] as number) !== stepAt(one, order[k + 1] ?? -1),
+  );
+  const places = ends.map((k) => order[k] as number);
+  const latest = {
+    places,
+    steps: new Float64Array(places.length).map((_, k) => stepAt(one, places[k] as number)),
+  };
+  LATEST.set(one.steps, latest);
+  return latest;
+}
+
 function settle(context: Context, logged: Logged, lead: Logged): Logged {
   if (rises(logged)) return logged;
   let one = withoutSideLines(context, logged);
@@ -184,17 +205,16 @@ function settle(context: Context, logged: Logged, lead: Logged): Logged {
     );
   }
   if (rises(one)) return one;
-  const order = orderOf(one);
-  const latest = where(
-    order.length,
-    (k) => stepAt(one, order[k] as number) !== stepAt(one, order[k + 1] ?? -1),
-  );
-  if (!isRegular && latest.length < order.length) checkResumes(context, one, lead);
-  const settled = take(
-    one,
-    latest.map((k) => order[k] as number),
-  );
-  const [repeats, end] = [order.length - latest.length, one.steps.at(-1) as number];
+  const { places, steps } = latestOf(one);
+  const [repeats, end] = [one.steps.length - steps.length, one.steps.at(-1) as number];
+  if (!isRegular && repeats > 0) checkResumes(context, one, lead);
+  // The values are not needed again, so where they keep their order they only move up.
+  const { values } = one;
+  const kept = places.every((at, k) => at >= k)
+    ? values.subarray(0, places.length)
+    : new Float64Array(places.length);
+  for (let k = 0; k < places.length; k++) kept[k] = values[places[k] as number] as number;
+  const settled = { ...one, steps, values: kept };
   const rest =
     end < (settled.steps.at(-1) as number)
       ? ` The last pass ends at step ${end}: the points after it are from an earlier one.`

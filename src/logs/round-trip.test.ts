@@ -51,6 +51,7 @@ it("reads a file of many blocks as it does a small one", () => {
     loss: 3 + at / 7,
     val: at % 1000 ? undefined : at / 3,
   }));
+  // Over 2 MiB, from which a file is streamed.
   const text = lines(...(WRITERS["long csv"]?.([run, run]) ?? []));
   const { series } = readLog(file(text.replaceAll("\n", "\r\n")));
   expect(series.map(({ steps }) => steps.length)).toEqual([60_000, 60, 60_000, 60]);

@@ -1,7 +1,9 @@
 /** A log's text: unpacked, decoded, without terminal codes, and never all in memory unless it is small. */
 
+import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
-import { decodePieces, MAX_FILE_BYTES, readBytes } from "../files/text";
+import { unreadable } from "../files/faults";
+import { decodePieces, decodeText, MAX_FILE_BYTES, readBytes } from "../files/text";
 import { quote, refusal } from "./messages";
 import type { Request } from "./types";
 
@@ -12,7 +14,8 @@ export interface Source extends Request {
   blocks(): Iterable<string>;
 }
 
-const BLOCK_LENGTH = 2 ** 17;
+const LARGE_BYTES = 2 ** 21;
+const PIECE_BYTES = 2 ** 16;
 const LINES_COMPARED = 20;
 /** With this many decimals left, a cut changes nothing that matters. */
 const ENOUGH_DECIMALS = 6;
@@ -53,26 +56,58 @@ function refuseBinary(request: Request, bytes: Buffer): void {
   throw refusal(request, `this is ${known?.[1] ?? "not a text file. Save the losses as CSV."}`);
 }
 
-function* blocksOf(bytes: Buffer): Generator<string> {
+/** A large file's text, decoded some whole lines at a time. Empty for one that is small, packed, or in UTF-16. */
+function* streamed(file: string): Generator<string> {
+  const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (size < LARGE_BYTES || size > MAX_FILE_BYTES) return;
+  const handle = openSync(file, "r");
+  try {
+    const held: Buffer[] = [];
+    for (let at = 0; at < size; at += PIECE_BYTES) {
+      const chunk = Buffer.allocUnsafe(Math.min(PIECE_BYTES, size - at));
+      const bytes = chunk.subarray(0, readSync(handle, chunk, 0, chunk.length, at));
+      if (at === 0 && bytes.includes(0)) return;
+      const end = bytes.lastIndexOf("\n") + 1;
+      if (end > 0) yield decodeText(Buffer.concat([...held.splice(0), bytes.subarray(0, end)]));
+      held.push(bytes.subarray(end));
+    }
+    yield decodeText(Buffer.concat(held));
+  } finally {
+    closeSync(handle);
+  }
+}
+
+function* blocksOf(pieces: Iterable<string>): Generator<string> {
   const clean = (text: string) => text.replace(INVISIBLE, "").replace(ODD_SPACES, " ");
   let held = "";
-  for (const piece of decodePieces(bytes, BLOCK_LENGTH / 2)) {
+  for (const piece of pieces) {
     // The piece's later lines are held back, so that the last block has some to compare its last line with.
-    const end = held.length < BLOCK_LENGTH / 2 || piece.length < 10_000 ? 0 : piece.indexOf("\n") + 1;
+    const end = held.length < PIECE_BYTES / 2 || piece.length < 10_000 ? 0 : piece.indexOf("\n") + 1;
     if (end > 0) yield clean(held + piece.slice(0, end));
     held = end > 0 ? piece.slice(end) : held + piece;
   }
   yield clean(held);
 }
 
-export function openSource(request: Request): Source {
+function findBlocks(request: Request): Source["blocks"] {
+  const [start] = streamed(request.file);
+  if (start !== undefined) return () => blocksOf(streamed(request.file));
   const bytes = unpack(request);
   refuseBinary(request, bytes);
-  const small = bytes.length < 16 * BLOCK_LENGTH ? [[...blocksOf(bytes)].join("")] : undefined;
-  const blocks = () => small ?? blocksOf(bytes);
-  const [head = ""] = blocks();
-  if (!/\S/.test(head)) throw refusal(request, "the file is empty. Check that the run wrote its log.");
-  return { ...request, head, blocks };
+  if (bytes.length >= LARGE_BYTES) return () => blocksOf(decodePieces(bytes, PIECE_BYTES));
+  const [text = ""] = blocksOf([decodeText(bytes)]);
+  if (!/\S/.test(text)) throw refusal(request, "the file is empty. Check that the run wrote its log.");
+  return () => [text];
+}
+
+export function openSource(request: Request): Source {
+  try {
+    const blocks = findBlocks(request);
+    const [head = ""] = blocks();
+    return { ...request, head, blocks };
+  } catch (error) {
+    throw unreadable(request.file, error);
+  }
 }
 
 export const wholeText = (source: Source) => [...source.blocks()].join("");

@@ -94,6 +94,7 @@ describe("layouts", () => {
     ["aligned columns", ["Step  Loss", "   1   2.5", "   2   1.5"], { Loss: "1:2.5 2:1.5" }],
     ["Markdown", ["| Step | Training Loss |", "|---|--:|", "| 1 | 2.5 |"], { "Training Loss": "1:2.5" }],
     ["comments", ["time,step,loss", "#0,1,9", "# resumed", "#N/A,2,1.5"], { loss: "2:1.5" }],
+    ["a row of totals", ["run,step,loss", "a,1,2", "a,2,1", "Total,3,3"], { loss: "1:2 2:1" }],
     ["thousands", ["step;loss", "500;3,5", "1.000;3,278"], { loss: "500:3.5 1000:3.278" }],
     ["steps with decimals", ["step,loss", "1.000,3.5", "2.000,3.25"], { loss: "1:3.5 2:3.25" }],
   ])("reads %s", (_, rows, expected) => {

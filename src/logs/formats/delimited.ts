@@ -2,6 +2,7 @@
 
 import { basename } from "node:path";
 import Papa from "papaparse";
+
 import { quote, refusal } from "../messages";
 import { isCounterName, isLossName, isMetricName, isUnnamed, splitIn, spoken, stepRank } from "../names";
 import { isNumber } from "../numbers";
@@ -21,6 +22,7 @@ const DELIMITERS = [",", ";", "\t", "|", " "];
 const MOST_LINES_SEARCHED = 100;
 /** A row of units or a rule may stand between the header and its first numbers. */
 const MOST_LINES_TO_DATA = 3;
+const MOST_COLUMNS = 50_000;
 const MOST_LINES_IN_A_CELL = 1000;
 /** What a cut leaves of `1e-3`, `-2`, `nan` or `inf`. */
 const HALF_A_NUMBER = /\d[eE][-+]?$|^(-|na?|in?)$/;
@@ -55,7 +57,8 @@ function findHeader({ head }: Source, isKey: (name: string) => boolean): Header 
     if (found && splitLine(text, found.delimiter)?.some(isNumber)) break;
     for (const delimiter of DELIMITERS) {
       const names = splitLine(text.replace(/^#\s*/, ""), delimiter) ?? [];
-      if (names.length < 2 || names.some(isNumber) || !names.some(isKey)) continue;
+      if (names.length < 2 || names.length > MOST_COLUMNS || names.some(isNumber) || !names.some(isKey))
+        continue;
       const fits = (cells: string[]) =>
         delimiter === " "
           ? cells.length === names.length && cells.filter(isNumber).length > cells.length / 2
@@ -130,6 +133,10 @@ function* rowsOf(source: Source, header: Header): Generator<Row> {
 /** A resumed run may write its header again. With other columns, the rows below would be misread. */
 function isData(source: Source, { names, delimiter }: Header, cells: string[], line: number): boolean {
   if (!/^\d/.test(cells[0] ?? "")) {
+    if (/^(grand )?totals?:?$/i.test(cells[0] ?? "")) {
+      source.notes.push(`The row of totals, line ${line}, was left out.`);
+      return false;
+    }
     if (COMMENT.test(cells[0] ?? "") || cells.every((cell) => /^(|:?-+:?)$/.test(cell))) return false;
     if (cells.every((cell, at) => cell.toLowerCase() === (names[at] ?? "").toLowerCase())) return false;
     if (!cells.some(isNumber) && cells.some((cell) => stepRank(cell) !== null) && cells.some(isLossName)) {

@@ -145,7 +145,10 @@ export function readJsonLines(source: Source): Reading | null {
   const objects = lines.filter((line) => /^\s*\{\s*"/.test(line));
   const hasMetric = (line: string) =>
     [...line.matchAll(/"([^"]*)"/g)].some(([, name = ""]) => isWanted(source)(name));
-  if (objects.length < lines.length / 2 || (objects.length < lines.length && !objects.some(hasMetric)))
+  if (
+    objects.length < Math.max(1, lines.length / 2) ||
+    (objects.length < lines.length && !objects.some(hasMetric))
+  )
     return null;
   const [, second] = source.blocks();
   const kept = second === undefined && lines.length <= MOST_ROWS_KEPT ? [...jsonRows(source)] : undefined;

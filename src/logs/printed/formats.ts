@@ -57,7 +57,7 @@ const EPOCH =
   /\b(?:epoch|Train(?=: \d+ \[))['"]?\s{0,20}[:=#]?\s{0,20}[[(]?\s{0,9}(?<epoch>(?<zero>0+(?![\d.]))|\d+(?:\.\d+)?)(?![\d%])(?:\s?\/\s?(?<epochs>\d+))?/i;
 /** A tqdm bar, up to its postfix. */
 export const BAR =
-  /(?:\d+%\|[^|]{0,300}\| *(?<batch>\d+)\/(?<batches>\d+)|(?<count>\d+)it) \[[\d:]+(?:<[^,\]]*)?, +[^,\]]*/;
+  /(?:\d{1,3}%\|[^|]{0,300}\| *(?<batch>\d+)\/(?<batches>\d+)|\b(?<count>\d+)it) \[[\d:]+(?:<[^,\]]{0,20})?, +[^,\]]{0,20}/;
 const BATCH = /(?:\[|\bbatch:? ?\[?)\s{0,9}(?<batch>\d+)\s{0,9}\/\s{0,9}(?<batches>\d+)/i;
 
 export const toCount = (text: string | undefined) => (text ? Number(text.replaceAll(",", "")) : undefined);
@@ -155,7 +155,7 @@ export const KNOWN: Format[] = [
     name: "fairseq",
     mark: /\bepoch\b.*loss\b.*num_updates"?[:= ]+"?\d/,
     parts: [
-      /"?\w*num_updates"?[:= ]+"?(?<step>\d+)/,
+      /"?\b\w*num_updates"?[:= ]+"?(?<step>\d+)/,
       /valid on ["'](?<subset>[\w.-]+)["'] subset/,
       /epoch \d+ (?<mean>\|)/,
       /^.*?(?=\{")/,

@@ -81,7 +81,7 @@ export function unreadable(source: Source): Error {
         (isMetricName(line) ? 10 : 1) *
         (/(?<![\d.])\d+(?![\d.])/.test(line) ? 2 : 1)
       : 0;
-  const line = lines.reduce((best, one) => (weight(one) > weight(best) ? one : best));
+  const line = lines.reduce((best, one) => (weight(one) > weight(best) ? one : best), lines[0] ?? "");
   const cause =
     source.pattern === undefined
       ? "no losses were found. Give a table with a header that names a step and a loss, one final loss a line, or a pattern."

@@ -262,6 +262,7 @@ describe("known trainers", () => {
 
 describe("every metric is accounted for", () => {
   it.each([
+    ["a dump of data", ["step 1 loss 2.5", "1".repeat(100_000)], /over 20,000 characters/],
     ["another metric", ["step 1 loss 2.5 grad_norm 1.5"], /Also logged.*"grad_norm"/],
     [
       "a recalled value",

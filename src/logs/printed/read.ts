@@ -1,8 +1,9 @@
 /** Reads a printed log, line by line, as its format declares. */
 
 import { pairKey } from "../../core/tasks";
-import { count } from "../../stats/words/numbers";
+import { count, whole } from "../../stats/words/numbers";
 import { Collector, type Place } from "../collect";
+import { MAX_PRINTED_LINE } from "../limits";
 import { quote, refusal } from "../messages";
 import { isSplitName, spoken } from "../names";
 import { lineAt, linesOf, type Source } from "../source";
@@ -35,7 +36,7 @@ const RANK_PREFIX = /^\[(?:rank|default) ?\d+\]:?\s*/i;
 const SEED =
   /(?<![\w./-]|data )(?:--|(?:random|manual|global)[ _])?seed(?: set to)?['"]?[ :=.]{1,80}(\d+)(?![\w.])/i;
 /** What is printed next shares a progress bar's line. */
-const AFTER_BAR = new RegExp(`(?:${BAR.source.replace(/\?<\w+>/g, "?:")})[^\\]]*\\]`, "g");
+const AFTER_BAR = new RegExp(`(?:${BAR.source.replace(/\?<\w+>/g, "?:")})[^\\]]{0,1000}\\]`, "g");
 
 interface Line {
   number: number;
@@ -47,6 +48,10 @@ function* outputOf(source: Source, listing?: Format["listing"], mend = true): Ge
   let number = 0;
   for (const raw of linesOf(source, mend)) {
     number++;
+    if (raw.length > MAX_PRINTED_LINE) {
+      if (mend) source.notes.push(`Lines of over ${whole(MAX_PRINTED_LINE)} characters were left out.`);
+      continue;
+    }
     const isBar = raw.includes("it/s") || raw.includes("s/it") || raw.includes("%|");
     for (const part of isBar ? raw.replace(AFTER_BAR, "$&\n").split("\n") : [raw]) {
       const line = { number, text: part.trim() };
@@ -87,7 +92,8 @@ const isAsked = ({ metric }: Source) =>
 
 export function findKnownFormat(source: Source): Format | undefined {
   for (const block of source.blocks()) {
-    const format = KNOWN.find(({ mark }) => mark?.test(block));
+    const starts = block.replace(/^(.{1000}).+/gm, "$1").replace(/\n\s+/g, "\n");
+    const format = KNOWN.find(({ mark }) => mark?.test(starts));
     if (format) return format;
   }
   return undefined;
