@@ -68,7 +68,7 @@ export function renderVerdict(comparison: Comparison, options: VerdictOptions = 
     <p class="ys-subject"><span>Is <b>${candidate}</b> no worse than <b>${reference}</b>${namedAt("", comparison)}?</span> ${renderAnswer(comparison)}</p>
     <p class="ys-headline">${headline}</p>
     <p class="ys-note">${subject && html`Compared: ${subject}.<br>`}${basis.filter(Boolean).join(" · ")}</p>
-    ${verdict !== "diverged" && renderTiles(comparison, savings)}
+    ${verdict !== "diverged" && (gap !== null || savings) && renderTiles(comparison, savings)}
     ${warn && renderWarnings(warningsOf({ comparison, savings, gap }))}
     <ul class="ys-details">${sentences.map((sentence) => html`<li>${sentence}</li>`)}</ul>
   </article>`;

@@ -43,20 +43,20 @@ export function memoryCost(savings: Savings | undefined): Cost | null {
 
 /** It claims a change only where the interval over runs supports one. */
 export function speedCost(savings: Savings | undefined): Cost | null {
-  const { tokensPerSecond: rate, wallSeconds, stepMs } = savings ?? {};
-  const timing = rate ?? wallSeconds;
+  const { tokensPerSecond: throughput, wallSeconds, stepMs } = savings ?? {};
+  const timing = throughput ?? wallSeconds;
   if (!timing) return null;
   const { ci95, differs, device, change } = timing;
   const ends = ci95?.map((end) => `${end < 0 ? "-" : "+"}${(100 * Math.abs(end)).toFixed(1)}%`);
-  const what = `${rate ? "tokens/s" : "wall clock"}${rate && device === "cpu" ? " on a CPU" : ""}`;
+  const what = `${throughput ? "tokens/s" : "wall clock"}${throughput && device === "cpu" ? " on a CPU" : ""}`;
   const slowStep = stepMs && stepMs.device !== "cpu" && stepMs.change + 1 >= SLOW_STEP;
   const notes = [
     `${what} (${ends ? `95%: ${ends.join(" to ")}` : "too few runs for an interval"})`,
     // Past a tenth, a share of the speed is a poor guide to the time: 80% lower takes five times as long.
-    rate && differs && change <= -0.1 && `a token takes ${figure(1 / (1 + change), 2)} times as long`,
+    throughput && differs && change <= -0.1 && `a token takes ${figure(1 / (1 + change), 2)} times as long`,
     slowStep && `the optimizer's step alone is ${figure(stepMs.change + 1, 2)} times slower`,
   ];
-  const [down, up] = rate ? ["lower", "higher"] : ["less time", "more time"];
+  const [down, up] = throughput ? ["lower", "higher"] : ["less time", "more time"];
   return {
     value: differs ? inWords(timing, down, up) : "no clear change",
     note: notes.filter(Boolean).join("; "),
