@@ -32,5 +32,18 @@ export interface Figure extends Captioned {
 /** A table to be read in full, with wrapping text. Pass it to `show`. It may have no rows. */
 export interface TextTable extends Captioned {
   kind: "table";
+  /** Columns to draw first. In `table`, released columns keep their places and later ones follow. */
+  leading?: string[];
   table: Table;
+}
+
+/** The table with its columns in the order that it is drawn in. */
+export function asDrawn({ table: { columns, rows }, leading = [] }: TextTable): Table {
+  const order = [...new Set([...leading.map((name) => columns.indexOf(name)), ...columns.keys()])].filter(
+    (at) => at >= 0,
+  );
+  return {
+    columns: order.map((at) => columns[at] ?? ""),
+    rows: rows.map((row) => order.map((at) => row[at] ?? null)),
+  };
 }

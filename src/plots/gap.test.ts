@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { InputError } from "../core/errors";
+import { asDrawn } from "../core/figure";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { syntheticResults } from "../store/testing/synthetic";
@@ -72,7 +73,8 @@ test("arms are ranked by gap, and one that diverged on any seed is last, with no
   const mixed = syntheticResults({ arms });
   const { rows } = rankingTable(mixed).table;
   expect(rows.map(([arm]) => arm)).toEqual(["good", "bad", "lucky"]);
-  expect(rows[2]?.slice(2, 5)).toEqual(["no", "diverged", "none"]);
+  expect(asDrawn(rankingTable(mixed)).rows[2]?.slice(2, 5)).toEqual(["no", "diverged", "none"]);
+  expect(rows[2]?.slice(2, 4)).toEqual(["diverged", "none"]);
   const figure = plotTradeoff(mixed);
   expect(figure.table.rows.map((row) => row.slice(0, 2))).toEqual([
     ["ref", 16],

@@ -122,11 +122,11 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
   const rows = ranked.map(({ comparison, savings, gap }) => [
     comparison.candidate,
     comparison.reference,
-    ...(scaled ? [comparison.scale] : []),
-    comparison.answer,
     `${comparison.verdict}${comparison.exploratory ? ", exploratory" : ""}${comparison.provisional ? ", provisional" : ""}`,
     gap === null ? "none" : describeGap(comparison),
     ...keys.map((key) => both(key, savings?.[key])),
+    comparison.answer,
+    ...(scaled ? [comparison.scale] : []),
   ]);
   return {
     kind: "table",
@@ -141,15 +141,16 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
             cpuNote(ranked),
           ),
     warnings: rankingWarnings(ranked),
+    leading: ["arm", "reference", ...(scaled ? ["scale"] : []), "answer"],
     table: {
       columns: [
         "arm",
         "reference",
-        ...(scaled ? ["scale"] : []),
-        "answer",
         "verdict",
         titled("gap", first),
         ...keys.map((key) => COSTS[key][0]),
+        "answer",
+        ...(scaled ? ["scale"] : []),
       ],
       rows,
     },

@@ -2,6 +2,7 @@
 
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { asDrawn } from "../core/figure";
 import type { CommandTask } from "../core/plan";
 import type { Results } from "../core/results";
 import { loadStudy } from "../design/load";
@@ -66,7 +67,7 @@ test("a figure draws one scale's runs, and names that scale", () => {
 
 test("tables, frames and the report have every scale, by name", () => {
   const comparisons = compareStudy(results);
-  expect(rankingTable(results).table.rows.map((row) => row.slice(2, 4))).toEqual([
+  expect(asDrawn(rankingTable(results)).rows.map((row) => row.slice(2, 4))).toEqual([
     ["small", "yes"],
     ["large", "no"],
   ]);
