@@ -10,7 +10,7 @@ const VAL = /\b(val|valid|validation|validate|eval|evaluation|dev|tel|heldout|he
 const SPLIT = new RegExp(`${TRAIN.source}|${VAL.source}`, "g");
 const LOSS = /\b(loss|losses|nll|xent|ce|crossentropy|trl|tel)\b/;
 /** Words that make a metric's name a setting's, as in `loss_scale`. */
-const SETTING = /\b(scale|scaler|scaling|weight|coef|coeff|std|stderr|time|every|steps|threshold|tokens)\b/;
+const SETTING = /\b(scale|scaler|scaling|weight|coef|coeff|std|stderr|time|every)\b/;
 /** A running minimum or maximum is no curve. */
 const EXTREME = /\b(best|min|minimum|max|maximum|lowest)\b/;
 /** Words that leave a loss the run's main one, unlike `aux`, `ema` or `test`. */
@@ -23,16 +23,26 @@ const STEP_NAMES = [
   /^batch( idx| num(ber)?)$/,
 ];
 
+/** Looking at a name costs more than reading its line, and a log has few names. */
+export function remembering<T>(find: (name: string) => T): (name: string) => T {
+  const known = new Map<string, T>();
+  return (name) => {
+    if (known.size > 10_000) known.clear();
+    if (!known.has(name)) known.set(name, find(name));
+    return known.get(name) as T;
+  };
+}
+
 /** `trainLoss`, `train/loss` and `TRAIN_LOSS` are all `train loss`. */
-export function spoken(name: string): string {
-  return name
+export const spoken = remembering((name) =>
+  name
     .replace(/([a-z])([A-Z])/g, "$1 $2")
     .toLowerCase()
     .replace(/cross.entropy/, "crossentropy")
     .replace(/([a-z])loss/g, "$1 loss")
     .replace(/[^\p{L}\p{N}]+/gu, " ")
-    .trim();
-}
+    .trim(),
+);
 
 /** Without its section or unit: `trainer/global_step` and `Global step (count)` are both `global step`. */
 export function baseName(name: string): string {
@@ -64,12 +74,12 @@ export const isBookkeeping = (name: string) =>
   /\b(time|timestamp|runtime|elapsed|eta|dt|seed|rank)\b/.test(spoken(name));
 
 /** A loss, an accuracy or another name whose direction is known. Their running extremes count too. */
-export function isMetricName(name: string): boolean {
+export const isMetricName = remembering((name) => {
   const said = spoken(name);
   return (
     (LOSS.test(said) || !metricNamed(name).assumed) && !SETTING.test(said) && !/__(MIN|MAX)$/i.test(name)
   );
-}
+});
 
 export const isExtreme = (name: string) => EXTREME.test(spoken(name));
 
@@ -118,18 +128,18 @@ export const differInWords = (names: Iterable<string>) =>
 /** The first list that has anything in it. */
 export const firstOf = <T>(...lists: T[][]): T[] => lists.find((list) => list.length > 0) ?? [];
 
+const matcherOf = remembering(globMatcher);
+
 /** Those with exactly this name, or if there are none, those that match it as a pattern in any case. */
 export function matching(names: string[], pattern: string): string[] {
   if (names.includes(pattern)) return [pattern];
-  const matches = globMatcher(pattern.toLowerCase());
+  const matches = matcherOf(pattern.toLowerCase());
   return names.filter((name) => matches(name.toLowerCase()));
 }
 
 /** These two work for every format, whatever it calls them. */
 export const generalKind = (metric: string) =>
-  (({ val_loss: "val", train_loss: "train" }) as Record<string, LossKind | undefined>)[
-    /^(val|train)_loss$/.exec(metric.toLowerCase())?.[0] ?? ""
-  ];
+  /^(val|train)_loss$/.exec(metric.toLowerCase())?.[1] as LossKind | undefined;
 
 /** The names that `--metric` stands for: itself, else as a pattern, else as a part. Losses come first. */
 export function namedLike(names: string[], metric: string): string[] {

@@ -19,6 +19,25 @@ it.each([
     /2 runs/,
   ],
   ["an attempt cut short", steps("1:9 2:8", "1:7 2:6 3:5"), { loss: "1:7 2:6 3:5" }, /stopped at step 2/],
+  [
+    "a stage that starts later",
+    steps("0/9:9 5/9:8 9/9:7", "5/7:2 7/7:1"),
+    { "1 - loss": "0:9 5:8 9:7", "2 - loss": "5:2 7:1" },
+    /2 runs/,
+  ],
+  [
+    "runs with one training point",
+    [
+      "step 0 val_loss 9",
+      ...steps("1:8"),
+      "step 2 val_loss 7",
+      "step 0 val_loss 9",
+      ...steps("1:6"),
+      "step 2 val_loss 5",
+    ],
+    { "1 - val_loss": "0:9 2:7", "1 - loss": "1:8", "2 - val_loss": "0:9 2:5", "2 - loss": "1:6" },
+    /2 runs/,
+  ],
   ["a resume", steps("1:9 2:8 3:7", "2:6 3:5 4:4"), { loss: "1:9 2:6 3:5 4:4" }, /resume/],
   ["ranks with no label", steps("1:9 1:7 2:6 2:4"), { loss: "1:8 2:5" }, /mean/],
   [

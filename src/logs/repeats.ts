@@ -98,16 +98,19 @@ export function resolveRepeats(context: Context, all: Logged[]): Logged[][] {
 /** The series that shows best where training went back: the densest training metric. */
 function leadOf(all: Logged[]): Logged {
   const weight = ({ metric, steps }: Logged) =>
-    steps.length + (kindOf(metric) === "train" && steps.length > 1 ? 1e9 : 0);
+    steps.length + (kindOf(metric) === "train" && steps.some((step) => step !== steps[0]) ? 1e9 : 0);
   return all.reduce((best, one) => (weight(one) > weight(best) ? one : best));
 }
 
 /** The places where a series goes back to its first step, or before it. A reprinted point is no new start. */
-export function restartsOf(series: Series): number[] {
+export function restartsOf(series: Series, totalAt?: (at: number) => unknown): number[] {
   const starts = [0];
   for (let at = 1; at < series.steps.length; at++) {
     const first = starts.at(-1) as number;
-    if (stepAt(series, at) > stepAt(series, first) || stepAt(series, at) >= stepAt(series, at - 1)) continue;
+    if (stepAt(series, at) >= stepAt(series, at - 1)) continue;
+    // A stage of another length may log its first step a little later.
+    const isStage = totalAt?.(at) !== totalAt?.(at - 1) && stepAt(series, at) <= stepAt(series, first + 1);
+    if (stepAt(series, at) > stepAt(series, first) && !isStage) continue;
     const goesOn = stepAt(series, at + 1) <= stepAt(series, at - 1);
     if (goesOn || !same(series, at, first)) starts.push(at);
   }
@@ -116,7 +119,7 @@ export function restartsOf(series: Series): number[] {
 
 /** A restart at the first step is another run, unless the earlier attempt was cut short. */
 function splitRuns(context: Context, all: Logged[], lead: Logged): Logged[][] {
-  const starts = restartsOf(lead);
+  const starts = restartsOf(lead, (at) => lead.origin(at).total);
   // Rows that were merely sorted by something else fall twice running, or repeat no step.
   const isShuffled = starts.some((start, k) => starts[k + 1] === start + 1);
   if (starts.length === 1 || isShuffled || rises({ ...lead, steps: lead.steps.toSorted() })) return [all];

@@ -102,8 +102,12 @@ export function describe({ log, run }: Picked): string {
 export function labelRuns(picks: Picked[]): Map<LogRun, string> {
   const paths = [...new Map(picks.map(({ log, run }) => [run, resolve(log.file).split(sep)]))];
   const deepest = Math.max(...paths.map(([, path]) => path.length));
-  // The runs of a plain list have only numbers for names.
-  for (let depth = picks.some(({ log }) => log.axis === "final") ? 1 : 0; ; depth++) {
+  // The runs of a plain list, and those that follow each other, have only numbers for names.
+  for (
+    let depth = picks.some(({ log, run }) => log.axis === "final" || /^\d+$/.test(run.name ?? "")) ? 1 : 0;
+    ;
+    depth++
+  ) {
     const labels = paths.map(([{ name }, path]) => {
       const file = path.slice(-Math.max(depth, 1)).join("/");
       return name === null ? file : depth === 0 ? name : `${file}#${name}`;

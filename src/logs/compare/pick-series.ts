@@ -115,5 +115,10 @@ export function metricOf(series: LogSeries, { lossUnit }: Log, better: Metric["b
   const own = metricNamed(series.metric, { unit: lossUnit });
   const metric = own.assumed ? metricNamed("loss", { unit: lossUnit }) : own;
   if ((better ?? metric.better) === "lower") return { ...metric, better: "lower", name: "val_loss" };
-  return { name: series.metric, better: "higher", unit: null, assumed: false };
+  return {
+    name: series.metric.replace(/^final_loss$/, "value"),
+    better: "higher",
+    unit: null,
+    assumed: false,
+  };
 }

@@ -1,6 +1,6 @@
 /** The labelled numbers on a printed line: `loss 3.1`, `val_acc=0.9`, `'lr': '1e-4'`. */
 
-import { isLossName, isMetricName, isSplitName, kindOf, splitIn } from "../names";
+import { isLossName, isMetricName, isSplitName, kindOf, remembering, splitIn } from "../names";
 import { NUMBER, parseLone, parseNumber } from "../numbers";
 
 export interface Field {
@@ -23,16 +23,6 @@ const SPLIT_WORD =
 /** A split that holds for the whole line, wherever it stands. */
 const SPLIT_TAG =
   /(?:[[(]|\b(?:split|phase|mode|stage)['"]?\s?[:=]\s?['"]?)(?:train|val|eval|test)[a-z]*(?=[\])'",\s]|$)/i;
-
-/** Looking at a name costs more than reading its line, and a log has few names. */
-export function remembering<T>(find: (name: string) => T): (name: string) => T {
-  const known = new Map<string, T>();
-  return (name) => {
-    if (known.size > 10_000) known.clear();
-    if (!known.has(name)) known.set(name, find(name));
-    return known.get(name) as T;
-  };
-}
 
 export const about = remembering((name) => ({
   isLoss: isLossName(name),

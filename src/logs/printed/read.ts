@@ -5,10 +5,10 @@ import { count, whole } from "../../stats/words/numbers";
 import { Collector, type Place } from "../collect";
 import { MAX_PRINTED_LINE } from "../limits";
 import { quote, refusal } from "../messages";
-import { isSplitName, spoken } from "../names";
+import { isSplitName, remembering, spoken } from "../names";
 import { lineAt, linesOf, type Source } from "../source";
 import type { Reading } from "../types";
-import { about, type Field, fieldsIn, numberIn, remembering } from "./fields";
+import { about, type Field, fieldsIn, numberIn } from "./fields";
 import {
   BAR,
   BY_BAR,

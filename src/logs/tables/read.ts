@@ -10,11 +10,12 @@ import {
   isSplitName,
   isUnnamed,
   kindOf,
+  remembering,
   splitIn,
   spoken,
 } from "../names";
 import { isMissing, parseLone, parseNumber, parseStep } from "../numbers";
-import { remembering } from "../printed/fields";
+
 import { lineAt, type Source } from "../source";
 import type { Reading } from "../types";
 import { readFinalTable } from "./finals";
