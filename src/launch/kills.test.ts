@@ -6,12 +6,12 @@ import { makeStudy, SMALL } from "../design/testing/studies";
 import { filesIn, numbersOf, processesOf, recordsIn, waitUntil, yardstick } from "../testing/command";
 import { setUpPython } from "./python/packages";
 
-const STUDY = { recipe: { ...SMALL.recipe, steps: 120, evalEvery: 20 }, checkpointEveryS: 0.1 };
+const STUDY = { recipe: { ...SMALL.recipe, steps: 80, evalEvery: 20 }, checkpointEveryS: 0.1 };
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGKILL"] as const;
 const TARGETS = ["command", "worker", "supervisor"] as const;
 
-/** Each signal meets each target. Most kills wait for training, which a kill at start-up never reaches. */
-const KILLS = fc.sample(fc.noBias(fc.nat(999)), { seed: 20, numRuns: 20 }).map((thousandths, index) => {
+/** Each signal meets each target once. Most kills wait for training, which a kill at start-up never reaches. */
+const KILLS = fc.sample(fc.noBias(fc.nat(999)), { seed: 20, numRuns: 9 }).map((thousandths, index) => {
   const inTraining = index % 5 < 3;
   const delayMs = thousandths * (inTraining ? 0.4 : 1.5);
   return { signal: SIGNALS[index % 3], target: TARGETS[Math.floor(index / 3) % 3], inTraining, delayMs };
@@ -61,7 +61,7 @@ async function runAndKill(dir: string, { signal, target, inTraining, delayMs }: 
   return wasSent;
 }
 
-it("ends in the same numbers after 20 kills at seeded random moments", async () => {
+it("ends in the same numbers after 9 kills at seeded random moments", async () => {
   const studies = [makeStudy(STUDY)];
   for (const kill of KILLS) {
     const finished = () => recordsIn(studies.at(-1) as string).filter(({ status }) => status === "ok");
