@@ -11,6 +11,12 @@ const REF = [0.9, 0.91, 0.92];
 const LEAN = [0.901, 0.909, 0.92];
 const compare = (results: Results) => compareStudy(results)[0] as Comparison;
 
+test("an arm without a revision is called the working tree", () => {
+  const results = commandStudy(REF, LEAN);
+  Object.assign(results.plan.arms[0] ?? {}, { revision: "origin/main" });
+  expect(compare(results).subject).toContain("files from the working tree in place of origin/main");
+});
+
 test("a command's runs are judged at their last value", () => {
   expect(compare(commandStudy(REF, LEAN))).toMatchObject({
     ...{ answer: "yes", metric: "val/acc", step: 3, paired: true, provisional: false, warnings: [] },

@@ -35,9 +35,7 @@ export function findSpeedup(results: Results, findings: Findings): Speedup | nul
   const place = locate(curve, sign * gap);
 
   // The gap's error and the curve's are added as if independent.
-  const errors = lengths.map(({ harms }) =>
-    harms.length > 1 ? interval(pairedT(harms), 0.9)[1] - mean(harms) : 0,
-  );
+  const errors = lengths.map(({ harms }) => errorOf(harms));
   const curveError = along(errors, place);
   const [best, worst] = ci90
     .map((end) => sign * (gap + Math.sign(end - gap) * Math.hypot(end - gap, curveError)))
@@ -51,9 +49,29 @@ export function findSpeedup(results: Results, findings: Findings): Speedup | nul
     const logs = lengths.map(({ runs }) => Math.log(typical(runs)));
     const at = (position: number): number => typical(own) / Math.exp(along(logs, position));
     if (![place, best, worst].every((position) => Number.isFinite(at(position)))) return null;
+    // Timings have noise of their own, which can even make a longer run the quicker.
+    const noiseOf = (runs: Run[]): number =>
+      errorOf(
+        runs
+          .map(cost)
+          .filter((value) => value > 0)
+          .map(Math.log),
+      );
+    const noise = Math.hypot(
+      noiseOf(own),
+      along(
+        lengths.map(({ runs }) => noiseOf(runs)),
+        place,
+      ),
+    );
+    const reach = [0, ...[best, worst].map((end) => Math.log(at(end) / at(place)))];
+    const end = (sign: number, by: number): number => at(place) * Math.exp(sign * Math.hypot(by, noise));
     return {
       ratio: at(place),
-      ci90: [best === Infinity ? null : at(best), worst === -Infinity ? null : at(worst)],
+      ci90: [
+        best === Infinity ? null : end(-1, Math.min(...reach)),
+        worst === -Infinity ? null : end(1, Math.max(...reach)),
+      ],
     };
   };
   const tokens = ratioOf(work);
@@ -69,6 +87,11 @@ export function findSpeedup(results: Results, findings: Findings): Speedup | nul
     ...figures,
     sentence: describeSpeedup(figures, findings, lengths, own[0]?.record ? "tokens" : "steps"),
   };
+}
+
+/** Half of the 90% interval of their mean. */
+function errorOf(values: number[]): number {
+  return new Set(values).size > 1 ? interval(pairedT(values), 0.9)[1] - mean(values) : 0;
 }
 
 /** By rising length. A length counts when it has a healthy run on a seed that the planned length has too. */

@@ -62,14 +62,19 @@ describe("tuning", () => {
 
 describe("speed-up", () => {
   /** The reference gains 0.2 with each doubling of its length. */
-  function withLengths(gap: number): Comparison {
+  function withLengths(gap: number, speed?: (factor: number, index: number) => number): Comparison {
     const results = syntheticResults({ arms: [{ name: "ref" }, { name: "muon", gap }] });
     const first = results.runs.filter(({ arm }) => arm === "ref").slice(0, 3);
-    const at = (factor: number) => (run: Run) =>
+    const at = (factor: number) => (run: Run, index: number) =>
       ({
         ...run,
         val: points([300 * factor, (run.val.values.at(-1) as number) - 0.2 * Math.log2(factor)]),
-        record: { ...run.record, id: `${run.label}x${factor}`, tokens: (run.record?.tokens ?? 0) * factor },
+        record: {
+          ...run.record,
+          id: `${run.label}x${factor}`,
+          tokens: (run.record?.tokens ?? 0) * factor,
+          ...(speed && { tokens_per_s: speed(factor, index) * (run.record?.tokens_per_s ?? 0) }),
+        },
       }) as Run;
     results.auxiliary = [0.5, 2].flatMap((factor) => first.map(at(factor)));
     const lengths = [0.5, 2].map((factor) => ({
@@ -79,6 +84,13 @@ describe("speed-up", () => {
     Object.assign(results.plan.arms[0] ?? {}, { lengths });
     return compareStudy(results)[0] as Comparison;
   }
+
+  test("allows for noisy timings, and keeps the ends in order when longer runs were quicker", () => {
+    const speeds = (factor: number, index: number) => factor ** 1.2 * (1 + index / 10);
+    const { ratio = 0, ci90: [low, high] = [] } = withLengths(-0.1, speeds).speedup?.time ?? {};
+    expect(low).toBeLessThan(ratio / 1.05);
+    expect(high).toBeGreaterThan(ratio * 1.05);
+  });
 
   test("is read between the lengths run", () => {
     const { speedup, gap, ci90 } = withLengths(-0.1);
