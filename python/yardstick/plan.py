@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from yardstick.errors import InputError
 
 FORMAT = 1
-NUMERICS = {"pretraining": 1, "command": 1}
+NUMERICS = {"pretraining": 1, "finetuning": 1, "command": 1}
 
 KNOWN_OPTIMIZERS = ("torch.optim.", "bitsandbytes.optim.", "torchao.optim.")  # keep nothing between runs
 TASK_KEYS = "id name kind scale variant"
@@ -26,6 +26,31 @@ class UserSource:
     sha256: str
     factory: str
     args: Json
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    sha256: str
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Lora:
+    rank: int
+    alpha: float
+    dropout: float
+    targets: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    hf: str
+    revision: str
+    trust_remote_code: bool = False
+    lora: Lora | None = None
+    names: list[str] = field(default_factory=list)  # of its files on the hub
+    files: list[Shard] = field(default_factory=list)  # of a folder
 
 
 ModelSpec = str | UserSource
@@ -71,6 +96,7 @@ class Recipe:
     sampling: str = "shuffle"
     deterministic: bool = True
     compile: bool = True
+    activation_checkpointing: bool = False
 
     @property
     def step_tokens(self) -> int:
@@ -88,7 +114,7 @@ class Windows:
 @dataclass(frozen=True)
 class Run:
     arm: str
-    model: ModelSpec
+    model: ModelSpec | Pretrained
     optimizer: OptimizerSpec
     recipe: Recipe
     init_seed: int
@@ -107,11 +133,12 @@ class Run:
 @dataclass(frozen=True)
 class Probe:
     variant: str
-    model: ModelSpec
+    model: ModelSpec | Pretrained
     optimizer: OptimizerSpec
     batch: int
     context: int
     full_precision_head: bool = False
+    activation_checkpointing: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,13 +147,6 @@ class Command:
     files: Path | None
     gpus: int | None
     timeout_s: float | None
-
-
-@dataclass(frozen=True)
-class Shard:
-    path: Path
-    sha256: str
-    tokens: int
 
 
 @dataclass(frozen=True)
@@ -160,7 +180,7 @@ class Plan:
         raw = self.raw = raw or _read(self.path)
         self.tasks: list[Json] = raw["tasks"]
         budget = raw.get("jobBudget") and self._fill(JobBudget, raw["jobBudget"])
-        others = "format numerics name margin arms corpus corpora tasks pool_environments"
+        others = "format numerics name margin arms corpus corpora models tasks pool_environments"
         self.settings = self._fill(Settings, raw, others, job_budget=budget)
 
     def run(self, task: Json) -> Run:
@@ -180,10 +200,19 @@ class Plan:
         raw = self.raw.get("corpora", {}).get(task["corpus"]) if "corpus" in task else self.raw.get("corpus")
         if raw is None:
             return None
-        *train, val = (
-            self._fill(Shard, s, path=self.folder / s["path"]) for s in [*raw["train"], raw["val"]]
-        )
-        return self._fill(CorpusSpec, raw, "description", train=train, val=val)
+        *train, val = map(self._shard, [*raw["train"], raw["val"]])
+        return self._fill(CorpusSpec, raw, "description overlap", train=train, val=val)
+
+    def _shard(self, raw: Json) -> Shard:
+        return self._fill(Shard, raw, "rows", path=self.folder / raw["path"])
+
+    def _pretrained(self, raw: Json) -> Pretrained:
+        listed = self.raw.get("models", {}).get(raw["revision"])
+        if listed is None:
+            raise InputError(f"{self.path} does not list the files of {raw['hf']}. {REWRITE}")
+        lora = raw.get("lora") and self._fill(Lora, raw["lora"])
+        files = [self._shard(file) for file in listed.get("files", ())]
+        return self._fill(Pretrained, raw | listed, lora=lora, files=files)
 
     def _subjects(self, task: Json) -> Json:
         model, optimizer, source = task["model"], task["optimizer"], None
@@ -193,8 +222,10 @@ class Plan:
         if optimizer["kind"] == "file":
             source = self._source({key: optimizer[key] for key in ("file", "sha256", "factory", "args")})
             others += " file sha256 factory"
+        if not isinstance(model, str):
+            model = self._pretrained(model) if is_finetuning(task) else self._source(model)
         return {
-            "model": model if isinstance(model, str) else self._source(model),
+            "model": model,
             "optimizer": self._fill(OptimizerSpec, optimizer, others, source=source),
         }
 
@@ -219,7 +250,13 @@ def snake_case(key: str) -> str:
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), key)
 
 
+def is_finetuning(task: Json) -> bool:
+    return isinstance(model := task.get("model"), dict) and "hf" in model
+
+
 def numerics_of(task: Json) -> int:
+    if is_finetuning(task):
+        return NUMERICS["finetuning"]
     return NUMERICS["command" if task["kind"] == "command" else "pretraining"]
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yardstick.errors import InputError, describe_failure
-from yardstick.plan import Json, Plan
+from yardstick.plan import CorpusSpec, Json, Plan, Pretrained, Run
 from yardstick.records import TaskFiles
 from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import PROGRESS_EVERY_S, emit
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import torch
 
     from yardstick.train.trainer import Trainer
+    from yardstick.workloads.workload import Workload
 
 
 class Worker:
@@ -66,13 +67,13 @@ class Worker:
         from yardstick.flashoptim.callbacks import diagnostics
         from yardstick.train.loop import Controls, train
         from yardstick.train.trainer import Trainer, graph_key, release_gpu
-        from yardstick.workloads.pretraining.workload import Pretraining
 
         run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
         listed = self.plan.corpus(files.task)
         assert listed is not None
-        *shards, val = (open_shard(shard.path) for shard in [*listed.train, listed.val])
-        if self.setup != (setup := (graph_key(run), listed.vocab)):
+        workload = self._open_workload(run, listed)
+        # Two copies of a pretrained model may not fit, so nothing of the last run is kept.
+        if self.setup != (setup := (graph_key(run), listed.vocab)) or isinstance(run.model, Pretrained):
             self.setup, self.trainer = setup, None
             release_gpu()
         self.trainer = self.trainer or Trainer(_device())
@@ -80,7 +81,17 @@ class Worker:
         controls = Controls(
             files.csv, files.checkpoint, every, lambda: self.stopping, self._report, diagnostics
         )
-        return train(self.trainer, run, Pretraining(shards, val, listed.vocab), controls)
+        return train(self.trainer, run, workload, controls)
+
+    def _open_workload(self, run: Run, corpus: CorpusSpec) -> "Workload":
+        if isinstance(run.model, Pretrained):
+            from yardstick.workloads.finetuning.workload import Finetuning
+
+            return Finetuning.open(run.model, corpus, self.plan.folder)
+        from yardstick.workloads.pretraining.workload import Pretraining
+
+        *shards, val = (open_shard(shard.path) for shard in [*corpus.train, corpus.val])
+        return Pretraining(shards, val, corpus.vocab)
 
     def _probe(self, order: Json) -> Json:
         place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")
@@ -93,8 +104,13 @@ class Worker:
         if order["task"]["kind"] == "split-error":
             self.turn.take()
             return measure_split_error(_device())
-        vocab = corpus.vocab if (corpus := self.plan.corpus(order["task"])) else None
-        return probe_memory(self.plan.probe(order["task"]), vocab, _device(), self.turn)
+        probe, corpus = self.plan.probe(order["task"]), self.plan.corpus(order["task"])
+        if isinstance(probe.model, Pretrained):
+            from yardstick.workloads.finetuning.probe import probe_finetuning
+
+            assert corpus is not None
+            return probe_finetuning(probe, corpus, self.plan.folder, _device(), self.turn)
+        return probe_memory(probe, corpus.vocab if corpus else None, _device(), self.turn)
 
     def _report(self, step: int, loss: float, tokens_per_s: float | None) -> None:
         now = time.monotonic()

@@ -23,9 +23,13 @@ export function digest(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value, sortKeys)).digest("hex").slice(0, 16);
 }
 
-/** A user's file counts by its stored copy's folder, which is named for the content of it and its imports. */
+/**
+ * A user's file counts by its stored copy's folder, which is named for the content of it and its imports.
+ * A pretrained model counts by its revision.
+ */
 export function byContent(setting: unknown): unknown {
-  const { file } = Object(setting);
+  const { file, hf } = Object(setting);
+  if (hf !== undefined) return { ...Object(setting), hf: undefined };
   return typeof file === "string" ? { ...Object(setting), file: posix.dirname(file) } : setting;
 }
 

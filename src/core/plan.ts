@@ -9,7 +9,7 @@ import { Recipe } from "./recipe";
 export const FORMAT = 1;
 
 /** Part of every identity. Raise a workload's when a change moves the numbers that it gives on every engine. */
-export const NUMERICS = { pretraining: 1, command: 1 };
+export const NUMERICS = { pretraining: 1, finetuning: 1, command: 1 };
 export type Workload = keyof typeof NUMERICS;
 
 const MAX_TASKS = 20_000;
@@ -21,8 +21,28 @@ const Args = z.record(z.string(), z.unknown());
 const UserSource = z.object({ file: z.string(), sha256: z.string(), factory: z.string(), args: Args });
 export type UserSource = z.infer<typeof UserSource>;
 
+/** Low-rank adapters, which are then all that is trained. Without `targets`, on every linear layer but the head. */
+const Lora = z.object({
+  rank: Size,
+  alpha: z.number(),
+  dropout: z.number(),
+  targets: z.array(z.string()).optional(),
+});
+export type Lora = z.infer<typeof Lora>;
+
+/** A causal language model to fine-tune. The plan's `models` lists its files. */
+const Pretrained = z.object({
+  /** Its name on the hub, or its folder's. */
+  hf: z.string(),
+  /** Its commit on the hub, or a hash of the folder's files. */
+  revision: z.string(),
+  trustRemoteCode: z.literal(true).optional(),
+  lora: Lora.optional(),
+});
+export type Pretrained = z.infer<typeof Pretrained>;
+
 /** A user's factory is called as `factory(vocab=, context=, **args)`, and its module maps token ids to logits. */
-const ModelSpec = z.union([z.enum(MODEL_NAMES), UserSource]);
+const ModelSpec = z.union([z.enum(MODEL_NAMES), UserSource, Pretrained]);
 export type ModelSpec = z.infer<typeof ModelSpec>;
 
 export const Algorithm = z.enum(["adamw", "lion", "sgd"]);
@@ -98,7 +118,7 @@ const TaskBase = z.object({
 /** A key of the plan's `corpora`, for an arm that has a corpus of its own. */
 const OwnCorpus = z.string().optional();
 
-/** Which windows of the validation shard are scored: the first `rows` that `sampling` draws at this `context`. */
+/** Which windows of the validation shard (in fine-tuning, rows) are scored: the first `rows` drawn at this `context`. */
 const Windows = Recipe.pick({ context: true, sampling: true }).extend({
   rows: Size,
   /** Windows to pass over first. Tuning takes those that follow the verdict's, as far as the shard has any. */
@@ -164,6 +184,7 @@ const ProbeTask = TaskBase.extend({
   context: z.int(),
   /** ResNet-50 only: keep batch norm and `fc` in fp32, with unquantised states. */
   fullPrecisionHead: z.boolean(),
+  activationCheckpointing: z.literal(true).optional(),
   timeoutS: z.number(),
 });
 export type ProbeTask = z.infer<typeof ProbeTask>;
@@ -191,12 +212,21 @@ export type Shard = z.infer<typeof Shard>;
 export const Corpus = z.object({
   /** What the text is, for the report. */
   description: z.string(),
-  /** Token ids are below this. It sets `gpt-tiny`'s vocabulary; other sizes have 50,304. */
-  vocab: Size,
+  /** Token ids are below this. It sets `gpt-tiny`'s vocabulary; other sizes have 50,304. 0 in fine-tuning. */
+  vocab: z.int().min(0),
   train: z.array(Shard),
   val: Shard,
+  /** In fine-tuning: how many validation rows also occur in training, and where the first is. */
+  overlap: z.object({ rows: Size, first: z.string() }).optional(),
 });
 export type Corpus = z.infer<typeof Corpus>;
+
+/** A pretrained model's files: their `names` on the hub, or a folder's `files`. */
+export const ModelFiles = z.object({
+  names: z.array(z.string()).optional(),
+  files: z.array(Shard).optional(),
+});
+export type ModelFiles = z.infer<typeof ModelFiles>;
 
 /** The search for one setting of one arm, as far as it has come. */
 const Search = z.object({
@@ -261,6 +291,8 @@ export const Plan = z.object({
   corpus: Corpus.nullable(),
   /** The arms' own corpora. */
   corpora: z.record(z.string(), Corpus).optional(),
+  /** The pretrained models, by their revision. */
+  models: z.record(z.string(), ModelFiles).optional(),
   /** Every task of the study, done or not, in the order to run them. */
   tasks: z.array(Task).max(MAX_TASKS),
   jobBudget: JobBudget.nullable(),

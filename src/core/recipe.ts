@@ -23,6 +23,10 @@ export const Recipe = z.strictObject({
     .describe("`shuffle`: disjoint windows, each once an epoch. `random`: any window, with replacement."),
   deterministic: z.boolean().describe("Runs of one seed match bit for bit."),
   compile: z.boolean().describe("On CUDA, compile and capture the forward and backward pass."),
+  activationCheckpointing: z
+    .boolean()
+    .optional()
+    .describe("In fine-tuning: compute each layer's activations again in the backward pass, to save memory."),
 });
 export type Recipe = z.infer<typeof Recipe>;
 

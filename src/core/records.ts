@@ -83,11 +83,16 @@ const Diagnostics = z.object({
   state_error: z.array(StateError).default([]),
 });
 
+/** Of these rows, how many were `cut` to the context, and how many `dropped` because no answer is within it. */
+const Tally = z.object({ rows: Count, cut: Count, dropped: Count });
+
 /** `runs/NAME.json`. Row `s` of `NAME.csv` has the loss of the batch that update `s + 1` learns from. */
 export const RunRecord = Result.extend({
   arm: z.string(),
   size: z.string(),
   n_params: z.int().positive(),
+  /** Those that are not frozen. The first release did not record it. */
+  n_trained: Count.optional(),
   init_seed: z.int(),
   /** Updates done. */
   steps: Count,
@@ -105,7 +110,7 @@ export const RunRecord = Result.extend({
   stop_reason: z.enum(["steps", "time", "diverged"]),
   /** CSV rows at which the loss left its best for good, and at which the run was stopped. */
   divergence: z.object({ onset: Count, stop: Count }).nullable(),
-  /** Validation loss after `step` updates; the last is `val_loss`. */
+  /** Validation loss after `step` updates; the last is `val_loss`. Fine-tuning starts at step 0. */
   evals: z
     .array(z.object({ step: Count, loss: Measured }))
     .refine(
@@ -125,6 +130,8 @@ export const RunRecord = Result.extend({
   storage: Storage,
   /** Hash of the fp32 initial weights before any nudge. */
   init_digest: z.string(),
+  /** In fine-tuning. `val_digest` stands for the tokens and targets that were scored. */
+  examples: z.object({ train: Tally, val: Tally, val_digest: z.string() }).optional(),
   ...Diagnostics.shape,
 });
 export type RunRecord = z.infer<typeof RunRecord> & { task: RunTask };

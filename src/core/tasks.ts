@@ -44,9 +44,14 @@ export function pairKeyOf(trial: Trial): string {
   return trial.kind === "run" ? pairKey(trial.initSeed, trial.dataSeed) : pairKey(trial.seed);
 }
 
-/** A built-in model's name, or the name of the user's factory. */
+/** Takes a plan's model or a study's. */
+export function isPretrained<T>(model: T): model is Extract<T, { hf: string }> {
+  return typeof model === "object" && model !== null && "hf" in model;
+}
+
+/** A built-in or pretrained model's name, or the name of the user's factory. */
 export function modelName(model: ModelSpec): string {
-  return typeof model === "string" ? model : model.factory;
+  return typeof model === "string" ? model : isPretrained(model) ? model.hf : model.factory;
 }
 
 /** What people call a task: `flash_s3`, `ref_s0_r1` (a repeat), `ref_w1` (new weights), `flash_gpt-124m`. */
@@ -66,7 +71,7 @@ export function mayUseFlashoptim(task: Draft): boolean {
   return "optimizer" in task && task.optimizer.kind === "flash" && task.optimizer.implementation === "auto";
 }
 
-/** Runs do, and so does a probe of a user's model, which is built for the corpus's vocabulary. */
+/** Runs do, and so does a probe of a user's or a pretrained model, for the corpus's vocabulary or rows. */
 export function dependsOnCorpus(task: Draft): boolean {
   return task.kind === "run" || (task.kind === "probe" && typeof task.model !== "string");
 }
@@ -93,6 +98,7 @@ export function findIncomparable(plan: Corpora, a: RunTask, b: RunTask): string 
   if (ours?.val.sha256 !== theirs?.val.sha256) return "on different validation shards";
   const sampleOf = (task: RunTask): string => {
     const { rows, context, sampling } = task.validation ?? windowsOf(task.recipe);
+    if (ours?.val.rows) return [Math.min(rows, ours.val.rows), context].join();
     const isWhole = sampling === "shuffle" && ours && rows >= Math.floor((ours.val.tokens - 1) / context);
     return isWhole ? "the whole shard" : [rows, context, sampling].join();
   };
@@ -104,5 +110,6 @@ export function metricOf(plan: Plan): Metric {
 }
 
 export function workloadOf(tasks: Pick<Task, "kind">[]): Workload {
-  return tasks.some(({ kind }) => kind === "command") ? "command" : "pretraining";
+  if (tasks.some(({ kind }) => kind === "command")) return "command";
+  return tasks.some((task) => "model" in task && isPretrained(task.model)) ? "finetuning" : "pretraining";
 }

@@ -8,26 +8,33 @@ import { basename, join, resolve } from "node:path";
 import { z } from "zod";
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
-import { Corpus, FORMAT, NUMERICS, Shard } from "../core/plan";
+import { Corpus, FORMAT, ModelFiles, NUMERICS, Shard } from "../core/plan";
+import { isPretrained } from "../core/tasks";
 import { prepareCorpus } from "../corpus/prepare";
 import type { Watch } from "../corpus/progress";
-import type { CorpusSource } from "../corpus/source";
 import { writeIfChanged, writeJson } from "../files/write";
 import { readVital } from "../store/files";
 import { listFileRequests } from "./command";
+import { prepareExamples } from "./finetuning/examples";
+import { fetchModel, isModelFolder, type ModelInput, readModelFolder } from "./finetuning/model";
+import { BadData } from "./finetuning/rows";
+import type { ExamplesSource, PretrainedSetting } from "./finetuning/settings";
 import { FIRST_PRESETS, PRESETS, type Presets } from "./presets";
 import { listCorpora } from "./pretraining";
-import { listArms } from "./settings/arms";
+import type { CorpusSetting } from "./settings/arm-schema";
+import { isFinetuning, listArms, listModels } from "./settings/arms";
 import { isLocalCorpus, rebaseCorpus, rebasePath } from "./settings/parse";
 import { type FileRequest, readCopies, type Snapshot, snapshotFiles, snapshotSource } from "./sources";
 import { baseDirOf, foldersOf, projectDirOf, type RunnableStudy, workloadOfStudy } from "./study";
 
 export interface Inputs {
   numerics: number;
-  /** With the plan's paths. Null until the tokens of all the study's corpora have been fetched once. */
+  /** With the plan's paths. Null until the tokens of all the study's corpora, and its pretrained models, have been fetched once. */
   corpus: Corpus | null;
   /** The other corpora, by the digest of their setting. */
   corpora?: Record<string, Corpus>;
+  /** The pretrained models, by the digest of their setting. */
+  models?: Record<string, ModelInput>;
   /** Where each of those shards really lies, by its hash; null if they have not been found this time. */
   shardFiles: Map<string, string> | null;
   /** A Python file by the path that the settings give; a command's files by the digest of their request. */
@@ -54,6 +61,12 @@ const Stored = z.object({
   /** The first release did not write this key, and its folders never get it. */
   presets: z.record(z.string(), z.looseObject({})).optional(),
   corpus: z.record(z.string(), Corpus.extend({ train: z.array(StoredShard), val: StoredShard })),
+  models: z
+    .record(
+      z.string(),
+      ModelFiles.extend({ hf: z.string(), revision: z.string(), files: z.array(StoredShard).optional() }),
+    )
+    .optional(),
   sources: z.record(
     z.string(),
     z.object({ file: z.string().regex(/^sources\/[0-9a-f]+(\/[^/\\]+)?$/), sha256: Sha256 }),
@@ -75,13 +88,13 @@ export function presetsOf(folders: string[]): Presets {
   return Object.assign({}, PRESETS, ...kept.toReversed());
 }
 
-function corpusKey(study: RunnableStudy, given: CorpusSource, folder: string): string {
+function corpusKey(study: RunnableStudy, given: CorpusSetting, folder: string): string {
   const source = rebaseCorpus(given, baseDirOf(study), folder);
   return digest(typeof source === "string" ? source : { ...source, description: undefined });
 }
 
 /** The description is no part of identity, so it can be reworded after the shards are gone. */
-function rememberedCorpus(study: RunnableStudy, source: CorpusSource, stored: Stored[]): Corpus | undefined {
+function rememberedCorpus(study: RunnableStudy, source: CorpusSetting, stored: Stored[]): Corpus | undefined {
   const known = stored.map(({ corpus, folder }) => corpus[corpusKey(study, source, folder)]).find(Boolean);
   return (
     known && {
@@ -108,29 +121,62 @@ function arrangeCorpora(
 
 async function locateCorpus(
   study: RunnableStudy,
-  source: CorpusSource,
+  source: CorpusSetting,
   shardFiles: Map<string, string>,
   watch: Watch,
 ) {
-  const { description, vocab, train, val } = await prepareCorpus(source, {
-    baseDir: baseDirOf(study),
-    ...watch,
-  });
-  const linked = ({ path, sha256, tokens }: Shard): Shard => {
+  const options = { baseDir: baseDirOf(study), ...watch };
+  const { description, vocab, train, val, overlap } = await (isFinetuning(study.settings)
+    ? prepareExamples(source as ExamplesSource, options)
+    : prepareCorpus(source, options));
+  const linked = ({ path, sha256, tokens, rows }: Shard): Shard => {
     shardFiles.set(sha256, path);
-    return { path: `.work/shards/${sha256.slice(0, 12)}/${basename(path)}`, sha256, tokens };
+    return {
+      path: `.work/shards/${sha256.slice(0, 12)}/${basename(path)}`,
+      sha256,
+      tokens,
+      ...(rows && { rows }),
+    };
   };
-  return { description, vocab, train: train.map(linked), val: linked(val) };
+  return { description, vocab, train: train.map(linked), val: linked(val), ...(overlap && { overlap }) };
 }
 
-/** The same inputs with the shards at hand: found, built or downloaded. */
+function listPretrained({ settings }: RunnableStudy): [key: string, PretrainedSetting][] {
+  const models = settings.command ? [] : listModels(settings).filter(isPretrained);
+  return [...new Map(models.map((model) => [digest(model), model]))];
+}
+
+function modelKey(
+  study: RunnableStudy,
+  setting: PretrainedSetting,
+  folder: string,
+  isFolder: boolean,
+): string {
+  return digest(isFolder ? { ...setting, hf: [rebasePath(setting.hf, baseDirOf(study), folder)] } : setting);
+}
+
+/** A folder that is gone may look like a name on the hub. */
+function rememberedModel(study: RunnableStudy, setting: PretrainedSetting, stored: Stored[]) {
+  const keys = (folder: string) =>
+    [true, false].map((isFolder) => modelKey(study, setting, folder, isFolder));
+  return stored.flatMap(({ models, folder }) => keys(folder).flatMap((key) => models?.[key] ?? []))[0];
+}
+
+/** The same inputs with the shards and models at hand: found, built or downloaded. */
 export async function fetchCorpus(study: RunnableStudy, inputs: Inputs, watch: Watch): Promise<Inputs> {
   if (inputs.shardFiles) return inputs;
   const shardFiles = new Map<string, string>();
   const found: Corpus[] = [];
   for (const source of listCorpora(study.settings))
     found.push(await locateCorpus(study, source, shardFiles, watch));
-  return { ...inputs, ...arrangeCorpora(study, found), shardFiles };
+  const models: Inputs["models"] = {};
+  for (const [key, setting] of listPretrained(study)) {
+    const known = inputs.models?.[key];
+    models[key] = await (known?.files || isModelFolder(setting.hf, baseDirOf(study))
+      ? readModelFolder(setting, baseDirOf(study), shardFiles, watch)
+      : fetchModel(setting, known, watch));
+  }
+  return { ...inputs, ...arrangeCorpora(study, found), models, shardFiles };
 }
 
 async function readCorpora(study: RunnableStudy, stored: Stored[], watch: Watch) {
@@ -142,12 +188,25 @@ async function readCorpora(study: RunnableStudy, stored: Stored[], watch: Watch)
     const located = !isLocalCorpus(source)
       ? undefined
       : await locateCorpus(study, source, shardFiles, watch).catch((error: unknown) => {
-          if (!(error instanceof InputError && remembered)) throw error;
+          if (error instanceof BadData || !(error instanceof InputError && remembered)) throw error;
         });
     isAtHand &&= located !== undefined;
     found.push(located ?? remembered);
   }
-  return { ...arrangeCorpora(study, found), shardFiles: isAtHand ? shardFiles : null };
+  const models: Inputs["models"] = {};
+  for (const [key, setting] of listPretrained(study)) {
+    const remembered = rememberedModel(study, setting, stored);
+    const located = !isModelFolder(setting.hf, baseDirOf(study))
+      ? undefined
+      : await readModelFolder(setting, baseDirOf(study), shardFiles, watch).catch((error: unknown) => {
+          if (!(error instanceof InputError && remembered)) throw error;
+        });
+    isAtHand &&= located !== undefined;
+    const model = located ?? remembered;
+    if (model) models[key] = model;
+    else found.push(undefined);
+  }
+  return { ...arrangeCorpora(study, found), models, shardFiles: isAtHand ? shardFiles : null };
 }
 
 function listUserFiles({ settings }: RunnableStudy): string[] {
@@ -236,11 +295,15 @@ export function saveSources(inputs: Inputs, folder: string): void {
 /** Earlier entries stay, so that undoing an edit to `study.json` brings its results back. */
 export function saveInputs(study: RunnableStudy, inputs: Inputs): void {
   const { out, settings } = study;
-  const { presets = {}, corpus = {}, sources = {} }: Partial<Stored> = readStored(out)[0] ?? {};
+  const { presets = {}, corpus = {}, models = {}, sources = {} }: Partial<Stored> = readStored(out)[0] ?? {};
   if (settings.extends) presets[settings.extends] = presetsOf(foldersOf(study))[settings.extends];
   for (const [index, source] of listCorpora(settings).entries()) {
     const known = index === 0 ? inputs.corpus : inputs.corpora?.[digest(source)];
     if (known) corpus[corpusKey(study, source, out)] = known;
+  }
+  for (const [key, setting] of listPretrained(study)) {
+    const known = inputs.models?.[key];
+    if (known) models[modelKey(study, setting, out, known.files !== undefined)] = known;
   }
   for (const [given, { file, sha256 }] of inputs.sources)
     sources[sourceKey(study, given, out)] = { file, sha256 };
@@ -251,6 +314,7 @@ export function saveInputs(study: RunnableStudy, inputs: Inputs): void {
     numerics,
     presets: isReleased ? undefined : presets,
     corpus,
+    models: Object.keys(models).length > 0 ? models : undefined,
     sources,
     code: Object.keys(code).length > 0 ? code : undefined,
   });

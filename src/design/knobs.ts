@@ -1,9 +1,9 @@
 /** The numeric settings of an arm that tuning and `speedup` can turn: the recipe's, its optimizer's, and `vars`. */
 
 import { InputError } from "../core/errors";
-import { DEFAULT_RECIPE, Recipe } from "../core/recipe";
+import { Recipe } from "../core/recipe";
 import type { Range } from "./search";
-import type { WrittenArm } from "./settings/arms";
+import { recipeOf, type WrittenArm } from "./settings/arms";
 import { suggest } from "./settings/problems";
 import type { Settings } from "./settings/schema";
 
@@ -40,7 +40,7 @@ function varKnobs(arm: WrittenArm, settings: Settings): [string, Knob][] {
 }
 
 function recipeKnobs(arm: WrittenArm, settings: Settings): [string, Knob][] {
-  const recipe = { ...DEFAULT_RECIPE, ...settings.recipe, ...arm.recipe };
+  const recipe = recipeOf(settings, arm);
   return RECIPE_KNOBS.map((name) => {
     const isValid = (value: number): boolean => Recipe.shape[name].safeParse(value).success;
     const snap = (value: number) =>

@@ -81,12 +81,14 @@ function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
   }
   const shards = { train: names.map((name) => resolve(name)), val: resolve(val) };
   const local = (path: string) => relative(baseDirOf(plain), path);
-  const corpus = { train: shards.train.map(local), val: local(shards.val) };
+  const { prompt, answer, messages, text } = Object(study.settings.corpus);
+  const fields = Object.entries({ prompt, answer, messages, text }).filter(([, field]) => field);
+  const corpus = { train: shards.train.map(local), val: local(shards.val), ...Object.fromEntries(fields) };
   return { ...study, shards, settings: { ...study.settings, corpus } };
 }
 
 /**
- * Opens a preset (`cpu`, `gpu`, `original`, `claims`, `paper`), a `study.json` or a study folder.
+ * Opens a preset (`cpu`, `gpu`, `original`, `claims`, `paper`, `finetune`), a `study.json` or a study folder.
  * Without a name: the study that `yardstick report` or `lab` was given, else the one in the working
  * folder, else the preset for this machine.
  */

@@ -51,6 +51,10 @@ export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
   ...memoryVariants("sgd", "sgd_"),
   ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", "bitsandbytes==0.50.2")],
   ["torchao", imported("torchao.optim.AdamW8bit", TORCHAO)],
+  [
+    "adamw_bf16",
+    { kind: "import", path: "torch.optim.AdamW", args: { fused: true }, weights: "bf16", requires: [] },
+  ],
   named("torchao_4bit", [TORCHAO]),
   named("muon"),
   named("adafactor"),

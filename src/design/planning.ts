@@ -21,12 +21,13 @@ export interface Planned extends Pick<Listed, "outlook" | "notes"> {
 }
 
 function contextOf(study: RunnableStudy, inputs: Inputs, stems: Map<string, string>): Context {
-  const { numerics, corpus, corpora, sources, code = {}, isReleased } = inputs;
+  const { numerics, corpus, corpora, sources, models, code = {}, isReleased } = inputs;
   const identity = { numerics, corpus, corpora, flashoptimCommit: study.settings.flashoptimCommit };
   const changed = Object.entries(code).filter(([, { hash, unhashed }]) => hash !== unhashed);
   let planned: Set<string> | undefined;
   return {
     ...identity,
+    models,
     code: Object.fromEntries(changed.map(([path, { hash }]) => [path, hash])),
     files: (request) => sources.get(digest(request))?.file ?? null,
     wasReleased(task) {
@@ -42,6 +43,7 @@ function contextOf(study: RunnableStudy, inputs: Inputs, stems: Map<string, stri
 export function planStudy(study: RunnableStudy, inputs: Inputs): Planned {
   const { settings } = study;
   const { numerics, corpus, corpora } = inputs;
+  const models = Object.values(inputs.models ?? {}).map(({ hf, revision, ...files }) => [revision, files]);
   const locate = (given: string) => {
     const source = inputs.sources.get(given);
     if (!source) throw new Error(`${given} was not read.`);
@@ -61,6 +63,7 @@ export function planStudy(study: RunnableStudy, inputs: Inputs): Planned {
     arms,
     corpus,
     ...(corpora && { corpora }),
+    ...(models.length > 0 && { models: Object.fromEntries(models) }),
     tasks: tasks.filter((task) => corpus !== null || !dependsOnCorpus(task)),
     jobBudget: settings.jobBudget,
     checkpointEveryS: settings.checkpointEveryS,

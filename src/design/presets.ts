@@ -129,13 +129,30 @@ const paper: SettingsInput = {
   ],
 };
 
+/** The ways in which people fit a model into less memory, each at its own best learning rate. */
+const finetune: SettingsInput = {
+  model: { hf: "HuggingFaceTB/SmolLM2-135M-Instruct" },
+  corpus: {
+    dataset: "openai/gsm8k",
+    train: "main/train-00000-of-00001.parquet",
+    val: "main/test-00000-of-00001.parquet",
+    prompt: "question",
+    answer: "answer",
+    description: "GSM8K (openai/gsm8k)",
+  },
+  recipe: { steps: 500, batch: 8, context: 1024 },
+  seeds: 5,
+  tune: { lr: "auto" },
+  arms: ["ref", "flash", "bitsandbytes", "adamw_bf16", { name: "lora", lora: { rank: 16 } }],
+};
+
 export type Presets = Record<PresetName, SettingsInput>;
 
 /** A folder of the first release does not hold its preset's values, so these must never change. */
 export const FIRST_PRESETS = { cpu, gpu, original, claims, paper };
 
 /** What a new study gets. To improve a preset, replace it here. */
-export const PRESETS: Presets = { ...FIRST_PRESETS };
+export const PRESETS: Presets = { ...FIRST_PRESETS, finetune };
 
 export function isPreset(name: unknown): name is PresetName {
   return typeof name === "string" && Object.hasOwn(PRESETS, name);

@@ -2,13 +2,22 @@
 
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
-import type { ModelSpec, OptimizerSpec, RunTask, UserSource } from "../core/plan";
-import { DEFAULT_RECIPE, type Recipe } from "../core/recipe";
-import { type Draft, SEED_LIMIT, windowsOf } from "../core/tasks";
-import type { CorpusSource } from "../corpus/source";
+import type { ModelSpec, OptimizerSpec, Pretrained, RunTask, UserSource } from "../core/plan";
+import type { Recipe } from "../core/recipe";
+import { type Draft, isPretrained, SEED_LIMIT, windowsOf } from "../core/tasks";
+import { checkFields } from "./finetuning/examples";
+import { type ExamplesSource, type LoraSetting, resolveLora } from "./finetuning/settings";
 import { BUILT_IN_OPTIMIZERS, FLASH } from "./optimizers";
-import type { ModelSetting, OptimizerSetting } from "./settings/arm-schema";
-import { type Drafter, likeFirst, listArms, referenceOf, type WrittenArm } from "./settings/arms";
+import type { CorpusSetting, ModelSetting, OptimizerSetting } from "./settings/arm-schema";
+import {
+  type Drafter,
+  isFinetuning,
+  likeFirst,
+  listArms,
+  recipeOf,
+  referenceOf,
+  type WrittenArm,
+} from "./settings/arms";
 import { suggest } from "./settings/problems";
 import type { Settings } from "./settings/schema";
 
@@ -21,6 +30,8 @@ type Setup = Pick<RunTask, "model" | "corpus" | "optimizer" | "recipe" | "valida
 export interface Surroundings {
   /** The stored copy of a user's file, by the path that `study.json` gives. */
   locate(file: string): Pick<UserSource, "file" | "sha256">;
+  /** The pretrained models that have been found, by the digest of their setting. */
+  models?: Record<string, Pick<Pretrained, "hf" | "revision">>;
   /** The hash of the package behind each import path, where it counts. */
   code?: Record<string, string>;
   /** Whether the first release planned this very task here. */
@@ -28,7 +39,7 @@ export interface Surroundings {
 }
 
 /** The corpora that a study trains on. The first is the plan's `corpus`. */
-export function listCorpora(settings: Settings): CorpusSource[] {
+export function listCorpora(settings: Settings): CorpusSetting[] {
   if (settings.command) return [];
   const sources = listArms(settings).map((arm) => arm.corpus ?? settings.corpus);
   return sources.length > 0
@@ -36,8 +47,23 @@ export function listCorpora(settings: Settings): CorpusSource[] {
     : [settings.corpus];
 }
 
-function resolveModel(setting: ModelSetting, { locate }: Surroundings): ModelSpec {
+function resolveModel(
+  setting: ModelSetting,
+  { locate, models }: Surroundings,
+  lora?: LoraSetting,
+): ModelSpec {
   if (typeof setting === "string") return setting;
+  if (isPretrained(setting)) {
+    const { trustRemoteCode } = setting;
+    // Until it is fetched, a model stands in by its setting.
+    const { hf, revision } = models?.[digest(setting)] ?? { hf: setting.hf, revision: digest(setting) };
+    return {
+      hf,
+      revision,
+      ...(trustRemoteCode && { trustRemoteCode }),
+      ...(lora && { lora: resolveLora(lora) }),
+    };
+  }
   return { ...locate(setting.file), factory: setting.factory, args: setting.args ?? {} };
 }
 
@@ -78,31 +104,60 @@ function resolveOptimizer(setting: OptimizerSetting, place: string, around: Surr
 }
 
 /** Another batch, context or sampling would draw other validation tokens, which moves a loss by more than most gaps. */
-function studysWindows(arm: WrittenArm, recipe: Recipe, shared: Recipe): Pick<Setup, "validation"> {
-  const validation = windowsOf(shared);
-  const isOwn = arm.recipe?.evalBatches !== undefined || validation.context % recipe.context !== 0;
+function studysWindows(arm: WrittenArm, recipe: Recipe, settings: Settings): Pick<Setup, "validation"> {
+  const validation = windowsOf(recipeOf(settings));
+  const fits = isFinetuning(settings) || validation.context % recipe.context === 0;
+  const isOwn = arm.recipe?.evalBatches !== undefined || !fits;
   return isOwn || digest(validation) === digest(windowsOf(recipe)) ? {} : { validation };
 }
 
+/** Pretraining and fine-tuning each have their own kind of model and data. */
+function refuseMixed(arm: WrittenArm, recipe: Recipe, settings: Settings): void {
+  const { model = settings.model, corpus = settings.corpus } = arm;
+  const place = arm.corpus ? `${arm.place}.corpus` : "corpus";
+  const hasFields = ["prompt", "answer", "messages", "text"].some((key) => key in Object(corpus));
+  if (!isFinetuning(settings)) {
+    const [stray] = [
+      hasFields && `${place}: rows of text are`,
+      arm.lora && `${arm.place}.lora: LoRA is`,
+      recipe.activationCheckpointing && "recipe: activationCheckpointing is",
+    ].filter(Boolean);
+    if (stray)
+      throw new InputError(`${stray} for fine-tuning. Name a model with "model": {"hf": "ORG/NAME"}.`);
+    return;
+  }
+  if (!isPretrained(model))
+    throw new InputError(
+      `${arm.place}: its model is not pretrained, and another is. Compare them in two studies.`,
+    );
+  if (typeof corpus === "string" || "vocab" in corpus || corpus.val.endsWith(".bin")) {
+    throw new InputError(
+      `${place}: a pretrained model needs rows of text, as in {"train": "a.jsonl", "val": "b.jsonl", "prompt": "question", "answer": "answer"}.`,
+    );
+  }
+  checkFields(corpus as ExamplesSource, place);
+}
+
 function resolveSetup(arm: WrittenArm, settings: Settings, around: Surroundings): Setup {
-  const optimizer = resolveOptimizer(arm.optimizer ?? arm.name, arm.place, around);
-  const shared = { ...DEFAULT_RECIPE, ...settings.recipe };
-  const recipe = { ...shared, ...arm.recipe };
+  const byName = arm.lora && !BUILT_IN_OPTIMIZERS.has(arm.name) ? "ref" : arm.name;
+  const optimizer = resolveOptimizer(arm.optimizer ?? byName, arm.place, around);
+  const recipe = recipeOf(settings, arm);
+  refuseMixed(arm, recipe, settings);
   if (optimizer.kind === "flash" && optimizer.gradientRelease && (recipe.clip > 0 || recipe.accumulate > 1)) {
     throw new InputError(
       `${arm.place}: gradient release cannot clip or accumulate. Set "clip": 0 and "accumulate": 1 in the recipe.`,
     );
   }
   return {
-    model: resolveModel(arm.model ?? settings.model, around),
+    model: resolveModel(arm.model ?? settings.model, around, arm.lora),
     ...ownCorpus(arm.corpus ?? settings.corpus, settings),
     optimizer,
     recipe,
-    ...studysWindows(arm, recipe, shared),
+    ...studysWindows(arm, recipe, settings),
   };
 }
 
-function ownCorpus(source: CorpusSource, settings: Settings): Pick<Setup, "corpus"> {
+function ownCorpus(source: CorpusSetting, settings: Settings): Pick<Setup, "corpus"> {
   return digest(source) === digest(listCorpora(settings)[0]) ? {} : { corpus: digest(source) };
 }
 
@@ -131,7 +186,13 @@ function draftRuns(arm: WrittenArm, setup: Setup, settings: Settings, around: Su
 function draftProbe(variant: string, setup: Setup, timeoutS: number, fullPrecisionHead = false): Draft {
   const { model, corpus, optimizer, recipe } = setup;
   const context = model === "resnet50" ? IMAGE_SIDE : recipe.context;
-  const shape = { batch: recipe.batch, context, fullPrecisionHead };
+  const { batch, activationCheckpointing } = recipe;
+  const shape = {
+    batch,
+    context,
+    fullPrecisionHead,
+    ...(activationCheckpointing && { activationCheckpointing }),
+  };
   return { kind: "probe", variant, model, ...(corpus && { corpus }), optimizer, ...shape, timeoutS };
 }
 
@@ -141,7 +202,7 @@ function draftSweeps(
   around: Surroundings,
 ): Draft[] {
   const optimizers = new Map([...BUILT_IN_OPTIMIZERS, ...armOptimizers]);
-  const shared = { ...DEFAULT_RECIPE, ...settings.recipe };
+  const shared = recipeOf(settings);
   return settings.probes.flatMap(({ models, variants, fullPrecisionHead, ...shape }, index) =>
     (models ?? [resolveModel(settings.model, around)]).flatMap((model) =>
       variants.map((variant) => {
@@ -153,6 +214,8 @@ function draftSweeps(
         if (fullPrecisionHead && model !== "resnet50") {
           throw new InputError(`probes[${index}].fullPrecisionHead: only resnet50 has one. Remove it.`);
         }
+        if (isFinetuning(settings) && !isPretrained(model))
+          throw new InputError(`probes[${index}].models: fine-tuning probes the study's model. Remove it.`);
         const setup = { model, optimizer, recipe: { ...shared, ...shape } };
         return draftProbe(variant, setup, settings.probeTimeoutS, fullPrecisionHead);
       }),
@@ -180,11 +243,8 @@ export function pretrainingDrafter(settings: Settings, around: Surroundings): Dr
     referenceOf(arm) {
       const own = optimizers.get(arm.name);
       const fp32Twin = { kind: "reference", algorithm: own?.kind === "flash" ? own.algorithm : null };
-      return referenceOf(
-        arm,
-        written,
-        written.find(({ name }) => digest(optimizers.get(name)) === digest(fp32Twin)),
-      );
+      const twins = written.filter(({ name }) => digest(optimizers.get(name)) === digest(fp32Twin));
+      return referenceOf(arm, written, twins.find(({ lora }) => !lora === !arm.lora) ?? twins[0]);
     },
     probes: (arms) => [
       ...draftSweeps(settings, [...optimizers], around),

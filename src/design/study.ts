@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { InputError } from "../core/errors";
 import type { Workload } from "../core/plan";
+import { isFinetuning } from "./settings/arms";
 import type { Settings } from "./settings/schema";
 
 /** A study's settings and folders. Opening one starts nothing and writes nothing. */
@@ -45,7 +46,7 @@ export function projectDirOf(study: Study): string {
 }
 
 export function workloadOfStudy({ settings }: RunnableStudy): Workload {
-  return settings.command ? "command" : "pretraining";
+  return settings.command ? "command" : isFinetuning(settings) ? "finetuning" : "pretraining";
 }
 
 /** The folders that may hold a study's results, the one that is written to first. */

@@ -83,6 +83,7 @@ describe("presets", () => {
         "original bb19a9dd76fdf2a8",
         "claims 370ea9d3a100a3be",
         "paper 35a8238fa9c59300",
+        "finetune ac731983c0b6765e",
         "454137877e70e338",
       ]
     `);

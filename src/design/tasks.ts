@@ -5,7 +5,7 @@ import { digest, type IdentityContext, identify } from "../core/identity";
 import { type Metric, metricNamed, VALIDATION_LOSS } from "../core/metric";
 import type { Arm, Task, Trial } from "../core/plan";
 import type { Results } from "../core/results";
-import { corpusOf, type Draft, isTrial, labelTask } from "../core/tasks";
+import { corpusOf, type Draft, isPretrained, isTrial, labelTask } from "../core/tasks";
 import { commandDrafter } from "./command";
 import { type DesignedArm, designScale, type Means, type Outlook } from "./design";
 import { pretrainingDrafter, type Surroundings } from "./pretraining";
@@ -72,7 +72,14 @@ function refuseTooMany(settings: Settings): void {
 function refuseSharedValidation(task: Task, context: Context): void {
   if (task.kind !== "run" || !task.validation?.skip) return;
   const { skip, sampling, context: length } = task.validation;
-  const tokens = corpusOf(context, task)?.val.tokens ?? Number.POSITIVE_INFINITY;
+  const { tokens = Number.POSITIVE_INFINITY, rows = Number.POSITIVE_INFINITY } =
+    corpusOf(context, task)?.val ?? {};
+  if (isPretrained(task.model)) {
+    if (rows > skip) return;
+    throw new InputError(
+      `tune: the verdict takes ${skip} validation rows (batch × evalBatches) and there are ${rows}, so none is left to tune on. Lower "evalBatches" in the recipe.`,
+    );
+  }
   if (sampling === "shuffle" && Math.floor((tokens - 1) / length) > skip) return;
   const cure =
     sampling === "shuffle"

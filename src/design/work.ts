@@ -5,8 +5,9 @@ import { digest } from "../core/identity";
 import { NUMERICS, type Plan, type RunTask, type Task, type Trial } from "../core/plan";
 import type { TaskRecord } from "../core/records";
 import { planAtScale } from "../core/scales";
-import { dependsOnCorpus, findIncomparable, isTrial, labelTask } from "../core/tasks";
+import { corporaOf, dependsOnCorpus, findIncomparable, isTrial, labelTask } from "../core/tasks";
 import type { Watch } from "../corpus/progress";
+import { warnOfOverlap } from "../stats/finetuning";
 import { median, sum } from "../stats/moments";
 import { indexStems, readRecord, taskFile } from "../store/store";
 import { readOutput } from "./command";
@@ -158,6 +159,11 @@ function warnOfWarmups({ missing }: Work): string[] {
   return [...new Set(notes)];
 }
 
+function warnOfOverlaps({ plan, missing }: Work): string[] {
+  const messages = missing.length > 0 ? corporaOf(plan).flatMap((corpus) => warnOfOverlap(corpus)) : [];
+  return messages.map(({ message }) => `Warning: ${message}`);
+}
+
 function warnOfEdits(began: Inputs, now: Inputs): string[] {
   const [edited] = [...now.sources].flatMap(([key, { file, contents }]) => {
     const earlier = began.sources.get(key);
@@ -248,6 +254,7 @@ export async function findWork(
     ...work.notes,
     ...(settled ? [settled.note] : []),
     ...warnOfWarmups(work),
+    ...warnOfOverlaps(work),
     ...warnOfEdits(inputs, current),
   ];
   const failed = everything ? Number.POSITIVE_INFINITY : (selection.skip?.size ?? 0);

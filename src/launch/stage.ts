@@ -10,9 +10,12 @@ import { isSamePath } from "../files/places";
 import { writeInto } from "../files/write";
 import { makeWorkFolder } from "../store/store";
 
-/** The shards of the study's corpus and of its arms' own, each path once. */
-export function shardsOf(plan: Pick<Plan, "corpus" | "corpora">): Shard[] {
-  const all = corporaOf(plan).flatMap(({ train, val }) => [...train, val]);
+/** The shards of the study's corpus and of its arms' own, and the files of its models' folders, each path once. */
+export function shardsOf(plan: Pick<Plan, "corpus" | "corpora" | "models">): Shard[] {
+  const all = [
+    ...corporaOf(plan).flatMap(({ train, val }) => [...train, val]),
+    ...Object.values(plan.models ?? {}).flatMap(({ files = [] }) => files),
+  ];
   return [...new Map(all.map((shard) => [shard.path, shard])).values()];
 }
 

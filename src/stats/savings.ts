@@ -68,13 +68,21 @@ function matchProbes({ plan, probes }: Results, names: Sides<string>): Sides<Pro
   const tasks = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
   const trained = mapSides(
     tasks,
-    (task) => task && [task.model, task.recipe.batch, task.recipe.context, false],
+    (task) =>
+      task && [
+        task.model,
+        task.recipe.batch,
+        task.recipe.context,
+        false,
+        task.recipe.activationCheckpointing,
+      ],
   );
   const shape = ({ task }: ProbeRecord): unknown => [
     task.model,
     task.batch,
     task.context,
     task.fullPrecisionHead,
+    task.activationCheckpointing,
   ];
   const ofArm = mapSides(tasks, (run, side) =>
     probes.filter(({ task, variant }) =>

@@ -5,6 +5,7 @@ import type { Results, Run } from "../core/results";
 import { byScale } from "../core/scales";
 import { corpusOf, findIncomparable, metricOf, plannedIds, seedTasks, seedTrials } from "../core/tasks";
 import { divergenceOf, scoreOf } from "./divergence";
+import { describeGain, findOtherTokens, warnOfCuts, warnOfOverlap } from "./finetuning";
 import { poolRuns } from "./guards/environments";
 import { warnOfChanges } from "./guards/history";
 import { warnOfDivergedRepeats, warnOfMissing } from "./guards/missing";
@@ -64,7 +65,8 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   const { runs, obstacle, warnings: unpooled } = poolRuns(complete, plan.poolEnvironments);
   const tasks = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
   const unlike =
-    tasks.reference && tasks.candidate && findIncomparable(plan, tasks.reference, tasks.candidate);
+    (tasks.reference && tasks.candidate && findIncomparable(plan, tasks.reference, tasks.candidate)) ||
+    findOtherTokens(bothSides(runs));
   const hindrance = sequential && checkSequence(sequential, bothSides(runs).length < bothSides(done).length);
   const findings = judge(runs, {
     names,
@@ -96,7 +98,8 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
     ...warnOfStorage(names.reference, done.reference),
     ...warnOfTwins(done.candidate, rivalRuns(results, names)),
     ...unpooled,
-
+    ...warnOfOverlap(tasks.candidate && corpusOf(plan, tasks.candidate)),
+    ...warnOfCuts(runs),
     ...repeated.slice(0, 1),
     ...warnOfWarmup([tasks.reference ?? [], tasks.candidate ?? []].flat()),
     ...(sameModel ? warnOfWeights(findings.pairs, runs) : []),
@@ -107,6 +110,7 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
     ...findings,
     scale,
     subject: describeChanges(plan, names),
+    notes: [...findings.notes, ...describeGain(findings, runs)],
     sequential,
     exploratory: changes.length > 0,
     warnings,

@@ -49,6 +49,8 @@ export interface Warning {
     | "storage-mismatch"
     | "different-weights"
     | "repeated-data"
+    | "validation-overlap"
+    | "cut-rows"
     | "long-warmup"
     | "outlier"
     | "tuning-at-edge"

@@ -6,7 +6,7 @@ from typing import Any
 from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.flashoptim.state_check import StateEncodingCheck
 from yardstick.flashoptim.trace import is_trace_step, measure_state_error, trace_next_step
-from yardstick.plan import Json, Run
+from yardstick.plan import Json, Pretrained, Run
 from yardstick.train.callback import Callback
 
 
@@ -50,6 +50,7 @@ def diagnostics(run: Run, optimizer: Any, found: Json) -> list[Callback]:
         StateTrace: spec.kind == "flash"
         and isinstance(optimizer, PortableOptimizer)
         and not spec.gradient_release,
-        StateError: spec.kind == "reference",
+        StateError: spec.kind == "reference"
+        and not isinstance(run.model, Pretrained),  # it copies the states
     }
     return [kind(run, optimizer, found) for kind, wanted in applies.items() if wanted]

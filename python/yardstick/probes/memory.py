@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from yardstick.info import describe_environment
 from yardstick.optim.build import BuiltOptimizer, build_optimizer, parameter_groups, switch_mode
 from yardstick.optim.storage import checkpoint_bytes, measure_storage
-from yardstick.plan import Json, Probe, Recipe
+from yardstick.plan import Json, ModelSpec, Pretrained, Probe, Recipe
 from yardstick.probes.lean_loss import LeanCrossEntropy
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
@@ -46,11 +46,23 @@ class Subject:
         self.probe, self.vocab, self.device, self.needs = probe, vocab, device, needs
         self.recipe = Recipe(steps=1, batch=probe.batch, context=probe.context, lr=1e-4, warmup=0)
 
+    @property
+    def spec(self) -> ModelSpec:
+        assert not isinstance(self.probe.model, Pretrained)
+        return self.probe.model
+
+    @property
+    def name(self) -> str:
+        return model_name(self.spec)
+
+    def build(self) -> nn.Module:
+        return build_model(self.spec, self.vocab, self.probe.context, seed=0)
+
     def set_up(self, model: nn.Module) -> None:
-        self.model = model.to(self.device)
         head = (model.fc,) if isinstance(model, ResNet50) and self.probe.full_precision_head else ()
         if self.probe.optimizer.weights != "fp32":
             store_weights_as_bf16(model, keep=head)
+        self.model = model.to(self.device)
         groups = parameter_groups(model, self.recipe.weight_decay)
         if head:
             groups = [
@@ -63,14 +75,18 @@ class Subject:
         switch_mode(self.built.optimizer, "train")
         self.train_step()
 
-    def train_step(self) -> None:
+    def draw(self) -> None:
+        """Gets the next step's data ready."""
         batch = self.probe.batch
         if isinstance(self.model, ResNet50):
             inputs, targets = torch.randn(batch, *IMAGE_SHAPE), torch.randint(CLASSES, (batch,))
         else:
-            vocab = model_vocab(self.probe.model, self.vocab)
+            vocab = model_vocab(self.spec, self.vocab)
             inputs, targets = torch.randint(vocab, (2, batch, self.probe.context))
         self.inputs, self.targets = inputs, targets.flatten()
+
+    def train_step(self) -> None:
+        self.draw()
         self.gradients()
         if not self.probe.optimizer.gradient_release:
             self.update()
@@ -115,22 +131,24 @@ def _warm_up(probe: Probe, initial: nn.Module, device: torch.device, needs: set[
 
 
 def probe_memory(probe: Probe, corpus_vocab: int | None, device: torch.device, turn: DeviceTurn) -> Json:
+    vocab = None if isinstance(probe.model, str) else corpus_vocab
+    return measure_subject(lambda needs: Subject(probe, vocab, device, needs), turn)
+
+
+def measure_subject(make: Callable[[set[str]], Subject], turn: DeviceTurn) -> Json:
+    """`make` is given what the optimizer has turned out to need."""
     needs: set[str] = set()
     while True:
         try:
-            return _probe(probe, corpus_vocab, device, turn, needs)
+            return _probe(make(needs), turn)
         except NeedsEager as found:
             needs.add(found.need)
         gc.collect()
 
 
-def _probe(
-    probe: Probe, corpus_vocab: int | None, device: torch.device, turn: DeviceTurn, needs: set[str]
-) -> Json:
-    ours = isinstance(probe.model, str)
-    subject = Subject(probe, None if ours else corpus_vocab, device, needs)
-    build = cache(lambda: build_model(probe.model, subject.vocab, probe.context, seed=0))
-    if device.type == "cuda" and ours:
+def _probe(subject: Subject, turn: DeviceTurn) -> Json:
+    probe, device, needs, build = subject.probe, subject.device, subject.needs, cache(subject.build)
+    if device.type == "cuda" and isinstance(probe.model, str):
         _warm_up(probe, build(), device, needs)
         gc.collect()
         torch.cuda.synchronize()
@@ -141,7 +159,7 @@ def _probe(
     steps_apart = not needs and not probe.optimizer.gradient_release  # else a step includes a backward pass
     return {
         "variant": probe.variant,
-        "model": model_name(probe.model),
+        "model": subject.name,
         "n_params": sum(p.numel() for p in model.parameters()),
         "implementation": built.implementation,
         "storage": measure_storage(model, built.optimizer, probe.optimizer.built_in),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from yardstick.errors import InputError
 from yardstick.gpu import has_gpu, may_have_gpu
-from yardstick.plan import REWRITE, Json, Plan, Run, Shard, UserSource
+from yardstick.plan import REWRITE, Json, Plan, Run, Shard, UserSource, is_finetuning
 from yardstick.records import replacing, to_json
 from yardstick.sources import read_source
 from yardstick.supervise.child import child_environment
@@ -61,7 +61,7 @@ def check_inputs(plan: Plan, tasks: list[Json], checked: Checked) -> None:
             if isinstance(source, UserSource):
                 sources[source.file, source.sha256] = source
         corpus = plan.corpus(task)
-        if not isinstance(subject, Run):
+        if not isinstance(subject, Run) or is_finetuning(task):
             continue
         if corpus is None:
             raise InputError(f"{plan.path} has no corpus for {task['name']}. {REWRITE}")
@@ -77,6 +77,14 @@ def check_inputs(plan: Plan, tasks: list[Json], checked: Checked) -> None:
         read_source(source)
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(lambda shard: checked.check_shard(shard, *demands[shard]), demands))
+    if finetuning := [task for task in tasks if is_finetuning(task)]:
+        try:
+            from yardstick.workloads.finetuning.preflight import check_finetuning
+        except ImportError as error:
+            raise InputError(
+                f"Fine-tuning needs transformers and peft ({error}). Install requirements.txt in this Python."
+            ) from error
+        check_finetuning(plan, finetuning)
 
 
 def ask_torch() -> Json | None:

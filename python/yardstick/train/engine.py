@@ -23,6 +23,7 @@ class Engine(ABC):
     name = "plain"
     numerics = 1  # raise an engine's own when a change moves its numbers: two versions' runs are not pooled
     graph_bytes = 0  # a CUDA graph's activations, which the allocator counts as free after the capture
+    modules: tuple[str, ...] = ()  # whose versions the record should hold
     create_graph = False  # gradients can be differentiated again
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
@@ -34,6 +35,10 @@ class Engine(ABC):
     @abstractmethod
     def count(self, batch: Tensor) -> int:
         """How many targets `loss_sum` adds up: one or more."""
+
+    def unfilled(self, batches: Tensor) -> int:
+        """By how many tokens the rows of (accumulate, batch, ...) fall short of the context."""
+        return 0
 
     def _mean_loss(self, forward: Forward, batch: Tensor) -> Tensor:
         total = self.loss_sum(forward, batch)

@@ -19,6 +19,8 @@ class History:
     peak_bytes: int | None = None
     timed_steps: int = 0
     timed_s: float = 0.0
+    unfilled: int = 0  # tokens by which rows fell short of the context
+    timed_unfilled: int = 0
     diagnostics: Json = field(default_factory=dict)  # the callbacks' fields of the record
 
     @classmethod

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from yardstick.optim.storage import measure_storage
-from yardstick.plan import Json, Run
+from yardstick.plan import Json, Pretrained, Run
 from yardstick.train.callback import Callback
 from yardstick.train.checkpoint import begin_or_resume, save_checkpoint
 from yardstick.train.clock import StepClock
@@ -60,6 +61,10 @@ def _train(
     for row in rows:
         watch.see(row[2])
 
+    if isinstance(run.model, Pretrained) and not rows:
+        history.evals.append({"step": 0, "loss": trainer.evaluate(validation)})
+        print(f"[{run.arm}] validation loss before training {history.evals[0]['loss']:.4f}", flush=True)
+
     saved_at = time.monotonic()
     with CsvWriter(controls.csv, rows) as csv:
         while True:
@@ -96,9 +101,8 @@ def _train(
                 return None
     if watch.onset is not None:
         print(f"[{run.arm}] DIVERGED at step {watch.onset} (loss={rows[-1][2]})", flush=True)
-    return summarise(
-        trainer, history, watch.onset, trainer.engine.count(validation), time.monotonic() - started
-    )
+    eval_tokens, elapsed_s = trainer.engine.count(validation), time.monotonic() - started
+    return summarise(trainer, history, watch.onset, eval_tokens, elapsed_s) | workload.describe(run)
 
 
 def _burst_length(trainer: Trainer, done: int) -> int:
@@ -145,6 +149,9 @@ def _train_burst(
     history.rows += zip(
         steps, (at - started for at in times[1:]), torch.stack(losses).tolist(), lrs, strict=True
     )
+    unfilled = [trainer.engine.unfilled(batches) for batches in data]
+    history.unfilled += sum(unfilled)
+    history.timed_unfilled += sum(compress(unfilled, timed))
     history.timed_steps += sum(timed)
     history.timed_s += sum(times[index + 1] - times[index] for index, counts in enumerate(timed) if counts)
     return history.rows[steps.start :]

@@ -2,14 +2,15 @@
 
 import torch
 
-from yardstick.plan import Json, Recipe
+from yardstick.plan import Json, Pretrained, Recipe
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
 from yardstick.workloads.pretraining.models.build import model_name
 
 
 def tokens_per_second(history: History, recipe: Recipe) -> float | None:
-    return history.timed_steps * recipe.step_tokens / history.timed_s if history.timed_s else None
+    tokens = history.timed_steps * recipe.step_tokens - history.timed_unfilled
+    return tokens / history.timed_s if history.timed_s else None
 
 
 def summarise(
@@ -19,11 +20,12 @@ def summarise(
     recipe, steps, diverged = run.recipe, len(history.rows), onset is not None
     return {
         "arm": run.arm,
-        "size": model_name(run.model),
+        "size": run.model.hf if isinstance(run.model, Pretrained) else model_name(run.model),
         "n_params": sum(p.numel() for p in trainer.model.parameters()),
+        "n_trained": sum(p.numel() for p in trainer.model.parameters() if p.requires_grad),
         "init_seed": run.init_seed,
         "steps": steps,
-        "tokens": steps * recipe.step_tokens,
+        "tokens": steps * recipe.step_tokens - history.unfilled,
         "final_loss": history.rows[-1][2],
         "val_loss": history.evals[-1]["loss"],
         "diverged": diverged,

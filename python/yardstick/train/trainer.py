@@ -13,7 +13,7 @@ from yardstick.info import describe_environment
 from yardstick.optim.build import build_optimizer, switch_mode
 from yardstick.optim.fast_step import fast_step
 from yardstick.optim.snapshot import with_nested
-from yardstick.plan import Json, Run
+from yardstick.plan import Json, Pretrained, Run
 from yardstick.randomness import seed_everything
 from yardstick.train.eager import REASONS, NeedsEager, model_fingerprint, take_step, tensor_addresses
 from yardstick.train.engine import Engine
@@ -93,10 +93,11 @@ class Trainer:
         seed_everything(run.init_seed)  # for a user's dropout or stochastic rounding
 
     def _set_up(self, initial: nn.Module, workload: Workload) -> None:
-        weights = {name: tensor.clone() for name, tensor in initial.state_dict().items()}
-        self.captured_for, self.model = None, initial.to(self.device)
+        may_capture = self.device.type == "cuda" and not isinstance(self.run.model, Pretrained)
+        weights = {name: t.clone() for name, t in initial.state_dict().items()} if may_capture else {}
         if self.run.optimizer.weights != "fp32":
-            store_weights_as_bf16(self.model)
+            store_weights_as_bf16(initial)  # first, as the fp32 weights may not fit the GPU
+        self.captured_for, self.model = None, initial.to(self.device)
         before = model_fingerprint(self.model)
         self._new_optimizer()
         needs = self.needs | ({"hooks"} if model_fingerprint(self.model) != before else set())
@@ -104,7 +105,7 @@ class Trainer:
         self.engine, self.notes = workload.build_engine(self.model, self.run, eager_because or None)
         self.engine.create_graph = "create_graph" in needs
         self.addresses = tensor_addresses(self.model)
-        if self.device.type == "cuda" and "hooks" not in needs:
+        if may_capture and "hooks" not in needs:
             self._restart(weights)  # a capture, even a failed one, moves parameters and running statistics
 
     def _restart(self, weights: dict[str, Tensor]) -> None:
@@ -150,7 +151,7 @@ class Trainer:
         return loss
 
     def environment(self) -> Json:
-        found = describe_environment(self.device, self.built.modules)
+        found = describe_environment(self.device, (*self.built.modules, *self.engine.modules))
         if self.engine.numerics > 1:
             found["packages"][f"yardstick {self.engine.name}"] = str(self.engine.numerics)
         return found

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from torch import Tensor, nn
 
-from yardstick.plan import Run
+from yardstick.plan import Json, Run
 from yardstick.train.engine import Engine
 
 
@@ -25,3 +25,6 @@ class Workload(Protocol):
 
     def validation_rows(self, run: Run) -> Tensor:
         """The same examples for every run: (rows, ...)."""
+
+    def describe(self, run: Run) -> Json:
+        """This workload's own fields of the run's record."""

@@ -3,6 +3,7 @@ import { TRAINED_MODELS } from "../../core/models";
 import { FlashOptimizer } from "../../core/plan";
 import { SEED_LIMIT } from "../../core/tasks";
 import { CorpusSource } from "../../corpus/source";
+import { ExamplesSource, LoraSetting, PretrainedSetting } from "../finetuning/settings";
 import { BUILT_IN_OPTIMIZERS } from "../optimizers";
 import { RecipeChanges } from "./recipe";
 
@@ -36,9 +37,16 @@ const sourceFields = {
 };
 
 export const ModelSetting = z
-  .union([z.enum(TRAINED_MODELS), z.strictObject(sourceFields)])
+  .union([z.enum(TRAINED_MODELS), z.strictObject(sourceFields), PretrainedSetting])
   .meta({ id: "model" });
 export type ModelSetting = z.infer<typeof ModelSetting>;
+
+export const CorpusSetting = z
+  .union([...CorpusSource.options, ExamplesSource])
+  .describe(
+    "Tokens, or rows of text for a pretrained model. A relative path starts at the folder of study.json.",
+  );
+export type CorpusSetting = z.infer<typeof CorpusSetting>;
 
 const Word = z.string().refine((text) => !text.includes("\0"), "must not hold a zero byte");
 
@@ -115,12 +123,13 @@ const ExtraRuns = z.int().min(0).max(MAX_SEEDS).optional();
 const FullArm = z.strictObject({
   name: Name.describe("What figures and verdicts call this arm."),
   optimizer: OptimizerSetting.optional().describe(
-    "A built-in name, FlashOptim switches, an import path or your file. Default: the built-in of that name.",
+    "A built-in name, FlashOptim switches, an import path or your file. Default: the built-in of that name, else `ref` under `lora`.",
   ),
   model: ModelSetting.optional().describe("In place of the study's model."),
-  corpus: CorpusSource.optional().describe(
+  corpus: CorpusSetting.optional().describe(
     "In place of the study's. It must have the reference's validation shard.",
   ),
+  lora: LoraSetting.optional().describe("Train low-rank adapters, and freeze the pretrained weights."),
   ...commandFields,
   revision: z
     .string()

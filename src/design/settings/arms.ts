@@ -2,8 +2,10 @@
 
 import { InputError } from "../../core/errors";
 import type { Arm } from "../../core/plan";
-import type { Draft } from "../../core/tasks";
-import type { FullArm } from "./arm-schema";
+import { DEFAULT_RECIPE, type Recipe } from "../../core/recipe";
+import { type Draft, isPretrained } from "../../core/tasks";
+import { finetuningRecipe } from "../finetuning/settings";
+import type { FullArm, ModelSetting } from "./arm-schema";
 import { suggest } from "./problems";
 import type { Settings } from "./schema";
 
@@ -45,6 +47,29 @@ export function listScales(study: Settings): { scale?: string; settings: Setting
   });
 }
 
+/** Every arm's model, at every scale. */
+export function listModels(study: Settings): ModelSetting[] {
+  return listScales(study).flatMap(({ settings: { arms, model } }) =>
+    arms.length > 0 ? arms.map((arm) => (typeof arm === "object" && arm.model) || model) : [model],
+  );
+}
+
+export function isFinetuning(settings: Settings): boolean {
+  return !settings.command && listModels(settings).some(isPretrained);
+}
+
+/** An arm's recipe, or the study's own, with the workload's defaults. */
+export function recipeOf(settings: Settings, arm: Pick<FullArm, "recipe" | "lora"> = {}): Recipe {
+  const finetunes = isFinetuning(settings);
+  const defaults = finetunes ? finetuningRecipe(settings.recipe.steps, Boolean(arm.lora)) : DEFAULT_RECIPE;
+  const { activationCheckpointing, ...recipe } = { ...defaults, ...settings.recipe, ...arm.recipe };
+  return {
+    ...recipe,
+    ...(activationCheckpointing && { activationCheckpointing }),
+    ...(finetunes && { compile: false }),
+  };
+}
+
 /** A variable with a grid needs no value of its own: it stands at the grid's first until the best is known. */
 function gridStarts(arm: FullArm, { command, tune, vars }: Settings): Pick<FullArm, "vars"> {
   const given = { ...vars, ...arm.vars };
@@ -54,8 +79,12 @@ function gridStarts(arm: FullArm, { command, tune, vars }: Settings): Pick<FullA
   return command && starts.length > 0 ? { vars: { ...arm.vars, ...Object.fromEntries(starts) } } : {};
 }
 
+function spellOut(name: string, { command }: Settings): FullArm {
+  return name === "lora" && !command ? { name, lora: true } : { name };
+}
+
 export function listArms(settings: Settings): WrittenArm[] {
-  const arms = settings.arms.map((arm): FullArm => (typeof arm === "string" ? { name: arm } : arm));
+  const arms = settings.arms.map((arm): FullArm => (typeof arm === "string" ? spellOut(arm, settings) : arm));
   const names = arms.map(({ name }) => name);
   return arms.map((arm, index) => {
     const place = `arms[${index}]`;

@@ -1,17 +1,18 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { InputError } from "../../core/errors";
 import type { Workload } from "../../core/plan";
-import { BUILT_IN_CORPUS, type CorpusSource } from "../../corpus/source";
+import { BUILT_IN_CORPUS, HUB_REPO } from "../../corpus/source";
 import { checkFormat } from "../../files/format";
 import { isObject } from "../../files/read";
+import { isModelFolder } from "../finetuning/model";
 import { isPreset, PRESETS, type Presets } from "../presets";
 import { checkDesign } from "../tasks";
-import type { FullArm } from "./arm-schema";
+import type { CorpusSetting, FullArm } from "./arm-schema";
 import { describeProblems } from "./problems";
 import { Settings } from "./schema";
 
-/** The keys, of a study or an arm, that belong to one workload alone. */
-export const WORKLOAD_KEYS: Record<Workload, string[]> = {
+/** The keys, of a study or an arm, that belong to our own trainer alone, or to a command. */
+export const WORKLOAD_KEYS: Record<Exclude<Workload, "finetuning">, string[]> = {
   pretraining: [
     ...[
       "extends",
@@ -32,6 +33,7 @@ export const WORKLOAD_KEYS: Record<Workload, string[]> = {
       "timeBudgetS",
       "weightsOnly",
       "probe",
+      "lora",
     ],
   ],
   command: ["command", "vars", "files", "gpus", "cwd", "timeoutS", "revision"],
@@ -88,11 +90,11 @@ export function rebasePath(path: string, from: string, to: string): string {
 }
 
 /** Whether the tokens are the user's own files, which may change or go away. */
-export function isLocalCorpus(corpus: CorpusSource): boolean {
+export function isLocalCorpus(corpus: CorpusSetting): boolean {
   return typeof corpus === "string" ? corpus !== BUILT_IN_CORPUS : corpus.dataset === undefined;
 }
 
-export function rebaseCorpus(corpus: CorpusSource, from: string, to: string): CorpusSource {
+export function rebaseCorpus(corpus: CorpusSetting, from: string, to: string): CorpusSetting {
   if (!isLocalCorpus(corpus)) return corpus;
   const rebase = (path: string) => rebasePath(path, from, to);
   if (typeof corpus === "string") return rebase(corpus).replace(new RegExp(`^${BUILT_IN_CORPUS}$`), "./$&");
@@ -101,10 +103,12 @@ export function rebaseCorpus(corpus: CorpusSource, from: string, to: string): Co
 
 /** The same settings for a `study.json` in another folder. */
 export function rebaseSettings(settings: Settings, from: string, to: string): Settings {
-  const rebase = <T>(value: T): T =>
-    isObject(value) && typeof value.file === "string"
-      ? { ...value, file: rebasePath(value.file, from, to) }
-      : value;
+  const rebase = <T>(value: T): T => {
+    if (!isObject(value)) return value;
+    if (typeof value.file === "string") return { ...value, file: rebasePath(value.file, from, to) };
+    if (typeof value.hf !== "string" || !isModelFolder(value.hf, from)) return value;
+    return { ...value, hf: rebasePath(value.hf, from, to).replace(HUB_REPO, "./$&") };
+  };
   const rebaseSetup = <T extends Pick<FullArm, "model" | "corpus" | "optimizer">>(setup: T): T => ({
     ...setup,
     model: rebase(setup.model),

@@ -2,13 +2,23 @@ import { z } from "zod";
 import { MODEL_NAMES } from "../../core/models";
 import { FORMAT, JobBudget } from "../../core/plan";
 import { Recipe } from "../../core/recipe";
-import { CorpusSource, fineWeb } from "../../corpus/source";
+import { fineWeb } from "../../corpus/source";
 import { MIN_PAIRS } from "../../stats/sequential";
-import { ArmSetting, commandFields, ModelSetting, Name, Seconds, Seed, Seeds, Tune } from "./arm-schema";
+import {
+  ArmSetting,
+  CorpusSetting,
+  commandFields,
+  ModelSetting,
+  Name,
+  Seconds,
+  Seed,
+  Seeds,
+  Tune,
+} from "./arm-schema";
 import { HfJobsSettings, SlurmSettings } from "./cluster-schema";
 import { RecipeChanges } from "./recipe";
 
-export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper"] as const;
+export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper", "finetune"] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 
 const ProbeSweep = z.strictObject({
@@ -71,9 +81,9 @@ export const Settings = z
       ),
     name: Name.optional().describe("The report's title. Default: the folder's name."),
     model: ModelSetting.default("gpt-124m").describe(
-      "A built-in model, or your own `factory(vocab=, context=, **args)`.",
+      "A built-in model, a pretrained one to fine-tune, or your own `factory(vocab=, context=, **args)`.",
     ),
-    corpus: CorpusSource.default(fineWeb(1)),
+    corpus: CorpusSetting.default(fineWeb(1)),
     recipe: RecipeChanges.default({}).describe("How every run trains."),
     ...commandFields,
     cwd: z

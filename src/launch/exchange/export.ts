@@ -49,8 +49,13 @@ function planOf({ plan, missing }: Work): Plan {
     path: isClear ? `shards/${posix.basename(shard.path)}` : shard.path.replace(".work/", ""),
   });
   const place = (own: Corpus) => ({ ...own, train: own.train.map(placeShard), val: placeShard(own.val) });
+  const models = Object.entries(plan.models ?? {}).map(([revision, { names, files }]) => [
+    revision,
+    { names, files: files?.map((file) => ({ ...file, path: file.path.replace(".work/", "") })) },
+  ]);
   return {
     ...plan,
+    models: plan.models && Object.fromEntries(models),
     corpus: corpus && place(corpus),
     corpora:
       corpora.length > 0 ? Object.fromEntries(corpora.map(([key, own]) => [key, place(own)])) : undefined,
@@ -111,7 +116,8 @@ export function writeExport(
   writeIfChanged(join(folder, "requirements.txt"), `${listRequirements(study, work).join("\n")}\n`);
   const absentShards: Shard[] = [];
   for (const shard of shardsOf(plan)) {
-    const source = shards ? inputs.shardFiles?.get(shard.sha256) : undefined;
+    // Fine-tuning data exists in this form only in our cache, so the user could not bring it.
+    const source = shards || shard.rows ? inputs.shardFiles?.get(shard.sha256) : undefined;
     const target = join(folder, shard.path);
     if (!source) absentShards.push(shard);
     else {
@@ -148,7 +154,8 @@ export async function exportStudy(
   const find = (fetch: boolean) =>
     findWork(study, options, { fetch, everything: true, fingerprint, onProgress });
   let work = await find(options.shards ?? false);
-  if (!work.inputs.corpus && work.missing.some(dependsOnCorpus)) work = await find(true);
+  const lacksData = !work.inputs.corpus || workloadOf(work.missing) === "finetuning";
+  if (lacksData && work.missing.some(dependsOnCorpus)) work = await find(true);
   for (const note of work.notes) onMessage(note);
   await savePlanned(study, work, { checkpoints: true });
   const { missing } = work;

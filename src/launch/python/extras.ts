@@ -24,7 +24,7 @@ import { ensurePackages, setUpPython } from "./packages";
 import { installedVersions, pip, projectOf } from "./pip";
 
 export interface Extras {
-  /** The arms' own pip requirements. */
+  /** The pip requirements of the arms and of fine-tuning. */
   requires: string[];
   /** The flashoptim commit, as a requirement to install without dependencies. */
   flashoptim: string | null;
@@ -38,6 +38,7 @@ export function listExtras(tasks: Task[], commit: string | null): Extras {
   const requires = tasks.flatMap((task) =>
     "optimizer" in task && "requires" in task.optimizer ? task.optimizer.requires : [],
   );
+  if (workloadOf(tasks) === "finetuning") requires.push(...readRequirements("finetuning"));
   const archive = `flashoptim @ https://github.com/databricks/flashoptim/archive/${commit}.zip`;
   return {
     requires: [...new Set(requires)].sort(),

@@ -40,7 +40,7 @@ export interface GpuSurvey {
   compiler_fault: string | null;
 }
 
-export type RequirementSet = "base" | "cuda" | "command" | "lab" | "dev";
+export type RequirementSet = "base" | "cuda" | "finetuning" | "command" | "lab" | "dev";
 
 export function readRequirements(set: RequirementSet): string[] {
   const lines = readFileSync(packagePath("python", "requirements", `${set}.txt`), "utf8").split("\n");

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Corpus, ModelSpec, RunTask } from "../../core/plan";
 import type { Run } from "../../core/results";
+import { isPretrained } from "../../core/tasks";
 import { sum } from "../moments";
 import { bothSides } from "../sides";
 import type { Pair, Sides, Warning } from "../types";
@@ -34,7 +35,7 @@ function settingsOf({ model, recipe, optimizer }: RunTask): Record<string, unkno
 }
 
 function modelIdentity(model: ModelSpec): unknown {
-  return typeof model === "string"
+  return typeof model === "string" || isPretrained(model)
     ? model
     : { factory: model.factory, args: model.args, sha256: model.sha256 };
 }
@@ -57,6 +58,8 @@ export function warnOfWeights(pairs: Pair[], runs: Sides<Run[]>): Warning[] {
 /** Warns when a run of `steps` steps sees training text more than once. */
 export function warnOfRepeatedData({ recipe }: RunTask, steps: number, corpus: Corpus | null): Warning[] {
   const { batch, accumulate, context, sampling } = recipe;
+  // Several epochs are usual in fine-tuning.
+  if (corpus?.val.rows) return [];
   // A window needs one more token, as its last target.
   const windows = sum((corpus?.train ?? []).map(({ tokens }) => Math.floor((tokens - 1) / context)));
   const epochs = (steps * batch * accumulate) / windows;

@@ -1,6 +1,7 @@
 import type { FlashOptimizer, OptimizerSpec, ReferenceOptimizer, StateStorage } from "../../core/plan";
 import type { BytesByDtype, RunRecord } from "../../core/records";
 import type { Run } from "../../core/results";
+import { isPretrained } from "../../core/tasks";
 import { sum } from "../moments";
 import type { Warning } from "../types";
 import { distinct, figure } from "../words/numbers";
@@ -27,9 +28,10 @@ function findMismatches(record: RunRecord): string[] {
   return [...weights, ...checkStates(record, optimizer), ...checkBytes(record, optimizer)];
 }
 
-function checkWeights({ storage }: RunRecord, optimizer: OptimizerSpec): string[] {
+function checkWeights({ storage, task }: RunRecord, optimizer: OptimizerSpec): string[] {
   const claimed = optimizer.kind === "reference" || optimizer.weights === "fp32" ? "float32" : "bfloat16";
-  const found = mainDtype(storage.weights);
+  // Frozen weights stay as they were saved.
+  const found = mainDtype(isPretrained(task.model) && task.model.lora ? storage.gradients : storage.weights);
   return found === undefined || found === claimed ? [] : [`its weights are ${found}, not ${claimed}`];
 }
 
@@ -41,7 +43,10 @@ function checkStates({ state_check }: RunRecord, optimizer: BuiltIn): string[] {
   });
 }
 
-function checkBytes({ storage, n_params, steps }: RunRecord, optimizer: BuiltIn): string[] {
+function checkBytes(
+  { storage, n_params, n_trained = n_params, steps }: RunRecord,
+  optimizer: BuiltIn,
+): string[] {
   // An optimizer has no states before its first step.
   if (steps === 0) return [];
   const flash = optimizer.kind === "flash" ? optimizer : null;
@@ -49,7 +54,7 @@ function checkBytes({ storage, n_params, steps }: RunRecord, optimizer: BuiltIn)
   const bytes = { companded: quantised, linear: quantised, bf16: 2, fp32: 4 };
   const states = claimedStates(optimizer).map(([, form]) => bytes[form]);
   const claimed = sum(states) + (flash ? CORRECTION_BYTES[flash.weights] : 0);
-  const found = sum(Object.values(storage.optimizer)) / n_params;
+  const found = sum(Object.values(storage.optimizer)) / n_trained;
   if (Math.abs(found - claimed) > SLACK) {
     return [`its optimizer holds ${figure(found, 4)} bytes per parameter, not ${figure(claimed, 4)}`];
   }

@@ -4,12 +4,13 @@ import { basename } from "node:path";
 import type {
   Algorithm,
   FlashOptimizer,
+  Lora,
   ModelSpec,
   OptimizerSpec,
   Plan,
   StateStorage,
 } from "../../core/plan";
-import { corpusOf, seedTasks, seedTrials } from "../../core/tasks";
+import { corpusOf, isPretrained, seedTasks, seedTrials } from "../../core/tasks";
 import type { Sides } from "../types";
 import { distinct } from "./numbers";
 
@@ -34,7 +35,7 @@ export function describeArm(plan: Plan, arm: string): string | null {
   const own = settingsOf(plan, arm);
   const changed = changedSettings(plan, { reference, candidate: arm });
   const keys = task ? changed.filter((key) => key !== "optimizer") : [...own.keys()];
-  const settings = keys.flatMap((key) => (own.has(key) ? `${key} ${own.get(key)}` : []));
+  const settings = keys.flatMap((key) => (own.has(key) ? `${labelOf(key, plan, arm)}${own.get(key)}` : []));
   return [...(task ? [describeOptimizer(task.optimizer)] : []), ...settings].join(", ") || null;
 }
 
@@ -42,10 +43,14 @@ export function describeArm(plan: Plan, arm: string): string | null {
 export function describeChanges(plan: Plan, names: Sides<string>): string | null {
   const [ours, theirs] = [settingsOf(plan, names.candidate), settingsOf(plan, names.reference)];
   const changes = changedSettings(plan, names).map((key) => {
-    const name = key === "optimizer" && seedTasks(plan, names.candidate).length > 0 ? "" : `${key} `;
-    return `${name}${ours.get(key) ?? "unset"} in place of ${theirs.get(key) ?? "none"}`;
+    return `${labelOf(key, plan, names.candidate)}${ours.get(key) ?? "unset"} in place of ${theirs.get(key) ?? "none"}`;
   });
   return changes.join("; ") || null;
+}
+
+/** Our trainer's optimizer and method of fine-tuning speak for themselves. */
+function labelOf(key: string, plan: Plan, arm: string): string {
+  return ["optimizer", "method"].includes(key) && seedTasks(plan, arm).length > 0 ? "" : `${key} `;
 }
 
 function changedSettings(plan: Plan, names: Sides<string>): string[] {
@@ -61,7 +66,13 @@ function settingsOf(plan: Plan, arm: string): Map<string, string> {
   const settings = task
     ? {
         optimizer: describeOptimizer(task.optimizer),
-        model: describeModel(task.model),
+        ...(isPretrained(task.model)
+          ? {
+              model: describeModel({ ...task.model, lora: undefined }),
+              method: task.model.lora ? describeLora(task.model.lora) : "full fine-tuning",
+              activationCheckpointing: false,
+            }
+          : { model: describeModel(task.model) }),
         corpus: corpusOf(plan, task)?.description,
         ...task.recipe,
       }
@@ -72,7 +83,21 @@ function settingsOf(plan: Plan, arm: string): Map<string, string> {
 }
 
 export function describeModel(model: ModelSpec): string {
+  if (isPretrained(model)) {
+    const { hf, revision, lora } = model;
+    return `${hf}@${revision.slice(0, 7)}${lora ? ` with ${describeLora(lora)}` : ""}`;
+  }
   return typeof model === "string" ? model : withArgs(`${basename(model.file)}:${model.factory}`, model.args);
+}
+
+function describeLora({ rank, alpha, dropout, targets }: Lora): string {
+  const parts = [
+    `rank ${rank}`,
+    `alpha ${alpha}`,
+    dropout && `dropout ${dropout}`,
+    targets && `on ${targets.join(", ")}`,
+  ];
+  return `LoRA (${parts.filter(Boolean).join(", ")})`;
 }
 
 function describeOptimizer(optimizer: OptimizerSpec): string {

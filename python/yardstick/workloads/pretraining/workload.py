@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from yardstick.plan import Run
+from yardstick.plan import Json, Pretrained, Run
 from yardstick.train.engine import Engine
 from yardstick.workloads.pretraining.batches import Batches, validation_rows
 from yardstick.workloads.pretraining.engines.choose import choose_engine
@@ -19,6 +19,7 @@ class Pretraining:
     vocab: int
 
     def build_model(self, run: Run) -> nn.Module:
+        assert not isinstance(run.model, Pretrained)
         return build_model(run.model, self.vocab, run.recipe.context, run.init_seed)
 
     def build_engine(self, model: nn.Module, run: Run, eager_because: str | None) -> tuple[Engine, list[str]]:
@@ -29,3 +30,6 @@ class Pretraining:
 
     def validation_rows(self, run: Run) -> Tensor:
         return validation_rows(self.val, run.recipe, run.validation)
+
+    def describe(self, run: Run) -> Json:
+        return {}

@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import type { Workload } from "../../../core/plan";
 import { extendPythonPath, quote, runSetup } from "../shell";
 import type { Submission } from "../submissions";
@@ -55,7 +56,8 @@ export function jobCommand(submission: Submission, index: number): string[] {
 /** Trains on the job's own disk, and copies whole files to the bucket: a mount is slow at appending. */
 export function hfJobScript(parts: ScriptParts): string {
   const copies = parts.shards.map(
-    ({ from, source, target }) => `cp "$${from}"/${quote(source)} ${quote(target)} || exit`,
+    ({ from, source, target }) =>
+      `mkdir -p ${quote(posix.dirname(target))} && cp "$${from}"/${quote(source)} ${quote(target)} || exit`,
   );
   return `index=$1 inputs=$2 outputs=$3 corpus=$4 folder=$PWD
 echo yardstick: started

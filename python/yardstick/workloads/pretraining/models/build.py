@@ -79,7 +79,7 @@ def _initialise(model: Gpt | Llama, seed: int) -> None:
 def digest_weights(model: nn.Module) -> str:
     with ThreadPoolExecutor() as threads:
         parts = threads.map(
-            lambda named: hashlib.sha256(named[1].cpu().numpy().data).digest(), _pieces(model)
+            lambda named: hashlib.sha256(named[1].float().cpu().numpy().data).digest(), _pieces(model)
         )
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 

@@ -1,0 +1,1 @@
+"""Fine-tuning a pretrained causal language model, on transformers and peft."""

@@ -1,0 +1,145 @@
+"""Our fine-tuning against transformers' `Trainer`, on the same batches. Prints one JSON line for each run."""
+
+import argparse
+import gc
+import sys
+import time
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from yardstick.info import default_device, describe_environment, has_bf16
+from yardstick.plan import Json, Plan, Pretrained, Run
+from yardstick.records import to_json
+from yardstick.train.loop import Controls, train
+from yardstick.train.schedule import lr_factor
+from yardstick.train.trainer import Trainer, release_gpu, set_determinism
+from yardstick.workloads.finetuning.engine import row_lengths
+from yardstick.workloads.finetuning.model import fetch
+from yardstick.workloads.finetuning.workload import Finetuning
+
+
+class InOrderTrainer(transformers.Trainer):
+    def _get_train_sampler(self, *_: Any, **__: Any) -> Any:
+        return range(len(self.train_dataset))  # type: ignore[arg-type]
+
+    def create_scheduler(self, *_: Any, **__: Any) -> Any:
+        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, self.schedule)  # type: ignore[arg-type, attr-defined]
+        return self.lr_scheduler
+
+
+class Clock(transformers.TrainerCallback):
+    """Like ours, it leaves the first step out of the time and the peak."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step in (1, state.max_steps):
+            if args.device.type == "cuda":
+                torch.cuda.synchronize()
+                if state.global_step == 1:
+                    torch.cuda.reset_peak_memory_stats()
+            self.times.append(time.perf_counter())
+
+
+def collate(rows: list[Tensor]) -> Json:
+    batch = torch.stack(rows)
+    lengths = row_lengths(batch)
+    tokens, labels = batch[..., : lengths.max()].unbind(1)
+    mask = torch.arange(tokens.shape[1]) < lengths[:, None]
+    return {"input_ids": tokens.contiguous(), "labels": labels.contiguous(), "attention_mask": mask.long()}
+
+
+def run_transformers(run: Run, workload: Finetuning, folder: Path, log_every: int = 500) -> Json:
+    """`Trainer` with its fused AdamW, given our batches and learning rates."""
+    recipe, device, clock = run.recipe, default_device(), Clock()
+    data = workload.batches(run, 0).take(recipe.steps)
+    arguments = transformers.TrainingArguments(
+        output_dir=str(folder),
+        max_steps=recipe.steps,
+        per_device_train_batch_size=recipe.batch,
+        gradient_accumulation_steps=recipe.accumulate,
+        gradient_checkpointing=recipe.activation_checkpointing,
+        optim="adamw_torch_fused",
+        learning_rate=recipe.lr,
+        adam_beta1=recipe.betas[0],
+        adam_beta2=recipe.betas[1],
+        weight_decay=recipe.weight_decay,
+        max_grad_norm=recipe.clip,
+        bf16=has_bf16(device),
+        use_cpu=device.type == "cpu",
+        logging_steps=log_every,
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+        remove_unused_columns=False,
+    )
+    model = workload.build_model(run)
+    trainer: Any = InOrderTrainer(model, arguments, collate, list(data.flatten(0, 2)), callbacks=[clock])  # type: ignore[arg-type]
+    trainer.schedule = lambda step: lr_factor(recipe, min(step, recipe.steps - 1))
+    trainer.remove_callback(transformers.PrinterCallback)
+    trainer.train()
+    peak = torch.cuda.max_memory_allocated() if device.type == "cuda" else None
+    rows = list(workload.validation_rows(run))
+    batches = [collate(rows[at : at + recipe.batch]) for at in range(0, len(rows), recipe.batch)]
+    counts = [int((batch["labels"] >= 0).sum()) for batch in batches]
+    with torch.no_grad():
+        losses = [
+            model.eval()(**{k: v.to(device) for k, v in batch.items()}).loss.item() for batch in batches
+        ]
+    return {
+        "tokens_per_s": int(row_lengths(data[1:]).sum()) / (clock.times[1] - clock.times[0]),
+        "peak_bytes": peak,
+        "val_loss": sum(loss * count for loss, count in zip(losses, counts, strict=True)) / sum(counts),
+        "losses": [entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
+    }
+
+
+def measure(side: str, run: Run, workload: Finetuning, folder: Path) -> Json:
+    if side == "Trainer":
+        set_determinism(False)
+        found = run_transformers(run, workload, folder)
+    else:
+        run = replace(run, recipe=replace(run.recipe, deterministic=side == "ours, deterministic"))
+        found = train(Trainer(default_device()), run, workload, Controls(folder / "run.csv")) or {}
+    return {key: found[key] for key in ("tokens_per_s", "peak_bytes", "val_loss")}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__)
+    parser.add_argument("plan", type=Path, help="a fine-tuning plan, whose fp32 AdamW arms are measured")
+    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--repeats", type=int, default=2)
+    given = parser.parse_args()
+    plan = Plan(given.plan)
+    tasks = {
+        task["arm"]: task
+        for task in reversed(plan.tasks)
+        if task["kind"] == "run" and task["optimizer"] == {"kind": "reference", "algorithm": "adamw"}
+    }
+    if given.steps < 2 or not tasks or not plan.raw.get("models"):
+        parser.error("it needs 2 steps or more, and a fine-tuning plan with an arm of fp32 AdamW")
+    print(to_json(describe_environment(default_device(), ["transformers", "peft"])))
+    for arm, task in reversed(tasks.items()):
+        run, corpus = plan.run(task), plan.corpus(task)
+        assert isinstance(run.model, Pretrained) and corpus is not None
+        fetch(run.model)
+        workload = Finetuning.open(run.model, corpus, plan.folder)
+        recipe = replace(run.recipe, steps=given.steps, warmup=given.steps // 20, eval_every=0)
+        for side in ("Trainer", "ours", "ours, deterministic") * given.repeats:
+            with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+                found = measure(side, replace(run, recipe=recipe), workload, Path(folder))
+            gc.collect()
+            release_gpu()
+            print(to_json({"arm": arm, "side": side, **found}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""A pretrained model: its files, its tokenizer and its weights. Only `fetch` uses the network."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import torch
+import transformers
+from torch import nn
+
+from yardstick.errors import InputError, describe_failure
+from yardstick.plan import Lora, Pretrained
+from yardstick.randomness import seed_everything
+
+transformers.logging.disable_progress_bar()
+
+
+def fetch(spec: Pretrained) -> None:
+    """Downloads what the hub's cache lacks, as on the machine that runs an export."""
+    for name in spec.names:
+        try:
+            huggingface_hub.hf_hub_download(spec.hf, name, revision=spec.revision)
+        except Exception as error:
+            raise InputError(
+                f"Could not fetch {name} of {spec.hf} ({_first_line(error)}). Check the network, or set "
+                "HF_HOME to a cache that has it. A gated or private model needs HF_TOKEN."
+            ) from error
+
+
+def folder_of(spec: Pretrained) -> Path:
+    if spec.files:
+        return spec.files[0].path.parent
+    with _refusing(spec):
+        config = huggingface_hub.hf_hub_download(
+            spec.hf, "config.json", revision=spec.revision, local_files_only=True
+        )
+    return Path(config).parent
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+@contextmanager
+def _refusing(spec: Pretrained) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) or describe_failure(error)[0] != "error":
+            raise
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f'{spec.hf} needs its own Python code. If you trust that, add "trustRemoteCode": true '
+                "to the model."
+            ) from error
+        raise InputError(
+            f"transformers {transformers.__version__} cannot load {spec.hf} ({_first_line(error)}). "
+            "It needs the files that `save_pretrained` writes, for both the model and its tokenizer."
+        ) from error
+
+
+def _load(kind: Any, spec: Pretrained, **options: Any) -> Any:
+    with _refusing(spec):
+        return kind.from_pretrained(
+            folder_of(spec), trust_remote_code=spec.trust_remote_code, local_files_only=True, **options
+        )
+
+
+def load_tokenizer(spec: Pretrained) -> Any:
+    tokenizer = _load(transformers.AutoTokenizer, spec)
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder):  # what transformers makes of missing files
+        raise InputError(f"{spec.hf} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
+    return tokenizer
+
+
+def load_skeleton(spec: Pretrained) -> Any:
+    """The model without its weights, which shows at once whether it can be trained."""
+    config = _load(transformers.AutoConfig, spec)
+    is_masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    if config.is_encoder_decoder or (is_masked and not getattr(config, "is_decoder", False)):
+        raise InputError(f"{spec.hf} is a {config.model_type} model. Choose a causal language model.")
+    if getattr(config, "quantization_config", None):
+        raise InputError(f"{spec.hf} has quantised weights, which cannot be trained. Choose the original.")
+    with _refusing(spec), torch.device("meta"):
+        return transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=spec.trust_remote_code)
+
+
+def load_model(spec: Pretrained, seed: int) -> nn.Module:
+    """In fp32 on the CPU. Under LoRA, a checkpoint in bf16 stays so, which loses nothing."""
+    saved_as = _load(transformers.AutoConfig, spec).dtype
+    dtype = torch.bfloat16 if spec.lora and saved_as == torch.bfloat16 else torch.float32
+    model, found = _load(transformers.AutoModelForCausalLM, spec, dtype=dtype, output_loading_info=True)
+    if missing := sorted(found["missing_keys"]):
+        raise InputError(
+            f"{spec.hf} has no weights for {missing[0]}, which would start at random. "
+            "Choose a checkpoint of a whole causal language model."
+        )
+    for parameter in model.parameters():
+        # A weight that needed no cast is a view of its file, which a CPU's peak would miss.
+        parameter.data = parameter.data.clone()
+    seed_everything(seed)
+    return (add_lora(model, spec.lora, spec.hf) if spec.lora else model).train()
+
+
+def add_lora(model: Any, lora: Lora, name: str) -> Any:
+    """The adapters are fp32, and all else is frozen."""
+    import peft
+
+    layers = [path for path, module in model.named_modules() if hasattr(module, "weight")]
+    for target in lora.targets or ():
+        if not any(f".{path}".endswith(f".{target}") for path in layers):
+            known = ", ".join(sorted({path.rpartition(".")[2] for path in layers}))
+            raise InputError(f'lora.targets: {name} has no layer "{target}". Choose from {known}.')
+    config = peft.LoraConfig(
+        r=lora.rank,
+        lora_alpha=lora.alpha,  # type: ignore[arg-type]
+        lora_dropout=lora.dropout,
+        target_modules=lora.targets or "all-linear",
+    )
+    try:
+        return peft.get_peft_model(model, config).get_base_model()
+    except ValueError as error:
+        raise InputError(f'LoRA does not fit {name} ({_first_line(error)}). Set "targets".') from error

@@ -1,0 +1,92 @@
+"""Fetches the models and tokenises the data, to find the faults of either before any training."""
+
+import hashlib
+from typing import Any
+
+import torch
+
+from yardstick.errors import InputError
+from yardstick.plan import REWRITE, Json, Plan, Pretrained, Run, Shard
+from yardstick.supervise.events import emit
+from yardstick.workloads.finetuning.model import add_lora, fetch, load_skeleton
+from yardstick.workloads.finetuning.workload import Finetuning
+
+
+def check_finetuning(plan: Plan, tasks: list[Json]) -> None:
+    checked: set[Shard] = set()
+    notes: dict[str, None] = {}
+    scored_on: dict[tuple[str | None, str], str] = {}  # by scale and arm
+    for task in {_setup(task): task for task in tasks}.values():
+        subject = plan.run(task) if task["kind"] == "run" else plan.probe(task)
+        spec, corpus = subject.model, plan.corpus(task)
+        assert isinstance(spec, Pretrained)
+        if corpus is None:
+            raise InputError(f"{plan.path} has no corpus for {task['name']}. {REWRITE}")
+        for file in {*spec.files, *corpus.train, corpus.val} - checked:
+            _check_file(file)
+            checked.add(file)
+        fetch(spec)
+        skeleton = load_skeleton(spec)
+        workload = Finetuning.open(spec, corpus, plan.folder)
+        recipe = subject.recipe if isinstance(subject, Run) else subject
+        longest = workload.longest_rows(1, recipe.context).shape[-1]
+        if isinstance(subject, Run):
+            longest = max(longest, workload.validation_rows(subject).shape[-1])
+            found = workload.describe(subject)["examples"]
+            notes[_describe_cuts(found["train"], recipe.context)] = None
+            if not (subject.validation and subject.validation.skip):
+                scored_on[task.get("scale"), subject.arm] = found["val_digest"]
+        _check_model(skeleton, workload, longest, recipe.activation_checkpointing)
+    for arm in plan.raw.get("arms", ()):
+        digests = {scored_on.get((arm.get("scale"), name)) for name in (arm["name"], arm["reference"])}
+        if len(digests - {None}) > 1:
+            raise InputError(
+                f'The losses of "{arm["name"]}" and "{arm["reference"]}" cannot be compared, as their models '
+                'have different tokenizers or chat templates. Set "reference": null, or use "scales".'
+            )
+    for note in notes:
+        emit("note", message=note)
+
+
+def _setup(task: Json) -> str:
+    """The same for tasks that pass or fail together."""
+    recipe = task.get("recipe", task)
+    shape = [recipe.get(key) for key in ("context", "activationCheckpointing")]
+    return repr([*shape, *(task.get(key) for key in ("scale", "arm", "model", "corpus", "validation"))])
+
+
+def _check_file(planned: Shard) -> None:
+    try:
+        with planned.path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{planned.path}: {error.strerror}. Put the file there.") from error
+    if sha256 != planned.sha256:
+        raise InputError(f"{planned.path} is not the file that was planned: its SHA-256 differs. {REWRITE}")
+
+
+def _check_model(skeleton: Any, workload: Finetuning, longest: int, checkpointing: bool) -> None:
+    spec = workload.spec
+    positions = getattr(skeleton.config.get_text_config(), "max_position_embeddings", None)
+    if positions and 0 < positions < longest:
+        raise InputError(
+            f'{spec.hf} takes {positions} tokens, and a row has {longest}. Set "context": {positions}.'
+        )
+    vocab = skeleton.get_input_embeddings().weight.shape[0]
+    if (largest := max(workload.train.tokens.max(), workload.val.tokens.max())) >= vocab:
+        raise InputError(
+            f"The tokenizer of {spec.hf} gives token {largest}, and the model has {vocab} embeddings. "
+            "Save the model again after `resize_token_embeddings`."
+        )
+    if checkpointing and not skeleton.supports_gradient_checkpointing:
+        raise InputError(f'{spec.hf} cannot recompute its activations. Remove "activationCheckpointing".')
+    if spec.lora:
+        with torch.device("meta"):
+            add_lora(skeleton, spec.lora, spec.hf)
+
+
+def _describe_cuts(tally: Json, context: int) -> str:
+    text = f"{tally['cut']:,} of {tally['rows']:,} training rows are cut to the context of {context:,} tokens"
+    return text + (
+        f", and {tally['dropped']:,} with no answer in it are left out." if tally["dropped"] else "."
+    )

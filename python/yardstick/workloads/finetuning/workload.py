@@ -1,0 +1,100 @@
+"""Which rows a run trains and is scored on."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from torch import Tensor, nn
+
+from yardstick.errors import InputError
+from yardstick.info import has_bf16
+from yardstick.plan import CorpusSpec, Json, Pretrained, Recipe, Run, Windows
+from yardstick.workloads.finetuning.engine import AnswerEngine
+from yardstick.workloads.finetuning.examples import Examples, load_examples
+from yardstick.workloads.finetuning.model import load_model
+from yardstick.workloads.pretraining.batches import VALIDATION_SEED
+
+
+class Batches:
+    """From step `start` on. The order depends on the seed alone, and not on how a step is accumulated."""
+
+    def __init__(self, examples: Examples, recipe: Recipe, seed: int, start: int) -> None:
+        self.examples, self.recipe, self.lengths = examples, recipe, examples.lengths(recipe.context)
+        usable = _with_targets(np.arange(len(examples)), self.lengths, "training", recipe.context)
+        self.rows = islice(self._draw(usable, seed), start * recipe.accumulate * recipe.batch, None)
+
+    def _draw(self, rows: np.ndarray, seed: int) -> Iterator[int]:
+        for epoch in count():
+            random = np.random.RandomState([seed, epoch])
+            yield from random.choice(rows, len(rows), replace=self.recipe.sampling == "random")
+
+    def take(self, steps: int) -> Tensor:
+        shape = (steps, self.recipe.accumulate, self.recipe.batch)
+        rows = np.fromiter(islice(self.rows, steps * shape[1] * shape[2]), np.int64)
+        return self.examples.pad(rows, self.lengths[rows]).unflatten(0, shape)
+
+
+def _with_targets(rows: np.ndarray, lengths: np.ndarray, split: str, context: int) -> np.ndarray:
+    if not lengths[rows].any():
+        raise InputError(f'No {split} row has an answer in its first {context} tokens. Raise "context".')
+    return rows[lengths[rows] > 0]
+
+
+@dataclass(frozen=True)
+class Finetuning:
+    spec: Pretrained
+    train: Examples
+    val: Examples
+
+    @classmethod
+    def open(cls, spec: Pretrained, corpus: CorpusSpec, study: Path) -> Self:
+        train, val = (load_examples(spec, s, study / ".work" / "tokens") for s in (*corpus.train, corpus.val))
+        return cls(spec, train, val)
+
+    def build_model(self, run: Run) -> nn.Module:
+        return load_model(self.spec, run.init_seed)
+
+    def build_engine(
+        self, model: nn.Module, run: Run, eager_because: str | None
+    ) -> tuple[AnswerEngine, list[str]]:
+        engine = AnswerEngine(model, run.recipe)
+        slow = ["Without bf16 hardware, weights are stored as each arm says, and multiplied in fp32."]
+        return engine, [] if has_bf16(engine.device) else slow
+
+    def batches(self, run: Run, start: int) -> Batches:
+        return Batches(self.train, run.recipe, run.data_seed, start)
+
+    def longest_rows(self, batch: int, context: int) -> Tensor:
+        """The batch that takes the most memory."""
+        lengths = self.train.lengths(context)
+        rows = np.resize(
+            _with_targets(np.argsort(-lengths, kind="stable"), lengths, "training", context), batch
+        )
+        return self.train.pad(rows, lengths[rows])
+
+    def _sample(self, run: Run) -> tuple[np.ndarray, int]:
+        """The validation rows of a run, and the context that they are cut to."""
+        recipe = run.recipe
+        windows = run.validation or Windows(recipe.eval_batches * recipe.batch, recipe.context, "shuffle")
+        order = np.random.RandomState(VALIDATION_SEED).permutation(len(self.val))
+        return order[windows.skip : windows.skip + windows.rows], windows.context
+
+    def validation_rows(self, run: Run) -> Tensor:
+        """By length, so that little of a batch is padding."""
+        rows, context = self._sample(run)
+        lengths = self.val.lengths(context)
+        rows = _with_targets(rows[np.lexsort((rows, lengths[rows]))], lengths, "validation", context)
+        return self.val.pad(rows, lengths[rows])
+
+    def describe(self, run: Run) -> Json:
+        return {
+            "examples": {
+                "train": self.train.tally(np.arange(len(self.train)), run.recipe.context),
+                "val": self.val.tally(*self._sample(run)),
+                "val_digest": hashlib.sha256(self.validation_rows(run).numpy().data).hexdigest()[:16],
+            }
+        }

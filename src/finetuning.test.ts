@@ -1,0 +1,65 @@
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { packagePath } from "./core/paths";
+import { loadStudy } from "./design/load";
+import { openStudy } from "./design/open";
+import { exportStudy } from "./launch/exchange/export";
+import { mergeStudy } from "./launch/exchange/merge";
+import { setUpPython } from "./launch/python/packages";
+import { summarizeSavings } from "./stats/savings";
+import { compareStudy } from "./stats/study";
+import { ON_CPU } from "./testing/command";
+import { scratchFolder, write } from "./testing/scratch";
+
+const rows = (from: number, count: number): string =>
+  Array.from({ length: count }, (_, n) => `${from + n} twice,${"ha".repeat(n % 7)} ${2 * (from + n)}\n`).join(
+    "",
+  );
+
+test("a model in a folder is fine-tuned from an export, and judged without model or data", async () => {
+  const [dir, job] = [scratchFolder(), scratchFolder()];
+  const { executable, env } = await setUpPython(["base", "finetuning"]);
+  await execa(executable, [packagePath("python", "tests", "tiny_model.py"), join(dir, "tiny")], { env });
+  write(join(dir, "train.csv"), `q,a\n${rows(0, 29)}`);
+  write(join(dir, "val.csv"), `q,a\n${rows(28, 8)}`);
+  const settings = {
+    model: { hf: "tiny" },
+    corpus: { train: "train.csv", val: "val.csv", prompt: "q", answer: "a" },
+    recipe: { steps: 8, batch: 2, context: 24, lr: 0.01 },
+    seeds: 3,
+    arms: ["ref", "lora"].map((name) => ({ name, lora: name === "lora", probe: false })),
+  };
+  write(join(dir, "study.json"), JSON.stringify(settings));
+
+  expect(await exportStudy(openStudy(dir), job, { shards: true })).toMatchObject({
+    tasks: 6,
+    absentShards: [],
+  });
+  expect(readFileSync(join(job, "requirements.txt"), "utf8")).toMatch(/^peft==/m);
+  for (const name of ["tiny", "train.csv", "val.csv"]) rmSync(join(dir, name), { recursive: true });
+  await execa(executable, ["-m", "yardstick", "plan.json", "--workers", "1"], { cwd: job, env: ON_CPU });
+  await mergeStudy(openStudy(dir), job);
+
+  const results = await loadStudy(openStudy(dir));
+  const [comparison] = compareStudy(results);
+  expect(comparison).toMatchObject({
+    subject: "LoRA (rank 16, alpha 32) in place of full fine-tuning",
+    step: 8,
+  });
+  const before = results.runs[0]?.val.values[0]?.toFixed(4);
+  expect(comparison?.details.join(" ")).toContain(
+    `Before training, the validation loss was ${before}. ref lowered it by`,
+  );
+  const codes = comparison?.warnings.map(({ code }) => code);
+  expect(codes).toEqual(expect.arrayContaining(["validation-overlap", "cut-rows"]));
+  expect(codes).not.toContain("storage-mismatch");
+  expect(summarizeSavings(results)[0]?.bytesPerParameter?.change).toBeLessThan(0);
+
+  Object.assign(results.runs[0]?.record?.examples ?? {}, { val_digest: "other" });
+  expect(compareStudy(results)[0]).toMatchObject({
+    gap: null,
+    reason: expect.stringMatching(/tokenizers/),
+  });
+}, 300_000);
