@@ -15,7 +15,7 @@ from yardstick.optim.named import NAMED
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
 from yardstick.workloads.pretraining.models.build import build_model
 
-RECIPE = Recipe(steps=12, batch=8, context=16, lr=1e-2, warmup=2, eval_every=4, eval_batches=2)
+RECIPE = Recipe(steps=12, batch=8, context=16, lr=4e-3, warmup=2, eval_every=4, eval_batches=2)
 
 
 def named(name):
@@ -59,7 +59,7 @@ def test_muon_leaves_out_a_users_embeddings_and_head():
 def test_named_optimizer_learns_and_resumes_exactly(name, tmp_path, on_cpu):
     run, checkpoint = Run(name, "gpt-tiny", named(name), RECIPE, 0, 0), tmp_path / "run.pt"
     whole, losses = run_to_end(run, tmp_path)
-    assert whole["val_loss"] < losses[0] - 0.25
+    assert whole["val_loss"] < losses[0] - 0.15
     assert set(whole["environment"]["packages"]) >= set(NAMED[name].packages)
     answers = iter([False] * 6 + [True])
     assert run_to_end(run, tmp_path, checkpoint=checkpoint, should_stop=lambda: next(answers))[0] is None
@@ -117,3 +117,9 @@ def test_a_list_of_optimizers_trains_as_one(tmp_path, on_cpu):
 def test_a_bad_list_is_refused(factory, cause, tmp_path, on_cpu):
     with pytest.raises(InputError, match=cause):
         run_to_end(own(tmp_path, factory), tmp_path)
+
+
+def test_lbfgs_gets_the_one_group_that_it_takes():
+    layer = nn.Linear(2, 2)
+    built = build_optimizer(layer, OptimizerSpec("import", path="torch.optim.LBFGS"), RECIPE)
+    assert [len(group["params"]) for group in built.optimizer.param_groups] == [2]

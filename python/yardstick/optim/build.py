@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import nn
@@ -93,8 +94,10 @@ def _import_optimizer(groups: list[Json], spec: OptimizerSpec, offered: Json) ->
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
     own = {key: tuple(value) if isinstance(value, list) else value for key, value in spec.args.items()}
     named = {key: value for key, value in offered.items() if key in accepted or (takes_any and key == "lr")}
+    one_group = isinstance(shape, type) and issubclass(shape, torch.optim.LBFGS)  # and no weight decay
+    parameters = [p for group in groups for p in group["params"]] if one_group else groups
     try:
-        optimizer = _checked(shape(groups, **(named | own)), spec.path)
+        optimizer = _checked(shape(parameters, **(named | own)), spec.path)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{spec.path} refused its parameters or `args` ({error}). "
@@ -107,7 +110,7 @@ def _import_optimizer(groups: list[Json], spec: OptimizerSpec, offered: Json) ->
 
 
 def _checked(made: object, label: str) -> torch.optim.Optimizer:
-    parts = list(made) if isinstance(made, list | tuple) and made else [made]
+    parts: list[Any] = list(made) if isinstance(made, list | tuple) and made else [made]
     for part in parts:
         if not isinstance(part, torch.optim.Optimizer):
             raise InputError(
