@@ -1,15 +1,20 @@
 """Each fast path against the plain one: compiled on a GPU, in Triton's interpreter on a CPU."""
 
 import copy
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
 import torch
+from plans import ROOT
 from torch import nn
 
 from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.info import default_device
 from yardstick.optim.arms import ARMS, FLASH
+from yardstick.optim.muon import Muon
 from yardstick.workloads.pretraining.engines.plain import next_token_loss
 from yardstick.workloads.pretraining.models.build import build_model
 
@@ -20,33 +25,48 @@ DEVICE = default_device()
 
 @pytest.fixture(autouse=True)
 def interpreter_rounds_like_a_gpu(monkeypatch):
-    """Left alone, it truncates fp32 to bf16."""
+    """Left alone, it truncates fp32 to bf16, and multiplies bf16 matrices as integers."""
     import triton.language as tl
     from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
-    cast = InterpreterBuilder.cast_impl
+    cast, dot = InterpreterBuilder.cast_impl, InterpreterBuilder.create_dot
 
     def to_nearest(self, source, dtype):
         if (source.dtype.scalar, dtype.scalar) != (tl.float32, tl.bfloat16):
             return cast(self, source, dtype)
         return TensorHandle(torch.tensor(source.data).bfloat16().view(torch.uint16).numpy(), tl.bfloat16)
 
+    def widened(self, *operands):
+        a, b = (cast(self, x, tl.float32) if x.dtype.scalar == tl.bfloat16 else x for x in operands[:2])
+        return dot(self, a, b, *operands[2:])
+
     monkeypatch.setattr(InterpreterBuilder, "cast_impl", to_nearest)
+    monkeypatch.setattr(InterpreterBuilder, "create_dot", widened)
 
 
+@torch.no_grad()
 def relative_error(actual, expected):
     return float((actual.double() - expected.double()).norm() / expected.double().norm())
 
 
-@pytest.mark.parametrize("deterministic", [True, False])
-def test_written_out_pass_gives_autograds_loss_and_gradients(deterministic, monkeypatch):
-    from yardstick.workloads.pretraining.engines.gpt_pass import GptPass
+@pytest.mark.parametrize(
+    ("name", "deterministic"), [("gpt-tiny", True), ("gpt-tiny", False), ("llama-tiny", True)]
+)
+def test_written_out_pass_gives_autograds_loss_and_gradients(name, deterministic, monkeypatch):
+    from yardstick.workloads.pretraining.engines.decoder_pass import DecoderPass
 
     if DEVICE.type == "cpu":  # the interpreter takes as long for a masked block as for a full one
-        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.vocabulary.ENTROPY", {"BLOCK": 256})
+        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.cross_entropy.ROWS", 128)
+        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.rope.FORWARD", {"ROWS": 256})
+        monkeypatch.setattr("yardstick.workloads.pretraining.engines.decoder_pass.NORM_SHARES", 2)
+        monkeypatch.setattr(
+            "yardstick.workloads.pretraining.kernels.rope.BACKWARD", {"ROWS": 128, "STAGES": 1}
+        )
         monkeypatch.setattr("yardstick.workloads.pretraining.kernels.norm.FORWARD", {"ROWS": 64})
-        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.norm.BACKWARD", {"ROWS": 8, "STAGES": 1})
-    plain = build_model("gpt-tiny", 320, 384, seed=0).to(DEVICE)
+        monkeypatch.setattr(
+            "yardstick.workloads.pretraining.kernels.norm.BACKWARD", {"ROWS": 64, "STAGES": 1}
+        )
+    plain = build_model(name, 323, 384, seed=0).to(DEVICE)
     for parameter in plain.parameters():
         parameter.data += torch.randn_like(parameter) * 0.1  # biases and gains that matter
     fast = copy.deepcopy(plain)
@@ -54,15 +74,39 @@ def test_written_out_pass_gives_autograds_loss_and_gradients(deterministic, monk
     expected = next_token_loss(plain, tokens)
     (expected / 2).backward()
 
-    gpt = GptPass(fast, 256, deterministic, dtype=torch.float32)
+    gpt = DecoderPass(fast, 256, deterministic, dtype=torch.float32)
     gpt.flat.gradients.fill_(torch.nan)
     loss = gpt.loss_and_gradients(tokens, weight=0.5)
 
     tolerance = 5e-3 if DEVICE.type == "cuda" else 1e-4  # Triton multiplies fp32 as tf32
     assert float(loss) == pytest.approx(expected.item(), rel=tolerance / 10)
-    assert float(gpt.held_out_loss(tokens)) == float(loss)
+    assert float(gpt.validation_losses(tokens).mean()) == pytest.approx(float(loss), rel=1e-6)
     for (name, ours), theirs in zip(fast.named_parameters(), plain.parameters(), strict=True):
         assert relative_error(ours.grad, theirs.grad) < tolerance, name
+
+
+@pytest.mark.filterwarnings("ignore:overflow encountered")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("spread", [1.0, 12.0, 1000.0])
+def test_cross_entropy_holds_for_the_logits_of_a_diverging_run(spread, dtype):
+    from yardstick.workloads.pretraining.kernels.cross_entropy import CrossEntropy
+
+    torch.manual_seed(0)
+    x, table = (torch.randn(rows, 64, device=DEVICE).bfloat16().float() for rows in (128, 203))
+    x[40:] = (x[40:] * spread / 8).bfloat16()  # exact in tf32 too
+    targets = torch.randint(203, (128,), device=DEVICE)
+    exact = [tensor.double().requires_grad_() for tensor in (x, table)]
+    expected = nn.functional.cross_entropy(exact[0] @ exact[1].T, targets, reduction="none")
+    expected.mean().backward()
+
+    x, table = x.to(dtype), table.to(dtype)
+    for training in (False, True):
+        entropy = CrossEntropy(x, table, targets, training)
+        torch.testing.assert_close(entropy.losses.double(), expected, rtol=1e-5, atol=1e-3)
+    d_x, scaled, odds = entropy.backward(table, 1.0)
+    tolerance = 1e-3 if dtype == torch.float32 else 6e-3
+    assert relative_error(d_x, exact[0].grad) < tolerance
+    assert relative_error(odds.T @ scaled, exact[1].grad) < tolerance
 
 
 @pytest.mark.parametrize("scale", [1e-3, 10.0])
@@ -75,6 +119,28 @@ def test_flat_clipping_is_torchs(scale):
     nn.utils.clip_grad_norm_([parameter], 1.0)
     clip_flat(flat, 1.0)
     torch.testing.assert_close(flat, parameter.grad, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("shape", [(128, 256), (384, 256), (128, 96)])
+def test_muons_kernels_give_its_plain_step(shape):
+    if shape == (384, 256) and DEVICE.type == "cpu":
+        shape = (256, 128)  # the interpreter is slow
+    torch.manual_seed(0)
+    sides = [[nn.Parameter(torch.ones(shape, device=DEVICE) / 100) for _ in range(2)] for _ in "ab"]
+    plain, fused = (Muon(side, lr=1e-2, weight_decay=10.0) for side in sides)
+    plain.fused, fused.fused = False, True
+    for _ in range(2):
+        for scale, ours, theirs in zip((1e-4, 3.0), *sides, strict=True):
+            ours.grad = torch.randn_like(ours) * scale
+            theirs.grad = ours.grad.clone()
+        plain.step()
+        fused.step()
+    for ours, theirs in zip(sides[1], sides[0], strict=True):
+        assert relative_error(ours - 0.0081, theirs - 0.0081) < 0.03  # less the decayed initial weights
+        assert (
+            relative_error(*(o.state[p]["momentum_buffer"] for o, p in ((fused, ours), (plain, theirs))))
+            < 1e-6
+        )
 
 
 SWITCHES = {
@@ -115,3 +181,42 @@ def test_fused_step_is_the_plain_step(spec):
                 if key.startswith(("momentum", "variance")):
                     assert fused.state[ours][key].dtype == expected.dtype
                     assert relative_error(fused.state[ours][key], expected) < 3e-3, key
+
+
+COMPILE_FOR = """
+import sys
+from types import SimpleNamespace
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+
+from yardstick.workloads.pretraining.kernels import attention, mlp, tiles
+
+major = int(sys.argv[1])
+driver = SimpleNamespace(get_current_target=lambda: GPUTarget("cuda", 10 * major, 32))
+driver.get_current_device = driver.get_current_stream = lambda *_: 0
+triton.runtime.driver.set_active(driver)
+tiles.generation = attention.generation = lambda _: major
+torch.cuda.get_device_properties = lambda _: SimpleNamespace(multi_processor_count=132)
+
+def compile_only(fn, compile, is_manual_warmup, **_):
+    if not is_manual_warmup:
+        print(fn.name, fn.jit_function.preload(compile["specialization_data"]).metadata.shared)
+    return not is_manual_warmup
+
+triton.knobs.runtime.jit_cache_hook = compile_only
+x = weight = torch.zeros(256, 384, dtype=torch.bfloat16)
+mlp.Activation(x, weight, x[0], True).backward(x, weight.T.contiguous(), torch.zeros(2, 256))
+attention.Attention(x, 128, 2).backward(x[:, :128].contiguous(), None)
+"""
+
+
+@pytest.mark.parametrize(("major", "product", "shared_kib"), [(8, "_forward", 99), (9, "_pingpong", 227)])
+def test_kernels_compile_within_each_generations_shared_memory(major, product, shared_kib):
+    """The interpreter runs neither Gluon nor the compiler, and a new Triton may change either."""
+    environment = os.environ | {"TRITON_INTERPRET": "0"}
+    command = [sys.executable, "-c", COMPILE_FOR, str(major)]
+    printed = subprocess.check_output(command, cwd=ROOT, env=environment, text=True).split()
+    assert (printed[0], len(printed)) == (product, 10)
+    assert max(map(int, printed[1::2])) <= shared_kib * 1024

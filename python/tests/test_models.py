@@ -28,12 +28,13 @@ def as_qwen3(model):
             ("self_attn.k_norm",): block.key_norm,
             ("self_attn.o_proj",): block.attention_out,
             ("post_attention_layernorm",): block.mlp_norm,
-            ("mlp.gate_proj", "mlp.up_proj"): block.mlp_in,
             ("mlp.down_proj",): block.mlp_out,
         }
         for names, layer in parts.items():
             for name, weight in zip(names, layer.weight.chunk(len(names)), strict=True):
                 weights[f"layers.{index}.{name}"] = weight
+        for first, name in enumerate(("gate_proj", "up_proj")):
+            weights[f"layers.{index}.mlp.{name}"] = block.mlp_in.weight[first::2]
     theirs = transformers.Qwen3ForCausalLM(config)
     theirs.model.load_state_dict({f"{name}.weight": weight for name, weight in weights.items()})
     return theirs

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 import torch
 from torch import Tensor, nn
@@ -48,6 +49,7 @@ class Muon(torch.optim.Optimizer):
         self, params: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.95
     ) -> None:
         super().__init__(params, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+        self.fused = has_bf16(self.param_groups[0]["params"][0].device) and find_spec("triton") is not None
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -64,10 +66,16 @@ class Muon(torch.optim.Optimizer):
     def _step_shape(self, parameters: list[Tensor], group: Json) -> None:
         shape, momentum = parameters[0].shape, group["momentum"]
         decay, step_size = 1 - group["lr"] * group["weight_decay"], group["lr"] * 0.2 * max(shape) ** 0.5
+        averages = [self.state[parameter]["momentum_buffer"] for parameter in parameters]
+        if self.fused:
+            from yardstick.optim import muon_kernels
+
+            if all(map(muon_kernels.takes, parameters)):
+                return muon_kernels.step(parameters, averages, momentum, decay, step_size)
         updates = parameters[0].new_empty(len(parameters), *shape, dtype=torch.bfloat16)
-        for parameter, update in zip(parameters, updates, strict=True):
+        for parameter, average, update in zip(parameters, averages, updates, strict=True):
             assert parameter.grad is not None
-            average = self.state[parameter]["momentum_buffer"].lerp_(parameter.grad, 1 - momentum)
+            average.lerp_(parameter.grad, 1 - momentum)
             update.copy_(parameter.grad.lerp(average, momentum))
         for parameter, update in zip(parameters, orthogonalize(updates), strict=True):
             parameter.mul_(decay).add_(update, alpha=-step_size)

@@ -1,20 +1,25 @@
 """Engines whose forward and backward pass is one CUDA graph.
 
-The optimizer stays outside it: most take their rate and step count from the host, which a graph would freeze.
+The optimizer stays outside it: a graph would freeze the learning rate and step count that most pass by value.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from yardstick.plan import Recipe
-from yardstick.workloads.pretraining.engines.gpt_pass import GptPass
+from yardstick.workloads.pretraining.engines.decoder_pass import DecoderPass
 from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
 from yardstick.workloads.pretraining.engines.precision import training_precision
 from yardstick.workloads.pretraining.kernels.clip import clip_flat
-from yardstick.workloads.pretraining.kernels.mlp import TILE_ROWS
+from yardstick.workloads.pretraining.kernels.precompile import precompile
+from yardstick.workloads.pretraining.kernels.tiles import TILE_ROWS
 from yardstick.workloads.pretraining.models.gpt import Gpt
+from yardstick.workloads.pretraining.models.llama import Llama
+
+EVALUATION_BATCHES = 3  # joined in one pass, which takes less memory than one batch's logits would
 
 
 class Graph:
@@ -48,31 +53,39 @@ class Graph:
 
 
 class KernelEngine(PlainEngine):
-    """For our GPT-2."""
+    """For our GPT-2 and Llama."""
 
     name = "kernels"
+    numerics = 2
 
-    def __init__(self, model: Gpt, recipe: Recipe) -> None:
+    def __init__(self, model: Gpt | Llama, recipe: Recipe) -> None:
         super().__init__(model, recipe)
-        self.gpt = GptPass(model, recipe.batch * recipe.context, recipe.deterministic)
-        self.graph = Graph(lambda tokens: self.gpt.loss_and_gradients(tokens, 1 / recipe.accumulate), recipe)
+        self.decoder = DecoderPass(model, recipe.batch * recipe.context, recipe.deterministic)
+        work = partial(self.decoder.loss_and_gradients, weight=1 / recipe.accumulate)
+        tokens = torch.zeros(recipe.batch, recipe.context + 1, dtype=torch.int64, device="cuda")
+        precompile(lambda: (work(tokens), self.held_out_losses((tokens,) * EVALUATION_BATCHES)))
+        self.graph = Graph(work, recipe)
         self.graph_bytes = self.graph.working_bytes
 
     def gradients(self, tokens: Tensor) -> Tensor:
-        self.gpt.flat.refresh_operands()
-        loss = self.graph.accumulate(tokens, [self.gpt.flat.gradients])
+        self.decoder.flat.refresh_operands()
+        loss = self.graph.accumulate(tokens, [self.decoder.flat.gradients])
         if self.recipe.clip:
-            clip_flat(self.gpt.flat.gradients, self.recipe.clip)
+            clip_flat(self.decoder.flat.gradients, self.recipe.clip)
         return loss
 
     def held_out_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
-        self.gpt.flat.refresh_operands()
-        return [self.gpt.held_out_loss(batch) for batch in batches]
+        self.decoder.flat.refresh_operands()
+        joined = torch.cat(batches).split(EVALUATION_BATCHES * self.recipe.batch)
+        losses = torch.cat([self.decoder.validation_losses(rows) for rows in joined])
+        return [part.mean() for part in losses.split([len(batch) for batch in batches])]
 
 
 def kernel_engine(model: nn.Module, recipe: Recipe) -> KernelEngine | None:
     """None for a model or a context that the kernels do not cover."""
-    return KernelEngine(model, recipe) if type(model) is Gpt and recipe.context % TILE_ROWS == 0 else None
+    if type(model) is Gpt and recipe.context % TILE_ROWS == 0:
+        return KernelEngine(model, recipe)
+    return None
 
 
 class CompiledEngine(PlainEngine):

@@ -1,106 +1,100 @@
-"""The two matrix products that border GELU, with GELU and the bias's gradient in their epilogues."""
+"""The two matrix products that border GELU or SwiGLU, with it and the bias's gradient in their epilogues.
 
-import torch
+The forward pass keeps the activation's slopes in place of its input, so the backward pass only multiplies.
+"""
+
 import triton
 import triton.language as tl
 from torch import Tensor
-from triton.tools.tensor_descriptor import TensorDescriptor
 
-# Two programs of this size fit on a multiprocessor, so one's epilogue overlaps the other's products.
-TILE_ROWS = 128
-TILING = {"COLUMNS": 128, "num_warps": 8, "num_stages": 3}
-DEPTH_BYTES = 128
-
-TWICE_SLOPE = tl.constexpr(1.5957691216057308)  # 2 * sqrt(2 / pi)
-CUBIC = tl.constexpr(0.044715)
-
-
-@triton.jit
-def _gate(x: tl.tensor) -> tl.tensor:
-    """GPT-2's (1 + tanh(u)) / 2, written as sigmoid(2u) and with the exponential in base 2."""
-    slope: tl.constexpr = -1.4426950408889634 * TWICE_SLOPE
-    return 1 / (1 + tl.exp2(x * (x * x * (slope * CUBIC) + slope)))
+from yardstick.workloads.pretraining.kernels.epilogues import gelu, swiglu
+from yardstick.workloads.pretraining.kernels.tiles import (
+    PRODUCT,
+    SIDE,
+    TILE_ROWS,
+    halves,
+    hopper_product,
+    load_tile,
+    store_tile,
+    tile_product,
+    tiles,
+)
 
 
 @triton.jit
-def _finish(
-    total: tl.tensor,
-    hidden: tl.tensor,
-    out: tl.tensor,
-    vector: tl.tensor,
-    stride: tl.tensor,
-    row: tl.tensor,
-    column: tl.tensor,
-    BACKWARD: tl.constexpr,
-) -> None:
-    columns = column + tl.arange(0, total.shape[1])
-    if BACKWARD:
-        x = hidden.load([row, column]).to(tl.float32)
-        gate = _gate(x)
-        total *= gate + gate * (1 - gate) * x * (x * x * (3 * CUBIC * TWICE_SLOPE) + TWICE_SLOPE)
-        out.store([row, column], total.to(out.dtype))
-        tl.store(vector + row // total.shape[0] * stride + columns, tl.sum(total, 0))
-    else:
-        rounded = (total + tl.load(vector + columns).to(tl.float32)[None, :]).to(out.dtype)
-        hidden.store([row, column], rounded)
-        x = rounded.to(tl.float32)
-        out.store([row, column], (x * _gate(x)).to(out.dtype))
-
-
-@triton.jit
-def _product(
-    left: tl.tensor,
+def _forward(
+    x: tl.tensor,
     weight: tl.tensor,
-    hidden: tl.tensor,
+    bias: tl.tensor,
     out: tl.tensor,
-    vector: tl.tensor,
+    slopes: tl.tensor,
+    N: tl.constexpr,
+    K: tl.constexpr,
+) -> None:
+    row, first = tl.program_id(0) // (N // SIDE) * SIDE, tl.program_id(0) % (N // SIDE) * SIDE
+    parts = halves(tile_product(x, weight, row, first, N, K, True))
+    for half in tl.static_range(2):
+        part, column = parts[half], first + half * (SIDE // 2)
+        if bias is None:
+            gate, value = tl.split(tl.reshape(part, [SIDE, SIDE // 4, 2]))
+            activated, by_gate, by_value = swiglu(gate, value)
+            store_tile(out, row, column // 2, activated, N // 2)
+            slope = tl.interleave(by_gate, by_value)
+        else:
+            activated, slope = gelu(part + tl.load(bias + column + tl.arange(0, SIDE // 2)).to(tl.float32))
+            store_tile(out, row, column, activated, N)
+        if slopes is not None:
+            store_tile(slopes, row, column, slope, N)
+
+
+@triton.jit
+def _backward(
+    d_out: tl.tensor,
+    weight: tl.tensor,
+    slopes: tl.tensor,
+    sums: tl.tensor,
     stride: tl.tensor,
     N: tl.constexpr,
     K: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-    DEPTH: tl.constexpr,
-    BACKWARD: tl.constexpr,
 ) -> None:
-    tile = tl.program_id(0)
-    row, column = tile // (N // COLUMNS) * ROWS, tile % (N // COLUMNS) * COLUMNS
-    total = tl.zeros([ROWS, COLUMNS], tl.float32)
-    for k in range(0, K, DEPTH):
-        right = weight.load([k, column]) if BACKWARD else weight.load([column, k]).T
-        total = tl.dot(left.load([row, k]), right, total)
-    # Finishing half a tile at a time keeps it within the registers that two programs can have.
-    first, second = tl.split(tl.permute(tl.reshape(total, [ROWS, 2, COLUMNS // 2]), [0, 2, 1]))
-    _finish(first, hidden, out, vector, stride, row, column, BACKWARD)
-    _finish(second, hidden, out, vector, stride, row, column + COLUMNS // 2, BACKWARD)
+    INPUTS: tl.constexpr = 2 if sums is None else 1  # of each activation
+    row, first = tl.program_id(0) // (N // SIDE) * SIDE, tl.program_id(0) % (N // SIDE) * SIDE
+    parts = halves(tile_product(d_out, weight, row, first, N, K, False))
+    for half in tl.static_range(2):
+        part, column = parts[half], (first + half * (SIDE // 2)) * INPUTS
+        spread = tl.interleave(part, part) if sums is None else part
+        gradient = spread * load_tile(slopes, row, column, SIDE, SIDE // 2 * INPUTS, N * INPUTS).to(
+            tl.float32
+        )
+        store_tile(slopes, row, column, gradient, N * INPUTS)
+        if sums is not None:
+            tl.store(sums + row // SIDE * stride + column + tl.arange(0, SIDE // 2), tl.sum(gradient, 0))
 
 
-def _launch(left: Tensor, weight: Tensor, hidden: Tensor, vector: Tensor, backward: bool) -> Tensor:
-    """`vector` is the bias going forward, and its partial sums going backward."""
-    columns, depth = TILING["COLUMNS"], DEPTH_BYTES // left.element_size()
-    out = torch.empty_like(hidden)
-    _product[(hidden.numel() // (TILE_ROWS * columns),)](
-        TensorDescriptor.from_tensor(left, [TILE_ROWS, depth]),
-        TensorDescriptor.from_tensor(weight, [depth, columns] if backward else [columns, depth]),
-        TensorDescriptor.from_tensor(hidden, [TILE_ROWS, columns // 2]),
-        TensorDescriptor.from_tensor(out, [TILE_ROWS, columns // 2]),
-        vector,
-        vector.stride(0),
-        N=hidden.shape[1],
-        K=left.shape[1],
-        ROWS=TILE_ROWS,
-        DEPTH=depth,
-        BACKWARD=backward,
-        **TILING,
-    )
-    return out
+class Activation:
+    """`out` is GELU of `x @ weight.T + bias`. With no bias it is SwiGLU: gates and values alternate."""
 
+    def __init__(self, x: Tensor, weight: Tensor, bias: Tensor | None, training: bool) -> None:
+        hidden, width = weight.shape
+        self.out = x.new_empty(len(x), hidden // 2 if bias is None else hidden)
+        self.slopes = x.new_empty(len(x), hidden) if training else None
+        if multiply := hopper_product(x):
+            multiply(x, weight, "swiglu" if bias is None else "gelu", self.out, self.slopes, bias)
+        else:
+            tensors = (tiles(x), tiles(weight), bias, self.out, self.slopes)
+            _forward[(len(x) * hidden // TILE_ROWS**2,)](*tensors, hidden, width, **PRODUCT)
 
-def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """`hidden = x @ weight.T + bias`, and `gelu(hidden)`."""
-    hidden = x.new_empty(len(x), len(weight))
-    return hidden, _launch(x, weight, hidden, bias, backward=False)
+    def backward(self, d_out: Tensor, weight: Tensor, sums: Tensor | None) -> Tensor:
+        """Given the gradient of `out @ weight.T`, turns the slopes into that of the first product.
 
-
-def hidden_gradient(d_out: Tensor, weight: Tensor, hidden: Tensor, sums: Tensor) -> Tensor:
-    """For `out = gelu(hidden) @ weight.T`. `sums` gets the result's column sums, a row a tile."""
-    return _launch(d_out, weight, hidden, sums, backward=True)
+        `sums` is for the bias, and gets the result's column sums: a row for each tile of rows.
+        """
+        assert self.slopes is not None
+        width, hidden = weight.shape
+        if sums is not None and (multiply := hopper_product(d_out)):
+            multiply(d_out, weight, "slopes", slopes=self.slopes, sums=sums)
+        else:
+            tensors = (tiles(d_out), tiles(weight, TILE_ROWS // 2, TILE_ROWS), self.slopes, sums)
+            stride = 0 if sums is None else sums.stride(0)
+            _backward[(len(d_out) * hidden // TILE_ROWS**2,)](*tensors, stride, hidden, width, **PRODUCT)
+        return self.slopes

@@ -1,4 +1,4 @@
-"""Layer norm fused with the residual addition before it."""
+"""LayerNorm, or with no bias RMSNorm, fused with the residual addition before it."""
 
 import torch
 import triton
@@ -31,11 +31,15 @@ def _forward(
     )
     x = x.to(summed.dtype.element_ty)
     tl.store(summed + at, x, inside)
-    mean = tl.sum(x.to(tl.float32), 1, keep_dims=True) / C
+    mean = (
+        tl.zeros([ROWS, 1], tl.float32) if bias is None else tl.sum(x.to(tl.float32), 1, keep_dims=True) / C
+    )
     centred = tl.where(inside, x.to(tl.float32) - mean, 0.0)
     inverse = tl.rsqrt(tl.sum(centred * centred, 1, keep_dims=True) / C + epsilon)
-    gain, shift = tl.load(weight + columns, inside), tl.load(bias + columns, inside)
-    tl.store(out + at, centred * inverse * gain.to(tl.float32) + shift.to(tl.float32), inside)
+    y = centred * inverse * tl.load(weight + columns, inside).to(tl.float32)
+    if bias is not None:
+        y += tl.load(bias + columns, inside).to(tl.float32)
+    tl.store(out + at, y, inside)
     tl.store(moments + 2 * rows, mean)
     tl.store(moments + 2 * rows + 1, inverse)
 
@@ -73,7 +77,10 @@ def _backward(
         d_y = tl.load(d_out + at, inside, other=0).to(tl.float32)
         d_unit = d_y * gain
         along = tl.sum(d_unit * unit, 1, keep_dims=True) / C
-        d_x = (d_unit - unit * along - tl.sum(d_unit, 1, keep_dims=True) / C) * inverse
+        d_x = d_unit - unit * along
+        if bias_sums is not None:
+            d_x -= tl.sum(d_unit, 1, keep_dims=True) / C
+        d_x *= inverse
         if d_later is not None:
             d_x += tl.load(d_later + at, inside, other=0).to(tl.float32)
         tl.store(d_stream + at, d_x, inside)
@@ -84,7 +91,8 @@ def _backward(
         d_branch_bias += d_x
     part = tl.program_id(0) * sums_stride + columns
     tl.store(weight_sums + part, tl.sum(d_weight, 0, keep_dims=True), inside)
-    tl.store(bias_sums + part, tl.sum(d_bias, 0, keep_dims=True), inside)
+    if bias_sums is not None:
+        tl.store(bias_sums + part, tl.sum(d_bias, 0, keep_dims=True), inside)
     if branch_sums is not None:
         tl.store(branch_sums + part, tl.sum(d_branch_bias, 0, keep_dims=True), inside)
 
@@ -92,12 +100,15 @@ def _backward(
 class AddNorm:
     """`summed = stream + branch` in the stream's dtype, and `out = norm(summed)` in the products' dtype."""
 
-    def __init__(self, stream: Tensor, branch: Tensor, norm: nn.LayerNorm, dtype: torch.dtype) -> None:
+    def __init__(
+        self, stream: Tensor, branch: Tensor, norm: nn.LayerNorm | nn.RMSNorm, dtype: torch.dtype
+    ) -> None:
         rows, width = stream.shape
         self.norm, self.widths = norm, (width, triton.next_power_of_2(width))
         self.summed, self.out = torch.empty_like(stream), torch.empty_like(stream, dtype=dtype)
         self.moments = stream.new_empty(rows, 2, dtype=torch.float32)
-        tensors = (stream, branch, norm.weight, norm.bias, self.summed, self.out, self.moments)
+        self.bias = norm.bias if isinstance(norm, nn.LayerNorm) else None
+        tensors = (stream, branch, norm.weight, self.bias, self.summed, self.out, self.moments)
         _forward[(rows // FORWARD["ROWS"],)](*tensors, norm.eps, *self.widths, **FORWARD)
 
     def backward(
@@ -112,7 +123,7 @@ class AddNorm:
         weight_sums = sums[self.norm.weight]
         _backward[(len(weight_sums),)](
             *(d_out, d_later, self.summed, self.moments, self.norm.weight, d_stream, d_branch),
-            *(weight_sums, sums[self.norm.bias], None if branch_bias is None else sums[branch_bias]),
+            *(weight_sums, *(None if bias is None else sums[bias] for bias in (self.bias, branch_bias))),
             *(weight_sums.stride(0), len(d_out) // len(weight_sums), *self.widths),
             **BACKWARD,
         )

@@ -52,7 +52,7 @@ class LlamaBlock(nn.Module):
         self.key_norm = nn.RMSNorm(width // config.heads, EPSILON)
         self.attention_out = nn.Linear(width, width, bias=False)
         self.mlp_norm = nn.RMSNorm(width, EPSILON)
-        self.mlp_in = nn.Linear(width, 2 * config.hidden, bias=False)  # the gate's rows, then the values'
+        self.mlp_in = nn.Linear(width, 2 * config.hidden, bias=False)  # gates and values alternate
         self.mlp_out = nn.Linear(config.hidden, width, bias=False)
 
     def forward(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ class LlamaBlock(nn.Module):
         k = _norm_and_rotate(k, self.key_norm.weight, cos, sin)
         attended = F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
         x = x + self.attention_out(attended)
-        gate, value = self.mlp_in(self.mlp_norm(x)).chunk(2, dim=2)
+        gate, value = self.mlp_in(self.mlp_norm(x)).unflatten(2, (-1, 2)).unbind(3)
         return x + self.mlp_out(F.silu(gate) * value)
 
 
