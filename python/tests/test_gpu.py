@@ -8,13 +8,17 @@ import torch
 from plans import run_to_end, user_source
 from torch import nn
 
-from yardstick.flashoptim.library import step_side_by_side
+from yardstick.bench.users_muon import make as make_muon
 from yardstick.flashoptim.split import join_weights
-from yardstick.flashoptim.state_check import FirstStepWitness
+from yardstick.flashoptim.state_check import StateEncodingCheck
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.optim.build import build_optimizer
+from yardstick.optim.combined import Combined
+from yardstick.optim.fast_step import fast_step
+from yardstick.optim.named import NAMED
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
-from yardstick.train.trainer import Trainer
+from yardstick.train.trainer import Trainer, release_gpu
+from yardstick.workloads.pretraining.engines.flat import FlatBuffers
 from yardstick.workloads.pretraining.engines.plain import PlainEngine
 from yardstick.workloads.pretraining.models.build import build_model, store_weights_as_bf16
 
@@ -24,17 +28,27 @@ CUDA = torch.device("cuda")
 RECIPE = Recipe(steps=40, batch=8, context=1024, lr=6e-4, warmup=10, eval_every=20, eval_batches=1)
 
 
+@pytest.fixture(autouse=True)
+def empty_gpu():
+    yield
+    release_gpu()
+
+
 def relative_error(actual, expected):
     return float((actual.double() - expected.double()).norm() / expected.double().norm())
 
 
 @pytest.mark.parametrize("narrow", [False, True], ids=["fp32", "bf16"])
-@pytest.mark.parametrize("deterministic", [True, False])
-def test_cuda_kernel_engine_is_as_close_to_fp32_as_plain_autograd(narrow, deterministic):
+@pytest.mark.parametrize("mode", ["deterministic", "free", "before Hopper"])
+@pytest.mark.parametrize("size", ["gpt-124m", "llama-124m"])
+def test_cuda_kernel_engine_is_as_close_to_fp32_as_plain_autograd(size, mode, narrow, monkeypatch):
     from yardstick.workloads.pretraining.engines.captured import KernelEngine
 
-    recipe = replace(RECIPE, accumulate=2, deterministic=deterministic)
-    plain = build_model("gpt-124m", None, 1024, seed=0).cuda()
+    if mode == "before Hopper":
+        for module in ("tiles", "attention"):
+            monkeypatch.setattr(f"yardstick.workloads.pretraining.kernels.{module}.generation", lambda _: 8)
+    recipe = replace(RECIPE, accumulate=2, deterministic=mode != "free")
+    plain = build_model(size, None, 1024, seed=0).cuda()
     if narrow:
         store_weights_as_bf16(plain)
     fast, exact = copy.deepcopy(plain), copy.deepcopy(plain).float()
@@ -48,7 +62,7 @@ def test_cuda_kernel_engine_is_as_close_to_fp32_as_plain_autograd(narrow, determ
     engines = (KernelEngine(fast, recipe), PlainEngine(plain, recipe))
     ours, theirs = (float(engine.gradients(tokens)) for engine in engines)
     assert ours == pytest.approx(theirs, abs=2e-3)
-    ours, theirs = (float(engine.held_out_losses((tokens[0],))[0]) for engine in engines)
+    ours, theirs = (engine.evaluate(tokens.flatten(0, 1).repeat(2, 1)[:-3]) for engine in engines)
     assert ours == pytest.approx(theirs, abs=5e-4)
     for (name, a), b, c in zip(fast.named_parameters(), plain.parameters(), exact.parameters(), strict=True):
         assert a.grad.dtype == b.grad.dtype
@@ -102,14 +116,61 @@ def test_cuda_portable_optimizer_follows_the_library_step_by_step(algorithm, fus
                     state[f"{name}_scales"].copy_(held[key].scales)
 
 
-def test_cuda_streams_do_not_change_the_librarys_step():
-    models = (two_layers(), two_layers())
-    in_turn, side_by_side = (build_optimizer(model, FLASH, RECIPE).optimizer for model in models)
-    for _ in range(10):
-        give_gradients(*models)
-        in_turn.step()
-        step_side_by_side(side_by_side)
+def users_muon(model):
+    return Combined(make_muon(model, RECIPE.lr))
+
+
+def built(**spec):
+    return lambda model: build_optimizer(model, OptimizerSpec(**spec), RECIPE).optimizer
+
+
+FAST_STEPS = {
+    "flash": built(**vars(FLASH)),
+    "flash lion": built(**vars(FLASH) | {"algorithm": "lion"}),
+    "flash sgd": built(**vars(FLASH) | {"algorithm": "sgd"}),
+    "flash, bf16 states": built(**vars(FLASH) | {"momentum": "bf16", "variance": "bf16"}),
+    "bitsandbytes": built(kind="import", path="bitsandbytes.optim.AdamW8bit"),
+    "torchao": built(kind="import", path="torchao.optim.AdamW8bit"),
+    "torch's muon": users_muon,
+}
+
+
+@pytest.mark.parametrize("name", FAST_STEPS)
+def test_cuda_fast_step_gives_the_optimizers_own_bits(name):
+    if name in ("bitsandbytes", "torchao"):
+        pytest.importorskip(name)
+    models = [build_model("gpt-tiny", 256, 64, seed=0).cuda() for _ in "ab"]
+    for model in models:
+        if name.startswith("flash"):
+            store_weights_as_bf16(model)
+        FlatBuffers(model, torch.bfloat16, {p: 1 for p in model.parameters() if p.dim() == 1})
+    own, ours = (FAST_STEPS[name](model) for model in models)
+    step = fast_step(ours)
+    assert step.steps
+    for index in range(40):
+        for a, b in zip(*(model.parameters() for model in models), strict=True):
+            b.grad.copy_(a.grad.normal_(std=0.01))
+        for group in (*own.param_groups, *ours.param_groups):
+            lr = RECIPE.lr * (index + 1) / 37
+            group["lr"] = group["lr"].fill_(lr) if torch.is_tensor(group["lr"]) else lr
+            group["weight_decay"] *= 0.5 if index == 20 else 1  # which a graph would have frozen
+        own.step()
+        step()
     assert all(map(torch.equal, models[0].parameters(), models[1].parameters()))
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_cuda_named_optimizer_trains_on_the_kernels_and_resumes_exactly(name, tmp_path):
+    spec = OptimizerSpec("named", name=name, weights="bf16" if name == "kahan" else "fp32")
+    size = "gpt-7m" if name == "muon" else "gpt-tiny"  # wide enough for Muon's kernels
+    run, checkpoint = Run(name, size, spec, replace(RECIPE, context=128, lr=5e-3), 0, 0), tmp_path / "run.pt"
+    whole, losses = run_to_end(run, tmp_path)
+    assert (whole["engine"], whole["notes"]) == ("kernels", [])
+    assert whole["val_loss"] < losses[0] - 0.5
+    answers = iter([False, True])
+    run_to_end(run, tmp_path, checkpoint=checkpoint, should_stop=lambda: next(answers))
+    resumed, again = run_to_end(run, tmp_path, checkpoint=checkpoint)
+    assert (again, resumed["evals"], resumed["notes"]) == (losses, whole["evals"], [])
 
 
 def test_cuda_state_check_sees_that_the_library_ignores_a_linear_spec():
@@ -124,7 +185,7 @@ def test_cuda_state_check_sees_that_the_library_ignores_a_linear_spec():
 
     model = two_layers()
     optimizer = ToldToBeLinear([model[0].weight], betas=RECIPE.betas)
-    witness = FirstStepWitness(optimizer, "adamw", RECIPE)
+    witness = StateEncodingCheck(optimizer, "adamw", RECIPE)
     give_gradients(model)
     optimizer.step()
     assert witness.judge() == {"momentum": "companded", "variance": "companded"}

@@ -1,18 +1,22 @@
 """The flashoptim library, for the switch settings that its fused kernel really honours."""
 
-from functools import cache
+import copy
+import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
+from unittest.mock import patch
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from yardstick.errors import InputError
+from yardstick.flashoptim.quantise import GROUP
 from yardstick.flashoptim.rules import state_names
 from yardstick.plan import Json, OptimizerSpec
 
 MASTER_BITS = {"split24": 24, "split32": 32}
-STREAMS = 4
+PROGRAMS = 2048
+LARGEST_JOIN = 1 << 24  # values; their states exist twice while they are joined
 
 
 def library_covers(spec: OptimizerSpec) -> bool:
@@ -58,26 +62,79 @@ def _skip_tuning(optimizers: ModuleType) -> None:
         kernel.configs = kernel.configs[:1]
 
 
-@cache
-def _streams() -> list[torch.cuda.Stream]:
-    return [torch.cuda.Stream() for _ in range(STREAMS)]
+class JoinedStep:
+    """The library's own step and bits, on tensors joined where they lie end to end in memory.
+
+    A launch costs it 0.1 ms of CPU time, so one for each tensor takes as long as GPT-2's whole step.
+    """
+
+    def __init__(self, optimizer: Any) -> None:
+        self.optimizer = optimizer
+        self.work: list[tuple[Tensor, int]] = []  # with the group's index
+        self.states: dict[Tensor, Json] = {}
+        self.counters: list[Tensor] = []  # the joined tensors' own step counts
+
+    @torch.no_grad()
+    def __call__(self) -> None:
+        library = sys.modules[type(self.optimizer).__module__]
+        with patch.object(library, "_make_grid", _wide_grid, create=True):
+            if not self.work:
+                type(self.optimizer).step(self.optimizer)  # which makes the states
+                for index, group in enumerate(self.optimizer.param_groups):
+                    self.work += [(self._join(run), index) for run in _adjacent_runs(group["params"])]
+                return
+            with patch.object(self.optimizer, "state", self.states):
+                for parameter, index in self.work:
+                    self.optimizer.step_param(parameter, self.optimizer.param_groups[index])
+            for counters in self.counters:
+                counters += 1
+
+    def _join(self, run: list[Tensor]) -> Tensor:
+        """Each tensor's state becomes a view of the joined one's."""
+        first, states = run[0], [self.optimizer.state[parameter] for parameter in run]
+        if len(run) == 1:
+            self.states[first] = states[0]
+            return first
+        assert first.grad is not None
+        size = sum(parameter.numel() for parameter in run)
+        joined = nn.Parameter(first.data.as_strided((size,), (1,)))
+        joined.grad = first.grad.as_strided((size,), (1,))
+        state = self.states[joined] = _join_states(states)
+        if "step" in state:
+            self.counters.append(state["step"])
+            state["step"] = state["step"][0].clone()
+        return joined
 
 
-@torch.no_grad()
-def step_side_by_side(optimizer: Any) -> None:
-    """The library's own per-tensor steps, spread over streams: one alone leaves most of the card idle."""
-    work = [(parameter, group) for group in optimizer.param_groups for parameter in group["params"]]
-    shares: list[list[Any]] = [[] for _ in range(STREAMS)]
-    loads = [0] * STREAMS
-    for parameter, group in sorted(work, key=lambda item: -item[0].numel()):
-        lightest = loads.index(min(loads))
-        shares[lightest].append((parameter, group))
-        loads[lightest] += parameter.numel()
-    main = torch.cuda.current_stream()
-    for stream, share in zip(_streams(), shares, strict=True):
-        stream.wait_stream(main)
-        with torch.cuda.stream(stream):
-            for parameter, group in share:
-                optimizer.step_param(parameter, group)
-    for stream in _streams():
-        main.wait_stream(stream)
+def _wide_grid(size: int, meta: Json) -> tuple[int]:
+    """The library loops over a tensor with two programs for each multiprocessor: too few to hide loads."""
+    return (min(-(-size // meta["BLOCK_SIZE_N"]), PROGRAMS),)
+
+
+def _adjacent_runs(parameters: list[Tensor]) -> list[list[Tensor]]:
+    def follows(a: Tensor, b: Tensor) -> bool:
+        shared = a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+        return shared and a.data_ptr() + a.nbytes == b.data_ptr() and a.numel() % GROUP == 0
+
+    runs: list[list[Tensor]] = []
+    for p in sorted((p for p in parameters if p.grad is not None), key=Tensor.data_ptr):
+        run: list[Any] = runs[-1] if runs else []
+        fits = run and sum(map(Tensor.numel, [*run, p])) <= LARGEST_JOIN
+        if fits and follows(run[-1], p) and follows(run[-1].grad, cast(Tensor, p.grad)):
+            run.append(p)
+        else:
+            runs.append([p])
+    return runs
+
+
+def _join_states(states: list[Json]) -> Json:
+    joined = dict(states[0])
+    for key, value in states[0].items():
+        if isinstance(value, Tensor):
+            joined[key] = torch.cat([state[key].flatten() for state in states])
+            for state, view in zip(states, joined[key].split([s[key].numel() for s in states]), strict=True):
+                state[key] = view.view_as(state[key])
+        elif hasattr(value, "kernel_tensor"):  # codes and their scales
+            joined[key] = copy.copy(value)
+            vars(joined[key]).update(_join_states([state[key].__dict__ for state in states]))
+    return joined
