@@ -14,31 +14,35 @@ import numpy as np
 from yardstick.errors import InputError
 from yardstick.info import default_device
 from yardstick.optim.arms import ARMS
-from yardstick.plan import Json, Recipe, Run
+from yardstick.plan import Json, OptimizerSpec, Recipe, Run
 from yardstick.supervise.child import child_environment
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.pretraining.batches import Corpus
-from yardstick.workloads.pretraining.models.gpt import SIZES
+from yardstick.workloads.pretraining.models.build import SIZES
+from yardstick.workloads.pretraining.models.llama import LlamaConfig
+from yardstick.workloads.pretraining.workload import Pretraining
+
+SPECS = ARMS | {"muon": OptimizerSpec("named", name="muon")}
 
 
 def flops_per_token(size: str, context: int) -> int:
     """Matrix products of the forward and backward pass; attention counts its causal half only."""
     config = SIZES[size]
-    matrices = config.layers * 12 * config.width**2 + config.vocab * config.width
+    mlp = 3 * config.hidden if isinstance(config, LlamaConfig) else 8 * config.width
+    matrices = (config.layers * (4 * config.width + mlp) + config.vocab) * config.width
     return 6 * matrices + 6 * config.layers * config.width * context
 
 
 def _steady_speed(csv: Path, step_tokens: int) -> float:
-    """Over the last three quarters of the steps, with everything that the host does between them."""
+    """Over the last three quarters of the steps, with everything that the CPU does between them."""
     elapsed = np.loadtxt(csv, delimiter=",", skiprows=1, usecols=1)
     first = len(elapsed) // 4
     return float((len(elapsed) - 1 - first) * step_tokens / (elapsed[-1] - elapsed[first]))
 
 
-def measure_trainer(arm: str, size: str, recipe: Recipe, corpus: Corpus, folder: Path) -> Json:
+def measure_trainer(arm: str, size: str, recipe: Recipe, corpus: Pretraining, folder: Path) -> Json:
     """One run, then the first step of the next seed on the same trainer."""
-    trainer, run = Trainer(default_device()), Run(arm, size, ARMS[arm], recipe, 0, 0)
+    trainer, run = Trainer(default_device()), Run(arm, size, SPECS[arm], recipe, 0, 0)
     moments: list[float] = []
     controls = Controls(folder / "run.csv", on_progress=lambda *_: moments.append(time.monotonic()))
     with redirect_stdout(StringIO()):

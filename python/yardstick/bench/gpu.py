@@ -1,4 +1,4 @@
-"""The card's own ceilings, and the portable optimizer's step beside its floor."""
+"""The GPU's own ceilings, and the portable optimizer's step beside its floor."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -40,7 +40,7 @@ def _seconds_each(call: Callable[[], object], repeats: int) -> float:
 
 
 def measure_ceilings() -> Json:
-    """The product runs for about a second, long enough for the card's power limit to act as in training."""
+    """The product runs for about a second, long enough for the GPU's power limit to act as in training."""
     a, b = torch.randn(2, 8192, 8192, dtype=torch.bfloat16, device="cuda")
     source = torch.randn(1 << 28, device="cuda")
     target = torch.empty_like(source)
