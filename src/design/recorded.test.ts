@@ -25,6 +25,18 @@ test.each(["h100-wikipedia", "h100-8bit"])("%s is whole, and opens without its s
   expect(pending).toEqual([]);
 });
 
+test("h100-fashion-mnist is whole, and its event files agree with what its script printed", async () => {
+  const { runs, failures, pending } = await load("h100-fashion-mnist");
+  expect([runs.length, failures, pending]).toEqual([recordsOf("h100-fashion-mnist", "runs").length, [], []]);
+  for (const { command, val } of runs) {
+    const log = readFileSync(
+      packagePath("data/h100-fashion-mnist/runs", `${command?.task.name}.log`),
+      "utf8",
+    );
+    expect(Array.from(val.values, (value) => value.toFixed(4))).toEqual(log.match(/0\.\d{4}/g));
+  }
+});
+
 test("the gap of h100-wikipedia is the mean of its files' paired gaps", async () => {
   const results = await load("h100-wikipedia");
   const seeded = recordsOf("h100-wikipedia", "runs").filter(({ task }) => task.role === "seed");
