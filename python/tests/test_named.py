@@ -119,7 +119,8 @@ def test_a_bad_list_is_refused(factory, cause, tmp_path, on_cpu):
         run_to_end(own(tmp_path, factory), tmp_path)
 
 
-def test_lbfgs_gets_the_one_group_that_it_takes():
-    layer = nn.Linear(2, 2)
-    built = build_optimizer(layer, OptimizerSpec("import", path="torch.optim.LBFGS"), RECIPE)
-    assert [len(group["params"]) for group in built.optimizer.param_groups] == [2]
+def test_lbfgs_trains_by_its_import_path(tmp_path, on_cpu):
+    spec = OptimizerSpec("import", path="torch.optim.LBFGS", args={"max_iter": 2})
+    run = Run("lbfgs", "gpt-tiny", spec, replace(RECIPE, batch=64, steps=6, lr=0.3), 0, 0)
+    record, losses = run_to_end(run, tmp_path)
+    assert record["val_loss"] < losses[0] - 0.02

@@ -1,4 +1,4 @@
-"""The portable optimizer's step in one pass over memory. `optim/` holds the same arithmetic in PyTorch."""
+"""The portable optimizer's step in one pass over memory. `portable.py` holds the same arithmetic in PyTorch."""
 
 import triton
 import triton.language as tl
@@ -77,7 +77,7 @@ def _encode(
 def step_kernel(
     table: tl.tensor,
     owners: tl.tensor,
-    rate: tl.tensor,  # for AdamW, with the momentum's bias correction
+    lr: tl.tensor,  # for AdamW, with the momentum's bias correction
     decay: tl.tensor,  # the weights' factor; for SGD, their share of the gradient
     beta1: tl.tensor,
     rest1: tl.tensor,  # 1 - beta1, rounded once
@@ -113,15 +113,15 @@ def step_kernel(
         variance = _decode(row, 5, groups, inside, VARIANCE, VARIANCE_SCALES, COMPAND_VARIANCE)
         momentum = beta1 * momentum + rest1 * gradient
         variance = beta2 * variance + rest2 * gradient * gradient
-        weights = weights * decay - rate * momentum / (tl.sqrt(variance) * spread_correction + epsilon)
+        weights = weights * decay - lr * momentum / (tl.sqrt(variance) * spread_correction + epsilon)
         _encode(variance, row, 5, groups, inside, VARIANCE, VARIANCE_SCALES, COMPAND_VARIANCE)
     elif ALGORITHM == "lion":
         blend = beta1 * momentum + rest1 * gradient
-        weights = weights * decay - tl.where(blend > 0, rate, tl.where(blend < 0, -rate, 0.0))
+        weights = weights * decay - tl.where(blend > 0, lr, tl.where(blend < 0, -lr, 0.0))
         momentum = beta2 * momentum + rest2 * gradient
     else:
         momentum = beta1 * momentum + gradient + decay * weights
-        weights -= rate * momentum
+        weights -= lr * momentum
 
     _encode(momentum, row, 3, groups, inside, MOMENTUM, MOMENTUM_SCALES, COMPAND_MOMENTUM)
     rounded = weights.to(WEIGHTS)

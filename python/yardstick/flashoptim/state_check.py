@@ -59,6 +59,3 @@ def identify_storage(name: str, stored: Tensor | None, expected: Tensor) -> str:
         if (Codec(name, storage).encode(expected)[0].flatten() != codes).float().mean() < 0.01
     ]
     return matches[0] if len(matches) == 1 else "unknown"
-
-
-FirstStepWitness = StateEncodingCheck
