@@ -16,7 +16,7 @@ from plans import all_end, comes_true, endings, finish, is_running, record, star
 from yardstick.plan import FORMAT, NUMERICS
 from yardstick.supervise.command import keep, output, peaks
 from yardstick.supervise.command.gpus import Gpu
-from yardstick.supervise.redaction import Secrets
+from yardstick.supervise.redaction import Secrets, is_secret
 
 SECRET = 'hunter2/"is"-not-a-good-password'
 
@@ -151,6 +151,38 @@ def test_secrets_reach_the_command_and_none_of_our_files(tmp_path):
     assert record(tmp_path, "a")["notes"] == [
         "Not kept, as it holds the value of a secret: events.out.tfevents.1."
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("DB_PASS", "not-a-word", True),
+        ("AWS_ACCESS_KEY_ID", "AKIAEXAMPLEEXAMPLE", True),
+        ("OPENAI_KEY", "sk-proj-0example1example2example", True),
+        ("HF_TOKEN_WRITE", "hf_" + "example" * 5, True),
+        ("METRIC_KEY", "validation/top1_accuracy", False),
+        ("HF_TOKEN_PATH", "/home/0example1example2example/token", False),
+        ("TOKENIZER", "0example1example2example", False),
+    ],
+)
+def test_under_a_vague_name_a_secret_must_look_like_a_key(name, value, expected):
+    assert is_secret(name, value) == expected
+
+
+@pytest.mark.parametrize("how", ["PYTHONPATH", "editable install"])
+def test_stored_files_are_run_although_the_project_is_importable(how, tmp_path):
+    script = (
+        "import sys; sys.path.append(sys.argv[1]); from net import model; print({}, model.V, sys.argv[2])"
+    )
+    for folder, version in [(tmp_path, 2), (tmp_path / "sources/old", 1)]:
+        files = {"train.py": script.format(version), "lib/net/model.py": f"V = {version}"}
+        write(folder, files | {"lib/net/__init__.py": ""})
+    lib = str(tmp_path / "lib")
+    command = [sys.executable, str(tmp_path / "train.py"), lib, "{{out}}"]
+    restore = json.dumps({"PYTHONPATH": lib if how == "PYTHONPATH" else None})
+    tasks = [task("a", "", command=command, files="sources/old")]
+    assert finish(begin(tmp_path, tasks, YARDSTICK_RESTORE=restore))[0] == 0
+    assert printed(tmp_path, "a") == "1 1 {out}\n"
 
 
 def through_log(pieces, folder):

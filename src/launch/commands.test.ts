@@ -25,6 +25,7 @@ it("gives a command the user's own variables and folder, and writes no secret do
   const [dir, out] = [makeStudy({}, `cat data.txt\n${SCRIPT}`), scratchFolder()];
   write(join(dir, "data.txt"), "beside the script\n");
   const env = { WANDB_API_KEY: "only-for-the-command", PYTHONPATH: "/mine", PYTHONSAFEPATH: undefined };
+  expect((await yardstick(["run", dir, "--dry-run"])).stdout).not.toContain("To download");
   const { stdout, stderr } = await yardstick(["run", dir, "--out", out], { env });
   expect(stdout, stderr).toContain("4 done.");
   const log = readFileSync(filesIn(out, "runs", ".log")[0] as string, "utf8");

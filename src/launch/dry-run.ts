@@ -1,6 +1,6 @@
 import { hasGpu } from "../core/gpu";
 import type { RunTask, Trial } from "../core/plan";
-import { isTrial, labelTask } from "../core/tasks";
+import { dependsOnCorpus, isTrial, labelTask } from "../core/tasks";
 import type { Outlook } from "../design/design";
 import { foldersOf, type RunnableStudy, requireRunnable, type Study } from "../design/study";
 import { findWork, type Work } from "../design/work";
@@ -158,7 +158,7 @@ export async function describeDryRun(given: Study, options: RunOptions = {}): Pr
     ({ trial }) => only !== "probes" && (arms?.includes(trial.arm) ?? true),
   );
   const download =
-    !work.inputs.corpus && typeof corpus === "object" && "dataset" in corpus && trials.length > 0;
+    !work.inputs.corpus && typeof corpus === "object" && "dataset" in corpus && trials.some(dependsOnCorpus);
   return [
     `${study.name}: ${missing.length} of ${work.tasks.length} tasks to run, into ${study.out}`,
     ...work.notes,

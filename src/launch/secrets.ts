@@ -3,13 +3,16 @@ import { packagePath } from "../core/paths";
 import type { Workload } from "../core/plan";
 
 /** Python reads it too. */
-const RULE: { name: string; minLength: number } = JSON.parse(
+const RULE: { rules: { name: string; value: string }[]; minLength: number } = JSON.parse(
   readFileSync(packagePath("python", "yardstick", "secrets.json"), "utf8"),
 );
-const SECRET_NAME = new RegExp(RULE.name, "i");
 
 function isSecret([name, value = ""]: [string, string | undefined]): boolean {
-  return SECRET_NAME.test(name) && value.length >= RULE.minLength;
+  const matches = (pattern: string, text: string) => new RegExp(pattern, "i").test(text);
+  return (
+    value.length >= RULE.minLength &&
+    RULE.rules.some((rule) => matches(rule.name, name) && matches(rule.value, value))
+  );
 }
 
 /** A user's command gets all of the user's variables. Our own training needs no credentials. */

@@ -12,7 +12,10 @@ URL_PASSWORD = re.compile(rb"""://[^/\s@"',:]+:[^/\s@"',]+@""")
 
 
 def is_secret(name: str, value: str) -> bool:
-    return re.search(RULE["name"], name, re.IGNORECASE) is not None and len(value) >= RULE["minLength"]
+    return len(value) >= RULE["minLength"] and any(
+        re.search(rule["name"], name, re.IGNORECASE) and re.search(rule["value"], value, re.IGNORECASE)
+        for rule in RULE["rules"]
+    )
 
 
 class Secrets:

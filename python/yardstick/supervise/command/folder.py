@@ -73,6 +73,28 @@ def make_overlay(overlay: Path, project: Path, listed: dict[Path, Path], args: l
             (overlay / name).chmod(0o755)
 
 
+def redirect(overlay: Path, project: Path, listed: dict[Path, Path], arg: str) -> str:
+    """An absolute path to a listed file means its copy."""
+    named = Path(os.path.realpath(arg)) if os.path.isabs(arg) and "\0" not in arg else project
+    if named.is_relative_to(project) and (name := named.relative_to(project)) in listed:
+        return str(overlay / name)
+    return arg
+
+
+def python_path(overlay: Path, project: Path, changed: list[Path], own: str | None) -> str | None:
+    """PYTHONPATH for an overlay. The user's own, or `pip install -e`, would import the working tree."""
+    entries = own.split(os.pathsep) if own else []
+    for index, entry in enumerate(entries):
+        if os.path.isabs(entry) and (real := Path(entry).resolve()).is_relative_to(project):
+            entries[index] = str(overlay / real.relative_to(project))
+    roots = []
+    for name in changed:
+        packages = [folder for folder in name.parents[:-1] if (overlay / folder / "__init__.py").is_file()]
+        if packages or (name.suffix == ".py" and name.parts[0] == "src"):
+            roots.append(str(overlay / (packages[-1].parent if packages else "src")))
+    return os.pathsep.join(dict.fromkeys([*entries, *roots])) or None
+
+
 def remove_tree(folder: Path) -> None:
     """Follows no link, and is not stopped by folders that a script made read-only."""
     if folder.is_symlink() or folder.is_file():

@@ -17,6 +17,8 @@ from yardstick.supervise.command.folder import (
     listed_files,
     make_overlay,
     project_folder,
+    python_path,
+    redirect,
     remove_tree,
 )
 from yardstick.supervise.command.gpus import Gpu, GpuPool, find_gpus
@@ -29,6 +31,7 @@ from yardstick.supervise.process import ProcessTree, describe_exit, kill_marked
 from yardstick.supervise.redaction import Secrets
 
 STOP_GRACE_S = 5  # between SIGTERM and SIGKILL
+OUT = re.compile(r"\{(\{out\})\}|\{out\}")  # `{{out}}` is the text `{out}`
 CAUSES = {"out-of-memory": r"out of memory|MemoryError", "disk-full": r"No space left|Disk quota exceeded"}
 
 
@@ -99,16 +102,22 @@ class Lanes:
         for folder in (files.log.parent, files.out.parent, files.out):
             folder.mkdir(exist_ok=True)
         project, listed = project_folder(self.job.plan.folder), listed_files(command)
-        in_place = not changed_files(project, listed)
+        changed = changed_files(project, listed)
+        cwd = files.overlay if changed else project
+        args = [OUT.sub(lambda found: found[1] or str(files.out), arg) for arg in command.command]
+        environment = self._environment(command, gpus, cwd)
         try:
-            if not in_place:
-                make_overlay(files.overlay, project, listed, command.command)
-            record = self._run(files, command, gpus, project if in_place else files.overlay)
+            if changed:
+                make_overlay(cwd, project, listed, command.command)
+                args = [redirect(cwd, project, listed, arg) for arg in args]
+                if path := python_path(cwd, project, changed, environment.get("PYTHONPATH")):
+                    environment["PYTHONPATH"] = path
+            record = self._run(files, command, gpus, args, environment)
         finally:
             remove_tree(files.overlay)
         if record is None:
             return "stopped"
-        if in_place and (edited := changed_files(project, listed)):
+        if not changed and (edited := changed_files(project, listed)):
             record["notes"].append(f"{edited[0]} changed during the run, which may have read either version.")
         record["kept"], notes = keep_logs(files.out, files.kept, self.secrets)
         record["notes"] += notes
@@ -123,14 +132,21 @@ class Lanes:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.label for gpu in gpus)
         return environment
 
-    def _run(self, files: TaskFiles, command: Command, gpus: list[Gpu], cwd: Path) -> Json | None:
+    def _run(
+        self,
+        files: TaskFiles,
+        command: Command,
+        gpus: list[Gpu],
+        args: list[str],
+        environment: dict[str, str],
+    ) -> Json | None:
         """The record's fields, or None if the job was stopped."""
-        args = [arg.replace("{out}", str(files.out)) for arg in command.command]
+        cwd = Path(environment["PWD"])
         limits = (command.timeout_s, self.job.time_budget(files.task))
         limit, peaks = min((each for each in limits if each is not None), default=math.inf), Peaks(gpus)
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with files.log.open("wb") as file:
-            tree = ProcessTree(args, self._environment(command, gpus, cwd), str(files.out), cwd, **streams)
+            tree = ProcessTree(args, environment, str(files.out), cwd, **streams)
             assert tree.keeper.stdout is not None
             log = PrintedLog(tree.keeper.stdout, file, self.secrets)
             try:
