@@ -20,7 +20,7 @@ const { execa } = await import("execa");
 const { setUpPython } = await import("../dist/launch/python/packages.js");
 const { hasGpu } = await import("../dist/core/gpu.js");
 
-const sets = ["base", "command", "lab", "dev", "examples", ...(hasGpu() ? ["cuda"] : [])];
+const sets = ["base", "command", "lab", "dev", "examples", "finetuning", ...(hasGpu() ? ["cuda"] : [])];
 const python = await setUpPython(sets, { onMessage: console.error });
 
 const problems = [];

@@ -63,7 +63,10 @@ export function register(program: Command): void {
     .option("--command <command>", "your own training script, with {seed}, and {out} for its logs")
     .option("--metric <name>", "what its runs are judged by, as it logs it (default: val_loss)")
     .option("--arms <names...>", "its arms, for {arm}; the first is the reference")
-    .option("--preset <name>", "cpu, gpu, original, claims or paper (default: gpu with a GPU, else cpu)")
+    .option(
+      "--preset <name>",
+      "cpu, gpu, finetune, original, claims or paper (default: gpu with a GPU, else cpu)",
+    )
     .option("--train <shards...>", "training shards to use in place of the preset's corpus")
     .option("--val <shard>", "the validation shard that goes with --train")
     .addHelpText(
