@@ -1,0 +1,100 @@
+"""The estimates of `yardstick fit`, against recorded H100 peaks and real steps on the CPU."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from yardstick.errors import InputError
+from yardstick.fit import estimate, validate
+from yardstick.fit.estimate import GB, Arm, Estimator
+from yardstick.fit.models import open_model
+from yardstick.fit.validate import FLASH, LORA, REF, TINY
+from yardstick.optim.build import build_optimizer
+from yardstick.optim.storage import measure_storage
+from yardstick.plan import OptimizerSpec, Plan
+from yardstick.workloads.pretraining.models.build import build_model
+
+DATA = Path(__file__).parents[2] / "data"
+PROBES = sorted(
+    path for study in ("h100-wikipedia", "h100-8bit") for path in DATA.glob(f"{study}/probes/*_gpt-*.json")
+)
+
+
+@cache
+def estimator(name, context=1024, **options):
+    return Estimator(open_model(name, context, None), **options)
+
+
+def test_every_recorded_h100_probe():
+    assert len(PROBES) > 30
+    for path in PROBES:
+        record = json.loads(path.read_text())
+        probe = Plan(path.parents[1] / "plan.json").probe(record["task"])
+        found = estimator(probe.model, probe.context).estimate(Arm(probe.variant, probe.optimizer), False)
+        parts = {"weights": found.weights, "gradients": found.gradients, "optimizer": found.optimizer}
+        stored = {part: sum(record["storage"][part].values()) for part in parts}
+        assert parts == pytest.approx(stored, rel=5e-4), path.name
+        assert found.peak(probe.batch) == pytest.approx(record["peak_bytes"], rel=0.015), path.name
+        assert found.max_batch(record["peak_bytes"] + estimate.CUDA_CONTEXT) < probe.batch, path.name
+
+
+@pytest.mark.parametrize(
+    ("config", "case"), list(zip(TINY, [(LORA, True), (REF, False), (REF, True)], strict=True))
+)
+def test_a_real_step_on_the_cpu(config, case, monkeypatch):
+    monkeypatch.setattr(validate, "CASES", [case])
+    (found,) = validate.compare(config, 64, torch.device("cpu"))
+    assert found.estimated == pytest.approx(found.measured, rel=0.04)
+
+
+@pytest.mark.parametrize("name", ["muon", "adafactor"])
+def test_a_traced_state_is_the_real_one(name):
+    spec, model = OptimizerSpec(kind="named", name=name), build_model("gpt-tiny", None, 64, seed=0)
+    optimizer = build_optimizer(model, spec, validate.RECIPE).optimizer
+    model(torch.zeros(1, 8, dtype=torch.long)).sum().backward()
+    optimizer.step()
+    real = sum(measure_storage(model, optimizer, False)["optimizer"].values())
+    assert estimator("gpt-tiny", 64).estimate(Arm(name, spec), False).optimizer == pytest.approx(
+        real, abs=128
+    )
+
+
+@pytest.mark.parametrize("kind", ["llama", "mixtral", "opt"])
+def test_one_trace_gives_another_batch_exactly(kind, monkeypatch):
+    """Widths of 11 and 13 times a power of two, and a context of 17, must not pass for the batch."""
+    config = validate.shape(kind, 2, 176, 416, 2, 2, 512)
+    first = Estimator(open_model(kind, 17, config)).estimate(FLASH, True)
+    monkeypatch.setattr(estimate, "_telling_prime", lambda _: 101)
+    assert Estimator(open_model(kind, 17, config)).estimate(FLASH, True).peak(101) == first.peak(101)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.floats(0.1, 200), st.sampled_from([REF, FLASH]), st.booleans())
+def test_the_largest_batch_fits_and_the_next_does_not(size, arm, checkpointing):
+    found = estimator("llama-30m").estimate(arm, checkpointing)
+    batch = found.max_batch(size * GB)
+    assert found.needed(batch + 1) > size * GB
+    assert batch == 0 or found.needed(batch) <= size * GB
+
+
+def test_accumulation_holds_the_gradients_and_sharding_divides_the_state():
+    alone, accumulating, sharded = (
+        estimator("gpt-30m", **options).estimate(REF, False)
+        for options in ({}, {"accumulates": True}, {"gpus": 4})
+    )
+    assert accumulating.peak(8) - alone.peak(8) == pytest.approx(alone.gradients, rel=0.01)
+    assert sharded.state == pytest.approx(alone.state / 4)
+    assert sharded.peak(9) - sharded.peak(8) == alone.peak(9) - alone.peak(8)
+    assert sharded.workspace - alone.workspace > 3 * 4 * 50304 * 384  # the embedding, whole
+
+
+def test_a_model_that_branches_on_its_data_is_refused():
+    model = open_model("gpt-tiny", 64, None)
+    model.module.register_forward_hook(lambda _, __, logits: logits if logits.isfinite().all() else None)
+    with pytest.raises(InputError, match="control flow depends on the data"):
+        Estimator(model).estimate(REF, False)

@@ -1,0 +1,1 @@
+"""Will it fit? A training step's memory, traced on meta tensors."""

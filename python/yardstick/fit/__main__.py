@@ -1,0 +1,56 @@
+"""`python -m yardstick.fit`: a request on standard input, and its rows as the last line of output.
+
+`src/launch/fit.ts` documents both.
+"""
+
+import gc
+import json
+import sys
+from dataclasses import fields
+
+from yardstick.errors import InputError
+from yardstick.fit.estimate import CUDA_CONTEXT, FRAGMENTATION, GB, Arm, Estimator
+from yardstick.fit.models import open_model
+from yardstick.plan import Json, Lora, OptimizerSpec, snake_case
+
+
+def read_arm(raw: Json) -> Arm:
+    names = {field.name for field in fields(OptimizerSpec)}
+    spec = {snake_case(key): value for key, value in raw["optimizer"].items() if snake_case(key) in names}
+    return Arm(raw["name"], OptimizerSpec(**spec), Lora(**raw["lora"]) if raw.get("lora") else None)
+
+
+def answer(request: Json) -> Json:
+    model = open_model(request["model"], request["context"], request.get("config"))
+    parameters = sum(parameter.numel() for parameter in model.module.parameters())
+    estimator, rows = Estimator(model, request["gpus"], request["accumulate"]), []
+    for arm in sorted(map(read_arm, request["arms"]), key=lambda arm: arm.lora is not None):
+        for checkpointing in (False, True):
+            estimate = estimator.estimate(arm, checkpointing)
+            rows += [
+                {
+                    "arm": arm.name,
+                    "lora": arm.lora is not None,
+                    "checkpointing": checkpointing,
+                    "gpuGb": size,
+                    "maxBatch": estimate.max_batch(size * GB),
+                    "stateBytes": estimate.state,
+                    "weightBytes": estimate.weights,
+                    "gradientBytes": estimate.gradients,
+                    "optimizerBytes": estimate.optimizer,
+                    "peakBytes": estimate.peak(1),
+                    "neededBytes": estimate.needed(1),
+                }
+                for size in request["gpuGb"]
+            ]
+    allowance = {"contextBytes": CUDA_CONTEXT * min(request["gpus"], 2), "fragmentation": FRAGMENTATION}
+    return {"parameters": parameters, "positions": model.positions, "allowance": allowance, "rows": rows}
+
+
+if __name__ == "__main__":
+    gc.disable()  # it would take seconds, and find little
+    try:
+        print(json.dumps(answer(json.load(sys.stdin))))
+    except InputError as error:
+        print(json.dumps({"refusal": str(error)}))
+    gc.freeze()  # nor need it search on the way out

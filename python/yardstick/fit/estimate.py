@@ -1,0 +1,167 @@
+"""A training step's peak at any batch size, from one trace of the passes and one of the optimizer."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from yardstick.errors import InputError
+from yardstick.fit.cuda import Kernels, meta_as_gpu, stacked
+from yardstick.fit.models import Model
+from yardstick.fit.optimizers import optimizer_bytes
+from yardstick.fit.tracer import Tracer, timeline
+from yardstick.plan import Lora, OptimizerSpec
+from yardstick.workloads.pretraining.engines.precision import training_precision
+
+GB = 10**9  # GPUs hold more than their name says in these units: an "80 GB" H100 has 85.5
+CUDA_CONTEXT = GB  # and as much again for NCCL, on several GPUs
+FRAGMENTATION = 0.05  # of the peak
+BLAS_WORKSPACES = 65 << 20  # on an H100: 32 MiB each for the forward and backward threads, 1 for cuBLASLt
+ALIGNMENT = 512  # the CUDA allocator rounds each block up to this
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    optimizer: OptimizerSpec
+    lora: Lora | None = None
+
+
+@dataclass(frozen=True)
+class Passes:
+    """The blocks that a forward and a backward pass allocate, in order."""
+
+    fixed: np.ndarray  # bytes
+    per_row: np.ndarray
+    lifetimes: np.ndarray
+    gradients: dict[int, int]  # the block of each weight's gradient, and when that is complete
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """For one GPU. All sizes are in bytes."""
+
+    passes: Passes
+    weights: int
+    gradients: int  # those still held at the optimizer's step
+    optimizer: int
+    step_scratch: int
+    workspace: int
+    gpus: int
+    releases_gradients: bool
+    accumulates: bool  # the passes then add to gradients that are there already
+
+    @property
+    def state(self) -> int:
+        return self.weights + self.gradients + self.optimizer
+
+    def peak(self, batch: int) -> int:
+        """What `torch.cuda.max_memory_allocated` would give."""
+        passes, blocks = self.passes, list(self.passes.gradients)
+        sizes = np.ceil((passes.fixed + passes.per_row * batch) / ALIGNMENT) * ALIGNMENT
+        sizes[blocks] /= self.gpus
+        lifetimes = passes.lifetimes.copy()
+        if self.releases_gradients or self.accumulates:
+            lifetimes[blocks] = list(passes.gradients.values())
+        in_passes = int(timeline(sizes, lifetimes).max()) + (self.gradients if self.accumulates else 0)
+        in_step = self.gradients + self.step_scratch
+        return self.weights + self.optimizer + self.workspace + max(in_passes, in_step)
+
+    def needed(self, batch: int) -> int:
+        """The peak and the allowance for what the allocator does not count."""
+        return int(self.peak(batch) * (1 + FRAGMENTATION)) + CUDA_CONTEXT * min(self.gpus, 2)
+
+    def max_batch(self, capacity: float) -> int:
+        batches = range(1, int(capacity / self.passes.per_row.max()) + 1)
+        return bisect_left(batches, True, key=lambda batch: self.needed(batch) > capacity)
+
+
+class Estimator:
+    """Arms whose weights have the same type share a trace. Without `on_gpu` it is of fp32 on a CPU."""
+
+    def __init__(self, model: Model, gpus: int = 1, accumulates: bool = False, on_gpu: bool = True) -> None:
+        self.model, self.gpus, self.accumulates, self.on_gpu = model, gpus, accumulates, on_gpu
+        self.traces: dict[object, Passes] = {}
+        self.optimizers: dict[str, tuple[int, int]] = {}
+
+    def estimate(self, arm: Arm, checkpointing: bool) -> Estimate:
+        self.model.prepare(arm.optimizer.weights, arm.lora)
+        module, releases = self.model.module, arm.optimizer.gradient_release
+        key = arm.optimizer.weights == "fp32", arm.lora is None, checkpointing
+        try:
+            with meta_as_gpu(self.on_gpu):
+                if key not in self.traces:
+                    self.traces[key] = _trace_passes(self.model, checkpointing)
+                if arm.name not in self.optimizers:
+                    self.optimizers[arm.name] = optimizer_bytes(module, arm.optimizer)
+        except (RuntimeError, ValueError, TypeError) as error:
+            raise InputError(
+                f"{self.model.name} with {arm.name} cannot be traced without data "
+                f"({str(error).strip().partition(chr(10))[0]}). Measure it with a study's memory probe."
+            ) from error
+        passes, (state, scratch) = self.traces[key], self.optimizers[arm.name]
+        return Estimate(
+            passes,
+            weights=_bytes(module.parameters()) // self.gpus + _bytes(module.buffers()),
+            gradients=0 if releases else int(passes.fixed[list(passes.gradients)].sum()) // self.gpus,
+            optimizer=state // self.gpus,
+            step_scratch=scratch,
+            workspace=BLAS_WORKSPACES * self.on_gpu + (_fsdp_buffers(module) if self.gpus > 1 else 0),
+            gpus=self.gpus,
+            releases_gradients=releases,
+            accumulates=self.accumulates,
+        )
+
+
+def _bytes(tensors: Iterable[Tensor]) -> int:
+    return sum(tensor.nbytes for tensor in tensors)
+
+
+def _fsdp_buffers(module: nn.Module) -> int:
+    """Whole tensors beside the shards, with `fully_shard` on each block and on the root.
+
+    The root stays gathered, and its gradients are copied into a buffer to be reduced. A block has its
+    weights, their all-gather buffer and the next block's; and its gradients, their buffer and the last one.
+    """
+    lists = [each for each in module.modules() if isinstance(each, nn.ModuleList)]
+    blocks: Any = max(lists, key=lambda each: _bytes(each.parameters()), default=nn.ModuleList([module]))
+    root = set(module.parameters()) - set(blocks.parameters())
+    largest = max((list(block.parameters()) for block in blocks), key=_bytes)
+    root_gradients, gradients = (_bytes(p for p in unit if p.requires_grad) for unit in (root, largest))
+    return _bytes(root) + max(2 * root_gradients, _bytes(root)) + 3 * (_bytes(largest) + gradients)
+
+
+def _telling_prime(model: Model) -> int:
+    """A factor of no other dimension: at a batch of this size, the blocks that it divides grow with it."""
+    module = model.module
+    sizes = {size for tensor in (*module.parameters(), *module.buffers()) for size in tensor.shape}
+    sizes = (sizes | {model.context - 1, model.context, model.context + 1}) - {0}
+    primes = (n for n in count(11) if all(n % factor for factor in range(2, n)))
+    return next(prime for prime in primes if all(size % prime for size in sizes))
+
+
+def _trace_passes(model: Model, checkpointing: bool) -> Passes:
+    module, prime, tracer = model.module, _telling_prime(model), Tracer()
+    gradients: dict[int, int] = {}
+
+    def note_gradient(parameter: Any) -> None:
+        gradients[tracer.block_of(parameter.grad)] = len(tracer.sizes)
+
+    options = {
+        "use_reentrant": False,
+        "context_fn": lambda: (nullcontext(), stacked(Kernels(), training_precision(module))),
+    }
+    batch = prime * model.batch_unit
+    run = model.gradients(batch, options if checkpointing else None)
+    trained = [p for p in module.parameters() if p.requires_grad]
+    with stacked(*(p.register_post_accumulate_grad_hook(note_gradient) for p in trained), tracer, Kernels()):
+        run()
+    sizes, lifetimes = np.array(tracer.sizes), tracer.lifetimes()
+    module.zero_grad()
+    grows = sizes % prime == 0
+    return Passes(np.where(grows, 0, sizes), np.where(grows, sizes / batch, 0), lifetimes, gradients)

@@ -1,0 +1,102 @@
+"""A model and its training step, for tracing on the meta device and for measuring on a real one."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+from yardstick.plan import Json, Lora, OptimizerSpec, Pretrained, Probe, Recipe, Shard
+from yardstick.probes.lean_loss import PIECES
+from yardstick.probes.memory import Subject
+from yardstick.workloads.pretraining.models.build import SIZES
+from yardstick.workloads.pretraining.models.gpt import Gpt
+from yardstick.workloads.pretraining.models.llama import Llama, LlamaConfig
+
+
+class BuiltInModel:
+    """Stepped as the memory probe steps it."""
+
+    batch_unit = PIECES  # its loss then splits every batch alike
+
+    def __init__(self, name: str, context: int) -> None:
+        self.name, self.context, self.positions = name, context, context
+        config = replace(SIZES[name], positions=max(context, SIZES[name].positions))
+        with torch.device("meta"):
+            self.module: Any = Llama(config) if isinstance(config, LlamaConfig) else Gpt(config)
+
+    def prepare(self, weights: str, lora: Lora | None) -> None:
+        _store(self.module, weights, torch.float32)
+
+    def gradients(self, batch: int, checkpointing: Json | None) -> Callable[[], object]:
+        """`checkpointing` holds the options of `torch.utils.checkpoint`."""
+        for block in self.module.blocks:
+            forward = partial(type(block).forward, block)
+            block.forward = partial(checkpoint, forward, **checkpointing) if checkpointing else forward
+        device = self.module.tokens.device
+        subject = Subject(Probe("", self.name, OptimizerSpec(), batch, self.context), None, device, set())
+        subject.model = self.module
+        with device:
+            subject.draw()
+        return subject.gradients
+
+
+class PretrainedModel:
+    """Stepped as fine-tuning steps it, on rows that fill the context and are all answer."""
+
+    batch_unit = 1
+
+    def __init__(self, name: str, context: int, config: Json) -> None:
+        from yardstick.workloads.finetuning.model import load_skeleton
+
+        self.name, self.context, self.has_lora = name, context, False
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "config.json")
+            path.write_text(json.dumps(config))
+            self.module = load_skeleton(Pretrained(name, "", files=[Shard(path, "", 0)])).train()
+        positions = getattr(self.module.config.get_text_config(), "max_position_embeddings", None)
+        self.positions = positions if positions and positions > 0 else context
+        self.saved_in_bf16 = "bfloat16" in (config.get("dtype"), config.get("torch_dtype"))
+
+    def prepare(self, weights: str, lora: Lora | None) -> None:
+        """Adapters cannot be taken off again: arms without them come first."""
+        from yardstick.workloads.finetuning.model import add_lora
+
+        if lora and not self.has_lora:
+            with torch.device("meta"):
+                self.module, self.has_lora = add_lora(self.module, lora, self.name), True
+        assert self.has_lora == bool(lora)
+        _store(self.module, weights, torch.bfloat16 if self.saved_in_bf16 else torch.float32)
+
+    def gradients(self, batch: int, checkpointing: Json | None) -> Callable[[], object]:
+        from yardstick.workloads.finetuning.engine import AnswerEngine
+
+        recipe = Recipe(steps=1, batch=batch, context=self.context, lr=1e-4, warmup=0, clip=0)
+        if checkpointing:
+            self.module.gradient_checkpointing_enable(checkpointing)
+        elif self.module.is_gradient_checkpointing:
+            self.module.gradient_checkpointing_disable()
+            self.module.disable_input_require_grads()
+        vocab = self.module.get_input_embeddings().num_embeddings
+        rows = torch.randint(vocab, (1, batch, 1, self.context)).expand(-1, -1, 2, -1)
+        return partial(AnswerEngine(self.module, recipe).gradients, rows)
+
+
+Model = BuiltInModel | PretrainedModel
+
+
+def open_model(name: str, context: int, config: Json | None) -> Model:
+    return BuiltInModel(name, context) if config is None else PretrainedModel(name, context, config)
+
+
+def _store(module: nn.Module, weights: str, frozen: torch.dtype) -> None:
+    for parameter in module.parameters():
+        dtype = torch.bfloat16 if weights != "fp32" else torch.float32 if parameter.requires_grad else frozen
+        if parameter.dtype != dtype:
+            parameter.data = torch.empty(parameter.shape, dtype=dtype, device="meta")

@@ -1,0 +1,127 @@
+/** Will it fit? Names a model and its arms to `python -m yardstick.fit`, which traces a training step. */
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import { InputError } from "../core/errors";
+import { TRAINED_MODELS } from "../core/models";
+import type { Lora, OptimizerSpec } from "../core/plan";
+import { fetchHubFiles } from "../corpus/hub/fetch-files";
+import { HUB_REPO } from "../corpus/source";
+import { resolveLora } from "../design/finetuning/settings";
+import { BUILT_IN_OPTIMIZERS } from "../design/optimizers";
+import { suggest } from "../design/settings/problems";
+import { isFolder } from "../files/places";
+import { isObject, type JsonObject } from "../files/read";
+import { readText } from "../files/text";
+import type { Fit } from "../plots/fit";
+import { withExtras } from "./python/extras";
+import { readRequirements, type SetupOptions } from "./python/interpreter";
+import { setUpPython } from "./python/packages";
+
+export interface FitOptions extends Pick<SetupOptions, "onMessage" | "signal"> {
+  /** The sizes of GPU to answer for. Default: 24, 40 and 80. */
+  gpuGb?: number[];
+  /** Tokens in a row. Default: 1,024. */
+  context?: number;
+  /** Built-in optimizers; `NAME+lora` trains adapters, and `lora` is `ref+lora`. Default: the common ones, both ways. */
+  arms?: string[];
+  /** How many GPUs share the model under FSDP2. Default: 1. */
+  gpus?: number;
+  /** Whether gradients are accumulated over several batches. Default: false. */
+  accumulate?: boolean;
+  /** Default: 16. */
+  loraRank?: number;
+}
+
+interface FitArm {
+  name: string;
+  optimizer: OptimizerSpec;
+  lora?: Lora;
+}
+
+/** None of these needs a package of its own to be estimated. */
+const COMMON = "ref adamw_bf16 flash flash_gr bitsandbytes torchao torchao_4bit muon adafactor".split(" ");
+const WITH_LORA = "+lora";
+const MOST_CONFIG_BYTES = 4 * 2 ** 20;
+
+function parseConfig(file: string): JsonObject {
+  let config: unknown;
+  try {
+    config = JSON.parse(readText(file, MOST_CONFIG_BYTES));
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new InputError(`${file} is not JSON (${error.message}). Give the model's config.json.`);
+  }
+  if (isObject(config) && typeof config.model_type === "string") return config;
+  throw new InputError(`${file} has no "model_type". Give the config.json that transformers saves.`);
+}
+
+/** Nothing for a built-in model. Of a hub model, only this file is downloaded. */
+async function readConfig(model: string, signal?: AbortSignal): Promise<JsonObject | undefined> {
+  if (TRAINED_MODELS.some((name) => name === model)) return undefined;
+  if (isFolder(model)) return parseConfig(join(model, "config.json"));
+  if (existsSync(model) || model.endsWith(".json")) return parseConfig(model);
+  if (!HUB_REPO.test(model)) {
+    throw new InputError(
+      `"${model}" is no file, folder, built-in language model or hub name like owner/name. ${suggest(model, TRAINED_MODELS)}`,
+    );
+  }
+  const files = await fetchHubFiles({ repo: { type: "model", name: model } }, [["config.json"]], { signal });
+  return parseConfig(files.flat()[0] ?? "");
+}
+
+const releasesGradients = ({ optimizer }: FitArm) => optimizer.kind === "flash" && optimizer.gradientRelease;
+
+function listArms({ arms, accumulate, loraRank: rank }: FitOptions, isPretrained: boolean): FitArm[] {
+  const resolve = (name: string): FitArm => {
+    const base = name === "lora" ? "ref" : name.replace(/\+lora$/, "");
+    const optimizer = BUILT_IN_OPTIMIZERS.get(base);
+    if (!optimizer) {
+      const hint = suggest(base, [...BUILT_IN_OPTIMIZERS.keys(), "lora"]);
+      throw new InputError(`--arms: no built-in optimizer is called "${base}". ${hint}`);
+    }
+    if (base === name) return { name, optimizer };
+    if (!isPretrained) throw new InputError(`--arms: ${name} needs a hub model or a config.json. Remove it.`);
+    return { name, optimizer, lora: resolveLora({ rank }) };
+  };
+  const adapted = isPretrained ? COMMON.map((name) => (name === "ref" ? "lora" : name + WITH_LORA)) : [];
+  const listed = [...new Set(arms ?? [...COMMON, ...adapted])].map(resolve);
+  const unable = accumulate ? listed.filter(releasesGradients) : [];
+  if (arms && unable[0])
+    throw new InputError(`--arms: ${unable[0].name} releases its gradients, so it cannot --accumulate.`);
+  return listed.filter((arm) => !unable.includes(arm));
+}
+
+/** The memory of a training step and the largest batch, for each arm. It needs no GPU and no weights. */
+export async function estimateFit(model: string, options: FitOptions = {}): Promise<Fit> {
+  const { gpuGb = [24, 40, 80], context = 1024, gpus = 1, accumulate = false, signal } = options;
+  const config = await readConfig(model, signal);
+  const arms = listArms(options, config !== undefined);
+  const requires = [
+    ...(config ? readRequirements("finetuning") : []),
+    ...arms.flatMap(({ name, optimizer }) =>
+      "requires" in optimizer && !COMMON.includes(name.replace(WITH_LORA, "")) ? optimizer.requires : [],
+    ),
+  ];
+  const setup = { onMessage: options.onMessage, signal };
+  const extras = { requires: [...new Set(requires)].sort(), flashoptim: null };
+  const { executable, env } = await withExtras(await setUpPython(["base"], setup), extras, false, setup);
+  const { stdout } = await execa(executable, ["-m", "yardstick.fit"], {
+    input: JSON.stringify({ model, config, context, gpus, accumulate, arms, gpuGb: [...new Set(gpuGb)] }),
+    env: { ...env, CUDA_VISIBLE_DEVICES: "", OMP_NUM_THREADS: "1" },
+    cancelSignal: signal,
+  });
+  const { refusal, positions, ...answer } = JSON.parse(stdout.split("\n").at(-1) ?? "");
+  if (refusal) throw new InputError(refusal);
+  const notes = [
+    positions < context && `${model} takes only ${positions} tokens, so a study would refuse longer rows.`,
+    !config &&
+      "This is the memory probe's eager step. A study of a built-in model runs a captured step, whose peak differs, and has no checkpointing.",
+    gpus > 1 &&
+      "FSDP2 is arithmetic on the one-GPU trace. It has not been held against any GPU, and does not check that the optimizer supports sharding.",
+    "Held against a real GPU: the built-in GPT-2, 30M to 355M, on one H100, with fp32, FlashOptim and 8-bit optimizers.",
+    "Not held against one: other models, other optimizers, checkpointing, LoRA, accumulation, and the allowance.",
+  ];
+  return { model, context, gpus, accumulate, ...answer, notes: notes.filter(Boolean) };
+}
