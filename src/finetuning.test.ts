@@ -57,9 +57,15 @@ test("a model in a folder is fine-tuned from an export, and judged without model
   expect(codes).not.toContain("storage-mismatch");
   expect(summarizeSavings(results)[0]?.bytesPerParameter?.change).toBeLessThan(0);
 
+  const warned = (margin: number) =>
+    compareStudy({ ...results, plan: { ...results.plan, margin } })[0]?.warnings.some(({ message }) =>
+      message.includes("learns nothing would pass"),
+    );
+  expect([warned(0.01), warned(10)]).toEqual([false, true]);
+
   Object.assign(results.runs[0]?.record?.examples ?? {}, { val_digest: "other" });
   expect(compareStudy(results)[0]).toMatchObject({
     gap: null,
     reason: expect.stringMatching(/tokenizers/),
   });
-}, 300_000);
+}, 600_000);

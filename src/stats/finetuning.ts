@@ -8,27 +8,34 @@ import { bothSides, mapSides } from "./sides";
 import type { Findings, Sides, Warning } from "./types";
 import { distinct, figure, percent, whole } from "./words/numbers";
 
-export function describeGain(
-  { reference, candidate, gap, margin, runs: ends }: Findings,
-  runs: Sides<Run[]>,
-): string[] {
+/** Each side's validation loss before training, and by how much the reference lowered its own. NaN in pretraining. */
+function gainOf({ runs: ends }: Findings, runs: Sides<Run[]>): { before: Sides<number>; gain: number } {
   const before = mapSides(runs, (side) =>
     mean(side.flatMap(({ record, val }) => (record?.examples ? (valueAt(val, 0) ?? []) : []))),
   );
-  const gain = before.reference - mean(ends.reference.flatMap(({ loss }) => loss ?? []));
+  return { before, gain: before.reference - mean(ends.reference.flatMap(({ loss }) => loss ?? [])) };
+}
+
+export function describeGain(findings: Findings, runs: Sides<Run[]>): string[] {
+  const { reference, candidate, gap } = findings;
+  const { before, gain } = gainOf(findings, runs);
   if (!Number.isFinite(gain)) return [];
   const [theirs, ours] = [before.reference, before.candidate].map((loss) => loss.toFixed(4));
-  const own =
-    ours !== theirs && Number.isFinite(before.candidate)
-      ? ` for ${reference} and ${ours} for ${candidate}`
-      : "";
-  const start = `Before training, the validation loss was ${theirs}${own}.`;
+  const isOwn = ours !== theirs && Number.isFinite(before.candidate);
+  const start = `Before training, the validation loss was ${theirs}${isOwn ? ` for ${reference} and ${ours} for ${candidate}` : ""}.`;
   if (gain <= 0)
     return [`${start} Fine-tuning did not lower it: ${reference} ended ${figure(-gain)} higher.`];
   const share = gap === null ? "" : `, and the gap is ${percent(Math.abs(gap) / gain)} of that`;
-  const wide =
-    margin >= gain ? " The margin is wider than that gain, so an arm that learns nothing would pass." : "";
-  return [`${start} ${reference} lowered it by ${figure(gain)}${share}.${wide}`];
+  return [`${start} ${reference} lowered it by ${figure(gain)}${share}.`];
+}
+
+export function warnOfSmallGain(findings: Findings, runs: Sides<Run[]>): Warning[] {
+  const { reference, margin } = findings;
+  if (!(gainOf(findings, runs).gain <= margin)) return [];
+  const message =
+    `Fine-tuning lowered the validation loss of ${reference} by less than the margin of ${margin}, so an arm that ` +
+    "learns nothing would pass. Tune the learning rate, or train longer.";
+  return [{ code: "wide-margin", message }];
 }
 
 /** Why these runs' losses cannot be compared, to follow "they are scored"; null if they can. */

@@ -5,7 +5,7 @@ import type { Results, Run } from "../core/results";
 import { byScale } from "../core/scales";
 import { corpusOf, findIncomparable, metricOf, plannedIds, seedTasks, seedTrials } from "../core/tasks";
 import { divergenceOf, scoreOf } from "./divergence";
-import { describeGain, findOtherTokens, warnOfCuts, warnOfOverlap } from "./finetuning";
+import { describeGain, findOtherTokens, warnOfCuts, warnOfOverlap, warnOfSmallGain } from "./finetuning";
 import { poolRuns } from "./guards/environments";
 import { warnOfChanges } from "./guards/history";
 import { warnOfDivergedRepeats, warnOfMissing } from "./guards/missing";
@@ -100,6 +100,7 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
     ...unpooled,
     ...warnOfOverlap(tasks.candidate && corpusOf(plan, tasks.candidate)),
     ...warnOfCuts(runs),
+    ...warnOfSmallGain(findings, runs),
     ...repeated.slice(0, 1),
     ...warnOfWarmup([tasks.reference ?? [], tasks.candidate ?? []].flat()),
     ...(sameModel ? warnOfWeights(findings.pairs, runs) : []),

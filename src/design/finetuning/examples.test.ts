@@ -50,6 +50,7 @@ test("every way of saving the same rows gives the same file", async () => {
     "a.jsonl": jsonLines(...ROWS),
     "b.jsonl": `\ufeff${jsonLines(...ROWS.map(({ q, a }, id) => ({ id, a, q }))).replaceAll("\n", "\r\n\r\n")}`,
     "c.jsonl.gz": gzipSync(jsonLines(...ROWS)),
+    "array.json": JSON.stringify(ROWS, null, 2),
     "d.csv": Papa.unparse(ROWS),
     "e.csv": `My questions;\n\n${Papa.unparse(ROWS, { delimiter: ";" })}\n;\n`,
     "f.txt": Buffer.from(`\ufeff${Papa.unparse(ROWS, { delimiter: "\t" })}`, "utf16le"),
@@ -88,7 +89,7 @@ test("chats in OpenAI's and ShareGPT's forms agree, and plain text is the defaul
 
 test.each([
   ["a.jsonl", `${jsonLines(...ROWS)}\n{"q": "cut`, PAIRS, /a.jsonl, line 4 is not a JSON object/],
-  ["a.json", JSON.stringify(ROWS), PAIRS, /line 1 is not a JSON object.*jq/],
+  ["a.json", JSON.stringify([...ROWS, 1]), PAIRS, /row 3 is not a JSON object/],
   ["a.jsonl", jsonLines(...ROWS, { q: "x", b: "y" }), PAIRS, /line 3 has no field "a". It has "q", "b"/],
   ["a.jsonl", jsonLines({ q: "x", a: null }), PAIRS, /line 1: "a" is empty/],
   ["a.jsonl", jsonLines({ q: ["x"], a: "y" }), PAIRS, /line 1: "q" is not text/],

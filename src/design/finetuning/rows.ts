@@ -1,4 +1,4 @@
-/** The rows of a JSON Lines, CSV or Parquet file, each with its place in the file. */
+/** The rows of a JSON Lines, JSON, CSV or Parquet file, each with its place in the file. */
 
 import Papa from "papaparse";
 import { InputError } from "../../core/errors";
@@ -9,13 +9,13 @@ import { decodeFile, peek } from "../../corpus/text/decode";
 import { isObject, type JsonObject } from "../../files/read";
 
 const MAX_LINE_CHARACTERS = 2 ** 24;
-const MAX_CSV_CHARACTERS = 2 ** 28;
+const MAX_WHOLE_CHARACTERS = 2 ** 28;
 const DELIMITERS = [",", ";", "\t", "|"];
 /** A spreadsheet may have a title above its header. */
 const ROWS_TO_HEADER = 20;
 
 export interface Row {
-  /** `line 12`, or `row 12` in Parquet. */
+  /** `line 12`, or `row 12` in Parquet or a JSON array. */
   place: string;
   values: JsonObject;
 }
@@ -35,11 +35,35 @@ export async function* readRows(file: string, fields: string[], { signal }: Watc
   if (packingOf((await readStart(file)).start)?.name === "Parquet") return yield* parquetRows(file, fields);
   const { start, all } = await peek(decodeFile(file, { signal, onBytes() {} }), (some) => some.length > 0);
   const isJson = /\.(jsonl?|ndjson)(\.gz)?$/i.test(file) || /^\s*(\[\s*)?\{/.test(start.join(""));
-  yield* isJson ? jsonRows(file, all) : csvRows(file, all, fields);
+  if (!isJson) yield* csvRows(file, await readWhole(file, all), fields);
+  else if (/^\s*\[/.test(start.join(""))) yield* arrayRows(file, await readWhole(file, all));
+  else yield* jsonRows(file, all);
+}
+
+async function readWhole(file: string, chunks: AsyncIterable<string>): Promise<string> {
+  let text = "";
+  for await (const chunk of chunks) {
+    text += chunk;
+    if (text.length > MAX_WHOLE_CHARACTERS)
+      throw new BadData(
+        `${file} has over ${MAX_WHOLE_CHARACTERS} characters. Save it as JSON Lines or Parquet.`,
+      );
+  }
+  return text;
+}
+
+function* arrayRows(file: string, text: string): Generator<Row> {
+  const rows = parseJson(text);
+  const cure = 'Give one object a row, as in {"prompt": "Hi", "answer": "Hello"}.';
+  if (!Array.isArray(rows)) throw new BadData(`${file} is not one JSON array, or is cut short. ${cure}`);
+  for (const [index, values] of rows.entries()) {
+    if (!isObject(values)) throw new BadData(`${file}, row ${index + 1} is not a JSON object. ${cure}`);
+    yield { place: `row ${index + 1}`, values };
+  }
 }
 
 async function* jsonRows(file: string, chunks: AsyncIterable<string>): AsyncGenerator<Row> {
-  const cure = "JSON Lines has one whole object a line; `jq -c '.[]'` makes that of an array.";
+  const cure = "JSON Lines has one whole object a line.";
   let [number, held] = [0, ""];
   function* parse(lines: string[]): Generator<Row> {
     // Files joined with `cat` keep each one's byte-order mark, which trimming removes.
@@ -89,15 +113,7 @@ function findHeader(file: string, text: string, fields: string[]): { delimiter: 
   throw lacksField(`${file}, read as CSV,`, fields.find((field) => !names.includes(field)) ?? "", names);
 }
 
-async function* csvRows(file: string, chunks: AsyncIterable<string>, fields: string[]): AsyncGenerator<Row> {
-  let text = "";
-  for await (const chunk of chunks) {
-    text += chunk;
-    if (text.length > MAX_CSV_CHARACTERS)
-      throw new BadData(
-        `${file} has over ${MAX_CSV_CHARACTERS} characters. Save it as JSON Lines or Parquet.`,
-      );
-  }
+function* csvRows(file: string, text: string, fields: string[]): Generator<Row> {
   if (!text.trim()) return;
   const { delimiter, index: headerAt } = findHeader(file, text, fields);
   const { data, errors } = Papa.parse<string[]>(text, { delimiter, newline: "\n" });

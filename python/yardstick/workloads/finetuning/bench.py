@@ -19,7 +19,7 @@ from yardstick.plan import Json, Plan, Pretrained, Run
 from yardstick.records import to_json
 from yardstick.train.loop import Controls, train
 from yardstick.train.schedule import lr_factor
-from yardstick.train.trainer import Trainer, release_gpu, set_determinism
+from yardstick.train.trainer import Trainer, release_gpu
 from yardstick.workloads.finetuning.engine import row_lengths
 from yardstick.workloads.finetuning.model import fetch
 from yardstick.workloads.finetuning.workload import Finetuning
@@ -82,7 +82,7 @@ def run_transformers(run: Run, workload: Finetuning, folder: Path, log_every: in
         remove_unused_columns=False,
     )
     model = workload.build_model(run)
-    trainer: Any = InOrderTrainer(model, arguments, collate, list(data.flatten(0, 2)), callbacks=[clock])  # type: ignore[arg-type]
+    trainer: Any = InOrderTrainer(model, arguments, collate, list(data.flatten(0, 2)), callbacks=[clock])
     trainer.schedule = lambda step: lr_factor(recipe, min(step, recipe.steps - 1))
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train()
@@ -104,7 +104,7 @@ def run_transformers(run: Run, workload: Finetuning, folder: Path, log_every: in
 
 def measure(side: str, run: Run, workload: Finetuning, folder: Path) -> Json:
     if side == "Trainer":
-        set_determinism(False)
+        torch.use_deterministic_algorithms(False)
         found = run_transformers(run, workload, folder)
     else:
         run = replace(run, recipe=replace(run.recipe, deterministic=side == "ours, deterministic"))

@@ -122,4 +122,4 @@ def add_lora(model: Any, lora: Lora, name: str) -> Any:
     try:
         return peft.get_peft_model(model, config).get_base_model()
     except ValueError as error:
-        raise InputError(f'LoRA does not fit {name} ({_first_line(error)}). Set "targets".') from error
+        raise InputError(f'LoRA does not fit {name} ({_first_line(error)}). Change "lora".') from error
