@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
-import { cachePath, packagePath } from "../core/paths";
+import { packagePath } from "../core/paths";
 import { studyEnvironment } from "../design/open";
 import type { Study } from "../design/study";
 import { writeIfChanged } from "../files/write";
@@ -44,7 +44,12 @@ function editableNotebooks(study: Study, onMessage: (message: string) => void): 
   return folder;
 }
 
-function serverConfig(notebooks: string, token: string, { port, browser }: LabOptions): object {
+function serverConfig(
+  notebooks: string,
+  jupyterPath: string,
+  token: string,
+  { port, browser }: LabOptions,
+): object {
   return {
     IdentityProvider: { token },
     ServerApp: {
@@ -60,7 +65,7 @@ function serverConfig(notebooks: string, token: string, { port, browser }: LabOp
       default_url: `/lab/tree/notebooks/${encodeURIComponent(basename(listNotebooks(notebooks)[0] ?? ""))}`,
       open_browser: browser,
       log_level: "WARN",
-      workspaces_dir: cachePath("lab-workspaces"),
+      workspaces_dir: join(jupyterPath, "workspaces"),
       // These three would call out to the internet.
       news_url: null,
       check_for_updates_class: "jupyterlab.NeverCheckForUpdate",
@@ -87,7 +92,7 @@ export async function openLab(study: Study, options: LabOptions): Promise<boolea
   const secrets = mkdtempSync(join(tmpdir(), "yardstick-lab-"));
   const [config, runtime] = [join(secrets, "lab.json"), join(secrets, "runtime")];
   const token = randomBytes(24).toString("hex");
-  writeIfChanged(config, JSON.stringify(serverConfig(notebooks, token, options)), "TMPDIR");
+  writeIfChanged(config, JSON.stringify(serverConfig(notebooks, jupyterPath, token, options)), "TMPDIR");
   const server = execa(python.executable, ["-c", SERVER, `--config=${config}`], {
     cwd: secrets,
     env: {
