@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { html } from "../html/template";
+import { LossCurves } from "../html/loss-curves";
+import { type Content, html } from "../html/template";
 import { describeProgress, type Progress } from "../launch/progress";
 import type { RunOutcome } from "../launch/run";
 import { terminalProgress } from "../launch/terminal";
@@ -16,10 +17,15 @@ const REDRAW_MS = 250;
 
 const MESSAGES_KEPT = 5;
 
-function bar(progress: Progress, messages: string[]): MimeBundle {
-  const text = [describeProgress(progress), ...messages.slice(-MESSAGES_KEPT)].join("\n");
-  const markup = html`<progress value="${progress.fraction}" style="width:20em;max-width:100%"></progress><pre style="margin:0">${text}</pre>`;
-  return { "text/html": markup.markup, "text/plain": text };
+function withText(above: Content, text: string): MimeBundle {
+  return { "text/html": html`${above}<pre style="margin:0">${text}</pre>`.markup, "text/plain": text };
+}
+
+function bar(progress: Progress, messages: string[], curves: LossCurves): MimeBundle {
+  return withText(
+    html`${curves.render()}<progress value="${progress.fraction}" style="width:20em;max-width:100%"></progress>`,
+    [describeProgress(progress), ...messages.slice(-MESSAGES_KEPT)].join("\n"),
+  );
 }
 
 function summary(outcome: RunOutcome | undefined, messages: string[]): string {
@@ -38,21 +44,23 @@ function summary(outcome: RunOutcome | undefined, messages: string[]): string {
 function cellProgress(): ProgressView {
   const live = { id: randomUUID(), update: false };
   const messages: string[] = [];
+  const curves = new LossCurves();
   let latest: Progress | undefined;
   const draw = (data: MimeBundle): void => {
     publish(data, live);
     live.update = true;
     latest = undefined;
   };
-  const timer = setInterval(() => latest && draw(bar(latest, messages)), REDRAW_MS);
+  const timer = setInterval(() => latest && draw(bar(latest, messages, curves)), REDRAW_MS);
   return {
     update(progress) {
       latest = progress;
+      curves.add(progress.active);
       if (progress.message) messages.push(progress.message);
     },
     close(outcome) {
       clearInterval(timer);
-      if (live.update || messages.length > 0) draw({ "text/plain": summary(outcome, messages) });
+      if (live.update || messages.length > 0) draw(withText(curves.render(), summary(outcome, messages)));
     },
   };
 }
