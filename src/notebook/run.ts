@@ -8,6 +8,7 @@ import { HOURS_VARIABLE, inReport, REPORT_VARIABLE, tellReport } from "./display
 import { trackLaunch } from "./launches";
 import { showProgress } from "./progress";
 import { reloadStudy } from "./reload";
+import { refresh } from "./studies";
 
 /** Several notebooks ask for the same tasks, and one report tries each only once. */
 const failedInReport = new Set<string>();
@@ -46,6 +47,7 @@ async function launch(study: Study, options: RunOptions): Promise<void> {
  * @example const results = await run(study, { only: "runs", arms: ["ref", "flash"] });
  */
 export async function run(study: Study, options: RunOptions = {}): Promise<Results> {
+  refresh(study);
   if (process.env[REPORT_VARIABLE] !== "read") await launch(study, options);
   if (inReport()) return reloadStudy(study);
   const results = await loadStudy(study);

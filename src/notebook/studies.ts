@@ -1,0 +1,134 @@
+/** Studies as a cell holds them: made and changed from code, and kept up with their `study.json`. */
+
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { InputError } from "../core/errors";
+import { digest } from "../core/identity";
+import { packagePath } from "../core/paths";
+import { FORMAT } from "../core/plan";
+import type { Results } from "../core/results";
+import { presetsOf } from "../design/inputs";
+import { loadStudy as load } from "../design/load";
+import { type OpenOptions, openStudy as open } from "../design/open";
+import { readEditedJson } from "../design/settings/json";
+import { parseSettings } from "../design/settings/parse";
+import type { SettingsInput } from "../design/settings/schema";
+import { foldersOf, requireRunnable, type Study } from "../design/study";
+import { isFile, isInside } from "../files/places";
+import { isObject, type JsonObject, readJsonIfWhole } from "../files/read";
+import { writeJson } from "../files/write";
+
+/** The content of a `study.json`. */
+export interface StudySettings extends SettingsInput {}
+
+/** Digests of a study's file and settings when it was opened. As a symbol, it survives `{ ...study }` and is no JSON key. */
+const OPENED = Symbol("opened");
+type Opened = Study & { [OPENED]?: { file: string; settings: string } };
+
+const hasFile = ({ dir, source }: Study): boolean => dir !== null && isFile(source);
+
+/**
+ * Opens a preset (`cpu`, `gpu`, `original`, `claims`, `paper`), a `study.json` or a study folder.
+ * Without a name: the study that `yardstick report` or `lab` was given, else the one in the working
+ * folder, else the preset for this machine.
+ */
+export function openStudy(name?: string, options: OpenOptions = {}): Study {
+  const study: Opened = open(name, options);
+  if (hasFile(study)) {
+    study[OPENED] = { file: digest(readEditedJson(study.source)), settings: digest(study.settings) };
+  }
+  return study;
+}
+
+function reopen({ source, out, shards }: Study): Study {
+  return openStudy(source, { out, ...shards });
+}
+
+/** Brings a study up to date, in place, if its file has changed since it was opened; and says so. */
+export function refresh(study: Opened): void {
+  const opened = study[OPENED];
+  if (!opened || !hasFile(study) || digest(readEditedJson(study.source)) === opened.file) return;
+  const fresh = reopen(study);
+  const held = digest(study.settings);
+  if (held !== digest(fresh.settings)) {
+    if (held !== opened.settings) {
+      throw new InputError(
+        `${study.source} has changed since this study was opened, and so have its settings in this program. Call openStudy again.`,
+      );
+    }
+    const [before, after] = [study, fresh].map(({ settings }) => {
+      const { $schema, $comment, format, ...rest } = Object(settings);
+      return rest;
+    });
+    const keys = Object.keys({ ...before, ...after }).filter(
+      (key) => !isDeepStrictEqual(before[key], after[key]),
+    );
+    if (keys.length > 0)
+      console.warn(`${study.source} has changed since it was opened. Using its new ${keys.join(", ")}.`);
+  }
+  Object.assign(study, fresh);
+}
+
+/** The results that a study has so far. It needs no Python, GPU or corpus, and writes only to `study.out`. */
+export async function loadStudy(study: Study): Promise<Results> {
+  refresh(study);
+  return load(study);
+}
+
+/** The digest shows whether a person has edited the file since. */
+function stamp(content: object): string {
+  return `Written by createStudy (${digest(content)}), which replaces this file unless it is edited.`;
+}
+
+function isAsCreated(written: unknown): boolean {
+  const { $comment, ...content } = Object(written);
+  return $comment === stamp(content);
+}
+
+/** Writes nothing unless the settings are valid. */
+function save(file: string, settings: JsonObject, folders: string[], stamped: boolean): void {
+  const defined = JSON.parse(JSON.stringify(settings));
+  parseSettings(defined, file, presetsOf(folders));
+  const { $comment, ...content } = defined;
+  writeJson(file, stamped ? { $comment: stamp(content), ...content } : defined);
+}
+
+/**
+ * Writes `study.json` in a folder, and opens it. Call it again with other settings to replace them: finished
+ * runs that still fit are kept. It replaces no file that a person wrote or edited. Paths start at `folder`.
+ * @example const study = createStudy("short", { extends: "cpu", seeds: 3, recipe: { steps: 100 } });
+ */
+export function createStudy(folder: string, settings: StudySettings): Study {
+  const file = join(resolve(folder), "study.json");
+  if (existsSync(file) && !isAsCreated(readJsonIfWhole(file))) {
+    throw new InputError(
+      `${file} exists, and is not as createStudy left it. Use changeStudy(openStudy(folder), changes), or name another folder.`,
+    );
+  }
+  save(file, { format: FORMAT, ...settings }, [dirname(file)], true);
+  return openStudy(file);
+}
+
+/**
+ * Changes a study's `study.json`, and the study with it. Each key replaces the file's, and `undefined` removes
+ * one; `recipe` and `vars` are merged key by key.
+ * @example changeStudy(study, { seeds: 10, recipe: { lr: 1e-3 } });
+ */
+export function changeStudy(study: Study, changes: StudySettings): Study {
+  const { source, dir } = requireRunnable(study);
+  if (dir === null || isInside(dir, packagePath("data"))) {
+    const start = dir === null ? `extends: "${source}", ` : "";
+    throw new InputError(
+      `${source} comes with Yardstick, and cannot be changed. Make your own: createStudy("my-study", { ${start}seeds: 5 }).`,
+    );
+  }
+  const written = readEditedJson(source) as JsonObject;
+  const settings: JsonObject = { ...written, ...changes };
+  for (const key of ["recipe", "vars"] as const) {
+    const [old, change] = [written[key], changes[key]];
+    if (isObject(old) && isObject(change)) settings[key] = { ...old, ...change };
+  }
+  save(source, settings, foldersOf(study), isAsCreated(written));
+  return Object.assign(study, reopen(study));
+}
