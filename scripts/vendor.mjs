@@ -29,7 +29,7 @@ const SUBSTITUTES = {
   xlsx: leftOut("read or write Excel files: use CSV"),
   request: leftOut("read from a URL: download the file first"),
   "node-fetch": leftOut("read from a URL: download the file first"),
-  "plotly.js-dist-min": leftOut("plot: pass a figure to show()"),
+  "plotly.js-dist-min": leftOut("plot: use plotFrame(frame, { x, y })"),
 };
 
 const substitute = {
@@ -67,7 +67,7 @@ async function bundleDanfo(folder) {
   return Object.keys(inputs).filter((file) => inputs[file].bytesInOutput > 0);
 }
 
-/** Types from packages that a consumer will not have become `any`. */
+/** Types from packages that a consumer will not have become `any`. A series' `eq` and `ne` take any scalar. */
 function copyDanfoTypes(folder) {
   const source = join(modules, "danfojs-node/dist");
   for (const part of readdirSync(source)) {
@@ -76,7 +76,8 @@ function copyDanfoTypes(folder) {
   const foreign = /^import \{? ?([\w, ]+?) ?\}? from ["'](?!\.|stream["']).*$/gm;
   const asAny = (_, names) => names.replace(/(\w+),? ?/g, "type $1 = any; ");
   for (const file of filesBelow(folder).filter((name) => name.endsWith(".d.ts"))) {
-    writeFileSync(file, readFileSync(file, "utf8").replace(foreign, asAny));
+    const types = readFileSync(file, "utf8").replace(foreign, asAny);
+    writeFileSync(file, types.replace(/\b(eq|ne)\(other: Series \|/g, "$& string | boolean |"));
   }
   writeFileSync(join(folder, "index.d.ts"), 'export * from "./danfojs-node/src/index";\n');
 }

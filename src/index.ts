@@ -6,11 +6,10 @@
 // biome-ignore-all assist/source/organizeImports: grouped by purpose, in the order of use
 
 // Studies
-export { openStudy } from "./design/open";
+export { changeStudy, createStudy, loadStudy, openStudy, type StudySettings } from "./notebook/studies";
 export type { Study } from "./design/study";
 export { cancelStudy } from "./launch/backends/cancel";
 export { run } from "./notebook/run";
-export { loadStudy } from "./design/load";
 export type { Results, Run, Series } from "./core/results";
 export { buildCorpus } from "./corpus/build";
 export { InputError } from "./core/errors";
@@ -32,7 +31,9 @@ export { exampleLogs } from "./logs/examples";
 export { show } from "./notebook/show";
 export { finding } from "./notebook/findings";
 export type { Figure, Table, TextTable } from "./core/figure";
-export { curvesFrame, type DataFrame, danfo, probesFrame, runsFrame, tableFrame } from "./notebook/frames";
+export { plotFrame } from "./plots/frame";
+export { curvesFrame, type DataFrame, probesFrame, runsFrame, tableFrame } from "./notebook/frames";
+export { danfo } from "./notebook/danfo";
 
 // Quality
 export { plotCurves } from "./plots/curves";

@@ -43,7 +43,7 @@ export function renderPlot(figure: Figure): Html {
 }
 
 export function renderTitle({ title, warnings }: Figure | TextTable): Html {
-  return html`<p class="ys-title">${title}</p>${renderWarnings(warnings)}`;
+  return html`${title && html`<p class="ys-title">${title}</p>`}${renderWarnings(warnings)}`;
 }
 
 export function renderCaption({ title, caption, table }: Figure | TextTable): Html {

@@ -9,7 +9,7 @@ import { formatComparison } from "../stats/text";
 import type { MimeBundle } from "./display";
 import { PLOTLY_RESOURCE } from "./kernel/spec";
 
-export function tableText({ columns, rows }: Table): string {
+function tableText({ columns, rows }: Table): string {
   const lines = [columns, ...rows.map((row) => row.map(formatCell))];
   const widths = columns.map((_, i) => lines.reduce((most, line) => Math.max(most, line[i]?.length ?? 0), 0));
   return lines

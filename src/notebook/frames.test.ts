@@ -1,6 +1,10 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { packagePath } from "../core/paths";
+import { compareStudy } from "../stats/study";
+import { loadResults } from "../store/load";
 import { syntheticResults } from "../store/testing/synthetic";
-import { curvesFrame, danfo, probesFrame, runsFrame, tableFrame } from "./frames";
+import { danfo } from "./danfo";
+import { curvesFrame, type DataFrame, probesFrame, runsFrame, tableFrame } from "./frames";
 
 const results = syntheticResults({
   seeds: 2,
@@ -19,6 +23,40 @@ test("runs are the rows of a real data frame, with losses in full precision", ()
     ["flash", 2],
     ["linear", 1],
   ]);
+});
+
+test("a boolean column equals booleans, and 0 or 1 as in pandas", () => {
+  const runs = runsFrame(results);
+  for (const healthy of [runs.diverged.eq(false), runs.diverged.eq(0), runs.diverged.ne(true)]) {
+    expect(runs.query(healthy).column("arm").values).toEqual(["ref", "ref", "flash", "flash"]);
+  }
+  expect(runs.query(runs.init_seed.eq(0)).shape[0]).toBe(3);
+  expect(runs.query(runs.arm.eq("none")).values).toEqual([]);
+});
+
+describe("in a study with repeats and arms of few seeds", async () => {
+  const recorded = await loadResults(packagePath("data/h100-wikipedia"));
+  const gapOf = (arm: string) => compareStudy(recorded).find(({ candidate }) => candidate === arm)?.gap ?? 0;
+  const meansOf = (frame: DataFrame, column: string) =>
+    Object.fromEntries(frame.groupby(["arm"]).col([column]).mean().values as [string, number][]);
+
+  test("grouping by arm gives the verdict's gap", () => {
+    const [runs, curves] = [runsFrame(recorded), curvesFrame(recorded)];
+    const healthy = runs.query(runs.diverged.eq(false));
+    const ends = curves.query(curves.step.eq(curves.step.max()));
+    for (const means of [meansOf(healthy, "val_loss"), meansOf(ends, "loss")]) {
+      expect(Number(means.flash) - Number(means.ref)).toBeCloseTo(gapOf("flash"), 12);
+      expect(Object.keys(means)).toEqual(expect.arrayContaining(["ref (repeat)", "ref (weights)"]));
+    }
+    expect(meansOf(healthy, "gap").companded).toBeCloseTo(gapOf("companded"), 12);
+  });
+
+  test("the repeats keep their rows and their arm", () => {
+    const runs = runsFrame(recorded);
+    expect(runs.groupby(["arm", "role"]).getGroup(["ref", "repeat"]).shape[0]).toBe(3);
+    meansOf(runs, "val_loss");
+    expect(runs.query(runs.arm.eq("ref").and(runs.role.eq("repeat"))).shape[0]).toBe(3);
+  });
 });
 
 test("curves have a row for each point", () => {

@@ -13,18 +13,15 @@ import { scalesOf } from "../core/scales";
 import { workloadOf } from "../core/tasks";
 import { pastTheStop, seriesMetric } from "../plots/curves";
 import { namedAt } from "../plots/text";
-import { markDiverged } from "../stats/study";
+import { compareStudy, markDiverged } from "../stats/study";
 import { distinct } from "../stats/words/numbers";
+import { danfo } from "./danfo";
 
 export type DataFrame = Danfo.DataFrame;
+export type FrameColumn = Danfo.Series;
 
 type Dtype = "string" | "boolean" | "int32" | "float32";
 type Columns<Row> = Record<string, [Dtype, (row: Row) => Cell | undefined]>;
-
-/** The danfojs module, loaded on first use. This build reads no Excel files or URLs, and does not plot. */
-export function danfo(): typeof Danfo {
-  return require("../../dist/vendor/danfo");
-}
 
 function frameOf<Row>(rows: Row[], columns: Columns<Row>): DataFrame {
   const fields = Object.values(columns);
@@ -65,7 +62,11 @@ function metricColumn(plan: Plan): string {
   return name === "final_loss" ? "val_loss" : name;
 }
 
-/** One row per run: its arm, seeds, final values, divergence and costs. */
+/**
+ * One row per run: its arm, seeds, final values, divergence and costs. `gap` is the run's difference from the
+ * reference's run on the same seed, where the verdict counts that pair.
+ * @example runsFrame(results).groupby(["arm"]).col(["val_loss", "gap"]).mean()
+ */
 export function runsFrame(results: Results): DataFrame {
   const { plan, runs } = markDiverged(results);
   const command = workloadOf(plan.tasks) === "command";
@@ -82,6 +83,11 @@ export function runsFrame(results: Results): DataFrame {
         implementation: ["string", (run) => run.record?.implementation],
       };
   const past = pastTheStop(results);
+  const comparisons = compareStudy(results);
+  const gapOf = ({ arm, label }: Run) =>
+    comparisons
+      .flatMap(({ candidate, pairs }) => (candidate === arm ? pairs : []))
+      .find(({ candidate }) => candidate === label)?.gap;
   const lastStep = ({ train, val }: Run) => Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0);
   const hasTraining = !command || runs.some((run) => run.train.steps.length > 0);
   return frameOf(runs, {
@@ -99,6 +105,7 @@ export function runsFrame(results: Results): DataFrame {
       past_stop: ["boolean", (run) => past.has(run.label)],
     }),
     ...costs,
+    gap: ["float32", gapOf],
   });
 }
 
@@ -107,6 +114,7 @@ export function curvesFrame(results: Results, series: "val" | "train" | "lr" = "
   const scaled = scalesOf(results.plan).length > 0;
   const judged = metricColumn(results.plan);
   const name = { lr: "lr", train: "loss", val: judged === "val_loss" ? "loss" : judged }[series];
+  const past = pastTheStop(results);
   const points = results.runs.flatMap((run) =>
     Array.from(run[series].steps, (step, at) => ({ run, step, at })),
   );
@@ -116,6 +124,8 @@ export function curvesFrame(results: Results, series: "val" | "train" | "lr" = "
     ...(scaled && { scale: ["string", ({ run }) => run.scale] }),
     step: ["int32", ({ step }) => step],
     [name]: ["float32", ({ run, at }) => run[series].values[at]],
+    ...(results.runs.some(({ role }) => role !== "seed") && { role: ["string", ({ run }) => run.role] }),
+    ...(past.size > 0 && { past_stop: ["boolean", ({ run }) => past.has(run.label)] }),
   });
 }
 

@@ -1,11 +1,23 @@
 import type { Cell, Figure, TextTable } from "../core/figure";
+import { isObject } from "../files/read";
 import type { Block } from "../html/blocks";
+import { fromPlotly, isPlotly, type PlotlyFigure } from "../plots/frame-plotly";
 import type { Comparison } from "../stats/types";
 import { blockOutputs, plainText } from "./bundles";
 import { inKernel, inReport, publish, tellReport } from "./display";
-import type { DataFrame } from "./frames";
+import type { DataFrame, FrameColumn } from "./frames";
 
-export type Showable = Figure | TextTable | DataFrame | Comparison | string | null | undefined | Showable[];
+export type Showable =
+  | Figure
+  | PlotlyFigure
+  | TextTable
+  | DataFrame
+  | FrameColumn
+  | Comparison
+  | string
+  | null
+  | undefined
+  | Showable[];
 
 const FRAME_ROWS = 100;
 
@@ -17,7 +29,7 @@ function toCell(value: unknown): Cell {
 }
 
 /** The index is shown when it holds names, as after `describe()`. A series is a frame of one column. */
-function frameBlock({ columns, index, values }: DataFrame): Block {
+function frameBlock({ columns, index, values }: DataFrame | FrameColumn): Block {
   const named = index.some((label) => typeof label === "string");
   const rows = values.slice(0, FRAME_ROWS).map((row, i) => [named ? [index[i]] : [], row].flat().map(toCell));
   return { kind: "frame", table: { columns: named ? ["", ...columns] : columns, rows }, rows: values.length };
@@ -29,16 +41,32 @@ function toBlocks(thing: Showable): Block[] {
   if (typeof thing !== "object") return [{ kind: "text", text: String(thing) }];
   if ("dtypes" in thing) return [frameBlock(thing)];
   if ("headline" in thing) return [{ kind: "comparison", comparison: thing }];
-  if (thing.kind === "figure" || thing.kind === "table") return [thing];
+  if ("kind" in thing && (thing.kind === "figure" || thing.kind === "table")) return [thing];
+  if (isPlotly(thing)) return [fromPlotly(thing)];
   const other: unknown = thing;
   const cure =
     other instanceof Promise ? "This is a promise: await it." : "Use console.log for other values.";
-  throw new TypeError(`show() takes figures, tables, data frames, comparisons and strings. ${cure}`);
+  throw new TypeError(
+    `show() takes figures, plotly's { data, layout }, tables, data frames, comparisons and strings. ${cure}`,
+  );
+}
+
+/** Whether a cell's last expression is for `show`. Any value may come here, so this asks more than `show` does. */
+export function isDrawable(value: unknown): value is Showable {
+  if (Array.isArray(value)) return value.length > 0 && value.every(isDrawable);
+  if (!isObject(value)) return false;
+  const has = (...keys: string[]) => keys.every((key) => key in value);
+  return (
+    has("dtypes", "index", "iloc") ||
+    has("headline", "verdict", "pairs") ||
+    ((value.kind === "figure" || value.kind === "table") && has("caption", "warnings", "table")) ||
+    (isPlotly(value) && (has("layout") || value.data.some((trace) => Array.isArray(Object(trace).y))))
+  );
 }
 
 /**
- * Shows figures, tables, data frames (their first 100 rows), comparisons and sentences under the cell.
- * Strings are plain text. Outside a notebook it prints them as text.
+ * Shows figures, plotly's `{ data, layout }`, tables, data frames (their first 100 rows), comparisons and
+ * sentences under the cell. Strings are plain text. Outside a notebook it prints them as text.
  *
  * The report leaves out a section, or a whole notebook, whose cells show only `null`, `[]` or empty figures.
  */
