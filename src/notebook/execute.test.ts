@@ -35,6 +35,13 @@ describe("the kernel of a report", () => {
       second: ["secret"],
       burst: ["for (let i = 0; i < 3000; i++) console.log(i);"],
       throws: ['throw new Error("boom");', 'console.log("too late")'],
+      deep: [
+        "type T = { a?: { b: number } };\n\nfunction read(t: T) {\n  return t.a.b;\n}",
+        "interface U {}\nconst t = await Promise.resolve({});\n\n[t]\n  .map(read)",
+      ],
+      mistyped: ["const n = 1;\n\nconst s: string = n;"],
+      last: [IMPORT, `(${FIGURE})`, "[({ data: [{ y: [1] }], layout: {} })]", "({ data: [{ id: 1 }] })"],
+      settings: [IMPORT, 'ys.createStudy("typed", { extends: "cpu", recipe: { steps: "many" } })'],
       rejects: ['void Promise.reject(new Error("nobody waited"));'],
       warns: ['console.error("only a remark")'],
       library: [IMPORT, `ys.show("words", null, [${FIGURE}])`, "ys.show(42, {})"],
@@ -68,10 +75,33 @@ describe("the kernel of a report", () => {
 
   test("ends a notebook at a cell that throws, or whose promise is rejected", () => {
     expect(cells.throws.map(({ failed }) => failed)).toEqual([true]);
-    expect(printed(cells.throws[0], "stderr")).toBe("Error: boom\n");
+    expect(printed(cells.throws[0], "stderr")).toBe('Error: boom\n    at line 1: throw new Error("boom");');
     expect(cells.rejects[0]?.failed).toBe(true);
     expect(printed(cells.rejects[0], "stderr")).toContain("nobody waited");
     expect(cells.warns[0]?.failed).toBe(false);
+  });
+
+  test("gives an error's line as it was typed, in this cell and in an earlier one", () => {
+    expect(printed(cells.deep[1], "stderr").split("\n").slice(1)).toEqual([
+      expect.stringMatching(/^ +at line 4 of cell \[\d+\]: return t\.a\.b;$/),
+      "    at line 5: .map(read)",
+    ]);
+    expect(printed(cells.mistyped[0], "stderr")).toBe(
+      "CompileError: Type 'number' is not assignable to type 'string'.\n    at line 3: const s: string = n;",
+    );
+  });
+
+  test("draws a last expression that is a figure, and prints other objects", () => {
+    const drawn = [{ kind: "shown", blocks: [{ kind: "figure" }] }];
+    expect(cells.last.slice(1).map(({ outputs }) => outputs)).toMatchObject([
+      drawn,
+      drawn,
+      [{ kind: "stdout" }],
+    ]);
+  });
+
+  test("checks the types of a study's settings", () => {
+    expect(printed(cells.settings[1], "stderr")).toMatch(/^CompileError: Type 'string' is not assignable/);
   });
 
   test("imports the library, with its types, in a folder that has no node_modules", () => {
@@ -85,8 +115,10 @@ describe("the kernel of a report", () => {
     );
   });
 
-  test("gives bad input's message without a stack", () => {
-    expect(printed(cells.badInput[1], "stderr")).toMatch(/^no-such-study: no such study\.[^\n]*\n$/);
+  test("gives bad input's message and line, without the library's frames", () => {
+    expect(printed(cells.badInput[1], "stderr")).toMatch(
+      /^InputError: no-such-study: no such study\..*\n +at line 1: ys\.openStudy.*$/,
+    );
   });
 
   test("keeps the last state of a live display", () => {

@@ -39,6 +39,8 @@ function addOutput(outputs: Output[], message: Message): void {
     const last = outputs.at(-1);
     if (last?.kind === kind) last.text += stripVTControlCharacters(text);
     else outputs.push({ kind, text: stripVTControlCharacters(text) });
+  } else if (message.type === "error") {
+    outputs.push({ kind: "stderr", text: stripVTControlCharacters(message.content.traceback.join("\n")) });
   } else if (message.type === "display_data") {
     outputs.push({ kind: "display", data: message.content.data, id: message.content.transient?.display_id });
   } else if (message.type === "update_display_data") {

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Browser, Locator, Page } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -21,6 +21,8 @@ const CELLS = [
    ys.show(ys.tableFrame(table));`,
   "await ys.run(ys.openStudy(), { only: 'runs' }); console.log('went on');",
   "'still here with ' + table.rows.length",
+  "const none = null;\nnone.length",
+  "ys.plotFrame(table, ",
 ];
 
 let lab: ReturnType<typeof yardstick>;
@@ -84,6 +86,7 @@ describe.skipIf(lacks("Chromium", chromium))("in a browser", () => {
     await untilTraining(study);
     await output.getByText(/ref_s0 step \d+/).waitFor();
     expect(await output.locator("progress").count()).toBe(1);
+    await output.locator("svg polyline").waitFor({ state: "attached" });
     const kernel = descendantsOf(lab.pid).find(({ command }) => command.includes("kernel/main.js"));
     const trainers = descendantsOf(kernel?.pid);
     expect(trainers.length).toBeGreaterThanOrEqual(2);
@@ -92,7 +95,26 @@ describe.skipIf(lacks("Chromium", chromium))("in a browser", () => {
     await expect.poll(() => stillAlive(trainers), SOON).toEqual([]);
     await output.getByText("Interrupted: 0 tasks finished, 1 left.").waitFor();
     await (await runCell(2)).getByText("still here with 2").waitFor();
-    expect(await page.locator(".jp-OutputArea").getByText("went on").count()).toBe(0);
+    expect(await page.locator(".jp-OutputArea").getByText("went on", { exact: true }).count()).toBe(0);
+  });
+
+  test("an error is saved as an error output, with its line", async () => {
+    await (await runCell(3)).getByText("at line 2: none.length").waitFor();
+    await page.keyboard.press("Control+s");
+    const saved = () =>
+      JSON.parse(readFileSync(join(study, "notebooks/mine.ipynb"), "utf8")).cells[3].outputs;
+    await expect.poll(saved, SOON).toMatchObject([{ output_type: "error", ename: "TypeError" }]);
+  });
+
+  test("Shift-Tab inside a call's brackets gives the function's documentation", async () => {
+    await page.locator(".jp-CodeCell .cm-content").nth(4).click();
+    await page.keyboard.press("End");
+    await page.keyboard.press("Shift+Tab");
+    await page.locator(".jp-Tooltip").getByText("Draws any data frame").waitFor();
+  });
+
+  test("the study keeps its own workspace", async () => {
+    await expect.poll(() => readdirSync(join(study, ".work/jupyter/workspaces")), SOON).toHaveLength(1);
   });
 });
 

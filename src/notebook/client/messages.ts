@@ -9,6 +9,7 @@ const DELIMITER = "<IDS|MSG>";
 export type Message = { parentId: string | undefined } & (
   | { type: "status"; content: { execution_state: "busy" | "idle" } }
   | { type: "stream"; content: { name: "stdout" | "stderr"; text: string } }
+  | { type: "error"; content: { traceback: string[] } }
   | {
       type: "display_data" | "update_display_data";
       content: { data: MimeBundle; transient?: { display_id?: string } };

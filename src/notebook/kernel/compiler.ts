@@ -1,10 +1,10 @@
 import { createRequire } from "node:module";
 import type TypeScript from "typescript";
 
+export const compilerPath = createRequire(require.resolve("tslab")).resolve("@tslab/typescript-for-tslab");
+
 /** The TypeScript that checks and compiles cells: tslab's own, and older than the project's. */
-export const compiler: typeof TypeScript = createRequire(require.resolve("tslab"))(
-  "@tslab/typescript-for-tslab",
-);
+export const compiler: typeof TypeScript = require(compilerPath);
 
 /** Writes `{ arms }` as `{ arms: arms }`. In the short form, tslab does not find an earlier cell's variable. */
 export function expandShorthands(code: string): string {
@@ -20,6 +20,28 @@ export function expandShorthands(code: string): string {
   };
   visit(file);
   return expanded + code.slice(copied);
+}
+
+/**
+ * The place to ask for documentation. Inside a call's brackets that is the function's name, unless the cursor
+ * is on an option's name or on that of another function.
+ */
+export function placeToInspect(code: string, cursor: number): number {
+  let place = cursor;
+  const file = compiler.createSourceFile("cell.ts", code, compiler.ScriptTarget.Latest);
+  const touches = (node: TypeScript.Node) => node.getStart(file) <= cursor && cursor <= node.end;
+  const visit = (node: TypeScript.Node): void => {
+    if (compiler.isPropertyAssignment(node) && touches(node.name)) place = cursor;
+    if (compiler.isCallExpression(node) || compiler.isNewExpression(node)) {
+      const { expression: callee, arguments: args } = node;
+      const unclosed = args?.end === node.end;
+      if (args && args.pos <= cursor && (cursor < node.end || unclosed)) place = callee.end - 1;
+      else if (touches(callee)) place = cursor;
+    }
+    node.forEachChild(visit);
+  };
+  visit(file);
+  return place;
 }
 
 /**

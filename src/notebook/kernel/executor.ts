@@ -1,26 +1,27 @@
 import { setImmediate } from "node:timers/promises";
-import { inspect } from "node:util";
 import { type Converter, createConverter } from "tslab/dist/converter";
 import { createExecutor, type Executor } from "tslab/dist/executor";
-import { InputError } from "../../core/errors";
-import { expandShorthands } from "./compiler";
+import { isDrawable, show } from "../show";
+import { expandShorthands, placeToInspect } from "./compiler";
+import { type Cell, type CellError, describeDiagnostics, describeThrown, scriptName } from "./errors";
+import { linesOfLastCell } from "./source-maps";
 import { RESET_CELL } from "./spec";
 
-const COMPILED_LINE = /^(evalmachine|node:|\/).*:\d+\n.*\n.*\n\n/;
-const KERNEL_FRAMES = /\n +at .*(evalmachine|node:|[\\/]tslab[\\/]|[\\/]kernel[\\/]).*\d\)?/g;
+/** Enough to reach from deep in the library to the cell that called it. */
+const STACK_FRAMES = 50;
 
-/** Bad input needs no stack, and no error needs the compiled cell's line or the kernel's own frames. */
-function printError(first: unknown, ...rest: unknown[]): void {
-  if (first instanceof InputError) console.error(first.message);
-  else if (!(first instanceof Error)) console.error(first, ...rest);
-  else console.error(inspect(first).replace(COMPILED_LINE, "").replace(KERNEL_FRAMES, ""));
+/** `compareLogs` gives its comparison beside the results. */
+function showLastExpression(value: unknown): void {
+  const drawable = [value, Object(value).comparison].find(isDrawable);
+  if (drawable) show(drawable);
+  else console.log(value);
 }
 
-function createTslabExecutor(folder: string): Executor {
+function createConverters(convert: (node: Converter) => Converter["convert"]) {
   const node = createConverter();
   let browser: Converter | undefined;
-  const converters = {
-    node,
+  return {
+    node: { ...node, convert: convert(node) },
     get browser(): Converter {
       browser ??= createConverter({ isBrowser: true });
       return browser;
@@ -30,7 +31,6 @@ function createTslabExecutor(folder: string): Executor {
       browser?.close();
     },
   };
-  return createExecutor(folder, converters, { log: console.log, error: printError });
 }
 
 /**
@@ -43,28 +43,54 @@ function listenForInterruptsAgain(): void {
   for (const listener of listeners) process.on("SIGINT", listener);
 }
 
-/** tslab's executor, which would call a cell `ok` although one of its promises or callbacks threw. */
-export function createCellExecutor(folder: string): Executor {
-  const executor = createTslabExecutor(folder);
-  let strayError = false;
-  const onStrayError = (error: unknown): void => {
-    strayError = true;
-    printError(error);
+/**
+ * tslab's executor, which would only print errors, call a cell `ok` although one of its promises or callbacks
+ * threw, and print the fields of a figure that is a cell's last expression.
+ */
+export function createCellExecutor(folder: string, onError: (error: CellError) => void): Executor {
+  Error.stackTraceLimit = STACK_FRAMES;
+  const cells: Cell[] = [];
+  let failed = false;
+  const fail = (error: CellError): void => {
+    failed = true;
+    onError(error);
   };
-  process.on("uncaughtException", onStrayError).on("unhandledRejection", onStrayError);
+  const onThrown = (thrown: unknown): void => fail(describeThrown(thrown, cells));
+  process.on("uncaughtException", onThrown).on("unhandledRejection", onThrown);
 
-  async function execute(code: string): Promise<boolean> {
-    if (code.trim() === RESET_CELL) {
+  const converters = createConverters((node) => (declarations, code) => {
+    const cell = cells.at(-1) as Cell;
+    const converted = node.convert(declarations, code);
+    if (converted.diagnostics.length > 0) {
+      fail(describeDiagnostics(converted.diagnostics, cell));
+      return { diagnostics: [], declOutput: declarations };
+    }
+    cell.findLine = linesOfLastCell();
+    return { ...converted, output: `${converted.output}\n//# sourceURL=${scriptName(cell)}` };
+  });
+  const executor = createExecutor(folder, converters, {
+    log: showLastExpression,
+    // With a format, this is a finding in a cell that declares a module, which does not fail for it.
+    error: (first, ...rest) => (rest.length > 0 ? console.error(first, ...rest) : onThrown(first)),
+  });
+
+  async function execute(source: string): Promise<boolean> {
+    cells.push({ number: cells.length + 1, source });
+    if (source.trim() === RESET_CELL) {
       executor.reset();
       process.chdir(folder);
       return true;
     }
-    strayError = false;
-    const running = executor.execute(expandShorthands(code));
+    failed = false;
+    const running = executor.execute(expandShorthands(source)).catch(onThrown);
     listenForInterruptsAgain();
-    const ok = await running;
+    await running;
     await setImmediate(); // Node reports an unhandled rejection only after the current turn.
-    return ok && !strayError;
+    return !failed;
   }
-  return { ...executor, execute };
+  return {
+    ...executor,
+    execute,
+    inspect: (code, cursor) => executor.inspect(code, placeToInspect(code, cursor)),
+  };
 }

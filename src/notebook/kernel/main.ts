@@ -3,13 +3,13 @@
  * output is lost, every error fails its cell, and the library can be imported from any folder.
  */
 
+import "./source-maps";
 import { Worker } from "node:worker_threads";
-import { JupyterHandlerImpl } from "tslab/dist/jupyter";
 import { launchesEnded } from "../launches";
 import { watchOnlySources } from "./compiler";
 import { createCellExecutor } from "./executor";
 import { resolveOwnPackage } from "./own-package";
-import { serve } from "./server";
+import { publishError, serve } from "./server";
 
 /** On a thread of its own, which runs even while a cell spins. Trainers then follow by their lifeline. */
 function dieWithParent(): void {
@@ -24,11 +24,11 @@ async function main(connectionFile: string): Promise<void> {
   dieWithParent();
   resolveOwnPackage(process.cwd());
   watchOnlySources();
-  const executor = createCellExecutor(process.cwd());
+  const executor = createCellExecutor(process.cwd(), publishError);
   process.on("SIGINT", () => executor.interrupt());
   // A launch hears the same signal, and needs a moment to checkpoint.
   process.on("SIGTERM", () => launchesEnded().then(() => process.exit()));
-  const ports = await serve(new JupyterHandlerImpl(executor, false), connectionFile);
+  const ports = await serve(executor, connectionFile);
   process.send?.(ports);
 }
 

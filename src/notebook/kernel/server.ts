@@ -1,5 +1,7 @@
-import { type JupyterHandlerImpl, ZmqServer } from "tslab/dist/jupyter";
+import type { Executor } from "tslab/dist/executor";
+import { JupyterHandlerImpl, ZmqServer } from "tslab/dist/jupyter";
 import type { MessageLike, Publisher, Socket } from "zeromq";
+import type { CellError } from "./errors";
 
 /** Where the kernel listens. A connection file with port 0 leaves the choice to the system. */
 export interface Endpoints {
@@ -19,9 +21,48 @@ function queueSends(socket: Publisher): Pick<Publisher, "send" | "close"> {
   };
 }
 
+type Request = Parameters<ZmqServer["handleExecute"]>[1];
+
+let sendError = (error: CellError): void => console.error(error.traceback.join("\n"));
+
+/** Gives an error output to the cell that runs, or that ran last. */
+export function publishError(error: CellError): void {
+  sendError(error);
+}
+
+/** tslab sends no `error` message. Requests wait in its queue, so each is looked up when its turn comes. */
+function routeErrors(server: ZmqServer, handler: JupyterHandlerImpl): void {
+  const requests = new WeakMap<object, Request>();
+  const errors = new WeakMap<object, CellError>();
+  const receive = server.handleExecute.bind(server);
+  server.handleExecute = (socket, request) => {
+    requests.set(request.content, request);
+    return receive(socket, request);
+  };
+  const enqueue = handler.handleExecute.bind(handler);
+  handler.handleExecute = async (content, ...rest) => ({
+    ...(await enqueue(content, ...rest)),
+    ...errors.get(content),
+  });
+  const start = Reflect.get(handler, "handleExecuteImpl").bind(handler);
+  const handleExecuteImpl = (content: object, ...rest: unknown[]) => {
+    sendError = (error) => {
+      errors.set(content, error);
+      const message = (requests.get(content) as Request).createReply();
+      message.header.msg_type = "error";
+      message.content = error;
+      message.signAndSend(server.connInfo.key, server.iopub);
+    };
+    return start(content, ...rest);
+  };
+  Object.assign(handler, { handleExecuteImpl });
+}
+
 /** tslab's server, mended: as it is, a burst of outputs loses messages, `idle` among them. */
-export async function serve(handler: JupyterHandlerImpl, connectionFile: string): Promise<Endpoints> {
+export async function serve(executor: Executor, connectionFile: string): Promise<Endpoints> {
+  const handler = new JupyterHandlerImpl(executor, false);
   const server = new ZmqServer(handler, connectionFile);
+  routeErrors(server, handler);
   // The high-water mark counts only if it is lifted between a socket's making and its binding.
   const bindSocket = (socket: Socket & { sendHighWaterMark: number }, port: number): Promise<void> => {
     socket.sendHighWaterMark = 0;
