@@ -36,6 +36,26 @@ it("gives a command the user's own variables and folder, and writes no secret do
   expect((await yardstick(["run", dir, "--out", out, "--dry-run"])).stdout).toContain("0 of 4 tasks");
 });
 
+it("refuses a command that spells out a secret", async () => {
+  const env = { HF_TOKEN: "an-example-of-a-token" };
+  const dir = makeStudy({
+    command: ["sh", "train.sh", "{seed}", "{arm}", env.HF_TOKEN],
+    vars: {},
+    arms: [{ name: "a" }],
+  });
+  const fresh = join(scratchFolder(), "new");
+  const before = readTree(dir);
+  for (const args of [
+    ["run", dir],
+    ["export", dir, fresh],
+    ["init", fresh, "--command", `train {seed} --token=${env.HF_TOKEN}`],
+  ]) {
+    const { exitCode, stderr } = await yardstick(args, { env });
+    expect([exitCode, stderr]).toEqual([2, expect.stringContaining("holds the value of HF_TOKEN")]);
+  }
+  expect(readTree(dir)).toEqual(before);
+});
+
 it("shows its rounds as one count, and tries a failure once", async () => {
   const dir = makeStudy({}, `[ "$1$2" != 12 ] || exit 1\n${SCRIPT}`);
   const seen: Progress[] = [];

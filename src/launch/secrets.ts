@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { InputError } from "../core/errors";
 import { packagePath } from "../core/paths";
 import type { Workload } from "../core/plan";
 
@@ -26,4 +27,18 @@ export function redact(text: string): string {
   const secrets = Object.entries(process.env).filter(isSecret);
   const plain = secrets.reduce((rest, [, value = ""]) => rest.replaceAll(value, "***"), text);
   return plain.replace(/:\/\/[^/\s@]+@/g, "://***@");
+}
+
+/** A shorter value may be an ordinary word, as in POSTGRES_PASSWORD=postgres. */
+const MIN_REFUSED_LENGTH = 16;
+
+/** Settings are copied into the plan, every record and the report, so they may hold no secret's value. */
+export function refuseSecretsIn(settings: object, place: string): void {
+  const text = JSON.stringify(settings);
+  for (const [name, value = ""] of Object.entries(process.env).filter(isSecret)) {
+    if (value.length < MIN_REFUSED_LENGTH || !text.includes(JSON.stringify(value).slice(1, -1))) continue;
+    throw new InputError(
+      `${place} holds the value of ${name}, which would be written into the study. Have your script read that variable itself.`,
+    );
+  }
 }

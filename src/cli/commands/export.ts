@@ -12,11 +12,12 @@ async function exportMissing(
   const { openStudy } = await import("../../design/open.js");
   const { exportStudy } = await import("../../launch/exchange/export.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
+  const { refuseSecretsIn } = await import("../../launch/secrets.js");
+  const study = openStudy(name, flags);
+  refuseSecretsIn(study.settings ?? {}, study.source);
   const printer = terminalProgress();
   const options = { ...flags, onProgress: printer.update };
-  const { tasks, absentShards, steps } = await exportStudy(openStudy(name, flags), folder, options).finally(
-    printer.close,
-  );
+  const { tasks, absentShards, steps } = await exportStudy(study, folder, options).finally(printer.close);
   if (tasks === 0) return console.log("Nothing is missing, so nothing was exported.");
   console.log(`Exported ${count(tasks, "task")} to ${folder}.`);
   if (absentShards.length > 0) {

@@ -42,9 +42,10 @@ async function init(
   { command, ...flags }: Omit<InitOptions, "command"> & { command?: string },
 ): Promise<void> {
   const { initStudy } = await import("../../design/init.js");
-  const edits = thingsToEdit(
-    initStudy(dir, { ...flags, command: command === undefined ? undefined : splitCommand(command) }),
-  );
+  const { refuseSecretsIn } = await import("../../launch/secrets.js");
+  const words = command === undefined ? undefined : splitCommand(command);
+  refuseSecretsIn(words ?? [], "--command");
+  const edits = thingsToEdit(initStudy(dir, { ...flags, command: words }));
   const advice =
     edits.length > 0
       ? `In study.json:\n${edits.map((edit) => `  - ${edit}\n`).join("")}Then:`
