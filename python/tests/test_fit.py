@@ -98,3 +98,8 @@ def test_a_model_that_branches_on_its_data_is_refused():
     model.module.register_forward_hook(lambda _, __, logits: logits if logits.isfinite().all() else None)
     with pytest.raises(InputError, match="control flow depends on the data"):
         Estimator(model).estimate(REF, False)
+
+
+def test_remote_code_is_not_offered():
+    with pytest.raises(InputError, match="does not recognize this architecture"):
+        open_model("a/b", 64, {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})

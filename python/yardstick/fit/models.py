@@ -58,7 +58,9 @@ class PretrainedModel:
         self.name, self.context, self.has_lora = name, context, False
         with TemporaryDirectory() as folder:
             path = Path(folder, "config.json")
-            path.write_text(json.dumps(config))
+            path.write_text(
+                json.dumps({k: v for k, v in config.items() if k != "auto_map"})
+            )  # no remote code
             self.module = load_skeleton(Pretrained(name, "", files=[Shard(path, "", 0)])).train()
         positions = getattr(self.module.config.get_text_config(), "max_position_embeddings", None)
         self.positions = positions if positions and positions > 0 else context
