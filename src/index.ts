@@ -49,6 +49,8 @@ export { plotScales } from "./plots/scales";
 export { plotMemory } from "./flashoptim/bytes";
 export { plotScaling } from "./plots/scaling";
 export { plotStepTime } from "./plots/step-time";
+export { estimateFit } from "./launch/fit";
+export { plotFit } from "./plots/fit";
 
 // The FlashOptim paper
 export { ablationTable, linearArms, plotCompanding } from "./flashoptim/companding";

@@ -8,6 +8,7 @@ import { controlledStudy, sweep } from "./flashoptim/testing/studies";
 import { type Block, isBlank } from "./html/blocks";
 import * as library from "./index";
 import { loadOriginFolder } from "./logs/origin";
+import { readNotebook } from "./notebook/files";
 import { syntheticResults } from "./store/testing/synthetic";
 import { lacksShared, sharedPath } from "./testing/needs";
 
@@ -30,7 +31,9 @@ function cellsOf(name: string): Cell[] {
 async function titlesShown(name: string, results: Results): Promise<string[]> {
   const shown: Block[] = [];
   const show = (...things: Block[]) => shown.push(...things.flat());
-  const code = cellsOf(name).flatMap((cell) => (cell.cell_type === "code" ? [cell.source.join("")] : []));
+  const code = readNotebook(packagePath("notebooks", name)).cells.flatMap(({ kind, source }) =>
+    kind === "code" ? source : [],
+  );
   const body = code.join("\n").replace('import * as ys from "yardstick-kit";', "");
   const script = transformSync(`(async (ys) => {${body}\n})`, { loader: "ts" }).code;
   await runInThisContext(script)({ ...library, openStudy: () => null, run: async () => results, show });
@@ -58,6 +61,11 @@ test.each([
 ])("%s draws “%s”", async (name, title) => {
   const titles = await titlesShown(`${name}.ipynb`, { ...controlledStudy(), splitError: sweep() });
   expect(titles).toContainEqual(expect.stringContaining(title));
+});
+
+test("a report leaves out the cell that estimates a fit, which needs Python", () => {
+  expect(JSON.stringify(cellsOf("2-memory.ipynb"))).toContain("estimateFit");
+  expect(JSON.stringify(readNotebook(packagePath("notebooks/2-memory.ipynb")))).not.toContain("estimateFit");
 });
 
 describe("every notebook runs to its end", () => {

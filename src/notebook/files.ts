@@ -59,6 +59,7 @@ export function notebookFolder(study: Study): string {
   return ownNotebookFolder(study) ?? packagePath("notebooks");
 }
 
+/** The cells for a report: none that is empty, or has nbclient's tag `skip-execution`. */
 export function readNotebook(file: string): Notebook {
   const text = readText(file, MAX_BYTES);
   let parsed: z.infer<typeof NotebookFile>;
@@ -71,6 +72,7 @@ export function readNotebook(file: string): Notebook {
   }
   const cells: Notebook["cells"] = [];
   for (const { cell_type: kind, source: lines, metadata, attachments } of parsed.cells) {
+    if (metadata?.tags?.includes("skip-execution")) continue;
     const source = [lines].flat().join("");
     if ((kind === "markdown" || kind === "code") && source.trim() !== "")
       cells.push({ kind, source, tags: metadata?.tags ?? [], attachments });
