@@ -1,7 +1,7 @@
 /** Bytes into text, for whole files and for streams: no byte-order mark, and lines that end in LF. */
 
 import { isAscii, isUtf8 } from "node:buffer";
-import { readFileSync, statSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { InputError } from "../core/errors";
 import { unreadable } from "./faults";
 
@@ -10,6 +10,9 @@ export const MAX_FILE_BYTES = 256 * 2 ** 20;
 
 /** How much of a file's start can show its encoding. */
 export const SIGNATURE_BYTES = 512;
+
+/** From this size, a file is worth reading in pieces. */
+export const LARGE_BYTES = 2 ** 21;
 
 const PIECE_BYTES = 2 ** 18;
 
@@ -98,6 +101,27 @@ export function readBytes(file: string, maxBytes = MAX_FILE_BYTES): Buffer {
     );
   } catch (error) {
     throw unreadable(file, error);
+  }
+}
+
+/** A large file's text, decoded some whole lines at a time. Empty for one that is small, packed, or in UTF-16. */
+export function* readPieces(file: string, pieceBytes: number): Generator<string> {
+  const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (size < LARGE_BYTES || size > MAX_FILE_BYTES) return;
+  const handle = openSync(file, "r");
+  try {
+    const held: Buffer[] = [];
+    for (let at = 0; at < size; at += pieceBytes) {
+      const chunk = Buffer.allocUnsafe(Math.min(pieceBytes, size - at));
+      const bytes = chunk.subarray(0, readSync(handle, chunk, 0, chunk.length, at));
+      if (at === 0 && bytes.includes(0)) return;
+      const end = bytes.lastIndexOf("\n") + 1;
+      if (end > 0) yield decodeText(Buffer.concat([...held.splice(0), bytes.subarray(0, end)]));
+      held.push(bytes.subarray(end));
+    }
+    yield decodeText(Buffer.concat(held));
+  } finally {
+    closeSync(handle);
   }
 }
 

@@ -29,7 +29,6 @@ describe.skipIf(lacksShared())("files that are easy to misread", () => {
       }
       const wanted = series.toSorted(byName).map((one) => ({
         ...one,
-        name: name.startsWith("mlflow") ? name : one.name,
         kind: one.kind === "train" ? "train" : "validation",
         first: near(one.first),
         last: near(one.last),

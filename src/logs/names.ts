@@ -6,7 +6,7 @@ import { globMatcher } from "../files/glob";
 import type { LossKind } from "./types";
 
 const TRAIN = /\b(train|training|trl|tr)\b/;
-const VAL = /\b(val|valid|validation|validate|eval|evaluation|dev|tel|heldout|held|holdout|test)\b/;
+const VAL = /\b(val|valid|validation|validate|eval|evaluation|dev|tel|heldout|held|holdout|test)\d*\b/;
 const SPLIT = new RegExp(`${TRAIN.source}|${VAL.source}`, "g");
 const LOSS = /\b(loss|losses|nll|xent|ce|crossentropy|trl|tel)\b/;
 /** Words that make a metric's name a setting's, as in `loss_scale`. */
@@ -141,7 +141,7 @@ export function matching(names: string[], pattern: string): string[] {
 export const generalKind = (metric: string) =>
   /^(val|train)_loss$/.exec(metric.toLowerCase())?.[1] as LossKind | undefined;
 
-/** The names that `--metric` stands for: itself, else as a pattern, else as a part. Losses come first. */
+/** The names that `--metric` stands for: itself, else as a pattern, else after a split, else as a part. Losses come first. */
 export function namedLike(names: string[], metric: string): string[] {
   if (metric === "*") return names;
   if (names.includes(metric)) return [metric];
@@ -149,7 +149,11 @@ export function namedLike(names: string[], metric: string): string[] {
   if (same.length > 0 || generalKind(metric)) return same;
   const losses = names.filter(isLossName);
   const part = `*${metric.replace(/[ _/.]/g, "?")}*`;
-  return firstOf(...[losses, names].flatMap((among) => [matching(among, metric), matching(among, part)]));
+  return firstOf(
+    ...[losses, names].flatMap((among) =>
+      [metric, `* ${metric}`, part].map((pattern) => matching(among, pattern)),
+    ),
+  );
 }
 
 /** The series to read: the losses, else whatever else tells quality; and those that `metric` names. */

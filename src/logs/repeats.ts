@@ -223,6 +223,10 @@ function settle(context: Context, logged: Logged, lead: Logged): Logged {
       ? ` The last pass ends at step ${end}: the points after it are from an earlier one.`
       : "";
   if (repeats === 0) note("its steps are out of order, and were sorted.");
+  else if (mixed.length === 0 && starts.length === steps.length)
+    note(
+      `${repeats} of its points repeat a step with the same value, as from several ranks, and count once.`,
+    );
   else note(`${repeats} of its points repeat a step, as after a resume; the later values were kept.${rest}`);
   return settled;
 }

@@ -36,6 +36,9 @@ function isSeedsOfOneArm({ runs }: Log): boolean {
   return keys.size === runs.length || (keys.size === 0 && stems.every((stem) => stem && stem === stems[0]));
 }
 
+/** What a restart at the first step is as likely to be as another seed. */
+const RESTARTS: Record<string, string> = { tqdm: "epochs", nanochat: "stages" };
+
 function pickFrom(log: Log, pattern: string | undefined, metric: string | undefined): LogRun[] {
   const names = log.runs.flatMap((run) => run.name ?? []);
   if (pattern !== undefined) {
@@ -51,6 +54,12 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
     if (runs.length > 0) return runs.toSorted((a, b) => byName(a.name ?? "", b.name ?? ""));
     const cure = names.length > 0 ? `Its runs:${listNames(names)}` : "It is one run: leave the pattern out.";
     throw new InputError(`${log.file}: no run is named like ${quote(pattern)}. ${cure}`);
+  }
+  if (log.runs.length > 1 && RESTARTS[log.format]) {
+    const pick = (pattern: unknown) => quote(`${basename(log.file)}#${pattern}`);
+    throw new InputError(
+      `${log.file} has ${log.runs.length} passes from the first step. If they are ${RESTARTS[log.format]} of one run, pick one, as ${pick(names.at(-1))} picks the last. If they are separate runs, write ${pick("*")}.`,
+    );
   }
   // Final losses labelled seed0, seed1 are one arm's; those labelled adam_s0, lion_s0 are not.
   const isList = log.runs.every(({ series }) => series.every(({ steps }) => steps.length === 1));

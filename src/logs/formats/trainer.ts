@@ -51,12 +51,22 @@ export function readTrainerRows(source: Source, rows: TrainerRow[], format: stri
 const DICTIONARY = /\{['"][^{}]*\}/g;
 const FIELD = /['"]([^'"]{1,100})['"]: *(?:'([^']*)'|"([^"]*)"|([\w.]{1,20}\([^()]*\)|[^,}]*))/g;
 
+/** A line of the block under `***** eval metrics *****`, the only place where a closing evaluation is printed. */
+const CLOSING = /(?:^|\s)(epoch|eval_\w+) += +(\S+) *$/;
+
 /** Null unless at least `fewest` lines have a printed dictionary with a loss. */
 export function readPrintedDictionaries(source: Source, fewest: number): Reading | null {
   const rows: TrainerRow[] = [];
   let [line, cut] = [0, 0];
+  let closing: JsonObject | undefined;
   for (const printed of linesOf(source)) {
     line++;
+    if (printed.includes("*****")) {
+      closing = /\* eval metrics \*/.test(printed) ? {} : undefined;
+      if (closing) rows.push({ row: closing, line });
+    }
+    const [, name, value] = (closing && CLOSING.exec(printed)) ?? [];
+    if (closing && name) closing[name] = value;
     if (!/loss['"]:/.test(printed)) continue;
     const found = printed.match(DICTIONARY) ?? [];
     if (found.length === 0 && /\{['"](eval_)?loss/.test(printed)) cut++;

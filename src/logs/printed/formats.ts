@@ -11,8 +11,9 @@ export interface Sighting extends Field {
   /** The groups that this line's parts matched, and the latest of each on earlier lines. */
   own: Groups;
   before: Groups;
-  /** The step of the last value that had one. */
+  /** The step of the last value that had one, and the groups of its line. */
   last: number | undefined;
+  placed: Groups;
   /** A validation metric, or the one asked for. */
   isResult: boolean;
 }
@@ -32,9 +33,15 @@ export interface Format {
    * called `name` and `value` give its one value instead, and `step`, `epoch` and `total` are counters.
    */
   parts: RegExp[];
+  /** Puts a line in the usual form, before its parts are cut. */
+  rewrite?(line: string): string;
   /** By default the line's own. */
   step?(seen: Sighting): Step;
   rename?(name: string, own: Groups): string;
+  /** Series to list beside those that every format gives. */
+  listed?: RegExp;
+  /** The line that gives the run's seed, where other seeds are printed too. */
+  seed?: RegExp;
   axis?: Axis;
   lossUnit?: string;
   /** Lines are drawn over each other, as a progress bar's are in any format: the last drawing at a step counts. */
@@ -64,6 +71,10 @@ export const toCount = (text: string | undefined) => (text ? Number(text.replace
 export const ownStep = ({ own }: Sighting): Step => toCount(own.step) ?? null;
 const ownOrLast = (seen: Sighting): Step => ownStep(seen) ?? (seen.isResult ? (seen.last ?? 0) : null);
 
+/** The step of a batch in an epoch that is counted from 1. */
+const acrossEpochs = ({ round, size, batch }: Groups) =>
+  round ? (Number(round) - 1) * Number(size) + Number(batch) : undefined;
+
 /** For a script that evaluates `lead` steps after the last one printed. At a start or a resume, only the next tells. */
 const evaluatesAfter =
   (lead: number) =>
@@ -82,6 +93,34 @@ export function counting(): (seen: Sighting) => number {
     return counts.set(key, (counts.get(key) ?? 0) + 1).get(key) as number;
   };
 }
+
+/** Beside a batch's loss, that on a line which sums up its epoch is another series. */
+const summing = (isBatch: (own: Groups) => unknown) => (name: string, own: Groups) =>
+  !isBatch(own) && about(name).kind === "train" && about(name).isMetric ? `${name} (epoch mean)` : name;
+
+const inBatches = summing((own) => own.batch);
+
+/** `Epoch 2 [400/1200]` is at 1.33 epochs completed. */
+export const BY_BATCH: Format = {
+  name: "text",
+  parts: [/^(?=.*\bepoch\W{1,9}\d)(?=(?<summary>.*(?:loss|acc)|))/i, EPOCH, BAR, BATCH],
+  step({ name, own, before, placed, last = 0, isResult }) {
+    const epoch = toCount(own.epoch ?? before.epoch);
+    if (epoch === undefined) return isResult && !own.batch ? 0 : null;
+    const end = epoch + ((own.zero ?? before.zero) ? 1 : 0);
+    const isVal = about(name).kind === "val";
+    if (!own.batch)
+      return isVal ? (next) => (next !== undefined && next > last && next < end ? last : end) : end;
+    const step = end - 1 + Number(own.batch) / Number(own.batches);
+    // A count of its own shows the progress of an evaluation, not its result.
+    if (own.epoch) return isVal && (step < last || /^(val|test) /.test(name)) ? null : step;
+    const isSecondCount = last > end - 1 && (placed.batches ?? own.batches) !== own.batches;
+    // An epoch that has been summed up is no heading for the count below it.
+    return isVal || isSecondCount || before.summary ? null : step;
+  },
+  rename: inBatches,
+  axis: "epoch",
+};
 
 /** In order: the first whose mark is found is taken. */
 export const KNOWN: Format[] = [
@@ -125,9 +164,12 @@ export const KNOWN: Format[] = [
   { name: "llm.c", mark: /\bstep +\d+\/\d+(:| \|) (train )?loss /i, parts: [STEP], step: evaluatesAfter(0) },
   { name: "build-nanogpt", mark: /\bstep +\d+ \| loss: .*\bdt: /i, parts: [STEP], step: evaluatesAfter(1) },
   {
+    // speedrun.sh prints its stages one after another. Fine-tuning has its own words, and a validation loss.
     name: "nanochat",
     mark: /\bstep \d+(\/\d+)? \([\d.,]+%\) \| loss: |\bStep \d+ \| Validation bpb: /i,
     parts: [STEP],
+    rename: (name) => name.replace(/^Training loss$/i, "loss"),
+    listed: /^Validation bpb$/i,
   },
   {
     name: "torchtitan",
@@ -145,10 +187,11 @@ export const KNOWN: Format[] = [
     mark: /\biteration +\d+\/ *\d+ \|.*\blm.loss: /i,
     parts: [
       /\biteration +(?<step>\d+)\/ *(?<total>\d+) \|/i,
-      /(?<set>validation\S*|test) (?:loss|results) at (?:iteration (?<step>\d+))?(?:[^|]*?(?<test>test) (?:set|data))?[^|]*\|/i,
+      /\b(?<set>(?:valid|test)\S*) (?:loss|results) at (?:iteration (?<step>\d+)(?<subset> \[[^\]|]+\])?)?(?:[^|]*?(?<test>test) (?:set|data))?[^|]*\|/i,
     ],
     step: (seen) => (seen.own.set ? (ownStep(seen) ?? seen.last ?? 0) : ownStep(seen)),
-    rename: (name, { set, test }) => (set ? `${test ?? set} ${name.replace(/ value$/, "")}` : name),
+    rename: (name, { set, test, subset = "" }) =>
+      set ? `${test ?? set}${subset} ${name.replace(/ value$/, "")}` : name,
   },
   {
     // JSON, simple and tqdm logs. `update` is a fractional epoch, and a line with bars between its values is a mean.
@@ -162,7 +205,8 @@ export const KNOWN: Format[] = [
     ],
     rename(name, { subset, mean }) {
       const bare = name.replace(subset ? /^(val|test) |^valid_/ : /^(val|train|test) /, "");
-      return (subset || mean) && about(bare).isMetric ? `${subset ?? "train"}_${bare}` : bare;
+      if (!(subset || mean) || !about(bare).isMetric) return bare;
+      return `${subset && about(subset).split === "unknown" ? "valid_" : ""}${subset ?? "train"}_${bare}`;
     },
     lossUnit: "bits",
   },
@@ -182,8 +226,11 @@ export const KNOWN: Format[] = [
         return before.iter && step ? Math.round((Number(own.at) * step) / Number(before.iter)) : null;
       if (own.final || !own.iter) return own.final ? step : null;
       if (name !== "val") return own.stepped ? Number(own.step) : "skip";
-      return own.shown === before.shown || before.measured ? "skip" : step;
+      if (own.shown === before.shown || before.measured) return "skip";
+      // A log that starts in mid-run does not say when its first value was measured.
+      return before.step || Number(own.step) <= 1 ? step : null;
     },
+    seed: /\bSeed set to (\d+)/i,
     rename: (name) => (/^val( loss)?$/i.test(name) ? "loss val" : name),
   },
   {
@@ -192,6 +239,17 @@ export const KNOWN: Format[] = [
     mark: /\[step=\d+\/[^\]]+\]\s*\n[^\n=]*\w\/[^\n=]+=/,
     parts: [/\[step=(?<step>\d+)\/(?<total>\d+)?[^\]]*\]/, /^(?<name>[\w-]+\/[^=]{1,200})=(?<value>\S+)$/],
     step: ({ own, before }) => (own.name ? Number(before.step ?? 0) : null),
+  },
+  {
+    // Composer's console logger does the same.
+    name: "composer",
+    mark: /\[batch=\d+\/\d+\]:\s*\n[^\n]*\bTrain \S+: /,
+    parts: [
+      /\[epoch=(?<round>\d+)\]\[batch=(?<batch>\d+)\/(?<size>\d+)\]/,
+      /\[batch=(?<step>\d+)\/(?<total>\d+)\]/,
+      /\b(?<name>(?:Train|Eval) \S+): (?<value>\S+)$/,
+    ],
+    step: ({ own, before }) => (own.name ? (acrossEpochs(before) ?? Number(before.step ?? 0)) : null),
   },
   { name: "torchtune", mark: /^Step \d+ \| loss:[^\s]+ .*\blr:/m, parts: [STEP] },
   { name: "torchtune", mark: /\b\d+\|\d+\|Loss: /, parts: [/\b\d+\|(?<step>\d+)\|/, BAR], step: ownOrLast },
@@ -222,17 +280,29 @@ export const KNOWN: Format[] = [
     ],
     step(seen) {
       const { own, before, last = 0 } = seen;
-      if (own.round) return (Number(own.round) - 1) * Number(own.size) + Number(own.batch);
-      if (!own.set) return ownStep(seen);
+      if (!own.set) return acrossEpochs(own) ?? ownStep(seen);
       return own.running ? "skip" : own.after && before.size ? Number(own.after) * Number(before.size) : last;
     },
     rename: (name, { set }) => (set ? `${set} ${name}` : name),
   },
+  {
+    // PyTorch's ImageNet example and its heirs, DeiT and timm, print a batch's value and then, in brackets, the mean
+    // so far. An evaluation closes with a starred line, with means that have no `lr`, or in timm with its last batch.
+    ...BY_BATCH,
+    mark: /\b(Epoch: \[\d+\] *|Train: \d+ )\[ *\d+\/\d+.*\bloss:? +[\d.e+-]+ \( *\d/i,
+    rewrite(line) {
+      const said = line
+        .replace(/\* +(?=(Acc|Prec)@1 )|Averaged stats:(?!.*\blr\b)/, "val: ")
+        .replace(/\bTest( \(EMA\))?: \[ *(\d+)\/\2\](?= +Time:)/, "val:$1");
+      const isClosing = said !== line || line.includes("Averaged stats:");
+      return isClosing ? said.replace(/\S+ \( *([\d.e+-]+|nan|inf)\)/g, "$1") : line;
+    },
+    parts: [/\((?<ema>EMA)\)/, ...BY_BATCH.parts],
+    // Their epochs count from 0, also where a resumed log does not show it.
+    step: (seen) => BY_BATCH.step?.({ ...seen, own: { ...seen.own, zero: "0" } }) ?? null,
+    rename: (name, own) => (own.ema ? `${name} EMA` : inBatches(name, own)),
+  },
 ];
-
-/** Beside a batch's loss, that on a line which sums up its epoch is another series. */
-const summing = (isBatch: (own: Groups) => unknown) => (name: string, own: Groups) =>
-  !isBatch(own) && about(name).kind === "train" && about(name).isMetric ? `${name} (epoch mean)` : name;
 
 export const BY_STEP: Format = {
   name: "text",
@@ -249,24 +319,6 @@ export const BY_EPOCH: Format = {
   name: "text",
   parts: [EPOCH],
   step: ({ own, before, isResult }) => toCount(own.epoch ?? before.epoch) ?? (isResult ? 0 : null),
-  axis: "epoch",
-};
-
-/** `Epoch 2 [400/1200]` is at 1.33 epochs completed. */
-export const BY_BATCH: Format = {
-  name: "text",
-  parts: [EPOCH, BAR, BATCH],
-  step({ name, own, before, last = 0, isResult }) {
-    const epoch = toCount(own.epoch ?? before.epoch);
-    if (epoch === undefined) return isResult ? 0 : null;
-    const end = epoch + ((own.zero ?? before.zero) ? 1 : 0);
-    const step = own.batch ? end - 1 + Number(own.batch) / Number(own.batches) : end;
-    if (about(name).kind !== "val") return step;
-    // A count of its own shows the progress of an evaluation, not its result.
-    if (own.batch) return own.epoch && step >= last && !/^(val|test) /.test(name) ? step : null;
-    return (next) => (next !== undefined && next > last && next < end ? last : end);
-  },
-  rename: summing((own) => own.batch),
   axis: "epoch",
 };
 

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { compareLogs } from "../compare/compare";
 import { attempt } from "../messages";
 import { readLog } from "../read";
 import { file, kinds, lines, points, read } from "../testing/files";
@@ -257,6 +258,132 @@ describe("known trainers", () => {
       bar(1, 4, "loss=1.5, val_loss=1.9"),
     );
     expect(points(log)).toEqual({ loss: "0.5:3 1:2.5 1.5:2 2:1.5", val_loss: "1:2.7 2:1.9" });
+  });
+});
+
+describe("whole logs", () => {
+  const bar = (count: string, loss: number) => `50%|██| ${count} [00:01<00:01, 9.0it/s, loss=${loss}]`;
+
+  it.each([
+    [
+      "DeiT's means, with the starred line as validation",
+      [
+        "Epoch: [4]  [5/10]  loss: 2.5 (2.6)",
+        "Averaged stats: lr: 0.1  loss: 2.2 (2.4)",
+        "* Acc@1 7.5 loss 1.9",
+      ],
+      { loss: "4.5:2.5", "loss (epoch mean)": "5:2.4", "val loss": "5:1.9" },
+    ],
+    [
+      "timm's last validation batch",
+      [
+        "Train: 0 [ 1/2 ( 50%)]  Loss: 6.5 (6.6)",
+        "Test: [  0/3]  Time: 0.5 (0.5)  Loss: 1.5 ( 1.5)",
+        "Test: [  3/3]  Time: 0.5 (0.5)  Loss: 2.5 ( 2.25)",
+        "Test (EMA): [  3/3]  Time: 0.5 (0.5)  Loss: 3.5 ( 3.25)",
+      ],
+      { Loss: "0.5:6.5", "val Loss": "1:2.25", "val Loss EMA": "1:3.25" },
+    ],
+    [
+      "Composer's blocks",
+      [
+        "[epoch=2][batch=3/5]:",
+        " Train loss/train/total: 4.5",
+        "[Eval batch=9/9] Eval on x data:",
+        " Eval ce: 4.75",
+      ],
+      { "Train loss/train/total": "8:4.5", "Eval ce": "8:4.75" },
+    ],
+    [
+      "the validation lines of Megatron's forks",
+      [
+        "iteration 5/ 9 | lm loss: 4.1 |",
+        "valid loss at iteration 5 | lm loss value: 4.2 |",
+        "validation loss at iteration 5 [de] | lm loss value: 4.3 |",
+      ],
+      { "lm loss": "5:4.1", "valid lm loss": "5:4.2", "validation [de] lm loss": "5:4.3" },
+    ],
+    [
+      "the Trainer's closing evaluation",
+      [
+        "{'loss': 2.5, 'epoch': 1.0}",
+        ...["***** train metrics *****", "  epoch = 1.0", "  train_loss = 2.9"],
+        ...["***** eval metrics *****", "  epoch = 1.0", "  eval_loss = 2.6"],
+      ],
+      { loss: "1:2.5", eval_loss: "1:2.6" },
+    ],
+    [
+      "no step into litgpt's reprint in mid-run",
+      ["Epoch 3 | iter 900 step 450 | loss train: 2.1, val: 2.2 | iter time: 9.00 ms (step)"],
+      { "loss train": "450:2.1" },
+    ],
+    [
+      "no training loss from an unnamed validation bar",
+      ["Epoch 1/2", bar("2/4", 3), bar("3/3", 9), "Epoch 2/2", bar("2/4", 2), bar("3/3", 8)],
+      { loss: "0.5:3 1.5:2" },
+    ],
+    [
+      "no heading into an epoch's summary",
+      [bar("2/4", 3), "Epoch 1: val loss 2.9", bar("2/4", 2), "Epoch 2: val loss 1.9"],
+      { "val loss": "1:2.9 2:1.9" },
+    ],
+    [
+      "Lightning's table of test results",
+      [`Epoch 0: ${bar("2/4", 3)}`, `Epoch 1: ${bar("4/4", 2)}`, "│  test_loss  │  2.5  │"],
+      { loss: "0.5:3 2:2", test_loss: "2:2.5" },
+    ],
+  ])("reads %s", (_, rows, expected) => {
+    expect(points(read(...rows))).toEqual(expected);
+  });
+
+  it("takes every subset that fairseq validates on as validation", () => {
+    const on = (subset: string) => `epoch 001 | valid on '${subset}' subset | loss 8.5 | num_updates 150`;
+    expect(kinds(read(on("valid1"), on("news")))).toEqual(["val", "val"]);
+  });
+
+  it("takes litgpt's seed, and not that of its data", () => {
+    const log = read(
+      "  seed=42,",
+      "Seed set to 7",
+      "Epoch 1 | iter 1 step 1 | loss train: 2.1, val: n/a (step)",
+    );
+    expect(log.runs[0]?.pairKey).toBe("7:7");
+  });
+
+  it("finds a metric by its name without the split", () => {
+    const text = lines("Iter(train) [5/9]  loss: 1.5", "Iter(val) [7/7]  box_mAP: 0.3  box_mAP_50: 0.5");
+    expect(Object.keys(points(readLog(file(text), { metric: "box_mAP" })))).toEqual(["loss", "val box_mAP"]);
+  });
+
+  it("does not take equal lines from ranks for a resume", () => {
+    const log = read("step 1 loss 2.5", "step 1 loss 2.5", "step 2 loss 2.25", "step 2 loss 2.25");
+    expect(log.notes.join()).toContain("several ranks");
+  });
+
+  const stages = [
+    "step 00000/00009 (0.00%) | loss: 9.5",
+    "step 00008/00009 (88.89%) | loss: 3.5",
+    "Step 00009 | Validation bpb: 0.9",
+    "Step 00000 | Validation loss: 1.5",
+    "Step 00000/00004 | Training loss: 1.4| lrm: 1.0",
+    "Step 00003/00004 | Training loss: 1.2| lrm: 0.2",
+  ];
+
+  it("keeps nanochat's fine-tuning apart from its pretraining", () => {
+    expect(points(read(...stages))).toEqual({
+      "1 - loss": "0:9.5 8:3.5",
+      "1 - Validation bpb": "9:0.9",
+      "2 - Validation loss": "0:1.5",
+      "2 - loss": "0:1.4 3:1.2",
+    });
+  });
+
+  it.each([
+    ["stages", stages],
+    ["epochs", [bar("1/2", 4), bar("2/2", 3), bar("1/2", 2), bar("2/2", 1)]],
+  ])("does not compare %s as seeds", (word, rows) => {
+    const [ref, candidate] = [[file(lines(...rows))], [file(lines(...rows))]];
+    expect(() => compareLogs({ ref, candidate })).toThrow(`If they are ${word} of one run`);
   });
 });
 

@@ -65,13 +65,14 @@ function* outputOf(source: Source, listing?: Format["listing"], mend = true): Ge
 }
 
 function parse(
-  { parts, metrics }: Format & Partial<Pattern>,
+  { parts, metrics, rewrite }: Format & Partial<Pattern>,
   text: string,
   heading = "",
 ): { own: Groups; fields: Field[] } {
   const own: Groups = {};
   let rest = metrics ? text : text.replace(RANK_PREFIX, "");
   if (!/\d|nan|inf/i.test(rest) || (!metrics && rest.startsWith("#"))) return { own, fields: [] };
+  rest = rewrite?.(rest) ?? rest;
   for (const part of parts) {
     const match = part.exec(rest);
     if (!match) continue;
@@ -190,11 +191,10 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
       ? "Make the pattern match one of them, or give it a group called run, rank or split."
       : `Say which to read, starting from ${suggestPattern(lineAt(source, line), true)}`;
   const severalAre = format.axis === "epoch" ? "batches or ranks" : "ranks";
-  const collector = new Collector(
-    { ...source, show, cure, severalAre },
-    (name) =>
-      format.metrics !== undefined &&
-      (format.metrics.length === 0 || format.metrics.includes(name.split(" ").at(-1) as string)),
+  const collector = new Collector({ ...source, show, cure, severalAre }, (name) =>
+    format.metrics
+      ? format.metrics.length === 0 || format.metrics.includes(name.split(" ").at(-1) as string)
+      : format.listed?.test(name) === true,
   );
   const asked = isAsked(source);
   const formOf = remembering((words) => words);
@@ -203,6 +203,7 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
   const leftOut = { names: new Set<string>(), values: 0, line: 0, placeholders: 0 };
   const guessed = new Set<string>();
   let last: Place | undefined;
+  let placed: Groups = {};
   let heading = "";
 
   const { put, draw, flush } = writersFor(collector, format);
@@ -215,7 +216,7 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
     const rank = own.rank ?? (format.metrics ? undefined : RANK.exec(text)?.slice(1).find(Boolean));
     const run = own.run ?? before.run ?? ((own.seed ?? before.seed) && `seed=${own.seed ?? before.seed}`);
     if (run && own.seed) collector.seeds.set(run, pairKey(Number(own.seed)));
-    const seed = SEED.exec(text)?.[1];
+    const seed = (format.seed ?? SEED).exec(text)?.[1];
     if (seed && (rank ?? "0") === "0") seeds.add(seed);
     if (fields.length > 0) {
       const emit = format.redrawn || (!format.metrics && BAR.test(text)) ? draw : put;
@@ -225,7 +226,7 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
       );
       const isCounted = own.step ?? own.epoch ?? own.batch ?? own.name ?? format.metrics;
       const epoch = format.axis === undefined ? (own.step ? toCount(own.epoch) : last?.epoch) : undefined;
-      const seenBefore = last;
+      const seen = { own, before, placed, last: last?.step };
       for (const field of fields) {
         const name = format.rename?.(field.name, own) ?? field.name;
         const { isMetric, isLoss, kind } = about(name);
@@ -233,16 +234,7 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
           (asked(name) && kind !== "train") || (isMetric && kind === "val" && isMeasured(field.text));
         // A command may print its result on a line of its own, whatever trainer it is built on.
         const isAlone = source.oneRun && !isCounted && !format.step && asked(name) && isResult;
-        const step = isAlone
-          ? (seenBefore?.step ?? 0)
-          : (format.step ?? ownStep)({
-              name: field.name,
-              text: field.text,
-              own,
-              before,
-              last: seenBefore?.step,
-              isResult,
-            });
+        const step = isAlone ? (seen.last ?? 0) : (format.step ?? ownStep)({ ...seen, ...field, isResult });
         const value = numberIn({ name, text: field.text });
         if (step === "skip" || value === null) continue;
         if (isLoss && format.placeholder?.[0].test(field.text)) leftOut.placeholders++;
@@ -253,11 +245,13 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
           leftOut.line ||= line;
         } else if (typeof step === "function") {
           waiting.push((next) => emit({ line, step: step(next), epoch, form, run, rank }, name, value));
-        } else if (!isCounted && !isMetric && !asked(name)) collector.wants(name);
+        } else if (!isMetric && !asked(name) && (!isCounted || (emit === draw && !collector.wants(name))))
+          collector.wants(name);
         else {
           if (waiting.length > 0) for (const place of waiting) place(step);
           waiting = [];
           last = { line, step, epoch, total, form, run, rank };
+          placed = own;
           emit(last, name, value);
           if (format === BY_STEP && !own.step && isMetric) guessed.add(name);
         }

@@ -81,7 +81,11 @@ function readRun(path: string, reading: Reading, isNamed: boolean): Draft[] {
   const dir = isRunFolder(path) ? path : runAbove(path);
   const run: Draft = { name: basename(dirname(path)), settings: new Map(), series: new Map() };
   if (!dir) {
-    readMetric(path, basename(path), run, reading);
+    // Copies in one folder are told apart by a prefix, as in `adamw-0-val_loss`.
+    const [, prefix, key = basename(path)] =
+      /^(.+)-((?:train|val|eval|test)[a-z]*_\w+)$/.exec(basename(path)) ?? [];
+    run.name = prefix ?? run.name;
+    readMetric(path, key, run, reading);
     return [run];
   }
   const meta = readMeta(dir);
