@@ -71,3 +71,20 @@ it("lists what there is, and takes no training metric for the one asked", () => 
   );
   expect([found.points, found.source, found.found]).toEqual(["", null, ["train_acc", "score", "loss"]]);
 });
+
+it.each([
+  [["Test loss: 0.3, accuracy: 0.91"]],
+  [["{'accuracy': 0.91, 'f1': 0.5}"]],
+  [["accuracy: tensor(0.91, device='cuda:0')"]],
+  [["epoch 1 accuracy 0.5", "epoch 2 accuracy 0.7", "accuracy: 0.91"]],
+  [["step 10 accuracy 0.5", "step 20 accuracy 0.7", "accuracy: 0.91"]],
+])("ends at the last value printed: %j", (printed) => {
+  expect(output({}, "accuracy", ...printed).val.values.at(-1)).toBe(0.91);
+});
+
+it("says when a validation metric was passed over, or the last value is null", () => {
+  const rows = lines('{"step": 1, "acc": 0.9, "val_acc": 0.8}', '{"step": 2, "acc": null}');
+  expect(output({ "metrics.jsonl": rows }, "acc").notes.join()).toMatch(
+    /acc ends in null.*not the "val_acc"/,
+  );
+});

@@ -6,7 +6,7 @@ import type { Series } from "../core/results";
 import { isFolder } from "../files/places";
 import { findNamed, trainingLoss, withoutFillers } from "./compare/pick-series";
 import { attempt, quote } from "./messages";
-import { generalKind, spoken } from "./names";
+import { generalKind, kindOf, spoken } from "./names";
 import { ALSO_LOGGED, readRequested } from "./read";
 import { NO_POINTS, toSeries } from "./series";
 import { isStore } from "./stores";
@@ -75,6 +75,11 @@ function toOutput(log: Log, metric: string): Omit<CommandOutput, "found"> | unde
   if (runs.length > 1) notes.push(`It logged ${runs.length} runs, of which the last was read.`);
   if (spoken(series.metric) !== spoken(metric))
     notes.push(`${quote(series.metric)} was read as ${quote(metric)}.`);
+  const validated = [...run.series.map((one) => one.metric), ...(log.others ?? [])].find(
+    (name) => kindOf(name) === "val" && spoken(name).endsWith(` ${spoken(series.metric)}`),
+  );
+  if (validated)
+    notes.push(`${quote(series.metric)} is judged, not the ${quote(validated)} that it also gave.`);
   const isFinal = log.axis === "final";
   const { steps, values } = isFinal ? toSeries([1], [...series.values]) : withoutFillers(series, notes);
   const train = (isFinal ? undefined : trainingLoss(run)) ?? NO_POINTS;

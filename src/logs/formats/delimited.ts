@@ -45,9 +45,9 @@ function splitLine(line: string, delimiter: string): string[] | null {
 
 /**
  * The last line of names before the first line of numbers, where one name passes `isKey`. A header that is the
- * whole file counts too, so that a log without rows is reported as such.
+ * whole file counts too, so that a log without rows is reported as such; but not for a command, which may print one line.
  */
-function findHeader({ head }: Source, isKey: (name: string) => boolean): Header | null {
+function findHeader({ head, oneRun }: Source, isKey: (name: string) => boolean): Header | null {
   const lines = head
     .split("\n", 10 * MOST_LINES_SEARCHED)
     .flatMap((text, at) => (/[^\s,;"]/.test(text) ? [{ text, line: at + 1 }] : []))
@@ -66,7 +66,7 @@ function findHeader({ head }: Source, isKey: (name: string) => boolean): Header 
       const below = lines.slice(at + 1, at + 1 + MOST_LINES_TO_DATA);
       if (
         !below.some((next) => fits(splitLine(next.text, delimiter) ?? [])) &&
-        !(lines.length === 1 && delimiter !== " ")
+        !(lines.length === 1 && !oneRun && delimiter !== " ")
       )
         continue;
       found = { names, delimiter, line };

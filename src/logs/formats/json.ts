@@ -132,7 +132,9 @@ function* jsonRows(source: Source): Generator<Row> {
     source.notes.push(
       `Left out ${count(skipped, "line")} cut or not JSON, the first being line ${firstSkipped}.`,
     );
-  const nulled = Object.keys(last).find((name) => last[name] === null && /^(train.)?loss$/i.test(name));
+  const nulled = Object.keys(last).find(
+    (name) => last[name] === null && (/^(train.)?loss$/i.test(name) || name === source.metric),
+  );
   if (nulled)
     source.notes.push(
       `${nulled} ends in null, read as not logged. If null stands for NaN, the run diverged.`,

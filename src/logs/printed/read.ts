@@ -205,6 +205,8 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
   let last: Place | undefined;
   let placed: Groups = {};
   let heading = "";
+  /** The last step at which the metric asked for stood beside a counter. */
+  let countedAt: number | undefined;
 
   const { put, draw, flush } = writersFor(collector, format);
   // Values wait here for the next step.
@@ -250,7 +252,10 @@ export function readPrinted(source: Source, format: Format & Partial<Pattern>): 
         else {
           if (waiting.length > 0) for (const place of waiting) place(step);
           waiting = [];
-          last = { line, step, epoch, total, form, run, rank };
+          // A closing result is not one more rank's value for the last step.
+          const isClosing = source.oneRun && !isCounted && asked(name) && step === countedAt;
+          last = { line, step: isClosing ? step + 1 : step, epoch, total, form, run, rank };
+          if (isCounted && asked(name)) countedAt = step;
           placed = own;
           emit(last, name, value);
           if (format === BY_STEP && !own.step && isMetric) guessed.add(name);
