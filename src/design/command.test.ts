@@ -42,7 +42,7 @@ describe("a command", () => {
   it("gets each value as one argument, whatever text it holds", () => {
     const holds = (value: string) => {
       const input = {
-        command: ["run", "{seed}", "a={v}", "{{v}}", '{"k": 1}', "{arm}", "{out}"],
+        command: ["run", "{seed}", "a={v}", "{{v}}", '{"k": 1}', "{arm}", "{out}", "{{out}}"],
         vars: { v: value },
         seeds: [7],
       };
@@ -60,6 +60,7 @@ describe("a command", () => {
         '{"k": 1}',
         "baseline",
         "{out}",
+        "{{out}}",
       ]);
     };
     fc.assert(fc.property(fc.oneof(fc.string(), fc.constantFrom("{seed}", "$& $(x); y")), holds), {

@@ -75,10 +75,10 @@ function varsOf(arm: WrittenArm, settings: Settings): Vars {
   return Object.fromEntries(filled);
 }
 
-/** A placeholder without a value stays. Python fills in `{out}`, which is a path of the machine that runs it. */
+/** A placeholder without a value stays. Python fills in `{out}`, a path of its own machine, and undoes `{{out}}`. */
 function fill(command: string[], values: Vars): string[] {
   const fillIn = (whole: string, literal: string | undefined, name: string): string =>
-    literal ?? (Object.hasOwn(values, name) ? String(values[name]) : whole);
+    literal === "{out}" ? whole : (literal ?? (Object.hasOwn(values, name) ? String(values[name]) : whole));
   return command.map((word) => word.replace(PLACEHOLDER, fillIn));
 }
 

@@ -72,3 +72,12 @@ test("savings give wall time with an interval, and say what the peaks include", 
   );
   expect(savings?.memory).toMatch(/50% less GPU memory \(1 GiB against 2 GiB\).*whole process tree/);
 });
+
+test("a share is not held against a percentage", () => {
+  const results = commandStudy(REF, LEAN);
+  for (const run of results.runs.filter(({ arm }) => arm === "lean"))
+    run.val = { ...run.val, values: run.val.values.map((value) => 100 * value) };
+  const found = compare(results);
+  expect([found.answer, found.gap]).toEqual(["undecided", null]);
+  expect(JSON.stringify(found)).toContain("in percent for lean");
+});

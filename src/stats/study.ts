@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { DEFAULT_MARGIN } from "../core/metric";
+import { DEFAULT_MARGIN, type Metric, metricWithValues, POINTS } from "../core/metric";
 import type { Plan, Trial } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import { byScale } from "../core/scales";
@@ -46,6 +46,24 @@ export function markDiverged(results: Results): Results {
   return { ...results, runs: results.runs.map((run) => ({ ...run, divergence: divergenceOf(run, metric) })) };
 }
 
+/** Two scripts may log one share in two ways. */
+function findMixedScales(metric: Metric, runs: Sides<Run[]>, names: Sides<string>): string | undefined {
+  const tops = mapSides(runs, (side) =>
+    side.map(({ val }) => val.values.reduce((a, b) => Math.max(a, b), 0)),
+  );
+  if (metricWithValues(metric, bothSides(tops)).unit !== POINTS) return undefined;
+  const [low, high] = tops.reference.every((top) => top <= 1)
+    ? (["reference", "candidate"] as const)
+    : (["candidate", "reference"] as const);
+  const isMixed =
+    tops[low].some((top) => top > 0) &&
+    tops[low].every((top) => top <= 1) &&
+    tops[high].every((top) => top > 10);
+  return isMixed
+    ? `${metric.name} is in percent for ${names[high]}, but never above 1 for ${names[low]}. Log both on one scale.`
+    : undefined;
+}
+
 /** Null when the study plans no runs of these arms, as one of probes alone does. */
 function compareArms(results: Results, names: Sides<string>): Findings | null {
   const { plan } = results;
@@ -78,7 +96,7 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
     obstacle: tuning.obstacle ?? obstacle ?? hindrance ?? undefined,
     refusal: unlike
       ? `The losses cannot be compared: they are scored ${unlike}. Validate both arms on the same tokens.`
-      : undefined,
+      : findMixedScales(metricOf(plan), runs, names),
   });
 
   const ids = mapSides(names, (arm) => plannedIds(plan, arm));

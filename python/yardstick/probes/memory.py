@@ -108,15 +108,16 @@ class Subject:
 
 
 def time_call(call: Callable[[], object], device: torch.device) -> float:
-    """Median wall-clock milliseconds, from an idle device until it is idle again."""
+    """Median milliseconds, from an idle GPU until it is idle again; on a CPU, CPU time, which load spares."""
+    clock = time.perf_counter if device.type == "cuda" else time.process_time
     wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     times: list[float] = []
     while len(times) < FEWEST_TIMINGS or (len(times) < MOST_TIMINGS and sum(times) < 1000):
         wait()
-        begun = time.perf_counter()
+        begun = clock()
         call()
         wait()
-        times.append(1000 * (time.perf_counter() - begun))
+        times.append(1000 * (clock() - begun))
     return median(times)
 
 
