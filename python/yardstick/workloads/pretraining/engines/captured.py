@@ -83,7 +83,7 @@ class KernelEngine(PlainEngine):
 
 def kernel_engine(model: nn.Module, recipe: Recipe) -> KernelEngine | None:
     """None for a model or a context that the kernels do not cover."""
-    if type(model) is Gpt and recipe.context % TILE_ROWS == 0:
+    if (type(model) is Gpt or type(model) is Llama) and recipe.context % TILE_ROWS == 0:
         return KernelEngine(model, recipe)
     return None
 
