@@ -82,7 +82,6 @@ def measure_runs(arm: str, size: str, shard: Path, folder: Path) -> Json:
         "start_s": first - started,
         "seed_s": second - first,
         "five_seeds_s": first - started + SEEDS * (second - first),
-        "val_loss": record["val_loss"],
         "peak_bytes": record["peak_bytes"],
         "engine": record["engine"],
     }

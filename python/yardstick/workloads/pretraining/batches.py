@@ -65,12 +65,3 @@ def _random_windows(shards: list[Tokens], recipe: Recipe, seed: int) -> Iterator
     generator = torch.Generator().manual_seed(seed)
     while True:
         yield from _locate(torch.randint(sum(sizes), (recipe.batch,), generator=generator).numpy(), sizes, 1)
-
-
-def __getattr__(name: str) -> type:
-    """`Corpus`, until the benchmark has switched to `Pretraining`."""
-    if name != "Corpus":
-        raise AttributeError(name)
-    from yardstick.workloads.pretraining.workload import Pretraining
-
-    return Pretraining
