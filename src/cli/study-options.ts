@@ -5,7 +5,7 @@ export function addStudyOptions(command: Command): Command {
   return command
     .option("--out <dir>", "the only folder written to (default: the study's own, or out/NAME for a preset)")
     .option("--train <shards...>", "training shards to use in place of the study's corpus")
-    .option("--val <shard>", "the held-out shard that goes with --train");
+    .option("--val <shard>", "the validation shard that goes with --train");
 }
 
 export function addSelectionOptions(command: Command): Command {

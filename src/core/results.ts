@@ -31,6 +31,8 @@ export interface Run {
   record: RunRecord | null;
   /** For a run of the user's command: its time and memory. */
   command?: CommandRecord;
+  /** What was unclear in that command's logs, and how it was read. */
+  doubts?: string[];
 }
 
 /** One look at a study's verdicts, kept in `history.json` to tell when a design changed after it. */

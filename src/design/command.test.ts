@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { CommandTask, Task } from "../core/plan";
 import { labelTask } from "../core/tasks";
+import { compareStudy } from "../stats/study";
 import { taskFile } from "../store/store";
 import { yardstick } from "../testing/command";
 import { scratchFolder, write } from "../testing/scratch";
@@ -176,6 +177,16 @@ describe("its runs", () => {
     ]);
     expect(plan.arms[1]).toEqual({ name: "fast", reference: "base", vars: { lr: 0.2 } });
     expect(Object.values(readTree(moved)).join()).not.toMatch(/"\//);
+  });
+
+  it("carry doubts about their logs into the verdict", async () => {
+    const dir = makeStudy({ metric: "accuracy" });
+    for (const task of await finish(dir))
+      writeCommandResult(dir, task, { accuracy: 0.99, val_accuracy: 0.9 });
+    expect(compareStudy(await loadStudy(open(dir)))[0]?.warnings).toContainEqual({
+      code: "imported-log",
+      message: expect.stringMatching(/^In the logs of 4 runs.*is judged, not the "val_accuracy"/),
+    });
   });
 
   it("are damaged when a log is cut, and then run again", async () => {

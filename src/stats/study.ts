@@ -8,7 +8,7 @@ import { divergenceOf, scoreOf } from "./divergence";
 import { describeGain, findOtherTokens, warnOfCuts, warnOfOverlap, warnOfSmallGain } from "./finetuning";
 import { poolRuns } from "./guards/environments";
 import { warnOfChanges } from "./guards/history";
-import { warnOfDivergedRepeats, warnOfMissing } from "./guards/missing";
+import { warnOfDivergedRepeats, warnOfMissing, warnOfReadings } from "./guards/missing";
 import { warnOfRepeatedData, warnOfWarmup, warnOfWeights } from "./guards/settings";
 import { warnOfStorage } from "./guards/storage";
 import { warnOfTwins } from "./guards/twins";
@@ -110,6 +110,7 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   const warnings = [
     ...(sequential?.stopped ? [] : warnOfMissing(results, names, bothSides(trials), bothSides(short))),
     ...tuning.warnings,
+    ...warnOfReadings(bothSides(runs)),
     ...warnOfDivergedRepeats(bothSides(done)),
     ...changes,
     ...warnOfStorage(names.candidate, done.candidate),

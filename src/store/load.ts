@@ -149,6 +149,7 @@ function toCommandRun(record: CommandRecord, output: Exclude<ReturnType<ReadOutp
     divergence: null,
     record: null,
     command,
+    doubts: notes,
   };
 }
 

@@ -45,3 +45,15 @@ export function warnOfDivergedRepeats(runs: Run[]): Warning[] {
   const message = `Outside the seeds that the verdict rests on, ${list(diverged)} diverged: that arm is unstable.`;
   return [{ code: "diverged-repeat", message }];
 }
+
+const MAX_DOUBTS = 5;
+
+/** Doubts about how commands' logs were read, such as a last value that is missing: each once, with its runs. */
+export function warnOfReadings(runs: Run[]): Warning[] {
+  const doubts = [...new Set(runs.flatMap((run) => run.doubts ?? []))];
+  return doubts.slice(0, MAX_DOUBTS).map((doubt) => {
+    const labels = runs.filter((run) => run.doubts?.includes(doubt)).map(({ label }) => label);
+    const whose = labels.length === 1 ? labels[0] : `${labels.length} runs, such as ${labels[0]}`;
+    return { code: "imported-log", message: `In the logs of ${whose}: ${doubt}` };
+  });
+}
