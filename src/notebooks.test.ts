@@ -68,6 +68,20 @@ test("a report leaves out the cell that estimates a fit, which needs Python", ()
   expect(JSON.stringify(readNotebook(packagePath("notebooks/2-memory.ipynb")))).not.toContain("estimateFit");
 });
 
+test("9-finetuning gives the reference's gain, and nothing for a study that pretrains", async () => {
+  const results = syntheticResults({ seeds: 2 });
+  expect(await titlesShown("9-finetuning.ipynb", results)).toEqual([]);
+  const tally = { rows: 1, cut: 0, dropped: 0 };
+  for (const run of results.runs) {
+    Object.assign(run.record ?? {}, { examples: { train: tally, val: tally, val_digest: "" } });
+    run.val = { steps: Float64Array.of(0, run.plannedSteps ?? 1), values: Float64Array.of(3, 2) };
+  }
+  expect(library.finding(results, "finetuning")).toContain(
+    "of ref from 3.0000 to 2.0000, in the mean of 2 runs",
+  );
+  expect(await titlesShown("9-finetuning.ipynb", results)).toHaveLength(1);
+});
+
 describe("every notebook runs to its end", () => {
   const expectClaims = async (results: Results) => {
     const titles = await Promise.all(NAMES.map((name) => titlesShown(name, results)));

@@ -11,9 +11,10 @@ import { modelProbes, probedModel, probeName } from "../plots/probes";
 import { areRivals, type Ranked, rank } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import { chooseCost } from "../plots/tradeoff";
+import { mean } from "../stats/moments";
 import { bytesPerParameter, summarizeSavings } from "../stats/savings";
 import { summarizeScales } from "../stats/scales";
-import { compareStudy } from "../stats/study";
+import { compareStudy, markDiverged } from "../stats/study";
 import { summarizeTuning } from "../stats/tuning";
 import { withUnit } from "../stats/words/metric";
 import { count, distinct, figure, list } from "../stats/words/numbers";
@@ -90,7 +91,24 @@ function scales(results: Results): string | null {
   );
 }
 
+/** The first arm's validation loss before and after, over its healthy seeds. */
+function finetuning(results: Results): string | null {
+  const { plan, runs } = markDiverged(results);
+  const [first] = plan.arms;
+  const curves = runs
+    .filter(({ arm, scale, role }) => arm === first?.name && scale === first.scale && role === "seed")
+    .flatMap(({ record, divergence, val }) =>
+      record?.examples && !divergence && val.steps[0] === 0 ? val.values : [],
+    );
+  if (!first || curves.length === 0) return null;
+  const [before, after] = [0, -1].map((at) =>
+    mean(curves.map((values) => values.at(at) ?? Number.NaN)).toFixed(4),
+  );
+  return `Fine-tuning took the validation loss of ${namedAt(first.name, first)} from ${before} to ${after}, in the mean of ${count(curves.length, "run")}.`;
+}
+
 const FINDINGS = {
+  finetuning,
   quality,
   tuning,
   scales,
