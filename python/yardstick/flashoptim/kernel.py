@@ -1,4 +1,4 @@
-"""The portable optimizer's step in one pass over memory. `portable.py` holds the same arithmetic in PyTorch."""
+"""The portable optimizer's step in one pass over memory. `portable.py` has its arithmetic in PyTorch."""
 
 import triton
 import triton.language as tl

@@ -38,7 +38,9 @@ def power(spread, seeds):
     critical = stats.t.ppf(0.95, df)
 
     def narrow_enough(mean):
-        return stats.norm.pdf(mean, scale=error) * stats.chi2.cdf(df * ((1 - mean) / critical / error) ** 2, df)
+        return stats.norm.pdf(mean, scale=error) * stats.chi2.cdf(
+            df * ((1 - mean) / critical / error) ** 2, df
+        )
 
     return 2 * integrate.quad(narrow_enough, 0, 1, epsabs=1e-12)[0]
 

@@ -27,10 +27,10 @@ from yardstick.workloads.finetuning.workload import Finetuning
 
 class InOrderTrainer(transformers.Trainer):
     def _get_train_sampler(self, *_: Any, **__: Any) -> Any:
-        return range(len(self.train_dataset))  # type: ignore[arg-type]
+        return range(len(self.train_dataset))
 
     def create_scheduler(self, *_: Any, **__: Any) -> Any:
-        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, self.schedule)  # type: ignore[arg-type, attr-defined]
+        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, self.schedule)
         return self.lr_scheduler
 
 

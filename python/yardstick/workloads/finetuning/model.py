@@ -115,7 +115,7 @@ def add_lora(model: Any, lora: Lora, name: str) -> Any:
             raise InputError(f'lora.targets: {name} has no layer "{target}". Choose from {known}.')
     config = peft.LoraConfig(
         r=lora.rank,
-        lora_alpha=lora.alpha,  # type: ignore[arg-type]
+        lora_alpha=lora.alpha,
         lora_dropout=lora.dropout,
         target_modules=lora.targets or "all-linear",
     )
