@@ -27,5 +27,5 @@ test("importing the library loads neither danfo nor the tokeniser", async () => 
   const script = "require(process.argv[1]); console.log(Object.keys(require.cache).join('\\n'))";
   const { stdout } = await execa(process.execPath, ["-e", script, packagePath("dist/index.js")]);
   expect(stdout).toContain("plots/gap.js");
-  expect(stdout).not.toMatch(/danfo|gpt-tokenizer|plotly/);
+  expect(stdout).not.toMatch(/dist\/vendor|node_modules\/(danfo|gpt-tokenizer|plotly)/);
 });

@@ -67,7 +67,7 @@ class Engine(ABC):
                 gradient.copy_(gradient.float() * factor)
 
     @torch.no_grad()
-    def held_out_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
+    def validation_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
         """Each batch's mean. Every arm's weights are widened to fp32, so that all get the same arithmetic."""
         widened = {name: p.float() for name, p in self.model.named_parameters()}
         forward = partial(torch.func.functional_call, self.model, widened)
@@ -82,7 +82,7 @@ class Engine(ABC):
         batches = rows.split(self.recipe.batch)
         counts = [self.count(batch) for batch in batches]
         unit = math.gcd(*counts, self.count(rows[:1]))  # a row's length then rounds nothing
-        losses = torch.stack(self.held_out_losses(batches)).tolist()
+        losses = torch.stack(self.validation_losses(batches)).tolist()
         return sum(loss * (n // unit) for loss, n in zip(losses, counts, strict=True)) / (sum(counts) // unit)
 
 

@@ -72,7 +72,7 @@ class AnswerEngine(Engine):
             torch._foreach_mul_(gradients, (self.recipe.clip / (norm + 1e-6)).clamp(max=1.0))
 
     @torch.no_grad()
-    def held_out_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
+    def validation_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
         """Every arm gets the same arithmetic. A weight is widened where it is used: all may not fit."""
         self.model.eval()
         with autocast(self.device), MultiplyInFp32():

@@ -63,7 +63,7 @@ class KernelEngine(PlainEngine):
         self.decoder = DecoderPass(model, recipe.batch * recipe.context, recipe.deterministic)
         work = partial(self.decoder.loss_and_gradients, weight=1 / recipe.accumulate)
         tokens = torch.zeros(recipe.batch, recipe.context + 1, dtype=torch.int64, device="cuda")
-        precompile(lambda: (work(tokens), self.held_out_losses((tokens,) * EVALUATION_BATCHES)))
+        precompile(lambda: (work(tokens), self.validation_losses((tokens,) * EVALUATION_BATCHES)))
         self.graph = Graph(work, recipe)
         self.graph_bytes = self.graph.working_bytes
 
@@ -74,7 +74,7 @@ class KernelEngine(PlainEngine):
             clip_flat(self.decoder.flat.gradients, self.recipe.clip)
         return loss
 
-    def held_out_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
+    def validation_losses(self, batches: tuple[Tensor, ...]) -> list[Tensor]:
         self.decoder.flat.refresh_operands()
         joined = torch.cat(batches).split(EVALUATION_BATCHES * self.recipe.batch)
         losses = torch.cat([self.decoder.validation_losses(rows) for rows in joined])
