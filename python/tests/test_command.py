@@ -57,7 +57,8 @@ def begin(folder, tasks, *flags, **variables):
         "jobBudget": None,
     }
     (folder / "plan.json").write_text(json.dumps(plan | {"checkpointEveryS": 1, "hangTimeoutS": 0.01}))
-    environment = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    ours = ("CUDA_VISIBLE_DEVICES", "PYTHONSAFEPATH")
+    environment = {name: value for name, value in os.environ.items() if name not in ours}
     if not (fakes / "pynvml.py").exists():
         environment["CUDA_VISIBLE_DEVICES"] = "-1"
     return start(folder / "plan.json", *flags, env=environment | {"PYTHONPATH": str(fakes), **variables})
