@@ -88,7 +88,7 @@ function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
 }
 
 /**
- * Opens a preset (`cpu`, `gpu`, `original`, `claims`, `paper`, `finetune`), a `study.json` or a study folder.
+ * Opens a preset (`cpu`, `quick`, `gpu`, `original`, `claims`, `paper`, `finetune`), a `study.json` or a study folder.
  * Without a name: the study that `yardstick report` or `lab` was given, else the one in the working
  * folder, else the preset for this machine.
  */

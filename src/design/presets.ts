@@ -145,6 +145,29 @@ const finetune: SettingsInput = {
   arms: ["ref", "flash", "bitsandbytes", "adamw_bf16", { name: "lora", lora: { rank: 16 } }],
 };
 
+/**
+ * The recipe is the one that `data/h100-quick-pilot` chose, where only `ref` ran. The limit on seeds is what fits five
+ * minutes of an H100, with two pairs a round, since each round starts Python anew.
+ */
+const quick: SettingsInput = {
+  model: "gpt-30m",
+  corpus: fineWeb(1),
+  recipe: {
+    ...DEFAULT_RECIPE,
+    steps: 720,
+    batch: 64,
+    context: 128,
+    lr: 3e-3,
+    warmup: 180,
+    decayShare: 0.75,
+    evalEvery: 120,
+    evalBatches: 32,
+  },
+  seeds: { until: "decided", max: 16, step: 2 },
+  tune: { lr: "auto" },
+  arms: ["ref", "flash"],
+};
+
 export type Presets = Record<PresetName, SettingsInput>;
 
 /** A folder of the first release does not hold its preset's values, so these must never change. */
@@ -163,7 +186,7 @@ const quietCpu: SettingsInput = {
 };
 
 /** What a new study gets. To improve a preset, replace it here. */
-export const PRESETS: Presets = { ...FIRST_PRESETS, cpu: quietCpu, finetune };
+export const PRESETS: Presets = { ...FIRST_PRESETS, cpu: quietCpu, finetune, quick };
 
 export function isPreset(name: unknown): name is PresetName {
   return typeof name === "string" && Object.hasOwn(PRESETS, name);

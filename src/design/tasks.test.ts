@@ -8,7 +8,7 @@ import { parseSettings } from "./settings/parse";
 import { PRESET_NAMES, type SettingsInput } from "./settings/schema";
 import { listTasks } from "./tasks";
 
-const shard = (sha256: string) => ({ path: `${sha256}.bin`, sha256, tokens: 1000 });
+const shard = (sha256: string) => ({ path: `${sha256}.bin`, sha256, tokens: 1e8 });
 const CORPUS: Corpus = { description: "text", vocab: 50_257, train: [shard("a")], val: shard("b") };
 
 function list(input: SettingsInput, changes: Partial<IdentityContext> = {}) {
@@ -84,6 +84,7 @@ describe("presets", () => {
         "claims 370ea9d3a100a3be",
         "paper 35a8238fa9c59300",
         "finetune ac731983c0b6765e",
+        "quick 6a12552db0e1c397",
         "454137877e70e338",
       ]
     `);

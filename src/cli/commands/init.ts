@@ -67,7 +67,7 @@ export function register(program: Command): void {
     .option("--arms <names...>", "its arms, for {arm}; the first is the reference")
     .option(
       "--preset <name>",
-      "cpu, gpu, finetune, original, claims or paper (default: gpu with a GPU, else cpu)",
+      "cpu, quick, gpu, finetune, original, claims or paper (default: gpu with a GPU, else cpu)",
     )
     .option("--train <shards...>", "training shards to use in place of the preset's corpus")
     .option("--val <shard>", "the validation shard that goes with --train")

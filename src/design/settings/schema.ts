@@ -19,7 +19,7 @@ import {
 import { HfJobsSettings, SlurmSettings } from "./cluster-schema";
 import { RecipeChanges } from "./recipe";
 
-export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper", "finetune"] as const;
+export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper", "finetune", "quick"] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 
 const ProbeSweep = z.strictObject({
