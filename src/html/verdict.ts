@@ -28,8 +28,9 @@ export function renderAnswer(comparison: Comparison): Html {
 
 /** The runs behind an answer, and how the study stopped or what an undecided one would take. */
 export function seedsNote(comparison: Comparison): string | null {
-  const { verdict, noWorseThanMargin, seedsNeeded, nUsed, ci90 } = comparison;
-  const isShort = verdict === "inconclusive" && !noWorseThanMargin && (seedsNeeded ?? 0) > nUsed.candidate;
+  const { verdict, noWorseThanMargin, worseThanMargin, seedsNeeded, nUsed, ci90 } = comparison;
+  const isOpen = verdict === "inconclusive" && !noWorseThanMargin && !worseThanMargin;
+  const isShort = isOpen && (seedsNeeded ?? 0) > nUsed.candidate;
   const more = isShort ? `; needs about ${count(seedsNeeded ?? 0, "seed")}` : "";
   return describeStopping(comparison) ?? (ci90 && `${runsUsed(comparison)}${more}`);
 }
