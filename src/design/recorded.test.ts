@@ -3,10 +3,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { packagePath } from "../core/paths";
+import { standardDeviation } from "../stats/moments";
 import { compareStudy } from "../stats/study";
 import { scratchFolder } from "../testing/scratch";
 import { loadStudy } from "./load";
 import { openStudy } from "./open";
+import { PRESETS } from "./presets";
 
 const load = (name: string) => loadStudy(openStudy(packagePath("data", name), { out: scratchFolder() }));
 
@@ -37,11 +39,33 @@ test("h100-fashion-mnist is whole, and its event files agree with what its scrip
   }
 });
 
-test("h100-gsm8k is whole, and opens without its model or data", async () => {
-  const results = await load("h100-gsm8k");
+test.each([
+  ["h100-gsm8k", 5],
+  ["h100-quick", 2],
+  ["h100-quick-pilot", 0],
+])("%s is whole with its tuning runs, and opens without its model or data", async (name, probes) => {
+  const results = await load(name);
   const runs = [...results.runs, ...(results.auxiliary ?? [])];
-  expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf("h100-gsm8k", "runs")));
-  expect([results.probes.length, results.failures, results.pending]).toEqual([5, [], []]);
+  expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf(name, "runs")));
+  expect([results.probes.length, results.failures, results.pending]).toEqual([probes, [], []]);
+});
+
+test("an unfinished tuned study opens with all that it has", async () => {
+  const results = await load("h100-optimizers");
+  const runs = [...results.runs, ...(results.auxiliary ?? [])];
+  expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf("h100-optimizers", "runs")));
+  expect(results.failures).toEqual([]);
+});
+
+test("the quick preset has the model and recipe that its pilot's rule chooses", () => {
+  const seeded = recordsOf("h100-quick-pilot", "runs").filter(({ task }) => task.role === "seed");
+  const cost = ({ task: { scale }, tokens, tokens_per_s }: (typeof seeded)[number]) => {
+    const losses = seeded.filter(({ task }) => task.scale === scale).map(({ val_loss }) => val_loss);
+    return (standardDeviation(losses) ** 2 * tokens) / tokens_per_s;
+  };
+  const [{ task }] = seeded.toSorted((a, b) => cost(a) - cost(b));
+  expect(PRESETS.quick.model).toBe(task.model);
+  expect(PRESETS.quick.recipe).toEqual({ ...task.recipe, evalEvery: expect.any(Number) });
 });
 
 test("the gap of h100-wikipedia is the mean of its files' paired gaps", async () => {
