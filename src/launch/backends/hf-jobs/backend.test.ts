@@ -91,6 +91,14 @@ describe("a study on Hugging Face Jobs", () => {
     expect(inBucket("checkpoints")).toEqual([]);
   });
 
+  it("tunes and stops early with the runs and losses of a local study", async () => {
+    study.writeDesign({ hfJobs: { flavor: "cpu-basic" } });
+    const whole = { ran: 10, left: 0, failures: [] };
+    expect(await study.run({ out: join(study.folder, "here") })).toMatchObject(whole);
+    expect(await study.run(AGREED)).toMatchObject(whole);
+    expect(study.losses()).toEqual(study.losses("here/"));
+  });
+
   it("checkpoints before its time limit, and says how to go on", async () => {
     write({ timeLimit: "00:05:00", graceS: 285 });
     study.hold();

@@ -74,6 +74,14 @@ describe.skipIf(lacks('Slurm (as root: eval "$(.ci/start-slurm)")', hasTestSlurm
       expect(study.files(/(^|\/)ran$|^\.yardstick|submissions\//)).toEqual([]);
     });
 
+    it("tunes and stops early with the runs and losses of a local study", async () => {
+      study.writeDesign({ slurm: { gpus: 0, cpus: 1, jobs: 2 } });
+      const whole = { ran: 10, left: 0, failures: [] };
+      expect(await study.run({ out: join(study.folder, "here") })).toMatchObject(whole);
+      expect(await study.run(SLURM)).toMatchObject(whole);
+      expect(study.losses()).toEqual(study.losses("here/"));
+    });
+
     it("checkpoints on the time-limit signal, is requeued, and ends with the losses of an undisturbed run", async () => {
       write({ timeLimit: "00:10:00" });
       study.hold();

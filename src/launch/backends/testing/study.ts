@@ -60,6 +60,18 @@ export class SmallStudy {
     put(this.folder, "study.json", JSON.stringify({ ...small, ...settings }));
   }
 
+  /** A study of two rounds: four tuning runs, then three pairs, which its wide margin lets decide. */
+  writeDesign(settings: SettingsInput): void {
+    this.write({
+      recipe: { steps: 10, batch: 1, context: 8, warmup: 2, evalEvery: 0, evalBatches: 2 },
+      arms: ["ref", "flash"].map((name) => ({ name, probe: false })),
+      tune: { lr: [1e-5, 3e-3] },
+      seeds: { until: "decided", max: 8 },
+      margin: 5,
+      ...settings,
+    });
+  }
+
   /** A study of a user's script in place of ours. */
   writeCommand(settings: SettingsInput): void {
     put(this.folder, "train.sh", SCRIPT);
