@@ -128,7 +128,8 @@ function spreadOut(values: number[]): number[] {
 export function tuningTable(results: Results): TextTable {
   const searches = summarizeTuning(results);
   const rows = searches.map((search) => {
-    const { setting, best, tried, budget, atEdge, withinNoise, diverged } = search;
+    const { setting, best, budget, atEdge, withinNoise, diverged } = search;
+    const tried = search.results.filter((result) => result !== null).length + diverged.length;
     const notes = [
       best !== null && atEdge && "at an edge",
       withinNoise && "within noise of a neighbour",
@@ -138,7 +139,7 @@ export function tuningTable(results: Results): TextTable {
       namedAt(search.arm, search),
       `${setting} ${best === null ? "not found" : figure(best)}`,
       goodRange(search, results.plan.margin),
-      `${tried.length} of ${budget}`,
+      `${tried} of ${budget}`,
       notes.filter(Boolean).join("; "),
     ];
   });

@@ -141,6 +141,17 @@ test("tuning is drawn for each arm, with its best value and how wide the good ra
   expect(finding(results, "tuning")).toMatch(/^Yes: each arm had its reference.s budget for lr/);
 });
 
+test("a value that has yet to run does not count as tried, and one that diverged does", () => {
+  const plan = structuredClone(results.plan);
+  for (const search of plan.arms.flatMap(({ tuning = [] }) => tuning)) {
+    const tried = search.tried.map((row, at) =>
+      at === 0 ? row : { ...row, result: null, diverged: at === 1 },
+    );
+    Object.assign(search, { tried, best: null, done: false });
+  }
+  expect(tuningTable({ ...results, plan }).table.rows[0]?.[3]).toBe("2 of 3");
+});
+
 test("a study with neither has nothing to say of them", () => {
   expect([finding(syntheticResults(), "tuning"), finding(syntheticResults(), "scales")]).toEqual([
     null,
