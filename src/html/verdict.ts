@@ -3,6 +3,7 @@ import { type Cost, memoryCost, speedCost } from "../plots/costs";
 import { warningsOf } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import type { Comparison, Interval, Savings } from "../stats/types";
+import { isTooNoisy } from "../stats/words/details";
 import { describeMeasure, withUnit } from "../stats/words/metric";
 import { count, figure } from "../stats/words/numbers";
 import { type Content, type Html, html } from "./template";
@@ -28,9 +29,8 @@ export function renderAnswer(comparison: Comparison): Html {
 
 /** The runs behind an answer, and how the study stopped or what an undecided one would take. */
 export function seedsNote(comparison: Comparison): string | null {
-  const { verdict, noWorseThanMargin, worseThanMargin, seedsNeeded, nUsed, ci90 } = comparison;
-  const isOpen = verdict === "inconclusive" && !noWorseThanMargin && !worseThanMargin;
-  const isShort = isOpen && (seedsNeeded ?? 0) > nUsed.candidate;
+  const { seedsNeeded, nUsed, ci90 } = comparison;
+  const isShort = isTooNoisy(comparison) && (seedsNeeded ?? 0) > nUsed.candidate;
   const more = isShort ? `; needs about ${count(seedsNeeded ?? 0, "seed")}` : "";
   return describeStopping(comparison) ?? (ci90 && `${runsUsed(comparison)}${more}`);
 }

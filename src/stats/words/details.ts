@@ -1,6 +1,6 @@
 import { mean } from "../moments";
 import { bothSides } from "../sides";
-import type { Answer, Findings } from "../types";
+import type { Answer, Comparison, Findings } from "../types";
 import { describeMeasure, gapWithUnit, metricLabel } from "./metric";
 import { count, figure, list, percent, signed, whole } from "./numbers";
 
@@ -17,7 +17,7 @@ export function describeDetails(findings: Findings, answer: Answer): string[] {
     describeLonePair(findings),
     describeYardsticks(findings),
     describeTest(findings),
-    answer === "undecided" ? describeSeeds(findings) : null,
+    describeSeeds(findings),
     answer === "yes" ? describeRareRuns(findings) : null,
     describeStatus(findings),
   ].flatMap((sentence) => sentence || []);
@@ -116,13 +116,14 @@ function describeTest({ p, pHolm, paired, n }: Findings): string | null {
   return `${test} gives p = ${figure(p, 2)} against a gap of zero${adjusted}.`;
 }
 
-function describeSeeds({
-  verdict,
-  noWorseThanMargin,
-  seedsNeeded,
-  seedsNeededRange: range,
-}: Findings): string | null {
-  if (verdict !== "inconclusive" || noWorseThanMargin || seedsNeeded === null) return null;
+/** Whether it is noise that leaves the answer open, so that more seeds could settle it. */
+export function isTooNoisy({ verdict, noWorseThanMargin, worseThanMargin }: Findings | Comparison): boolean {
+  return verdict === "inconclusive" && !noWorseThanMargin && !worseThanMargin;
+}
+
+function describeSeeds(findings: Findings): string | null {
+  const { seedsNeeded, seedsNeededRange: range } = findings;
+  if (!isTooNoisy(findings) || seedsNeeded === null) return null;
   const rough = range ? ` (a rough figure: it could be ${whole(range[0])} to ${whole(range[1])})` : "";
   return (
     `If the true gap is zero, a study of about ${whole(seedsNeeded)} seeds per arm has an 80% chance of ` +
