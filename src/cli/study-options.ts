@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 
-export const STUDY =
-  "a study folder, a study.json, or a preset: cpu, quick, gpu, finetune, original, claims or paper";
+export const PRESET_LIST = "cpu, quick, gpu, finetune, original, claims or paper";
+export const STUDY = `a study folder, a study.json, or a preset: ${PRESET_LIST}`;
 export const STUDY_OR_DEFAULT = `${STUDY} (default: this folder's study, else gpu with an NVIDIA GPU, else cpu)`;
 
 /** Where a study runs. */

@@ -3,6 +3,7 @@ import { quote, split } from "shlex";
 import { InputError } from "../../core/errors";
 import type { InitOptions } from "../../design/init";
 import type { SettingsInput } from "../../design/settings/schema";
+import { PRESET_LIST } from "../study-options";
 
 const SHELL_OPERATOR = /^(\|\|?|&&?|;|\d?>>?(&\d)?|<)$/;
 
@@ -65,10 +66,7 @@ export function register(program: Command): void {
     .option("--command <command>", "your own training script, with {seed}, and {out} for its logs")
     .option("--metric <name>", "what its runs are judged by, as it logs it (default: val_loss)")
     .option("--arms <names...>", "its arms, for {arm}; the first is the reference")
-    .option(
-      "--preset <name>",
-      "cpu, quick, gpu, finetune, original, claims or paper (default: gpu with a GPU, else cpu)",
-    )
+    .option("--preset <name>", `${PRESET_LIST} (default: gpu with a GPU, else cpu)`)
     .option("--train <shards...>", "training shards to use in place of the preset's corpus")
     .option("--val <shard>", "the validation shard that goes with --train")
     .addHelpText(
