@@ -102,6 +102,12 @@ describe("speed-up", () => {
     );
   });
 
+  test("does not come between the gap and its size in seed noise", () => {
+    expect(withLengths(-0.1).details.join(" ")).toMatch(
+      /^The gap, [^T]*\. That is [\d.]+ times the seed noise/,
+    );
+  });
+
   test.each([
     [-0.5, "at most", [null, 0.5]],
     [0.5, "at least", [2, null]],

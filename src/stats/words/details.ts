@@ -9,12 +9,12 @@ export function describeDetails(findings: Findings, answer: Answer): string[] {
   const { candidate, subject, notes } = findings;
   return [
     describeGap(findings),
+    describeScale(findings),
+    describeLonePair(findings),
     subject && `What ${candidate} changes: ${subject}.`,
     findings.speedup?.sentence,
     ...notes,
     describeStopping(findings, answer),
-    describeScale(findings),
-    describeLonePair(findings),
     describeYardsticks(findings),
     describeTest(findings),
     describeSeeds(findings),
