@@ -84,6 +84,7 @@ function tuning(results: Results): string | null {
     open && `no best value was found for ${open}`,
     warned("unequal-tuning") && "the arms' budgets differ",
     warned("tuning-no-effect") && "a setting had no effect",
+    warned("tuning-near-tie") && "a near tie between two values could turn an answer",
     atEdge && `the best value is at an edge for ${atEdge}`,
   ].filter(Boolean);
   if (doubts.length > 0) return `Not fully: ${doubts.join("; ")}.`;

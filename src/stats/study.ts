@@ -18,7 +18,7 @@ import { valueAt } from "./series";
 import { bothSides, mapSides, type Side } from "./sides";
 import { findSpeedup } from "./speedup";
 import { holm } from "./t-test";
-import { checkTuning } from "./tuning";
+import { checkTuning, warnOfNearTies } from "./tuning";
 import type { Comparison, Findings, Sequential, Sides } from "./types";
 import { describeChanges } from "./words/arms";
 import { putIntoWords } from "./words/verdict";
@@ -112,6 +112,7 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   const warnings = [
     ...(sequential?.stopped ? [] : warnOfMissing(results, names, bothSides(trials), bothSides(short))),
     ...tuning.warnings,
+    ...warnOfNearTies(results, findings),
     ...warnOfReadings(bothSides(runs)),
     ...warnOfDivergedRepeats(bothSides(done)),
     ...changes,

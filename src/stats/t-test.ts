@@ -43,6 +43,12 @@ export function welchT(reference: number[], candidate: number[]): Estimate {
   };
 }
 
+/** Student's t on the gap between two means of `runs` runs each, with the spread of two or more other `values`. */
+export function borrowedT(gap: number, runs: number, values: number[]): Estimate {
+  const spread = standardDeviation(values);
+  return { gap, standardError: spread * Math.sqrt(2 / runs), df: values.length - 1, spreads: [spread] };
+}
+
 /** The paired test if there are two gaps or more, else Welch's if each side has two values. */
 export function estimateGap(gaps: number[], { reference, candidate }: Sides<number[]>): Estimate | null {
   if (gaps.length >= 2) return pairedT(gaps);

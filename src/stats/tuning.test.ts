@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { OptimizerSpec, Search } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import { syntheticResults } from "../store/testing/synthetic";
+import { standardDeviation } from "./moments";
 import { summarizeSavings } from "./savings";
 import { countAnswers, describeAgreement } from "./scales";
 import { compareStudy } from "./study";
@@ -21,8 +22,8 @@ describe("tuning", () => {
     return { setting: "lr", budget: 6, tried, done: true, best, atEdge: false, ...fields };
   }
 
-  function tuned(...searches: Search[]): Results {
-    const results = syntheticResults({ arms: TWO_ARMS });
+  function tuned(searches: Search[], arms = TWO_ARMS): Results {
+    const results = syntheticResults({ arms });
     for (const [at, search] of searches.entries())
       Object.assign(results.plan.arms[at] ?? {}, { tuning: [search] });
     return results;
@@ -31,7 +32,7 @@ describe("tuning", () => {
   const sound = searched([5.3, 5, 5.2], 2);
 
   test("says what was used, and when a neighbour did as well", () => {
-    const [ref, flash] = summarizeTuning(tuned(sound, searched([5.001, 5, null], 2)));
+    const [ref, flash] = summarizeTuning(tuned([sound, searched([5.001, 5, null], 2)]));
     expect(ref).toMatchObject({ arm: "ref", best: 2, tried: [1, 2, 4], atEdge: false, withinNoise: false });
     expect(flash?.sentence).toBe(
       "The best lr for flash is 2 (3 values of at most 6, in 3 runs). It is within noise of 1. Runs diverged at 4.",
@@ -45,8 +46,35 @@ describe("tuning", () => {
     [[sound, searched([5, 5], 1, { atEdge: true })], ["tuning-no-effect"], "yes"],
     [[sound, searched([null, null], null)], ["tuning-unfinished"], "undecided"],
   ])("case %# warns of its fault", (searches, expected, answer) => {
-    const found = compareStudy(tuned(...searches))[0] as Comparison;
+    const found = compareStudy(tuned(searches))[0] as Comparison;
     expect([codes(found), found.answer]).toEqual([expected, answer]);
+  });
+
+  test("one run of each value must differ by more than two seeds would", () => {
+    const losses = tuned([])
+      .runs.filter(({ arm }) => arm === "ref")
+      .map(({ val }) => val.values.at(-1) as number);
+    // 2.132 is the 95% point of t with four degrees of freedom.
+    const least = 2.132 * Math.SQRT2 * standardDeviation(losses);
+    const isClose = (harm: number) => summarizeTuning(tuned([searched([5 + harm, 5, 6], 2)]))[0]?.withinNoise;
+    expect([isClose(0.99 * least), isClose(1.01 * least)]).toEqual([true, false]);
+  });
+
+  const tied = searched([5.3, 5.2, 5, 5.001], 4);
+
+  test.each<[string, number, Search[], RegExp | null]>([
+    ["a narrow no, when the candidate had one", 0.03, [sound, tied], /chose lr 4 for flash, but 8 could be/],
+    ["a narrow yes, when the reference had one", 0, [tied, sound], /chose lr 4 for ref, but 8 could be/],
+    ["no answer that it could only strengthen", 0.03, [tied, sound], null],
+    ["no wide gap", 0.5, [sound, tied], null],
+    ["no arms on the same value", 0.03, [tied, tied], null],
+  ])("a near tie casts doubt on %s", (_, gap, searches, message) => {
+    const results = tuned(searches, [{ name: "ref" }, { name: "flash", gap }]);
+    const { answer, warnings } = compareStudy(results)[0] as Comparison;
+    expect(answer).toBe(gap > 0 ? "no" : "yes");
+    expect(warnings).toEqual(
+      message ? [{ code: "tuning-near-tie", message: expect.stringMatching(message) }] : [],
+    );
   });
 
   test.each([

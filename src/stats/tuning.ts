@@ -1,15 +1,16 @@
 /** What the searches for each arm's settings found, and whether they make a comparison fair. */
 
 import { worseSign } from "../core/metric";
-import type { OptimizerSpec, Search } from "../core/plan";
+import type { OptimizerSpec, Plan, Search } from "../core/plan";
 import type { Results } from "../core/results";
 import { byScale, runsById } from "../core/scales";
 import { labelTask, metricOf, seedTasks } from "../core/tasks";
 import { scoreOf } from "./divergence";
-import { standardDeviation, sum } from "./moments";
+import { sum } from "./moments";
 import { bothSides, mapSides } from "./sides";
-import { interval, pairedT } from "./t-test";
-import type { Sides, Tuning, Warning } from "./types";
+import { borrowedT, interval, pairedT } from "./t-test";
+import type { Findings, Sides, Tuning, Warning } from "./types";
+import { withUnit } from "./words/metric";
 import { count, figure, list } from "./words/numbers";
 
 /** Each search of each arm, in the study's order. */
@@ -31,11 +32,18 @@ export function summarizeTuning(results: Results): Tuning[] {
   );
 }
 
+/** A neighbour of the best value that it does not clearly beat. */
+interface Close {
+  value: number;
+  /** The most by which it may in truth be better than the best, at 95%, going by the arm's seed noise. */
+  gain: number;
+}
+
 /**
- * The neighbours of the best value that it does not clearly beat: by a paired test if each value had several
- * seeds, else by the margin and the arm's seed noise.
+ * With several seeds for each value, the test is a paired t. With one, the two runs must differ by the margin, and by
+ * more than two of the arm's seeds would: another value can send a run as far astray as another seed.
  */
-function findClose(results: Results, arm: string, { tried, best }: Search): number[] {
+function findClose(results: Results, arm: string, { tried, best }: Search): Close[] {
   const metric = metricOf(results.plan);
   const byId = runsById(results);
   const scoresOf = (ids: string[]): number[] =>
@@ -43,7 +51,6 @@ function findClose(results: Results, arm: string, { tried, best }: Search): numb
   const seeds = results.runs.flatMap((run) =>
     run.arm === arm && run.role === "seed" ? (scoreOf(run, metric) ?? []) : [],
   );
-  const noise = Math.max(results.plan.margin, seeds.length > 1 ? standardDeviation(seeds) : 0);
   const at = tried.findIndex(({ value }) => value === best);
   const winner = tried[at];
   if (winner?.result == null) return [];
@@ -53,15 +60,17 @@ function findClose(results: Results, arm: string, { tried, best }: Search): numb
     const harms = scoresOf(other.ids).map(
       (score, seed) => worseSign(metric) * (score - (own[seed] as number)),
     );
+    const harm = Math.abs(other.result - result);
+    const gain = seeds.length > 1 ? -interval(borrowedT(harm, harms.length, seeds), 0.9)[0] : -harm;
     const testable = harms.length > 1 && harms.every(Number.isFinite);
     const isClose = testable
       ? interval(pairedT(harms), 0.9)[0] <= 0
-      : Math.abs(other.result - result) < noise;
-    return isClose ? other.value : [];
+      : gain >= 0 || harm < results.plan.margin;
+    return isClose ? { value: other.value, gain } : [];
   });
 }
 
-function describeSearch(arm: string, search: Search, close: number[]): string {
+function describeSearch(arm: string, search: Search, close: Close[]): string {
   const { setting, best, tried, budget, atEdge } = search;
   const ended = tried.filter(({ result, diverged }) => result !== null || diverged);
   const runs = sum(ended.map(({ ids }) => ids.length));
@@ -73,7 +82,7 @@ function describeSearch(arm: string, search: Search, close: number[]): string {
     hasNoEffect(search)
       ? "Every value gave the same result."
       : atEdge && "That is at the edge of those tried, so a better one may lie beyond.",
-    close.length > 0 && `It is within noise of ${list(close.map((value) => figure(value)))}.`,
+    close.length > 0 && `It is within noise of ${list(close.map(({ value }) => figure(value)))}.`,
     diverged.length > 0 && `Runs diverged at ${list(diverged)}.`,
   ]
     .filter(Boolean)
@@ -96,9 +105,7 @@ export function checkTuning(
   { plan, failures }: Results,
   names: Sides<string>,
 ): { obstacle?: string; warnings: Warning[] } {
-  const searches = mapSides(names, (arm) =>
-    (plan.arms.find(({ name }) => name === arm)?.tuning ?? []).map((search) => ({ arm, search })),
-  );
+  const searches = mapSides(names, (arm) => searchesOf(plan, arm).map((search) => ({ arm, search })));
   const open = bothSides(searches).filter(({ search }) => search.best === null);
   const obstacle = open.map(({ arm, search }) => describeFailure(arm, search)).join(" ") || undefined;
   const warnings = bothSides(searches).flatMap(({ arm, search }): Warning[] => {
@@ -134,6 +141,33 @@ export function checkTuning(
     warnings.push({ code: "untuned", message });
   }
   return { obstacle, warnings };
+}
+
+/**
+ * An interval holds the seeds' noise, but not that of the search. So an answer is in doubt when the two arms ended on
+ * different values, and the arm that it goes against could make up the difference at a neighbour of its own.
+ */
+export function warnOfNearTies(results: Results, findings: Findings): Warning[] {
+  const { reference, candidate, gap, margin, worseThanMargin, noWorseThanMargin } = findings;
+  if (gap === null || !(worseThanMargin || noWorseThanMargin)) return [];
+  const [arm, rival] = worseThanMargin ? [candidate, reference] : [reference, candidate];
+  const distance = Math.abs(worseSign(findings) * gap - margin);
+  return searchesOf(results.plan, arm).flatMap((search): Warning[] => {
+    const { setting, best } = search;
+    const isShared = searchesOf(results.plan, rival).some(
+      (its) => its.setting === setting && its.best === best,
+    );
+    const [close] = findClose(results, arm, search).toSorted((a, b) => b.gain - a.gain);
+    if (best === null || isShared || !close || close.gain <= distance) return [];
+    const message =
+      `The search chose ${setting} ${figure(best)} for ${arm}, but ${figure(close.value)} could be up to ` +
+      `${withUnit(figure(close.gain, 2), findings)} better, enough to turn the answer. Raise "tuneSeeds" to tell them apart.`;
+    return [{ code: "tuning-near-tie", message }];
+  });
+}
+
+function searchesOf({ arms }: Plan, arm: string): Search[] {
+  return arms.find(({ name }) => name === arm)?.tuning ?? [];
 }
 
 /** The update rule, whatever stores its states. A user's own factory could be any. */

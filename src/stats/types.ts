@@ -54,6 +54,7 @@ export interface Warning {
     | "long-warmup"
     | "outlier"
     | "tuning-at-edge"
+    | "tuning-near-tie"
     | "tuning-no-effect"
     | "tuning-unfinished"
     | "unequal-tuning"
