@@ -41,20 +41,15 @@ test("h100-fashion-mnist is whole, and its event files agree with what its scrip
 
 test.each([
   ["h100-gsm8k", 5],
+  ["h100-optimizers", 5],
   ["h100-quick", 2],
   ["h100-quick-pilot", 0],
+  ["h100-scales", 8],
 ])("%s is whole with its tuning runs, and opens without its model or data", async (name, probes) => {
   const results = await load(name);
   const runs = [...results.runs, ...(results.auxiliary ?? [])];
   expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf(name, "runs")));
   expect([results.probes.length, results.failures, results.pending]).toEqual([probes, [], []]);
-});
-
-test("an unfinished tuned study opens with all that it has", async () => {
-  const results = await load("h100-optimizers");
-  const runs = [...results.runs, ...(results.auxiliary ?? [])];
-  expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf("h100-optimizers", "runs")));
-  expect(results.failures).toEqual([]);
 });
 
 test("the quick preset has the model and recipe that its pilot's rule chooses", () => {
