@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { OptimizerSpec, Search } from "../core/plan";
 import type { Results, Run } from "../core/results";
-import { syntheticResults } from "../store/testing/synthetic";
+import { type SyntheticOptions, syntheticResults } from "../store/testing/synthetic";
 import { standardDeviation } from "./moments";
 import { summarizeSavings } from "./savings";
 import { countAnswers, describeAgreement } from "./scales";
@@ -22,7 +22,7 @@ describe("tuning", () => {
     return { setting: "lr", budget: 6, tried, done: true, best, atEdge: false, ...fields };
   }
 
-  function tuned(searches: Search[], arms = TWO_ARMS): Results {
+  function tuned(searches: Search[], arms: SyntheticOptions["arms"] = TWO_ARMS): Results {
     const results = syntheticResults({ arms });
     for (const [at, search] of searches.entries())
       Object.assign(results.plan.arms[at] ?? {}, { tuning: [search] });
