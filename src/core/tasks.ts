@@ -1,7 +1,7 @@
 /** Questions about a plan's tasks. */
 
 import { type Metric, VALIDATION_LOSS } from "./metric";
-import type { Corpus, ModelSpec, Plan, Ranks, RunTask, Task, Trial, Windows, Workload } from "./plan";
+import type { Corpus, ModelSpec, Plan, Ranks, RunTask, Search, Task, Trial, Windows, Workload } from "./plan";
 import type { Recipe } from "./recipe";
 
 /** Seeds stay below this, and weights-only runs count up from it, so the two never meet. */
@@ -26,6 +26,16 @@ export function seedTrials(plan: Plan, arm: string): Trial[] {
 /** Those of them that our own trainer runs. */
 export function seedTasks(plan: Plan, arm: string): RunTask[] {
   return seedTrials(plan, arm).filter((task) => task.kind === "run");
+}
+
+/** The searches for an arm's tuned settings. */
+export function searchesOf({ arms }: Plan, arm: string): Search[] {
+  return arms.find(({ name }) => name === arm)?.tuning ?? [];
+}
+
+/** The values of a search that have a result, or diverged. */
+export function endedValues({ tried }: Search): Search["tried"] {
+  return tried.filter(({ result, diverged }) => result !== null || diverged);
 }
 
 /** The ids that an arm's verdict was planned on. Seeds that a sequential design adds are no change to them. */

@@ -5,7 +5,7 @@ import { type Metric, metricWithValues, worseSign } from "../core/metric";
 import type { Search } from "../core/plan";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
-import { metricOf } from "../core/tasks";
+import { endedValues, metricOf } from "../core/tasks";
 import { median } from "../stats/moments";
 import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
@@ -50,9 +50,7 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   const name = metricLabel(metric.name);
   const title = namedAt(`Each arm's ${name} against ${setting}`, plan.arms[0]);
   const searches = every.filter((search) => search.setting === setting);
-  const done = searches.flatMap(({ tried }) =>
-    tried.filter(({ result, diverged }) => diverged || result !== null),
-  );
+  const done = searches.flatMap(endedValues);
   if (done.length === 0) return emptyFigure(title, `No value of ${setting} has a result yet.`);
 
   const values = distinct(done.map(({ value }) => value));

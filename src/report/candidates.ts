@@ -2,6 +2,7 @@
 
 import type { Plan } from "../core/plan";
 import { planAtScale } from "../core/scales";
+import { searchesOf } from "../core/tasks";
 import { type Html, html } from "../html/template";
 import { renderAnswer, seedsNote } from "../html/verdict";
 import { gapFigures, runsUsed, titled } from "../plots/comparison";
@@ -35,7 +36,7 @@ function gapCost({ comparison, gap }: Ranked): Cost {
 
 /** The parts of a description, with the values that tuning chose for the arm in place of its plain ones. */
 function withTuned(description: string | null, plan: Plan, arm: string): string[] {
-  const searches = plan.arms.find(({ name }) => name === arm)?.tuning ?? [];
+  const searches = searchesOf(plan, arm);
   const tuned = searches.flatMap(({ setting, best }) => (best === null ? [] : { setting, best }));
   const others = (description?.split(", ") ?? []).filter(
     (part) => part && !tuned.some(({ setting }) => part.startsWith(`${setting} `)),

@@ -1,10 +1,10 @@
 /** What the searches for each arm's settings found, and whether they make a comparison fair. */
 
 import { worseSign } from "../core/metric";
-import type { OptimizerSpec, Plan, Search } from "../core/plan";
+import type { OptimizerSpec, Search } from "../core/plan";
 import type { Results } from "../core/results";
 import { byScale, runsById } from "../core/scales";
-import { labelTask, metricOf, seedTasks } from "../core/tasks";
+import { endedValues, labelTask, metricOf, searchesOf, seedTasks } from "../core/tasks";
 import { scoreOf } from "./divergence";
 import { sum } from "./moments";
 import { bothSides, mapSides } from "./sides";
@@ -72,7 +72,7 @@ function findClose(results: Results, arm: string, { tried, best }: Search): Clos
 
 function describeSearch(arm: string, search: Search, close: Close[]): string {
   const { setting, best, tried, budget, atEdge } = search;
-  const ended = tried.filter(({ result, diverged }) => result !== null || diverged);
+  const ended = endedValues(search);
   const runs = sum(ended.map(({ ids }) => ids.length));
   const used = `${count(ended.length, "value")} of at most ${budget}, in ${count(runs, "run")}`;
   if (best === null) return `${describeFailure(arm, search)} It has used ${used}.`;
@@ -164,10 +164,6 @@ export function warnOfNearTies(results: Results, findings: Findings): Warning[] 
       `${withUnit(figure(close.gain, 2), findings)} better, enough to turn the answer. Raise "tuneSeeds" to tell them apart.`;
     return [{ code: "tuning-near-tie", message }];
   });
-}
-
-function searchesOf({ arms }: Plan, arm: string): Search[] {
-  return arms.find(({ name }) => name === arm)?.tuning ?? [];
 }
 
 /** The update rule, whatever stores its states. A user's own factory could be any. */
