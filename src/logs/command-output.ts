@@ -7,8 +7,10 @@ import { isFolder } from "../files/places";
 import { findNamed, trainingLoss, withoutFillers } from "./compare/pick-series";
 import { attempt, quote } from "./messages";
 import { generalKind, kindOf, spoken } from "./names";
+import { crashIn } from "./printed/crash";
 import { doubtsOf, readRequested } from "./read";
 import { NO_POINTS, toSeries } from "./series";
+import { openSource, tailOf } from "./source";
 import { isStore } from "./stores";
 import type { Log, LogRun, LogSeries } from "./types";
 
@@ -22,6 +24,8 @@ export interface CommandOutput {
   /** The name of every series seen. */
   found: string[];
   notes: string[];
+  /** The fatal error in which its printed output ends. */
+  crash?: string;
 }
 
 const LOG_FILE = /\.(jsonl?|ndjson|csv|tsv|log|txt|out)(\.gz)?$/i;
@@ -96,6 +100,7 @@ function toOutput(log: Log, metric: string): Omit<CommandOutput, "found"> | unde
 export function readCommandOutput(folder: string, printedLog: string, metric: string): CommandOutput {
   const found = new Set<string>();
   const refusals: string[] = [];
+  const crash = attempt([], () => crashIn(tailOf(openSource({ file: printedLog, notes: [] }))));
   for (const file of placesToLook(folder, printedLog)) {
     const log = attempt(refusals, () => readRequested({ file, metric, notes: [], oneRun: true }));
     for (const name of [...(log?.series.map((one) => one.metric) ?? []), ...(log?.others ?? [])])
@@ -103,9 +108,9 @@ export function readCommandOutput(folder: string, printedLog: string, metric: st
     const output = log && toOutput(log, metric);
     // The file that was written for us is never passed over in silence.
     const passed = refusals.filter((why) => why.includes("metrics.jsonl: "));
-    if (output) return { ...output, found: [...found], notes: [...passed, ...output.notes] };
+    if (output) return { ...output, crash, found: [...found], notes: [...passed, ...output.notes] };
   }
   // Most files that cannot be read are no logs.
   const notes = refusals.filter((why) => /metrics\.jsonl: |\bline \d+|at step/.test(why));
-  return { val: NO_POINTS, train: NO_POINTS, lr: NO_POINTS, source: null, found: [...found], notes };
+  return { val: NO_POINTS, train: NO_POINTS, lr: NO_POINTS, source: null, crash, found: [...found], notes };
 }

@@ -12,11 +12,12 @@ import { readTracked } from "./formats/store";
 import { readPrintedDictionaries } from "./formats/trainer";
 import { checkLines } from "./limits";
 import { quote, refusal } from "./messages";
+import { crashIn } from "./printed/crash";
 import { findBareFormat, findGeneralFormat, findKnownFormat } from "./printed/detect";
 import { compilePattern, unreadable } from "./printed/pattern";
 import { readPrinted, readStepless } from "./printed/read";
 import { NO_POINTS, nameSeries, toSeries } from "./series";
-import { openSource, type Source } from "./source";
+import { openSource, type Source, tailOf } from "./source";
 import { isStore } from "./stores";
 import { readFinalList } from "./tables/finals";
 import type { Log, LogSeries, Reading, ReadLogOptions, Request } from "./types";
@@ -32,8 +33,8 @@ export const doubtsOf = ({ notes }: Log) => notes.filter((note) => !note.startsW
  * InputError that names the cause when the file cannot be read for certain.
  * @example readLog("out/trainer_state.json").series.map(({ name }) => name)
  */
-export function readLog(file: string, { metric, pattern }: ReadLogOptions = {}): Log {
-  return readRequested({ file, metric, pattern, notes: [] });
+export function readLog(file: string, { metric, x, pattern }: ReadLogOptions = {}): Log {
+  return readRequested({ file, metric, x, pattern, notes: [] });
 }
 
 export function readRequested(request: Request): Log {
@@ -89,6 +90,8 @@ function readText(source: Source): Reading {
       ? (readJsonLines(source) ?? readWithStepColumn(source) ?? readLines(source) ?? readWithoutSteps(source))
       : readPrinted(source, compilePattern(source.pattern));
   if (!reading) throw unreadable(source);
+  const crash = crashIn(tailOf(source));
+  if (crash) Object.assign(reading.runs.at(-1) ?? {}, { crash });
   return reading;
 }
 

@@ -112,6 +112,12 @@ export function openSource(request: Request): Source {
   }
 }
 
+export function tailOf(source: Source): string {
+  let [before, last] = ["", ""];
+  for (const block of source.blocks()) [before, last] = [last, block];
+  return before + last;
+}
+
 export const wholeText = (source: Source) => [...source.blocks()].join("");
 
 /** The last line is empty if the text ends with a newline. `mend` leaves out a last number that was cut short. */

@@ -19,6 +19,13 @@ export interface LogRun extends Partial<Pick<Run, "arm" | "role" | "pairKey" | "
   name: string | null;
   series: LogSeries[];
   lr: Series;
+  /**
+   * What its steps count: `step`, `epoch`, `entry`, `timesteps`, `tokens`, `episode`, or the column given as `x`.
+   * Runs that differ in it share no step.
+   */
+  x?: string;
+  /** The fatal error in which its printed log ends. */
+  crash?: string;
 }
 
 /** What a format's reader makes of a file. */
@@ -43,6 +50,8 @@ export interface Log extends Reading {
 export interface ReadLogOptions {
   /** A series to read beside the losses, by name or pattern. */
   metric?: string;
+  /** The column that counts progress, or `row` to count the rows. */
+  x?: string;
   /** A regular expression with named groups, for a printed log of no known format. */
   pattern?: string | RegExp;
 }
