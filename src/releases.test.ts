@@ -1,22 +1,18 @@
-/** What was written with or against a release keeps working. src/testing/releases/make.ts made the fixtures. */
+/** A folder that a release wrote opens whole. src/testing/releases/make.ts made the fixtures. */
 
 import { readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { gunzipSync } from "node:zlib";
+import { basename, join } from "node:path";
 import { execa } from "execa";
-import { beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { packagePath } from "./core/paths";
+import { readTree, workOf } from "./design/testing/studies";
 import { setUpPython } from "./launch/python/packages";
 import { filesIn, ON_CPU } from "./testing/command";
-import { Checkout, FIXTURES, OBSERVERS, observeStudy } from "./testing/releases/observe";
+import { archiveOf, Checkout, FINISHED, GAPS_FILE } from "./testing/releases/checkout";
 import { scratchFolder } from "./testing/scratch";
 
 const today = new Checkout(packagePath(), scratchFolder());
-const released = JSON.parse(gunzipSync(readFileSync(join(FIXTURES, "observed.json.gz"))).toString());
-
-// The program counts the rows of `claimsTable`, which has since gained a last one: the paper's 8B memory claim.
-const CLAIMS_TABLE = 16;
-released["a program"].printed.figures[CLAIMS_TABLE][1] += 1;
+const GAPS: Record<string, object> = JSON.parse(readFileSync(GAPS_FILE, "utf8"));
 
 /** For `toMatchObject`: the same value, with each number to this many significant digits. */
 function near(value: unknown, digits = 9): object {
@@ -25,7 +21,8 @@ function near(value: unknown, digits = 9): object {
 }
 
 const contents = (files: string[]) => files.map((file) => readFileSync(file, "utf8"));
-const resultFiles = (dir: string) => [...filesIn(dir, "runs", ""), ...filesIn(dir, "probes", "")];
+const resultFiles = (dir: string, extension = ".json") =>
+  ["runs", "probes"].flatMap((part) => filesIn(dir, part, extension));
 
 async function curvesOf(dir: string) {
   const { runs, failures, pending } = await today.load(dir);
@@ -33,61 +30,61 @@ async function curvesOf(dir: string) {
   return Object.fromEntries(runs.map(({ label, train, val }) => [label, [...train.values, ...val.values]]));
 }
 
-test.each(Object.entries(OBSERVERS))("as released: %s", async (name, observe) => {
-  expect(await observe(today)).toMatchObject(near(released[name]));
-});
+test.each([...FINISHED, ...today.recorded()])(
+  "%s opens whole, has nothing to train, gives the same gaps, and is left as it was",
+  async (name) => {
+    const dir = today.locate(name);
+    const before = readTree(dir);
+    const results = await today.load(dir);
+    expect([...results.failures, ...results.pending]).toEqual([]);
+    expect(results.plan.tasks.map((task) => `${task.name}.json`).sort()).toEqual(
+      resultFiles(dir)
+        .map((file) => basename(file))
+        .sort(),
+    );
+    expect(await workOf(dir, { out: scratchFolder() })).toMatchObject({ missing: [], more: false });
+    expect(today.gaps(results)).toMatchObject(near(GAPS[name] ?? {}));
+    expect(readTree(dir)).toEqual(before);
+  },
+);
 
-test.each([
-  ["as it was left", []],
-  ["without its shards and the user's files", ["train.bin", "val.bin", "model.py", "layers.py", "mine.py"]],
-])("a finished study retrains nothing, %s", async (_, removed) => {
-  const dir = today.unpack("finished");
-  for (const name of removed) rmSync(join(dir, name));
+test.each(FINISHED)("%s retrains nothing in its own folder, even without the user's files", async (name) => {
+  const dir = today.unpack(name);
   const before = contents(resultFiles(dir));
+  for (const file of "train.bin val.bin model.py mine.py train.sh train.csv val.csv tiny".split(" "))
+    rmSync(join(dir, file), { recursive: true, force: true });
   expect((await today.command("run", dir)).stdout).toContain("Nothing to run");
   expect(contents(resultFiles(dir))).toEqual(before);
-  expect(await observeStudy(today, dir)).toMatchObject(near(released["a finished study"]));
+  expect(today.gaps(await today.load(dir))).toMatchObject(near(GAPS[name]));
 });
 
-describe("an interrupted study", () => {
-  let python: Awaited<ReturnType<typeof setUpPython>>;
-  let undisturbed: Awaited<ReturnType<typeof curvesOf>>;
-
-  beforeAll(async () => {
-    python = await setUpPython(["base"]);
-    undisturbed = await curvesOf(today.unpack("finished"));
-  }, 900_000);
-
+describe.each(["0.1.0", "0.2.0"])("an interrupted study of %s", (release) => {
   /** CPUs round differently, and bf16 weights make the most of it. */
-  async function expectFinished(dir: string): Promise<void> {
-    expect(await curvesOf(dir)).toMatchObject(near(undisturbed, 3));
+  async function expectResumed(dir: string): Promise<void> {
+    expect(await curvesOf(dir)).toMatchObject(near(await curvesOf(today.unpack(`${release}/finished`)), 3));
     const resumed = filesIn(dir, "runs", ".log").filter((log) =>
       /resumed at/.test(readFileSync(log, "utf8")),
     );
     expect(resumed).toEqual([expect.stringContaining("flash_s1"), expect.stringContaining("mine_s1")]);
   }
 
-  test("goes on from its checkpoints, and leaves its finished runs alone", async () => {
-    const dir = today.unpack("interrupted");
-    const finished = resultFiles(dir).filter((file) => !/(flash|mine)_s1/.test(file));
-    const before = contents(finished);
-    await today.command("run", dir, "--workers", "1");
-    await expectFinished(dir);
-    expect(contents(finished)).toEqual(before);
-  });
-
   test("takes the results of its exported job", async () => {
-    const dir = today.unpack("interrupted");
-    await today.command("merge", dir, join(FIXTURES, "job-results.tar.gz"));
-    expect(await curvesOf(dir)).toEqual(undisturbed);
-    expect((await today.command("run", dir)).stdout).toContain("Nothing to run");
+    const dir = today.unpack(`${release}/interrupted`);
+    await today.command("merge", dir, archiveOf(`${release}/job-results`));
+    expect(await curvesOf(dir)).toEqual(await curvesOf(today.unpack(`${release}/finished`)));
+    expect((await workOf(dir)).missing).toEqual([]);
   });
 
-  test("merges a job that was exported then and is run now", async () => {
-    const [dir, job] = [today.unpack("interrupted"), today.unpack("job")];
-    const env = { ...python.env, ...ON_CPU, PYTHONPATH: job };
-    await execa(python.executable, ["-m", "yardstick", "plan.json", "--workers", "1"], { cwd: job, env });
+  test("goes on from its checkpoints in its unfinished export, and leaves its finished runs alone", async () => {
+    const [dir, job] = [today.unpack(`${release}/interrupted`), today.unpack(`${release}/job`)];
+    const finished = resultFiles(dir, "").filter((file) => !/(flash|mine)_s1/.test(file));
+    const before = contents(finished);
+    await today.command("export", dir, job, "--shards");
+    const { executable, env } = await setUpPython(["base"]);
+    const options = { cwd: job, env: { ...env, ...ON_CPU, PYTHONPATH: job } };
+    await execa(executable, ["-m", "yardstick", "plan.json", "--workers", "1"], options);
     await today.command("merge", dir, job);
-    await expectFinished(dir);
-  });
+    await expectResumed(dir);
+    expect(contents(finished)).toEqual(before);
+  }, 900_000);
 });
