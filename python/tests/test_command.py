@@ -119,7 +119,7 @@ def test_progress_comes_while_it_runs(tmp_path):
     assert record(tmp_path, "a")["peak_host_bytes"] > 0 < record(tmp_path, "a")["elapsed_s"]
 
 
-@pytest.mark.parametrize("how", ["exit", "stop", "supervisor", "keeper", "both"])
+@pytest.mark.parametrize("how", ["exit", "stop", "supervisor", "reaper", "both"])
 def test_nothing_is_left_after_any_ending(how, tmp_path):
     bare = "env -i" if how in ("exit", "stop", "supervisor") else ""
     script = f"""[ -e pids ] && exit; trap 'exit 0' TERM; (setsid {bare} sleep 999 & echo $! > orphan)
@@ -129,12 +129,12 @@ def test_nothing_is_left_after_any_ending(how, tmp_path):
     pids = list(map(int, (tmp_path / "pids").read_text().split()))
     if how == "both":
         os.kill(process.pid, signal.SIGSTOP)
-    for pid in {"supervisor": [process.pid], "keeper": pids[:1], "both": [pids[0], process.pid]}.get(how, []):
+    for pid in {"supervisor": [process.pid], "reaper": pids[:1], "both": [pids[0], process.pid]}.get(how, []):
         os.kill(pid, signal.SIGKILL)
     if how == "stop":
         process.terminate()
-    assert finish(process)[0] == {"exit": 0, "stop": 3, "keeper": 1}.get(how, -9)
-    assert (tmp_path / "runs/a.json").exists() == (how in ("exit", "keeper"))
+    assert finish(process)[0] == {"exit": 0, "stop": 3, "reaper": 1}.get(how, -9)
+    assert (tmp_path / "runs/a.json").exists() == (how in ("exit", "reaper"))
     if how == "both":  # nobody is left to kill it, until the run is tried again
         assert is_running(pids[2]) and finish(begin(tmp_path, [task("a", script)]))[0] == 0
     assert all_end(pids)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from yardstick.plan import Json, Plan
 from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import emit
-from yardstick.supervise.keeper import PR_SET_PDEATHSIG, prctl
+from yardstick.supervise.reaper import PR_SET_PDEATHSIG, prctl
 from yardstick.supervise.process import describe_exit
 from yardstick.worker import Worker, own_device
 

@@ -51,18 +51,18 @@ class Child:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
-        assert self.tree.keeper.stdout is not None
-        with self.tree.keeper.stdout as lines:
+        assert self.tree.reaper.stdout is not None
+        with self.tree.reaper.stdout as lines:
             for line in lines:
                 with suppress(ValueError):
                     self.messages.put(json.loads(line))
         self.messages.put(None)
 
     def send(self, message: Json) -> None:
-        assert self.tree.keeper.stdin is not None
+        assert self.tree.reaper.stdin is not None
         with suppress(BrokenPipeError):  # its death is noticed by the listener
-            self.tree.keeper.stdin.write(json.dumps(message).encode() + b"\n")
-            self.tree.keeper.stdin.flush()
+            self.tree.reaper.stdin.write(json.dumps(message).encode() + b"\n")
+            self.tree.reaper.stdin.flush()
 
     def ask_to_stop(self) -> None:
         self.tree.ask_to_stop()
@@ -74,7 +74,7 @@ class Child:
     def end(self) -> int:
         """Kills the worker and all that it started. Returns its exit code."""
         code = self.tree.end()
-        assert self.tree.keeper.stdin is not None
+        assert self.tree.reaper.stdin is not None
         with suppress(BrokenPipeError):
-            self.tree.keeper.stdin.close()
+            self.tree.reaper.stdin.close()
         return code

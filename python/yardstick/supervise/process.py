@@ -1,4 +1,6 @@
-"""A program and all that it starts, under a keeper."""
+"""A program and all that it starts, under a reaper. It needs only the standard library, of Python 3.9."""
+
+from __future__ import annotations
 
 import json
 import os
@@ -11,9 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from yardstick.plan import Json
-
-MARK = "YARDSTICK_RUN"  # in the environment of the whole tree, for when the keeper itself is killed
+MARK = "YARDSTICK_RUN"  # in the environment of the whole tree, for when the reaper itself is killed
 
 
 class ProcessTree:
@@ -21,15 +21,15 @@ class ProcessTree:
         self, args: list[str], env: dict[str, str], mark: str, cwd: Path | None = None, **streams: Any
     ) -> None:
         self.mark, self.ended = mark, threading.Event()
-        self.ending: Json = {}
+        self.ending: dict[str, Any] = {}
         self.line, theirs = socket.socketpair()
         with theirs:
-            self.keeper = subprocess.Popen(
+            self.reaper = subprocess.Popen(
                 [
                     sys.executable,
                     "-I",
                     "-S",
-                    str(Path(__file__).with_name("keeper.py")),
+                    str(Path(__file__).with_name("reaper.py")),
                     str(theirs.fileno()),
                 ],
                 pass_fds=[theirs.fileno()],
@@ -47,9 +47,9 @@ class ProcessTree:
             with self.line.makefile("rb") as reader:
                 self.ending = json.load(reader)
         except (OSError, ValueError):
-            self.ending = {"code": self.keeper.wait() or 1}
+            self.ending = {"code": self.reaper.wait() or 1}
             kill_marked(self.mark)
-        self.keeper.wait()
+        self.reaper.wait()
         self.ended.set()
 
     def ask_to_stop(self, whole_group: bool = False) -> None:

@@ -32,12 +32,12 @@ class Peaks:
             )
         return None
 
-    def sample(self, keeper: int) -> None:
+    def sample(self, reaper: int) -> None:
         if time.monotonic() < self.due:
             return
         begun, tree = time.thread_time(), []
         with suppress(psutil.Error):
-            tree = psutil.Process(keeper).children(recursive=True)
+            tree = psutil.Process(reaper).children(recursive=True)
         self.host_bytes = max(self.host_bytes, sum(map(_share_of_memory, tree)))
         if self.used_before is not None:
             self.whole_gpu_bytes = max(self.whole_gpu_bytes, (self._used() or 0) - self.used_before)

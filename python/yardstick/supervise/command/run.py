@@ -95,7 +95,7 @@ class Lanes:
 
     def _attempt(self, files: TaskFiles, command: Command, gpus: list[Gpu]) -> str:
         if files.out.exists():
-            kill_marked(str(files.out))  # an earlier try, whose keeper died with its supervisor
+            kill_marked(str(files.out))  # an earlier try, whose reaper died with its supervisor
         files.record.unlink(missing_ok=True)
         for folder in (files.kept, files.out, files.overlay):
             remove_tree(folder)
@@ -147,8 +147,8 @@ class Lanes:
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with files.log.open("wb") as file:
             tree = ProcessTree(args, environment, str(files.out), cwd, **streams)
-            assert tree.keeper.stdout is not None
-            log = PrintedLog(tree.keeper.stdout, file, self.secrets)
+            assert tree.reaper.stdout is not None
+            log = PrintedLog(tree.reaper.stdout, file, self.secrets)
             try:
                 in_time = self._follow(files, tree, log, peaks, time.monotonic() + limit)
             finally:
@@ -202,7 +202,7 @@ class Lanes:
                 tree.ask_to_stop(whole_group=True)
                 tree.ended.wait(STOP_GRACE_S)
                 return False
-            peaks.sample(tree.keeper.pid)
+            peaks.sample(tree.reaper.pid)
             if now - reported_at >= PROGRESS_EVERY_S:
                 reported_at, progress = (
                     now,

@@ -54,7 +54,7 @@ def obey(line: socket.socket, pid: int) -> None:
     signal_group(pid, signal.SIGKILL)
 
 
-def keep(line: socket.socket) -> dict[str, object]:
+def run(line: socket.socket) -> dict[str, object]:
     with line.makefile("rb") as reader:
         orders = json.loads(reader.readline())
     line.sendall(b"\n")  # only now may single bytes follow
@@ -84,7 +84,7 @@ def main() -> None:
         signal.signal(number, lambda *_: None)  # Slurm signals every process of a job
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     with socket.socket(fileno=int(sys.argv[1])) as line, suppress(OSError, ValueError):
-        line.sendall(json.dumps(keep(line)).encode())
+        line.sendall(json.dumps(run(line)).encode())
 
 
 if __name__ == "__main__":
