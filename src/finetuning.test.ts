@@ -58,9 +58,10 @@ test("a model in a folder is fine-tuned from an export, and judged without model
   expect(summarizeSavings(results)[0]?.bytesPerParameter?.change).toBeLessThan(0);
 
   const warned = (margin: number) =>
-    compareStudy({ ...results, plan: { ...results.plan, margin } })[0]?.warnings.some(({ message }) =>
-      message.includes("learns nothing would pass"),
-    );
+    compareStudy({
+      ...results,
+      plan: { ...results.plan, metrics: [{ ...results.plan.metrics[0], margin }] },
+    })[0]?.warnings.some(({ message }) => message.includes("learns nothing would pass"));
   expect([warned(0.01), warned(10)]).toEqual([false, true]);
 
   Object.assign(results.runs[0]?.record?.examples ?? {}, { val_digest: "other" });

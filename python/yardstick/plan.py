@@ -172,7 +172,6 @@ class Settings:
     checkpoint_every_s: float
     hang_timeout_s: float
     job_budget: JobBudget | None
-    metric: Json | None = None
 
 
 class Plan:
@@ -184,7 +183,7 @@ class Plan:
         raw = self.raw = raw or _read(self.path)
         self.tasks: list[Json] = raw["tasks"]
         budget = raw.get("jobBudget") and self._fill(JobBudget, raw["jobBudget"])
-        others = "format numerics name margin arms corpus corpora models tasks pool_environments"
+        others = "format numerics name metrics accept arms corpus corpora models tasks pool_environments"
         self.settings = self._fill(Settings, raw, others, job_budget=budget)
 
     def run(self, task: Json) -> Run:

@@ -1,7 +1,7 @@
 /** The plan: all that Python is told. Its paths start at its own folder. Python refuses keys that it does not know. */
 
 import { z } from "zod";
-import { Metric } from "./metric";
+import { JudgedMetric } from "./metric";
 import { MODEL_NAMES } from "./models";
 import { Recipe } from "./recipe";
 
@@ -291,9 +291,10 @@ export const Plan = z.object({
   /** The numerics version of the study's workload. */
   numerics: z.int(),
   name: z.string(),
-  /** What is judged, if not the validation loss. */
-  metric: Metric.optional(),
-  margin: z.number().positive(),
+  /** What is judged. Tuning goes by the first. */
+  metrics: z.tuple([JudgedMetric], JudgedMetric),
+  /** The codes of the checks that the user waives. */
+  accept: z.array(z.string()),
   arms: z.array(Arm),
   /** Null for a command, and until the tokens have been fetched; the plan then lists no task that needs them. */
   corpus: Corpus.nullable(),

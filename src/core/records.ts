@@ -31,13 +31,22 @@ const Base = z.object({
   /** ISO 8601, UTC. */
   finished_at: z.string(),
 });
-const Result = Base.extend({ status: z.literal("ok"), environment: Environment });
 
-/** A task without a result. The next `run` tries it again. */
-export const FailureRecord = Base.extend({
-  status: z.enum(["failed", "skipped"]),
+/** A try at a task that failed. It `diverged` if its output showed a non-finite loss. */
+const Attempt = z.object({
   cause: z.enum(["error", "crash", "hang", "timeout", "out-of-memory", "disk-full", "no-time"]),
   message: z.string(),
+  diverged: z.boolean(),
+});
+export type Attempt = z.infer<typeof Attempt>;
+const Tried = Base.extend({ attempts: z.array(Attempt).optional() });
+
+const Result = Tried.extend({ status: z.literal("ok"), environment: Environment });
+
+/** A task without a result. The next `run` tries it again. */
+export const FailureRecord = Tried.extend({
+  status: z.enum(["failed", "skipped"]),
+  ...Attempt.partial({ diverged: true }).shape,
 });
 export type FailureRecord = z.infer<typeof FailureRecord> & { task: Task };
 
@@ -93,32 +102,23 @@ const Tally = z.object({ rows: Count, cut: Count, dropped: Count });
 
 /** `runs/NAME.json`. Row `s` of `NAME.csv` has the loss of the batch that update `s + 1` learns from. */
 export const RunRecord = Result.extend({
-  arm: z.string(),
-  size: z.string(),
   n_params: z.int().positive(),
-  /** Those that are not frozen. The first release did not record it. */
+  /** Those that are not frozen. */
   n_trained: Count.optional(),
-  init_seed: z.int(),
   /** Updates done. */
   steps: Count,
   tokens: Count,
   final_loss: Measured,
-  val_loss: Measured,
-  diverged: z.boolean(),
   /** Over training steps; null on a CPU. Memory figures come from probes. */
   peak_bytes: Measured,
   peak_bytes_by_gpu: PeakByGpu,
   elapsed_s: z.number(),
-  batch: Count,
-  ctx: Count,
-  lr: z.number(),
-  torch: z.string(),
   stop_reason: z.enum(["steps", "time", "diverged"]),
   /** CSV rows at which the loss left its best for good, and at which the run was stopped. */
   divergence: z.object({ onset: Count, stop: Count }).nullable(),
-  /** Validation loss after `step` updates; the last is `val_loss`. Fine-tuning starts at step 0. */
+  /** The validation `loss`, and any other metric by its name, after `step` updates. Fine-tuning starts at step 0. */
   evals: z
-    .array(z.object({ step: Count, loss: Measured }))
+    .array(z.object({ step: Count, loss: Measured }).catchall(Measured))
     .refine(
       (evals) => evals.every(({ step }, index) => step > (evals[index - 1]?.step ?? -1)),
       "steps must rise",
@@ -129,8 +129,10 @@ export const RunRecord = Result.extend({
   tokens_per_s: Measured,
   /** `torch`, `flashoptim`, `portable`, or the name, import path or factory. */
   implementation: z.string(),
-  /** `kernels` and `compiled` are captured in a CUDA graph. */
-  engine: z.enum(["kernels", "compiled", "plain"]),
+  /** All but `plain` are captured in a CUDA graph. */
+  engine: z.enum(["kernels", "compiled", "packed", "plain"]),
+  /** What each transform did to the live model, in a sentence. */
+  transforms: z.array(z.string()).optional(),
   /** Things that the reader should know, such as why a run fell back to eager mode. */
   notes: z.array(z.string()),
   storage: Storage,

@@ -1,6 +1,13 @@
 import type { TextTable } from "./figure";
 import type { Plan, RunTask, Task } from "./plan";
-import type { CommandRecord, FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "./records";
+import type {
+  Attempt,
+  CommandRecord,
+  FailureRecord,
+  ProbeRecord,
+  RunRecord,
+  SplitErrorRecord,
+} from "./records";
 
 /** Values over rising steps. A value may be `NaN` or infinite; a step never is. */
 export interface Series {
@@ -8,8 +15,22 @@ export interface Series {
   values: Float64Array;
 }
 
-/** One training run, made here or read from a log: the one shape that statistics and plots take. */
+/** What a run cost. A figure that was not measured is absent. */
+export interface Costs {
+  tokens?: number;
+  /** Over training steps only. */
+  tokensPerSecond?: number;
+  /** From its process's start to its exit. */
+  wallSeconds?: number;
+  /** Sampled from outside, over its whole process tree. */
+  peakGpuBytes?: number;
+  peakHostBytes?: number;
+}
+
+/** The result of one trial, whether our trainer made it, the user's command did, or it was read from a log. */
 export interface Run {
+  /** Its trial's identity; null for a log. */
+  id: string | null;
   /** For people: `flash_s3`, or a log's file name. */
   label: string;
   arm: string;
@@ -18,21 +39,81 @@ export interface Run {
   role: RunTask["role"];
   /** Runs of two arms with the same key share initial weights and data order. Null when unknown. */
   pairKey: string | null;
-  /** Training loss, the judged metric (validation loss, unless the plan names another) and learning rate; empty when not logged. */
-  train: Series;
+  /** What it is scored by, under each metric's name. */
+  metrics: Record<string, Series>;
+  /** The metric that is being judged: the plan's first. Like the training loss and the learning rate, it may be empty. */
   val: Series;
+  train: Series;
   lr: Series;
   /** Each training loss is a mean already, as in a log that counts epochs, and is not averaged again. */
   trainIsMean?: boolean;
+  /** Only its final value is known, which is the one point of `val`. */
+  listed?: boolean;
   /** The step that the run was to reach; null for time-budgeted and imported runs. */
   plannedSteps: number | null;
   divergence: { onset: number; stop: number } | null;
-  /** Null unless our own trainer made the run. */
+  /** The last line of a fatal error that its output ends in. */
+  crash?: string;
+  /** The failed attempts before the one that gave this result. */
+  attempts: Attempt[];
+  costs: Costs;
+  /** The `device`, and the version of each library that could move the result, as far as they are known. */
+  environment: Record<string, string>;
+  /** A hash of each input that it was seen to read, by name. */
+  inputs: Record<string, string>;
+  /** What was unclear in its logs, and how they were read. */
+  notes: string[];
+  /** As our own trainer recorded it. */
   record: RunRecord | null;
-  /** For a run of the user's command: its time and memory. */
+  /** As it was recorded for the user's command. */
   command?: CommandRecord;
-  /** What was unclear in that command's logs, and how it was read. */
-  doubts?: string[];
+}
+
+export const NO_POINTS: Series = { steps: new Float64Array(), values: new Float64Array() };
+
+/** A run of which nothing more is known than what is `given`. */
+export function newRun(given: Pick<Run, "label" | "arm"> & Partial<Run>): Run {
+  return {
+    id: null,
+    role: "seed",
+    pairKey: null,
+    metrics: {},
+    val: NO_POINTS,
+    train: NO_POINTS,
+    lr: NO_POINTS,
+    plannedSteps: null,
+    divergence: null,
+    attempts: [],
+    costs: {},
+    environment: {},
+    inputs: {},
+    notes: [],
+    record: null,
+    ...given,
+  };
+}
+
+/** What our trainer's record says of its run. An evaluation's `loss` is the metric `val_loss`. */
+export function fromRecord(record: RunRecord): Partial<Run> & Pick<Run, "metrics"> {
+  const { evals, divergence, attempts = [], tokens, tokens_per_s, engine } = record;
+  const { device, torch, cuda, packages } = record.environment;
+  const seriesOf = (key: string): Series => {
+    const points = evals.filter((point) => key in point);
+    return {
+      steps: Float64Array.from(points, ({ step }) => step),
+      values: Float64Array.from(points, (point) => point[key] ?? Number.NaN),
+    };
+  };
+  const keys = [...new Set(evals.flatMap(Object.keys))].filter((key) => key !== "step");
+  return {
+    metrics: Object.fromEntries(keys.map((key) => [key === "loss" ? "val_loss" : key, seriesOf(key)])),
+    divergence,
+    attempts,
+    costs: { tokens, tokensPerSecond: tokens_per_s ?? undefined },
+    // An engine's first numerics version is not recorded.
+    environment: { [`yardstick ${engine}`]: "1", ...packages, device, torch, CUDA: cuda ?? "none" },
+    record,
+  };
 }
 
 /** One look at a study's verdicts, kept in `history.json` to tell when a design changed after it. */
@@ -65,7 +146,7 @@ export interface Results {
   /** Planned, and neither done nor failed. */
   pending: Task[];
   history: VerdictSeen[];
-  /** Doubts about all of the results, in whole sentences. */
+  /** What to know of all of the results, in whole sentences. */
   notes?: string[];
   /** Runs that the results' source names and does not hold, where there is no task to stand for them. */
   absent?: { label: string; arm: string; reason: string }[];

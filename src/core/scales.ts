@@ -43,5 +43,5 @@ export function byScale(results: Results): Results[] {
 
 /** The finished runs, of any role, by the ids that a plan's arms list. */
 export function runsById({ runs, auxiliary = [] }: Results): Map<Task["id"], Run> {
-  return new Map([...runs, ...auxiliary].map((run) => [(run.record ?? run.command)?.id ?? "", run]));
+  return new Map([...runs, ...auxiliary].map((run) => [run.id ?? "", run]));
 }

@@ -1,6 +1,6 @@
 /** Questions about a plan's tasks. */
 
-import { type Metric, VALIDATION_LOSS } from "./metric";
+import type { JudgedMetric } from "./metric";
 import type { Corpus, ModelSpec, Plan, Ranks, RunTask, Search, Task, Trial, Windows, Workload } from "./plan";
 import type { Recipe } from "./recipe";
 
@@ -133,8 +133,8 @@ export function findIncomparable(plan: Corpora, a: RunTask, b: RunTask) {
   return sampleOf(a) === sampleOf(b) ? null : INCOMPARABLE.sample;
 }
 
-export function metricOf(plan: Plan): Metric {
-  return plan.metric ?? VALIDATION_LOSS;
+export function metricOf(plan: Plan): JudgedMetric {
+  return plan.metrics[0];
 }
 
 export function workloadOf(tasks: Pick<Task, "kind">[]): Workload {

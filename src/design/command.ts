@@ -2,7 +2,7 @@
 
 import { basename, dirname } from "node:path";
 import { InputError } from "../core/errors";
-import { type Draft, metricOf } from "../core/tasks";
+import type { Draft } from "../core/tasks";
 import { readCommandOutput } from "../logs/command-output";
 import type { ReadOutput } from "../store/load";
 import {
@@ -121,10 +121,16 @@ export function commandDrafter(settings: Settings, locate: (request: FileRequest
 }
 
 export const readOutput: ReadOutput = (folder, log, plan) => {
-  const { name } = metricOf(plan);
-  const output = readCommandOutput(folder, log, name);
-  if (output.val.steps.length > 0) return output;
-  const { found, notes } = output;
+  const read = (name: string) => ({ name, ...readCommandOutput(folder, log, name) });
+  const [first, ...others] = plan.metrics;
+  const outputs = [read(first.name), ...others.map(({ name }) => read(name))] as const;
+  const lacking = outputs.find(({ val }) => val.steps.length === 0);
+  if (!lacking) {
+    const { train, lr } = outputs[0];
+    const metrics = Object.fromEntries(outputs.map(({ name, val }) => [name, val]));
+    return { train, lr, metrics, notes: [...new Set(outputs.flatMap(({ notes }) => notes))] };
+  }
+  const { name, found, notes } = lacking;
   const shown = found.slice(0, MAX_NAMES_SHOWN).map((one) => JSON.stringify(one));
   const more = found.length > shown.length ? ` and ${found.length - shown.length} more` : "";
   const cure =

@@ -72,7 +72,6 @@ function commandSettings(dir: string, command: string[], options: InitOptions): 
     cwd: cwd === "." ? undefined : cwd,
     files: files.length > 0 ? files : undefined,
     metric: { name: metric },
-    margin: 0.01,
     seeds: 5,
     arms: arms.map((name) => (variables.length > 0 ? { name, vars } : { name })),
   };

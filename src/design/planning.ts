@@ -11,7 +11,7 @@ import { readOutput } from "./command";
 import { type Inputs, saveInputs } from "./inputs";
 import { saveSettingsCopy } from "./settings/copy";
 import { baseDirOf, foldersOf, type RunnableStudy } from "./study";
-import { type Context, type Listed, listTasks, metricFrom } from "./tasks";
+import { type Context, type Listed, listTasks, metricsFrom } from "./tasks";
 
 export interface Planned extends Pick<Listed, "outlook" | "notes"> {
   inputs: Inputs;
@@ -58,8 +58,8 @@ export function planStudy(
     format: FORMAT,
     numerics,
     name: study.name,
-    ...(settings.command && { metric: metricFrom(settings) }),
-    margin: settings.margin,
+    metrics: metricsFrom(settings),
+    accept: settings.accept ?? [],
     arms,
     corpus,
     ...(corpora && { corpora }),

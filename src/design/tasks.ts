@@ -2,8 +2,8 @@
 
 import { InputError } from "../core/errors";
 import { digest, type IdentityContext, identify } from "../core/identity";
-import { type Metric, metricNamed, VALIDATION_LOSS } from "../core/metric";
-import type { Arm, Task, Trial } from "../core/plan";
+import { metricNamed } from "../core/metric";
+import type { Arm, Plan, Task, Trial } from "../core/plan";
 import { emptyResults, type Results } from "../core/results";
 import { corpusOf, countWindows, type Draft, isPretrained, isTrial, labelTask } from "../core/tasks";
 import { sum } from "../stats/moments";
@@ -30,9 +30,10 @@ export interface Listed {
   notes: string[];
 }
 
-export function metricFrom({ command, metric = "val_loss" }: Settings): Metric {
-  if (!command) return VALIDATION_LOSS;
-  return typeof metric === "string" ? metricNamed(metric) : metricNamed(metric.name, metric);
+export function metricsFrom({ metric = "val_loss", margin, metrics }: Settings): Plan["metrics"] {
+  const given = metrics ?? [{ ...(typeof metric === "string" ? { name: metric } : metric), margin }];
+  const judged = given.map((one) => ({ ...metricNamed(one.name, one), margin: one.margin ?? null }));
+  return judged as Plan["metrics"];
 }
 
 /** A file stem from the user's text. It cannot be a path, an option or a spreadsheet formula. */
@@ -113,7 +114,7 @@ function withoutTwins(tasks: Task[], arms: Arm[]): Pick<Listed, "tasks" | "notes
 }
 
 function nothingYet(arms: Arm[], tasks: Task[]): Results {
-  const plan = { arms, tasks, margin: 1 } as Results["plan"];
+  const plan = { arms, tasks, metrics: metricsFrom({} as Settings) } as Plan;
   return { ...emptyResults(plan), pending: tasks };
 }
 
@@ -133,7 +134,7 @@ export function listTasks(study: Settings, locate: Surroundings["locate"], conte
       settings,
       {
         ...drafter,
-        metric: metricFrom(settings),
+        metric: metricsFrom(settings)[0],
         identify: (draft) => named({ ...draft, ...label }),
         read: context.read ?? nothingYet,
       },

@@ -2,6 +2,7 @@ import type { TextTable } from "../core/figure";
 import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
 import { atScale, byScale } from "../core/scales";
+import { modelName } from "../core/tasks";
 import { missingWarnings } from "../plots/missing";
 import { sentences } from "../plots/text";
 import { compareStudy } from "../stats/study";
@@ -90,9 +91,9 @@ export function claimsTable(results: Results): TextTable {
 function scaleWarnings({ runs }: Results): string[] {
   const { model, tokens } = PUBLISHED.quality;
   const [longest] = runs.flatMap(({ record }) => record ?? []).toSorted((a, b) => b.tokens - a.tokens);
-  if (!longest || (longest.size === model && longest.tokens >= tokens)) return [];
+  if (!longest || (modelName(longest.task.model) === model && longest.tokens >= tokens)) return [];
   const share = `${whole(longest.tokens)} tokens, ${figure((100 * longest.tokens) / tokens, 2)}% of the paper's`;
   return [
-    `The paper trains ${model} on ${tokens / 1e9} billion tokens. These runs train ${longest.size} on ${share}, and a result at this scale need not hold at that one.`,
+    `The paper trains ${model} on ${tokens / 1e9} billion tokens. These runs train ${modelName(longest.task.model)} on ${share}, and a result at this scale need not hold at that one.`,
   ];
 }

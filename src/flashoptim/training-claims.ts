@@ -1,4 +1,5 @@
 import type { Results, Run } from "../core/results";
+import { modelName } from "../core/tasks";
 import { describeGap } from "../plots/comparison";
 import { onsets } from "../plots/lines";
 import { stepRange } from "../plots/text";
@@ -24,7 +25,7 @@ export function runScale(runs: Run[], seeds = runs.length): string {
   const { batch, accumulate, context } = record.task.recipe;
   const steps = Math.max(...runs.map((run) => run.plannedSteps ?? run.record?.steps ?? 0));
   const length = `${whole(steps)} steps of ${whole(batch * accumulate * context)} tokens`;
-  return `${record.size}, ${length}, ${count(seeds, "seed")}, ${record.implementation}`;
+  return `${modelName(record.task.model)}, ${length}, ${count(seeds, "seed")}, ${record.implementation}`;
 }
 
 /** The first comparison of the paper's method with its full-precision reference; the library's, if one ran. */

@@ -1,8 +1,8 @@
 /** From a log's runs to the shapes that statistics and plots take. */
 
-import { DEFAULT_MARGIN } from "../core/metric";
+import { type JudgedMetric, VALIDATION_LOSS } from "../core/metric";
 import { type Arm, FORMAT, NUMERICS } from "../core/plan";
-import { emptyResults, type Results, type Run, type Series } from "../core/results";
+import { emptyResults, fromRecord, newRun, type Results, type Run, type Series } from "../core/results";
 import { detectDivergence } from "../stats/divergence";
 import { NO_POINTS } from "./series";
 import type { LogRun } from "./types";
@@ -16,7 +16,8 @@ const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values
 
 export function toRun(run: LogRun, label: string, losses: Losses): Run {
   const [train, val] = [bare(losses.train), bare(losses.val)];
-  return {
+  return newRun({
+    ...(run.record && fromRecord(run.record)),
     label,
     arm: run.arm ?? label,
     role: run.role ?? "seed",
@@ -24,15 +25,17 @@ export function toRun(run: LogRun, label: string, losses: Losses): Run {
     train,
     val,
     lr: run.lr,
-    plannedSteps: null,
     divergence: run.record ? run.record.divergence : (detectDivergence(train) ?? run.divergence ?? null),
-    record: run.record ?? null,
-  };
+  });
 }
 
 /** A finished study of runs made elsewhere. Its plan has nothing to run. */
-export function toResults(name: string, arms: Arm[], runs: Run[], margin = DEFAULT_MARGIN): Results {
+export function toResults(name: string, arms: Arm[], runs: Run[], metric?: JudgedMetric): Results {
+  const judged = metric ?? { ...VALIDATION_LOSS, margin: null };
   const nothingToRun = { corpus: null, tasks: [], jobBudget: null, checkpointEveryS: 0, hangTimeoutS: 0 };
-  const plan = { format: FORMAT, numerics: NUMERICS.pretraining, name, margin, arms, poolEnvironments: true };
-  return { ...emptyResults({ ...plan, ...nothingToRun }), runs };
+  const plan = { format: FORMAT, numerics: NUMERICS.pretraining, name, arms, poolEnvironments: true };
+  return {
+    ...emptyResults({ ...plan, ...nothingToRun, metrics: [judged], accept: [] }),
+    runs: runs.map((run) => ({ ...run, metrics: { [judged.name]: run.val } })),
+  };
 }

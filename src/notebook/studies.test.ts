@@ -60,7 +60,7 @@ test.each([
 test("settings that a program changed in memory stand, unless the file has changed too", async () => {
   const study = requireRunnable(create("memory"));
   study.settings.margin = 0.25;
-  expect((await loadStudy(study)).plan.margin).toBe(0.25);
+  expect((await loadStudy(study)).plan.metrics[0].margin).toBe(0.25);
   edit("memory", { seeds: 3 });
   await expect(loadStudy(study)).rejects.toThrow("Call openStudy again");
 });

@@ -2,6 +2,7 @@ import type { Data } from "plotly.js-dist";
 import { InputError } from "../core/errors";
 import type { Figure, TextTable } from "../core/figure";
 import { type Metric, metricWithValues, worseSign } from "../core/metric";
+import { marginOf } from "../core/metrics";
 import type { Search } from "../core/plan";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
@@ -56,7 +57,7 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   const values = distinct(done.map(({ value }) => value));
   const logarithmic = values.every((value) => value > 0);
   const ticks = logarithmic ? spreadOut(values) : values;
-  const range = rangeNearBest(searches, metric, plan.margin);
+  const range = rangeNearBest(searches, metric, marginOf(results));
   return {
     kind: "figure",
     title,
@@ -136,7 +137,7 @@ export function tuningTable(results: Results): TextTable {
     return [
       namedAt(search.arm, search),
       `${setting} ${best === null ? "not found" : figure(best)}`,
-      goodRange(search, results.plan.margin),
+      goodRange(search, marginOf(results)),
       `${tried} of ${budget}`,
       notes.filter(Boolean).join("; "),
     ];

@@ -5,7 +5,7 @@ import type { Cell } from "../core/figure";
 import type { Corpus, RunTask, Shard } from "../core/plan";
 import type { Results } from "../core/results";
 import { planAtScale } from "../core/scales";
-import { corporaOf, describeRanks, metricOf } from "../core/tasks";
+import { corporaOf, describeRanks } from "../core/tasks";
 import { renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
@@ -49,14 +49,14 @@ function environment({ runs, probes, splitError }: Results): Content[] {
     engine,
     notes.join(" ") || null,
   ]);
-  const commands = runs.flatMap(({ arm, command, doubts = [] }) =>
+  const commands = runs.flatMap(({ arm, command, notes }) =>
     command
       ? [
           [
             arm,
             command.environment.device,
             command.environment.gpus,
-            [...command.notes, ...doubts].join(" ") || null,
+            [...command.notes, ...notes].join(" ") || null,
           ],
         ]
       : [],
@@ -133,10 +133,11 @@ function settings({ plan }: Results): Content[] {
     ];
   });
   const runs = trials.filter((task) => task.kind === "run");
-  const metric = metricOf(plan);
   const rows = [
-    ["metric", `${metricLabel(metric.name)}; ${metric.better} is better`],
-    ["margin", withUnit(plan.margin, metric)],
+    ...plan.metrics.flatMap((metric) => [
+      ["metric", `${metricLabel(metric.name)}; ${metric.better} is better`],
+      ["margin", metric.margin === null ? "the default" : withUnit(metric.margin, metric)],
+    ]),
     ...recipeRows(runs.filter(({ role }) => role === "seed")),
     ...(plan.jobBudget ? [["jobBudget", pairs(plan.jobBudget, ": ")]] : []),
   ];

@@ -112,7 +112,7 @@ test.each([
   "a far worse result does not flatten the tuning figure, where %s is better",
   (better, scores, kept) => {
     const plan = structuredClone(results.plan);
-    plan.metric = { name: "score", better, unit: null, assumed: false };
+    plan.metrics = [{ name: "score", better, unit: null, assumed: false, margin: 0.01 }];
     for (const { tuning = [] } of plan.arms)
       for (const [at, row] of tuning.flatMap(({ tried }) => tried).entries()) row.result = scores[at] ?? null;
     const { layout, caption, table } = plotTuning({ ...results, plan });

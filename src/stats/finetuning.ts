@@ -60,9 +60,10 @@ export function warnOfCuts(runs: Sides<Run[]>): Warning[] {
     const of = (key: "cut" | "dropped") =>
       `${whole(train[key])} of ${whole(train.rows)} training rows and ${whole(val[key])} of ${whole(val.rows)} validation rows`;
     return [
-      train.cut + val.cut > 0 && `At a context of ${whole(record.ctx)} tokens, ${of("cut")} were cut.`,
+      train.cut + val.cut > 0 &&
+        `At a context of ${whole(record.task.recipe.context)} tokens, ${of("cut")} were cut.`,
       train.dropped + val.dropped > 0 &&
-        `At a context of ${whole(record.ctx)} tokens, ${of("dropped")} were left out, as their answer starts beyond it.`,
+        `At a context of ${whole(record.task.recipe.context)} tokens, ${of("dropped")} were left out, as their answer starts beyond it.`,
     ].flatMap((message) => message || []);
   });
   return distinct(messages).map((message) => ({ code: "cut-rows", message }));

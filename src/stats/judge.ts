@@ -1,7 +1,7 @@
 /** From two sides' runs to a comparison's figures: which runs count, where they are read, who pairs, and the rule. */
 
 import { InputError } from "../core/errors";
-import { DEFAULT_MARGIN, type Metric, metricWithValues, VALIDATION_LOSS, worseSign } from "../core/metric";
+import { type Metric, metricWithValues, VALIDATION_LOSS, worseSign } from "../core/metric";
 import type { Run } from "../core/results";
 import { divergenceOf, isFiniteLoss } from "./divergence";
 import { warnOfRuns } from "./guards/runs";
@@ -66,7 +66,7 @@ export function judge(sources: Sides<(Run | FinalLoss)[]>, design: Design): Find
   for (const entry of entries.candidate) measure(entry, "candidate");
 
   const { better, unit } = race ? ({ better: "lower", unit: "steps" } as const) : judged;
-  const margin = race?.margin ?? design.margin ?? DEFAULT_MARGIN;
+  const margin = race?.margin ?? design.margin ?? 0.01;
   const test = testGap(entries, partners, margin, worseSign({ better }), design);
   const { gap } = test;
   const yardsticks = findYardsticks(entries.reference.filter(isMeasured), extras.filter(isMeasured));

@@ -26,7 +26,7 @@ test("a diverged run's speed does not count", () => {
   // Seed s diverges at step divergeAt + s, so the last three of shaky's five do not.
   const arms = [{ name: "ref" }, { name: "shaky", divergeAt: 298 }, { name: "lost", divergeAt: 5 }];
   const results = syntheticResults({ arms });
-  for (const { record } of results.runs) if (record) record.tokens_per_s = 100 + record.init_seed;
+  for (const { record } of results.runs) if (record) record.tokens_per_s = 100 + record.task.initSeed;
   const [shaky, lost] = summarizeSavings(results);
   expect(shaky?.tokensPerSecond).toMatchObject({ reference: 102, candidate: 103 });
   expect(lost?.tokensPerSecond).toBeNull();
@@ -78,7 +78,7 @@ test("a difference in speed is claimed only when its interval supports it", () =
   const timed = (ref: number[], flash: number[]) => {
     const results = syntheticResults({ arms: TWO_ARMS, seeds: ref.length });
     for (const { arm, record } of results.runs)
-      if (record) record.tokens_per_s = (arm === "ref" ? ref : flash)[record.init_seed] ?? null;
+      if (record) record.tokens_per_s = (arm === "ref" ? ref : flash)[record.task.initSeed] ?? null;
     return summarizeSavings(results)[0] as Savings;
   };
   for (const noisy of [timed([100, 270, 100], [270, 110, 260]), timed([100], [270])]) {

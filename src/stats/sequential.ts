@@ -66,7 +66,7 @@ export function decideInOrder(results: Results, names: Sides<string>): Decision 
   const decision = decide(
     gaps.slice(0, healthy).map((gap) => worseSign(metric) * gap),
     max,
-    plan.margin,
+    metric.margin ?? 0.01,
   );
   const next = pairs[healthy];
   if (decision.stopped || !next) return decision;

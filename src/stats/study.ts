@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { DEFAULT_MARGIN, type Metric, metricWithValues, POINTS } from "../core/metric";
+import { type Metric, metricWithValues, POINTS } from "../core/metric";
 import type { Plan, Trial } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import { byScale } from "../core/scales";
@@ -89,7 +89,7 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   const findings = judge(runs, {
     names,
     judged: metricOf(plan),
-    margin: plan.margin === DEFAULT_MARGIN ? undefined : plan.margin,
+    margin: metricOf(plan).margin ?? undefined,
     planned,
     deliberate: bothSides(trials).length > 0,
     maxPairs: sequential?.max,
@@ -100,7 +100,7 @@ function compareArms(results: Results, names: Sides<string>): Findings | null {
   });
 
   const ids = mapSides(names, (arm) => plannedIds(plan, arm));
-  const changes = warnOfChanges(results.history, ids, plan.margin);
+  const changes = warnOfChanges(results.history, ids, metricOf(plan).margin ?? 0.01);
   const repeated = (["candidate", "reference"] as const).flatMap((side) =>
     tasks[side]
       ? warnOfRepeatedData(tasks[side], findings.steps?.[side] ?? 0, corpusOf(plan, tasks[side]))

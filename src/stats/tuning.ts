@@ -1,6 +1,7 @@
 /** What the searches for each arm's settings found, and whether they make a comparison fair. */
 
 import { worseSign } from "../core/metric";
+import { marginOf } from "../core/metrics";
 import type { OptimizerSpec, Search } from "../core/plan";
 import type { Results } from "../core/results";
 import { byScale, runsById } from "../core/scales";
@@ -63,9 +64,7 @@ function findClose(results: Results, arm: string, { tried, best }: Search): Clos
     const harm = Math.abs(other.result - result);
     const gain = seeds.length > 1 ? -interval(borrowedT(harm, harms.length, seeds), 0.9)[0] : -harm;
     const testable = harms.length > 1 && harms.every(Number.isFinite);
-    const isClose = testable
-      ? interval(pairedT(harms), 0.9)[0] <= 0
-      : gain >= 0 || harm < results.plan.margin;
+    const isClose = testable ? interval(pairedT(harms), 0.9)[0] <= 0 : gain >= 0 || harm < marginOf(results);
     return isClose ? { value: other.value, gain } : [];
   });
 }

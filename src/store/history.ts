@@ -75,7 +75,7 @@ function lookAt(results: Results): VerdictSeen {
         return { candidate, reference, verdict, runIds: runIds.sort() };
       }),
   );
-  return { at: new Date().toISOString(), margin: plan.margin, comparisons };
+  return { at: new Date().toISOString(), margin: plan.metrics[0].margin ?? 0.01, comparisons };
 }
 
 function unseen(look: VerdictSeen, history: VerdictSeen[]): VerdictSeen["comparisons"] {

@@ -1,8 +1,10 @@
 import { basename, dirname, join } from "node:path";
+import { z } from "zod";
 import { InputError } from "../core/errors";
+import { VALIDATION_LOSS } from "../core/metric";
 import { Plan, type Task, type Trial } from "../core/plan";
 import type { CommandRecord, FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
-import { emptyResults, type Results, type Run } from "../core/results";
+import { emptyResults, fromRecord, NO_POINTS, newRun, type Results, type Run } from "../core/results";
 import { isTrial, labelTask, pairKeyOf } from "../core/tasks";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
@@ -14,7 +16,7 @@ export type ReadOutput = (
   outFolder: string,
   log: string,
   plan: Plan,
-) => (Curves & Pick<Run, "val"> & { notes: string[] }) | string;
+) => (Curves & Pick<Run, "metrics" | "notes" | "crash">) | string;
 
 export interface LoadOptions {
   /** The study's own folder, whose damaged results were not copied to `dir` and must not pass for unrun. */
@@ -25,7 +27,13 @@ export interface LoadOptions {
 
 export function readPlan(dir: string): Plan | null {
   const cure = "Restore it, or delete it and run the study again: finished runs are kept.";
-  return readVital(join(dir, "plan.json"), Plan, cure);
+  return readVital(join(dir, "plan.json"), z.preprocess(withMetrics, Plan), cure);
+}
+
+/** Format 1 has one metric, and writes the default margin as 0.01. */
+function withMetrics(stored: unknown): unknown {
+  const { metric = VALIDATION_LOSS, margin, ...plan } = Object(stored);
+  return { metrics: [{ ...metric, margin: margin === 0.01 ? null : margin }], accept: [], ...plan };
 }
 
 /** Reads what a study folder holds for its plan, and writes nothing. A damaged result is listed among the failures. */
@@ -48,8 +56,10 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
   const results = emptyResults(plan);
   const auxiliary: Run[] = [];
   const fail = (task: Task, message: string) => results.failures.push(failure(task, plan, message));
-  const add = (run: Run) =>
-    (run.role === "tune" || run.role === "length" ? auxiliary : results.runs).push(run);
+  const add = (run: Run) => {
+    const val = run.metrics[plan.metrics[0].name] ?? NO_POINTS;
+    (run.role === "tune" || run.role === "length" ? auxiliary : results.runs).push({ ...run, val });
+  };
   for (const task of armByArm(plan)) {
     const { record, curves, damage, file } = find(task, { curves: true }) ?? {};
     if (!file) {
@@ -60,7 +70,7 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
     } else if (record.status !== "ok") {
       results.failures.push({ ...record, task });
     } else if (task.kind === "run") {
-      add(toRun({ ...(record as RunRecord), task, arm: task.arm }, curves as Curves));
+      add(toRun({ ...(record as RunRecord), task }, curves as Curves));
     } else if (task.kind === "command") {
       if (!readOutput) throw new Error("The results of a command need `readOutput`.");
       const output = readOutput(file("out"), file("log"), plan);
@@ -82,46 +92,33 @@ function armByArm({ tasks, arms }: Plan): Task[] {
   return tasks.toSorted((a, b) => placeOf(a) - placeOf(b));
 }
 
-function describeTrial(task: Trial): Pick<Run, "label" | "arm" | "scale" | "role" | "pairKey"> {
-  const { arm, scale } = task;
-  return {
-    label: labelTask(task),
-    arm,
-    ...(scale !== undefined && { scale }),
-    role: task.role,
-    pairKey: pairKeyOf(task),
-  };
+/** The run of a trial, with what is `known` of it. */
+export function runOfTrial(task: Trial, known: Partial<Run>): Run {
+  const { id, arm, scale, role } = task;
+  const labels = { id, label: labelTask(task), arm, role, pairKey: pairKeyOf(task) };
+  return newRun({ ...labels, ...(scale !== undefined && { scale }), ...known });
 }
 
-/** A record and its curves as the one shape that statistics and plots take. */
 export function toRun(record: RunRecord, curves: Curves): Run {
-  const { task, evals, steps } = record;
-  return {
-    ...describeTrial(task),
-    ...curves,
-    val: {
-      steps: Float64Array.from(evals, ({ step }) => step),
-      values: Float64Array.from(evals, ({ loss }) => loss ?? Number.NaN),
-    },
-    plannedSteps: task.timeBudgetS === null ? task.recipe.steps : null,
-    divergence: record.divergence ?? (record.diverged ? { onset: steps, stop: steps } : null),
-    record,
-  };
+  const { task } = record;
+  const known = fromRecord(record);
+  const plannedSteps = task.timeBudgetS === null ? task.recipe.steps : null;
+  return runOfTrial(task, { ...curves, ...known, val: known.metrics.val_loss ?? NO_POINTS, plannedSteps });
 }
 
-function toCommandRun(record: CommandRecord, output: Exclude<ReturnType<ReadOutput>, string>): Run {
-  const { train, val, lr, notes } = output;
-  return {
-    ...describeTrial(record.task),
-    train,
-    val,
-    lr,
-    plannedSteps: null,
-    divergence: null,
-    record: null,
+export function toCommandRun(record: CommandRecord, output: Partial<Run>): Run {
+  const { task, attempts = [], environment, elapsed_s, peak_gpu_bytes, peak_host_bytes } = record;
+  return runOfTrial(task, {
+    ...output,
+    attempts,
+    costs: {
+      wallSeconds: elapsed_s,
+      peakGpuBytes: peak_gpu_bytes ?? undefined,
+      peakHostBytes: peak_host_bytes ?? undefined,
+    },
+    environment: { device: environment.device },
     command: record,
-    doubts: notes,
-  };
+  });
 }
 
 function failure(task: Task, { format, numerics }: Plan, message: string): FailureRecord {

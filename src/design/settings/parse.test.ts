@@ -104,7 +104,7 @@ describe("a mistake gets its path and its cure", () => {
     );
     const isAnswered = (entries: [string, unknown][]) => {
       try {
-        return parse(Object.fromEntries(entries)).margin > 0;
+        return parse(Object.fromEntries(entries)).hangTimeoutS > 0;
       } catch (error) {
         return error instanceof InputError && error.message.startsWith("study.json: ");
       }

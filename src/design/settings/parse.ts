@@ -50,7 +50,8 @@ function withPreset(value: unknown, presets: Presets): unknown {
 }
 
 /** A setting of the other workload would have no effect. */
-function refuseStrayKeys(written: object, { command, arms, scales = [], metric }: Settings): void {
+function refuseStrayKeys(written: object, settings: Settings): void {
+  const { command, arms, scales = [], metric, margin, metrics } = settings;
   const stray = WORKLOAD_KEYS[command ? "pretraining" : "command"];
   const cure = command
     ? 'is for the built-in trainer, and this study runs a "command". Pass it to your script through "vars"'
@@ -62,8 +63,16 @@ function refuseStrayKeys(written: object, { command, arms, scales = [], metric }
     const key = stray.find((one) => Object(keys)[one] !== undefined);
     if (key) throw new InputError(`${place}${key}: ${cure}, or remove it.`);
   }
-  const { name = metric, better = "lower", unit = "nats" } = Object(metric);
-  if (!command && metric && [name, better, unit].join() !== "val_loss,lower,nats") {
+  if (metrics && (metric !== undefined || margin !== undefined)) {
+    throw new InputError(
+      'metrics: stands in place of "metric" and "margin". Give each metric its margin there.',
+    );
+  }
+  const twice = metrics?.find(({ name }, at) => metrics.findIndex((one) => one.name === name) < at);
+  if (twice) throw new InputError(`metrics: "${twice.name}" is listed twice. Remove one.`);
+  for (const one of command ? [] : (metrics ?? [metric ?? "val_loss"])) {
+    const { name = one, better = "lower", unit = "nats" } = Object(one);
+    if ([name, better, unit].join() === "val_loss,lower,nats") continue;
     throw new InputError(
       `metric: the built-in trainer is judged by val_loss. Remove it, or train with a "command".`,
     );

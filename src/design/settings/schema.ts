@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { WAIVABLE } from "../../core/checks";
 import { MODEL_NAMES } from "../../core/models";
 import { FORMAT, JobBudget } from "../../core/plan";
 import { Recipe } from "../../core/recipe";
@@ -35,9 +36,17 @@ const ProbeSweep = z.strictObject({
 
 const MetricSetting = z.strictObject({
   name: Name.describe("As your script logs it, such as val/acc."),
-  better: z.enum(["lower", "higher"]).optional().describe("Default: what the name says, else lower."),
+  better: z.enum(["lower", "higher"]).optional().describe("Needed where the name does not say."),
   unit: Name.optional().describe("As it follows a number, such as `dB`."),
 });
+
+const Margin = z
+  .number()
+  .positive()
+  .optional()
+  .describe(
+    "The largest gap that you do not care about, in the metric's unit. Fix it first. Default: 0.01 nats, one point of a share, or 1%.",
+  );
 
 const UntilDecided = z.strictObject({
   until: z.literal("decided").describe("Add seeds until each candidate's answer is yes or no."),
@@ -134,13 +143,19 @@ export const Settings = z
     dataSeed: Seed.nullable()
       .default(null)
       .describe("One data order for all runs. With null, a seed sets both the weights and the order."),
-    margin: z
-      .number()
-      .positive()
-      .default(0.01)
+    margin: Margin,
+    metrics: z
+      .array(MetricSetting.extend({ margin: Margin }))
+      .min(1)
+      .max(20)
+      .optional()
       .describe(
-        "The largest gap that you do not care about, in the metric's unit (nats for a loss). Fix it first.",
+        "Several metrics, in place of `metric` and `margin`. All must say yes. Tuning goes by the first.",
       ),
+    accept: z
+      .array(z.enum(WAIVABLE))
+      .optional()
+      .describe("Checks that are not to block a yes, by their codes. The answer says so."),
     probes: z
       .array(ProbeSweep)
       .max(100)

@@ -250,7 +250,7 @@ describe("any series", () => {
       reference: "old",
       candidate: "new",
     });
-    expect([results.plan.metric?.better, compareStudy(results)[0]?.verdict]).toEqual(["higher", "worse"]);
+    expect([results.plan.metrics[0].better, compareStudy(results)[0]?.verdict]).toEqual(["higher", "worse"]);
     const scores = [side("score", 9, 9.1), side("score", 7, 7.1)] as const;
     expect(compare(...scores, { metric: "score", better: "higher" })).toMatchObject({
       verdict: "worse",

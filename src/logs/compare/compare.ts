@@ -100,9 +100,8 @@ export function compareLogs(options: CompareLogsOptions): LogComparison {
     "logs",
     arms,
     curves.map(({ run }) => run),
-    target === undefined ? comparison.margin : undefined,
+    { ...judged, margin: (target === undefined && margin) || null },
   );
-  if (judged.name !== "val_loss" || judged.unit !== "nats") results.plan.metric = judged;
   return { comparison, results };
 }
 

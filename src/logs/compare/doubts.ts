@@ -117,7 +117,7 @@ function doubtRecords(entries: Sides<Entry[]>): Warning[] {
   const { reference, candidate } = mapSides(records, ([first]) => first?.task);
   const settings = reference && candidate ? warnOfSettings({ reference, candidate }) : [];
   const machines = distinct(
-    bothSides(records).map(({ environment, torch }) => `${environment.device} with torch ${torch}`),
+    bothSides(records).map(({ environment: { device, torch } }) => `${device} with torch ${torch}`),
   );
   if (machines.length < 2) return settings;
   return [

@@ -56,9 +56,9 @@ const MAX_DOUBTS = 5;
 
 /** Doubts about how commands' logs were read, such as a last value that is missing: each once, with its runs. */
 export function warnOfReadings(runs: Run[]): Warning[] {
-  const doubts = [...new Set(runs.flatMap((run) => run.doubts ?? []))];
+  const doubts = [...new Set(runs.flatMap((run) => run.notes))];
   return doubts.slice(0, MAX_DOUBTS).map((doubt) => {
-    const labels = runs.filter((run) => run.doubts?.includes(doubt)).map(({ label }) => label);
+    const labels = runs.filter((run) => run.notes.includes(doubt)).map(({ label }) => label);
     const whose = labels.length === 1 ? labels[0] : `${labels.length} runs, such as ${labels[0]}`;
     return { code: "imported-log", message: `In the logs of ${whose}: ${doubt}` };
   });

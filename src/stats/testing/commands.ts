@@ -1,10 +1,10 @@
 import { metricNamed } from "../../core/metric";
 import type { CommandTask } from "../../core/plan";
 import type { Results, Run } from "../../core/results";
-import { pairKey } from "../../core/tasks";
+import { toCommandRun } from "../../store/load";
 import { syntheticResults } from "../../store/testing/synthetic";
 import { recordBase } from "../../store/testing/synthetic-records";
-import { points, runOf } from "./runs";
+import { points } from "./runs";
 
 /** A made-up study of a command, with each seed's last accuracy. A null is a run that is still pending. */
 export function commandStudy(ref: (number | null)[], lean: (number | null)[]): Results {
@@ -13,7 +13,7 @@ export function commandStudy(ref: (number | null)[], lean: (number | null)[]): R
     { name: "ref", reference: null, vars: { width: 64 } },
     { name: "lean", reference: "ref", vars: { width: 32 } },
   ];
-  Object.assign(results.plan, { arms, corpus: null, metric: metricNamed("val/acc") });
+  Object.assign(results.plan, { arms, corpus: null, metrics: [{ ...metricNamed("val/acc"), margin: null }] });
   for (const { name: arm, vars } of arms) {
     for (const [seed, accuracy] of (arm === "ref" ? ref : lean).entries()) {
       const name = `${arm}_s${seed}`;
@@ -47,9 +47,8 @@ export function commandStudy(ref: (number | null)[], lean: (number | null)[]): R
         },
         ...{ elapsed_s: vars.width + seed, peak_gpu_bytes: vars.width * 2 ** 25, peak_host_bytes: 2 ** 30 },
       };
-      results.runs.push(
-        runOf(name, { pairKey: pairKey(seed), val: points([1, 0.5], [2, 0.7], [3, accuracy]), command }),
-      );
+      const val = points([1, 0.5], [2, 0.7], [3, accuracy]);
+      results.runs.push(toCommandRun(command, { val, metrics: { "val/acc": val } }));
     }
   }
   return results;

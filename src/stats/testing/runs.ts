@@ -1,4 +1,4 @@
-import type { Run, Series } from "../../core/results";
+import { newRun, type Run, type Series } from "../../core/results";
 import type { Comparison, FinalLoss } from "../types";
 
 export function finals(losses: number[]): FinalLoss[] {
@@ -21,9 +21,7 @@ export function points(...pairs: [step: number, value: number][]): Series {
 /** An imported run; a label such as `ref_s0` gives its arm and its seed. */
 export function runOf(label: string, fields: Partial<Run> = {}): Run {
   const [arm = label, pairKey = null] = label.split("_s");
-  const none = points();
-  const unknown = { plannedSteps: null, divergence: null, record: null };
-  return { label, arm, role: "seed", pairKey, train: none, val: none, lr: none, ...unknown, ...fields };
+  return newRun({ label, arm, pairKey, ...fields });
 }
 
 /** One run for each seed from 0, with these validation losses at step 100. */

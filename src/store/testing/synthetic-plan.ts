@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { VALIDATION_LOSS } from "../../core/metric";
 import type { FlashOptimizer, OptimizerSpec, Plan, ProbeTask, RunTask } from "../../core/plan";
 import { FORMAT, NUMERICS } from "../../core/plan";
 import type { Recipe } from "../../core/recipe";
@@ -50,13 +51,14 @@ const VARIANTS: Record<string, OptimizerSpec> = {
 };
 
 export function syntheticPlan(options: SyntheticOptions): Plan {
-  const { arms = DEFAULT_ARMS, margin = 0.01, probes = true } = options;
+  const { arms = DEFAULT_ARMS, margin = null, probes = true } = options;
   const shard = (path: string, tokens: number) => ({ path, sha256: "0".repeat(64), tokens });
   return {
     format: FORMAT,
     numerics: NUMERICS.pretraining,
     name: "synthetic test data",
-    margin,
+    metrics: [{ ...VALIDATION_LOSS, margin }],
+    accept: [],
     arms: arms.map(({ name }, index) => ({ name, reference: index === 0 ? null : (arms[0]?.name ?? null) })),
     corpus: {
       description: "None: these are made-up numbers for tests",

@@ -97,11 +97,9 @@ export function syntheticRun(
   const flash = optimizer.kind === "flash" ? optimizer : null;
   const zeroShare = flash?.variance === "linear" ? 0.4 : 0.001;
   const record: RunRecord = {
-    ...{ ...recordBase(task), status: "ok", arm: task.arm, size: "gpt-124m", n_params: PARAMETERS.large },
-    ...{ init_seed: task.initSeed, steps, tokens: steps * 8192, batch: 8, ctx: 1024, lr: recipe.lr },
-    ...{ peak_bytes: 4e9, elapsed_s: steps / 50, torch: "2.0.0", engine: "compiled", notes: [], diverged },
+    ...{ ...recordBase(task), status: "ok", n_params: PARAMETERS.large, steps, tokens: steps * 8192 },
+    ...{ peak_bytes: 4e9, elapsed_s: steps / 50, engine: "compiled", notes: [] },
     final_loss: curves.train.values.at(-1) ?? null,
-    val_loss: level(steps),
     stop_reason: diverged ? "diverged" : "steps",
     divergence: diverged ? { onset, stop: steps - 1 } : null,
     evals: marks.map((step) => ({ step, loss: level(step) })),
