@@ -6,6 +6,7 @@ const LAYERS = [
   ["store"],
   ["logs"],
   ["plots"],
+  ["workloads"],
   ["design", "html"],
   ["launch", "flashoptim"],
   ["notebook"],

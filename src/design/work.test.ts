@@ -179,11 +179,11 @@ describe("what is missing", () => {
     const dir = makeStudy();
     const [cut, altered] = (await finish(dir)) as [Task, Task];
     write(taskFile(dir, cut, "csv"), "step,elapsed_s,loss,lr\n0,0,4,1\n");
-    writeRecord(dir, altered, { val_loss: "3" });
+    writeRecord(dir, altered, { final_loss: "3" });
     for (const out of [dir, scratchFolder()]) {
       const { failures, pending } = await loadStudy(open(dir, { out }));
       expect([failures.map(({ message }) => message), pending]).toEqual([
-        [expect.stringContaining("CSV, it is cut short"), expect.stringContaining("val_loss is wrong")],
+        [expect.stringContaining("CSV, it is cut short"), expect.stringContaining("final_loss is wrong")],
         [],
       ]);
     }

@@ -31,7 +31,7 @@ test("results follow their id through a renamed arm, and those outside the plan 
   writeFileSync(join(dir, "runs", "notes.json"), "[1, 2");
   const { runs, pending, failures, probes } = await loadResults(dir);
   expect(runs).toMatchObject([
-    { arm: renamed.arm, label: "</script> base_s0", record: { arm: renamed.arm } },
+    { arm: renamed.arm, label: "</script> base_s0", record: { task: { arm: renamed.arm } } },
   ]);
   expect([pending.map(({ id }) => id), failures, probes]).toEqual([["new"], [], []]);
 });
@@ -48,7 +48,7 @@ test("a result wins over an earlier failure under another name", async () => {
 test.each<[string, (stem: string) => void]>([
   ["is not JSON", (stem) => truncateSync(`${stem}.json`, 200)],
   ["its content is wrong", (stem) => writeFileSync(`${stem}.json`, "null")],
-  ["val_loss is wrong", (stem) => edit(`${stem}.json`, { val_loss: "3.2" })],
+  ["final_loss is wrong", (stem) => edit(`${stem}.json`, { final_loss: "3.2" })],
   ["CSV, it is cut short", (stem) => truncateSync(`${stem}.csv`, 200)],
   ["CSV, it is missing", (stem) => rmSync(`${stem}.csv`)],
   ["CSV, its last loss is not", (stem) => edit(`${stem}.json`, { final_loss: 1 })],
@@ -71,7 +71,7 @@ test("a CSV with another task's record is damaged, and one without any is not do
 test.each<[RegExp, (dir: string, stem: string) => void]>([
   [/has no plan.json/, (dir) => rmSync(join(dir, "plan.json"))],
   [/plan.json is damaged: it is cut short/, (dir) => truncateSync(join(dir, "plan.json"), 50)],
-  [/plan.json is damaged: margin is wrong/, (dir) => edit(join(dir, "plan.json"), { margin: -1 })],
+  [/plan.json is damaged: metrics.* is wrong/, (dir) => edit(join(dir, "plan.json"), { metrics: [] })],
   [/plan.json: format 99 is newer.*Upgrade/, (dir) => edit(join(dir, "plan.json"), { format: 99, tasks: 0 })],
   [/json: format 99 is newer/, (_, stem) => edit(`${stem}.json`, { format: 99 })],
   [/history.json is damaged/, (dir) => writeFileSync(join(dir, "history.json"), "{")],

@@ -8,6 +8,7 @@ afterAll(() => rmSync(root, { recursive: true, force: true }));
 
 /** A new folder outside the checkout, with a space in its path, that is removed after the test file. */
 export function scratchFolder(): string {
+  mkdirSync(root, { recursive: true });
   return mkdtempSync(join(root, "t"));
 }
 

@@ -31,7 +31,6 @@ describe("the schema", () => {
     expect(settings).toMatchObject({
       model: "llama-tiny",
       seeds: 2,
-      margin: 0.01,
       recipe: { steps: 50, lr: 1.5e-3 },
     });
   });

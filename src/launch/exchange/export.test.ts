@@ -121,7 +121,7 @@ describe("merge", () => {
   it("replaces a failure, but never a result", async () => {
     const [dir, other] = [makeStudy(), makeStudy()];
     const [kept, failed] = (await finish(other)) as [Task, Task];
-    writeRecord(dir, kept, { val_loss: 1 });
+    writeRecord(dir, kept, { final_loss: 1 });
     writeRecord(dir, failed, { status: "failed" });
     const merged = await mergeStudy(openStudy(dir), await archive(other));
     expect([merged.kept.length, merged.results.length]).toEqual([1, 3]);

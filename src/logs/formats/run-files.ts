@@ -46,7 +46,17 @@ function asRecord(document: JsonObject): RunRecord | null {
 }
 
 export function isRunSummary(document: unknown): document is JsonObject {
-  return isObject(document) && ["arm", "init_seed", "steps", "val_loss"].every((key) => key in document);
+  return (
+    isObject(document) && ["arm", "init_seed", "steps", "val_loss"].every((key) => key in summaryOf(document))
+  );
+}
+
+/** A record under the original trainer's keys. */
+function summaryOf(document: JsonObject): JsonObject {
+  const record = asRecord(document);
+  if (!record) return document;
+  const { task, evals } = record;
+  return { arm: task.arm, init_seed: task.initSeed, val_loss: evals.at(-1)?.loss ?? null, ...document };
 }
 
 export const withExtension = (file: string, extension: string) =>
@@ -60,7 +70,7 @@ export function readJsonFile(file: string): unknown {
 
 /** Adds validation losses, arm, seed and divergence from a run's summary. */
 export function addSummary(file: string, run: LogRun, document: JsonObject, notes: string[]): LogRun {
-  const parsed = Summary.safeParse(document);
+  const parsed = Summary.safeParse(summaryOf(document));
   if (!parsed.success) {
     const [issue] = parsed.error.issues;
     throw new InputError(
