@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from yardstick.plan import Json, Plan
 from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import emit
-from yardstick.supervise.reaper import PR_SET_PDEATHSIG, prctl
 from yardstick.supervise.process import describe_exit
+from yardstick.supervise.reaper import PR_SET_PDEATHSIG, prctl
 from yardstick.worker import Worker, own_device
 
 if TYPE_CHECKING:
