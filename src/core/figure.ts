@@ -32,18 +32,16 @@ export interface Figure extends Captioned {
 /** A table to be read in full, with wrapping text. Pass it to `show`. It may have no rows. */
 export interface TextTable extends Captioned {
   kind: "table";
-  /** Columns to draw first. In `table`, released columns keep their places and later ones follow. */
-  leading?: string[];
   table: Table;
 }
 
-/** The table with its columns in the order that it is drawn in. */
-export function asDrawn({ table: { columns, rows }, leading = [] }: TextTable): Table {
-  const order = [...new Set([...leading.map((name) => columns.indexOf(name)), ...columns.keys()])].filter(
-    (at) => at >= 0,
-  );
-  return {
-    columns: order.map((at) => columns[at] ?? ""),
-    rows: rows.map((row) => order.map((at) => row[at] ?? null)),
-  };
+/** A table's row by its columns' names. A value left undefined is missing. */
+export type Row = Record<string, Cell | undefined>;
+
+/** The first row names the columns. */
+export function tableOf(rows: Row[], cell = (value: Cell | undefined): Cell => value ?? null): Table {
+  const columns = Object.keys(rows[0] ?? {});
+  return { columns, rows: rows.map((row) => columns.map((column) => cell(row[column]))) };
 }
+
+export const asDrawn = ({ table }: TextTable): Table => table;

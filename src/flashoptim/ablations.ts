@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { FlashOptimizer, OptimizerSpec } from "../core/plan";
+import type { Algorithm, FlashOptimizer } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import { seedTasks } from "../core/tasks";
-import { identify } from "./published";
+import { isVariant, type Variant } from "./published";
 
 /** An arm that stores a state linearly, and the companded arm to hold it against. */
 export interface Ablation {
@@ -10,11 +10,13 @@ export interface Ablation {
   optimizer: FlashOptimizer;
   runs: Run[];
   /** It differs in the storage of its states alone, and ran on the same implementation. */
-  control: { arm: string; runs: Run[] } | null;
+  control: { arm: string; runs: Run[] } | undefined;
 }
 
-export function armOptimizer(results: Results, arm: string): OptimizerSpec | undefined {
-  return seedTasks(results.plan, arm)[0]?.optimizer;
+/** The arms that are one of the paper's set-ups. */
+export function armsOf({ plan }: Results, algorithm: Algorithm, variant: Variant): string[] {
+  const fits = (name: string) => isVariant(seedTasks(plan, name)[0]?.optimizer, algorithm, variant);
+  return plan.arms.map(({ name }) => name).filter(fits);
 }
 
 export function seedRuns(results: Results, arm: string): Run[] {
@@ -23,17 +25,21 @@ export function seedRuns(results: Results, arm: string): Run[] {
 
 /** The study's ablations of companding, found by their settings. */
 export function findAblations(results: Results): Ablation[] {
-  const arms = results.plan.arms.flatMap(({ name }) => {
-    const optimizer = armOptimizer(results, name);
-    return optimizer?.kind === "flash" ? [{ arm: name, optimizer, runs: seedRuns(results, name) }] : [];
+  return results.plan.arms.flatMap(({ name: arm }) => {
+    const optimizer = seedTasks(results.plan, arm)[0]?.optimizer;
+    if (optimizer?.kind !== "flash" || linearStates(optimizer).length === 0) return [];
+    const runs = seedRuns(results, arm);
+    const implementation = optimizer.weights === "split24" && runs[0]?.record?.implementation;
+    const control = armsOf(results, optimizer.algorithm, "flash")
+      .map((other) => ({ arm: other, runs: seedRuns(results, other) }))
+      .find(
+        (other) =>
+          implementation &&
+          other.runs[0]?.record?.implementation === implementation &&
+          sameSetup(results, arm, other.arm),
+      );
+    return { arm, optimizer, runs, control };
   });
-  const controls = arms.filter(({ optimizer }) => identify(optimizer)?.variant === "flash");
-  return arms
-    .filter(({ optimizer }) => linearStates(optimizer).length > 0)
-    .map((ablation) => ({
-      ...ablation,
-      control: controls.find((other) => controlFor(results, ablation, other)) ?? null,
-    }));
 }
 
 /** The states that an optimizer stores in 8 bits without companding. Only AdamW has a variance. */
@@ -50,21 +56,6 @@ export function sameSetup({ plan }: Results, ...arms: [string, string]): boolean
     return [task?.model, task?.corpus, task?.recipe];
   });
   return isDeepStrictEqual(ours, theirs);
-}
-
-function controlFor(
-  results: Results,
-  ablation: Omit<Ablation, "control">,
-  control: Omit<Ablation, "control">,
-): boolean {
-  const [ours, theirs] = [ablation.runs[0]?.record, control.runs[0]?.record];
-  if (!ours || !theirs) return false;
-  return (
-    ours.implementation === theirs.implementation &&
-    ablation.optimizer.algorithm === control.optimizer.algorithm &&
-    ablation.optimizer.weights === control.optimizer.weights &&
-    sameSetup(results, ablation.arm, control.arm)
-  );
 }
 
 /** True when each run's live optimizer was seen to store its states as the settings say. */

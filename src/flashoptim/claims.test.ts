@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { type SyntheticOptions, syntheticResults } from "../store/testing/synthetic";
-import { plotMemory } from "./bytes";
 import { claimsTable } from "./claims";
+import { plotMemory } from "./plot-memory";
 import { findProbes } from "./probes";
 import { profileTable } from "./profiles";
 import { resnetTable } from "./resnet";
@@ -25,7 +25,8 @@ const gptReference = probe("gpt-124m", REFERENCE, [4, 4, 8]);
 test("a study with no results tests nothing", () => {
   const { table, title } = claimsTable(EMPTY);
   expect(new Set(table.rows.map((cells) => cells[4]))).toEqual(new Set(["not tested"]));
-  expect(title).toContain(`claims: ${table.rows.length} not tested`);
+  expect(title).toContain("claims: 39 not tested");
+  expect(table.rows).toHaveLength(claimsTable(presetResults("claims")).table.rows.length);
 });
 
 test("the claims preset has the runs and probes to test every claim but the 8B model's", () => {

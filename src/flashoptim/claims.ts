@@ -1,12 +1,12 @@
+import { groups } from "d3-array";
 import type { TextTable } from "../core/figure";
 import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
 import { atScale, byScale } from "../core/scales";
 import { modelName } from "../core/tasks";
 import { missingWarnings } from "../plots/missing";
-import { sentences } from "../plots/text";
-import { compareStudy } from "../stats/study";
-import { figure, list, whole } from "../stats/words/numbers";
+import { textTable } from "../plots/text";
+import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { findAblations } from "./ablations";
 import { byteClaims } from "./bytes";
 import type { Claim } from "./claim";
@@ -22,7 +22,7 @@ const STATUSES = ["reproduced", "not reproduced", "undecided", "not tested"] as 
 /** A claim about training has a row for each scale that tested it. */
 function allClaims(results: Results): Claim[] {
   const scales = byScale(results).map((part) => [
-    ...qualityClaims(part, compareStudy(part)),
+    ...qualityClaims(part),
     ...instabilityClaims(part),
     ...stateClaims(part),
   ]);
@@ -40,9 +40,16 @@ function allClaims(results: Results): Claim[] {
   ];
 }
 
-function tally(claims: Claim[]): string {
-  const counts = STATUSES.map((status) => [claims.filter((claim) => claim.status === status).length, status]);
-  return list(counts.filter(([found]) => found).map((parts) => parts.join(" ")));
+/** Each claim counts once. One on which the scales disagree is undecided. */
+function tally(claims: Claim[]): { total: number; counts: string } {
+  const statuses = groups(claims, ({ claim }) => claim).map(([, [first, ...others]]) =>
+    others.every(({ status }) => status === first?.status) ? first?.status : "undecided",
+  );
+  const counts = STATUSES.map((status) => [statuses.filter((one) => one === status).length, status]);
+  return {
+    total: statuses.length,
+    counts: list(counts.filter(([found]) => found).map((parts) => parts.join(" "))),
+  };
 }
 
 /** Null unless the study plans something that only the paper calls for. */
@@ -50,9 +57,9 @@ export function paperFinding(results: Results): string | null {
   const onlyForPaper = (task: Task) =>
     task.kind === "split-error" || (task.kind === "probe" && task.model === "resnet50");
   if (!results.plan.tasks.some(onlyForPaper) && findAblations(atScale(results)).length === 0) return null;
-  const claims = allClaims(results);
+  const { total, counts } = tally(allClaims(results));
   const scale = scaleWarnings(results).length > 0 ? ", with runs smaller than the paper's" : "";
-  return `Of the paper's ${claims.length} claims, this study finds ${tally(claims)}${scale}.`;
+  return `Of the paper's ${total} claims, this study finds ${counts}${scale}.`;
 }
 
 /**
@@ -63,28 +70,25 @@ export function claimsTable(results: Results): TextTable {
   const claims = allClaims(results);
   const doubts = byScale(results).flatMap((part) =>
     (["adamw", "lion"] as const).flatMap(
-      (algorithm) =>
-        qualityComparison(part, compareStudy(part), algorithm)?.warnings.map(({ message }) => message) ?? [],
+      (algorithm) => qualityComparison(part, algorithm)?.warnings.map(({ message }) => message) ?? [],
     ),
   );
   const { title, authors, arxiv } = PUBLISHED.source;
   const missing = (["run", "probe", "split-error"] as const).flatMap((kind) =>
     missingWarnings(results, (task) => task.kind === kind),
   );
-  return {
-    kind: "table",
-    title: `The paper's claims: ${tally(claims)}`,
-    caption: sentences(
+  return textTable(
+    `The paper's claims: ${tally(claims).counts}`,
+    [
       "Table and figure numbers in the claims are the paper's.",
       "An arrow leads from the reference to flash, or from linear to companded.",
       `The paper: ${authors}, ${title}, arXiv ${arxiv}.`,
-    ),
-    warnings: [...new Set([...scaleWarnings(results), ...doubts, ...missing])],
-    table: {
-      columns: ["claim", "paper's figure", "our figure", "scale tested", "status"],
-      rows: claims.map(({ claim, paper, ours, scale, status }) => [claim, paper, ours, scale, status]),
-    },
-  };
+    ],
+    claims.map(({ claim, paper, ours, scale, status }) => {
+      return { claim, "paper's figure": paper, "our figure": ours, "scale tested": scale, status };
+    }),
+    distinct([...scaleWarnings(results), ...doubts, ...missing]),
+  );
 }
 
 /** A claim about training holds or fails at the scale tested, which is seldom the paper's. */

@@ -1,52 +1,48 @@
-import type { Figure, TextTable } from "../core/figure";
+import { max } from "d3-array";
+import type { Figure, Row, TextTable } from "../core/figure";
 import type { StateTrace } from "../core/records";
 import type { Results, Run } from "../core/results";
 import { atScale, byScale } from "../core/scales";
 import { plotCurves } from "../plots/curves";
-import { emptyFigure } from "../plots/layout";
 import { onsets } from "../plots/lines";
-import { namedAt, type ScaleOption, sentences, stepRange } from "../plots/text";
+import { emptyFigure } from "../plots/marks";
+import { namedAt, type ScaleOption, stepRange, textTable } from "../plots/text";
 import { count, distinct, figure, list } from "../stats/words/numbers";
-import {
-  type Ablation,
-  armOptimizer,
-  findAblations,
-  linearStates,
-  seedRuns,
-  storageConfirmed,
-} from "./ablations";
-import { driverStudy } from "./driver";
-import { identify } from "./published";
+import { type Ablation, armsOf, findAblations, linearStates, seedRuns, storageConfirmed } from "./ablations";
 
 export const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
 
 /** The names of the arms that store a state in 8 bits without companding. */
 export function linearArms(results: Results): string[] {
-  return driverStudy(results)?.linear ?? findAblations(atScale(results)).map(({ arm }) => arm);
+  if (results.imported) return driverArms(results).filter((arm) => arm === "linear");
+  return findAblations(atScale(results)).map(({ arm }) => arm);
 }
+
+/** A folder of the original driver records no settings, so its arms go by the names that the driver gave them. */
+function driverArms({ plan }: Results): string[] {
+  const named = ["flash", "linear"].filter((name) => plan.arms.some((arm) => arm.name === name));
+  return named.includes("linear") ? named : [];
+}
+
+const UNCONFIRMED_IMPORT =
+  "Imported runs do not show that their states were linear. flashoptim's fused kernel ignores a request for linear states, and then trains as flash does.";
 
 /** Those arms, each with its control; lacking one, with the study's companded arms of its algorithm. */
 export function compandingArms(results: Results): string[] {
-  const companded = (algorithm: string) =>
-    results.plan.arms.flatMap(({ name }) => {
-      const optimizer = armOptimizer(results, name);
-      const found = optimizer && identify(optimizer);
-      return found?.variant === "flash" && found.algorithm === algorithm ? [name] : [];
-    });
+  if (results.imported) return driverArms(results);
   const arms = findAblations(results).flatMap(({ arm, control, optimizer }) => [
-    ...(control ? [control.arm] : companded(optimizer.algorithm)),
+    ...(control ? [control.arm] : armsOf(results, optimizer.algorithm, "flash")),
     arm,
   ]);
-  return driverStudy(results)?.drawn ?? [...new Set(arms)];
+  return distinct(arms);
 }
 
 /** Null for a study with no runs of linear states. */
 export function compandingFinding(results: Results): string | null {
   const linear = linearArms(results);
   const runs = byScale(results).flatMap((part) => compandingArms(part).flatMap((arm) => seedRuns(part, arm)));
-  const [without, control] = [true, false].map((is) =>
-    runs.filter((run) => linear.includes(run.arm) === is),
-  ) as [Run[], Run[]];
+  const without = runs.filter((run) => linear.includes(run.arm));
+  const control = runs.filter((run) => !linear.includes(run.arm));
   if (without.length === 0) return null;
   const share = (own: Run[]) => `${onsets(own).length} of ${count(own.length, "run")}`;
   const lost = distinct(without.filter((run) => run.divergence).map((run) => run.arm));
@@ -60,7 +56,7 @@ export function plotCompanding(all: Results, { scale }: ScaleOption = {}): Figur
   const arms = compandingArms(results);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
   const curves = plotCurves(results, { arms, logSteps: true, panels: true });
-  const doubts = driverStudy(results)?.doubts ?? ablationWarnings(findAblations(results));
+  const doubts = results.imported ? [UNCONFIRMED_IMPORT] : ablationWarnings(findAblations(results));
   return { ...curves, title, warnings: [...doubts, ...curves.warnings] };
 }
 
@@ -72,58 +68,38 @@ export function ablationTable(all: Results, { scale }: ScaleOption = {}): TextTa
     ablations.flatMap(({ control }) => (control ? [[control.arm, control.runs]] : [])),
   );
   const rows = [
-    ...[...controls].map(([arm, runs]) => [arm, "none (control)", ...outcome(runs)]),
-    ...ablations.map(({ arm, optimizer, runs }) => [
-      arm,
-      `${list(linearStates(optimizer))}, ${optimizer.scales} scales`,
-      ...outcome(runs),
-    ]),
+    ...[...controls].map(([arm, runs]) => outcome(arm, "none (control)", runs)),
+    ...ablations.map(({ arm, optimizer, runs }) =>
+      outcome(arm, `${list(linearStates(optimizer))}, ${optimizer.scales} scales`, runs),
+    ),
   ];
-  return {
-    kind: "table",
-    title: namedAt("Which arms diverge, and when", results.plan.arms[0]),
-    caption:
-      rows.length === 0
-        ? NO_ABLATIONS
-        : sentences(
-            "The last three columns give the largest value in any of the arm's runs:",
-            "the two shares up to the onset of a divergence, and the update norm over the whole run.",
-          ),
-    warnings: ablationWarnings(ablations),
-    table: {
-      columns: [
-        "arm",
-        "linear states",
-        "diverged",
-        "onset",
-        "variances at zero",
-        "scales at zero",
-        "update norm",
-      ],
-      rows,
-    },
-  };
+  const caption = [
+    "The last three columns give the largest value in any of the arm's runs:",
+    "the two shares up to the onset of a divergence, and the update norm over the whole run.",
+  ];
+  const title = namedAt("Which arms diverge, and when", results.plan.arms[0]);
+  return textTable(title, rows.length > 0 ? caption : [NO_ABLATIONS], rows, ablationWarnings(ablations));
 }
 
-function outcome(runs: Run[]): string[] {
+function outcome(arm: string, linear: string, runs: Run[]): Row {
   const steps = onsets(runs);
   const percent = (share: number) => `${figure(100 * share)}%`;
-  const largest = (key: Exclude<keyof StateTrace, "step">, format: (value: number) => string) => {
-    const values = runs.flatMap((run) => {
-      const end = key === "update_norm" ? Infinity : (run.divergence?.onset ?? Infinity);
-      return (run.record?.state_trace ?? []).flatMap((trace) =>
-        trace.step <= end ? (trace[key] ?? []) : [],
-      );
+  const largest = (key: keyof StateTrace, format: (value: number) => string) => {
+    const value = max(runs, ({ record, divergence }) => {
+      const end = key === "update_norm" ? Infinity : (divergence?.onset ?? Infinity);
+      return max(record?.state_trace ?? [], (trace) => (trace.step <= end ? trace[key] : null));
     });
-    return values.length > 0 ? format(values.reduce((a, b) => Math.max(a, b))) : "not recorded";
+    return value === undefined ? "not recorded" : format(value);
   };
-  return [
-    runs.length > 0 ? `${steps.length} of ${count(runs.length, "run")}` : "no runs",
-    steps.length > 0 ? stepRange(steps) : "none",
-    largest("zero_variance", percent),
-    largest("zero_scales", percent),
-    largest("update_norm", figure),
-  ];
+  return {
+    arm,
+    "linear states": linear,
+    diverged: runs.length > 0 ? `${steps.length} of ${count(runs.length, "run")}` : "no runs",
+    onset: steps.length > 0 ? stepRange(steps) : "none",
+    "variances at zero": largest("zero_variance", percent),
+    "scales at zero": largest("zero_scales", percent),
+    "update norm": largest("update_norm", figure),
+  };
 }
 
 function ablationWarnings(ablations: Ablation[]): string[] {

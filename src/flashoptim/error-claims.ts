@@ -5,7 +5,7 @@ import { figure } from "../stats/words/numbers";
 import { type Claim, judged, RULE, untested } from "./claim";
 import { describeSweep } from "./plot-split-error";
 import { PUBLISHED } from "./published";
-import { average, meanErrors, type State, trajectoryRuns } from "./state-error";
+import { stateErrors, trajectoryRuns } from "./state-error";
 import { runScale } from "./training-claims";
 
 const exponential = (value: number) => value.toExponential(1);
@@ -55,22 +55,16 @@ export function stateClaims(results: Results): Claim[] {
   const runs = trajectoryRuns(results);
   const scale = runScale(runs);
   const lacking = untested("no full-precision run measured it");
-  const errorOf = (state: State) => {
-    const errors = meanErrors(runs, state);
-    return errors.length > 0 ? average(errors) : undefined;
-  };
+  const errors = stateErrors(runs);
+  const errorOf = (state: string) => errors.find((one) => one.state === state);
   const lowered = (["momentum", "variance"] as const).map((state) => {
     const error = errorOf(state);
+    const ours = error && `${exponential(error.linear)} → ${exponential(error.companded)}`;
+    const finding = ours ? judged(error.companded < error.linear, ours, scale) : lacking;
     return {
       claim: `Companding lowers the ${state}'s normalised MSE (Figure 4)`,
       paper: "lower",
-      ...(error
-        ? judged(
-            error.companded < error.linear,
-            `${exponential(error.linear)} → ${exponential(error.companded)}`,
-            scale,
-          )
-        : lacking),
+      ...finding,
     };
   });
   const [momentum, variance] = [errorOf("momentum"), errorOf("variance")].map(

@@ -6,30 +6,15 @@ import { whole } from "../stats/words/numbers";
 import { type Claim, untested } from "./claim";
 import { PUBLISHED } from "./published";
 
-/** A line that `python -m yardstick.fit.validate` writes. */
-interface Case {
-  model: string;
-  arm: string;
-  checkpointing: boolean;
-  context: number;
-  gpu_gb: number;
-  batch: number;
-  estimated_bytes: number;
-  peak_bytes: number | null;
-}
-
+/** The 8B step at batch 1, among the lines that `python -m yardstick.fit.validate` writes. */
 function recorded(arm: string): { gib: number; how: string; context: number } {
-  const lines = readFileSync(packagePath("data", "h100-fit", "peaks.jsonl"), "utf8");
-  const cases: Case[] = lines.split("\n").flatMap((line) => (line ? JSON.parse(line) : []));
-  const found = cases.find(
-    (each) =>
-      each.model === "llama-8b" &&
-      each.arm === arm &&
-      !each.checkpointing &&
-      each.gpu_gb === 80 &&
-      each.batch === 1,
-  );
-  if (!found) throw new Error(`data/h100-fit has no 8B step of ${arm} at batch 1.`);
+  const lines = readFileSync(packagePath("data", "h100-fit", "peaks.jsonl"), "utf8")
+    .trim()
+    .split("\n");
+  const wanted = Object.entries({ model: "llama-8b", arm, checkpointing: false, gpu_gb: 80, batch: 1 });
+  const found = lines
+    .map((line) => JSON.parse(line))
+    .find((each) => wanted.every(([key, value]) => each[key] === value));
   const { peak_bytes: measured, estimated_bytes: estimated, context } = found;
   const how = measured === null ? "estimated by fit: it does not fit an H100" : "measured on an H100";
   return { gib: (measured ?? estimated) / 2 ** 30, how, context };

@@ -2,10 +2,11 @@ import type { Figure } from "../core/figure";
 import type { StateTrace } from "../core/records";
 import type { Results, Run, Series } from "../core/results";
 import { atScale } from "../core/scales";
-import { emptyFigure, layout, logAxis, logAxisWithZero, stepAxis } from "../plots/layout";
-import { lineRows, linesHeight, lineTraces, onsetAxis, onsetTraces } from "../plots/lines";
-import { checkArms, missingWarnings } from "../plots/missing";
-import { namedAt, type ScaleOption, sentences } from "../plots/text";
+import { logAxis, logAxisWithZero, stepAxis } from "../plots/axes";
+import { runLines } from "../plots/lines";
+import { emptyFigure, plot } from "../plots/marks";
+import { checkName, missingWarnings } from "../plots/missing";
+import { namedAt, type ScaleOption } from "../plots/text";
 import { thinLines, thinningNote } from "../plots/thin";
 import { compandingArms, NO_ABLATIONS } from "./companding";
 
@@ -51,7 +52,8 @@ const QUANTITIES = {
 export function plotStateTrace(all: Results, options: StateTraceOptions = {}): Figure {
   const results = atScale(all, options.scale);
   const { quantity = "zeroVariance", arms = compandingArms(results) } = options;
-  checkArms(results, arms);
+  const known = results.plan.arms.map((arm) => arm.name);
+  for (const arm of arms) checkName("arm", arm, known);
   const { key, unit, caption } = QUANTITIES[quantity];
   const title = namedAt(QUANTITIES[quantity].title, results.plan.arms[0]);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
@@ -66,33 +68,19 @@ export function plotStateTrace(all: Results, options: StateTraceOptions = {}): F
   }
 
   const lines = thinLines(curves, POINT_BUDGET);
-  const shares = logAxisWithZero(
-    unit,
-    lines.flatMap(({ y }) => y.map((share) => share ?? 0)),
-    "0",
-  );
-  const traces = lineTraces(results, lines, { zeroAt: isShare ? shares.floor : 0 });
-  const allZero = curves.every(({ series }) => series.values.every((value) => !value));
-  return {
-    kind: "figure",
+  const values = lines.flatMap(({ points }) => points.map(({ value }) => value));
+  const allZero = values.every((value) => !value);
+  return plot({
     title,
-    caption: sentences(caption, "One line a run.", allZero && "It is zero throughout.", thinningNote(lines)),
+    caption: [caption, "One line a run.", allZero && "It is zero throughout.", thinningNote(lines)],
     warnings,
-    data: [
-      ...traces,
-      ...onsetTraces(
-        results,
-        curves.map(({ run }) => run),
-      ),
-    ],
-    layout: layout({
-      height: linesHeight(lines),
-      xaxis: stepAxis(true),
-      yaxis: isShare ? shares.axis : logAxis(unit),
-      yaxis2: onsetAxis,
+    ...runLines(results, lines, {
+      column: isShare ? `${key}_percent` : key,
+      xaxis: stepAxis(lines, true),
+      ...(isShare ? logAxisWithZero(unit, values, "0") : { yaxis: logAxis(unit) }),
+      diverged: curves.map(({ run }) => run),
     }),
-    table: { columns: ["run", "step", isShare ? `${key}_percent` : key], rows: lineRows(lines) },
-  };
+  });
 }
 
 function traceSeries(run: Run, key: keyof StateTrace, factor: number): Series {

@@ -2,7 +2,7 @@ import type { TextTable } from "../core/figure";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { devices, deviceWarnings } from "../plots/probes";
-import { sentences } from "../plots/text";
+import { textTable } from "../plots/text";
 import { figure, list } from "../stats/words/numbers";
 import { type Claim, type Finding, judged, RULE, untested } from "./claim";
 import { findProbes, gibibytes, onModel, probeScale } from "./probes";
@@ -17,18 +17,10 @@ import {
 
 /** The memory and the step time of each profile in the paper's Tables 8 and 6. */
 export function profileClaims(results: Results): Claim[] {
-  return PUBLISHED.profiles.flatMap((profile) => {
-    const rows = Object.keys(profile.rows) as ProfileRow[];
-    if (rows.some((row) => profileProbe(results, profile, row))) {
-      return [...rows.map((row) => memoryClaim(results, profile, row)), stepClaim(results, profile)];
-    }
-    const { reference, flash } = profile.rows;
-    return {
-      claim: `${profileName(profile)}: GiB of parameters / optimizer, and step time (${profile.where})`,
-      paper: `${printed(reference)}, ${reference.stepMs} ms → ${printed(flash)}, ${flash.stepMs} ms`,
-      ...untested("not probed"),
-    };
-  });
+  return PUBLISHED.profiles.flatMap((profile) => [
+    ...(Object.keys(profile.rows) as ProfileRow[]).map((row) => memoryClaim(results, profile, row)),
+    stepClaim(results, profile),
+  ]);
 }
 
 function profileName({ model, algorithm }: Profile): string {
@@ -112,30 +104,25 @@ export function profileTable(results: Results): TextTable {
   const probes = found.map(({ probe }) => probe);
   const rows = found.map(({ profile, variant, probe }) => {
     const paper = variant === "splitBf16" ? null : profile.rows[variant];
-    return [
-      profileName(profile),
-      VARIANT_NAMES[variant],
-      paper ? printed(paper) : "no such row",
-      measured(probe),
-      paper ? String(paper.stepMs) : "",
-      probe.step_ms === null ? "" : figure(probe.step_ms),
-      probe.implementation,
-    ];
+    return {
+      profile: profileName(profile),
+      variant: VARIANT_NAMES[variant],
+      "paper's GiB": paper ? printed(paper) : "no such row",
+      "our GiB": measured(probe),
+      "paper's ms": paper ? String(paper.stepMs) : "",
+      "our ms": probe.step_ms === null ? "" : figure(probe.step_ms),
+      implementation: probe.implementation,
+    };
   });
-  return {
-    kind: "table",
-    title: "The paper's profiles beside ours",
-    caption:
-      rows.length === 0
-        ? "The study has no probes of gpt-124m or resnet50, the models that the paper profiles."
-        : sentences(
-            `GiB are parameters / optimizer, and ms the optimizer's step, ours on ${list(devices(probes))}.`,
-            "The paper's reference is its authors' own kernel, and it does not define its total, which is left out here.",
-          ),
-    warnings: deviceWarnings(probes),
-    table: {
-      columns: ["profile", "variant", "paper's GiB", "our GiB", "paper's ms", "our ms", "implementation"],
-      rows,
-    },
-  };
+  const caption = [
+    `GiB are parameters / optimizer, and ms the optimizer's step, ours on ${list(devices(probes))}.`,
+    "The paper's reference is its authors' own kernel, and it does not define its total, which is left out here.",
+  ];
+  const lack = "The study has no probes of gpt-124m or resnet50, the models that the paper profiles.";
+  return textTable(
+    "The paper's profiles beside ours",
+    rows.length > 0 ? caption : [lack],
+    rows,
+    deviceWarnings(probes),
+  );
 }

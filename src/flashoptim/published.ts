@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import type { ModelName } from "../core/models";
 import { packagePath } from "../core/paths";
 import type { Algorithm, OptimizerSpec } from "../core/plan";
-import type { Components } from "../plots/memory";
 
 /** The rows of the paper's profile tables. */
 export type ProfileRow = "reference" | "flash" | "splitOnly" | "quantisedOnly";
@@ -20,6 +19,7 @@ export interface Profile {
   rows: Record<ProfileRow, { parametersGiB: number; optimizerGiB: number; totalGiB: number; stepMs: number }>;
 }
 
+type Components = Record<"weights" | "gradients" | "optimizer", number>;
 type Losses = Record<"reference" | "flash", { mean: number; sd: number }>;
 
 interface Published {
@@ -72,7 +72,7 @@ export function identify(spec: OptimizerSpec): { algorithm: Algorithm; variant: 
   return variant ? { algorithm: spec.algorithm, variant } : null;
 }
 
-export function isVariant(spec: OptimizerSpec, algorithm: Algorithm, variant: Variant): boolean {
-  const found = identify(spec);
+export function isVariant(spec: OptimizerSpec | undefined, algorithm: Algorithm, variant: Variant): boolean {
+  const found = spec && identify(spec);
   return found?.algorithm === algorithm && found.variant === variant;
 }

@@ -2,6 +2,7 @@ import type { TextTable } from "../core/figure";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { missingWarnings } from "../plots/missing";
+import { textTable } from "../plots/text";
 import { type Claim, judged, RULE, untested } from "./claim";
 import { findProbes, gibibytes, onModel, probeScale } from "./probes";
 import { PUBLISHED } from "./published";
@@ -50,22 +51,23 @@ export function resnetClaim(results: Results): Claim {
 /** Tests a guess at why the FlashOptim paper saves less on ResNet-50 than on its other models. */
 export function resnetTable(results: Results): TextTable {
   const paper = PUBLISHED.resnetSavingsPercent;
-  const rows = [false, true].flatMap((fullPrecisionHead) => {
-    const ours = saving(results, fullPrecisionHead);
-    const name = fullPrecisionHead ? `flash with ${HYPOTHESIS}` : "flash";
-    return ours ? [[name, ...percents(ours, 1), matchesPaper(ours) ? "yes" : "no"]] : [];
+  const row = (name: string, figures: Saving, digits: number, matches: string) => {
+    const [parameters, optimizer] = percents(figures, digits);
+    return {
+      "set-up": name,
+      "parameters saved": parameters,
+      "optimizer saved": optimizer,
+      "matches the paper": matches,
+    };
+  };
+  const rows = ["flash", `flash with ${HYPOTHESIS}`].flatMap((name) => {
+    const ours = saving(results, name !== "flash");
+    return ours ? row(name, ours, 1, matchesPaper(ours) ? "yes" : "no") : [];
   });
+  if (rows.length > 0) rows.unshift(row(`the paper (${paper.where})`, paper, 0, ""));
   const caption = saving(results, true)
     ? "Savings over the AdamW reference. A match shows that the hypothesis fits; the paper does not say what its authors did."
     : `The hypothesis needs ResNet-50 probes of the reference, and of flash with ${HYPOTHESIS}. The study does not have both.`;
-  return {
-    kind: "table",
-    title: "ResNet-50's deviating row",
-    caption,
-    warnings: missingWarnings(results, (task) => task.kind === "probe" && task.model === "resnet50"),
-    table: {
-      columns: ["set-up", "parameters saved", "optimizer saved", "matches the paper"],
-      rows: rows.length > 0 ? [[`the paper (${paper.where})`, ...percents(paper, 0), ""], ...rows] : [],
-    },
-  };
+  const warnings = missingWarnings(results, (task) => task.kind === "probe" && task.model === "resnet50");
+  return textTable("ResNet-50's deviating row", [caption], rows, warnings);
 }

@@ -3,11 +3,12 @@ import { modelName } from "../core/tasks";
 import { describeGap } from "../plots/comparison";
 import { onsets } from "../plots/lines";
 import { stepRange } from "../plots/text";
+import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { count, signed, whole } from "../stats/words/numbers";
 import {
   type Ablation,
-  armOptimizer,
+  armsOf,
   findAblations,
   linearStates,
   sameSetup,
@@ -15,8 +16,9 @@ import {
   storageConfirmed,
 } from "./ablations";
 import { type Claim, type Finding, judged, RULE, undecided, untested } from "./claim";
-import { driverStudy } from "./driver";
-import { ALGORITHM_NAMES, isVariant, PUBLISHED, type Variant } from "./published";
+import { ALGORITHM_NAMES, PUBLISHED } from "./published";
+
+const IMPORTED = "imported runs do not record their settings";
 
 /** "gpt-124m, 1,500 steps of 8,192 tokens, 10 seeds, flashoptim". */
 export function runScale(runs: Run[], seeds = runs.length): string {
@@ -29,34 +31,27 @@ export function runScale(runs: Run[], seeds = runs.length): string {
 }
 
 /** The first comparison of the paper's method with its full-precision reference; the library's, if one ran. */
-export function qualityComparison(
-  results: Results,
-  comparisons: Comparison[],
-  algorithm: "adamw" | "lion",
-): Comparison | undefined {
-  const is = (arm: string, variant: Variant) => {
-    const optimizer = armOptimizer(results, arm);
-    return optimizer !== undefined && isVariant(optimizer, algorithm, variant);
-  };
-  const fitting = comparisons.filter(
-    ({ candidate, reference }) => is(candidate, "flash") && is(reference, "reference"),
+export function qualityComparison(results: Results, algorithm: "adamw" | "lion"): Comparison | undefined {
+  const [flash, references] = [armsOf(results, algorithm, "flash"), armsOf(results, algorithm, "reference")];
+  const fitting = compareStudy(results).filter(
+    ({ candidate, reference }) => flash.includes(candidate) && references.includes(reference),
   );
   const ranLibrary = ({ candidate }: Comparison) =>
     seedRuns(results, candidate)[0]?.record?.implementation === "flashoptim";
   return fitting.find(ranLibrary) ?? fitting[0];
 }
 
-export function qualityClaims(results: Results, comparisons: Comparison[]): Claim[] {
+export function qualityClaims(results: Results): Claim[] {
   return (["adamw", "lion"] as const).map((algorithm) => {
     const { reference, flash } = PUBLISHED.quality[algorithm];
-    const comparison = qualityComparison(results, comparisons, algorithm);
+    const comparison = qualityComparison(results, algorithm);
     const gap = flash.mean - reference.mean;
     return {
       claim: `Flash ${ALGORITHM_NAMES[algorithm]} loses no quality: gap in validation loss (${PUBLISHED.quality.where})`,
       paper: `${gap === 0 ? "0.000" : signed(gap)} (${reference.mean.toFixed(3)} → ${flash.mean.toFixed(3)})`,
       ...(comparison
         ? checkQuality(results, comparison)
-        : untested(driverStudy(results)?.lack ?? "no such pair of arms")),
+        : untested(results.imported ? IMPORTED : "no such pair of arms")),
     };
   });
 }
@@ -85,29 +80,27 @@ export function instabilityClaims(results: Results): Claim[] {
       const fits = linearStates(optimizer).join() === states && optimizer.scales === scales;
       return fits && optimizer.algorithm === "adamw" && runs.length > 0;
     });
-  const aside = (name: string, ablation: Ablation | undefined) =>
-    ablation ? `; ${name}: ${describeDivergence(ablation.runs)}` : "";
-  const check = (states: string) => checkInstability(find(states, "fp16"), driverStudy(results)?.lack);
-  const [both, variance] = [check("momentum,variance"), check("variance")];
+  const claim = (text: string, states: string, asideName: string, aside: Ablation | undefined) => {
+    const ablation = find(states, "fp16");
+    const finding = ablation
+      ? checkInstability(ablation)
+      : untested(results.imported ? IMPORTED : "no runs of such an arm");
+    const ours = aside ? `${finding.ours}; ${asideName}: ${describeDivergence(aside.runs)}` : finding.ours;
+    return { claim: `${text} (Figure 5)`, paper: "diverges rapidly", ...finding, ours };
+  };
+  const both = "momentum,variance";
   return [
-    {
-      claim: "With linear 8-bit states, AdamW diverges (Figure 5)",
-      paper: "diverges rapidly",
-      ...both,
-      ours: both.ours + aside("with fp32 scales", find("momentum,variance", "fp32")),
-    },
-    {
-      claim: "A linear variance alone makes it diverge (Figure 5)",
-      paper: "diverges rapidly",
-      ...variance,
-      ours: variance.ours + aside("a linear momentum alone", find("momentum", "fp16")),
-    },
+    claim("With linear 8-bit states, AdamW diverges", both, "with fp32 scales", find(both, "fp32")),
+    claim(
+      "A linear variance alone makes it diverge",
+      "variance",
+      "a linear momentum alone",
+      find("momentum", "fp16"),
+    ),
   ];
 }
 
-function checkInstability(ablation: Ablation | undefined, lack = "no runs of such an arm"): Finding {
-  if (!ablation) return untested(lack);
-  const { runs, control } = ablation;
+function checkInstability({ runs, control }: Ablation): Finding {
   const [outcome, scale] = [describeDivergence(runs), runScale(runs)];
   if (!storageConfirmed(runs)) return untested("the runs do not confirm that their states are linear", scale);
   if (!control) return untested(`${outcome}, but no companded control ran on the same implementation`, scale);

@@ -1,4 +1,3 @@
-import type { ScatterData } from "plotly.js-dist";
 import type { Results } from "../core/results";
 
 /** Okabe and Ito's colours without their yellow, which fades on white, then five of Paul Tol's muted set. */
@@ -16,23 +15,25 @@ const PALETTE = [
   "#44aa99",
   "#aa4499",
 ];
-const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "star", "triangle-down"] as const;
-const DASHES = ["solid", "dash", "dot", "dashdot"] as const;
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "star", "triangle-down"];
+const DASHES = ["solid", "dash", "dot", "dashdot"];
 
 /** For what belongs to no arm: axes, margins, yardsticks, the paper's figures. */
 export const INK = "#333333";
 export const GREY = "#767676";
 
-interface ArmStyle {
+export interface Look {
+  /** For the legend. */
+  name: string;
   colour: string;
-  /** Markers differ in shape too, for print without colour. */
-  symbol: (typeof SYMBOLS)[number];
+  /** Dots differ in shape too, for print without colour. */
+  symbol: string;
   /** Solid until the colours run out. */
-  dash: (typeof DASHES)[number];
+  dash: string;
 }
 
 /** The look of an arm or a probe variant. It follows the plan's order, so it is the same in every figure. */
-export function armStyle(results: Results, name: string): ArmStyle {
+export function armStyle(results: Results, name: string): Look {
   const names = new Set([
     ...results.plan.arms.map((arm) => arm.name),
     ...results.plan.tasks.flatMap((task) => (task.kind === "probe" ? [task.variant] : [])),
@@ -40,29 +41,21 @@ export function armStyle(results: Results, name: string): ArmStyle {
     ...results.probes.map((probe) => probe.variant),
     name,
   ]);
-  return styleAt([...names].indexOf(name));
+  return styleAt([...names].indexOf(name), name);
 }
 
-export function styleAt(place: number): ArmStyle {
-  return {
-    colour: cycle(PALETTE, place),
-    symbol: cycle(SYMBOLS, place),
-    dash: cycle(DASHES, Math.floor(place / PALETTE.length)),
-  };
-}
-
-/** A marker that stands out from an interval's bar. Plotly's triangles and stars are small for their size. */
-export function markerOnBar({ colour, symbol }: ArmStyle): NonNullable<ScatterData["marker"]> {
-  const size = symbol === "star" || symbol.startsWith("triangle") ? 17 : 13;
-  return { color: colour, symbol, size, line: { color: "#ffffff", width: 1 } };
+export function styleAt(place: number, name = ""): Look {
+  const cycle = (choices: string[], at = place) => choices[at % choices.length] as string;
+  const dash = cycle(DASHES, Math.floor(place / PALETTE.length));
+  return { name, colour: cycle(PALETTE), symbol: cycle(SYMBOLS), dash };
 }
 
 /** `#rrggbb` with an opacity. */
 export function translucent(colour: string, opacity: number): string {
-  const channels = [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
-  return `rgba(${channels.join(",")},${opacity})`;
-}
-
-function cycle<T>(choices: readonly T[], place: number): T {
-  return choices[place % choices.length] as T;
+  return (
+    colour +
+    Math.round(255 * opacity)
+      .toString(16)
+      .padStart(2, "0")
+  );
 }

@@ -1,17 +1,14 @@
 /** What the figures of a comparison share. */
 
-import type { Data } from "plotly.js-dist";
-import { InputError } from "../core/errors";
 import { POINTS } from "../core/metric";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { metricLabel } from "../stats/words/metric";
-import { count, figure, list } from "../stats/words/numbers";
-import { INK } from "./colours";
-import { compact } from "./layout";
-import { escapeLabel, type ScaleOption } from "./text";
+import { count, list } from "../stats/words/numbers";
+import { checkName } from "./missing";
+import type { ScaleOption } from "./text";
 
 export interface GapOptions extends ScaleOption {
   /** The arm to judge, or a comparison already made. Default: the study's first candidate. */
@@ -23,11 +20,9 @@ export const NO_CANDIDATE = "The study has no candidate arm to compare with a re
 export function chooseComparison(results: Results, { candidate, scale }: GapOptions): Comparison | undefined {
   if (typeof candidate === "object") return candidate;
   const comparisons = compareStudy(atScale(results, scale));
-  if (candidate === undefined) return comparisons[0];
-  const found = comparisons.find((comparison) => comparison.candidate === candidate);
-  if (found) return found;
-  const known = comparisons.map((comparison) => comparison.candidate).join(", ") || "none";
-  throw new InputError(`The study has no candidate "${candidate}". Its candidates are: ${known}.`);
+  const names = comparisons.map((comparison) => comparison.candidate);
+  checkName("candidate", candidate, names);
+  return comparisons[candidate === undefined ? 0 : names.indexOf(candidate)];
 }
 
 /** A comparison's warnings, after one for diverged runs: a gap over the healthy runs alone flatters an arm. */
@@ -80,10 +75,6 @@ export function valueName({ metric, target }: Comparison): string {
   return target ? `time to ${metricLabel(metric)} ${target.value}` : metricLabel(metric);
 }
 
-export function gapAxisTitle(comparison: Comparison): string {
-  return escapeLabel(titled(`gap in ${valueName(comparison)}`, comparison));
-}
-
 /** The gap and its 90% interval to the same decimals, which the margin sets, so that a study's gaps line up. */
 export function gapFigures({
   gap,
@@ -103,45 +94,3 @@ export function describeGap(comparison: Comparison): string {
   if (!figures) return "no gap";
   return `${figures.gap} (${figures.interval ? `90% interval ${figures.interval}` : "no interval"})`;
 }
-
-/** Dashed lines at ±margin on the axis that holds the gap, from one end of `span` on the other axis to its other. */
-export function marginTrace(margin: number, gapAxis: "x" | "y", span: [number, number]): Data {
-  const levels = [margin, margin, null, -margin, -margin];
-  const along = [...span, null, ...span];
-  return {
-    type: "scatter",
-    mode: "lines",
-    name: `margin ±${figure(margin)}`,
-    ...(gapAxis === "x" ? { x: levels, y: along } : { x: along, y: levels }),
-    line: { color: INK, width: 1.3, dash: "dash" },
-    hoverinfo: "skip",
-  };
-}
-
-/** The 95% interval as a thin bar and the 90% one as a thick bar, at `position` on the other axis. */
-export function intervalTraces(
-  comparison: Pick<Comparison, "ci90" | "ci95">,
-  colour: string,
-  gapAxis: "x" | "y",
-  position: number,
-): Data[] {
-  return (["ci95", "ci90"] as const).flatMap((level): Data[] => {
-    const ends = comparison[level]?.map(compact);
-    if (!ends) return [];
-    const across = [position, position];
-    return [
-      {
-        type: "scatter",
-        mode: "lines",
-        ...(gapAxis === "x" ? { x: ends, y: across } : { x: across, y: ends }),
-        line: { color: colour, width: level === "ci90" ? 5 : 1.5 },
-        showlegend: false,
-        hovertemplate: `${level.slice(2)}% interval ends at %{${gapAxis}:+.3~g}<extra></extra>`,
-      },
-    ];
-  });
-}
-
-export const BARS_NOTE = "Thick bars are 90% intervals and thin bars 95%.";
-
-export const ZERO_LINE = { zeroline: true, zerolinecolor: "#999999", zerolinewidth: 1 };

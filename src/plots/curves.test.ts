@@ -11,7 +11,7 @@ test("a diverged curve is marked at its onset, and does not flatten the others",
   (results.runs.at(-1) as Run).train.values.fill(1e12, 60);
   const figure = plotCurves(results);
   expect(figure.layout.yaxis?.range?.[1]).toBeLessThan(14);
-  expect(traces(figure, "divergence begins")[1]?.x).toEqual([40, 41]);
+  expect(traces(figure, "divergence begins").flatMap(({ x }) => x)).toEqual([null, 40, 41]);
   expect(figure.caption).toContain("Diverged: linear_s0 and linear_s1 (2 of 2, at steps 40 to 41).");
 });
 
@@ -83,4 +83,8 @@ test("each arm's training curves have a panel of their own, on one scale", () =>
     yaxis4: { matches: "y" },
     xaxis: { anchor: "y4" },
   });
+});
+
+test("a curve of one evaluation has a tick at its step, and at no fraction of one", () => {
+  expect(plotCurves(syntheticResults(), { loss: "val", from: 300 }).layout.xaxis?.tickvals).toEqual([300]);
 });

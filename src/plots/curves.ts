@@ -1,5 +1,6 @@
+import { bisectLeft, bisectRight, groups } from "d3-array";
 import type { Figure } from "../core/figure";
-import { type Metric, metricWithValues, VALIDATION_LOSS } from "../core/metric";
+import { type Metric, VALIDATION_LOSS } from "../core/metric";
 import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
 import { atScale } from "../core/scales";
@@ -7,21 +8,11 @@ import { isTrial, metricOf, workloadOf } from "../core/tasks";
 import { compareStudy, markDiverged } from "../stats/study";
 import { metricLabel } from "../stats/words/metric";
 import { count, distinct, list, whole } from "../stats/words/numbers";
-import { valueTitle } from "./comparison";
-import { axis, emptyFigure, layout, stepAxis } from "./layout";
-import {
-  framingNote,
-  healthyRange,
-  lineRows,
-  linesHeight,
-  lineTraces,
-  onsetAxis,
-  onsets,
-  onsetTraces,
-  panelLayout,
-} from "./lines";
-import { checkArms, missingWarnings } from "./missing";
-import { escapeLabel, namedAt, type ScaleOption, sentences, stepRange } from "./text";
+import { stepAxis, valueAxis } from "./axes";
+import { framingNote, healthyRange, onsets, runLines } from "./lines";
+import { emptyFigure, plot } from "./marks";
+import { checkName, missingWarnings } from "./missing";
+import { namedAt, type ScaleOption, stepRange } from "./text";
 import { thinLines, thinningNote } from "./thin";
 
 const POINT_BUDGET = 16_000;
@@ -48,7 +39,8 @@ export interface CurveOptions extends ScaleOption {
 export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
   const results = atScale(all, options.scale);
   const { arms } = options;
-  checkArms(results, arms ?? []);
+  const known = results.plan.arms.map((arm) => arm.name);
+  for (const arm of arms ?? []) checkName("arm", arm, known);
   const chosen = (arm: string) => arms?.includes(arm) ?? true;
   const runs = markDiverged(results).runs.filter((run) => chosen(run.arm));
   const onlyVal = runs.length > 0 && runs.every((run) => run.train.steps.length === 0);
@@ -62,63 +54,32 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
   const end = Math.max(0, ...runs.map((run) => run[loss].steps.at(-1) ?? 0));
   const [from, to] = [toStep(options.from ?? 0, end), toStep(options.to ?? Infinity, end)];
   const curves = runs
-    .map((run) => ({ run, series: between(run[loss], from, to) }))
+    .map((run) => ({ run, series: between(run[loss], from, to), onset: run.divergence?.onset }))
     .filter(({ series }) => series.steps.length > 0);
-  if (curves.length === 0) {
-    const where = options.from === undefined && options.to === undefined ? "" : " in these steps";
-    return emptyFigure(
-      title,
-      runs.length ? `No run logged ${name}${where}.` : "There are no runs to draw.",
-      warnings,
-    );
-  }
+  if (runs.length === 0) return emptyFigure(title, "There are no runs to draw.", warnings);
+  const where = options.from === undefined && options.to === undefined ? "" : " in these steps";
+  if (curves.length === 0) return emptyFigure(title, `No run logged ${name}${where}.`, warnings);
 
   const ends = distinct(curves.flatMap(({ run }) => (run.divergence ? [] : (run[loss].steps.at(-1) ?? []))));
   // Arms of different lengths are compared at their ends on purpose.
   const planned = curves.every(({ run }) => run.command || run.plannedSteps === run.val.steps.at(-1));
-  if (ends.length > 1 && !planned && curves.every(({ run }) => run[loss].steps.length === 1)) {
-    return emptyFigure(
-      title,
-      `Each run has one value of ${name}, at ${stepRange(ends)}, so they cannot be compared.`,
-      warnings,
-    );
-  }
-  if (ends.length > 1 && !planned)
+  if (ends.length > 1 && !planned) {
+    const lone = `Each run has one value of ${name}, at ${stepRange(ends)}, so they cannot be compared.`;
+    if (curves.every(({ run }) => run[loss].steps.length === 1)) return emptyFigure(title, lone, warnings);
     warnings.push(`The runs end at ${stepRange(ends)}: compare them at the same step only.`);
+  }
 
   const lines = thinLines(curves, POINT_BUDGET, options.logSteps);
-  const range = healthyRange(
-    lines,
-    lines.map(({ run }) => run.divergence?.onset),
-    metric.better,
-  );
-  const drawn = distinct([...results.plan.arms.map((arm) => arm.name), ...runs.map((run) => run.arm)]).filter(
-    (arm) => lines.some(({ run }) => run.arm === arm),
-  );
-  const panels = (options.panels ?? loss === "train") && drawn.length > 1 ? drawn : [];
-  const xaxis = stepAxis(options.logSteps);
-  const yaxis = axis(
-    escapeLabel(
-      valueTitle(
-        name,
-        metricWithValues(
-          metric,
-          curves.map(({ series }) => series.values.at(-1) as number),
-        ),
-      ),
-    ),
-    { range, exponentformat: "e" },
-  );
+  const range = healthyRange(lines, metric.better);
+  const panels =
+    (options.panels ?? loss === "train") && lines.some(({ run }) => run.arm !== lines[0]?.run.arm);
+  const finals = curves.map(({ series }) => series.values.at(-1) as number);
   const extra = lines.filter(({ run }) => run.role !== "seed").length;
-  const marked = runs.filter(
-    ({ divergence }) => divergence && divergence.onset >= from && divergence.onset <= to,
-  );
-  return {
-    kind: "figure",
+  return plot({
     title,
-    caption: sentences(
+    caption: [
       `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; ${metric.better} is ${metric.assumed ? "assumed to be " : ""}better.`,
-      panels.length === 0 && "Lines that agree hide one another.",
+      !panels && "Lines that agree hide one another.",
       lines.length < runs.length &&
         `${count(runs.length - lines.length, "run")} left out, with no value in these steps.`,
       extra > 0 && `They include ${count(extra, "run")} that repeat the first seed's data order.`,
@@ -127,19 +88,17 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
       divergenceNote(runs),
       framingNote(lines, range),
       thinningNote(lines),
-    ),
-    warnings,
-    data: [
-      ...lineTraces(results, lines, { panels, dotted: past }),
-      ...onsetTraces(results, marked, panels, range[1]),
     ],
-    layout: layout({
-      height: linesHeight(lines),
-      ...(panels.length > 0 ? panelLayout(panels, xaxis, yaxis) : { xaxis, yaxis }),
-      yaxis2: onsetAxis,
+    warnings,
+    ...runLines(results, lines, {
+      column: metric.name,
+      xaxis: stepAxis(lines, options.logSteps),
+      yaxis: valueAxis(metric, finals, { range, exponentformat: "e" }),
+      diverged: runs.filter((run) => onsets([run]).some((onset) => onset >= from && onset <= to)),
+      panels,
+      dotted: past,
     }),
-    table: { columns: ["run", "step", metric.name], rows: lineRows(lines) },
-  };
+  });
 }
 
 /** What a run's series holds. A training loss is known to be in nats only beside a metric that is. */
@@ -161,15 +120,12 @@ function toStep(place: number | `${number}%`, end: number): number {
 }
 
 function between({ steps, values }: Series, from: number, to: number): Series {
-  const start = steps.findIndex((step) => step >= from);
-  const end = steps.findLastIndex((step) => step <= to) + 1;
-  const [first, last] = start < 0 ? [0, 0] : [start, end];
+  const [first, last] = [bisectLeft(steps, from), bisectRight(steps, to)];
   return { steps: steps.subarray(first, last), values: values.subarray(first, last) };
 }
 
 function divergenceNote(runs: Run[]): string | false {
-  const arms = distinct(runs.map((run) => run.arm)).flatMap((arm) => {
-    const own = runs.filter((run) => run.arm === arm);
+  const arms = groups(runs, (run) => run.arm).flatMap(([, own]) => {
     const steps = onsets(own);
     const lost = list(own.filter((run) => run.divergence).map((run) => run.label));
     return steps.length > 0 ? [`${lost} (${steps.length} of ${own.length}, at ${stepRange(steps)})`] : [];

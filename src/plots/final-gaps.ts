@@ -1,4 +1,3 @@
-import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
@@ -7,23 +6,20 @@ import { scoreOf } from "../stats/divergence";
 import type { Comparison, Pair } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { count, list } from "../stats/words/numbers";
-import { armStyle, GREY, markerOnBar } from "./colours";
+import { axis, rowAxis } from "./axes";
+import { armStyle, GREY } from "./colours";
 import {
-  BARS_NOTE,
   chooseComparison,
   comparisonWarnings,
   describeGap,
   type GapOptions,
-  gapAxisTitle,
-  intervalTraces,
-  marginTrace,
   NO_CANDIDATE,
   valueName,
   valueTitle,
-  ZERO_LINE,
 } from "./comparison";
-import { axis, compact, emptyFigure, layout, paddedRange, rowAxis } from "./layout";
-import { escapeLabel, label, namedAt, sentences } from "./text";
+import { BARS_NOTE, gapAxis, gapMark, marginRules } from "./gap-marks";
+import { dot, emptyFigure, plot } from "./marks";
+import { namedAt } from "./text";
 
 /** With more pairs than this, rows are too thin for a name each. */
 const MOST_NAMED_ROWS = 20;
@@ -53,80 +49,52 @@ function pastPairs(results: Results, { sequential, reference, scale }: Compariso
 
 function pairedGaps(results: Results, comparison: Comparison): Figure {
   const { candidate, reference, pairs, sequential } = comparison;
-  const style = armStyle(results, candidate);
-  const { colour, symbol } = style;
+  const look = armStyle(results, candidate);
   const past = pastPairs(results, comparison);
   const all = [...pairs, ...past];
-  const named = all.length <= MOST_NAMED_ROWS;
   const rows = Math.min(all.length, MOST_NAMED_ROWS);
-  const names = named ? all.map((pair) => pair.candidate) : new Array<string>(rows).fill("");
-  const framed = [
-    ...all.map(({ gap }) => gap),
-    ...(comparison.ci95 ?? []),
-    comparison.margin,
-    -comparison.margin,
-  ];
-  const points = (own: Pair[], name: string, color: string): Data => ({
-    type: "scatter",
-    mode: "markers",
-    name,
-    x: own.map((pair) => compact(pair.gap)),
-    y: own.map((pair) => compact(all.indexOf(pair) * (named ? 1 : (rows - 1) / (all.length - 1)))),
-    text: own.map((pair) => `${label(pair.candidate)} − ${label(pair.reference)}`),
-    marker: { color, symbol: `${symbol}-open`, size: 8, line: { width: 2 } },
-    hovertemplate: "%{x:+.3~g}<extra>%{text}</extra>",
-  });
+  const names = all.slice(0, rows).map((pair) => (all.length > rows ? "" : pair.candidate));
+  const seeds = (own: Pair[], name: string, colour: string) =>
+    dot(own, {
+      x: "gap",
+      y: (pair) => (all.indexOf(pair) * (rows - 1)) / (all.length - 1 || 1),
+      text: (pair) => `${pair.candidate} − ${pair.reference}`,
+      name,
+      colour,
+      symbol: `${look.symbol}-open`,
+      tip: "%{x:+.3~g}<extra>%{text}</extra>",
+    });
   const later =
     sequential?.past.map(({ label, divergence }) => `${label}${divergence ? " (diverged)" : ""}`) ?? [];
-  const mean: Data = {
-    type: "scatter",
-    mode: "markers",
-    name: "mean",
-    x: [compact(comparison.gap)],
-    y: [rows],
-    marker: markerOnBar(style),
-    hovertemplate: "mean %{x:+.3~g}<extra></extra>",
-  };
-  return {
-    kind: "figure",
+  return plot({
     title: `${candidate} − ${namedAt(reference, comparison)}: each seed's final gap`,
-    caption: sentences(
+    caption: [
       `The gap in ${describeMeasure(comparison)} between runs that share a seed.`,
       `Further ${comparison.better === "lower" ? "left" : "right"} is better. The mean of ${count(pairs.length, "pair")} is ${describeGap(comparison)}.`,
       comparison.ci90 && BARS_NOTE,
       later.length > 0 && `Past the stopping point, and not counted: ${list(later)}.`,
-    ),
-    warnings: comparisonWarnings(comparison),
-    data: [
-      points(pairs, "one seed", colour),
-      ...(past.length > 0 ? [points(past, "past the stopping point", GREY)] : []),
-      ...intervalTraces(comparison, colour, "x", rows),
-      mean,
-      marginTrace(comparison.margin, "x", [-1, rows + 1]),
     ],
-    layout: layout({
-      height: 140 + 22 * rows,
-      xaxis: axis(gapAxisTitle(comparison), {
-        range: paddedRange(framed),
-        ...ZERO_LINE,
-      }),
-      yaxis: rowAxis([...names, "mean"]),
-    }),
-    table: {
-      columns: ["candidate_run", "reference_run", "gap", ...(sequential ? ["counted"] : [])],
-      rows: all.map((pair) => [
-        pair.candidate,
-        pair.reference,
-        pair.gap,
-        ...(sequential ? [!past.includes(pair)] : []),
-      ]),
-    },
-  };
+    warnings: comparisonWarnings(comparison),
+    marks: [
+      seeds(pairs, "one seed", look.colour),
+      past.length > 0 ? seeds(past, "past the stopping point", GREY) : [],
+      gapMark(comparison, { ...look, name: "mean" }, { y: rows }),
+      marginRules(comparison, "x"),
+    ],
+    height: 140 + 22 * rows,
+    xaxis: gapAxis(comparison, [comparison, ...all]),
+    yaxis: rowAxis([...names, "mean"]),
+    rows: all.map((pair) => ({
+      candidate_run: pair.candidate,
+      reference_run: pair.reference,
+      gap: pair.gap,
+      ...(sequential && { counted: !past.includes(pair) }),
+    })),
+  });
 }
 
 function finalValues(results: Results, comparison: Comparison): Figure {
   const title = `${comparison.candidate} and ${namedAt(comparison.reference, comparison)}: each run's ${valueName(comparison)}`;
-  const warnings = comparisonWarnings(comparison);
   const sides = (["reference", "candidate"] as const).map((side) => ({
     arm: comparison[side],
     runs: comparison.runs[side].filter((run) => run.loss !== null),
@@ -134,34 +102,23 @@ function finalValues(results: Results, comparison: Comparison): Figure {
   if (sides.some(({ runs }) => runs.length === 0)) {
     return emptyFigure(title, `There are no final values to compare. ${comparison.reason}`);
   }
-  const data = sides.map(({ arm, runs }, row): Data => {
-    const { colour, symbol } = armStyle(results, arm);
-    return {
-      type: "scatter",
-      mode: "markers",
-      x: runs.map((run) => compact(run.loss)),
-      // Spread over the row, so that equal values do not hide one another.
-      y: runs.map((_, place) => compact(row + 0.5 * ((place + 0.5) / runs.length - 0.5))),
-      text: runs.map((run) => label(run.label)),
-      marker: { color: colour, symbol, size: 9 },
-      hovertemplate: "%{x:.5~g}<extra>%{text}</extra>",
-    };
-  });
-  return {
-    kind: "figure",
+  const column = comparison.target ? "steps" : comparison.metric;
+  return plot({
     title,
-    caption: `Each run's ${describeMeasure(comparison)}; ${comparison.better} is better. The test is not paired, and the gap between the means is ${describeGap(comparison)}.`,
-    warnings,
-    data,
-    layout: layout({
-      height: 200,
-      showlegend: false,
-      xaxis: axis(escapeLabel(valueTitle(valueName(comparison), comparison))),
-      yaxis: rowAxis(sides.map(({ arm }) => arm)),
+    caption: [
+      `Each run's ${describeMeasure(comparison)}; ${comparison.better} is better.`,
+      `The test is not paired, and the gap between the means is ${describeGap(comparison)}.`,
+    ],
+    warnings: comparisonWarnings(comparison),
+    marks: sides.map(({ arm, runs }, row) => {
+      // Spread over the row, so that equal values do not hide one another.
+      const y = (_: unknown, place: number) => row + 0.5 * ((place + 0.5) / runs.length - 0.5);
+      const tip = "%{x:.5~g}<extra>%{text}</extra>";
+      return dot(runs, { ...armStyle(results, arm), x: "loss", y, text: "label", tip, legend: false });
     }),
-    table: {
-      columns: ["arm", "run", comparison.target ? "steps" : comparison.metric],
-      rows: sides.flatMap(({ arm, runs }) => runs.map((run) => [arm, run.label, run.loss])),
-    },
-  };
+    height: 200,
+    xaxis: axis(valueTitle(valueName(comparison), comparison)),
+    yaxis: rowAxis(sides.map(({ arm }) => arm)),
+    rows: sides.flatMap(({ arm, runs }) => runs.map((run) => ({ arm, run: run.label, [column]: run.loss }))),
+  });
 }

@@ -16,7 +16,7 @@ const row = (checkpointing: boolean, gpuGb: number, maxBatch: number): FitRow =>
 });
 
 test("the parts add up to what is needed, and each GPU size has its batch", () => {
-  const { table, warnings, layout } = plotFit({
+  const { data, table, warnings, layout } = plotFit({
     model: "a/b",
     parameters: 1e9,
     context: 1024,
@@ -33,4 +33,5 @@ test("the parts add up to what is needed, and each GPU size has its batch", () =
   expect(table.columns.slice(-2)).toEqual(["batch, 16 GB", "batch, 80 GB"]);
   expect(layout.shapes?.map(({ x0 }) => x0)).toEqual([16, 80]);
   expect(warnings).toEqual(["Not measured."]);
+  expect(data.at(-1)).toMatchObject({ text: ["batch 0 / 9", "batch 0 / 30"] });
 });

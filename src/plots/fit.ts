@@ -1,11 +1,9 @@
 /** What `yardstick fit` estimates, as a table and as a figure. */
 
-import type { Data } from "plotly.js-dist";
 import type { Figure } from "../core/figure";
 import { distinct, figure, percent, whole } from "../stats/words/numbers";
-import { INK } from "./colours";
-import { axis, layout, rowAxis } from "./layout";
-import { sentences } from "./text";
+import { axis, inOrder, rowAxis } from "./axes";
+import { bar, plot, rule, text } from "./marks";
 
 /** Sizes are those on each GPU. */
 export interface FitRow {
@@ -49,69 +47,54 @@ const PARTS: [name: string, fill: string, bytes: (row: FitRow) => number][] = [
 
 const gb = (bytes: number) => Math.round(bytes / 1e7) / 100;
 
-/** Each arm's memory at batch 1, by part, against the GPU sizes. Its table adds the largest batches. */
-export function plotFit(fit: Fit): Figure {
-  const { model, parameters, context, gpus, accumulate, allowance, rows } = fit;
+/** Each arm's memory at batch 1, by part, against the GPU sizes, with the largest batch that fits each. */
+export function plotFit({
+  model,
+  parameters,
+  context,
+  gpus,
+  accumulate,
+  allowance,
+  rows,
+  notes,
+}: Fit): Figure {
   const sizes = distinct(rows.map(({ gpuGb }) => gpuGb));
   const bars = rows.filter(({ gpuGb }) => gpuGb === sizes[0]);
-  const names = bars.map(({ arm, checkpointing }) => (checkpointing ? `${arm}, checkpointed` : arm));
-  const y = bars.map((_, index) => index);
-  const parts = PARTS.map(
-    ([name, color, bytes]): Data => ({
-      type: "bar",
-      orientation: "h",
-      name,
-      y,
-      x: bars.map((row) => gb(bytes(row))),
-      marker: { color },
-      hovertemplate: `${name}: %{x} GB<extra></extra>`,
-    }),
-  );
-  const widest = Math.max(...sizes, ...bars.map(({ neededBytes }) => gb(neededBytes)));
-  return {
-    kind: "figure",
+  const batches = ({ arm, checkpointing }: FitRow) =>
+    rows.filter((row) => row.arm === arm && row.checkpointing === checkpointing);
+  const largest = (row: FitRow) =>
+    `batch ${batches(row)
+      .map(({ maxBatch }) => maxBatch)
+      .join(" / ")}`;
+  const needed = (row: FitRow) => gb(row.neededBytes);
+  return plot({
     title: "Estimated memory of a training step",
-    caption: sentences(
+    caption: [
       `${model}: ${whole(parameters)} parameters, context ${whole(context)}${accumulate ? ", accumulating" : ""}.`,
       `Estimated GB (10^9 bytes) at batch 1${gpus > 1 ? `, on each of ${gpus} GPUs under FSDP2` : ""}.`,
       "The rest of the peak is what activations and temporaries add.",
       `The allowance is ${figure(gb(allowance.contextBytes))} GB for CUDA itself and, for fragmentation, ${percent(allowance.fragmentation)} of the peak and ${allowance.splitBlocks} times the largest activation.`,
-      "A largest batch of 0 does not fit.",
-    ),
-    warnings: fit.notes,
-    data: parts,
-    layout: layout({
-      height: 140 + 24 * bars.length,
-      barmode: "stack",
-      xaxis: axis("GB at batch 1 (dotted: GPU sizes)", { range: [0, widest * 1.05] }),
-      yaxis: rowAxis(names),
-      shapes: sizes.map((size) => ({
-        type: "line",
-        x0: size,
-        x1: size,
-        yref: "paper",
-        y0: 0,
-        y1: 1,
-        line: { color: INK, width: 1, dash: "dot" },
-      })),
+      `Beside each bar is the largest batch that fits ${sizes.join(" / ")} GB; 0 does not fit.`,
+    ],
+    warnings: notes,
+    marks: [
+      PARTS.map(([name, colour, bytes]) =>
+        bar(bars, { x: (row) => gb(bytes(row)), y: inOrder, name, colour, tip: "%{x} GB" }),
+      ),
+      text(bars, { x: needed, y: inOrder, text: largest, size: 11 }),
+      sizes.map((size) => rule("x", size, { dash: "dot" })),
+    ],
+    height: 140 + 24 * bars.length,
+    xaxis: axis("GB at batch 1 (dotted: GPU sizes)", {
+      range: [0, Math.max(1.05 * Math.max(...sizes), 1.35 * Math.max(...bars.map(needed)))],
     }),
-    table: {
-      columns: [
-        "arm",
-        "checkpointing",
-        ...PARTS.map(([name]) => name),
-        "needed",
-        ...sizes.map((size) => `batch, ${size} GB`),
-      ],
-      rows: bars.map((bar) => [
-        bar.arm,
-        bar.checkpointing ? "yes" : "no",
-        ...PARTS.map(([, , bytes]) => gb(bytes(bar))),
-        gb(bar.neededBytes),
-        ...rows
-          .filter(({ arm, checkpointing }) => arm === bar.arm && checkpointing === bar.checkpointing)
-          .map(({ maxBatch }) => maxBatch),
-      ]),
-    },
-  };
+    yaxis: rowAxis(bars.map(({ arm, checkpointing }) => (checkpointing ? `${arm}, checkpointed` : arm))),
+    rows: bars.map((row) => ({
+      arm: row.arm,
+      checkpointing: row.checkpointing ? "yes" : "no",
+      ...Object.fromEntries(PARTS.map(([name, , bytes]) => [name, gb(bytes(row))])),
+      needed: needed(row),
+      ...Object.fromEntries(batches(row).map(({ gpuGb, maxBatch }) => [`batch, ${gpuGb} GB`, maxBatch])),
+    })),
+  });
 }

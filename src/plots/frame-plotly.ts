@@ -2,7 +2,7 @@
 
 import type { Cell, Figure } from "../core/figure";
 import { isObject, type JsonObject } from "../files/read";
-import { layout } from "./layout";
+import { LAYOUT } from "./marks";
 
 /** Traces and a layout, as plotly.js documents them. A typed array or a frame's column may stand for an array. */
 export interface PlotlyFigure {
@@ -40,7 +40,7 @@ export function fromPlotly(given: PlotlyFigure): Figure {
     caption: "",
     warnings: [],
     data,
-    layout: layout({ showlegend: undefined, margin: { l: 50, r: 16, t: 30, b: 40 }, ...rest, xaxis, yaxis }),
+    layout: { ...LAYOUT, margin: { l: 50, r: 16, t: 30, b: 40 }, ...rest, xaxis, yaxis },
     table: { columns: ["trace", "x", "y"], rows: data.flatMap(pointsOf) },
   };
 }

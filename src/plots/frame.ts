@@ -1,12 +1,12 @@
 /** Any data frame as a figure. */
 
-import type { Data } from "plotly.js-dist";
+import { groups } from "d3-array";
 import { InputError } from "../core/errors";
 import type { Cell, Figure, Table } from "../core/figure";
 import { distinct, list, whole } from "../stats/words/numbers";
+import { axis, logAxis } from "./axes";
 import { styleAt } from "./colours";
-import { axis, compact, emptyFigure, layout, logAxis } from "./layout";
-import { escapeLabel, label, sentences } from "./text";
+import { compact, dot, emptyFigure, line, type Mark, type MarkOptions, plot } from "./marks";
 import { thin } from "./thin";
 
 export interface FrameOptions {
@@ -50,6 +50,10 @@ export function armGroups({ columns, rows }: Table, known: string[] = []): Cell[
   );
 }
 
+function refuse(cause: string): never {
+  throw new InputError(`plotFrame: ${cause}`);
+}
+
 /** A column alone is drawn against its index. */
 function tableOf(frame: Frame | Table): Table {
   if ("rows" in frame && Array.isArray(frame.rows)) return frame;
@@ -78,19 +82,9 @@ function chooseColumns({ columns, rows }: Table, options: FrameOptions) {
   const unknown = [x, ...ys, by].find((name) => name !== null && !columns.includes(name));
   if (unknown !== undefined || ys.length === 0) {
     const cause = unknown === undefined ? "no column of numbers to take for y" : `no column "${unknown}"`;
-    throw new InputError(`plotFrame: the frame has ${cause}. It has ${columns.join(", ")}.`);
+    refuse(`the frame has ${cause}. It has ${columns.join(", ")}.`);
   }
   return { x, ys, by };
-}
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key)?.push(item);
-  }
-  return groups;
 }
 
 interface Point {
@@ -102,8 +96,14 @@ interface Point {
 const rises = (line: Point[]): boolean =>
   line.every(({ x }, at) => typeof x === "number" && (at === 0 || x > Number(line[at - 1]?.x)));
 
-const drawn = (cell: Cell) =>
-  typeof cell === "number" ? compact(cell) : cell === null ? null : escapeLabel(`${cell}`);
+const MARKS: Record<Required<FrameOptions>["kind"], (points: Point[], options: MarkOptions<Point>) => Mark> =
+  {
+    line: (points, options) => line(points, { ...options, size: 1.5 }),
+    scatter: (points, options) => dot(points, { ...options, plotly: { opacity: 0.75 } }),
+    bar: (points, options) => dot(points, { ...options, plotly: { type: "bar", textposition: "none" } }),
+    box: (points, options) =>
+      dot(points, { ...options, size: 6, plotly: { type: "box", boxpoints: "all", pointpos: 0 } }),
+  };
 
 /**
  * Draws any data frame. Each `run` is a line of its own, and each `arm` has a colour.
@@ -121,108 +121,71 @@ export function plotFrame(frame: Frame | Table, options: FrameOptions = {}): Fig
     return (name === "arm" && arms) || rows.map((row) => row[place] ?? null);
   };
   const [xs, runs, colours] = [read(x), read("run"), by === null ? null : read(by)];
-  const groups = groupBy([...rows.keys()], (at) => (colours ? String(colours[at]) : ""));
-  if (groups.size > MOST_COLOURS)
-    throw new InputError(
-      `plotFrame: "${by}" has ${whole(groups.size)} values, and \`by\` takes ${MOST_COLOURS}.`,
-    );
+  const colourGroups = groups(rows.keys(), (at) => (colours ? String(colours[at]) : ""));
+  if (colourGroups.length > MOST_COLOURS)
+    refuse(`"${by}" has ${whole(colourGroups.length)} values, and \`by\` takes ${MOST_COLOURS}.`);
 
   const series = ys.flatMap((y) => {
     const values = read(y);
-    return [...groups].map(([group, places]) => {
-      const points = places.map((at) => ({
-        x: xs[at] ?? null,
-        y: values[at] ?? null,
-        run: `${runs[at] ?? ""}`,
-      }));
+    return colourGroups.map(([group, places]) => {
+      const points = places.map((at) => ({ x: xs[at], y: values[at], run: `${runs[at] ?? ""}` }) as Point);
       const name = [group, ys.length > 1 || !colours ? y : ""].filter(Boolean).join(": ");
-      return { name, lines: [...groupBy(points, ({ run }) => run).values()] };
+      return { name, points, lines: groups(points, ({ run }) => run).map(([, own]) => own) };
     });
   });
   const lines = series.flatMap((one) => one.lines);
   const kind =
     options.kind ?? (lines.some(({ length }) => length > 1) && lines.every(rises) ? "line" : "scatter");
   const most = kind === "line" ? Math.max(12, Math.floor(POINTS / lines.length)) : Infinity;
-  if (kind !== "line" && rows.length * ys.length > POINTS)
-    throw new InputError(
-      `plotFrame draws ${whole(POINTS)} points, unless as lines. Filter, group or sample the frame.`,
-    );
+  const total = rows.length * ys.length;
+  if (kind !== "line" && total > POINTS)
+    refuse(`it draws ${whole(POINTS)} points, unless as lines. Filter, group or sample the frame.`);
   if (
     kind === "bar" &&
-    series.some((one) => distinct(one.lines.flat().map((point) => point.x)).length < one.lines.flat().length)
+    series.some(({ points }) => distinct(points.map(({ x }) => x)).length < points.length)
   )
-    throw new InputError(
-      `plotFrame: several rows have the same "${x}", and their bars would hide each other. Group the frame first, or use kind: "box".`,
+    refuse(
+      `several rows have the same "${x}", and their bars would hide each other. Group the frame first, or use kind: "box".`,
     );
-  const kept = series.map(({ name, lines }) => ({
-    name,
-    lines: lines.map((line) =>
-      thin(
-        Float64Array.from(line, ({ y }) => Number(y ?? Number.NaN)),
-        most,
-      ).map((at) => line[at] as Point),
-    ),
-  }));
+  const thinned = (points: Point[]) => {
+    const values = Float64Array.from(points, ({ y }) => Number(y ?? Number.NaN));
+    return thin(values, most).map((at) => points[at] as Point);
+  };
+  const kept = series.map(({ name, lines }) => ({ name, lines: lines.map(thinned) }));
 
-  const data = kept.map(({ name, lines }, place) => {
-    const { colour: color, symbol, dash } = styleAt(place);
-    const gap: Point[] = kind === "line" ? [{ x: null, y: null, run: "" }] : [];
-    const points = lines.flatMap((line, at) => (at > 0 ? [...gap, ...line] : line));
-    const look = {
-      line: {
-        mode: lines.some(({ length }) => length < 8) ? "lines+markers" : "lines",
-        line: { color, dash, width: 1.5 },
-      },
-      scatter: { mode: "markers", marker: { color, symbol, size: 8, opacity: 0.75 } },
-      bar: { type: "bar", marker: { color } },
-      box: { type: "box", boxpoints: "all", pointpos: 0, marker: { color } },
-    }[kind];
-    const hover = columns.includes("run") && { hovertext: points.map(({ run }) => label(run)) };
-    return {
-      name: label(name),
-      x: points.map(({ x }) => drawn(x)),
-      y: points.map(({ y }) => drawn(y)),
-      ...hover,
-      ...look,
-    } as Data;
-  });
+  const hasRuns = columns.includes("run");
+  const gap: Point[] = kind === "line" ? [{ x: null, y: null, run: "" }] : [];
   const axisOf = (title: string, log: boolean | undefined, values: Cell[]) =>
     values.some((value) => typeof value === "string")
-      ? axis(escapeLabel(title), { type: "category" })
-      : (log ? logAxis : axis)(escapeLabel(title));
-  const numbers = kept.flatMap(({ name, lines }) =>
-    lines.flat().map(({ run, x, y }) => [name, ...(columns.includes("run") ? [run] : []), x, y]),
-  );
-  const missing = lines
-    .flat()
-    .filter(({ y }) => drawn(y) === null || (options.logY && Number(y) <= 0)).length;
-  return {
-    kind: "figure",
+      ? axis(title, { type: "category" })
+      : (log ? logAxis : axis)(title);
+  const missing = lines.flat().filter(({ y }) => compact(y) === null || (options.logY && Number(y) <= 0));
+  return plot({
     title: options.title ?? `${list(ys)} against ${x}`,
-    caption: sentences(
-      missing > 0 &&
-        `Missing, or with no place on the axis: ${whole(missing)} of ${whole(rows.length * ys.length)} values.`,
+    caption: [
+      missing.length > 0 &&
+        `Missing, or with no place on the axis: ${whole(missing.length)} of ${whole(total)} values.`,
       lines.some(({ length }) => length > most) &&
         "Long lines are thinned to the lowest and highest value of each stretch.",
-    ),
-    warnings: [],
-    data,
-    layout: layout({
-      showlegend: data.length > 1,
-      boxmode: data.length > 1 ? "group" : "overlay",
-      xaxis: axisOf(x, options.logX, xs),
-      yaxis: axisOf(ys.join(", "), options.logY, ys.flatMap(read)),
+    ],
+    marks: kept.map(({ name, lines }, place) => {
+      const points = lines.flatMap((own, at) => (at > 0 ? [...gap, ...own] : own));
+      const dots = lines.some(({ length }) => length < 8) ? 6 : 0;
+      const tip = hasRuns ? "%{x}: %{y}<extra>%{text}</extra>" : "%{x}: %{y}";
+      return MARKS[kind](points, { ...styleAt(place, name), x: "x", y: "y", text: "run", tip, dots });
     }),
-    table: {
-      columns: [
-        "series",
-        ...(columns.includes("run") ? ["run"] : []),
-        x,
-        ys.length > 1 ? "value" : `${ys[0]}`,
-      ],
-      rows: numbers.map((row) =>
-        row.map((cell) => (typeof cell === "number" && !Number.isFinite(cell) ? null : cell)),
-      ),
-    },
-  };
+    showlegend: kept.length > 1,
+    barmode: "group",
+    boxmode: kept.length > 1 ? "group" : "overlay",
+    xaxis: axisOf(x, options.logX, xs),
+    yaxis: axisOf(ys.join(", "), options.logY, ys.flatMap(read)),
+    rows: kept.flatMap(({ name, lines }) =>
+      lines.flat().map((point) => ({
+        series: name,
+        ...(hasRuns && { run: point.run }),
+        [x]: point.x,
+        [ys.length > 1 ? "value" : `${ys[0]}`]: point.y,
+      })),
+    ),
+  });
 }

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { InputError } from "../core/errors";
-import { asDrawn } from "../core/figure";
 import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { syntheticResults } from "../store/testing/synthetic";
@@ -27,13 +26,13 @@ test("it labels the margin and all three yardsticks, and frames them", () => {
   const figure = plotGap(results);
   expect(traces(figure).map(({ name }) => name)).toEqual(
     expect.arrayContaining([
-      "margin ±0.01",
       "90% interval",
       "±1 SD, the same seed repeated",
       "±1 SD, new weights only",
       "seed noise (±1 SD)",
     ]),
   );
+  expect(figure.layout.shapes).toMatchObject([0.01, -0.01].map((y0) => ({ y0, name: "margin ±0.01" })));
   expect(figure.layout.yaxis?.range?.[1]).toBeGreaterThan(Math.max(0.01, verdict.seedNoise as number));
 });
 
@@ -73,8 +72,7 @@ test("arms are ranked by gap, and one that diverged on any seed is last, with no
   const mixed = syntheticResults({ arms });
   const { rows } = rankingTable(mixed).table;
   expect(rows.map(([arm]) => arm)).toEqual(["good", "bad", "lucky"]);
-  expect(asDrawn(rankingTable(mixed)).rows[2]?.slice(2, 5)).toEqual(["no", "diverged", "none"]);
-  expect(rows[2]?.slice(2, 4)).toEqual(["diverged", "none"]);
+  expect(rankingTable(mixed).table.rows[2]?.slice(2, 5)).toEqual(["no", "diverged", "none"]);
   const figure = plotTradeoff(mixed);
   expect(figure.table.rows.map((row) => row.slice(0, 2))).toEqual([
     ["ref", 16],
@@ -104,4 +102,11 @@ test("an arm judged against another candidate is ranked apart, and kept off the 
   expect(rankingTable(chain).table.rows.map(([arm]) => arm)).toEqual(["flash", "tweak"]);
   expect(plotTradeoff(chain).table.rows.map(([arm]) => arm)).toEqual(["ref", "flash"]);
   expect(plotTradeoff(chain).caption).toContain("against another candidate: tweak.");
+});
+
+test("costs that differ by little are drawn where they are", () => {
+  const close = syntheticResults({ arms: [{ name: "ref" }, { name: "flash" }] });
+  for (const probe of close.probes) probe.step_ms = probe.variant === "ref" ? 942 : 944;
+  const drawn = traces(plotTradeoff(close, { against: "stepTime" })).flatMap(({ x }) => x);
+  expect(new Set(drawn)).toEqual(new Set([942, 944]));
 });

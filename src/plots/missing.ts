@@ -2,7 +2,7 @@ import { InputError } from "../core/errors";
 import type { Task } from "../core/plan";
 import type { Results } from "../core/results";
 import { isTrial, labelTask, modelName } from "../core/tasks";
-import { count, list } from "../stats/words/numbers";
+import { count, distinct, list } from "../stats/words/numbers";
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
 export function missingWarnings(results: Results, concerns: (task: Task) => boolean): string[] {
@@ -19,13 +19,12 @@ export function missingWarnings(results: Results, concerns: (task: Task) => bool
   ];
 }
 
-/** Refuses a name that is no arm of the study, so that a typing slip does not pass for missing data. */
-export function checkArms(results: Results, names: string[]): void {
-  const known = results.plan.arms.map((arm) => arm.name);
-  const unknown = names.find((name) => !known.includes(name));
-  if (unknown !== undefined) {
-    throw new InputError(`The study has no arm "${unknown}". Its arms are: ${known.join(", ")}.`);
-  }
+/** Refuses a name that the study does not have, so that a typing slip does not pass for missing data. */
+export function checkName(kind: string, name: string | undefined, known: string[]): void {
+  if (name === undefined || known.includes(name)) return;
+  throw new InputError(
+    `The study has no ${kind} "${name}". It has: ${distinct(known).join(", ") || "none"}.`,
+  );
 }
 
 function countTasks(tasks: Task[]): string {

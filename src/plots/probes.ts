@@ -1,11 +1,10 @@
 /** What the figures of memory probes share. */
 
-import { InputError } from "../core/errors";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { modelName } from "../core/tasks";
 import { distinct, list } from "../stats/words/numbers";
-import { missingWarnings } from "./missing";
+import { checkName, missingWarnings } from "./missing";
 
 export const GIB = 2 ** 30;
 
@@ -25,10 +24,7 @@ export function modelProbes(
   const planned = results.plan.tasks.flatMap((task) =>
     task.kind === "probe" ? [modelName(task.model)] : [],
   );
-  const known = [...new Set([...planned, ...results.probes.map(probedModel)])];
-  if (options.model !== undefined && !known.includes(options.model)) {
-    throw new InputError(`The study does not probe "${model}". It probes: ${known.join(", ") || "nothing"}.`);
-  }
+  checkName("probed model", options.model, [...planned, ...results.probes.map(probedModel)]);
   return {
     probes: results.probes.filter((probe) => probedModel(probe) === model),
     warnings: missingWarnings(

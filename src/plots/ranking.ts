@@ -1,14 +1,13 @@
 import type { TextTable } from "../core/figure";
 import { worseSign } from "../core/metric";
 import type { Results } from "../core/results";
-import { metricOf, workloadOf } from "../core/tasks";
 import { summarizeSavings } from "../stats/savings";
 import { compareStudy } from "../stats/study";
 import type { Change, Comparison, Savings, Timing } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { comparisonWarnings, describeGap, NO_CANDIDATE, titled } from "./comparison";
-import { cpuTimesNote, namedAt, sentences } from "./text";
+import { cpuTimesNote, namedAt, textTable } from "./text";
 
 export interface RankingOptions {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
@@ -93,74 +92,56 @@ export function cpuNote(ranked: Ranked[]): string | false {
   return cpuTimesNote(devices);
 }
 
-const mebibytes = (bytes: number) => whole(bytes / 2 ** 20);
-
 export type CostKey = {
   [Key in keyof Savings]: Savings[Key] extends Change | null ? Key : never;
 }[keyof Savings];
 
-/** Each cost's column, and its figure. */
-const COSTS = {
-  bytesPerParameter: ["bytes per parameter", (bytes) => figure(bytes, 4)],
-  stepMs: ["optimizer step (ms)", figure],
-  tokensPerSecond: ["tokens/s", whole],
-  peakBytes: ["peak memory (MiB)", mebibytes],
-  peakGpuBytes: ["peak GPU memory (MiB)", mebibytes],
-  peakHostBytes: ["peak CPU memory (MiB)", mebibytes],
-  wallSeconds: ["wall time (s)", figure],
-} as const satisfies Record<CostKey, [string, (value: number) => string]>;
+const MIB = 2 ** 20;
+
+/** Each cost in words, the title of its axis or column, and how many of its values make that unit. */
+export const COSTS: Record<CostKey, { name: string; title: string; per?: number; digits?: number }> = {
+  bytesPerParameter: { name: "memory", title: "bytes per parameter", digits: 4 },
+  stepMs: { name: "optimizer step time", title: "optimizer step (ms)", digits: 3 },
+  tokensPerSecond: { name: "training speed", title: "tokens/s" },
+  peakBytes: { name: "peak memory", title: "peak memory (MiB)", per: MIB },
+  peakGpuBytes: { name: "peak GPU memory", title: "peak GPU memory (MiB)", per: MIB },
+  peakHostBytes: { name: "peak CPU memory", title: "peak CPU memory (MiB)", per: MIB },
+  wallSeconds: { name: "wall time", title: "wall time (s)", digits: 3 },
+};
+
+/** "7.125 (16)": the candidate's cost, and its reference's. */
+function bothCosts(key: CostKey, cost: Change | Timing | null | undefined): string {
+  if (!cost) return "not measured";
+  const { per = 1, digits } = COSTS[key];
+  const format = (value: number) => (digits ? figure(value, digits) : whole(value / per));
+  const unclear = "differs" in cost && !cost.differs ? ", no clear change" : "";
+  return `${format(cost.candidate)} (${format(cost.reference)})${unclear}`;
+}
 
 /** Every candidate in order of its answer and its gap, with its memory and speed beside its reference's. */
 export function rankingTable(results: Results, options: RankingOptions = {}): TextTable {
+  const title = "The arms, ranked by their answer and gap";
   const ranked = rank(results, options);
-  const first = ranked[0]?.comparison ?? metricOf(results.plan);
-  const keys: CostKey[] =
-    workloadOf(results.plan.tasks) === "command"
-      ? (["peakGpuBytes", "peakHostBytes", "wallSeconds"] as const).filter((key) =>
-          ranked.some(({ savings }) => savings?.[key]),
-        )
-      : ["bytesPerParameter", "stepMs", "tokensPerSecond", "peakBytes"];
+  const first = ranked[0]?.comparison;
+  if (!first) return textTable(title, [NO_CANDIDATE], []);
+  const keys = (Object.keys(COSTS) as CostKey[]).filter((key) =>
+    ranked.some(({ savings }) => savings?.[key]),
+  );
   const scaled = ranked.some(({ comparison }) => comparison.scale !== null);
-  const both = (key: CostKey, cost: Change | Timing | null | undefined) => {
-    if (!cost) return "not measured";
-    const [, format] = COSTS[key];
-    const unclear = "differs" in cost && !cost.differs ? ", no clear change" : "";
-    return `${format(cost.candidate)} (${format(cost.reference)})${unclear}`;
-  };
-  const rows = ranked.map(({ comparison, savings, gap }) => [
-    comparison.candidate,
-    comparison.reference,
-    `${comparison.verdict}${comparison.exploratory ? ", exploratory" : ""}${comparison.provisional ? ", provisional" : ""}`,
-    gap === null ? "none" : describeGap(comparison),
-    ...keys.map((key) => both(key, savings?.[key])),
-    comparison.answer,
-    ...(scaled ? [comparison.scale] : []),
-  ]);
-  return {
-    kind: "table",
-    title: "The arms, ranked by their answer and gap",
-    caption:
-      rows.length === 0
-        ? NO_CANDIDATE
-        : sentences(
-            `The answer is to "is it no worse?", and the verdict to "does it differ?". A ${first.better} gap is better.`,
-            `Arms are ranked among those with the same ${scaled ? "scale and " : ""}reference, whose costs are in brackets.`,
-            "Arms whose intervals overlap may be in either order.",
-            cpuNote(ranked),
-          ),
-    warnings: rankingWarnings(ranked),
-    leading: ["arm", "reference", ...(scaled ? ["scale"] : []), "answer"],
-    table: {
-      columns: [
-        "arm",
-        "reference",
-        "verdict",
-        titled("gap", first),
-        ...keys.map((key) => COSTS[key][0]),
-        "answer",
-        ...(scaled ? ["scale"] : []),
-      ],
-      rows,
-    },
-  };
+  const rows = ranked.map(({ comparison, savings, gap }) => ({
+    arm: comparison.candidate,
+    reference: comparison.reference,
+    ...(scaled && { scale: comparison.scale }),
+    answer: comparison.answer,
+    verdict: `${comparison.verdict}${comparison.exploratory ? ", exploratory" : ""}${comparison.provisional ? ", provisional" : ""}`,
+    [titled("gap", first)]: gap === null ? "none" : describeGap(comparison),
+    ...Object.fromEntries(keys.map((key) => [COSTS[key].title, bothCosts(key, savings?.[key])])),
+  }));
+  const caption = [
+    `The answer is to "is it no worse?", and the verdict to "does it differ?". A ${first.better} gap is better.`,
+    `Arms are ranked among those with the same ${scaled ? "scale and " : ""}reference, whose costs are in brackets.`,
+    "Arms whose intervals overlap may be in either order.",
+    cpuNote(ranked),
+  ];
+  return textTable(title, caption, rows, rankingWarnings(ranked));
 }

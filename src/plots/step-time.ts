@@ -1,8 +1,9 @@
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { figure, list } from "../stats/words/numbers";
+import { axis, inOrder, rowAxis } from "./axes";
 import { armStyle, GREY } from "./colours";
-import { axis, compact, emptyFigure, layout, rowAxis } from "./layout";
+import { bar, emptyFigure, plot, text } from "./marks";
 import {
   devices,
   deviceWarnings,
@@ -13,7 +14,7 @@ import {
   probedModel,
   probeName,
 } from "./probes";
-import { cpuTimesNote, sentences } from "./text";
+import { cpuTimesNote } from "./text";
 
 /** The median time of `optimizer.step()` for each probed variant of one model. */
 export function plotStepTime(results: Results, options: ProbeOptions = {}): Figure {
@@ -23,52 +24,31 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
   if (!timed[0]) return emptyFigure(title, probes.length ? "No probe has a step time." : NO_PROBES, warnings);
 
   const untimed = probes.filter((probe) => probe.step_ms === null).map((probe) => probe.variant);
-  return {
-    kind: "figure",
-    title,
-    caption: sentences(
-      `The median time of optimizer.step() alone, for ${probedModel(timed[0])} on ${list(devices(timed))}.`,
+  const bars = timed.map((probe, y) => {
+    const { colour, dash } = armStyle(results, probe.variant);
+    // Where the colours have run out a line is dashed, but a bar would pass for another arm's.
+    return bar([probe], { x: "ms", y, size: 0.6, colour: dash === "solid" ? colour : GREY });
+  });
+  return plot({
+    title: `${title} on ${probedModel(timed[0])}`,
+    caption: [
+      `The median time of optimizer.step() alone, on ${list(devices(timed))}.`,
       cpuTimesNote(devices(timed)),
       timed.some(({ implementation }) => implementation === "flashoptim") &&
         "flashoptim launches a kernel for each tensor, so its time is largely the CPU's, which a training loop can hide.",
       untimed.length > 0 && `With gradient release there is no separate step to time: ${list(untimed)}.`,
       implementationNote(timed),
-    ),
-    warnings: [...warnings, ...deviceWarnings(timed)],
-    data: [
-      {
-        type: "bar",
-        orientation: "h",
-        x: timed.map(({ ms }) => compact(ms)),
-        y: timed.map((_, row) => row),
-        marker: { color: timed.map(({ variant }) => barColour(results, variant)) },
-        width: 0.6,
-        text: timed.map(({ ms }) => figure(ms)),
-        textposition: "outside",
-        cliponaxis: false,
-        hoverinfo: "skip",
-      },
     ],
-    layout: layout({
-      height: 90 + 30 * timed.length,
-      showlegend: false,
-      xaxis: axis("optimizer step (ms)", { range: [0, 1.18 * Math.max(...timed.map(({ ms }) => ms))] }),
-      yaxis: rowAxis(timed.map(probeName)),
-    }),
-    table: {
-      columns: ["variant", "implementation", "device", "step_ms"],
-      rows: timed.map((probe) => [
-        probeName(probe),
-        probe.implementation,
-        probe.environment.device,
-        probe.ms,
-      ]),
-    },
-  };
-}
-
-/** Where the colours have run out a line is dashed, but a bar would pass for another arm's. */
-function barColour(results: Results, variant: string): string {
-  const { colour, dash } = armStyle(results, variant);
-  return dash === "solid" ? colour : GREY;
+    warnings: [...warnings, ...deviceWarnings(timed)],
+    marks: [bars, text(timed, { x: "ms", y: inOrder, text: ({ ms }) => figure(ms) })],
+    height: 90 + 30 * timed.length,
+    xaxis: axis("optimizer step (ms)", { range: [0, 1.18 * Math.max(...timed.map(({ ms }) => ms))] }),
+    yaxis: rowAxis(timed.map(probeName)),
+    rows: timed.map((probe) => ({
+      variant: probeName(probe),
+      implementation: probe.implementation,
+      device: probe.environment.device,
+      step_ms: probe.ms,
+    })),
+  });
 }

@@ -1,10 +1,11 @@
+import { type Row, type TextTable, tableOf } from "../core/figure";
 import { whole } from "../stats/words/numbers";
 
-const LONGEST_LABEL = 28;
+const LONGEST_LABEL = 30;
 
 /** A user's text for plotly, which reads tags, entities, `%{templates}` and `$TeX$`: their marks become entities. */
 export function escapeLabel(text: string): string {
-  return text.replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+  return text.replace(/[&<>$]|%(?=\{)/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
 
 /** A user's name as a plotly label. A long one loses its middle, to fit a phone. */
@@ -22,9 +23,21 @@ export function stepRange(steps: number[]): string {
   return first === last ? `step ${whole(first)}` : `steps ${whole(first)} to ${whole(last)}`;
 }
 
+/** A sentence, or nothing where it does not apply. */
+export type Sentence = string | false | null | undefined;
+
 /** Joins the parts that are present into one paragraph. */
-export function sentences(...parts: (string | false | null | undefined)[]): string {
+export function sentences(...parts: Sentence[]): string {
   return parts.filter(Boolean).join(" ");
+}
+
+export function textTable(
+  title: string,
+  caption: Sentence[],
+  rows: Row[],
+  warnings: string[] = [],
+): TextTable {
+  return { kind: "table", title, caption: sentences(...caption), warnings, table: tableOf(rows) };
 }
 
 export function cpuTimesNote(devices: (string | undefined)[]): string | false {

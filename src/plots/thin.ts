@@ -1,14 +1,18 @@
+import { maxIndex, minIndex } from "d3-array";
 import type { Series } from "../core/results";
-import { compact } from "./layout";
 
 const MOST_POINTS_A_CURVE = 1000;
 const FEWEST_POINTS_A_CURVE = 12;
 
+export interface Point {
+  step: number;
+  value: number;
+}
+
 /** A curve as it is drawn. */
 export interface Thinned {
-  x: number[];
-  y: (number | null)[];
-  thinned: boolean;
+  series: Series;
+  points: Point[];
 }
 
 /** The curves share `budget` points, which bounds the size of a report however long the study. */
@@ -21,24 +25,16 @@ export function thinLines<T extends { series: Series }>(
   const most = Math.max(FEWEST_POINTS_A_CURVE, Math.min(MOST_POINTS_A_CURVE, share));
   return curves.map((curve) => {
     const { steps, values } = curve.series;
-    const places = thin(values, most, logSteps);
-    return {
-      ...curve,
-      x: places.map((place) => steps[place] as number),
-      y: places.map((place) => compact(values[place])),
-      thinned: places.length < steps.length,
-    };
+    const points = thin(values, most, logSteps).map(
+      (at) => ({ step: steps[at], value: values[at] }) as Point,
+    );
+    return { ...curve, points };
   });
-}
-
-/** A line alone would hide a point that has no finite neighbour. */
-export function lineMode(y: Thinned["y"]): "lines" | "lines+markers" {
-  return y.filter((value) => value !== null).length < 8 ? "lines+markers" : "lines";
 }
 
 export function thinningNote(lines: Thinned[]): string | false {
   return (
-    lines.some((line) => line.thinned) &&
+    lines.some(({ series, points }) => points.length < series.steps.length) &&
     "Long curves are thinned to the lowest and highest value of each stretch, so spikes remain."
   );
 }
@@ -63,16 +59,9 @@ export function thin(values: Series["values"], most: number, logSteps = false): 
 }
 
 function extremes(values: Series["values"], start: number, end: number): number[] {
-  let [lowest, highest, broken] = [-1, -1, -1];
-  let [low, high] = [Infinity, -Infinity];
-  for (let place = start; place < end; place++) {
-    const value = values[place] as number;
-    if (!Number.isFinite(value)) {
-      if (broken < 0) broken = place;
-      continue;
-    }
-    if (value < low) [low, lowest] = [value, place];
-    if (value > high) [high, highest] = [value, place];
-  }
-  return [broken < 0 ? lowest : broken, highest].filter((place) => place >= 0);
+  const stretch = values.subarray(start, end);
+  const finite = (value: number) => (Number.isFinite(value) ? value : null);
+  const broken = stretch.findIndex((value) => !Number.isFinite(value));
+  const places = [broken < 0 ? minIndex(stretch) : broken, maxIndex(stretch, finite)];
+  return places.filter((place) => place >= 0).map((place) => start + place);
 }

@@ -1,7 +1,5 @@
-import type { Data } from "plotly.js-dist";
-import { InputError } from "../core/errors";
 import type { Figure, TextTable } from "../core/figure";
-import { type Metric, metricWithValues, worseSign } from "../core/metric";
+import { type Metric, worseSign } from "../core/metric";
 import { marginOf } from "../core/metrics";
 import type { Search } from "../core/plan";
 import type { Results } from "../core/results";
@@ -12,18 +10,18 @@ import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
 import { metricLabel } from "../stats/words/metric";
 import { distinct, figure, list } from "../stats/words/numbers";
+import { axis, paddedRange, valueAxis } from "./axes";
 import { armStyle } from "./colours";
-import { valueTitle } from "./comparison";
-import { axis, compact, emptyFigure, layout, paddedRange } from "./layout";
-import { onsetAxis } from "./lines";
-import { escapeLabel, label, namedAt, type ScaleOption, sentences } from "./text";
+import { dot, edgeDot, emptyFigure, line, plot } from "./marks";
+import { checkName } from "./missing";
+import { namedAt, type ScaleOption, textTable } from "./text";
 
 export interface TuningOptions extends ScaleOption {
   /** The tuned setting, such as `"lr"`. Default: the first. */
   setting?: string;
 }
 
-type ArmSearch = Search & { arm: string };
+const NO_TUNING = "The study tunes nothing.";
 
 /** A learning rate that is off by a factor of 2 can cost 20 margins. */
 const MARGINS_SHOWN = 30;
@@ -40,13 +38,8 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   );
   const settings = distinct(every.map(({ setting }) => setting));
   const { setting = settings[0] } = options;
-  if (setting === undefined)
-    return emptyFigure("The result against a tuned setting", "The study tunes nothing.");
-  if (!settings.includes(setting)) {
-    throw new InputError(
-      `The study does not tune "${setting}". It tunes: ${settings.join(", ") || "nothing"}.`,
-    );
-  }
+  if (setting === undefined) return emptyFigure("The result against a tuned setting", NO_TUNING);
+  checkName("tuned setting", setting, settings);
   const metric = metricOf(plan);
   const name = metricLabel(metric.name);
   const title = namedAt(`Each arm's ${name} against ${setting}`, plan.arms[0]);
@@ -57,44 +50,44 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   const values = distinct(done.map(({ value }) => value));
   const logarithmic = values.every((value) => value > 0);
   const ticks = logarithmic ? spreadOut(values) : values;
+  const finals = done.flatMap(({ result }) => result ?? []);
   const range = rangeNearBest(searches, metric, marginOf(results));
-  return {
-    kind: "figure",
+  return plot({
     title,
-    caption: sentences(
+    caption: [
       `Each point is the final ${name} on seeds that the verdict does not use; ${metric.better} is better, and a ring marks the best.`,
       done.some(({ diverged }) => diverged) && "A cross on the upper edge marks a value that diverged.",
       range && "Far worse results lie beyond the axis.",
-    ),
-    warnings: [],
-    data: searches.flatMap((search) => searchTraces(results, search)),
-    layout: layout({
-      xaxis: axis(escapeLabel(`${setting}${logarithmic ? " (log scale)" : ""}`), {
-        type: logarithmic ? "log" : "linear",
-        tickvals: ticks,
-        ticktext: ticks.map((value) => figure(value)),
-      }),
-      yaxis: axis(
-        escapeLabel(
-          valueTitle(
-            name,
-            metricWithValues(
-              metric,
-              done.flatMap(({ result }) => result ?? []),
-            ),
-          ),
-        ),
-        range && { range },
-      ),
-      yaxis2: onsetAxis,
+    ],
+    marks: searches.map(({ arm, tried, best }) => {
+      const y = ({ result, diverged }: Search["tried"][number]) => (diverged ? null : result);
+      const look = { ...armStyle(results, arm), x: "value" } as const;
+      const [bests, lost] = [
+        tried.filter(({ value }) => value === best),
+        tried.filter((one) => one.diverged),
+      ];
+      return [
+        line(tried, { ...look, y, dots: 8, tip: "%{x:.3~g}: %{y:.5~g}" }),
+        dot(bests, { ...look, y, symbol: "circle-open", size: 20, plotly: { cliponaxis: false } }),
+        edgeDot(lost, { ...look, symbol: "x", size: 12, tip: "diverged at %{x:.3~g}" }),
+      ];
     }),
-    table: {
-      columns: ["arm", setting, metric.name, "diverged", "best"],
-      rows: searches.flatMap(({ arm, tried, best }) =>
-        tried.map(({ value, result, diverged }) => [arm, value, result, diverged, value === best]),
-      ),
-    },
-  };
+    xaxis: axis(`${setting}${logarithmic ? " (log scale)" : ""}`, {
+      type: logarithmic ? "log" : "linear",
+      tickvals: ticks,
+      ticktext: ticks.map((value) => figure(value)),
+    }),
+    yaxis: valueAxis(metric, finals, range && { range }),
+    rows: searches.flatMap(({ arm, tried, best }) =>
+      tried.map(({ value, result, diverged }) => ({
+        arm,
+        [setting]: value,
+        [metric.name]: result,
+        diverged,
+        best: value === best,
+      })),
+    ),
+  });
 }
 
 /** A few bad results would flatten the rest. This keeps every arm's best, and half of all results or more. */
@@ -125,8 +118,7 @@ function spreadOut(values: number[]): number[] {
  * @example show(tuningTable(results))
  */
 export function tuningTable(results: Results): TextTable {
-  const searches = summarizeTuning(results);
-  const rows = searches.map((search) => {
+  const rows = summarizeTuning(results).map((search) => {
     const { setting, best, budget, atEdge, withinNoise, diverged } = search;
     const tried = search.results.filter((result) => result !== null).length + diverged.length;
     const notes = [
@@ -134,24 +126,17 @@ export function tuningTable(results: Results): TextTable {
       withinNoise && "within noise of a neighbour",
       diverged.length > 0 && `diverged at ${list(diverged.map((value) => figure(value)))}`,
     ];
-    return [
-      namedAt(search.arm, search),
-      `${setting} ${best === null ? "not found" : figure(best)}`,
-      goodRange(search, marginOf(results)),
-      `${tried} of ${budget}`,
-      notes.filter(Boolean).join("; "),
-    ];
+    return {
+      arm: namedAt(search.arm, search),
+      best: `${setting} ${best === null ? "not found" : figure(best)}`,
+      "good range": goodRange(search, marginOf(results)),
+      "values tried": `${tried} of ${budget}`,
+      note: notes.filter(Boolean).join("; "),
+    };
   });
-  return {
-    kind: "table",
-    title: "What each search found",
-    caption:
-      rows.length > 0
-        ? "The good range holds the neighbouring values whose result is within the margin of the best."
-        : "The study tunes nothing.",
-    warnings: [],
-    table: { columns: ["arm", "best", "good range", "values tried", "note"], rows },
-  };
+  const caption =
+    "The good range holds the neighbouring values whose result is within the margin of the best.";
+  return textTable("What each search found", [rows.length > 0 ? caption : NO_TUNING], rows);
 }
 
 function goodRange({ tried, results, best }: Tuning, margin: number): string | null {
@@ -163,39 +148,4 @@ function goodRange({ tried, results, best }: Tuning, margin: number): string | n
   while (isGood(low - 1)) low--;
   while (isGood(high + 1)) high++;
   return low === high ? "the best alone" : [low, high].map((end) => figure(tried[end] ?? 0)).join(" to ");
-}
-
-function searchTraces(results: Results, { arm, tried, best }: ArmSearch): Data[] {
-  const { colour, symbol, dash } = armStyle(results, arm);
-  const shared = { type: "scatter", name: label(arm), legendgroup: `arm ${arm}` } as const;
-  const marks = { ...shared, mode: "markers", showlegend: false, cliponaxis: false } as const;
-  const at = (points: Search["tried"]) => ({
-    x: points.map(({ value }) => value),
-    y: points.map(({ result, diverged }) => (diverged ? null : compact(result))),
-  });
-  const lost = tried.filter(({ diverged }) => diverged);
-  return [
-    {
-      ...shared,
-      ...at(tried),
-      mode: "lines+markers",
-      line: { color: colour, width: 2, dash },
-      marker: { symbol, size: 8 },
-      hovertemplate: "%{x:.3~g}: %{y:.5~g}",
-    },
-    {
-      ...marks,
-      ...at(tried.filter(({ value }) => value === best)),
-      marker: { color: colour, symbol: "circle-open", size: 20, line: { width: 2 } },
-      hoverinfo: "skip",
-    },
-    {
-      ...marks,
-      x: at(lost).x,
-      y: lost.map(() => 1),
-      yaxis: "y2",
-      marker: { color: colour, symbol: "x", size: 11 },
-      hovertemplate: "diverged at %{x:.3~g}",
-    },
-  ];
 }

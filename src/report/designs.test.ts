@@ -137,7 +137,7 @@ test("tuning is drawn for each arm, with its best value and how wide the good ra
     "3 of 3",
     "within noise of a neighbour",
   ]);
-  expect(() => plotTuning(results, { setting: "width" })).toThrow('does not tune "width"');
+  expect(() => plotTuning(results, { setting: "width" })).toThrow('no tuned setting "width"');
   expect(finding(results, "tuning")).toMatch(/^Yes: each arm had its reference.s budget for lr/);
 });
 

@@ -1,8 +1,8 @@
 import type { Figure, TextTable } from "../../core/figure";
 import type { Results } from "../../core/results";
-import { plotMemory } from "../../flashoptim/bytes";
 import { claimsTable } from "../../flashoptim/claims";
 import { ablationTable, plotCompanding } from "../../flashoptim/companding";
+import { plotMemory } from "../../flashoptim/plot-memory";
 import { plotSplitError } from "../../flashoptim/plot-split-error";
 import { plotStateTrace } from "../../flashoptim/plot-state-trace";
 import { profileTable } from "../../flashoptim/profiles";
