@@ -70,6 +70,8 @@ def run_arm(given: argparse.Namespace) -> Json:
     assert record is not None
     for note in record["notes"]:
         print(note, file=sys.stderr)
+    record |= vars(given) | {"torch": record["environment"]["torch"]}
+    record |= {"val_loss": record["evals"][-1]["loss"], "diverged": record["stop_reason"] == "diverged"}
     return {key: record[key] for key in SUMMARY_KEYS}
 
 

@@ -5,20 +5,26 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from yardstick import info
-from yardstick.flashoptim.callbacks import diagnostics
-from yardstick.plan import FORMAT, NUMERICS
+from yardstick.kinds import KINDS
+from yardstick.parallel.ranks import ALONE
+from yardstick.plan import FORMAT
+from yardstick.probes.memory import measure_subject
+from yardstick.train.diagnostics import diagnostics
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
+from yardstick.workloads.pretraining.probe import RandomSubject
 from yardstick.workloads.pretraining.shards import MAGIC
 from yardstick.workloads.pretraining.workload import Pretraining
 
 ROOT = Path(__file__).parents[1]
 VOCAB = 128
+NUMERICS = {name: kind.numerics for name, kind in KINDS.items()}
 
 REF = {"kind": "reference", "algorithm": "adamw"}
 FLASH = {
@@ -43,6 +49,10 @@ def run_to_end(run, folder, trainer=None, **controls):
         trainer, run, small_corpus(), Controls(folder / "run.csv", callbacks=diagnostics, **controls)
     )
     return result, [float(line.split(",")[2]) for line in (folder / "run.csv").read_text().splitlines()[1:]]
+
+
+def probe_memory(probe, vocab, device, turn, ranks=ALONE):
+    return measure_subject(partial(RandomSubject, probe, vocab, device), turn, ranks)
 
 
 def write_shard(path, tokens, magic=MAGIC, version=1):

@@ -7,12 +7,13 @@ import traceback
 from itertools import count
 from pathlib import Path
 
+from plans import probe_memory
+
 from yardstick.errors import InputError
-from yardstick.flashoptim.callbacks import diagnostics
 from yardstick.parallel.ranks import ALONE
 from yardstick.plan import Plan
-from yardstick.probes.memory import probe_memory
 from yardstick.supervise.locks import DeviceTurn
+from yardstick.train.diagnostics import diagnostics
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer, release_gpu
 from yardstick.worker import open_workload, own_device
@@ -22,7 +23,7 @@ def train_task(plan, task, ranks=ALONE, **controls):
     """The record, with the losses. None if it stopped."""
     run, csv = plan.run(task), plan.folder / f"{task['name']}.csv"
     release_gpu()
-    workload = open_workload(run, plan.corpus(task), plan.folder)
+    workload = open_workload(plan, task)
     record = train(
         Trainer(own_device(), ranks), run, workload, Controls(csv, callbacks=diagnostics, **controls)
     )

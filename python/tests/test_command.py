@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from plans import all_end, comes_true, endings, finish, is_running, record, start
+from plans import NUMERICS, all_end, comes_true, endings, finish, is_running, record, start
 
-from yardstick.plan import FORMAT, NUMERICS
+from yardstick.plan import FORMAT
 from yardstick.supervise.command import keep, output, peaks
 from yardstick.supervise.command.gpus import Gpu
 from yardstick.supervise.redaction import Secrets, is_secret

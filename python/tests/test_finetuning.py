@@ -8,18 +8,20 @@ import huggingface_hub
 import pytest
 import torch
 import transformers
-from plans import FLASH, REF, probe_task, run_task
+from plans import FLASH, NUMERICS, REF, probe_task, run_task
 from tiny_model import TEMPLATE, make_tokenizer, save_model
 
 from yardstick.errors import InputError
-from yardstick.plan import FORMAT, NUMERICS, Plan
+from yardstick.parallel.ranks import ALONE
+from yardstick.plan import FORMAT, Plan
+from yardstick.probes.memory import measure_subject
 from yardstick.supervise.locks import DeviceTurn
+from yardstick.supervise.preflight import Checked, check_inputs
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
 from yardstick.workloads.finetuning.bench import run_transformers
 from yardstick.workloads.finetuning.examples import tokenise
-from yardstick.workloads.finetuning.preflight import check_finetuning
-from yardstick.workloads.finetuning.probe import probe_finetuning
+from yardstick.workloads.finetuning.probe import open_subject
 from yardstick.workloads.finetuning.workload import Finetuning
 
 CPU = torch.device("cpu")
@@ -64,9 +66,13 @@ def plan_of(folder, *tasks, models=None, **raw):
     return Plan(folder / "plan.json", raw | {"checkpointEveryS": 600, "hangTimeoutS": 300})
 
 
+def check_finetuning(plan, tasks):
+    check_inputs(plan, tasks, Checked(plan.folder))
+
+
 def open_run(plan):
     run = plan.run(plan.tasks[0])
-    return run, Finetuning.open(run.model, plan.corpus(plan.tasks[0]), plan.folder)
+    return run, Finetuning.open(plan, plan.tasks[0])
 
 
 def finish(plan, **controls):
@@ -117,7 +123,7 @@ def test_a_model_from_the_hub(tmp_path):
     check_finetuning(plan, plan.tasks)
     record, _ = finish(plan)
     assert (record["evals"][0]["loss"], record["eval_tokens"]) == own_loss(name)
-    assert record["val_loss"] < record["evals"][0]["loss"]
+    assert record["evals"][-1]["loss"] < record["evals"][0]["loss"]
 
 
 @pytest.mark.parametrize(
@@ -129,8 +135,8 @@ def test_a_run_follows_transformers_trainer(tmp_path, monkeypatch, model):
     record, losses = finish(plan)
     theirs = run_transformers(*open_run(plan), tmp_path, log_every=1)
     assert losses == pytest.approx(theirs["losses"], abs=1e-4)
-    assert record["val_loss"] == pytest.approx(theirs["val_loss"], abs=1e-4)
-    assert record["val_loss"] < record["evals"][0]["loss"] - 0.1
+    assert record["evals"][-1]["loss"] == pytest.approx(theirs["val_loss"], abs=1e-4)
+    assert record["evals"][-1]["loss"] < record["evals"][0]["loss"] - 0.1
 
 
 def test_accumulation_changes_nothing(tmp_path):
@@ -138,7 +144,10 @@ def test_accumulation_changes_nothing(tmp_path):
         finish(plan_of(tmp_path, task_of(batch=batch, accumulate=4 // batch))) for batch in (4, 1)
     )
     assert again == pytest.approx(losses, abs=1e-5)
-    assert (pieces["val_loss"], pieces["tokens"]) == (pytest.approx(whole["val_loss"]), whole["tokens"])
+    assert (pieces["evals"][-1]["loss"], pieces["tokens"]) == (
+        pytest.approx(whole["evals"][-1]["loss"]),
+        whole["tokens"],
+    )
 
 
 def test_cudnns_attention_is_off_in_every_pass(tmp_path, monkeypatch):
@@ -175,7 +184,7 @@ def test_probes_see_what_each_way_saves(tmp_path):
     def probe(optimizer=REF, **changes):
         plan = plan_of(tmp_path, probe_task("p", optimizer) | {"model": MODEL, "context": 128} | changes)
         turn = DeviceTurn(tmp_path / f"{random.random()}.lock", lambda _: None)
-        return probe_finetuning(plan.probe(plan.tasks[0]), plan.corpus(plan.tasks[0]), tmp_path, CPU, turn)
+        return measure_subject(open_subject(plan, plan.tasks[0], CPU), turn, ALONE)
 
     full, narrow, lora = probe(), probe(BF16), probe(model=LORA)
     size, adapters = full["n_params"], lora["n_params"] - full["n_params"]

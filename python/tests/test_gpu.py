@@ -18,9 +18,10 @@ from yardstick.optim.fast_step import fast_step
 from yardstick.optim.named import NAMED
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
 from yardstick.train.trainer import Trainer, release_gpu
+from yardstick.train.weights import store_weights_as_bf16
 from yardstick.workloads.pretraining.engines.flat import FlatBuffers
 from yardstick.workloads.pretraining.engines.plain import PlainEngine
-from yardstick.workloads.pretraining.models.build import build_model, store_weights_as_bf16
+from yardstick.workloads.pretraining.models.build import build_model
 
 pytestmark = pytest.mark.gpu
 
@@ -168,7 +169,7 @@ def test_cuda_named_optimizer_trains_on_the_kernels_and_resumes_exactly(name, tm
     run, checkpoint = Run(name, size, spec, replace(RECIPE, context=128, lr=5e-3), 0, 0), tmp_path / "run.pt"
     whole, losses = run_to_end(run, tmp_path)
     assert (whole["engine"], whole["notes"]) == ("kernels", [])
-    assert whole["val_loss"] < losses[0] - 0.5
+    assert whole["evals"][-1]["loss"] < losses[0] - 0.5
     answers = iter([False, True])
     run_to_end(run, tmp_path, checkpoint=checkpoint, should_stop=lambda: next(answers))
     resumed, again = run_to_end(run, tmp_path, checkpoint=checkpoint)
@@ -201,7 +202,7 @@ def test_cuda_run_repeats_bit_for_bit_after_another_seed_and_after_a_resume(arm,
         "kernels",
         {"ref": "torch", "flash": "flashoptim"}[arm],
     )
-    assert first["val_loss"] < 8
+    assert first["evals"][-1]["loss"] < 8
     assert first["peak_bytes"] > 3 << 30  # the activations alone take that
     assert run_to_end(replace(run, repeat=1), tmp_path, trainer)[1] != losses
 
@@ -241,7 +242,7 @@ def test_cuda_users_code_is_compiled_or_says_why_not(tmp_path):
 
     fallen, _ = run_to_end(replace(run, model=replace(source, args={"branching": True})), tmp_path)
     assert fallen["engine"] == "plain" and "could not be compiled" in fallen["notes"][0]
-    assert compiled["val_loss"] == pytest.approx(fallen["val_loss"], abs=5e-3)
+    assert compiled["evals"][-1]["loss"] == pytest.approx(fallen["evals"][-1]["loss"], abs=5e-3)
 
     hooked, _ = run_to_end(
         replace(run, optimizer=OptimizerSpec("file", source=replace(source, factory="hooked"))), tmp_path

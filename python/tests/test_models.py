@@ -60,4 +60,4 @@ def test_llama_sizes_are_near_their_names(millions):
 def test_llama_learns(arm, tmp_path, on_cpu):
     recipe = Recipe(steps=30, batch=4, context=16, lr=1e-2, warmup=5, eval_batches=2)
     record, losses = run_to_end(Run(arm, "llama-tiny", ARMS[arm], recipe, 0, 0), tmp_path)
-    assert record["val_loss"] < losses[0] - 1
+    assert record["evals"][-1]["loss"] < losses[0] - 1

@@ -59,7 +59,7 @@ def test_muon_leaves_out_a_users_embeddings_and_head():
 def test_named_optimizer_learns_and_resumes_exactly(name, tmp_path, on_cpu):
     run, checkpoint = Run(name, "gpt-tiny", named(name), RECIPE, 0, 0), tmp_path / "run.pt"
     whole, losses = run_to_end(run, tmp_path)
-    assert whole["val_loss"] < losses[0] - 0.15
+    assert whole["evals"][-1]["loss"] < losses[0] - 0.15
     assert set(whole["environment"]["packages"]) >= set(NAMED[name].packages)
     answers = iter([False] * 6 + [True])
     assert run_to_end(run, tmp_path, checkpoint=checkpoint, should_stop=lambda: next(answers))[0] is None
@@ -123,4 +123,4 @@ def test_lbfgs_trains_by_its_import_path(tmp_path, on_cpu):
     spec = OptimizerSpec("import", path="torch.optim.LBFGS", args={"max_iter": 2})
     run = Run("lbfgs", "gpt-tiny", spec, replace(RECIPE, batch=64, steps=6, lr=0.3), 0, 0)
     record, losses = run_to_end(run, tmp_path)
-    assert record["val_loss"] < losses[0] - 0.02
+    assert record["evals"][-1]["loss"] < losses[0] - 0.02

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from plans import run_to_end, small_corpus
+from plans import probe_memory, run_to_end, small_corpus
 
 from yardstick.errors import InputError
 from yardstick.optim.arms import FLASH
 from yardstick.optim.build import build_optimizer
 from yardstick.plan import OptimizerSpec, Probe, Recipe, Run, UserSource
-from yardstick.probes.memory import probe_memory
 from yardstick.sources import load_factory
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.train.trainer import Trainer

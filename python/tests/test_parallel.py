@@ -87,7 +87,7 @@ def trained(tmp_path_factory):
     tuning = plan_of(finetuning, *(task for task in tasks if task["model"] != "gpt-tiny"))
     tuning.path.write_text(json.dumps(tuning.raw))
     for task in tuning.tasks[:1]:
-        open_workload(tuning.run(task), tuning.corpus(task), finetuning)  # tokenises, as a supervisor would
+        open_workload(tuning, task)  # tokenises, as a supervisor would
     plans = [Plan(pretraining / "plan.json"), tuning]
     command = [*torchrun_command(RANKS, 1), str(ROOT / "tests" / "ranks.py"), *(plan.path for plan in plans)]
     subprocess.run(command, env=child_environment(), check=True, timeout=600)

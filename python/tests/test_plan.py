@@ -6,10 +6,10 @@ from dataclasses import fields
 from unittest.mock import Mock
 
 import pytest
-from plans import REF, ROOT, run_task, write_plan, write_shard
+from plans import NUMERICS, REF, ROOT, run_task, write_plan, write_shard
 
 from yardstick.errors import InputError
-from yardstick.plan import FORMAT, NUMERICS, Plan, Recipe, snake_case
+from yardstick.plan import FORMAT, Plan, Recipe, snake_case
 from yardstick.supervise.child import child_environment
 from yardstick.supervise.preflight import Checked, check_inputs
 
@@ -67,7 +67,7 @@ def test_each_corpus_is_checked_against_its_own_runs(tmp_path):
 
 def test_a_launch_checks_each_shard_once_unless_it_changes(tmp_path, monkeypatch):
     plan, spy = Plan(write_plan(tmp_path, [run_task("a")])), Mock()
-    monkeypatch.setattr("yardstick.supervise.preflight.check_shard", spy)
+    monkeypatch.setattr("yardstick.workloads.pretraining.preflight.check_shard", spy)
 
     def checks(launch):
         monkeypatch.setenv("YARDSTICK_LAUNCH", launch)

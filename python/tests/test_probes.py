@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 import torch
+from plans import probe_memory
 
 from yardstick.flashoptim.split_error import measure_split_error
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.plan import Probe
 from yardstick.probes.lean_loss import LeanCrossEntropy
-from yardstick.probes.memory import probe_memory
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
 

@@ -94,7 +94,10 @@ def test_a_run_without_time_is_skipped_and_a_diverged_one_is_strict_json(tmp_pat
     )
     assert finish(start(plan))[0] == 0
     assert record(tmp_path, "a")["status"] == "skipped"
-    assert (record(tmp_path, "b")["diverged"], record(tmp_path, "b")["val_loss"]) == (True, None)
+    assert (record(tmp_path, "b")["stop_reason"], record(tmp_path, "b")["evals"][-1]["loss"]) == (
+        "diverged",
+        None,
+    )
 
 
 def test_two_commands_do_each_run_once_and_redo_one_whose_curve_was_cut(tmp_path):
@@ -188,7 +191,7 @@ def test_a_short_write_leaves_the_old_file(tmp_path):
 )
 def test_a_run_is_done_with_exactly_its_rows(rows, done, tmp_path):
     files = TaskFiles(tmp_path, run_task("a"))
-    files.write_record("ok", {"steps": 2, "final_loss": 2.5})
+    files.write_record(Plan(write_plan(tmp_path, [])), "ok", {"steps": 2, "final_loss": 2.5})
     files.csv.write_bytes(f"\ufeffstep,elapsed_s,loss,lr\n{rows}".encode())
     assert files.is_done() == done
 

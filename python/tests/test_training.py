@@ -19,11 +19,12 @@ from yardstick.plan import Recipe, Run, Windows
 from yardstick.train.divergence import DivergenceWatch
 from yardstick.train.schedule import lr_factor
 from yardstick.train.trainer import Trainer
+from yardstick.train.weights import nudge_weights
 from yardstick.workloads.pretraining import engines
 from yardstick.workloads.pretraining.batches import Batches, validation_rows
 from yardstick.workloads.pretraining.engines import choose
 from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
-from yardstick.workloads.pretraining.models.build import build_model, nudge_weights
+from yardstick.workloads.pretraining.models.build import build_model
 from yardstick.workloads.pretraining.models.gpt import SIZES, Gpt
 
 RECIPE = Recipe(steps=12, batch=4, context=16, lr=3e-3, warmup=2, eval_every=5, eval_batches=2)
@@ -205,7 +206,7 @@ def test_arms_share_a_start_learn_and_store_what_they_claim(tmp_path):
         assert records[arm][0]["state_check"] == {"momentum": storage, "variance": storage}
     extras = {arm: {"state_trace", "state_error"} & set(record) for arm, (record, _) in records.items()}
     assert extras == {"ref": {"state_error"}, "flash": {"state_trace"}, "linear": {"state_trace"}}
-    assert records["flash"][0]["val_loss"] < 4 > records["ref"][0]["val_loss"]
+    assert records["flash"][0]["evals"][-1]["loss"] < 4 > records["ref"][0]["evals"][-1]["loss"]
 
 
 @pytest.mark.parametrize("arm", ["ref", "flash"])
@@ -254,7 +255,7 @@ def test_time_and_divergence_end_a_run_as_a_result(tmp_path):
     assert (timed["stop_reason"], timed["steps"], timed["evals"][-1]["step"]) == ("time", 1, 1)
     blown, losses = run_to_end(tiny_run("ref", lr=1e30), tmp_path)
     assert (blown["stop_reason"], blown["divergence"]["stop"]) == ("diverged", len(losses) - 1)
-    assert math.isnan(blown["val_loss"])
+    assert math.isnan(blown["evals"][-1]["loss"])
 
 
 def test_the_script_writes_its_csv_json_and_summary_line(tmp_path):

@@ -82,29 +82,14 @@ def listen_for_stop(job: Job, lifeline: bool) -> None:
         threading.Thread(target=wait_for_end_of_input, daemon=True).start()
 
 
-def run_tasks(job: Job, tasks: list[Json], workers: int | None, require_gpu: bool) -> None:
-    """A study has one workload, and its machine may have that one's packages only."""
-    is_command = tasks[0]["kind"] == "command"
-    try:
-        if is_command:
-            from yardstick.supervise.command.run import run_commands as run
-        else:
-            from yardstick.supervise.training import run_training as run
-    except ModuleNotFoundError as error:
-        needed = "command" if is_command else "base"
-        raise InputError(
-            f"{sys.executable} lacks {error.name}. Install requirements/{needed}.txt into it."
-        ) from error
-    run(job, tasks, workers, require_gpu)
-
-
 def run_plan(arguments: argparse.Namespace) -> int:
     job = Job(Plan(arguments.plan), arguments.deadline, arguments.nodes)
     listen_for_stop(job, arguments.lifeline)
     tasks = missing_tasks(job.plan, arguments.only)
     try:
         if tasks and job.seconds_left() > 0:
-            run_tasks(job, tasks, arguments.workers, arguments.require_gpu)
+            kind = job.plan.kind
+            kind.load(kind.supervisor)(job, tasks, arguments.workers, arguments.require_gpu)
     except OSError as error:
         if job.plan.path.exists():
             cure = "The study's folder must be writable, and its disk have room."

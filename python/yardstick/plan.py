@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from yardstick.errors import InputError
+from yardstick.kinds import KINDS
 
 FORMAT = 1
-NUMERICS = {"pretraining": 1, "finetuning": 1, "command": 1}
 
 KNOWN_OPTIMIZERS = ("torch.optim.", "bitsandbytes.optim.", "torchao.optim.")  # keep nothing between runs
 TASK_KEYS = "id name kind scale variant"
@@ -26,6 +26,10 @@ class UserSource:
     sha256: str
     factory: str
     args: Json
+
+    @property
+    def label(self) -> str:
+        return f"{self.file.name}:{self.factory}"
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,7 @@ class Run:
     validation: Windows | None = None
     gpus: int = 1
     parallel: str | None = None
+    options: Json = field(default_factory=dict)  # its workload's own settings
 
     @property
     def has_user_code(self) -> bool:
@@ -181,10 +186,15 @@ class Plan:
         self.path = path.resolve()
         self.folder = self.path.parent
         raw = self.raw = raw or _read(self.path)
+        self.kind = KINDS[raw.get("workload") or _workload_of_format_1(raw)]
+        if (planned := raw.get("numerics")) != self.kind.numerics:
+            raise InputError(
+                f"{path} is for numerics version {planned!r}, not {self.kind.numerics}. {REWRITE}"
+            )
         self.tasks: list[Json] = raw["tasks"]
         budget = raw.get("jobBudget") and self._fill(JobBudget, raw["jobBudget"])
-        others = "format numerics name metrics accept arms corpus corpora models tasks pool_environments"
-        self.settings = self._fill(Settings, raw, others, job_budget=budget)
+        others = "format workload numerics name metrics accept arms corpus corpora models tasks"
+        self.settings = self._fill(Settings, raw, f"{others} pool_environments", job_budget=budget)
 
     def run(self, task: Json) -> Run:
         parts = {"recipe": self._fill(Recipe, task["recipe"])} | self._subjects(task)
@@ -193,6 +203,11 @@ class Plan:
 
     def probe(self, task: Json) -> Probe:
         return self._fill(Probe, task, f"{TASK_KEYS} corpus timeout_s", **self._subjects(task))
+
+    def model(self, task: Json) -> ModelSpec | Pretrained:
+        if isinstance(model := task["model"], str):
+            return model
+        return self._pretrained(model) if "hf" in model else self._source(model)
 
     def command(self, task: Json) -> Command:
         files = self.folder / task["files"] if task.get("files") else None
@@ -206,6 +221,11 @@ class Plan:
         *train, val = map(self._shard, [*raw["train"], raw["val"]])
         return self._fill(CorpusSpec, raw, "description overlap", train=train, val=val)
 
+    def required_corpus(self, task: Json) -> CorpusSpec:
+        if (corpus := self.corpus(task)) is None:
+            raise InputError(f"{self.path} has no corpus for {task['name']}. {REWRITE}")
+        return corpus
+
     def _shard(self, raw: Json) -> Shard:
         return self._fill(Shard, raw, "rows", path=self.folder / raw["path"])
 
@@ -218,17 +238,15 @@ class Plan:
         return self._fill(Pretrained, raw | listed, lora=lora, files=files)
 
     def _subjects(self, task: Json) -> Json:
-        model, optimizer, source = task["model"], task["optimizer"], None
+        optimizer, source = task["optimizer"], None
         if optimizer["kind"] not in ("reference", "flash", "named", "import", "file"):
             raise _too_new(self.path, f"an optimizer of kind {optimizer['kind']!r}")
         others = "requires code"
         if optimizer["kind"] == "file":
             source = self._source({key: optimizer[key] for key in ("file", "sha256", "factory", "args")})
             others += " file sha256 factory"
-        if not isinstance(model, str):
-            model = self._pretrained(model) if is_finetuning(task) else self._source(model)
         return {
-            "model": model,
+            "model": self.model(task),
             "optimizer": self._fill(OptimizerSpec, optimizer, others, source=source),
         }
 
@@ -253,14 +271,9 @@ def snake_case(key: str) -> str:
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), key)
 
 
-def is_finetuning(task: Json) -> bool:
-    return isinstance(model := task.get("model"), dict) and "hf" in model
-
-
-def numerics_of(task: Json) -> int:
-    if is_finetuning(task):
-        return NUMERICS["finetuning"]
-    return NUMERICS["command" if task["kind"] == "command" else "pretraining"]
+def _workload_of_format_1(raw: Json) -> str:
+    is_command = any(task["kind"] == "command" for task in raw["tasks"])
+    return "command" if is_command else "finetuning" if raw.get("models") else "pretraining"
 
 
 def _too_new(path: Path, what: str) -> InputError:
@@ -271,21 +284,16 @@ def _too_new(path: Path, what: str) -> InputError:
 def _read(path: Path) -> Json:
     try:
         raw = json.loads(path.read_text(encoding="utf-8-sig"))
-        version, tasks = (
-            int(raw["format"]),
-            [(str(task["name"]), task["kind"], task) for task in raw["tasks"]],
-        )
+        version, tasks = int(raw["format"]), [(str(task["name"]), task["kind"]) for task in raw["tasks"]]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not a readable plan ({error!r}). {REWRITE}") from error
     if version > FORMAT:
         raise InputError(f"{path} has format {version}; this version reads {FORMAT}. Upgrade yardstick-kit.")
-    for name, kind, task in tasks:
+    if raw.get("workload") not in (None, *KINDS):
+        raise _too_new(path, f"the workload {raw['workload']!r}")
+    for name, kind in tasks:
         if kind not in ("run", "command", "probe", "split-error"):
             raise _too_new(path, f"a task of kind {kind!r}")
-        if (planned := raw.get("numerics")) != numerics_of(task):
-            raise InputError(
-                f"{path} is for numerics version {planned!r}, not {numerics_of(task)}. {REWRITE}"
-            )
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
             raise InputError(f"{path}: the task name {name!r} is not a plain file name. {REWRITE}")
     return raw

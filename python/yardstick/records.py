@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
-from yardstick.plan import FORMAT, Json, numerics_of
+from yardstick.plan import FORMAT, Json, Plan
 
 
 def to_json(value: Any) -> str:
@@ -91,8 +91,8 @@ class TaskFiles:
         self.checkpoint.unlink(missing_ok=True)
         _partial(self.checkpoint).unlink(missing_ok=True)
 
-    def write_record(self, status: str, fields: Json) -> None:
-        head = {"format": FORMAT, "numerics": numerics_of(self.task), "id": self.task["id"], "status": status}
+    def write_record(self, plan: Plan, status: str, fields: Json) -> None:
+        head = {"format": FORMAT, "numerics": plan.kind.numerics, "id": self.task["id"], "status": status}
         tail = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
         with replacing(self.record) as file:
             file.write(to_json(head | fields | tail).encode() + b"\n")

@@ -1,13 +1,24 @@
-"""Functions from users' own Python files."""
+"""Files that a plan names by their hash, and functions from users' own Python files."""
 
 import hashlib
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from yardstick.errors import InputError
-from yardstick.plan import UserSource
+from yardstick.plan import REWRITE, UserSource
+
+
+def check_file(path: Path, planned: str) -> None:
+    try:
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Put the file there.") from error
+    if sha256 != planned:
+        raise InputError(f"{path} is not the file that was planned: its SHA-256 differs. {REWRITE}")
 
 
 def read_source(source: UserSource) -> bytes:

@@ -16,23 +16,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yardstick.errors import InputError, describe_failure
-from yardstick.plan import CorpusSpec, Json, Plan, Pretrained, Run
+from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
 from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import PROGRESS_EVERY_S, emit
 from yardstick.supervise.locks import DeviceTurn
-from yardstick.workloads.pretraining.shards import open_shard
 
 if TYPE_CHECKING:
     import torch
 
     from yardstick.parallel.ranks import Ranks
     from yardstick.train.trainer import Trainer
-    from yardstick.workloads.workload import Workload
-
-# What a spare worker imports while it waits.
-PRETRAINING = ("yardstick.workloads.pretraining.workload", "yardstick.workloads.pretraining.engines.captured")
-FINETUNING = ("yardstick.workloads.finetuning.workload", "transformers.modeling_layers", "peft")
+    from yardstick.train.workload import Workload
 
 
 class Worker:
@@ -58,7 +53,7 @@ class Worker:
             self._send_output_to(files.log)
             record = self._train(order, files) if files.task["kind"] == "run" else self._probe(order)
             if record is not None and self.is_first:
-                files.write_record("ok", record)
+                files.write_record(self.plan, "ok", record)
         except Exception as error:
             cause, message = describe_failure(error)
             try:
@@ -74,16 +69,14 @@ class Worker:
 
     def _train(self, order: Json, files: TaskFiles) -> Json | None:
         _import_torch()
-        from yardstick.flashoptim.callbacks import diagnostics
+        from yardstick.train.diagnostics import diagnostics
         from yardstick.train.loop import Controls, train
         from yardstick.train.trainer import Trainer, graph_key, release_gpu
 
         run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
-        listed = self.plan.corpus(files.task)
-        assert listed is not None
-        workload = open_workload(run, listed, self.plan.folder)
-        # Two copies of a pretrained model may not fit, so nothing of the last run is kept.
-        if self.setup != (setup := (graph_key(run), listed.vocab)) or isinstance(run.model, Pretrained):
+        workload = open_workload(self.plan, files.task)
+        setup = graph_key(run), getattr(self.plan.corpus(files.task), "vocab", None)
+        if self.setup != setup or not self.plan.kind.reuses_model:
             self.setup, self.trainer = setup, None
             release_gpu()
         self.trainer = self.trainer or Trainer(own_device(), self._join(files.task))
@@ -100,19 +93,14 @@ class Worker:
         self.turn.share()  # before the imports, which would slow another probe's timed steps
         _import_torch()
         from yardstick.flashoptim.split_error import measure_split_error
-        from yardstick.probes.memory import probe_memory
+        from yardstick.probes.memory import measure_subject
 
         if order["task"]["kind"] == "split-error":
             self.turn.take()
             return measure_split_error(own_device())
-        probe, corpus = self.plan.probe(order["task"]), self.plan.corpus(order["task"])
-        device, ranks = own_device(), self._join(order["task"])
-        if isinstance(probe.model, Pretrained):
-            from yardstick.workloads.finetuning.probe import probe_finetuning
-
-            assert corpus is not None
-            return probe_finetuning(probe, corpus, self.plan.folder, device, self.turn, ranks)
-        return probe_memory(probe, corpus.vocab if corpus else None, device, self.turn, ranks)
+        kind, ranks = self.plan.kind, self._join(order["task"])
+        make = kind.load(kind.probe)(self.plan, order["task"], own_device())
+        return measure_subject(make, self.turn, ranks)
 
     def _join(self, task: Json) -> "Ranks":
         from yardstick.parallel.ranks import ALONE
@@ -138,15 +126,8 @@ class Worker:
         emit(event, descriptor=self.channel, **fields)
 
 
-def open_workload(run: Run, corpus: CorpusSpec, study: Path) -> "Workload":
-    if isinstance(run.model, Pretrained):
-        from yardstick.workloads.finetuning.workload import Finetuning
-
-        return Finetuning.open(run.model, corpus, study)
-    from yardstick.workloads.pretraining.workload import Pretraining
-
-    *shards, val = (open_shard(shard.path) for shard in [*corpus.train, corpus.val])
-    return Pretraining(shards, val, corpus.vocab)
+def open_workload(plan: Plan, task: Json) -> "Workload":
+    return plan.kind.load(plan.kind.workload).open(plan, task)
 
 
 def _obey_signals() -> None:
@@ -185,7 +166,8 @@ def _import_ahead(plan: Plan) -> None:
     """No CUDA context yet. An import that fails does so again under its task, which records the cause."""
     with suppress(Exception):
         _import_torch()
-        for module in ("yardstick.train.loop", *(FINETUNING if "models" in plan.raw else PRETRAINING)):
+        plan.kind.load(plan.kind.workload)
+        for module in ("yardstick.train.loop", *plan.kind.imports):
             importlib.import_module(module)
         importlib.import_module("triton.runtime.cache").triton_key()  # hashes Triton, once a process
 

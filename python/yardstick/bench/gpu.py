@@ -10,7 +10,8 @@ from yardstick.optim.build import build_optimizer
 from yardstick.optim.storage import measure_storage
 from yardstick.plan import Json, Recipe
 from yardstick.probes.memory import time_call
-from yardstick.workloads.pretraining.models.build import build_model, store_weights_as_bf16
+from yardstick.train.weights import store_weights_as_bf16
+from yardstick.workloads.pretraining.models.build import build_model
 
 PORTABLE = replace(FLASH, implementation="portable")
 OPTIMIZERS = {

@@ -9,7 +9,8 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from yardstick.plan import FORMAT, NUMERICS, Json
+from yardstick.kinds import KINDS
+from yardstick.plan import FORMAT, Json
 from yardstick.supervise.child import child_environment
 from yardstick.workloads.pretraining.shards import GPT2_VOCAB, open_shard
 
@@ -49,7 +50,7 @@ def write_plan(arm: str, size: str, shard: Path, folder: Path) -> Path:
     ]
     tokens = {"path": str(shard.resolve()), "sha256": _sha256(shard), "tokens": len(open_shard(shard))}
     plan = {
-        **{"format": FORMAT, "numerics": NUMERICS["pretraining"], "tasks": tasks, "jobBudget": None},
+        **{"format": FORMAT, "numerics": KINDS["pretraining"].numerics, "tasks": tasks, "jobBudget": None},
         **{"checkpointEveryS": 600, "hangTimeoutS": 600},
         "corpus": {"vocab": GPT2_VOCAB, "train": [tokens], "val": tokens},
     }

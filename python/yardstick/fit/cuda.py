@@ -126,7 +126,7 @@ def stacked(*managers: AbstractContextManager[Any]) -> Iterator[None]:
 
 def meta_as_gpu(bf16: bool) -> AbstractContextManager[None]:
     """Answers for the meta device where our code and torch's optimizers ask what a device can do."""
-    precision = "yardstick.workloads.pretraining.engines.precision"
+    precision = "yardstick.train.precision"
     answers = {
         "torch.optim.optimizer._get_fused_kernels_supported_devices": lambda: ["meta"],
         "torch.optim.optimizer._get_foreach_kernels_supported_devices": lambda: ["meta"],

@@ -16,7 +16,7 @@ from yardstick.fit.models import Model
 from yardstick.fit.optimizers import optimizer_bytes
 from yardstick.fit.tracer import Tracer, timeline
 from yardstick.plan import Lora, OptimizerSpec
-from yardstick.workloads.pretraining.engines.precision import training_precision
+from yardstick.train.precision import training_precision
 
 GB = 10**9  # GPUs hold more than their name says in these units: an "80 GB" H100 has 85.5
 CUDA_CONTEXT = GB  # and as much again for NCCL, on several GPUs

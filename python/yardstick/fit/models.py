@@ -14,10 +14,10 @@ from torch.utils.checkpoint import checkpoint
 
 from yardstick.plan import Json, Lora, OptimizerSpec, Pretrained, Probe, Recipe, Shard
 from yardstick.probes.lean_loss import PIECES
-from yardstick.probes.memory import Subject
 from yardstick.workloads.pretraining.models.build import SIZES
 from yardstick.workloads.pretraining.models.gpt import Gpt
 from yardstick.workloads.pretraining.models.llama import Llama, LlamaConfig
+from yardstick.workloads.pretraining.probe import RandomSubject
 
 
 class BuiltInModel:
@@ -40,7 +40,9 @@ class BuiltInModel:
             forward = partial(type(block).forward, block)
             block.forward = partial(checkpoint, forward, **checkpointing) if checkpointing else forward
         device = self.module.tokens.device
-        subject = Subject(Probe("", self.name, OptimizerSpec(), batch, self.context), None, device, set())
+        subject = RandomSubject(
+            Probe("", self.name, OptimizerSpec(), batch, self.context), None, device, set()
+        )
         subject.model = self.module
         with device:
             subject.draw()

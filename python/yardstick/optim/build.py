@@ -44,7 +44,7 @@ def build_optimizer(
     groups = groups or parameter_groups(model, spec.args.get("weight_decay", recipe.weight_decay))
     lr, betas = recipe.lr, (recipe.betas[0], recipe.betas[1])
     if spec.source is not None:
-        label = f"{spec.source.file.name}:{spec.source.factory}"
+        label = spec.source.label
         return BuiltOptimizer(
             _checked(load_factory(spec.source)(model, **{"lr": lr, **spec.source.args}), label), label
         )

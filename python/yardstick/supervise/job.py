@@ -93,5 +93,5 @@ class Job:
             return self.finish(files.task, "stopped")
         status = "skipped" if cause == "no-time" else "failed"
         with suppress(OSError):  # on a full disk, the event still tells
-            files.write_record(status, {"cause": cause, "message": message})
+            files.write_record(self.plan, status, {"cause": cause, "message": message})
         self.finish(files.task, status, message)

@@ -5,7 +5,7 @@ import math
 import queue
 import time
 
-from yardstick.plan import Json, Plan, is_finetuning
+from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
 from yardstick.supervise.child import STOP_SIGNALS, Child
 from yardstick.supervise.events import emit
@@ -28,7 +28,7 @@ def _worker_key(plan: Plan, task: Json) -> str:
     if task["kind"] != "run" or (run := plan.run(task)).has_user_code:
         return task["name"]
     if run.optimizer.gradient_release:  # its hooks keep their model alive
-        return task["name"] if is_finetuning(task) else _setup(task)  # fine-tuning builds one for each run
+        return _setup(task) if plan.kind.reuses_model else task["name"]
     return json.dumps(task["optimizer"].get("requires", []))  # a library may change torch for good
 
 

@@ -4,18 +4,18 @@ import json
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from yardstick.errors import InputError
 from yardstick.gpu import has_gpu, may_have_gpu
-from yardstick.plan import REWRITE, Json, Plan, Run, Shard, UserSource, is_finetuning
+from yardstick.plan import Json, Plan, UserSource
 from yardstick.records import replacing, to_json
 from yardstick.sources import read_source
 from yardstick.supervise.child import child_environment
-from yardstick.workloads.pretraining.shards import GPT2_VOCAB, check_shard
+from yardstick.supervise.events import emit
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Checked:
             if self.launch and found["launch"] == self.launch:
                 self.is_repeat, self.machine, self.shards = True, found["machine"], set(found["shards"])
 
-    def check_shard(self, shard: Shard, vocab: int, context: int) -> None:
-        state = shard.path.stat() if shard.path.exists() else None
-        key = repr((shard, vocab, context, state and (state.st_size, state.st_ctime_ns)))
+    def once(self, check: Callable[..., None], path: Path, *demands: object) -> None:
+        state = path.stat() if path.exists() else None
+        key = repr((path, demands, state and (state.st_size, state.st_ctime_ns)))
         if key not in self.shards:
-            check_shard(shard.path, vocab, context, shard.sha256)
+            check(path, *demands)
             self.shards.add(key)
 
     def save(self, machine: Json | None) -> None:
@@ -54,38 +54,14 @@ class Checked:
 
 
 def check_inputs(plan: Plan, tasks: list[Json], checked: Checked) -> None:
-    sources: dict[object, UserSource] = {}
-    demands: dict[Shard, tuple[int, int]] = {}  # the smallest vocabulary and longest context of its runs
-    for task in (task for task in tasks if task["kind"] in ("run", "probe")):
-        subject = plan.run(task) if task["kind"] == "run" else plan.probe(task)
-        for source in (subject.model, subject.optimizer.source):
-            if isinstance(source, UserSource):
-                sources[source.file, source.sha256] = source
-        corpus = plan.corpus(task)
-        if not isinstance(subject, Run) or is_finetuning(task):
-            continue
-        if corpus is None:
-            raise InputError(f"{plan.path} has no corpus for {task['name']}. {REWRITE}")
-        fixed_vocab = isinstance(subject.model, str) and not subject.model.endswith("-tiny")
-        vocab = min(corpus.vocab, GPT2_VOCAB) if fixed_vocab else corpus.vocab
-        for shard in (*corpus.train, corpus.val):
-            smallest, longest = demands.get(shard, (vocab, 0))
-            demands[shard] = (
-                min(smallest, vocab),
-                max(longest, ((shard is corpus.val and subject.validation) or subject.recipe).context),
-            )
-    for source in sources.values():
+    tasks = [task for task in tasks if task["kind"] in ("run", "probe")]
+    subjects = [plan.run(task) if task["kind"] == "run" else plan.probe(task) for task in tasks]
+    parts = [part for subject in subjects for part in (subject.model, subject.optimizer.source)]
+    for source in {(p.file, p.sha256): p for p in parts if isinstance(p, UserSource)}.values():
         read_source(source)
-    with ThreadPoolExecutor(8) as threads:
-        list(threads.map(lambda shard: checked.check_shard(shard, *demands[shard]), demands))
-    if finetuning := [task for task in tasks if is_finetuning(task)]:
-        try:
-            from yardstick.workloads.finetuning.preflight import check_finetuning
-        except ImportError as error:
-            raise InputError(
-                f"Fine-tuning needs transformers and peft ({error}). Install requirements.txt in this Python."
-            ) from error
-        check_finetuning(plan, finetuning)
+    if plan.kind.check:
+        for note in plan.kind.load(plan.kind.check)(plan, tasks, checked):
+            emit("note", message=note)
 
 
 def ask_torch() -> Json | None:

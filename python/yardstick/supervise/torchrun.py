@@ -53,7 +53,7 @@ class Torchrun(Child):
         command = [
             *torchrun_command(ranks, self.nodes),
             "-m",
-            "yardstick.parallel.rank",
+            "yardstick.rank",
             str(self.order_file),
         ]
         with files.log.open("ab") as log:

@@ -19,7 +19,7 @@ from yardstick.randomness import random_state, restore_random_state
 from yardstick.records import replacing
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.workload import Workload
+from yardstick.train.workload import Workload
 
 PIECE = 64 << 20  # bytes that pass between ranks at a time
 
@@ -112,7 +112,7 @@ def _resume(trainer: Trainer, run: Run, workload: Workload, path: Path) -> Histo
     trainer.needs = set(content.get("needs", ()))
     trainer.begin(run, workload)
     (version, there, history), here = saved, trainer.environment()
-    if (version, there["device"]) != (FORMAT, here["device"]):
+    if version > FORMAT or there["device"] != here["device"]:
         raise InputError(
             f"{path} holds {len(history.rows)} steps made on {there['device']}, in format {version}. "
             f"Go on there, or delete it to start again on {here['device']}."

@@ -14,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from yardstick.parallel.ranks import ALONE, local
 from yardstick.plan import Recipe
-from yardstick.workloads.pretraining.engines.precision import MultiplyInFp32, autocast, training_precision
+from yardstick.train.precision import MultiplyInFp32, autocast, training_precision
 
 Forward = Callable[..., Any]
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from yardstick.optim.storage import measure_storage
-from yardstick.plan import Json, Pretrained, Run
+from yardstick.plan import Json, Run
 from yardstick.train.callback import Callback
 from yardstick.train.checkpoint import begin_or_resume, save_checkpoint
 from yardstick.train.clock import StepClock
@@ -20,7 +20,7 @@ from yardstick.train.eager import NeedsEager
 from yardstick.train.history import CsvWriter, History, Row
 from yardstick.train.summary import summarise, tokens_per_second
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.workload import Workload
+from yardstick.train.workload import Workload
 
 BURST_TOKENS = 250_000  # queued on a GPU between two looks at the loss
 
@@ -60,9 +60,8 @@ def _train(
     for row in rows:
         watch.see(row[2])
 
-    if isinstance(run.model, Pretrained) and not rows:
-        history.evals.append({"step": 0, "loss": trainer.evaluate(validation)})
-        print(f"[{run.arm}] validation loss before training {history.evals[0]['loss']:.4f}", flush=True)
+    if workload.scores_at_start and not rows:
+        _evaluate(trainer, history, validation)
 
     saved_at = time.monotonic()
     with CsvWriter(controls.csv if ranks.rank == 0 else None, rows) as csv:
@@ -85,9 +84,7 @@ def _train(
             out_of_time = run.time_budget_s is not None and elapsed_s >= run.time_budget_s
             finished = done == recipe.steps or watch.certain or out_of_time
             if finished or (recipe.eval_every and done % recipe.eval_every == 0):
-                loss = trainer.evaluate(validation)
-                history.evals.append({"step": done, "loss": loss})
-                print(f"[{run.arm}] validation loss after {done} steps {loss:.4f}", flush=True)
+                _evaluate(trainer, history, validation)
                 for callback in callbacks:
                     callback.after_evaluation(done)
             if finished:
@@ -103,6 +100,13 @@ def _train(
         print(f"[{run.arm}] DIVERGED at step {watch.onset} (loss={rows[-1][2]})", flush=True)
     eval_tokens, elapsed_s = trainer.engine.count(validation), time.monotonic() - started
     return summarise(trainer, history, watch.onset, eval_tokens, elapsed_s) | workload.describe(run)
+
+
+def _evaluate(trainer: Trainer, history: History, validation: Tensor) -> None:
+    done, metrics = len(history.rows), trainer.evaluate(validation)
+    history.evals.append({"step": done, **metrics})
+    for name, value in metrics.items():
+        print(f"[{trainer.run.arm}] validation {name} after {done} steps {value:.4f}", flush=True)
 
 
 def _burst_length(trainer: Trainer, done: int) -> int:

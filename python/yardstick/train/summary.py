@@ -1,11 +1,8 @@
 """A finished run's record; `src/core/records.ts` documents each field."""
 
-import torch
-
-from yardstick.plan import Json, Pretrained, Recipe
+from yardstick.plan import Json, Recipe
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.pretraining.models.build import model_name
 
 
 def tokens_per_second(history: History, recipe: Recipe) -> float | None:
@@ -19,23 +16,14 @@ def summarise(
     run = trainer.run
     recipe, steps, diverged = run.recipe, len(history.rows), onset is not None
     return {
-        "arm": run.arm,
-        "size": run.model.hf if isinstance(run.model, Pretrained) else model_name(run.model),
         "n_params": sum(p.numel() for p in trainer.model.parameters()),
         "n_trained": sum(p.numel() for p in trainer.model.parameters() if p.requires_grad),
-        "init_seed": run.init_seed,
         "steps": steps,
         "tokens": steps * recipe.step_tokens - history.unfilled,
         "final_loss": history.rows[-1][2],
-        "val_loss": history.evals[-1]["loss"],
-        "diverged": diverged,
         "peak_bytes": history.peak_bytes,
         **({"peak_bytes_by_gpu": history.peak_bytes_by_gpu} if run.parallel else {}),
         "elapsed_s": round(elapsed_s, 1),
-        "batch": recipe.batch,
-        "ctx": recipe.context,
-        "lr": recipe.lr,
-        "torch": str(torch.__version__),
         "stop_reason": "diverged" if diverged else "steps" if steps == recipe.steps else "time",
         "divergence": {"onset": onset, "stop": steps - 1} if diverged else None,
         "evals": history.evals,

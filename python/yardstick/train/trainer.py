@@ -14,7 +14,7 @@ from yardstick.optim.build import build_optimizer, switch_mode
 from yardstick.optim.fast_step import fast_step
 from yardstick.optim.snapshot import with_nested
 from yardstick.parallel.ranks import ALONE, Ranks
-from yardstick.plan import Json, Pretrained, Run
+from yardstick.plan import Json, Run
 from yardstick.randomness import seed_everything
 from yardstick.train.eager import (
     REASONS,
@@ -27,8 +27,8 @@ from yardstick.train.eager import (
 from yardstick.train.engine import Engine
 from yardstick.train.schedule import lr_factor
 from yardstick.train.user_state import UserState
-from yardstick.workloads.pretraining.models.build import digest_weights, nudge_weights, store_weights_as_bf16
-from yardstick.workloads.workload import Workload
+from yardstick.train.weights import digest_weights, nudge_weights, store_weights_as_bf16
+from yardstick.train.workload import Workload
 
 
 def set_determinism(on: bool) -> None:
@@ -79,7 +79,7 @@ class Trainer:
 
     def begin(self, run: Run, workload: Workload) -> None:
         """Take the run's initial weights and a new optimizer, whatever ran before."""
-        recipe, spec, self.run = run.recipe, run.optimizer, run
+        recipe, spec, self.run, self.workload = run.recipe, run.optimizer, run, workload
         if spec.gradient_release and (recipe.clip or recipe.accumulate > 1):
             raise InputError(
                 f"Arm {run.arm!r} releases gradients: set its `clip` to 0 and `accumulate` to 1."
@@ -102,9 +102,7 @@ class Trainer:
 
     def _set_up(self, initial: nn.Module, workload: Workload) -> None:
         run = self.run
-        may_capture = (
-            self.device.type == "cuda" and not isinstance(run.model, Pretrained) and not run.parallel
-        )
+        may_capture = self.device.type == "cuda" and not workload.is_large and not run.parallel
         weights = {name: t.clone() for name, t in initial.state_dict().items()} if may_capture else {}
         if run.optimizer.weights != "fp32":
             store_weights_as_bf16(initial)  # first, as the fp32 weights may not fit the GPU
@@ -175,12 +173,12 @@ class Trainer:
         if self.is_captured and tensor_addresses(self.model) != self.addresses:
             raise NeedsEager("rebinds")
 
-    def evaluate(self, rows: Tensor) -> float:
+    def evaluate(self, rows: Tensor) -> dict[str, float]:
         switch_mode(self.optimizer, "eval")
         self.check_graph()
-        loss = self.engine.evaluate(rows)
+        metrics = self.workload.evaluate(self.engine, self.run, rows)
         switch_mode(self.optimizer, "train")
-        return loss
+        return metrics
 
     def environment(self) -> Json:
         found = describe_environment(self.device, (*self.built.modules, *self.engine.modules))

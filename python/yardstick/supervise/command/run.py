@@ -121,7 +121,7 @@ class Lanes:
             record["notes"].append(f"{edited[0]} changed during the run, which may have read either version.")
         record["kept"], notes = keep_logs(files.out, files.kept, self.secrets)
         record["notes"] += notes
-        files.write_record("ok", record)
+        files.write_record(self.job.plan, "ok", record)
         return "ok"
 
     def _environment(self, command: Command, gpus: list[Gpu], cwd: Path) -> dict[str, str]:

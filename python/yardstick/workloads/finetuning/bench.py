@@ -111,6 +111,7 @@ def measure(side: str, run: Run, workload: Finetuning, folder: Path) -> Json:
     else:
         run = replace(run, recipe=replace(run.recipe, deterministic=side == "ours, deterministic"))
         found = train(Trainer(default_device()), run, workload, Controls(folder / "run.csv")) or {}
+        found["val_loss"] = found["evals"][-1]["loss"]
     return {key: found[key] for key in ("tokens_per_s", "peak_bytes", "val_loss")}
 
 
@@ -130,10 +131,10 @@ def main() -> None:
         parser.error("it needs 2 steps or more, and a fine-tuning plan with an arm of fp32 AdamW")
     print(to_json(describe_environment(default_device(), ["transformers", "peft"])))
     for arm, task in reversed(tasks.items()):
-        run, corpus = plan.run(task), plan.corpus(task)
-        assert isinstance(run.model, Pretrained) and corpus is not None
+        run = plan.run(task)
+        assert isinstance(run.model, Pretrained)
         fetch(run.model)
-        workload = Finetuning.open(run.model, corpus, plan.folder)
+        workload = Finetuning.open(plan, task)
         recipe = replace(run.recipe, steps=given.steps, warmup=given.steps // 20, eval_every=0)
         for side in ("Trainer", "ours", "ours, deterministic") * given.repeats:
             with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):

@@ -10,8 +10,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from yardstick.plan import Recipe
 from yardstick.train.engine import Engine, Forward
+from yardstick.train.precision import MultiplyInFp32, training_precision
 from yardstick.workloads.finetuning.examples import IGNORED
-from yardstick.workloads.pretraining.engines.precision import MultiplyInFp32, training_precision
 
 
 def row_lengths(batch: Tensor) -> Tensor:

@@ -17,7 +17,8 @@ import transformers
 from torch import Tensor
 
 from yardstick.errors import InputError
-from yardstick.plan import NUMERICS, Json, Pretrained, Shard
+from yardstick.kinds import KINDS
+from yardstick.plan import Json, Pretrained, Shard
 from yardstick.workloads.finetuning.model import load_tokenizer
 
 IGNORED = -100  # the label of a token that the loss leaves out, as in transformers
@@ -60,7 +61,7 @@ class Examples:
 
 def load_examples(spec: Pretrained, shard: Shard, cache: Path) -> Examples:
     """Tokenises a file once for all the runs of a study."""
-    key = [spec.revision, shard.sha256, transformers.__version__, NUMERICS["finetuning"]]
+    key = [spec.revision, shard.sha256, transformers.__version__, KINDS["finetuning"].numerics]
     path = cache / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}.npz"
     if not path.exists():
         examples = tokenise(load_tokenizer(spec), shard.path)

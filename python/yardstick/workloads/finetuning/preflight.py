@@ -1,33 +1,29 @@
 """Fetches the models and tokenises the data, to find the faults of either before any training."""
 
-import hashlib
 from typing import Any
 
 import torch
 
 from yardstick.errors import InputError
-from yardstick.plan import REWRITE, Json, Plan, Pretrained, Run, Shard
-from yardstick.supervise.events import emit
+from yardstick.plan import Json, Plan, Pretrained, Run
+from yardstick.sources import check_file
+from yardstick.supervise.preflight import Checked
 from yardstick.workloads.finetuning.model import add_lora, fetch, load_skeleton
 from yardstick.workloads.finetuning.workload import Finetuning
 
 
-def check_finetuning(plan: Plan, tasks: list[Json]) -> None:
-    checked: set[Shard] = set()
+def check_finetuning(plan: Plan, tasks: list[Json], checked: Checked) -> list[str]:
     notes: dict[str, None] = {}
     scored_on: dict[tuple[str | None, str], str] = {}  # by scale and arm
     for task in {_setup(task): task for task in tasks}.values():
         subject = plan.run(task) if task["kind"] == "run" else plan.probe(task)
-        spec, corpus = subject.model, plan.corpus(task)
+        spec, corpus = subject.model, plan.required_corpus(task)
         assert isinstance(spec, Pretrained)
-        if corpus is None:
-            raise InputError(f"{plan.path} has no corpus for {task['name']}. {REWRITE}")
-        for file in {*spec.files, *corpus.train, corpus.val} - checked:
-            _check_file(file)
-            checked.add(file)
+        for file in (*spec.files, *corpus.train, corpus.val):
+            checked.once(check_file, file.path, file.sha256)
         fetch(spec)
         skeleton = load_skeleton(spec)
-        workload = Finetuning.open(spec, corpus, plan.folder)
+        workload = Finetuning.open(plan, task)
         recipe = subject.recipe if isinstance(subject, Run) else subject
         longest = workload.longest_rows(1, recipe.context).shape[-1]
         if isinstance(subject, Run):
@@ -44,8 +40,7 @@ def check_finetuning(plan: Plan, tasks: list[Json]) -> None:
                 f'The losses of "{arm["name"]}" and "{arm["reference"]}" cannot be compared, as their models '
                 'have different tokenizers or chat templates. Set "reference": null, or use "scales".'
             )
-    for note in notes:
-        emit("note", message=note)
+    return list(notes)
 
 
 def _setup(task: Json) -> str:
@@ -53,16 +48,6 @@ def _setup(task: Json) -> str:
     recipe = task.get("recipe", task)
     shape = [recipe.get(key) for key in ("context", "activationCheckpointing")]
     return repr([*shape, *(task.get(key) for key in ("scale", "arm", "model", "corpus", "validation"))])
-
-
-def _check_file(planned: Shard) -> None:
-    try:
-        with planned.path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{planned.path}: {error.strerror}. Put the file there.") from error
-    if sha256 != planned.sha256:
-        raise InputError(f"{planned.path} is not the file that was planned: its SHA-256 differs. {REWRITE}")
 
 
 def _check_model(skeleton: Any, workload: Finetuning, longest: int, checkpointing: bool) -> None:

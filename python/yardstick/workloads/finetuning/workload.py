@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,11 +11,11 @@ from torch import Tensor, nn
 
 from yardstick.errors import InputError
 from yardstick.info import has_bf16
-from yardstick.plan import CorpusSpec, Json, Pretrained, Recipe, Run, Windows
+from yardstick.plan import Json, Plan, Pretrained, Recipe, Run, Windows
+from yardstick.train.workload import VALIDATION_SEED, Workload
 from yardstick.workloads.finetuning.engine import AnswerEngine
 from yardstick.workloads.finetuning.examples import Examples, load_examples
 from yardstick.workloads.finetuning.model import load_model
-from yardstick.workloads.pretraining.batches import VALIDATION_SEED
 
 
 class Batches:
@@ -45,14 +44,18 @@ def _with_targets(rows: np.ndarray, lengths: np.ndarray, split: str, context: in
 
 
 @dataclass(frozen=True)
-class Finetuning:
+class Finetuning(Workload):
+    is_large = scores_at_start = True
+
     spec: Pretrained
     train: Examples
     val: Examples
 
     @classmethod
-    def open(cls, spec: Pretrained, corpus: CorpusSpec, study: Path) -> Self:
-        train, val = (load_examples(spec, s, study / ".work" / "tokens") for s in (*corpus.train, corpus.val))
+    def open(cls, plan: Plan, task: Json) -> Self:
+        spec, corpus, cache = plan.model(task), plan.required_corpus(task), plan.folder / ".work" / "tokens"
+        assert isinstance(spec, Pretrained)
+        train, val = (load_examples(spec, shard, cache) for shard in (*corpus.train, corpus.val))
         return cls(spec, train, val)
 
     def build_model(self, run: Run) -> nn.Module:

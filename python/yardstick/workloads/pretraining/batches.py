@@ -8,9 +8,8 @@ import numpy as np
 import torch
 
 from yardstick.plan import Recipe, Windows
+from yardstick.train.workload import VALIDATION_SEED
 from yardstick.workloads.pretraining.shards import Tokens
-
-VALIDATION_SEED = 9999
 
 Window = tuple[int, int]  # a shard's index, and an offset into it
 

@@ -1,12 +1,12 @@
 """modded-nanogpt shards: 256 int32 (magic, version, token count), then uint16 tokens."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from yardstick.errors import InputError
+from yardstick.sources import check_file
 
 MAGIC = 20240520
 VERSION = 1
@@ -48,6 +48,4 @@ def check_shard(path: Path, vocab: int, context: int, sha256: str | None = None)
             "Tokenise the text with `yardstick corpus`."
         )
     if sha256 is not None:
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
-                raise InputError(f"{path} is not the shard that was planned: its SHA-256 differs. {CURE}")
+        check_file(path, sha256)

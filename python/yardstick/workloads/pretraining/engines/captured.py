@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from yardstick.plan import Recipe
+from yardstick.train.precision import training_precision
 from yardstick.workloads.pretraining.engines.decoder_pass import DecoderPass
 from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
-from yardstick.workloads.pretraining.engines.precision import training_precision
 from yardstick.workloads.pretraining.kernels.clip import clip_flat
 from yardstick.workloads.pretraining.kernels.precompile import precompile
 from yardstick.workloads.pretraining.kernels.tiles import TILE_ROWS

@@ -1,6 +1,5 @@
 """A model with its seed's fp32 initial weights. They are drawn on the CPU, so every GPU gets the same."""
 
-import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from yardstick.errors import InputError
 from yardstick.plan import ModelSpec, UserSource
 from yardstick.randomness import seed_everything
 from yardstick.sources import load_factory
+from yardstick.train.weights import pieces
 from yardstick.workloads.pretraining.models import gpt, llama
 from yardstick.workloads.pretraining.models.gpt import Gpt, GptConfig
 from yardstick.workloads.pretraining.models.llama import Llama, LlamaConfig
@@ -19,11 +19,6 @@ from yardstick.workloads.pretraining.models.resnet import ResNet50
 from yardstick.workloads.pretraining.shards import GPT2_VOCAB
 
 SIZES: dict[str, GptConfig] = {**gpt.SIZES, **llama.SIZES}
-PIECE = 1 << 22  # values that one thread draws or hashes at a time
-
-
-def model_name(spec: ModelSpec) -> str:
-    return spec if isinstance(spec, str) else f"{spec.file.name}:{spec.factory}"
 
 
 def model_vocab(spec: ModelSpec, corpus_vocab: int | None) -> int:
@@ -61,10 +56,6 @@ def initial_distribution(name: str, layers: int) -> tuple[float, float]:
     return 0.0, 0.02 / (2 * layers) ** 0.5 if feeds_residual else 0.02
 
 
-def _pieces(model: nn.Module) -> list[tuple[str, Tensor]]:
-    return [(name, piece) for name, p in model.named_parameters() for piece in p.data.flatten().split(PIECE)]
-
-
 def _initialise(model: Gpt | Llama, seed: int) -> None:
     def fill(numbered: tuple[int, tuple[str, Tensor]]) -> None:
         index, (name, piece) = numbered
@@ -73,29 +64,4 @@ def _initialise(model: Gpt | Llama, seed: int) -> None:
         piece.normal_(*initial_distribution(name, model.config.layers), generator=generator)
 
     with ThreadPoolExecutor() as threads:
-        list(threads.map(fill, enumerate(_pieces(model))))
-
-
-def digest_weights(model: nn.Module) -> str:
-    with ThreadPoolExecutor() as threads:
-        parts = threads.map(
-            lambda named: hashlib.sha256(named[1].float().cpu().numpy().data).digest(), _pieces(model)
-        )
-        return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
-
-
-def nudge_weights(model: nn.Module, repeat: int) -> None:
-    """Move each fp32 weight up or down by one unit in the last place."""
-    generator = torch.Generator().manual_seed(repeat)
-    for parameter in model.parameters():
-        up = torch.rand(parameter.shape, generator=generator) < 0.5
-        nudged = torch.nextafter(parameter.data, torch.where(up, torch.inf, -torch.inf))
-        parameter.data.copy_(torch.where(parameter.data == 0, 0.0, nudged))  # no subnormals: they are slow
-
-
-def store_weights_as_bf16(model: nn.Module, keep: tuple[nn.Module, ...] = ()) -> None:
-    """Batch norm stays in fp32, as flashoptim's `cast_model` leaves it. The fp32 remainder is dropped."""
-    for module in model.modules():
-        if module not in keep and not isinstance(module, nn.modules.batchnorm._BatchNorm):
-            for parameter in module.parameters(recurse=False):
-                parameter.data = parameter.data.bfloat16()
+        list(threads.map(fill, enumerate(pieces(model))))

@@ -52,6 +52,8 @@ class Block(nn.Module):
 
 
 class Gpt(nn.Module):
+    runs_in_bf16 = True
+
     def __init__(self, config: GptConfig) -> None:
         super().__init__()
         self.config = config

@@ -67,6 +67,8 @@ class LlamaBlock(nn.Module):
 
 
 class Llama(nn.Module):
+    runs_in_bf16 = True
+
     def __init__(self, config: LlamaConfig) -> None:
         super().__init__()
         self.config = config

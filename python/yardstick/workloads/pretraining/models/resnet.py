@@ -29,6 +29,8 @@ class Bottleneck(nn.Module):
 
 
 class ResNet50(nn.Module):
+    runs_in_bf16 = True
+
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = [_convolve(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)]

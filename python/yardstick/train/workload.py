@@ -1,11 +1,14 @@
-"""What is trained and how it is scored. The trainer and the loop know a workload by this alone."""
+"""What is trained and how it is scored. The worker and the loop know a workload by this alone."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from typing import Protocol, Self
 
 from torch import Tensor, nn
 
-from yardstick.plan import Json, Run
+from yardstick.plan import Json, Plan, Run
 from yardstick.train.engine import Engine
+
+VALIDATION_SEED = 9999
 
 
 class Batches(Protocol):
@@ -13,18 +16,34 @@ class Batches(Protocol):
         """The next steps' data: (steps, accumulate, batch, ...)."""
 
 
-class Workload(Protocol):
+class Workload(ABC):
+    is_large = False  # no second copy of its weights or optimizer states may be held
+    scores_at_start = False  # its model has something to show before training
+
+    @classmethod
+    @abstractmethod
+    def open(cls, plan: Plan, task: Json) -> Self: ...
+
+    @abstractmethod
     def build_model(self, run: Run) -> nn.Module:
         """With the seed's fp32 initial weights, on the CPU."""
 
+    @abstractmethod
     def build_engine(self, model: nn.Module, run: Run, eager_because: str | None) -> tuple[Engine, list[str]]:
         """What computes this workload's loss and gradients, and notes for the reader."""
 
+    @abstractmethod
     def batches(self, run: Run, start: int) -> Batches:
         """Training data from step `start` on. It depends on the data seed and the step alone."""
 
+    @abstractmethod
     def validation_rows(self, run: Run) -> Tensor:
         """The same examples for every run: (rows, ...)."""
 
+    def evaluate(self, engine: Engine, run: Run, rows: Tensor) -> dict[str, float]:
+        """Metrics by name, with `loss` among them."""
+        return {"loss": engine.evaluate(rows)}
+
     def describe(self, run: Run) -> Json:
         """This workload's own fields of the run's record."""
+        return {}

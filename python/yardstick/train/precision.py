@@ -9,9 +9,6 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from yardstick.info import has_bf16
-from yardstick.workloads.pretraining.models.gpt import Gpt
-from yardstick.workloads.pretraining.models.llama import Llama
-from yardstick.workloads.pretraining.models.resnet import ResNet50
 
 
 class MultiplyInFp32(TorchFunctionMode):
@@ -45,4 +42,4 @@ def training_precision(model: nn.Module) -> AbstractContextManager[Any]:
     narrow = any(p.dtype == torch.bfloat16 for p in model.parameters())
     if narrow and not has_bf16(device):
         return MultiplyInFp32()
-    return nullcontext() if narrow and isinstance(model, Gpt | Llama | ResNet50) else autocast(device)
+    return nullcontext() if narrow and hasattr(model, "runs_in_bf16") else autocast(device)

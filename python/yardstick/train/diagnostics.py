@@ -7,7 +7,7 @@ from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.flashoptim.state_check import StateEncodingCheck
 from yardstick.flashoptim.trace import is_trace_step, measure_state_error, trace_next_step
 from yardstick.parallel.ranks import Ranks
-from yardstick.plan import Json, Pretrained, Run
+from yardstick.plan import Json, Run
 from yardstick.train.callback import Callback
 from yardstick.train.trainer import Trainer
 
@@ -54,7 +54,6 @@ def diagnostics(trainer: Trainer, found: Json) -> list[Callback]:
         StateTrace: spec.kind == "flash"
         and isinstance(optimizer, PortableOptimizer)
         and not spec.gradient_release,
-        StateError: spec.kind == "reference"
-        and not isinstance(run.model, Pretrained),  # it copies the states
+        StateError: spec.kind == "reference" and not trainer.workload.is_large,  # it copies the states
     }
     return [kind(run, optimizer, trainer.ranks, found) for kind, wanted in applies.items() if wanted]
