@@ -6,7 +6,7 @@
 
 import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { setUp } from "./setup.mjs";
 import { root } from "./stamp.mjs";
@@ -72,6 +72,8 @@ async function lint() {
   await inPython("ruff", "check", ...ruffed);
   await inPython("ruff", "format", "--check", ...ruffed);
   await inPython("mypy");
+  const layers = join(dirname(python.executable), "lint-imports");
+  await check("layers", layers, ["--no-cache"], { env, cwd: join(root, "python") });
 }
 
 const folder = mkdtempSync(join(tmpdir(), "yardstick-junit-"));
