@@ -62,8 +62,8 @@ export function joinReadings(request: Request, parts: Part[]): Reading {
     const runs = reading.runs.map((run) => {
       const own = run.name === null ? name || null : parts.length > 1 ? `${name} (${run.name})` : run.name;
       return {
-        ...(parts.length > 1 ? renamed(run, own) : run),
         ...known,
+        ...(parts.length > 1 ? renamed(run, own) : run),
         name: own,
         pairKey: run.pairKey ?? known.pairKey,
       };

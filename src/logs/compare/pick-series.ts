@@ -77,7 +77,7 @@ export function findNamed(run: LogRun, metric: string): LogSeries[] {
     metric,
   );
   const kind = generalKind(metric);
-  const unnamed = series.filter((one) => series.length === 1 && /^value$/i.test(one.metric));
+  const unnamed = series.filter((one) => series.length === 1 && /^(value|column 2)$/i.test(one.metric));
   return firstOf(
     series.filter((one) => names.includes(one.metric)),
     series.filter(({ name }) => full.includes(name)),
@@ -120,8 +120,9 @@ export function pickSeries(picked: Picked, metric: string | undefined, notes: st
 
 /** Every loss goes by the name `val_loss`, which the statistics change to suit the series that they read. */
 export function metricOf(series: LogSeries, { lossUnit }: Log, better: Metric["better"] | undefined): Metric {
-  if (!isLoss(series)) return metricNamed(series.metric, { better });
   const own = metricNamed(series.metric, { unit: lossUnit });
+  const isKnown = !own.assumed || isPlainLoss(series.metric) || about(series.metric).isUnnamed;
+  if (!isLoss(series) || !isKnown) return metricNamed(series.metric, { better });
   const metric = own.assumed ? metricNamed("loss", { unit: lossUnit }) : own;
   if ((better ?? metric.better) === "lower") return { ...metric, better: "lower", name: "val_loss" };
   return {

@@ -89,8 +89,10 @@ function nameBareColumns(source: Source, all: Line[]): Header | undefined {
     }
     const values = rows.map(([, cell = ""]) => parseLone(cell) as number).filter(Number.isFinite);
     const isLoss = values.every((value) => value > 0) && Number(values.at(-1)) < Number(values[0]);
-    const name = isLoss ? "loss" : "value";
-    source.notes.push(`There is no header: the two columns were taken as the step and a ${name}.`);
+    const name = isLoss ? "loss" : "column 2";
+    source.notes.push(
+      `There is no header: the two columns were taken as the step and ${isLoss ? "the training loss" : "a value"}.`,
+    );
     return { names: ["step", name], delimiter, line: (lines[0] as Line).line - 1 };
   }
   return undefined;
