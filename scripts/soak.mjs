@@ -45,7 +45,7 @@ done
 `;
 
 const LAUNCHERS = { yardstick: /cli\/main\.js run /, supervisor: / --lifeline / };
-const KEEPER = /\/keeper\.py /;
+const REAPER = /\/reaper\.py /;
 
 const WORKLOADS = {
   training: {
@@ -58,7 +58,7 @@ const WORKLOADS = {
       seeds: 2,
       checkpointEveryS: 0.1,
     },
-    targets: { ...LAUNCHERS, keeper: KEEPER, worker: / yardstick\.worker / },
+    targets: { ...LAUNCHERS, reaper: REAPER, worker: / yardstick\.worker / },
     isUnderWay: (dir, since) =>
       filesIn(dir, ".csv").some((file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs > since),
   },
@@ -72,7 +72,7 @@ const WORKLOADS = {
     },
     targets: {
       ...LAUNCHERS,
-      keeper: KEEPER,
+      reaper: REAPER,
       script: /^sh train\.sh /,
       child: /^perl .* soak-child/,
       helper: /^perl .* soak-helper/,

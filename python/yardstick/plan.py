@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from yardstick.errors import InputError
 from yardstick.kinds import KINDS
 
-FORMAT = 1
+FORMAT = 2
 
 KNOWN_OPTIMIZERS = ("torch.optim.", "bitsandbytes.optim.", "torchao.optim.")  # keep nothing between runs
 TASK_KEYS = "id name kind scale variant"

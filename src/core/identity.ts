@@ -1,8 +1,6 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import type { Corpus, Plan } from "./plan";
-import { DEFAULT_RECIPE, type Recipe } from "./recipe";
 import { corpusOf, type Draft, dependsOnCorpus, mayUseFlashoptim } from "./tasks";
 
 /** What decides a result, beside the task's own settings. */
@@ -33,26 +31,10 @@ function byContent(setting: unknown): unknown {
   return typeof file === "string" ? { ...Object(setting), file: posix.dirname(file) } : setting;
 }
 
-/** The recipe of the first release, whose ids hash each of these whatever its value. */
-const FIRST_RECIPE = new Set([
-  ...["steps", "batch", "accumulate", "context", "lr", "warmup", "schedule", "decayShare", "clip"],
-  ...["weightDecay", "betas", "evalEvery", "evalBatches", "sampling", "deterministic", "compile"],
-]);
-
-function withoutLaterDefaults(recipe: Recipe): object {
-  const counts = ([key, value]: [string, unknown]): boolean =>
-    FIRST_RECIPE.has(key) || !isDeepStrictEqual(value, DEFAULT_RECIPE[key as keyof Recipe]);
-  return Object.fromEntries(Object.entries(recipe).filter(counts));
-}
-
-/**
- * The settings that decide a task's result. So that released ids stay, a later setting counts only away from its
- * default: a recipe's is left out here, and any other is optional in the plan.
- */
+/** The settings that decide a task's result. So that ids stay, a new one is optional, and absent at its default. */
 export function decisiveSettings(task: Draft): Record<string, unknown> {
   const settings = Object.entries(task).filter(([key]) => !LABELS.has(key));
-  const recipe = task.kind === "run" ? withoutLaterDefaults(task.recipe) : undefined;
-  return { ...Object.fromEntries(settings.map(([key, value]) => [key, byContent(value)])), recipe };
+  return Object.fromEntries(settings.map(([key, value]) => [key, byContent(value)]));
 }
 
 function digestCorpus({ vocab, train, val }: Corpus): string {

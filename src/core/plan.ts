@@ -2,15 +2,12 @@
 
 import { z } from "zod";
 import { JudgedMetric } from "./metric";
-import { MODEL_NAMES } from "./models";
 import { Recipe } from "./recipe";
 
 /** The version of every stored file's layout. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
-/** Part of every identity. Raise a workload's when a change moves the numbers that it gives on every engine. */
-export const NUMERICS = { pretraining: 1, finetuning: 1, command: 1 };
-export type Workload = keyof typeof NUMERICS;
+export type Workload = string;
 
 const MAX_TASKS = 20_000;
 
@@ -42,7 +39,7 @@ const Pretrained = z.object({
 export type Pretrained = z.infer<typeof Pretrained>;
 
 /** A user's factory is called as `factory(vocab=, context=, **args)`, and its module maps token ids to logits. */
-const ModelSpec = z.union([z.enum(MODEL_NAMES), UserSource, Pretrained]);
+const ModelSpec = z.union([z.string(), UserSource, Pretrained]);
 export type ModelSpec = z.infer<typeof ModelSpec>;
 
 export const Algorithm = z.enum(["adamw", "lion", "sgd"]);
@@ -159,6 +156,8 @@ const RunTask = TrialBase.extend({
   optimizer: OptimizerSpec,
   recipe: Recipe,
   ...Ranks.shape,
+  /** Settings of its workload's own, which Python's workload gets as they are. */
+  options: Args.optional(),
   /** The study's windows, where the arm's recipe would draw others. Each is cut into pieces of the recipe's context. */
   validation: Windows.optional(),
   /** Seconds of wall clock, compilation included, after which the run ends as a result. */
@@ -288,7 +287,8 @@ export type JobBudget = z.infer<typeof JobBudget>;
 /** Stored as `plan.json`, beside the `runs/` and `probes/` that it fills. */
 export const Plan = z.object({
   format: Size,
-  /** The numerics version of the study's workload. */
+  /** Its name in the tables of workloads, and its numerics version. */
+  workload: z.string(),
   numerics: z.int(),
   name: z.string(),
   /** What is judged. Tuning goes by the first. */

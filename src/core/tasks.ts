@@ -50,8 +50,18 @@ export function pairKey(initSeed: number | string, dataSeed: number | string = i
   return `${initSeed}:${dataSeed}`;
 }
 
+/** The seed of its initial weights. */
+export function seedOf(trial: Unnamed<Trial>): number {
+  return "seed" in trial ? trial.seed : trial.initSeed;
+}
+
 export function pairKeyOf(trial: Trial): string {
-  return trial.kind === "run" ? pairKey(trial.initSeed, trial.dataSeed) : pairKey(trial.seed);
+  return pairKey(seedOf(trial), "dataSeed" in trial ? trial.dataSeed : undefined);
+}
+
+/** The step that a task is to reach; null where the plan does not say. */
+export function plannedSteps(task: Task): number | null {
+  return "recipe" in task && task.timeBudgetS === null ? task.recipe.steps : null;
 }
 
 /** Takes a plan's model or a study's. */
@@ -70,7 +80,7 @@ export function labelTask(task: Draft): string {
   if (task.kind === "probe") {
     return `${task.variant}_${modelName(task.model)}${task.fullPrecisionHead ? "_fp32-head" : ""}`;
   }
-  const seed = task.kind === "run" ? task.initSeed : task.seed;
+  const seed = seedOf(task);
   const stem = [task.scale, task.arm, task.variant].filter((part) => part !== undefined).join("_");
   if (task.role === "weights") return `${stem}_w${seed - SEED_LIMIT}`;
   return `${stem}_s${seed}${task.role === "repeat" ? `_r${task.repeat}` : ""}`;

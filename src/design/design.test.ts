@@ -90,12 +90,12 @@ describe("tuning", () => {
 
   it("turns an optimizer's own lr, and scores on validation windows that the verdict does not use", async () => {
     const mine = { name: "mine", optimizer: { import: "torch.optim.SGD", args: { lr: 0.5 } } };
-    const { missing, outlook } = await workOf(makeStudy({ arms: [mine], tune: { lr: "auto" } }));
+    const { missing, later } = await workOf(makeStudy({ arms: [mine], tune: { lr: "auto" } }));
     const validation = { rows: 4, skip: 4 };
     expect(missing).toMatchObject(
       [0.25, 0.5, 1].map((lr) => ({ role: "tune", optimizer: { args: { lr } }, validation })),
     );
-    expect(outlook).toMatchObject([{ expected: 3 + 2, greatest: 7 + 2 }]);
+    expect(later).toMatchObject([{ expected: 3 + 2, greatest: 7 + 2 }]);
   });
 
   it.each<[SettingsInput, string]>([

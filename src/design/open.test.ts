@@ -4,10 +4,10 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { packagePath } from "../core/paths";
 import { lacksShared, sharedPath } from "../testing/needs";
 import { scratchFolder, write } from "../testing/scratch";
+import { PRESET_NAMES } from "../workloads/trainer/settings";
 import { initStudy } from "./init";
 import { loadStudy } from "./load";
 import { openStudy, studyEnvironment } from "./open";
-import { PRESET_NAMES } from "./settings/schema";
 import { editStudy, finish, makeStudy, open, workOf } from "./testing/studies";
 
 afterEach(() => void vi.unstubAllEnvs());
@@ -69,7 +69,9 @@ describe("initStudy", () => {
   });
 
   it("spells out the tuning, which is most of the finetune preset's runs", () => {
-    expect(initStudy(scratchFolder(), { preset: "finetune" }).tune).toEqual({ lr: "auto" });
+    const dir = scratchFolder();
+    initStudy(dir, { preset: "finetune" });
+    expect(JSON.parse(readFileSync(join(dir, "study.json"), "utf8")).tune).toEqual({ lr: "auto" });
   });
 
   it("adds the schema and the notebooks, and replaces nothing", () => {

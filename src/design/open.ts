@@ -5,12 +5,14 @@ import { hasGpu } from "../core/gpu";
 import { packagePath } from "../core/paths";
 import { isInside, isSamePath } from "../files/places";
 import { isOriginFolder } from "../logs/origin";
+import { migrateSettings } from "../store/migrate";
+import { workloadFor } from "../workloads";
+import { PRESET_NAMES } from "../workloads/trainer/settings";
 import { presetsOf } from "./inputs";
-import { isPreset } from "./presets";
+import { isPreset, type PresetName } from "./presets";
 import { isUneditedCopy } from "./settings/copy";
 import { readEditedJson } from "./settings/json";
 import { parseSettings } from "./settings/parse";
-import { PRESET_NAMES, type PresetName } from "./settings/schema";
 import { baseDirOf, foldersOf, type Study } from "./study";
 
 export interface OpenOptions {
@@ -74,16 +76,17 @@ function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
   const names = [train].flat();
   if (names.length === 0 && !val) return plain;
   if (names.length === 0 || !val) throw new InputError("Give both --train and --val.");
-  if (!study.settings || study.settings.command) {
+  if (!study.settings || !("corpus" in workloadFor(study.settings).keys.study)) {
     throw new InputError(
       `${study.source} does not use the built-in trainer, so it takes no --train or --val.`,
     );
   }
   const shards = { train: names.map((name) => resolve(name)), val: resolve(val) };
   const local = (path: string) => relative(baseDirOf(plain), path);
-  const { prompt, answer, messages, text } = Object(study.settings.corpus);
-  const fields = Object.entries({ prompt, answer, messages, text }).filter(([, field]) => field);
-  const corpus = { train: shards.train.map(local), val: local(shards.val), ...Object.fromEntries(fields) };
+  // How rows are read holds for other files too.
+  const { corpus: own } = study.settings;
+  const { dataset, revision, description, vocab, ...fields } = Object(typeof own === "object" && own);
+  const corpus = { ...fields, train: shards.train.map(local), val: local(shards.val) };
   return { ...study, shards, settings: { ...study.settings, corpus } };
 }
 
@@ -98,10 +101,11 @@ export function openStudy(name?: string, options: OpenOptions = {}): Study {
   const wanted = resolve(options.out || env.YARDSTICK_OUT || study.out);
   const out = study.dir !== null && isSamePath(wanted, study.dir) ? study.dir : wanted;
   const train = options.train ?? env.YARDSTICK_TRAIN?.split(delimiter).filter(Boolean);
+  const folders = foldersOf({ ...study, out });
   const settings =
     written === undefined
       ? null
-      : parseSettings(written, study.source, presetsOf(foldersOf({ ...study, out })));
+      : migrateSettings(parseSettings(written, study.source, presetsOf(folders)), folders);
   return withShards(
     { ...study, name: settings?.name ?? study.name, out, settings },
     { train, val: options.val ?? env.YARDSTICK_VAL },

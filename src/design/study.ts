@@ -1,7 +1,4 @@
-import { resolve } from "node:path";
 import { InputError } from "../core/errors";
-import type { Workload } from "../core/plan";
-import { isFinetuning } from "./settings/arms";
 import type { Settings } from "./settings/schema";
 
 /** A study's settings and folders. Opening one starts nothing and writes nothing. */
@@ -38,15 +35,6 @@ export function requireRunnable(study: Study): RunnableStudy {
 /** Where the relative paths in a study's settings start. */
 export function baseDirOf(study: Pick<Study, "dir" | "out">): string {
   return study.dir ?? study.out;
-}
-
-/** Where the user's command runs, and where its `files` start. */
-export function projectDirOf(study: Study): string {
-  return resolve(baseDirOf(study), study.settings?.cwd ?? ".");
-}
-
-export function workloadOfStudy({ settings }: RunnableStudy): Workload {
-  return settings.command ? "command" : isFinetuning(settings) ? "finetuning" : "pretraining";
 }
 
 /** The folders that may hold a study's results, the one that is written to first. */

@@ -1,11 +1,11 @@
 import fc from "fast-check";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { digest, type IdentityContext, identify } from "../core/identity";
 import type { Corpus, RunTask } from "../core/plan";
-import { DEFAULT_RECIPE } from "../core/recipe";
 import { labelTask } from "../core/tasks";
+import { PRESET_NAMES } from "../workloads/trainer/settings";
 import { parseSettings } from "./settings/parse";
-import { PRESET_NAMES, type SettingsInput } from "./settings/schema";
+import type { SettingsInput } from "./settings/schema";
 import { listTasks } from "./tasks";
 
 const shard = (sha256: string) => ({ path: `${sha256}.bin`, sha256, tokens: 1e8 });
@@ -13,13 +13,12 @@ const CORPUS: Corpus = { description: "text", vocab: 50_257, train: [shard("a")]
 
 function list(input: SettingsInput, changes: Partial<IdentityContext> = {}) {
   const settings = parseSettings(input, "study.json");
-  const circumstances = {
-    numerics: 1,
-    corpus: CORPUS,
-    flashoptimCommit: settings.flashoptimCommit,
-    ...changes,
-  };
-  const { arms, tasks } = listTasks(settings, (file) => ({ file, sha256: file }), circumstances);
+  const { numerics = 1, corpus = CORPUS } = changes;
+  const { arms, tasks } = listTasks(
+    settings,
+    ({ section }) => (section === "corpus" ? corpus : undefined) as never,
+    numerics,
+  ).plan;
   const runs = tasks.filter((task): task is RunTask => task.kind === "run");
   return {
     arms,
@@ -105,13 +104,11 @@ describe("identity", () => {
     expect(list(input, { corpus }).ids.toSorted()).toEqual(ids.toSorted());
   });
 
-  it("covers a setting that is added later, but for its default", () => {
+  it("covers a setting that is added later, where it is given", () => {
     const context = { numerics: 1, corpus: CORPUS, flashoptimCommit: null };
     const [run] = list(base).runs as [RunTask];
-    Object.assign(DEFAULT_RECIPE, { later: 0 });
-    onTestFinished(() => void Reflect.deleteProperty(DEFAULT_RECIPE, "later"));
     const isSame = (changes: object) => identify({ ...run, ...changes }, context) === run.id;
-    const recipes = [0, 1].map((later) => ({ recipe: { ...run.recipe, later } }));
+    const recipes = [undefined, 1].map((later) => ({ recipe: { ...run.recipe, later } }));
     expect([...recipes, { later: 1 }].map(isSame)).toEqual([true, false, false]);
   });
 

@@ -1,39 +1,50 @@
 /** From settings to every task that a study needs so far, with its identity and its place in the order. */
 
+import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../core/errors";
-import { digest, type IdentityContext, identify } from "../core/identity";
+import { identify } from "../core/identity";
 import { metricNamed } from "../core/metric";
-import type { Arm, Plan, Task, Trial } from "../core/plan";
-import { emptyResults, type Results } from "../core/results";
-import { corpusOf, countWindows, type Draft, isPretrained, isTrial, labelTask } from "../core/tasks";
+import { type Arm, FORMAT, type Plan, type Task, type Trial } from "../core/plan";
+import { type Draft, isTrial, labelTask } from "../core/tasks";
 import { sum } from "../stats/moments";
-import { commandDrafter } from "./command";
-import { type DesignedArm, designScale, type Means, type Outlook } from "./design";
-import { pretrainingDrafter, type Surroundings } from "./pretraining";
-import { listArms, listScales } from "./settings/arms";
+import { readResults } from "../store/load";
+import { finderOf } from "../store/store";
+import { workloadFor } from "../workloads";
+import { listArms, listScales } from "../workloads/arms";
+import type { ValueFor } from "../workloads/input";
+import type { TRAINER_KEYS } from "../workloads/trainer/settings";
+import type { Workload } from "../workloads/workload";
+import { type DesignedArm, designScale, type LaterRuns } from "./design";
 import type { Settings } from "./settings/schema";
-import type { FileRequest } from "./sources";
+import type { Scale } from "./tuning";
 
 const MAX_RUNS = 10_000;
 
-export interface Context extends IdentityContext, Omit<Surroundings, "locate"> {
-  /** The folder with the stored copies of a command's files. */
-  files?(request: FileRequest): string | null;
-  /** What the study has of these trials. Default: nothing. */
-  read?: Means["read"];
-}
-
 export interface Listed {
-  arms: Arm[];
-  tasks: Task[];
-  outlook: Outlook[];
+  workload: Workload;
+  plan: Plan;
+  later: LaterRuns[];
   notes: string[];
 }
 
-export function metricsFrom({ metric = "val_loss", margin, metrics }: Settings): Plan["metrics"] {
+function metricsFrom(settings: Settings, workload: Workload): Plan["metrics"] {
+  const { metric = "val_loss", margin, metrics } = settings;
+  if (metrics && (settings.metric ?? margin) !== undefined)
+    throw new InputError(
+      'metrics: stands in place of "metric" and "margin". Give each metric its margin there.',
+    );
   const given = metrics ?? [{ ...(typeof metric === "string" ? { name: metric } : metric), margin }];
-  const judged = given.map((one) => ({ ...metricNamed(one.name, one), margin: one.margin ?? null }));
-  return judged as Plan["metrics"];
+  return given.map((one, at) => {
+    if (given.findIndex(({ name }) => name === one.name) < at)
+      throw new InputError(`metrics: "${one.name}" is listed twice. Remove one.`);
+    const named = metricNamed(one.name, one);
+    if (workload.metrics?.some((own) => isDeepStrictEqual(own, named)) ?? true)
+      return { ...named, margin: one.margin ?? null };
+    const names = workload.metrics?.map(({ name }) => name).join(" or ");
+    throw new InputError(
+      `metric: ${workload.description} is judged by ${names}. Remove it, or train with a "command".`,
+    );
+  }) as Plan["metrics"];
 }
 
 /** A file stem from the user's text. It cannot be a path, an option or a spreadsheet formula. */
@@ -64,34 +75,15 @@ function inOrder(trials: Trial[], order: string[], isWhole: boolean): Trial[] {
 
 function refuseTooMany(settings: Settings): void {
   const counts = listScales(settings)
-    .flatMap((scale) => listArms(scale.settings))
+    .flatMap((scale) => listArms<typeof TRAINER_KEYS>(scale.settings))
     .map(({ seeds, repeats = 0, weightsOnly = 0 }) => seeds.length + repeats + weightsOnly);
   const count = sum(counts);
   if (count > MAX_RUNS)
     throw new InputError(`${count} runs are over the limit of ${MAX_RUNS}. Use fewer seeds or arms.`);
 }
 
-function refuseSharedValidation(task: Task, context: Context): void {
-  if (task.kind !== "run" || !task.validation?.skip) return;
-  const { skip, sampling, context: length } = task.validation;
-  const { tokens = Number.POSITIVE_INFINITY, rows = Number.POSITIVE_INFINITY } =
-    corpusOf(context, task)?.val ?? {};
-  if (isPretrained(task.model)) {
-    if (rows > skip) return;
-    throw new InputError(
-      `tune: the verdict takes ${skip} validation rows (batch × evalBatches) and there are ${rows}, so none is left to tune on. Lower "evalBatches" in the recipe.`,
-    );
-  }
-  if (sampling === "shuffle" && countWindows(tokens, length) > skip) return;
-  const cure =
-    sampling === "shuffle"
-      ? 'Lower "evalBatches", or use a larger validation shard'
-      : 'Set "sampling": "shuffle"';
-  throw new InputError(`tune: no validation tokens are left that the verdict does not use. ${cure}.`);
-}
-
 /** Tasks that measure the same thing become one, and a run for a verdict keeps its role. Two of those cannot. */
-function withoutTwins(tasks: Task[], arms: Arm[]): Pick<Listed, "tasks" | "notes"> {
+function withoutTwins(tasks: Task[], arms: Arm[]): { tasks: Task[]; notes: string[] } {
   const isSeed = (task: Task): task is Trial => isTrial(task) && task.role === "seed";
   const isTuned = (trial: Trial) => arms.some(({ name, tuning }) => name === trial.arm && tuning);
   const [kept, notes] = [new Map<string, Task>(), new Set<string>()];
@@ -101,9 +93,7 @@ function withoutTwins(tasks: Task[], arms: Arm[]): Pick<Listed, "tasks" | "notes
     if (!twin || !isSeed(twin) || !isSeed(task)) continue;
     const [both, first, second] =
       twin.scale === task.scale ? ["arms", twin.arm, task.arm] : ["scales", twin.scale, task.scale];
-    const same =
-      task.kind === "command" ? "the same command on the same files" : "the same setup on the same seed";
-    const fault = `${both} "${first}" and "${second}" are ${same}`;
+    const fault = `${both} "${first}" and "${second}" are the same setup on the same seed`;
     if (isTuned(twin) || isTuned(task)) notes.add(`After tuning, the ${fault}, so only the first is run.`);
     else
       throw new InputError(
@@ -113,50 +103,44 @@ function withoutTwins(tasks: Task[], arms: Arm[]): Pick<Listed, "tasks" | "notes
   return { tasks: tasks.filter((task) => kept.get(task.id) === task), notes: [...notes] };
 }
 
-function nothingYet(arms: Arm[], tasks: Task[]): Results {
-  const plan = { arms, tasks, metrics: metricsFrom({} as Settings) } as Plan;
-  return { ...emptyResults(plan), pending: tasks };
-}
-
-/** Every task that a study needs so far, in the order to run them. */
-export function listTasks(study: Settings, locate: Surroundings["locate"], context: Context): Listed {
+/** The plan of every task that a study needs so far, in the light of the results that the finder has. */
+export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, finder = finderOf([])): Listed {
   refuseTooMany(study);
-  const named = <T extends Draft>(draft: T) => {
-    const id = identify(draft, context);
-    return { id, name: nameTask(draft, id), ...draft };
+  const workload = workloadFor(study);
+  const { name = "", jobBudget, checkpointEveryS, hangTimeoutS, poolEnvironments, flashoptimCommit } = study;
+  const empty: Plan = {
+    ...{ format: FORMAT, workload: workload.name, numerics, name },
+    ...{ metrics: metricsFrom(study, workload), accept: study.accept ?? [] },
+    ...{ arms: [], corpus: null, ...workload.planned?.(study, valueFor), tasks: [] },
+    ...{ jobBudget, checkpointEveryS, hangTimeoutS, poolEnvironments },
   };
-  const scales = listScales(study).map(({ scale, settings, only }) => {
-    const drafter = settings.command
-      ? commandDrafter(settings, context.files ?? digest)
-      : pretrainingDrafter(settings, { ...context, locate });
-    const label = scale === undefined ? {} : { scale };
-    const designed = designScale(
+  const named = <T extends Draft>(draft: T) => {
+    const id = identify(draft, { ...empty, flashoptimCommit });
+    return { id, name: finder.stems.get(id) ?? nameTask(draft, id), ...draft };
+  };
+  const scales = listScales(study).map(({ scale: name, settings, only }) => {
+    const label = name === undefined ? {} : { scale: name };
+    const scale: Scale = {
+      ...workload.drafter(settings, valueFor),
       settings,
-      {
-        ...drafter,
-        metric: metricsFrom(settings)[0],
-        identify: (draft) => named({ ...draft, ...label }),
-        read: context.read ?? nothingYet,
-      },
-      only,
-    );
-    const probes = drafter.probes(designed.flatMap(({ tuned }) => tuned ?? [])).map(named);
+      metric: empty.metrics[0],
+      identify: (draft) => named({ ...draft, ...label }),
+      read: (arms, tasks) => readResults({ ...empty, arms, tasks }, finder, workload.readOutput),
+    };
+    const designed = designScale(scale, only);
+    const probes = scale.probes?.(designed.flatMap(({ tuned }) => tuned ?? [])).map(named) ?? [];
     return { designed, probes, arms: designed.map(({ arm }) => ({ ...arm, ...label })) };
   });
   const arms = scales.flatMap((scale) => scale.arms);
   const isWhole = !arms.some(({ tuning, sequential }) => tuning || sequential);
-  const trials = inOrder(
-    scales.flatMap(({ designed }) => interleave(designed)),
-    study.order,
-    isWhole,
-  );
-  for (const trial of trials) refuseSharedValidation(trial, context);
-  const outlook = scales.flatMap(({ designed }) => designed.flatMap((arm) => arm.outlook));
-  return { arms, outlook, ...withoutTwins([...scales.flatMap(({ probes }) => probes), ...trials], arms) };
+  const trials = scales.flatMap(({ designed }) => interleave(designed));
+  const all = [...scales.flatMap(({ probes }) => probes), ...inOrder(trials, study.order, isWhole)];
+  const { tasks, notes } = withoutTwins(all, arms);
+  const later = scales.flatMap(({ designed }) => designed.flatMap((arm) => arm.later));
+  return { workload, plan: { ...empty, arms, tasks }, later, notes };
 }
 
-/** Throws an InputError if the settings contradict each other. Reads no file. */
-export function checkDesign(settings: Settings): void {
-  const standIn = (file: string) => ({ file, sha256: file });
-  listTasks(settings, standIn, { numerics: 0, corpus: null, flashoptimCommit: null });
+/** Throws an InputError if the settings contradict each other. Reads no file, and shows `see` each input. */
+export function checkDesign(settings: Settings, see: ValueFor = () => undefined): void {
+  listTasks(settings, see);
 }

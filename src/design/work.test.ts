@@ -1,15 +1,16 @@
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { NUMERICS, type Task } from "../core/plan";
+import type { Task } from "../core/plan";
 import { corpusOf, labelTask } from "../core/tasks";
 import { writeJson } from "../files/write";
 import { taskFile } from "../store/store";
 import { scratchFolder, write } from "../testing/scratch";
+import { pretraining } from "../workloads/pretraining";
 import { readInputs } from "./inputs";
 import { loadStudy } from "./load";
 import { planStudy, savePlanned } from "./planning";
-import { FIRST_PRESETS, PRESETS } from "./presets";
+import { PRESETS } from "./presets";
 import {
   editStudy,
   finish,
@@ -74,27 +75,23 @@ describe("a preset", () => {
   const clipOf = (dir: string) => open(dir).settings.recipe.clip;
 
   it("that improves leaves a study with the values that it first ran with", async () => {
-    const [ours, released] = [makeStudy({ extends: "cpu" }), makeStudy({ extends: "cpu" })];
+    const dir = makeStudy({ extends: "cpu" });
     const { cpu } = PRESETS;
     onTestFinished(() => void Object.assign(PRESETS, { cpu }));
-    await finish(ours);
-    PRESETS.cpu = FIRST_PRESETS.cpu;
-    await finish(released);
-    const { presets, ...asReleased } = JSON.parse(readFileSync(join(released, "inputs.json"), "utf8"));
-    writeJson(join(released, "inputs.json"), asReleased);
+    await finish(dir);
     PRESETS.cpu = { ...cpu, recipe: { ...cpu.recipe, clip: 0.5 } };
-    expect([ours, released, makeStudy({ extends: "cpu" })].map(clipOf)).toEqual([1, 1, 0.5]);
-    expect([await missing(ours), await missing(released)]).toEqual([[], []]);
+    expect([dir, makeStudy({ extends: "cpu" })].map(clipOf)).toEqual([1, 0.5]);
+    expect(await missing(dir)).toEqual([]);
   });
 });
 
 describe("an imported optimizer", () => {
   const arms = [{ name: "mine", optimizer: { import: "mine.Fast" }, probe: false, seeds: 1 }];
-  async function missingWith(dir: string, hash: string): Promise<string[]> {
+  async function missingWith(dir: string, hash?: string): Promise<string[]> {
     const work = await findWork(
       open(dir),
       {},
-      { fetch: false, fingerprint: async () => ({ "mine.Fast": hash }) },
+      { fetch: false, fingerprint: async () => Object(hash && { "mine.Fast": hash }) },
     );
     await savePlanned(open(dir), work);
     for (const task of work.missing) writeRecord(dir, task);
@@ -109,14 +106,12 @@ describe("an imported optimizer", () => {
     expect((await loadStudy(open(dir))).runs).toHaveLength(1);
   });
 
-  it("keeps results that were made before its code was known", async () => {
+  it("keeps results that were made where its code could not be seen, until it changes", async () => {
     const dir = makeStudy({ arms });
-    await finish(dir);
-    expect([await missingWith(dir, "a"), await missingWith(dir, "b"), await missingWith(dir, "a")]).toEqual([
-      [],
-      ["mine_s0"],
-      [],
-    ]);
+    const runs = [];
+    for (const hash of [undefined, "a", undefined, "a", "b"])
+      runs.push((await missingWith(dir, hash)).length);
+    expect(runs).toEqual([1, 0, 0, 0, 1]);
   });
 });
 
@@ -143,16 +138,6 @@ describe("an arm", () => {
       { arm: "ref" },
       { arm: "b", model: "gpt-7m", validation: { rows: 4, context: 16, sampling: "shuffle" } },
     ]);
-  });
-
-  it("keeps the windows that the first release scored it on", async () => {
-    const dir = makeStudy({ seeds: 1, recipe: { ...SMALL.recipe, batch: 1 } });
-    await finish(dir);
-    const { presets, ...asReleased } = JSON.parse(readFileSync(join(dir, "inputs.json"), "utf8"));
-    editStudy(dir, { seeds: 1, arms: [{ name: "ref", recipe: { batch: 1 }, probe: false }] });
-    expect(await missing(dir)).toEqual(["ref_s0"]);
-    writeJson(join(dir, "inputs.json"), asReleased);
-    expect(await missing(dir)).toEqual([]);
   });
 
   it.each([
@@ -280,16 +265,16 @@ describe("results of another numerics version", () => {
   }
 
   it("stand for as long as nothing new must run", async () => {
-    const { dir, tasks } = await finishWith(NUMERICS.pretraining - 1);
+    const { dir, tasks } = await finishWith(pretraining.numerics - 1);
     writeRecord(dir, tasks[0] as Task, { status: "failed" });
     expect(await workOf(dir)).toMatchObject({
       missing: [],
-      plan: { numerics: NUMERICS.pretraining - 1, tasks },
+      plan: { numerics: pretraining.numerics - 1, tasks },
     });
   });
 
   it("are never mixed with new ones, and stay on disk", async () => {
-    const { dir, tasks } = await finishWith(NUMERICS.pretraining - 1);
+    const { dir, tasks } = await finishWith(pretraining.numerics - 1);
     editStudy(dir, { seeds: 3 });
     const work = await workOf(dir);
     expect(work.missing).toHaveLength(6);
@@ -299,7 +284,7 @@ describe("results of another numerics version", () => {
   });
 
   it("are not replaced by an older Yardstick", async () => {
-    const { dir } = await finishWith(NUMERICS.pretraining + 1);
+    const { dir } = await finishWith(pretraining.numerics + 1);
     editStudy(dir, { seeds: 3 });
     await expect(workOf(dir)).rejects.toThrow("Upgrade yardstick-kit");
   });

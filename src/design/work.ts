@@ -2,27 +2,17 @@
 
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
-import { NUMERICS, type Plan, type RunTask, type Task, type Trial } from "../core/plan";
-import { planAtScale } from "../core/scales";
-import {
-  corporaOf,
-  dependsOnCorpus,
-  findIncomparable,
-  INCOMPARABLE,
-  isTrial,
-  labelTask,
-} from "../core/tasks";
+import type { Task, Trial } from "../core/plan";
+import { suggest } from "../core/suggest";
+import { dependsOnCorpus, isTrial, labelTask } from "../core/tasks";
 import type { Watch } from "../corpus/progress";
-import { warnOfOverlap } from "../stats/finetuning";
-import { warnOfWarmup } from "../stats/guards/settings";
 import { median, sum } from "../stats/moments";
 import { type Finder, finderOf } from "../store/store";
-import { readOutput } from "./command";
-import { fetchCorpus, type Inputs, readInputs } from "./inputs";
+import type { Lookup } from "../workloads/input";
+import { findInputs, type Inputs, readInputs, valuesOf } from "./inputs";
 import { type Planned, planStudy } from "./planning";
-import { suggest } from "./settings/problems";
-import { pathInProject } from "./sources";
-import { foldersOf, type RunnableStudy, workloadOfStudy } from "./study";
+import { inFile } from "./settings/parse";
+import { foldersOf, type RunnableStudy } from "./study";
 
 /** A command's runs go one at a time until one has given the metric, or this many have failed. */
 const MAX_FAILED_PILOTS = 2;
@@ -39,15 +29,11 @@ export interface Selection {
   maxGpuHours?: number;
 }
 
-export interface WorkOptions extends Watch {
-  /** Make the shards ready, if a run needs them. */
-  fetch: boolean;
+export interface WorkOptions extends Watch, Pick<Lookup, "fetch" | "fingerprint"> {
   /** All that is known to be missing, without a first run to try the command. */
   everything?: boolean;
   /** The last round of this launch, whose shards and code are kept to. */
   previous?: Work;
-  /** Hashes the code behind import paths, leaving out those that it cannot find. */
-  fingerprint?: (paths: string[]) => Promise<Record<string, string>>;
 }
 
 export interface Work extends Planned {
@@ -66,7 +52,7 @@ function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (t
     throw new InputError(`The study has no arm "${unknown}". ${suggest(unknown, names)}`);
   // Two probes of one optimizer are one task, which has only one of their names.
   const optimizers = new Set(
-    tasks.flatMap((task) => (task.kind === "run" && arms?.includes(task.arm) ? digest(task.optimizer) : [])),
+    tasks.flatMap((task) => ("recipe" in task && arms?.includes(task.arm) ? digest(task.optimizer) : [])),
   );
   const isOfArms = (task: Task, wanted: string[]): boolean =>
     task.kind === "probe"
@@ -78,31 +64,9 @@ function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (t
     !skip?.has(task.id);
 }
 
-/** A package that no requirement pins may have been edited or upgraded. torch's version is recorded instead. */
-async function withCurrentCode(
-  planned: Planned,
-  finder: Finder,
-  { fingerprint }: WorkOptions,
-): Promise<Inputs> {
-  const pathOf = (task: Task): string | null => {
-    const optimizer = "optimizer" in task ? task.optimizer : null;
-    const isLoose = optimizer?.kind === "import" && optimizer.requires.length === 0;
-    return isLoose && !optimizer.path.startsWith("torch.") ? optimizer.path : null;
-  };
-  const paths = [...new Set(planned.tasks.flatMap((task) => pathOf(task) ?? []))];
-  if (!fingerprint || paths.length === 0) return planned.inputs;
-  const code = { ...planned.inputs.code };
-  for (const [path, hash] of Object.entries(await fingerprint(paths))) {
-    const hasUnhashed =
-      !code[path] && planned.tasks.some((task) => pathOf(task) === path && isDone(finder, task));
-    code[path] = { hash, unhashed: hasUnhashed ? hash : code[path]?.unhashed };
-  }
-  return { ...planned.inputs, code };
-}
-
 /** Results of two numerics versions cannot be mixed. Gives the version to go on with, and what to say of it. */
-function settleNumerics(study: RunnableStudy, { inputs, missing }: Work, finder: Finder) {
-  const [stored, current] = [inputs.numerics, NUMERICS[workloadOfStudy(study)]];
+function settleNumerics(study: RunnableStudy, { inputs, missing, workload }: Work, finder: Finder) {
+  const [stored, current] = [inputs.numerics, workload.numerics];
   if (missing.length === 0 || stored === current) return null;
   const cause = `The stored results come from numerics version ${stored}, and this Yardstick has ${current}`;
   // Trying a failure again is not worth every other result.
@@ -117,76 +81,41 @@ function settleNumerics(study: RunnableStudy, { inputs, missing }: Work, finder:
   };
 }
 
-/** A tuning run counts too, so that the refusal comes before any search. */
-function runsOf({ tasks }: Plan, arm: string | null): RunTask[] {
-  return tasks.filter((task): task is RunTask => task.kind === "run" && task.arm === arm);
-}
-
-/** Refuses to train an arm whose loss could not be held against its reference's. */
-function refuseIncomparable(study: RunnableStudy, { plan: whole, missing }: Work): void {
-  for (const { name, reference, scale } of whole.arms) {
-    const plan = planAtScale(whole, scale);
-    const [[ours], [theirs]] = [runsOf(plan, name), runsOf(plan, reference)];
-    const how = ours && theirs && findIncomparable(plan, ours, theirs);
-    if (!how || !missing.some((task) => task.kind === "run" && task.arm === name)) continue;
-    const cure =
-      how === INCOMPARABLE.sample
-        ? "Leave \"evalBatches\" to the study's recipe, and give that the longest context, a multiple of each arm's"
-        : "Give both the same tokenizer and validation shard";
-    throw new InputError(
-      `${study.source}: the losses of "${name}" and "${reference}" cannot be compared, as they are scored ${how}. ${cure}; or set "reference": null.`,
-    );
-  }
-}
-
-/** What a verdict would warn of, before the time is spent. */
-function warnAhead({ plan, missing }: Work): string[] {
-  if (missing.length === 0) return [];
-  return [
-    ...warnOfWarmup(missing.filter((task) => task.kind === "run")),
-    ...corporaOf(plan).flatMap((corpus) => warnOfOverlap(corpus)),
-  ].map(({ message }) => `Warning: ${message}`);
-}
-
 function warnOfEdits(began: Inputs, now: Inputs): string[] {
-  const [edited] = [...now.sources].flatMap(([key, { file, contents }]) => {
-    const earlier = began.sources.get(key);
-    if (!earlier || earlier.file === file) return [];
-    const before = new Map([...earlier.contents].map(([path, bytes]) => [pathInProject(path), bytes]));
-    return [...contents].filter(([path, bytes]) => !before.get(pathInProject(path))?.equals(bytes));
-  });
+  const inProject = (copy: string): string => copy.split("/").slice(2).join("/");
+  const isOld = (copy: string, bytes: Buffer): boolean =>
+    began.copies.has(copy) ||
+    [...began.copies].some(([other, theirs]) => inProject(other) === inProject(copy) && theirs.equals(bytes));
+  const [edited] = [...now.copies].find(([copy, bytes]) => !isOld(copy, bytes)) ?? [];
   if (!edited) return [];
   return [
-    `Warning: ${pathInProject(edited[0])} changed while the study ran. These runs keep to its earlier content, and will count only with that. If your script writes it, leave it out of "files".`,
+    `Warning: ${inProject(edited)} changed while the study ran. These runs keep to its earlier content, and will count only with that. If your script writes it, leave it out of "files".`,
   ];
 }
 
-/** Each finished run of a command; `fault` says why it gave no metric, if it gave none. */
-function* checkOutputs({ plan, tasks }: Planned, { find }: Finder) {
+/** Each finished run that leaves its metrics in files of its own; `message` says why it gave none, if it did not. */
+function* checkOutputs({ plan, tasks, workload: { readOutput } }: Planned, { find }: Finder) {
+  if (!readOutput) return;
   for (const task of tasks) {
-    const found = task.kind === "command" ? find(task) : undefined;
+    const found = find(task);
     if (found?.record?.status !== "ok") continue;
-    const log = found.file("log");
-    const output = readOutput(found.file("out"), log, plan);
-    yield { task, log, fault: typeof output === "string" ? output : null };
+    const output = readOutput(found.file("out"), found.file("log"), plan);
+    yield { task, log: found.file("log"), message: typeof output === "string" ? output : "" };
   }
 }
 
-/** The selected runs of a command that exited with 0 and gave no metric. Running them again would not help. */
+/** The selected runs that ended well and gave no metric. Running them again would not help. */
 export function listUnscored(study: RunnableStudy, work: Work, selection: Selection) {
-  if (!study.settings.command) return [];
   const tasks = work.tasks.filter(selector(selection, work));
-  return [...checkOutputs({ ...work, tasks }, finderOf(foldersOf(study)))].flatMap(({ fault, ...run }) =>
-    fault === null ? [] : [{ ...run, message: fault }],
-  );
+  return [...checkOutputs({ ...work, tasks }, finderOf(foldersOf(study)))].filter(({ message }) => message);
 }
 
 /** Holds a command's other runs back until one has given the metric, and refuses if those that ended have not. */
 function pilotFirst(study: RunnableStudy, work: Work, finder: Finder, failed: number): Work {
   let complaint: string | undefined;
-  for (const { task, fault } of checkOutputs(work, finder)) {
-    if (fault === null) return work;
-    complaint ??= `${study.source}: stopped after ${labelTask(task)}. ${fault}`;
+  for (const { task, message } of checkOutputs(work, finder)) {
+    if (!message) return work;
+    complaint ??= `${study.source}: stopped after ${labelTask(task)}. ${message}`;
   }
   if (complaint) throw new InputError(complaint);
   const isPilot = work.missing.length > 0 && failed < MAX_FAILED_PILOTS;
@@ -198,7 +127,7 @@ function pilotFirst(study: RunnableStudy, work: Work, finder: Finder, failed: nu
  * The first of a scale whose cost is unknown runs alone.
  */
 function withinBudget(work: Work, finder: Finder, hours: number): Work {
-  const stepsOf = (trial: Trial): number => (trial.kind === "run" ? trial.recipe.steps : 1);
+  const stepsOf = (trial: Trial): number => ("recipe" in trial ? trial.recipe.steps : 1);
   const spent = work.tasks.filter(isTrial).flatMap((trial) => {
     const record = finder.find(trial)?.record;
     if (!record || !("elapsed_s" in record)) return [];
@@ -243,28 +172,23 @@ export async function findWork(
     const missing = planned.tasks
       .filter(selector(selection, planned))
       .filter((task) => !isDone(finder, task));
-    return { ...planned, missing, more: planned.outlook.length > 0 };
+    return { ...planned, missing, more: planned.later.length > 0 };
   };
-  const current = await readInputs(study, watch);
-  let work = assess(previous?.inputs ?? current);
-  const inputs = previous ? work.inputs : await withCurrentCode(work, finder, options);
-  if (inputs !== work.inputs) work = assess(inputs);
-
+  const current = await readInputs(study, { ...watch, fingerprint: previous ? undefined : fingerprint });
+  const inputs = previous?.inputs ?? current;
+  let work = assess(inputs);
   const settled = settleNumerics(study, work, finder);
   if (settled?.numerics === inputs.numerics)
     return { ...work, missing: [], more: false, notes: [settled.note] };
   if (settled) work = assess({ ...inputs, numerics: settled.numerics });
-  if (fetch && work.missing.some(dependsOnCorpus)) {
-    work = assess(await fetchCorpus(study, work.inputs, watch));
-  }
-  refuseIncomparable(study, work);
-  work.notes = [
-    ...work.notes,
-    ...(settled ? [settled.note] : []),
-    ...warnAhead(work),
-    ...warnOfEdits(inputs, current),
-  ];
+  if (fetch && work.missing.some(dependsOnCorpus))
+    work = assess(await findInputs(study, work.inputs, { ...watch, fetch }));
+  const { workload, plan, missing, notes } = work;
+  if (settled) notes.push(settled.note);
+  if (missing.length > 0)
+    notes.push(...inFile(study.source, () => workload.review?.(plan, missing, valuesOf(work.inputs)) ?? []));
+  notes.push(...warnOfEdits(inputs, current));
   const failed = everything ? Number.POSITIVE_INFINITY : (selection.skip?.size ?? 0);
-  if (study.settings.command) work = pilotFirst(study, work, finder, failed);
+  if (workload.readOutput) work = pilotFirst(study, work, finder, failed);
   return selection.maxGpuHours === undefined ? work : withinBudget(work, finder, selection.maxGpuHours);
 }

@@ -1,4 +1,6 @@
 import type { Plan, Task } from "../core/plan";
+import { sum } from "../stats/moments";
+import type { Workload } from "../workloads/workload";
 import type { WorkerEvent } from "./events";
 import type { Extras } from "./python/extras";
 
@@ -9,6 +11,7 @@ export interface Job extends Extras {
   /** `plan.json` in that folder; its shards and sources are in place. */
   planFile: string;
   plan: Plan;
+  workload: Workload;
   /** The tasks to run: those asked for that have no result yet. Never empty. */
   tasks: Task[];
   /** Another round may follow. */
@@ -36,6 +39,12 @@ export type Backend = (job: Job) => Promise<"ended" | "detached" | "crashed">;
 
 export function note({ onEvent }: Pick<Job, "onEvent">, message: string): void {
   onEvent({ event: "note", message });
+}
+
+/** Whether those of the tasks that are made for a GPU would keep a CPU core for hours. */
+export function isSlowOnCpu(workload: Workload, tasks: Task[]): boolean {
+  const costs = tasks.map((task) => workload.cost(task, false)).filter(({ wantsGpu }) => wantsGpu);
+  return sum(costs.map(({ seconds }) => seconds)) > 2 * 3600;
 }
 
 /** The content of the file in `python -m yardstick PLAN --only @FILE`. Thousands of names overflow a command line. */

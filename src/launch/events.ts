@@ -1,10 +1,10 @@
 /** What Python says while it works, and what that adds up to: progress, and each task's outcome. */
 
 import type { Task } from "../core/plan";
-import { isTrial, labelTask } from "../core/tasks";
+import { isTrial, labelTask, plannedSteps } from "../core/tasks";
+import type { Work } from "../design/work";
 import { sum } from "../stats/moments";
 import { readRecord, taskFile } from "../store/store";
-import { assumedSeconds } from "./cost";
 import type { Progress } from "./progress";
 
 /**
@@ -117,7 +117,7 @@ export class Tracker {
     return this.tracked.has(task.name);
   }
 
-  startRound(tasks: Task[], { more }: { more: boolean }): void {
+  startRound(tasks: Task[], { more, workload }: Pick<Work, "more" | "workload">): void {
     this.isLastRound = !more;
     this.round = tasks.map((task) => {
       const arm = isTrial(task) ? task.arm : null;
@@ -127,7 +127,8 @@ export class Tracker {
         timedWork: 0,
         timedSeconds: 0,
       };
-      const work = assumedSeconds(task, this.gpu);
+      // Runs of which nothing is known count alike.
+      const work = workload.cost(task, this.gpu).seconds || 1;
       const failedAt = readRecord(this.out, task)?.finished_at;
       const tracked = { task, group, work, share: 0, hasEnded: false, failedAt };
       group.workLeft += work;
@@ -193,8 +194,7 @@ export class Tracker {
 
   private begin(tracked: Tracked): Active {
     const { task } = tracked;
-    const steps = task.kind === "run" && task.timeBudgetS === null ? task.recipe.steps : null;
-    const row = { task: labelTask(task), step: 0, steps, loss: null, tokensPerS: null };
+    const row = { task: labelTask(task), step: 0, steps: plannedSteps(task), loss: null, tokensPerS: null };
     const state = { row, startedAt: this.now(), heardAt: null };
     this.active.set(tracked, state);
     this.lanes = this.active.size;
@@ -205,7 +205,7 @@ export class Tracker {
     const { task, group } = tracked;
     const state = this.active.get(tracked) ?? this.begin(tracked);
     state.row = { ...state.row, step: step ?? 0, loss, tokensPerS: tokens_per_s, ...(line ? { line } : {}) };
-    if (task.kind !== "run") return;
+    if (!("recipe" in task)) return;
     const now = this.now();
     const byClock = task.timeBudgetS === null ? 0 : (now - state.startedAt) / task.timeBudgetS;
     const work = this.setShare(tracked, Math.min(1, Math.max(state.row.step / task.recipe.steps, byClock)));
@@ -219,7 +219,7 @@ export class Tracker {
     const { task, group } = tracked;
     const state = this.active.get(tracked);
     if (state && status === "ok") {
-      if (task.kind !== "run") group.timedWork += tracked.work;
+      if (!("recipe" in task)) group.timedWork += tracked.work;
       group.timedSeconds += this.now() - (state.heardAt ?? state.startedAt);
     }
     this.active.delete(tracked);

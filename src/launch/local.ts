@@ -3,10 +3,8 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { hasGpu } from "../core/gpu";
-import { workloadOf } from "../core/tasks";
 import { writeIfChanged } from "../files/write";
-import { type Backend, type Job, listNames, note } from "./backend";
-import { isSlowOnCpu } from "./cost";
+import { type Backend, isSlowOnCpu, type Job, listNames, note } from "./backend";
 import { parseEvent } from "./events";
 import { pythonForRounds } from "./python/extras";
 import type { Python } from "./python/interpreter";
@@ -27,9 +25,9 @@ export interface LocalOptions {
 }
 
 /** A laptop's built-in AMD graphics must not stop a small study, so that vendor counts only for a large one. */
-function expectsGpu({ tasks }: Job): boolean {
-  const wantsOne = tasks.some((task) => task.kind !== "command" || task.gpus !== 0);
-  return (hasGpu() && wantsOne) || (hasGpu("amd") && isSlowOnCpu(tasks));
+function expectsGpu({ tasks, workload }: Job): boolean {
+  const wantsOne = tasks.some((task) => !("gpus" in task) || task.gpus !== 0);
+  return (hasGpu() && wantsOne) || (hasGpu("amd") && isSlowOnCpu(workload, tasks));
 }
 
 /** Runs tasks on this machine. */
@@ -40,7 +38,7 @@ export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend
   let startedAt: number | undefined;
   return async (job) => {
     const gpu = expectsGpu(job);
-    if (!gpu && startedAt === undefined && isSlowOnCpu(job.tasks)) {
+    if (!gpu && startedAt === undefined && isSlowOnCpu(job.workload, job.tasks)) {
       note(
         job,
         "There is no NVIDIA GPU to use, and this study may take days on a CPU. See `yardstick export`.",
@@ -70,7 +68,7 @@ async function supervise(
   const usersOwn = Object.fromEntries(Object.keys(env).map((name) => [name, process.env[name] ?? null]));
   // Its standard input stays open as the lifeline: however this process dies, Python sees the end of it.
   const child = execa(executable, args, {
-    env: { ...environmentFor(workloadOf(job.tasks)), ...env, YARDSTICK_RESTORE: JSON.stringify(usersOwn) },
+    env: { ...environmentFor(job.workload.name), ...env, YARDSTICK_RESTORE: JSON.stringify(usersOwn) },
     extendEnv: false,
     buffer: false,
     reject: false,

@@ -9,10 +9,12 @@ import { terminalProgress } from "./terminal";
 
 /** Four runs of 100 steps, and a clock that each event sets. */
 async function fourRuns(settings: SettingsInput = {}, more = false) {
-  const { tasks } = await workOf(makeStudy({ recipe: { ...SMALL.recipe, steps: 100 }, ...settings }));
+  const { tasks, workload } = await workOf(
+    makeStudy({ recipe: { ...SMALL.recipe, steps: 100 }, ...settings }),
+  );
   let clock = 0;
   const tracker = new Tracker(scratchFolder(), false, () => clock);
-  tracker.startRound(tasks, { more });
+  tracker.startRound(tasks, { more, workload });
   return (seconds: number, index: number, event?: object) => {
     clock = seconds;
     return tracker.progress(

@@ -6,7 +6,8 @@ import { openStudy } from "../design/open";
 import { editStudy, makeStudy, readTree, SMALL, shard, workOf } from "../design/testing/studies";
 import { filesIn, processesOf, recordsIn, yardstick } from "../testing/command";
 import { scratchFolder, write } from "../testing/scratch";
-import { isSlowOnCpu } from "./cost";
+import { pretraining } from "../workloads/pretraining";
+import { isSlowOnCpu } from "./backend";
 import type { Progress } from "./progress";
 import { setUpPython } from "./python/packages";
 import { runStudy } from "./run";
@@ -171,7 +172,7 @@ describe("refuses before any training", () => {
       exitCode: 2,
       stderr: expect.stringContaining("YARDSTICK_PYTHON"),
     });
-    editStudy(dir, { format: 2 as never });
+    editStudy(dir, { format: 99 });
     expect(await yardstick(["run", dir])).toMatchObject({
       exitCode: 2,
       stderr: expect.stringContaining("Upgrade"),
@@ -189,7 +190,7 @@ it("does not take a Python that crashed for one that met its deadline", async ()
 
 it("takes only GPU-sized presets for days of work on a CPU", async () => {
   const isSlow = async (preset: string) =>
-    isSlowOnCpu((await workOf(preset, { out: scratchFolder() })).tasks);
+    isSlowOnCpu(pretraining, (await workOf(preset, { out: scratchFolder() })).tasks);
   expect([await isSlow("cpu"), await isSlow("gpu")]).toEqual([false, true]);
 });
 
@@ -203,7 +204,7 @@ it("gives the paper's cost without Python, a download or a file", async () => {
   // 13 runs of 20,000 x 491,520 tokens, at 500k a second.
   expect(stdout).toContain("128B tokens, 71.0 h (71 GPU-hours)");
   expect(stdout).toMatch(
-    /Training: 128B tokens, [\d.]+k days .*\n.*one CPU core.*\nThere is no GPU here\. With one: /,
+    /Training: 13 runs, 128B tokens, [\d.]+k days .*\n.*one CPU core.*\nThere is no GPU here\. With one: /,
   );
   expect(stdout).toContain("500k tokens/s for GPT-2 124M on one H100");
   expect(readdirSync(cwd)).toEqual([]);

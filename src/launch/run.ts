@@ -76,7 +76,7 @@ async function runRound(
   options: Options,
 ): Promise<Ending> {
   const { out } = study;
-  const { plan, missing: tasks, more } = work;
+  const { plan, workload, missing: tasks, more } = work;
   const { signal, yes = false, detach = false, onProgress } = options;
   const planFile = join(out, "plan.json");
   await stageWork(study, work);
@@ -88,7 +88,7 @@ async function runRound(
   }, REFRESH_MS);
   try {
     const ending = await backend({
-      ...{ out, planFile, plan, tasks, more, yes, detach, signal },
+      ...{ out, planFile, plan, workload, tasks, more, yes, detach, signal },
       ...listExtras(tasks, study.settings.flashoptimCommit),
       onEvent(event) {
         if (event.event === "refused") refusals.add(event.message);

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Plan, Shard } from "../core/plan";
-import { corporaOf, workloadOf } from "../core/tasks";
+import { corporaOf } from "../core/tasks";
 import { savePlanned } from "../design/planning";
-import { projectDirOf, type RunnableStudy } from "../design/study";
+import { baseDirOf, type RunnableStudy } from "../design/study";
 import type { Work } from "../design/work";
 import { isSamePath } from "../files/places";
 import { writeInto } from "../files/write";
@@ -43,12 +43,14 @@ export async function stageWork(study: RunnableStudy, work: Work): Promise<void>
   await savePlanned(study, work, { checkpoints: true });
   makeWorkFolder(out);
   for (const { path, sha256 } of shardsOf(work.plan)) {
-    const target = work.inputs.shardFiles?.get(sha256);
+    const target = work.inputs.shardFiles.get(sha256);
     if (target) link(target, join(out, path));
   }
-  if (workloadOf(work.missing) !== "command") return;
-  const [project, path] = [projectDirOf(study), join(out, ".work", "project")];
-  // Without the link, the project is the plan's own folder. A link to it would be a loop to whoever copies it.
-  if (isSamePath(project, out)) rmSync(path, { force: true });
-  else link(project, path);
+  for (const [path, target] of Object.entries(
+    work.workload.links?.(study.settings, baseDirOf(study)) ?? {},
+  )) {
+    // Without a link, Python takes the plan's own folder. A link to that would be a loop to whoever copies it.
+    if (isSamePath(target, out)) rmSync(join(out, path), { force: true });
+    else link(target, join(out, path));
+  }
 }

@@ -2,6 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import type { z } from "zod";
 import { InputError } from "../core/errors";
 import { checkFormat } from "../files/format";
+import { migrate } from "./migrate";
 
 export const MIB = 2 ** 20;
 const MAX_JSON_BYTES = 64 * MIB;
@@ -41,7 +42,7 @@ export function readStored(file: string): unknown {
     throw new Damage("it is cut short, or is not JSON");
   }
   checkFormat(content, file);
-  return content;
+  return migrate(file, content);
 }
 
 export function conform<T>(schema: z.ZodType<T>, content: unknown): T {

@@ -1,11 +1,9 @@
 import { basename, dirname, join } from "node:path";
-import { z } from "zod";
 import { InputError } from "../core/errors";
-import { VALIDATION_LOSS } from "../core/metric";
 import { Plan, type Task, type Trial } from "../core/plan";
 import type { CommandRecord, FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
 import { emptyResults, fromRecord, NO_POINTS, newRun, type Results, type Run } from "../core/results";
-import { isTrial, labelTask, pairKeyOf } from "../core/tasks";
+import { isTrial, labelTask, pairKeyOf, plannedSteps } from "../core/tasks";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
 import { readHistory } from "./history";
@@ -27,13 +25,7 @@ export interface LoadOptions {
 
 export function readPlan(dir: string): Plan | null {
   const cure = "Restore it, or delete it and run the study again: finished runs are kept.";
-  return readVital(join(dir, "plan.json"), z.preprocess(withMetrics, Plan), cure);
-}
-
-/** Format 1 has one metric, and writes the default margin as 0.01. */
-function withMetrics(stored: unknown): unknown {
-  const { metric = VALIDATION_LOSS, margin, ...plan } = Object(stored);
-  return { metrics: [{ ...metric, margin: margin === 0.01 ? null : margin }], accept: [], ...plan };
+  return readVital(join(dir, "plan.json"), Plan, cure);
 }
 
 /** Reads what a study folder holds for its plan, and writes nothing. A damaged result is listed among the failures. */
@@ -95,15 +87,21 @@ function armByArm({ tasks, arms }: Plan): Task[] {
 /** The run of a trial, with what is `known` of it. */
 export function runOfTrial(task: Trial, known: Partial<Run>): Run {
   const { id, arm, scale, role } = task;
-  const labels = { id, label: labelTask(task), arm, role, pairKey: pairKeyOf(task) };
+  const labels = {
+    id,
+    label: labelTask(task),
+    arm,
+    role,
+    pairKey: pairKeyOf(task),
+    plannedSteps: plannedSteps(task),
+  };
   return newRun({ ...labels, ...(scale !== undefined && { scale }), ...known });
 }
 
 export function toRun(record: RunRecord, curves: Curves): Run {
   const { task } = record;
   const known = fromRecord(record);
-  const plannedSteps = task.timeBudgetS === null ? task.recipe.steps : null;
-  return runOfTrial(task, { ...curves, ...known, val: known.metrics.val_loss ?? NO_POINTS, plannedSteps });
+  return runOfTrial(task, { ...curves, ...known, val: known.metrics.val_loss ?? NO_POINTS });
 }
 
 export function toCommandRun(record: CommandRecord, output: Partial<Run>): Run {

@@ -1,43 +1,7 @@
 import type { Command } from "commander";
-import { quote, split } from "shlex";
-import { InputError } from "../../core/errors";
+import { quote } from "shlex";
 import type { InitOptions } from "../../design/init";
-import type { SettingsInput } from "../../design/settings/schema";
 import { PRESET_LIST } from "../study-options";
-
-const SHELL_OPERATOR = /^(\|\|?|&&?|;|\d?>>?(&\d)?|<)$/;
-
-function splitCommand(text: string): string[] {
-  let words: string[];
-  try {
-    words = split(text);
-  } catch (error) {
-    throw new InputError(
-      `--command cannot be split into arguments (${(error as Error).message}). Check its quotes.`,
-    );
-  }
-  const operator = words.find((word) => SHELL_OPERATOR.test(word));
-  if (operator) {
-    throw new InputError(
-      `--command runs with no shell, so ${operator} would be an argument. Put those steps in a script.`,
-    );
-  }
-  return /^[A-Za-z_]\w*=/.test(words[0] ?? "") ? ["env", ...words] : words;
-}
-
-function thingsToEdit({ command, arms = [], files }: SettingsInput, hasMetric: boolean): string[] {
-  if (!command) return [];
-  const hasVars = arms.some((arm) => typeof arm === "object" && arm.vars);
-  return [
-    ...(hasVars ? ['give each arm its "vars"'] : []),
-    ...(arms.length < 2
-      ? ['add an arm to compare, with "vars", a "command" or a git "revision" of its own']
-      : []),
-    ...(hasMetric ? [] : ['name the "metric" as your script logs it']),
-    'set the "margin": the largest gap that you would accept, in the unit of the metric',
-    ...(files ? [] : ['list your code under "files", so that an edit reruns it']),
-  ];
-}
 
 async function init(
   dir: string,
@@ -45,9 +9,10 @@ async function init(
 ): Promise<void> {
   const { initStudy } = await import("../../design/init.js");
   const { refuseSecretsIn } = await import("../../launch/secrets.js");
+  const { splitCommand } = await import("../../workloads/command/init.js");
   const words = command === undefined ? undefined : splitCommand(command);
   refuseSecretsIn(words ?? [], "--command");
-  const edits = thingsToEdit(initStudy(dir, { ...flags, command: words }), flags.metric !== undefined);
+  const edits = initStudy(dir, { ...flags, command: words });
   const advice =
     edits.length > 0
       ? `In study.json:\n${edits.map((edit) => `  - ${edit}\n`).join("")}Then:`

@@ -8,10 +8,12 @@ import { FORMAT } from "../../core/plan";
 import { isSamePath } from "../../files/places";
 import { readJsonIfWhole } from "../../files/read";
 import { writeJson } from "../../files/write";
+import { workloadFor } from "../../workloads";
+import { rebaser } from "../../workloads/input";
 import { presetsOf } from "../inputs";
 import { baseDirOf, type RunnableStudy } from "../study";
 import { readEditedJson } from "./json";
-import { parseSettings, rebaseSettings, WORKLOAD_KEYS } from "./parse";
+import { otherOwner, parseSettings } from "./parse";
 import type { Settings } from "./schema";
 
 /** The digest shows whether a person has edited the copy since. */
@@ -24,22 +26,30 @@ export function isUneditedCopy(file: string): boolean {
   return $comment === stamp(content);
 }
 
-/** The preset is spelt out, so that the copy means the same whatever becomes of the preset. */
-function spellOut({ $schema, $comment, extends: preset, format, name, ...rest }: Settings): object {
-  const unused = rest.command ? WORKLOAD_KEYS.pretraining : [];
-  return Object.fromEntries(Object.entries(rest).filter(([key]) => !unused.includes(key)));
+/** The settings for a `study.json` in another folder. The preset is spelt out, so that they mean the same whatever becomes of it. */
+function spellOut(settings: Settings, from: string, to: string): object {
+  const workload = workloadFor(settings);
+  const {
+    $schema,
+    $comment,
+    extends: preset,
+    format,
+    name,
+    ...rest
+  } = workload.rebase(settings, rebaser(from, to), from) as Settings;
+  return Object.fromEntries(Object.entries(rest).filter(([key]) => !otherOwner(workload, "study", key)));
 }
 
 function hasSettings(file: string, wanted: object): boolean {
   const settings = parseSettings(readEditedJson(file), file, presetsOf([dirname(file)]));
-  return digest(spellOut(rebaseSettings(settings, dirname(file), dirname(file)))) === digest(wanted);
+  return digest(spellOut(settings, dirname(file), dirname(file))) === digest(wanted);
 }
 
 /** Throws rather than overwrite a `study.json` that a person wrote. */
 export function saveSettingsCopy(study: RunnableStudy): void {
   const file = join(study.out, "study.json");
   if (study.dir !== null && isSamePath(file, study.source)) return;
-  const settings = spellOut(rebaseSettings(study.settings, baseDirOf(study), study.out));
+  const settings = spellOut(study.settings, baseDirOf(study), study.out);
   if (!existsSync(file) || isUneditedCopy(file)) {
     const content = { format: FORMAT, name: study.name, ...settings };
     writeJson(file, { $comment: stamp(content), ...content });

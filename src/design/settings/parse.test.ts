@@ -85,7 +85,7 @@ describe("a mistake gets its path and its cure", () => {
     [{ corpus: { trian: "a", val: "b" } }, 'corpus.trian: unknown key. Did you mean "train"?'],
     [{ slurm: { partiton: "a" } }, 'slurm.partiton: unknown key. Did you mean "partition"?'],
     [{ order: ["ref_s10"] }, 'order: the study has no run "ref_s10".'],
-    [{ format: 2, novel: true }, "format 2 is newer than this Yardstick reads"],
+    [{ format: 99, novel: true }, "format 99 is newer than this Yardstick reads"],
     [
       { seeds: 1000, arms: [..."abcdefghijk"].map((name) => ({ name, optimizer: "ref" })) },
       "11000 runs are over",

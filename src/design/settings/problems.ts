@@ -1,18 +1,10 @@
-import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { suggest } from "../../core/suggest";
 
 type Issue = z.core.$ZodIssue;
 type Path = PropertyKey[];
 
 const MAX_SHOWN = 10;
-
-/** "Did you mean ...?" for a near miss, else the choices. */
-export function suggest(wrong: string, choices: readonly string[]): string {
-  const lowered = choices.map((choice) => choice.toLowerCase());
-  const index = lowered.indexOf(closest(wrong.toLowerCase(), lowered));
-  const isNear = distance(wrong.toLowerCase(), lowered[index] ?? "") <= Math.max(2, wrong.length / 2);
-  return isNear ? `Did you mean "${choices[index]}"?` : `Choose from ${choices.join(", ")}.`;
-}
 
 function formatPath(path: Path): string {
   const parts = path.map((part) => (typeof part === "number" ? `[${part}]` : `.${String(part)}`));

@@ -121,11 +121,11 @@ describe("merge", () => {
   it("replaces a failure, but never a result", async () => {
     const [dir, other] = [makeStudy(), makeStudy()];
     const [kept, failed] = (await finish(other)) as [Task, Task];
-    writeRecord(dir, kept, { final_loss: 1 });
+    writeRecord(dir, kept, { elapsed_s: 77 });
     writeRecord(dir, failed, { status: "failed" });
     const merged = await mergeStudy(openStudy(dir), await archive(other));
     expect([merged.kept.length, merged.results.length]).toEqual([1, 3]);
-    expect(readFileSync(taskFile(dir, kept, "json"), "utf8")).toContain('"val_loss":1');
+    expect(readFileSync(taskFile(dir, kept, "json"), "utf8")).toContain('"elapsed_s":77');
   });
 
   it.each(["a folder each", "the same paths", "no packing"])(

@@ -1,15 +1,15 @@
 import { existsSync, lstatSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
 import { InputError } from "../../core/errors";
-import type { Corpus, Plan, Shard, Task } from "../../core/plan";
-import { corpusOf, dependsOnCorpus, mayUseFlashoptim, workloadOf } from "../../core/tasks";
-import { saveSources } from "../../design/inputs";
+import type { Corpus, Plan, Shard } from "../../core/plan";
+import { corpusOf, dependsOnCorpus, mayUseFlashoptim } from "../../core/tasks";
+import { areKnown, saveSources } from "../../design/inputs";
 import { savePlanned } from "../../design/planning";
 import { type RunnableStudy, requireRunnable, type Study } from "../../design/study";
 import { findWork, type Selection, type Work } from "../../design/work";
 import { copyWhole, writeIfChanged, writeJson } from "../../files/write";
 import { transferResults } from "../../store/transfer";
-import { isSlowOnCpu } from "../cost";
+import { isSlowOnCpu } from "../backend";
 import { type Progress, watchSetup } from "../progress";
 import { listExtras } from "../python/extras";
 import { copyPythonPackage, fingerprint, readRequirements } from "../python/interpreter";
@@ -63,39 +63,32 @@ function planOf({ plan, missing }: Work): Plan {
   };
 }
 
-function listRequirements(study: RunnableStudy, { missing }: Work): string[] {
-  if (workloadOf(missing) === "command") return readRequirements("command");
+function listRequirements(study: RunnableStudy, { missing, workload }: Work): string[] {
+  if (workload.isExternal) return readRequirements(workload.requirements);
   const { requires, flashoptim } = listExtras(missing, study.settings.flashoptimCommit);
   const library = flashoptim ? [flashoptim] : readRequirements("cuda");
   return [...readRequirements("base"), ...(missing.some(mayUseFlashoptim) ? library : []), ...requires];
 }
 
-function listSteps(tasks: Task[]): string[] {
-  const build = workloadOf(tasks) === "command" ? "" : " $(python -m yardstick.gpu)";
+function listSteps({ missing, workload }: Work): string[] {
+  const build = workload.isExternal ? "" : " $(python -m yardstick.gpu)";
   return [
     `python -m pip install -r requirements.txt${build}`,
-    `python -m yardstick plan.json${isSlowOnCpu(tasks) ? " --require-gpu" : ""}`,
+    `python -m yardstick plan.json${isSlowOnCpu(workload, missing) ? " --require-gpu" : ""}`,
   ];
 }
 
-const FOR_COMMANDS = [
-  "This runs the commands in plan.json, which are the study's own code, in your environment and in this folder.",
-  "The study's `files` come from sources/. Put anything else that the commands read here too, or link the project:",
-  "  mkdir -p .work && ln -s /path/to/project .work/project",
-  "",
-];
-
-function instructions(tasks: Task[], absentShards: Shard[]): string {
+function instructions(work: Work, absentShards: Shard[]): string {
   const shardLines = absentShards.map(({ path, sha256 }) => `  ${sha256}  ${path}`);
-  const isCommand = workloadOf(tasks) === "command";
+  const { exportNotes = [], isExternal } = work.workload;
   return [
-    ...(isCommand ? FOR_COMMANDS : []),
+    ...exportNotes,
     ...(shardLines.length > 0 ? ["Put these shards (or links to them) here first:", ...shardLines, ""] : []),
     "In this folder, with Python 3.11 or newer:",
-    ...listSteps(tasks).map((step) => `  ${step}`),
+    ...listSteps(work).map((step) => `  ${step}`),
     "",
     "With --deadline SECONDS it stops in time; run it again to go on. Then bring this folder back, or an archive:",
-    `  tar -czf ../results.tar.gz ${isCommand ? "runs" : "--exclude=shards ."}`,
+    `  tar -czf ../results.tar.gz ${isExternal ? "runs" : "--exclude=shards ."}`,
     "  yardstick merge STUDY results.tar.gz",
     "",
   ].join("\n");
@@ -110,14 +103,14 @@ export function writeExport(
 ): { plan: Plan; absentShards: Shard[] } {
   const { inputs, missing } = work;
   const plan = planOf(work);
-  writeIfChanged(join(folder, INSTRUCTIONS), instructions(missing, []));
+  writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, []));
   copyPythonPackage(folder);
   saveSources(inputs, folder);
   writeIfChanged(join(folder, "requirements.txt"), `${listRequirements(study, work).join("\n")}\n`);
   const absentShards: Shard[] = [];
   for (const shard of shardsOf(plan)) {
     // Fine-tuning data exists in this form only in our cache, so the user could not bring it.
-    const source = shards || shard.rows ? inputs.shardFiles?.get(shard.sha256) : undefined;
+    const source = shards || shard.rows ? inputs.shardFiles.get(shard.sha256) : undefined;
     const target = join(folder, shard.path);
     if (!source) absentShards.push(shard);
     else {
@@ -127,7 +120,7 @@ export function writeExport(
     }
   }
   transferResults(study.out, folder, missing, { checkpoints: true });
-  writeIfChanged(join(folder, INSTRUCTIONS), instructions(missing, absentShards));
+  writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, absentShards));
   writeJson(join(folder, "plan.json"), plan);
   return { plan, absentShards };
 }
@@ -154,17 +147,16 @@ export async function exportStudy(
   const find = (fetch: boolean) =>
     findWork(study, options, { fetch, everything: true, fingerprint, onProgress });
   let work = await find(options.shards ?? false);
-  const lacksData = !work.inputs.corpus || workloadOf(work.missing) === "finetuning";
+  const lacksData = !areKnown(work.inputs) || shardsOf(work.plan).some(({ rows }) => rows);
   if (lacksData && work.missing.some(dependsOnCorpus)) work = await find(true);
   for (const note of work.notes) onMessage(note);
   await savePlanned(study, work, { checkpoints: true });
   const { missing } = work;
   if (missing.length === 0) return { tasks: 0, absentShards: [], steps: [] };
-  if (missing.some((task) => task.kind === "command" && task.files === null)) {
-    onMessage("The study lists no `files`, so none of your code is in the export.");
-  }
+  const warning = work.workload.exportWarning?.(missing);
+  if (warning) onMessage(warning);
   if (work.more)
     onMessage("Another round may follow this one. When it has run, export to the same folder again.");
   const { absentShards } = writeExport(study, work, folder, options);
-  return { tasks: missing.length, absentShards, steps: listSteps(missing) };
+  return { tasks: missing.length, absentShards, steps: listSteps(work) };
 }

@@ -4,7 +4,7 @@ import { extract, type ReadEntry } from "tar";
 import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import type { Plan } from "../../core/plan";
-import { fetchCorpus, readInputs } from "../../design/inputs";
+import { areKnown, findInputs, readInputs } from "../../design/inputs";
 import { type Planned, planStudy, savePlanned } from "../../design/planning";
 import { requireRunnable, type Study } from "../../design/study";
 import { refuseUnwritable } from "../../files/faults";
@@ -139,7 +139,7 @@ export async function mergeStudy(
   const study = requireRunnable(given);
   const { onProgress } = watchSetup(options.onProgress);
   const known = await readInputs(study, { onProgress });
-  const inputs = known.corpus ? known : await fetchCorpus(study, known, { onProgress });
+  const inputs = areKnown(known) ? known : await findInputs(study, known, { onProgress, fetch: true });
   let planned: Planned | undefined;
   const replan = async () => {
     planned = planStudy(study, inputs);
@@ -147,7 +147,7 @@ export async function mergeStudy(
     return planned.plan;
   };
   const merged = await mergeInto(study.out, replan, path);
-  const { tasks = [], outlook = [] } = planned ?? {};
+  const { tasks = [], later = [] } = planned ?? {};
   const left = tasks.filter((task) => readRecord(study.out, task)?.status !== "ok").length;
-  return { ...merged, left, more: outlook.length > 0 };
+  return { ...merged, left, more: later.length > 0 };
 }

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { VALIDATION_LOSS } from "../../core/metric";
 import type { FlashOptimizer, OptimizerSpec, Plan, ProbeTask, RunTask } from "../../core/plan";
-import { FORMAT, NUMERICS } from "../../core/plan";
+import { FORMAT } from "../../core/plan";
 import type { Recipe } from "../../core/recipe";
-import { FLASH } from "../../design/optimizers";
+import { FLASH } from "../../workloads/trainer/optimizers";
 
 export interface SyntheticArm {
   /** The first arm is the reference. A name with `linear` in it has linear states. */
@@ -55,7 +55,8 @@ export function syntheticPlan(options: SyntheticOptions): Plan {
   const shard = (path: string, tokens: number) => ({ path, sha256: "0".repeat(64), tokens });
   return {
     format: FORMAT,
-    numerics: NUMERICS.pretraining,
+    workload: "pretraining",
+    numerics: 1,
     name: "synthetic test data",
     metrics: [{ ...VALIDATION_LOSS, margin }],
     accept: [],

@@ -1,11 +1,4 @@
-import {
-  FORMAT,
-  NUMERICS,
-  type OptimizerSpec,
-  type ProbeTask,
-  type RunTask,
-  type Task,
-} from "../../core/plan";
+import { FORMAT, type OptimizerSpec, type ProbeTask, type RunTask, type Task } from "../../core/plan";
 import type { BytesByDtype, Environment, ProbeRecord, RunRecord, Storage } from "../../core/records";
 import type { Run } from "../../core/results";
 import { sum } from "../../stats/moments";
@@ -17,7 +10,7 @@ const PARAMETERS = { small: 30_000_000, large: 124_000_000 };
 export function recordBase<T extends Task>(task: T) {
   return {
     format: FORMAT,
-    numerics: NUMERICS.pretraining,
+    numerics: 1,
     id: task.id,
     task,
     finished_at: "2000-01-01T00:00:00Z",

@@ -1,5 +1,4 @@
 import { InputError } from "../../../core/errors";
-import { workloadOf } from "../../../core/tasks";
 import { type HfJobsSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import { count } from "../../../stats/words/numbers";
 import { type Backend, type Job, note } from "../../backend";
@@ -33,7 +32,7 @@ function secretsOf({ variables }: HfJobsSettings): Record<string, string> | unde
 }
 
 async function submit(settings: HfJobsSettings, job: Job, budget: Budget): Promise<Submission> {
-  const { signal, tasks } = job;
+  const { signal, tasks, workload } = job;
   const { timeLimit, setup } = settings;
   const workingS = workingSeconds(settings, job);
   const secrets = secretsOf(settings);
@@ -42,9 +41,8 @@ async function submit(settings: HfJobsSettings, job: Job, budget: Budget): Promi
   const hardware = await findHardware(settings.flavor, account, signal);
   const jobs = shareTasks(tasks, settings.jobs, job.plan);
   const needsGpu = checkGpus(job, hardware);
-  if (tasks.some((task) => task.kind === "command" && task.files === null)) {
-    note(job, "The study lists no `files`, so the jobs get none of your code. It has to be in hfJobs.image.");
-  }
+  const warning = workload.exportWarning?.(tasks);
+  if (warning) note(job, warning);
   await budget.cover(job, hardware, jobs.length, namespace);
 
   const submission = { ...newSubmission("hf-jobs"), namespace };
@@ -57,7 +55,7 @@ async function submit(settings: HfJobsSettings, job: Job, budget: Budget): Promi
     secrets,
     volumes: await sendStudy(job, account, jobs, {
       submission,
-      workload: workloadOf(tasks),
+      workload,
       setup,
       needsGpu,
       workingS,
@@ -98,11 +96,11 @@ async function startOnRecord(
 }
 
 /** Whether the jobs are to use a GPU. Hardware with too few for a run is refused. */
-function checkGpus({ tasks }: Job, { name, accelerator }: Hardware): boolean {
+function checkGpus({ tasks, workload }: Job, { name, accelerator }: Hardware): boolean {
   const offered = accelerator ? Number(accelerator.quantity ?? 1) : 0;
   const asked = tasks.map((task) => ("gpus" in task ? (task.gpus ?? null) : null));
   // Without GPUs, our own trainer's ranks are CPU processes.
-  const mayLack = offered === 0 && workloadOf(tasks) !== "command";
+  const mayLack = offered === 0 && !workload.isExternal;
   const tooMany = !mayLack && asked.find((gpus) => (gpus ?? 0) > offered);
   if (tooMany)
     throw new InputError(

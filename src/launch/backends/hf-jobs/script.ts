@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Workload } from "../../../core/plan";
+import type { Workload } from "../../../workloads/workload";
 import { extendPythonPath, quote, runSetup } from "../shell";
 import type { Submission } from "../submissions";
 import { bundlePath, resultsPath } from "./storage";
@@ -39,7 +39,7 @@ export function readArchiveNews(log: string): { hashes: string[]; hasStarted: bo
 /** Under a command the image is the user's environment, so the supervisor's packages are kept out of it. */
 function install({ workload, needsGpu }: ScriptParts): string {
   const pip = '"$python" -m pip install --quiet --no-input';
-  if (workload === "command") {
+  if (workload.isExternal) {
     return `${pip} --target .work/packages --requirement requirements.txt || exit
 ${extendPythonPath('"$python"', '"$folder/.work/packages"')}`;
   }

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { InputError } from "../../../core/errors";
-import { workloadOf } from "../../../core/tasks";
 import { type SlurmSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import { writeIfChanged, writeJson } from "../../../files/write";
 import { type Backend, type Job, listNames, note } from "../../backend";
@@ -26,10 +25,10 @@ export function slurmBackend(settings: SlurmSettings): Backend {
 }
 
 async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<Submission> {
-  const { out, tasks } = job;
+  const { out, tasks, workload } = job;
   checkTimes(settings, job);
   const needs = tasks.map((task) => ("gpus" in task ? (task.gpus ?? null) : null));
-  const allocation = allocate(settings, needs, workloadOf(tasks));
+  const allocation = allocate(settings, needs, workload.isExternal);
   const options = sbatchOptions(settings, allocation);
   const jobs = shareTasks(tasks, settings.jobs, job.plan);
   const submission = {
@@ -56,7 +55,7 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
   );
 
   saveSubmission(out, submission);
-  const { id, cluster } = await sbatch(submission, folder, options, workloadOf(tasks)).catch(
+  const { id, cluster } = await sbatch(submission, folder, options, workload.name).catch(
     async (error: Error) => {
       // sbatch can time out on a job that the controller took.
       if (await slurmCluster.isOver(submission, job)) {
@@ -114,9 +113,9 @@ async function nodePython(
   gpu: boolean,
   setUp: SetUp,
 ): Promise<NodePython> {
-  const isCommand = workloadOf(job.tasks) === "command";
-  if (settings.python || (settings.setup.length > 0 && !isCommand)) {
-    const needs = isCommand ? readRequirements("command") : job.requires;
+  const { isExternal, requirements } = job.workload;
+  if (settings.python || (settings.setup.length > 0 && !isExternal)) {
+    const needs = isExternal ? readRequirements(requirements) : job.requires;
     if (needs.length > 0) note(job, `The nodes' Python must have ${needs.join(", ")}`);
     return {
       python: settings.python ?? "python3",

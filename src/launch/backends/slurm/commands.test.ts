@@ -34,8 +34,8 @@ it("refuses jobs with too few GPUs for a run, and abbreviations of its own optio
   const one = { nodes: 1, count: 0, option: [] };
   expect(() => allocate(SlurmSettings.parse({ gpus: 2 }), [4])).toThrow("slurm.gpus asks for 2");
   expect(() => allocate(SlurmSettings.parse({ gpus: 4, nodes: 2 }), [7])).toThrow("equal shares");
-  expect(() => allocate(SlurmSettings.parse({ gpus: 0 }), [1], "command")).toThrow("asks for 0");
-  expect(() => allocate(SlurmSettings.parse({ nodes: 2 }), [2], "command")).toThrow("runs on one node");
+  expect(() => allocate(SlurmSettings.parse({ gpus: 0 }), [1], true)).toThrow("asks for 0");
+  expect(() => allocate(SlurmSettings.parse({ nodes: 2 }), [2], true)).toThrow("runs on one node");
   expect(() => sbatchOptions(SlurmSettings.parse({ args: ["--job=x"] }), one)).toThrow("may not have --job");
   expect(sbatchOptions(SlurmSettings.parse({ args: ["--time-min=5"] }), one)).toContain("--time-min=5");
 });

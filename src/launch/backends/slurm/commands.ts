@@ -56,9 +56,9 @@ interface Allocation {
 export function allocate(
   { gpus, args, nodes: most = 1 }: SlurmSettings,
   needs: (number | null)[],
-  workload: Workload = "pretraining",
+  isExternal = false,
 ): Allocation {
-  if (workload === "command" && most > 1)
+  if (isExternal && most > 1)
     throw new InputError('slurm.nodes is for the built-in trainer: a "command" runs on one node. Remove it.');
   const wanted = [...new Set(needs.map((need) => need ?? 0))].filter((need) => need > 0);
   // The rule of Python's `group_devices`: equal shares, on as few nodes as hold them, or on CPUs as many.
@@ -70,11 +70,11 @@ export function allocate(
   const asked = String(own ?? gpus ?? least);
   const count = Number(/(?:^|:)(\d+)$/.exec(asked)?.[1] ?? 1);
   const spans = wanted.map((need) => {
-    if (count === 0 && workload !== "command") return widest(need);
+    if (count === 0 && !isExternal) return widest(need);
     const span = spansOf(need).find((each) => need / each <= count);
     if (span) return span;
     const setting = own === undefined ? "slurm.gpus" : "slurm.args";
-    const more = workload === "command" ? "" : ", raise slurm.nodes so that the nodes get equal shares";
+    const more = isExternal ? "" : ", raise slurm.nodes so that the nodes get equal shares";
     throw new InputError(
       `A run takes ${need} of a job's GPUs, and ${setting} asks for ${count} on a node. Raise it${more}, or leave it out.`,
     );

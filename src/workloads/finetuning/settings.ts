@@ -1,0 +1,76 @@
+/** What `study.json` says of fine-tuning, and the defaults that suit it. */
+
+import { z } from "zod";
+import type { Lora } from "../../core/plan";
+import { DEFAULT_RECIPE, type Recipe } from "../../core/recipe";
+import { HUB_REPO } from "../../corpus/source";
+
+const Text = z.string().min(1);
+const Texts = z.union([Text, z.array(Text).min(1).max(1000)]);
+
+export const PretrainedSetting = z.strictObject({
+  hf: Text.describe("A causal language model: its owner/name on the Hugging Face hub, or its folder."),
+  revision: Text.optional().describe("Its branch, tag or commit on the hub. Default: main."),
+  trustRemoteCode: z.boolean().optional().describe("Run the Python code that comes with it. Default: false."),
+});
+export type PretrainedSetting = z.infer<typeof PretrainedSetting>;
+
+export const ExamplesSource = z.strictObject({
+  dataset: z
+    .string()
+    .regex(HUB_REPO, "must be a hub dataset's owner/name, such as openai/gsm8k")
+    .optional()
+    .describe("The Hugging Face dataset that holds the files. Without it they are local."),
+  revision: Text.optional().describe("The dataset's branch, tag or commit. Default: main."),
+  train: Texts.describe("JSON Lines, Parquet or CSV files to fine-tune on. A name may hold `*` or `?`."),
+  val: Text.describe("The validation rows."),
+  prompt: Texts.optional().describe("The field with the prompt. Several are joined by line ends."),
+  answer: Text.optional().describe("The field with the answer, which the loss is on."),
+  messages: Text.optional().describe("The field with a chat. The loss is on the assistant's turns."),
+  text: Text.optional().describe("The field with plain text, all of which the loss is on. Default: text."),
+  description: Text.optional().describe("What the data is, for the report."),
+});
+export type ExamplesSource = z.infer<typeof ExamplesSource>;
+
+const LoraSetting = z.union([
+  z.boolean(),
+  z.strictObject({
+    rank: z.int().min(1).max(4096).optional().describe("Default: 16."),
+    alpha: z
+      .number()
+      .positive()
+      .optional()
+      .describe("Updates are scaled by alpha / rank. Default: 2 × rank."),
+    dropout: z.number().min(0).lt(1).optional().describe("On the adapters' inputs. Default: 0."),
+    targets: z
+      .array(Text)
+      .min(1)
+      .optional()
+      .describe("Layer names, such as q_proj. Default: every linear layer but the output head."),
+  }),
+]);
+
+export const ARM_KEYS = {
+  lora: LoraSetting.optional().describe("Train low-rank adapters, and freeze the pretrained weights."),
+};
+
+export function resolveLora(setting: Exclude<z.infer<typeof LoraSetting>, false>): Lora {
+  const { rank = 16, alpha = 2 * rank, dropout = 0, targets } = setting === true ? {} : setting;
+  return { rank, alpha, dropout, ...(targets && { targets: [...new Set(targets)].sort() }) };
+}
+
+/** These are part of recorded runs' identities. `steps` is the study's own, which the schedule follows. */
+export function finetuningRecipe(steps = 500, lora = false): Recipe {
+  return {
+    ...DEFAULT_RECIPE,
+    steps,
+    lr: lora ? 2e-4 : 2e-5,
+    warmup: Math.floor(steps / 20),
+    decayShare: 1,
+    weightDecay: 0,
+    betas: [0.9, 0.999],
+    evalEvery: Math.ceil(steps / 5),
+    evalBatches: 64,
+    compile: false,
+  };
+}

@@ -1,0 +1,64 @@
+import type { Algorithm, FlashOptimizer, OptimizerSpec } from "../../core/plan";
+
+export const FLASH: FlashOptimizer = {
+  kind: "flash",
+  algorithm: "adamw",
+  implementation: "auto",
+  weights: "split24",
+  momentum: "companded",
+  variance: "companded",
+  scales: "fp16",
+  gradientRelease: false,
+};
+
+type BuiltIn = Exclude<OptimizerSpec, { kind: "file" }>;
+
+/** The rows of the paper's memory tables, for one algorithm. */
+function memoryVariants(algorithm: Algorithm, prefix: string): [string, BuiltIn][] {
+  const flash = { ...FLASH, algorithm };
+  return [
+    [`${prefix}ref`, { kind: "reference", algorithm }],
+    [`${prefix}flash`, flash],
+    [`${prefix}flash_gr`, { ...flash, gradientRelease: true }],
+    [`${prefix}split_only`, { ...flash, momentum: "bf16", variance: "bf16" }],
+    [`${prefix}split_fp32`, { ...flash, implementation: "portable", momentum: "fp32", variance: "fp32" }],
+    [`${prefix}quant_only`, { ...flash, weights: "fp32" }],
+    [`${prefix}flash_off`, { ...flash, weights: "fp32", momentum: "fp32", variance: "fp32" }],
+  ];
+}
+
+function imported(path: string, requirement: string): BuiltIn {
+  return { kind: "import", path, args: {}, weights: "fp32", requires: [requirement] };
+}
+
+/** Python's `optim/named.py` sets these up. */
+function named(name: string, requires: string[] = [], weights: "fp32" | "bf16" = "fp32"): [string, BuiltIn] {
+  return [name, { kind: "named", name, args: {}, weights, requires }];
+}
+
+const TORCHAO = "torchao==0.18.0";
+const PORTABLE: FlashOptimizer = { ...FLASH, implementation: "portable" };
+
+/** These settings are part of recorded runs' identities: add a name rather than change one. */
+export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
+  ...memoryVariants("adamw", ""),
+  ["companded", PORTABLE],
+  ["linear_momentum", { ...PORTABLE, momentum: "linear" }],
+  ["linear_variance", { ...PORTABLE, variance: "linear" }],
+  ["linear", { ...PORTABLE, momentum: "linear", variance: "linear" }],
+  ["linear_fp32_scales", { ...PORTABLE, momentum: "linear", variance: "linear", scales: "fp32" }],
+  ...memoryVariants("lion", "lion_"),
+  ...memoryVariants("sgd", "sgd_"),
+  ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", "bitsandbytes==0.50.2")],
+  ["torchao", imported("torchao.optim.AdamW8bit", TORCHAO)],
+  [
+    "adamw_bf16",
+    { kind: "import", path: "torch.optim.AdamW", args: { fused: true }, weights: "bf16", requires: [] },
+  ],
+  named("torchao_4bit", [TORCHAO]),
+  named("muon"),
+  named("adafactor"),
+  named("soap", ["pytorch-optimizer==4.1.0"]),
+  named("schedule_free", ["schedulefree==1.4.1"]),
+  named("kahan", ["torch-optimi==0.3.3"], "bf16"),
+]);

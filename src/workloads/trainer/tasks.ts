@@ -1,0 +1,184 @@
+/** The tasks of a study that our own trainer runs: each arm's runs, and the probes. */
+
+import { InputError } from "../../core/errors";
+import { digest } from "../../core/identity";
+import type { Corpus, ModelSpec, RunTask, Shard, Windows } from "../../core/plan";
+import type { Recipe } from "../../core/recipe";
+import { suggest } from "../../core/suggest";
+import { type Draft, SEED_LIMIT, windowsOf } from "../../core/tasks";
+import { likeFirst, listArms, overlay } from "../arms";
+import type { Input, ValueFor } from "../input";
+import type { Drafter } from "../workload";
+import { BUILT_IN_OPTIMIZERS } from "./optimizers";
+import { resolveRanks } from "./parallel";
+import { resolveOptimizer } from "./resolve-optimizer";
+import type { CorpusSetting, TrainerArm, TrainerSettings } from "./settings";
+import { listTunables } from "./tunables";
+
+const IMAGE_SIDE = 224;
+
+type RunDraft = Extract<Draft, { kind: "run" }>;
+type Setup = Omit<RunDraft, "kind" | "arm" | "role" | "repeat" | "initSeed" | "dataSeed" | "timeBudgetS">;
+
+/** The study's settings under an arm's, or alone. */
+export type Overlaid = TrainerSettings & { place: string };
+
+/** What sets one of the trainer's workloads apart. Its methods throw an InputError for another's settings. */
+export interface Training {
+  /** Default: as they are written. */
+  arms?(settings: TrainerSettings): TrainerArm[];
+  defaultRecipe(study: TrainerSettings, arm: Partial<TrainerArm>): Recipe;
+  /** What no recipe can change. */
+  fixedRecipe?: Partial<Recipe>;
+  model(settings: Overlaid, valueFor: ValueFor): ModelSpec;
+  /** Without one, the workload makes its own data. */
+  corpus?(source: CorpusSetting, place: string): Input<Corpus>;
+  /** For Python's workload, and part of a run's identity. */
+  options?(settings: Overlaid): RunTask["options"];
+  /** Whether a run of this recipe can be scored on these windows. Default: yes. */
+  canScore?(windows: Windows, recipe: Recipe): boolean;
+  /** Throws unless validation data is left beside the verdict's. The shard is unknown until it is fetched. */
+  checkLeftToTune?(verdicts: Windows, val: Shard | undefined): void;
+}
+
+/** The corpora that a study trains on, by their keys. The first is the plan's `corpus`. */
+export function listCorpora(settings: TrainerSettings): [key: string, CorpusSetting][] {
+  const sources = settings.arms.map((arm) => (typeof arm === "object" && arm.corpus) || settings.corpus);
+  return [...new Map((sources.length > 0 ? sources : [settings.corpus]).map((one) => [digest(one), one]))];
+}
+
+function draftSeeds(arm: TrainerArm, setup: Setup, dataSeed: number | null): RunDraft[] {
+  const { name, seeds, timeBudgetS = null } = arm;
+  const budgets = Array.isArray(timeBudgetS) ? timeBudgetS : seeds.map(() => timeBudgetS);
+  if (budgets.length !== seeds.length) {
+    throw new InputError(
+      `${arm.place}.timeBudgetS: give one figure, or one for each of the ${seeds.length} seeds.`,
+    );
+  }
+  return seeds.map((seed, index) => ({
+    ...{ kind: "run", arm: name, role: "seed", initSeed: seed, dataSeed: dataSeed ?? seed, repeat: 0 },
+    ...setup,
+    timeBudgetS: budgets[index] ?? null,
+  }));
+}
+
+function draftProbe(variant: string, setup: Setup, timeoutS: number, fullPrecisionHead = false): Draft {
+  const { recipe, validation, options, ...subjects } = setup;
+  const { batch, activationCheckpointing } = recipe;
+  const context = setup.model === "resnet50" ? IMAGE_SIDE : recipe.context;
+  const shape = {
+    batch,
+    context,
+    fullPrecisionHead,
+    ...(activationCheckpointing && { activationCheckpointing }),
+  };
+  return { kind: "probe", variant, ...subjects, ...shape, timeoutS };
+}
+
+export function trainerDrafter(training: Training, settings: TrainerSettings, valueFor: ValueFor): Drafter {
+  const arms = training.arms?.(settings) ?? listArms(settings);
+  const [[mainCorpus] = []] = listCorpora(settings);
+  const { dataSeed, probeTimeoutS: timeoutS } = settings;
+
+  /** A switch that is off is left out, as is any optional setting, so that adding one changes no identity. */
+  const recipeOf = (arm: Partial<TrainerArm> = {}): Recipe => {
+    const { activationCheckpointing, ...recipe } = {
+      ...training.defaultRecipe(settings, arm),
+      ...overlay(settings, arm).recipe,
+      ...training.fixedRecipe,
+    };
+    return { ...recipe, ...(activationCheckpointing && { activationCheckpointing }) };
+  };
+
+  const setupOf = (arm: TrainerArm, isTuning = false): Setup => {
+    const [all, recipe] = [overlay(settings, arm), recipeOf(arm)];
+    const optimizer = resolveOptimizer(arm.optimizer ?? arm.name, arm.place, valueFor);
+    if (
+      optimizer.kind === "flash" &&
+      optimizer.gradientRelease &&
+      (recipe.clip > 0 || recipe.accumulate > 1)
+    ) {
+      throw new InputError(
+        `${arm.place}: gradient release cannot clip or accumulate. Set "clip": 0 and "accumulate": 1 in the recipe.`,
+      );
+    }
+    const [model, options] = [training.model(all, valueFor), training.options?.(all)];
+    const corpus = training.corpus?.(all.corpus, arm.corpus ? `${arm.place}.corpus` : "corpus");
+    // Another batch, context or sampling would draw other validation tokens, which moves a loss by more than most gaps.
+    const [studys, own] = [windowsOf(recipeOf()), windowsOf(recipe)];
+    const isOwn = arm.recipe?.evalBatches !== undefined || training.canScore?.(studys, recipe) === false;
+    const windows = isOwn ? own : studys;
+    if (isTuning) training.checkLeftToTune?.(windows, corpus && valueFor(corpus)?.val);
+    const validation = isTuning ? { ...windows, skip: windows.rows } : windows;
+    return {
+      model,
+      ...(digest(all.corpus) !== mainCorpus && { corpus: digest(all.corpus) }),
+      optimizer,
+      recipe,
+      ...(options && { options }),
+      ...(digest(validation) !== digest(own) && { validation }),
+      ...resolveRanks(arm, all, optimizer, recipe),
+    };
+  };
+  const setups = new Map(arms.map((arm) => [arm.name, setupOf(arm)]));
+
+  const sweep = (
+    { models, variants, fullPrecisionHead, ...shape }: TrainerSettings["probes"][0],
+    index: number,
+  ) => {
+    const place = `probes[${index}]`;
+    return (models ?? [settings.model]).flatMap((named) =>
+      variants.map((variant) => {
+        const optimizer = setups.get(variant)?.optimizer ?? BUILT_IN_OPTIMIZERS.get(variant);
+        if (!optimizer) {
+          const hint = suggest(variant, [...new Set([...BUILT_IN_OPTIMIZERS.keys(), ...setups.keys()])]);
+          throw new InputError(`${place}.variants: "${variant}" is no arm or built-in name. ${hint}`);
+        }
+        if (fullPrecisionHead && named !== "resnet50")
+          throw new InputError(`${place}.fullPrecisionHead: only resnet50 has one. Remove it.`);
+        const model = training.model({ ...settings, model: named, place } as Overlaid, valueFor);
+        return draftProbe(
+          variant,
+          { model, optimizer, recipe: { ...recipeOf(), ...shape } },
+          timeoutS,
+          fullPrecisionHead,
+        );
+      }),
+    );
+  };
+
+  return {
+    arms,
+    draft(arm: TrainerArm, role = "seed") {
+      const timeBudgetS = role === "seed" ? arm.timeBudgetS : [arm.timeBudgetS].flat()[0];
+      const trials = draftSeeds({ ...arm, timeBudgetS }, setupOf(arm, role === "tune"), dataSeed);
+      const extras = [
+        ...likeFirst(trials, arm.repeats, (n) => ({ role: "repeat" as const, repeat: n })),
+        ...likeFirst(trials, arm.weightsOnly, (n) => ({
+          role: "weights" as const,
+          initSeed: SEED_LIMIT + n,
+        })),
+      ];
+      return { trials, extras };
+    },
+    tunables: (arm: TrainerArm) => listTunables(arm, recipeOf(arm)),
+    stretch: (arm: TrainerArm, factor) =>
+      overlay(arm, { recipe: { warmup: Math.round(recipeOf(arm).warmup * factor) } }),
+    /** The fp32 arm of a FlashOptim arm's algorithm: of several, one that trains the same weights on the same GPUs. */
+    likeliestReference({ name }) {
+      const own = setups.get(name);
+      if (own?.optimizer.kind !== "flash") return undefined;
+      const fp32 = digest({ kind: "reference", algorithm: own.optimizer.algorithm });
+      const likeness = ({ model, gpus, parallel }: Setup): number =>
+        2 * Number(!Object(model).lora === !Object(own.model).lora) +
+        Number(gpus === own.gpus && parallel === own.parallel);
+      const twins = [...setups].filter(([, { optimizer }]) => digest(optimizer) === fp32);
+      return twins.sort(([, a], [, b]) => likeness(b) - likeness(a))[0]?.[0];
+    },
+    probes: (tuned: TrainerArm[]) => [
+      ...settings.probes.flatMap(sweep),
+      ...tuned.filter(({ probe = true }) => probe).map((arm) => draftProbe(arm.name, setupOf(arm), timeoutS)),
+      ...(settings.splitError ? [{ kind: "split-error", timeoutS } as const] : []),
+    ],
+  };
+}
