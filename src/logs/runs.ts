@@ -1,17 +1,10 @@
 /** From a log's runs to the shapes that statistics and plots take. */
 
 import { type JudgedMetric, VALIDATION_LOSS } from "../core/metric";
-import { type Arm, FORMAT, NUMERICS } from "../core/plan";
-import {
-  emptyResults,
-  fromRecord,
-  NO_POINTS,
-  newRun,
-  type Results,
-  type Run,
-  type Series,
-} from "../core/results";
+import { type Arm, FORMAT } from "../core/plan";
+import { emptyResults, fromRecord, newRun, type Results, type Run, type Series } from "../core/results";
 import { detectDivergence } from "../stats/divergence";
+import { NO_POINTS } from "./series";
 import type { LogRun } from "./types";
 
 export interface Losses {
@@ -40,7 +33,7 @@ export function toRun(run: LogRun, label: string, losses: Losses): Run {
 export function toResults(name: string, arms: Arm[], runs: Run[], metric?: JudgedMetric): Results {
   const judged = metric ?? { ...VALIDATION_LOSS, margin: null };
   const nothingToRun = { corpus: null, tasks: [], jobBudget: null, checkpointEveryS: 0, hangTimeoutS: 0 };
-  const plan = { format: FORMAT, numerics: NUMERICS.pretraining, name, arms, poolEnvironments: true };
+  const plan = { format: FORMAT, workload: "logs", numerics: 1, name, arms, poolEnvironments: true };
   return {
     ...emptyResults({ ...plan, ...nothingToRun, metrics: [judged], accept: [] }),
     runs: runs.map((run) => ({ ...run, metrics: { [judged.name]: run.val } })),

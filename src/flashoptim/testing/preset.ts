@@ -1,23 +1,17 @@
-import { NUMERICS } from "../../core/plan";
 import type { Results } from "../../core/results";
-import { openStudy } from "../../design/open";
-import { planStudy } from "../../design/planning";
-import { requireRunnable } from "../../design/study";
+import { parseSettings } from "../../design/settings/parse";
+import { listTasks } from "../../design/tasks";
 import { toRun } from "../../store/load";
 import { syntheticResults } from "../../store/testing/synthetic";
 import { syntheticProbe, syntheticRun } from "../../store/testing/synthetic-records";
+import type { ValueFor } from "../../workloads/input";
 import { sweep } from "./studies";
 
 /** A preset's real plan, with a made-up result for each task. Arms with a linear variance diverge. */
 export function presetResults(preset: string): Results {
   const base = syntheticResults({ arms: [], probes: false });
-  const inputs = {
-    numerics: NUMERICS.pretraining,
-    corpus: base.plan.corpus,
-    shardFiles: null,
-    sources: new Map(),
-  };
-  const { plan } = planStudy(requireRunnable(openStudy(preset)), inputs);
+  const valueFor: ValueFor = ({ section }) => (section === "corpus" ? base.plan.corpus : undefined) as never;
+  const { plan } = listTasks({ ...parseSettings({ extends: preset }, preset), name: preset }, valueFor, 1);
   const runs = plan.tasks.flatMap((task) => {
     if (task.kind !== "run") return [];
     const unstable = task.optimizer.kind === "flash" && task.optimizer.variance === "linear";
