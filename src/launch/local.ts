@@ -68,7 +68,7 @@ async function supervise(
   const usersOwn = Object.fromEntries(Object.keys(env).map((name) => [name, process.env[name] ?? null]));
   // Its standard input stays open as the lifeline: however this process dies, Python sees the end of it.
   const child = execa(executable, args, {
-    env: { ...environmentFor(job.workload.name), ...env, YARDSTICK_RESTORE: JSON.stringify(usersOwn) },
+    env: { ...environmentFor(job.workload.isExternal), ...env, YARDSTICK_RESTORE: JSON.stringify(usersOwn) },
     extendEnv: false,
     buffer: false,
     reject: false,

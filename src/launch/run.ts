@@ -89,7 +89,7 @@ async function runRound(
   try {
     const ending = await backend({
       ...{ out, planFile, plan, workload, tasks, more, yes, detach, signal },
-      ...listExtras(tasks, study.settings.flashoptimCommit),
+      ...listExtras(work.workload, tasks, study.settings.flashoptimCommit),
       onEvent(event) {
         if (event.event === "refused") refusals.add(event.message);
         const message = tracker.apply(event);

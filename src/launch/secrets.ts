@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { InputError } from "../core/errors";
 import { packagePath } from "../core/paths";
-import type { Workload } from "../core/plan";
 
 /** Python reads it too. */
 const RULE: { rules: { name: string; value: string }[]; minLength: number } = JSON.parse(
@@ -17,9 +16,9 @@ function isSecret([name, value = ""]: [string, string | undefined]): boolean {
 }
 
 /** A user's command gets all of the user's variables. Our own training needs no credentials. */
-export function environmentFor(workload: Workload): NodeJS.ProcessEnv {
+export function environmentFor(isExternal: boolean): NodeJS.ProcessEnv {
   const entries = Object.entries(process.env);
-  return Object.fromEntries(entries.filter((entry) => workload === "command" || !isSecret(entry)));
+  return Object.fromEntries(entries.filter((entry) => isExternal || !isSecret(entry)));
 }
 
 /** Another program's output, without the environment's secrets and the credentials in URLs. */

@@ -65,7 +65,7 @@ function planOf({ plan, missing }: Work): Plan {
 
 function listRequirements(study: RunnableStudy, { missing, workload }: Work): string[] {
   if (workload.isExternal) return readRequirements(workload.requirements);
-  const { requires, flashoptim } = listExtras(missing, study.settings.flashoptimCommit);
+  const { requires, flashoptim } = listExtras(workload, missing, study.settings.flashoptimCommit);
   const library = flashoptim ? [flashoptim] : readRequirements("cuda");
   return [...readRequirements("base"), ...(missing.some(mayUseFlashoptim) ? library : []), ...requires];
 }

@@ -1,7 +1,7 @@
 import { execa } from "execa";
 import { InputError } from "../../core/errors";
 import { hasGpu } from "../../core/gpu";
-import { BUILT_IN_OPTIMIZERS } from "../../design/optimizers";
+import { BUILT_IN_OPTIMIZERS } from "../../workloads/trainer/optimizers";
 import { withExtras } from "./extras";
 import type { SetupOptions } from "./interpreter";
 import { setUpPython } from "./packages";

@@ -10,8 +10,9 @@ import { hasGpu } from "../../core/gpu";
 import { digest } from "../../core/identity";
 import { cachePath } from "../../core/paths";
 import type { Task } from "../../core/plan";
-import { mayUseFlashoptim, workloadOf } from "../../core/tasks";
+import { mayUseFlashoptim } from "../../core/tasks";
 import { writeIfChanged } from "../../files/write";
+import type { Workload } from "../../workloads/workload";
 import {
   type Python,
   pythonVersion,
@@ -34,11 +35,11 @@ interface PipReport {
   install: { is_direct: boolean; metadata: { name: string; version: string } }[];
 }
 
-export function listExtras(tasks: Task[], commit: string | null): Extras {
+export function listExtras({ requirements }: Workload, tasks: Task[], commit: string | null): Extras {
   const requires = tasks.flatMap((task) =>
     "optimizer" in task && "requires" in task.optimizer ? task.optimizer.requires : [],
   );
-  if (workloadOf(tasks) === "finetuning") requires.push(...readRequirements("finetuning"));
+  if (requirements !== "base") requires.push(...readRequirements(requirements));
   const archive = `flashoptim @ https://github.com/databricks/flashoptim/archive/${commit}.zip`;
   return {
     requires: [...new Set(requires)].sort(),
@@ -130,6 +131,7 @@ async function setUpTraining(extras: Extras, flash: boolean, options: SetupOptio
 }
 
 type Round = Extras & {
+  workload: Pick<Workload, "isExternal">;
   tasks: Task[];
   signal: AbortSignal;
   onEvent(event: { event: "note"; message: string }): void;
@@ -138,13 +140,13 @@ type Round = Extras & {
 /** Gives each round a Python that has all it needs. Rounds with the same needs are set up once. */
 export function pythonForRounds(gpu: SetupOptions["gpu"]): (round: Round) => Promise<Python> {
   const ready = new Map<string, Python>();
-  return async ({ tasks, requires, flashoptim, signal, onEvent }) => {
+  return async ({ workload, tasks, requires, flashoptim, signal, onEvent }) => {
     const options = { gpu, signal, onMessage: (message: string) => onEvent({ event: "note", message }) };
     const flash = tasks.some(mayUseFlashoptim);
     const needs = digest([requires, flashoptim, flash]);
     const python =
       ready.get(needs) ??
-      (await (workloadOf(tasks) === "command"
+      (await (workload.isExternal
         ? setUpSupervisor(options)
         : setUpTraining({ requires, flashoptim }, flash, options)));
     ready.set(needs, python);

@@ -3,7 +3,6 @@ import { devNull } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
-import type { Task } from "../../core/plan";
 import { scratchFolder, write } from "../../testing/scratch";
 import { redact } from "../secrets";
 import { pythonForRounds, withExtras } from "./extras";
@@ -170,7 +169,8 @@ describe("what is installed", () => {
     const asked = await pretend("470.82.01", "7.0", { torch: false });
     const setUp = pythonForRounds(true);
     const round = {
-      tasks: [{ kind: "command" } as Task],
+      workload: { isExternal: true },
+      tasks: [],
       requires: [],
       flashoptim: null,
       signal: new AbortController().signal,

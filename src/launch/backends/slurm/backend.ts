@@ -55,7 +55,7 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
   );
 
   saveSubmission(out, submission);
-  const { id, cluster } = await sbatch(submission, folder, options, workload.name).catch(
+  const { id, cluster } = await sbatch(submission, folder, options, workload.isExternal).catch(
     async (error: Error) => {
       // sbatch can time out on a job that the controller took.
       if (await slurmCluster.isOver(submission, job)) {

@@ -1,7 +1,6 @@
 import { userInfo } from "node:os";
 import { execa } from "execa";
 import { InputError } from "../../../core/errors";
-import type { Workload } from "../../../core/plan";
 import type { SlurmSettings } from "../../../design/settings/cluster-schema";
 import { environmentFor, redact } from "../../secrets";
 import type { Submission } from "../submissions";
@@ -28,11 +27,11 @@ export interface QueuedJob {
 async function slurm(
   program: string,
   args: string[],
-  { signal, workload = "pretraining" }: { signal?: AbortSignal; workload?: Workload },
+  { signal, isExternal = false }: { signal?: AbortSignal; isExternal?: boolean },
 ): Promise<string> {
   // sbatch hands its environment to the job, and a cluster may keep a copy of that.
   const env = Object.fromEntries(
-    Object.entries(environmentFor(workload)).filter(([name]) => !UNWANTED_VARIABLE.test(name)),
+    Object.entries(environmentFor(isExternal)).filter(([name]) => !UNWANTED_VARIABLE.test(name)),
   );
   const result = await execa(program, args, { env, extendEnv: false, reject: false, cancelSignal: signal });
   signal?.throwIfAborted();
@@ -118,7 +117,7 @@ export async function sbatch(
   submission: Submission,
   folder: string,
   options: string[],
-  workload: Workload,
+  isExternal: boolean,
 ): Promise<{ id: string; cluster?: string }> {
   const output = await slurm(
     "sbatch",
@@ -132,7 +131,7 @@ export async function sbatch(
       "--open-mode=append",
       `${folder}/job.sh`,
     ],
-    { workload },
+    { isExternal },
   );
   const [, id = submission.id, cluster] = /^(\d+)(?:;(\S+))?\s*$/m.exec(output) ?? [];
   return { id, cluster };
