@@ -1,36 +1,24 @@
 /** A folder of `NAME.csv` and `NAME.json` runs, with the original driver's `results.json` and `mem_sweep.json`. */
 
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
 import type { Imported } from "../core/results";
-import { isFolder } from "../files/places";
-import { count } from "../stats/words/numbers";
-import { readTask } from "../store/store";
-import { findStepHeader, readDelimited } from "./formats/delimited";
+import { NO_POINTS } from "../core/results";
+import { readDelimited } from "./formats/delimited";
 import { readJob } from "./formats/driver";
 import { addSummary, isRunSummary, readJsonFile } from "./formats/run-files";
 import { checkLines, checkRunCount } from "./limits";
-import { attempt, refusal } from "./messages";
+import { attempt } from "./messages";
 import { byName } from "./names";
-import { NO_POINTS, nameSeries } from "./series";
+import { renamed } from "./series";
 import { openSource } from "./source";
 import type { LogRun } from "./types";
 
 const DRIVER_FILES = ["results.json", "mem_sweep.json"];
 const RUN_FILE = /^([^.].*)\.(?:csv|json)$/;
 
-export interface FolderOptions {
-  /** A driver file that the user named, whatever it is now called. */
-  given?: unknown;
-  /** The only runs to read. */
-  only?: Set<string>;
-}
-
-export function readRunFolder(
-  dir: string,
-  { given, only }: FolderOptions = {},
-): { runs: LogRun[]; imported: Imported } {
+/** `given` is a driver file that the user named, whatever it is now called. */
+export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; imported: Imported } {
   const notes: string[] = [];
   // Only names found in the folder become paths: those in results.json could point anywhere.
   const files = new Set(readdirSync(dir));
@@ -44,9 +32,7 @@ export function readRunFolder(
   );
   // Files of a run that the driver lists as failed are left over from an earlier job.
   const failed = new Set(job.failures.map(({ name }) => name));
-  const names = [...new Set([...stems, ...Object.keys(listed)])].filter(
-    (name) => !failed.has(name) && (only?.has(name) ?? true),
-  );
+  const names = [...new Set([...stems, ...Object.keys(listed)])].filter((name) => !failed.has(name));
   checkRunCount(dir, names.length);
   const runs = names.sort(byName).flatMap((name) => {
     const own = readIfThere(`${name}.json`, readJsonFile);
@@ -68,55 +54,9 @@ export function readRunFolder(
 function readCurve(file: string, name: string, notes: string[]): LogRun | undefined {
   const source = openSource({ file, notes: [] });
   checkLines(file, source.blocks());
-  const header = findStepHeader(source);
-  const reading = header && readDelimited(source, header);
+  const reading = /elapsed.s/i.test(source.head) ? readDelimited(source) : null;
   const run = reading?.format === "yardstick" ? reading.runs[0] : undefined;
-  notes.push(
-    ...(run ? [...new Set(source.notes)] : ["not a run's CSV file, and left out."]).map(
-      (note) => `${name}.csv: ${note}`,
-    ),
-  );
-  return (
-    run && {
-      ...run,
-      name,
-      series: run.series.map((one) => nameSeries(name, one.metric, one)),
-    }
-  );
-}
-
-const PlannedTasks = z.object({
-  tasks: z.array(
-    z.object({
-      kind: z.enum(["run", "command", "probe", "split-error"]),
-      id: z.string(),
-      name: z.string().regex(/^[\w-]+$/),
-    }),
-  ),
-});
-
-export const isStudyFolder = (dir: string) =>
-  existsSync(join(dir, "plan.json")) && isFolder(join(dir, "runs"));
-
-/** The names of a study's finished runs. Its `runs/` also keeps those of earlier settings, and unfinished ones. */
-export function listStudyRuns(dir: string, notes: string[]): Set<string> {
-  const file = join(dir, "plan.json");
-  const plan = PlannedTasks.safeParse(readJsonFile(file));
-  if (!plan.success)
-    throw refusal({ file }, "this is not a study's plan. Restore it, or name the runs/ folder.");
-  if (plan.data.tasks.some(({ kind }) => kind === "command")) {
-    throw refusal(
-      { file: dir },
-      "this study runs a command. Use `yardstick report`, or name the logs under its runs/ folder.",
-    );
-  }
-  const planned = plan.data.tasks.filter(({ kind }) => kind === "run");
-  const stored = planned.map((task) => ({ name: task.name, ...readTask(dir, task) }));
-  const done = stored.filter(({ record }) => record?.status === "ok");
-  const damaged = stored.filter(({ damage }) => damage);
-  notes.push(...damaged.map(({ name, damage }) => `${name} is damaged, and was left out: ${damage}.`));
-  const lacking = planned.length - done.length - damaged.length;
-  if (lacking > 0)
-    notes.push(`${count(lacking, "planned run")} ${lacking === 1 ? "has" : "have"} no result.`);
-  return new Set(done.map(({ name }) => name));
+  for (const note of run ? new Set(source.notes) : ["not a run's CSV file, and left out."])
+    notes.push(`${name}.csv: ${note}`);
+  return run && renamed(run, name);
 }

@@ -42,8 +42,8 @@ export function listLog({ format, series, runs }: Log): Listing {
   };
 }
 
-export function formatLog({ file, format, axis, series }: Log): string {
-  const unit = axis === "final" ? "run" : axis;
+export function formatLog({ file, format, axis, series, runs }: Log): string {
+  const unit = axis === "final" ? "run" : (runs[0]?.x ?? axis);
   const show = ([step, value]: Point) => `${Number(value.toPrecision(6))} at ${unit} ${step}`;
   const rows = series.map((one) => {
     const broken = one.values.filter((value) => !Number.isFinite(value)).length;

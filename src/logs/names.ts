@@ -1,6 +1,6 @@
 /** What a name says about its series. Case, spacing and separators never matter. */
 
-import { metricNamed } from "../core/metric";
+import { isShare, metricNamed } from "../core/metric";
 import { pairKey } from "../core/tasks";
 import { globMatcher } from "../files/glob";
 import type { LossKind } from "./types";
@@ -11,16 +11,30 @@ const SPLIT = new RegExp(`${TRAIN.source}|${VAL.source}`, "g");
 const LOSS = /\b(loss|losses|nll|xent|ce|crossentropy|trl|tel)\b/;
 /** Words that make a metric's name a setting's, as in `loss_scale`. */
 const SETTING = /\b(scale|scaler|scaling|weight|coef|coeff|std|stderr|time|every)\b/;
-/** A running minimum or maximum is no curve. */
-const EXTREME = /\b(best|min|minimum|max|maximum|lowest)\b/;
+const CLOCK = /\b(time|timestamp|runtime|elapsed|eta|dt|date|seed|rank|unnamed)\b/;
 /** Words that leave a loss the run's main one, unlike `aux`, `ema` or `test`. */
 const PLAIN = /\b(loss|losses|crossentropy|lm|out|final|step|iter|epoch)\b/g;
 
-/** Best first: `step` often restarts each epoch where there is a `global_step`, and `_step` counts log calls. */
-const STEP_NAMES = [
-  /^(global|optimizer|optim|opt|current) ?(steps?|iter(ation)?)$|^num updates$/,
-  /^(num |n )?(steps?|iters?|iterations?|itr|it|updates?)( num(ber)?| no| id| idx| count)?$/,
-  /^batch( idx| num(ber)?)$/,
+/** Words after a counter's name. */
+const NUMBERED =
+  /( num(ber)?| no| id| idx| index| count| total| so far| seen| consumed| trained| processed)$/;
+/**
+ * Each name of a counter with what it counts, best first: `step` often restarts each epoch where there is a
+ * `global_step`, and `_step` counts log calls. A name that is not `sure` may be a run's length or a batch's size.
+ */
+const COUNTERS: [name: RegExp, x: string, isSure: boolean][] = [
+  [/^(total |num |n )?(env(ironment)? ?(steps?|interacts)|time ?steps?|frames)$/, "timesteps", false],
+  [/^(total |num |n |consumed )?(input |train )?tokens$/, "tokens", false],
+  [/^(global|optimizer|optim|opt|current) ?(steps?|iter(ation)?)$|^num updates$/, "step", true],
+  [/^(step|update)$/, "step", true],
+  [/^(iter|iteration|itr|it)$/, "step", true],
+  [/^(num |n |total )?(step|iter|iteration|update)s?$/, "step", false],
+  [/^batch$/, "step", false],
+  [/^_step$/, "step", true],
+  [/^(current )?epoch$/, "epoch", true],
+  [/^epochs$/, "epoch", false],
+  [/^episodes?$/, "episode", false],
+  [/^round$/, "round", false],
 ];
 
 /** Looking at a name costs more than reading its line, and a log has few names. */
@@ -50,67 +64,58 @@ export function baseName(name: string): string {
   return spoken(bare.slice(bare.lastIndexOf("/") + 1)).replace(/^train(ing|er)? /, "");
 }
 
-/** Lower is a better step column; null for any other column. */
-export function stepRank(name: string): number | null {
-  if (/\b(sec|second|s|ms|time|tokens|loss)\//i.test(name)) return null;
-  const base = baseName(name);
-  const rank = STEP_NAMES.findIndex((pattern) => pattern.test(base));
-  if (rank < 0) return null;
-  return name === "_step" ? STEP_NAMES.length : rank;
+/** Undefined for a name that counts nothing, such as `loss/step`, `tokens/step` or `epoch (s)`. */
+function counterOf(name: string) {
+  if (/\b(sec|second|s|ms|tokens|loss)\/|[([](m?s|sec\w*|min\w*|h)[)\]]$/i.test(name)) return undefined;
+  const base = name === "_step" ? name : baseName(name).replace(NUMBERED, "");
+  const rank = COUNTERS.findIndex(([pattern]) => pattern.test(base));
+  const [, x, isSure] = COUNTERS[rank] ?? [];
+  return x ? { x, rank, isSure: isSure && !/\btim(e|ing)\//i.test(name), isBudget: rank < 2 } : undefined;
 }
 
-export const isEpochName = (name: string) =>
-  /^(current )?epochs?( num(ber)?)?$/.test(baseName(name)) && !isLossName(name);
-
-export const isCounterName = (name: string) => stepRank(name) !== null || isEpochName(name);
-
-export const isLearningRate = (name: string) =>
-  /^(lr( adam( ?w)?| sgd)?|learning rate)$/.test(baseName(name));
-
-/** A counter, a clock, the learning rate, or the band that W&B exports beside each series. */
-export const isBookkeeping = (name: string) =>
-  isCounterName(name) ||
-  isLearningRate(name) ||
-  /__(MIN|MAX)$/i.test(name) ||
-  /\b(time|timestamp|runtime|elapsed|eta|dt|seed|rank)\b/.test(spoken(name));
-
-/** A loss, an accuracy or another name whose direction is known. Their running extremes count too. */
-export const isMetricName = remembering((name) => {
-  const said = spoken(name);
-  return (
-    (LOSS.test(said) || !metricNamed(name).assumed) && !SETTING.test(said) && !/__(MIN|MAX)$/i.test(name)
-  );
+export const about = remembering((name) => {
+  const [said, counter] = [spoken(name), counterOf(name)];
+  // W&B exports a band beside each series.
+  const isBand = /__(MIN|MAX)$/i.test(name);
+  const isMetric = (LOSS.test(said) || !metricNamed(name).assumed) && !SETTING.test(said) && !isBand;
+  // `lm loss PPL` is a perplexity.
+  const isLoss = isMetric && LOSS.test(said) && !/\b(ppl|perplexity|acc|accuracy)\b/.test(said);
+  const isLearningRate = /^(lr( adam( ?w)?| sgd)?|learning rate)$/.test(baseName(name));
+  const isSplit = said !== "" && said.replace(SPLIT, "") === "";
+  // The last split counts: `train/val_loss` is a validation loss, and `eval/train_loss` is not.
+  const last = said.match(SPLIT)?.at(-1);
+  const split: LossKind = last === undefined ? "unknown" : VAL.test(last) ? "val" : "train";
+  // A bare `loss` is the training loss in every supported tool; a final one is a validation loss.
+  const kind: LossKind = last ? split : /\bfinal\b/.test(said) ? "val" : isLoss ? "train" : "unknown";
+  return {
+    counter,
+    /** A loss, an accuracy or another name whose direction is known. */
+    isMetric,
+    isLoss,
+    /** What reinforcement learning is judged by. Its losses may rise while it learns. */
+    isReward: isMetric && !isLoss && !isShare(name) && /\b(rewards?|rew|returns?)\b/.test(said),
+    /** A running minimum or maximum, which is no curve. */
+    isExtreme: /\b(best|min|minimum|max|maximum|lowest)\b/.test(said),
+    isSplit,
+    /** Numbers with no name of their own: TensorBoard's `Value`, or a column called `train`. */
+    isUnnamed: isSplit || /^(\w+ )?value$/.test(said),
+    isLearningRate,
+    isGradientNorm: baseName(name) === "grad norm",
+    isBookkeeping: counter !== undefined || isLearningRate || isBand || CLOCK.test(said),
+    split,
+    kind,
+  };
 });
 
-export const isExtreme = (name: string) => EXTREME.test(spoken(name));
-
-/** `lm loss PPL` is a perplexity, and `best_loss` no curve. */
-export const isLossName = (name: string) =>
-  LOSS.test(spoken(name)) && isMetricName(name) && !/\b(ppl|perplexity|acc|accuracy)\b/.test(spoken(name));
-
-/** `train`, `val` or `test`, and nothing else. */
-export const isSplitName = (name: string) => spoken(name) !== "" && spoken(name).replace(SPLIT, "") === "";
-
-/** The last split that a name mentions: `train/val_loss` is a validation loss, and `eval/train_loss` is not. */
-export function splitIn(name: string): LossKind {
-  const last = spoken(name).match(SPLIT)?.at(-1);
-  return last === undefined ? "unknown" : VAL.test(last) ? "val" : "train";
-}
-
-/** A bare `loss` is the training loss in every supported tool; a final one is a validation loss. */
-export function kindOf(metric: string): LossKind {
-  const split = splitIn(metric);
-  if (split !== "unknown") return split;
-  if (/\bfinal\b/.test(spoken(metric))) return "val";
-  return isLossName(metric) ? "train" : "unknown";
-}
+export const isMetricName = (name: string) => about(name).isMetric;
+export const isCounter = (name: string) => about(name).counter !== undefined;
+export const isExtreme = (name: string) => about(name).isExtreme;
+export const kindOf = (name: string) => about(name).kind;
+export const isLossName = (name: string) => about(name).isLoss;
 
 /** True for `val_loss` and `Train/Loss`; false for a part or a variant, such as `val_aux_loss`. */
 export const isPlainLoss = (metric: string) =>
   !/\btest\b/.test(spoken(metric)) && spoken(metric).replace(SPLIT, "").replace(PLAIN, "").trim() === "";
-
-/** Numbers with no name of their own: TensorBoard's `Value`, or a column called `train`. */
-export const isUnnamed = (name: string) => isSplitName(name) || /^(\w+ )?value$/.test(spoken(name));
 
 /** The label of a row that sums up the others. */
 export const isSummaryLabel = (label: string) =>
@@ -145,6 +150,10 @@ export function matching(names: string[], pattern: string): string[] {
 export const generalKind = (metric: string) =>
   /^(val|train)_loss$/.exec(metric.toLowerCase())?.[1] as LossKind | undefined;
 
+/** Whether this is the very name that the user gave as the metric. */
+export const isAsked = ({ metric }: { metric?: string }, name: string) =>
+  metric !== undefined && spoken(name) === spoken(metric);
+
 /** The names that `--metric` stands for: itself, else as a pattern, else after a split, else as a part. Losses come first. */
 export function namedLike(names: string[], metric: string): string[] {
   if (metric === "*") return names;
@@ -160,15 +169,18 @@ export function namedLike(names: string[], metric: string): string[] {
   );
 }
 
-/** The series to read: the losses, else whatever else tells quality; and those that `metric` names. */
-export function chooseNames(names: string[], metric?: string): string[] {
-  const curves = names.filter((name) => isMetricName(name) && !isExtreme(name));
-  const losses = firstOf(curves.filter(isLossName), names.filter(isLossName), names.filter(isUnnamed));
+/** The series to read: losses and rewards, else whatever tells quality, else all; and those that `metric` names. */
+export function chooseNames(names: string[], metric: string | undefined, areFinal: boolean): Set<string> {
+  const those = (test: (name: ReturnType<typeof about>) => boolean) =>
+    names.filter((name) => test(about(name)));
+  const curves = those((name) => name.isMetric && (areFinal || !name.isExtreme));
+  const unnamed = those((name) => name.isUnnamed);
+  const losses = firstOf(curves.filter(isLossName), names.filter(isLossName), unnamed);
   // Bits per byte stand in for a validation loss.
-  const bits = losses.some((name) => kindOf(name) === "val")
-    ? []
-    : curves.filter((name) => kindOf(name) === "val" && metricNamed(name).unit === "bits per byte");
+  const isBits = (name: string) => about(name).kind === "val" && metricNamed(name).unit === "bits per byte";
+  const bits = losses.some((name) => about(name).split === "val") ? [] : curves.filter(isBits);
+  const usual = [...losses, ...bits, ...curves.filter((name) => about(name).isReward)];
   const asked = metric === undefined ? [] : namedLike(names, metric);
-  const chosen = new Set([...firstOf([...losses, ...bits], curves, names.filter(isMetricName)), ...asked]);
-  return names.filter((name) => chosen.has(name));
+  const rest = those((name) => !name.isBookkeeping);
+  return new Set([...asked, ...firstOf(usual, curves, names.filter(isMetricName), asked, rest)]);
 }

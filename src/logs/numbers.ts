@@ -5,9 +5,10 @@ export type DecimalMark = "." | ",";
 /** A number as a program prints it, for use inside a case-insensitive pattern. */
 export const NUMBER = String.raw`[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)`;
 
-const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+export const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+/** A tensor, a list of one, a quoted number, a percentage, or a mean with its spread. */
 const WRAPPED =
-  /^(?:tensor|tf\.Tensor|np\.float\d+|array)\(\[?([^,()\]]+)\]?(?:,.*)?\)$|^\[(.+)\]$|^'([^']+)'?$|^(.*\d) ?%$/;
+  /^(?:tensor|tf\.Tensor|np\.float\d+|array)\(\[?([^,()\]]+)\]?(?:,.*)?\)$|^\[(.+)\]$|^'([^']+)'?$|^(.*\d) ?%$|^([^\s%±]+)%? ?(?:±|\+\/?-|\\pm) ?[\d.,e-]+%?$/;
 const GROUPED = {
   ".": /^[-+]?[1-9]\d{0,2}([,\s'’_]\d{3})+(\.\d*)?$/,
   ",": /^[-+]?[1-9]\d{0,2}([.\s'’_]\d{3})+(,\d*)?$/,
@@ -39,6 +40,12 @@ export const isNumber = (cell: string) => parseLone(cell) !== null;
 /** Steps are whole, so `1,000` and `1.000` are a thousand. */
 export const parseStep = (cell: string) =>
   /^[1-9]\d{0,2}([.,\s'’_]\d{3})+$/.test(cell) ? Number(cell.replace(/\D/g, "")) : parseLone(cell);
+
+/** Bare numbers are steps if they are evenly spaced, and go further than a few seeds do. */
+export function areSteps(numbers: number[]): boolean {
+  const [a = 0, b = 0, c = 0, d = 0] = numbers;
+  return a < b && b < c && d - c === c - b && (c - b > 1 || numbers.length > 5);
+}
 
 /** Strings are matched too, so that nothing inside one is touched. */
 const LAX_TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?Infinity|NaN|,(?=\s*[}\]])/g;

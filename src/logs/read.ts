@@ -2,24 +2,30 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { Plan } from "../core/plan";
+import { NO_POINTS } from "../core/results";
+import { isTrial, pairKeyOf } from "../core/tasks";
 import { isFolder } from "../files/places";
-import { type FolderOptions, isStudyFolder, listStudyRuns, readRunFolder } from "./folder";
-import { findMetricHeader, findStepHeader, readDelimited } from "./formats/delimited";
+import { count } from "../stats/words/numbers";
+import { readPlan } from "../store/load";
+import { finderOf } from "../store/store";
+import { readRunFolder } from "./folder";
+import { readDelimited } from "./formats/delimited";
 import { isDriverFile } from "./formats/driver";
 import { asJson, readJson, readJsonLines } from "./formats/json";
+import { readFinalList } from "./formats/list";
 import { addSummary, addSummaryBeside, isRunSummary, withExtension } from "./formats/run-files";
-import { readTracked } from "./formats/store";
-import { readPrintedDictionaries } from "./formats/trainer";
 import { checkLines } from "./limits";
-import { quote, refusal } from "./messages";
+import { attempt, quote, refusal } from "./messages";
+import { byName, generalKind, namedLike, seedInLabel } from "./names";
+import { findRunLogs, placesToLook } from "./places";
 import { crashIn } from "./printed/crash";
-import { findBareFormat, findGeneralFormat, findKnownFormat } from "./printed/detect";
+import { findGeneralFormat, findKnownFormat } from "./printed/detect";
 import { compilePattern, unreadable } from "./printed/pattern";
 import { readPrinted, readStepless } from "./printed/read";
-import { NO_POINTS, nameSeries, toSeries } from "./series";
-import { openSource, type Source, tailOf } from "./source";
-import { isStore } from "./stores";
-import { readFinalList } from "./tables/finals";
+import { groupBy, joinReadings, nameSeries, renamed, toSeries } from "./series";
+import { openSource, type Source } from "./source";
+import { isStore, readTracked } from "./stores";
 import type { Log, LogSeries, Reading, ReadLogOptions, Request } from "./types";
 
 /** How the note that names the other metrics starts. */
@@ -53,73 +59,110 @@ export function readRequested(request: Request): Log {
 
 function readPath(request: Request): Reading {
   const { file, notes } = request;
-  if (isStudyFolder(file))
-    return readFolder(request, join(file, "runs"), { only: listStudyRuns(file, notes) });
+  if (isFolder(join(file, "runs")) && existsSync(join(file, "plan.json"))) return readStudy(request);
   if (isFolder(file) && !request.oneRun) return readFolder(request, file);
   if (isFolder(file) || isStore(file)) return readTracked(request);
   const source = openSource(request);
   const document = request.pattern === undefined ? asJson(source) : undefined;
   if (document === undefined) return readText(source);
-  if (isDriverFile(document)) return readFolder(request, dirname(file), { given: document });
+  if (isDriverFile(document)) return readFolder(request, dirname(file), document);
   if (!isRunSummary(document)) return readJson(source, document);
   // A summary alone has a loss at its own last step only, which other runs may not share.
   const curve = withExtension(file, ".csv");
   if (curve !== file && withExtension(curve, ".json") === file && existsSync(curve))
     return readPath({ ...request, file: curve });
-  return {
-    format: "yardstick",
-    axis: "step",
-    runs: [addSummary(file, { name: null, series: [], lr: NO_POINTS }, document, notes)],
-  };
+  const run = addSummary(file, { name: null, series: [], lr: NO_POINTS }, document, notes);
+  return { format: "yardstick", axis: "step", runs: [run] };
 }
 
-function readFolder(request: Request, dir: string, options?: FolderOptions): Reading {
-  const { runs, imported } = readRunFolder(dir, options);
-  if (runs.length === 0 && !options && isStore(dir)) return readTracked(request);
+/** The first of a command's logs that has the metric. */
+function readCommand(request: Request, out: string, printed: string): Reading {
+  const { metric = "" } = request;
+  for (const file of placesToLook(out, printed)) {
+    const log = attempt([], () => readRequested({ ...request, file, notes: [], oneRun: true }));
+    const isIt = (one: LogSeries) => namedLike([one.metric], metric)[0] || one.kind === generalKind(metric);
+    if (!log?.series.some(isIt)) continue;
+    request.notes.push(...doubtsOf(log));
+    return {
+      ...log,
+      runs: log.runs.slice(-1).map((run) => ({ ...renamed(run, null), crash: crashOf(printed) })),
+    };
+  }
+  throw refusal(
+    { file: printed },
+    `the command gave no ${quote(metric)}. Name another metric with --metric.`,
+  );
+}
+
+export const crashOf = (file: string) =>
+  attempt([], () => crashIn(openSource({ file, notes: [], oneRun: true }).tail));
+
+/** A study's finished runs. Its `runs/` also keeps those of earlier settings, and unfinished ones. */
+function readStudy(request: Request): Reading {
+  const [{ tasks, metrics }, { find }] = [readPlan(request.file) as Plan, finderOf([request.file])];
+  const trials = tasks.filter(isTrial).sort((a, b) => byName(a.name, b.name));
+  const parts = trials.flatMap((task) => {
+    const { record, damage, file } = find(task) ?? {};
+    if (damage) request.notes.push(`${task.name} is damaged, and was left out: ${damage}.`);
+    if (!file || record?.status !== "ok") return [];
+    const read = (notes: string[]) =>
+      task.kind === "run"
+        ? readPath({ ...request, file: file("csv"), notes })
+        : readCommand(
+            { ...request, metric: request.metric ?? metrics[0].name, notes },
+            file("out"),
+            file("log"),
+          );
+    return { name: task.name, read, arm: task.arm, role: task.role, pairKey: pairKeyOf(task) };
+  });
+  const lacking = trials.length - parts.length;
+  if (lacking > 0)
+    request.notes.push(`${count(lacking, "planned run")} ${lacking === 1 ? "has" : "have"} no result.`);
+  return { ...joinReadings(request, parts), format: "run-folder" };
+}
+
+function readFolder(request: Request, dir: string, given?: unknown): Reading {
+  const { runs, imported } = readRunFolder(dir, given);
+  const isOther = runs.length === 0 && !given;
+  if (isOther && isStore(dir)) return readTracked(request);
+  const parts = (isOther ? findRunLogs(dir) : []).map(({ name, file }) => {
+    const read = (notes: string[]) => readPath({ ...request, file, notes });
+    return { name, read, pairKey: seedInLabel(name) };
+  });
+  if (parts.length > 0) return { ...joinReadings(request, parts), format: "run-folder" };
   const failures = imported.failures.map(({ name, status, message }) => `${name} ${status}: ${message}`);
   request.notes.push(...imported.notes, ...failures);
   if (runs.length > 0) return { format: "run-folder", axis: "step", runs };
-  const cure = "Name a log file, a tracker's folder, or a folder of NAME.csv and NAME.json.";
+  const cure = "Name the log files, a tracker's folder, or a folder with a metrics.jsonl for each run.";
   throw refusal(request, [`no run in this folder has losses. ${cure}`, ...failures].join("\n  "));
 }
 
+/** A table is never read as a printed log. */
+function readAnyText(source: Source): Reading | null {
+  const table = readJsonLines(source) ?? readDelimited(source);
+  if (table?.format === "yardstick" && table.runs.length === 1)
+    return { ...table, runs: table.runs.map((run) => addSummaryBeside(source, run)) };
+  if (table) return table;
+  for (const find of [findKnownFormat, findGeneralFormat]) {
+    const format = find(source);
+    const reading = format && readPrinted(source, format);
+    if (reading) return reading;
+  }
+  return (source.oneRun ? null : readFinalList(source)) ?? readStepless(source);
+}
+
 function readText(source: Source): Reading {
-  checkLines(source.file, source.blocks());
-  const reading =
-    source.pattern === undefined
-      ? (readJsonLines(source) ?? readWithStepColumn(source) ?? readLines(source) ?? readWithoutSteps(source))
-      : readPrinted(source, compilePattern(source.pattern));
+  if (!source.oneRun) checkLines(source.file, source.blocks());
+  const { pattern } = source;
+  const reading = pattern === undefined ? readAnyText(source) : readPrinted(source, compilePattern(pattern));
   if (!reading) throw unreadable(source);
-  const crash = crashIn(tailOf(source));
+  const crash = crashIn(source.tail);
   if (crash) Object.assign(reading.runs.at(-1) ?? {}, { crash });
   return reading;
 }
 
-function readWithStepColumn(source: Source): Reading | null {
-  const header = findStepHeader(source);
-  const reading = header && readDelimited(source, header);
-  if (reading?.format !== "yardstick" || reading.runs.length !== 1) return reading;
-  return { ...reading, runs: reading.runs.map((run) => addSummaryBeside(source, run)) };
-}
-
-function readLines(source: Source): Reading | null {
-  const known = findKnownFormat(source);
-  const reading = known && readPrinted(source, known);
-  if (reading) return reading;
-  // A stray line can look like either, so the Trainer's dictionaries must be most of the lines with a step.
-  const { format = findBareFormat(source), lines } = findGeneralFormat(source);
-  return readPrintedDictionaries(source, lines / 2) ?? (format ? readPrinted(source, format) : null);
-}
-
-function readWithoutSteps(source: Source): Reading | null {
-  const header = findMetricHeader(source);
-  if (header) return readDelimited(source, header);
-  return (source.oneRun ? null : readFinalList(source)) ?? readStepless(source);
-}
-
 function gatherFinals(finals: LogSeries[]): LogSeries[] {
-  return [...new Set(finals.map(({ metric }) => metric))].map((metric) => {
-    const own = finals.filter((series) => series.metric === metric);
+  return [...groupBy(finals, ({ metric }) => metric)].map(([metric, own]) => {
     const series = toSeries(
       own.map((_, at) => at + 1),
       own.map(({ values }) => values[0] as number),

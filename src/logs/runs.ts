@@ -2,9 +2,17 @@
 
 import { type JudgedMetric, VALIDATION_LOSS } from "../core/metric";
 import { type Arm, FORMAT } from "../core/plan";
-import { emptyResults, fromRecord, newRun, type Results, type Run, type Series } from "../core/results";
+import {
+  emptyResults,
+  fromRecord,
+  NO_POINTS,
+  newRun,
+  type Results,
+  type Run,
+  type Series,
+} from "../core/results";
 import { detectDivergence } from "../stats/divergence";
-import { NO_POINTS } from "./series";
+
 import type { LogRun } from "./types";
 
 export interface Losses {

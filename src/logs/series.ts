@@ -1,8 +1,7 @@
 import type { Series } from "../core/results";
-import { kindOf } from "./names";
-import type { LogSeries } from "./types";
-
-export const NO_POINTS: Series = { steps: new Float64Array(0), values: new Float64Array(0) };
+import { checkRunCount } from "./limits";
+import { about } from "./names";
+import type { LogRun, LogSeries, Reading, Request } from "./types";
 
 export const toSeries = (steps: number[], values: number[]): Series => ({
   steps: Float64Array.from(steps),
@@ -17,12 +16,60 @@ export function where(length: number, passes: (at: number) => boolean): Uint32Ar
   return places.subarray(0, found);
 }
 
-export function pointsAt({ steps, values }: Series, places: Uint32Array): Series {
-  const take = (array: Float64Array) =>
-    new Float64Array(places.length).map((_, at) => array[places[at] as number] as number);
-  return { steps: take(steps), values: take(values) };
+export function pick(array: Float64Array, places: ArrayLike<number>): Float64Array {
+  const picked = new Float64Array(places.length);
+  for (let at = 0; at < picked.length; at++) picked[at] = array[places[at] as number] as number;
+  return picked;
+}
+
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key) {
+  const groups = new Map<Key, [Item, ...Item[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
 }
 
 export function nameSeries(run: string | null, metric: string, { steps, values }: Series): LogSeries {
-  return { name: run === null ? metric : `${run} - ${metric}`, metric, kind: kindOf(metric), steps, values };
+  return {
+    name: run === null ? metric : `${run} - ${metric}`,
+    metric,
+    kind: about(metric).kind,
+    steps,
+    values,
+  };
+}
+
+export const renamed = (run: LogRun, name: string | null): LogRun => ({
+  ...run,
+  name,
+  series: run.series.map((one) => ({ ...nameSeries(name, one.metric, one), kind: one.kind })),
+});
+
+interface Part extends Pick<LogRun, "arm" | "role" | "pairKey"> {
+  name: string;
+  read(notes: string[]): Reading;
+}
+
+/** The runs of a store or a folder, each read alone. A lone run keeps its name, but its series go by theirs alone. */
+export function joinReadings(request: Request, parts: Part[]): Reading {
+  checkRunCount(request.file, parts.length);
+  const readings = parts.map(({ name, read, ...known }) => {
+    const notes: string[] = [];
+    const reading = read(notes);
+    request.notes.push(...notes.map((note) => (parts.length > 1 ? `${name} - ${note}` : note)));
+    const runs = reading.runs.map((run) => {
+      const own = run.name === null ? name || null : parts.length > 1 ? `${name} (${run.name})` : run.name;
+      return {
+        ...known,
+        ...(parts.length > 1 ? renamed(run, own) : run),
+        name: own,
+        pairKey: run.pairKey ?? known.pairKey,
+      };
+    });
+    return { ...reading, runs };
+  });
+  const others = [...new Set(readings.flatMap((reading) => reading.others ?? []))];
+  return { ...(readings[0] as Reading), runs: readings.flatMap(({ runs }) => runs), others };
 }

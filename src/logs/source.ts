@@ -9,8 +9,9 @@ import { quote, refusal } from "./messages";
 import type { Request } from "./types";
 
 export interface Source extends Request {
-  /** The first block. */
+  /** The first block, and the last two. */
   head: string;
+  tail: string;
   /** The text in blocks, each but the last ending with a line. */
   blocks(): Iterable<string>;
 }
@@ -71,9 +72,9 @@ function* blocksOf(pieces: Iterable<string>): Generator<string> {
 }
 
 /** A large file's text, decoded some whole lines at a time. Empty for one that is small, packed, or in UTF-16. */
-function* readPieces(file: string): Generator<string> {
+function* readPieces({ file, oneRun }: Request): Generator<string> {
   const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-  if (size < LARGE_BYTES || size > MAX_FILE_BYTES) return;
+  if (size < LARGE_BYTES || (size > MAX_FILE_BYTES && !oneRun)) return;
   const handle = openSync(file, "r");
   try {
     const held: Buffer[] = [];
@@ -81,7 +82,7 @@ function* readPieces(file: string): Generator<string> {
       const chunk = Buffer.allocUnsafe(Math.min(PIECE_BYTES, size - at));
       const bytes = chunk.subarray(0, readSync(handle, chunk, 0, chunk.length, at));
       if (at === 0 && bytes.includes(0)) return;
-      const end = bytes.lastIndexOf("\n") + 1;
+      const end = bytes.lastIndexOf("\n") + 1 || bytes.lastIndexOf("\r", -2) + 1;
       if (end > 0) yield decodeText(Buffer.concat([...held.splice(0), bytes.subarray(0, end)]));
       held.push(bytes.subarray(end));
     }
@@ -92,8 +93,8 @@ function* readPieces(file: string): Generator<string> {
 }
 
 function findBlocks(request: Request): Source["blocks"] {
-  const [start] = readPieces(request.file);
-  if (start !== undefined) return () => blocksOf(readPieces(request.file));
+  const [start] = readPieces(request);
+  if (start !== undefined) return () => blocksOf(readPieces(request));
   const bytes = unpack(request);
   refuseBinary(request, bytes);
   if (bytes.length >= LARGE_BYTES) return () => blocksOf(decodePieces(bytes, PIECE_BYTES));
@@ -105,17 +106,12 @@ function findBlocks(request: Request): Source["blocks"] {
 export function openSource(request: Request): Source {
   try {
     const blocks = findBlocks(request);
-    const [head = ""] = blocks();
-    return { ...request, head, blocks };
+    let [head, before, last] = ["", "", ""];
+    for (const block of blocks()) [head, before, last] = [head || block, last, block];
+    return { ...request, head, tail: before + last, blocks };
   } catch (error) {
     throw unreadable(request.file, error);
   }
-}
-
-export function tailOf(source: Source): string {
-  let [before, last] = ["", ""];
-  for (const block of source.blocks()) [before, last] = [last, block];
-  return before + last;
 }
 
 export const wholeText = (source: Source) => [...source.blocks()].join("");
@@ -136,6 +132,8 @@ export function lineAt(source: Source, number: number): string {
   for (const line of linesOf(source)) if (++at === number) return line.trim();
   return "";
 }
+
+export const showLine = (source: Source) => (line: number) => `line ${line}, ${quote(lineAt(source, line))}`;
 
 const decimals = (number: string) => /[.,](\d*)$/.exec(number)?.[1]?.length ?? 0;
 

@@ -60,6 +60,6 @@ export interface ReadLogOptions {
 export interface Request extends ReadLogOptions {
   file: string;
   notes: string[];
-  /** It is known to be one run's, so values without a step are counted rather than taken for several runs'. */
+  /** It is a command's output: it may be of any size, and values without a step are counted, not taken for runs'. */
   oneRun?: boolean;
 }

@@ -39,16 +39,16 @@ function isSeedsOfOneArm({ runs }: Log): boolean {
 /** What a restart at the first step is as likely to be as another seed. */
 const RESTARTS: Record<string, string> = { tqdm: "epochs", nanochat: "stages" };
 
+/** `adamw` of `adamw_s3`, `adamw seed=3` or `adamw/version_3`. */
+const armOf = ({ arm, name }: LogRun) =>
+  arm ?? name?.replace(/\/runs\/[^/]+$/, "").replace(/([-_ /]+(seed|run|version|s)?|seed)[-_ =]?\d+$/i, "");
+
 function pickFrom(log: Log, pattern: string | undefined, metric: string | undefined): LogRun[] {
   const names = log.runs.flatMap((run) => run.name ?? []);
   if (pattern !== undefined) {
-    const found = new Set(
-      matching(
-        log.runs.map(({ name }) => name ?? ""),
-        pattern,
-      ),
-    );
-    const runs = log.runs.filter(({ name }) => found.has(name ?? ""));
+    const found = new Set(matching(names, pattern));
+    const named = log.runs.filter(({ name }) => pattern === "*" || found.has(name ?? ""));
+    const runs = named.length > 0 ? named : log.runs.filter((run) => armOf(run) === pattern);
     // In the order of their names, so that `--paired` matches seed with seed.
     if (runs.length > 0) return runs.toSorted((a, b) => byName(a.name ?? "", b.name ?? ""));
     const cure = names.length > 0 ? `Its runs:${listNames(names)}` : "It is one run: leave the pattern out.";
@@ -64,15 +64,8 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
   const isList = log.runs.every(({ series }) => series.every(({ steps }) => steps.length === 1));
   if (log.runs.length === 1 || ((isList || isSeedsOfOneArm(log)) && !differInWords(names))) return log.runs;
   if (isFolder(log.file) && log.format === "wandb" && isSeedsOfOneArm(log)) return log.runs;
-  const named = metric?.includes(" - ")
-    ? log.runs.filter(
-        (run) =>
-          matching(
-            run.series.map(({ name }) => name),
-            metric,
-          ).length > 0,
-      )
-    : [];
+  const hasSeries = ({ series }: LogRun) => series.some(({ name }) => matching([name], metric ?? "")[0]);
+  const named = metric?.includes(" - ") ? log.runs.filter(hasSeries) : [];
   if (named.length > 0) return named;
   throw new InputError(
     `${log.file} has ${log.runs.length} runs. Pick some as ${quote(`${basename(log.file)}#PATTERN`)}, where * stands for any text, so that #* takes all:${listNames(names)}`,
@@ -83,11 +76,11 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
 export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>): Sides<Picked[]> {
   const logs = new Map<string, Log>();
   return mapSides(sides, (side, name) => {
-    const { metric } = options[name];
+    const { metric, x } = options[name];
     checkRunCount("The files given", side.length);
     const picked = new Map<LogRun, Picked>();
     for (const { file, pattern } of side.map(splitPattern)) {
-      const key = `${resolve(file)}\n${metric}`;
+      const key = `${resolve(file)}\n${metric}\n${x}`;
       const log = logs.get(key) ?? readLog(file, options[name]);
       logs.set(key, log);
       for (const run of pickFrom(log, pattern, metric)) {
@@ -111,11 +104,8 @@ export function labelRuns(picks: Picked[]): Map<LogRun, string> {
   const paths = [...new Map(picks.map(({ log, run }) => [run, resolve(log.file).split(sep)]))];
   const deepest = Math.max(...paths.map(([, path]) => path.length));
   // The runs of a plain list, and those that follow each other, have only numbers for names.
-  for (
-    let depth = picks.some(({ log, run }) => log.axis === "final" || /^\d+$/.test(run.name ?? "")) ? 1 : 0;
-    ;
-    depth++
-  ) {
+  const isNumbered = picks.some(({ log, run }) => log.axis === "final" || /^\d+$/.test(run.name ?? ""));
+  for (let depth = isNumbered ? 1 : 0; ; depth++) {
     const labels = paths.map(([{ name }, path]) => {
       const file = path.slice(-Math.max(depth, 1)).join("/");
       return name === null ? file : depth === 0 ? name : `${file}#${name}`;

@@ -3,8 +3,8 @@
 import { InputError } from "../../core/errors";
 import { type Metric, metricNamed } from "../../core/metric";
 import { listNames, quote } from "../messages";
-import { firstOf, generalKind, isLossName, isPlainLoss, isUnnamed, matching, namedLike } from "../names";
-import { pointsAt, where } from "../series";
+import { about, firstOf, generalKind, isLossName, isPlainLoss, matching, namedLike } from "../names";
+import { pick, where } from "../series";
 import type { Log, LogRun, LogSeries, LossKind } from "../types";
 import { describe, type Picked } from "./pick-runs";
 
@@ -15,7 +15,7 @@ export interface Choice {
   severalTrains?: boolean;
 }
 
-const isLoss = ({ metric }: LogSeries) => isLossName(metric) || isUnnamed(metric);
+const isLoss = ({ metric }: LogSeries) => isLossName(metric) || about(metric).isUnnamed;
 
 function unclear(
   picked: Picked,
@@ -40,19 +40,26 @@ function lossesOf({ series }: LogRun, kind: LossKind): LogSeries[] {
 
 const trainingLosses = (run: LogRun) => firstOf(lossesOf(run, "train"), lossesOf(run, "unknown"));
 
-/** Of one loss logged at two intervals, as nanoGPT and Lightning do, the denser shows a divergence best. */
+/**
+ * Of one loss logged at two intervals, as nanoGPT and Lightning do, the denser shows a divergence best. Beside a
+ * reward, a loss says nothing of quality, unless it is not finite.
+ */
 export function trainingLoss(run: LogRun): LogSeries | undefined {
   const trains = trainingLosses(run);
   const [densest] = trains.toSorted((a, b) => b.steps.length - a.steps.length);
+  const isRL = rewardsOf(run).length > 0 && lossesOf(run, "val").length === 0;
+  if (isRL) return trains.find(({ values }) => !Number.isFinite(values.at(-1)));
   return densest && (trains.length === 1 || isPlainLoss(densest.metric)) ? densest : undefined;
 }
+
+const rewardsOf = ({ series }: LogRun) => series.filter(({ metric }) => about(metric).isReward);
 
 function byDefault(picked: Picked): Choice {
   const { run } = picked;
   const trains = trainingLosses(run);
   const validation = run.series.filter(({ kind }) => kind === "val");
-  const vals = firstOf(lossesOf(run, "val"), validation, trains.length > 0 ? [] : run.series);
-  if (vals.length > 1) throw unclear(picked, "there are several validation metrics", vals);
+  const vals = firstOf(lossesOf(run, "val"), validation, rewardsOf(run), trains.length > 0 ? [] : run.series);
+  if (vals.length > 1) throw unclear(picked, "there are several metrics", vals);
   if (trains.length > 1 && vals.length === 0)
     throw unclear(picked, "there are several training losses", trains);
   return { train: trainingLoss(run), val: vals[0], severalTrains: trains.length > 1 };
@@ -70,7 +77,7 @@ export function findNamed(run: LogRun, metric: string): LogSeries[] {
     metric,
   );
   const kind = generalKind(metric);
-  const unnamed = series.filter((one) => series.length === 1 && /^value$/i.test(one.metric));
+  const unnamed = series.filter((one) => series.length === 1 && /^(value|column 2)$/i.test(one.metric));
   return firstOf(
     series.filter((one) => names.includes(one.metric)),
     series.filter(({ name }) => full.includes(name)),
@@ -98,7 +105,7 @@ export function withoutFillers(series: LogSeries, notes: string[]): LogSeries {
   const returns = kept.filter((at) => at > 0 && Number.isNaN(series.values[at - 1])).length;
   if (returns < Math.max(2, kept.length - 2)) return series;
   notes.push(`${series.metric} is NaN between its values, which was taken as "not logged".`);
-  return { ...series, ...pointsAt(series, kept) };
+  return { ...series, steps: pick(series.steps, kept), values: pick(series.values, kept) };
 }
 
 export function pickSeries(picked: Picked, metric: string | undefined, notes: string[]): Choice {
@@ -113,8 +120,9 @@ export function pickSeries(picked: Picked, metric: string | undefined, notes: st
 
 /** Every loss goes by the name `val_loss`, which the statistics change to suit the series that they read. */
 export function metricOf(series: LogSeries, { lossUnit }: Log, better: Metric["better"] | undefined): Metric {
-  if (!isLoss(series)) return metricNamed(series.metric, { better });
   const own = metricNamed(series.metric, { unit: lossUnit });
+  const isKnown = !own.assumed || isPlainLoss(series.metric) || about(series.metric).isUnnamed;
+  if (!isLoss(series) || !isKnown) return metricNamed(series.metric, { better });
   const metric = own.assumed ? metricNamed("loss", { unit: lossUnit }) : own;
   if ((better ?? metric.better) === "lower") return { ...metric, better: "lower", name: "val_loss" };
   return {

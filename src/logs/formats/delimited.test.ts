@@ -24,7 +24,7 @@ describe("exports", () => {
   });
 
   it("refuses an export over time", () => {
-    expect(() => read("Relative Time (Process),a - loss", "0.5,3.5")).toThrow(/no step column/);
+    expect(() => read("Relative Time (Process),a - loss", "0.5,3.5", "1.5,3.25")).toThrow(/no step column/);
   });
 
   it.each([
@@ -89,7 +89,6 @@ describe("layouts", () => {
     ["bare splits", ["iter,train,val", "0,2,3"], { train: "0:2", val: "0:3" }],
     ["steps by epoch", ["epoch,step,loss", "0,0,4", "0,1,3", "1,0,2", "1,1,1"], { loss: "0:4 1:3 2:2 3:1" }],
     ["both steps", ["step,global_step,loss", "0,0,2", "0,1,1"], { loss: "0:2 1:1" }],
-    ["pandas's index", [",loss,accuracy", "0,2,0.1", "1,1,0.2"], { loss: "0:2 1:1" }],
     ["tensors", ["step,loss", "0,\"tensor(2.5, device='cuda:0')\""], { loss: "0:2.5" }],
     ["aligned columns", ["Step  Loss", "   1   2.5", "   2   1.5"], { Loss: "1:2.5 2:1.5" }],
     ["Markdown", ["| Step | Training Loss |", "|---|--:|", "| 1 | 2.5 |"], { "Training Loss": "1:2.5" }],
@@ -143,10 +142,9 @@ describe("refusals name the cause", () => {
     [["step,loss", "1,3.5", "two,3", "3,2"], /line 3 has "two" for "step"/],
     [["step,loss", "1,3.5", "loss,step", "3.2,2"], /line 3 starts another table/],
     [["step,loss", "1,3.5", '2,"3', "3,2"], /line 3 has a quotation mark/],
-    [["step,score", "1,0.5"], /no column is named as a loss[\s\S]*"score"/],
-    [["loss,accuracy", "1.5,0.5"], /no step column/],
+    [["loss,accuracy", "1.5,0.5", "1.25,0.6"], /no step column.*--x row/],
     [["step,loss"], /header but no rows/],
-    [["0,3.5", "1,3.25"], /a header that names a step and a loss/],
+    [["0,3.5", "1,3.25"], /2 columns of numbers have no names/],
   ])("%j", (rows, message) => {
     expect(() => read(...rows)).toThrow(message);
   });

@@ -2,15 +2,16 @@
 
 import { basename } from "node:path";
 import Papa from "papaparse";
+import { whole } from "../../stats/words/numbers";
 import { quote, refusal } from "../messages";
-import { isCounterName, isLossName, isMetricName, isUnnamed, splitIn, spoken, stepRank } from "../names";
-import { isNumber } from "../numbers";
-import { linesOf, type Source } from "../source";
+import { about, isCounter, isLossName, isMetricName, spoken } from "../names";
+import { areSteps, isNumber, parseLone } from "../numbers";
+import { linesOf, type Source, showLine } from "../source";
 import { readTable, splitHeader } from "../tables/read";
-import type { Row } from "../tables/table";
+import { Table } from "../tables/table";
 import type { Reading } from "../types";
 
-export interface Header {
+interface Header {
   names: string[];
   /** A space stands for any run of white space. */
   delimiter: string;
@@ -42,50 +43,82 @@ function splitLine(line: string, delimiter: string): string[] | null {
   return errors.length > 0 ? null : (data[0] ?? []).map((cell) => cell.trim().replace(/^"(.*)"$/, "$1"));
 }
 
-/**
- * The last line of names before the first line of numbers, where one name passes `isKey`. A header that is the
- * whole file counts too, so that a log without rows is reported as such; but not for a command, which may print one line.
- */
-function findHeader({ head, oneRun }: Source, isKey: (name: string) => boolean): Header | null {
-  const lines = head
-    .split("\n", 10 * MOST_LINES_SEARCHED)
-    .flatMap((text, at) => (/[^\s,;"]/.test(text) ? [{ text, line: at + 1 }] : []))
-    .slice(0, MOST_LINES_SEARCHED);
-  let found: Header | null = null;
+interface Line {
+  text: string;
+  line: number;
+}
+
+/** The last line of names before the first line of numbers, among those that `heads` accepts with what is below. */
+function findNames(lines: Line[], heads: (header: Header, below: Line[]) => boolean): Header | undefined {
+  let found: Header | undefined;
   for (const [at, { text, line }] of lines.entries()) {
     if (found && splitLine(text, found.delimiter)?.some(isNumber)) break;
-    for (const delimiter of DELIMITERS) {
+    const headers = DELIMITERS.flatMap((delimiter) => {
       const names = splitLine(text.replace(/^#\s*/, ""), delimiter) ?? [];
-      if (names.length < 2 || names.length > MOST_COLUMNS || names.some(isNumber) || !names.some(isKey))
-        continue;
-      const fits = (cells: string[]) =>
-        delimiter === " "
-          ? cells.length === names.length && cells.filter(isNumber).length > cells.length / 2
-          : cells.length > 1 && cells.some(isNumber);
-      const below = lines.slice(at + 1, at + 1 + MOST_LINES_TO_DATA);
-      if (
-        !below.some((next) => fits(splitLine(next.text, delimiter) ?? [])) &&
-        !(lines.length === 1 && !oneRun && delimiter !== " ")
-      )
-        continue;
-      found = { names, delimiter, line };
-      break;
-    }
+      return names.length < 2 || names.some(isNumber) ? [] : { names, delimiter, line };
+    });
+    found = headers.find((header) => heads(header, lines.slice(at + 1))) ?? found;
   }
   return found;
 }
 
-export const findStepHeader = (source: Source) => findHeader(source, isCounterName);
+const fits =
+  ({ names, delimiter }: Header) =>
+  ({ text }: Line) => {
+    const cells = splitLine(text, delimiter) ?? [];
+    if (delimiter !== " ") return cells.length > 1 && cells.some(isNumber);
+    return cells.length === names.length && cells.filter(isNumber).length >= cells.length / 2;
+  };
 
-/** A header without a step: a table of final values, or one to refuse with its columns named. */
-export function findMetricHeader(source: Source): Header | null {
-  const header = findHeader(
-    source,
-    (name) => isMetricName(name) || spoken(name) === spoken(source.metric ?? "seed"),
-  );
-  // One name between empty cells, or words of a title above a plain list, make no table.
-  const named = header?.names.filter(Boolean).length ?? 0;
-  return header && (named > 1 || header.names[0] === "") && header.delimiter !== " " ? header : null;
+/** Columns of bare numbers. Two are steps and values if the first counts; anything else needs names. */
+function nameBareColumns(source: Source, all: Line[]): Header | undefined {
+  const lines = all.filter(({ text }) => !/^\s*#/.test(text));
+  for (const delimiter of [";", " ", ","]) {
+    const rows = lines
+      .slice(0, Math.max(4, lines.length - 1))
+      .map(({ text }) => splitLine(text, delimiter) ?? []);
+    const width = rows[0]?.length ?? 0;
+    if (rows.length < 2 || width < 2 || !rows.every((row) => row.length === width && row.every(isNumber)))
+      continue;
+    // These are single numbers with a decimal comma.
+    if (width === 2 && rows.every((row) => /^-?\d+,\d+$/.test(row.join(delimiter)))) return undefined;
+    if (width > 2 || !areSteps(lines.map(({ text }) => Number.parseInt(text, 10)))) {
+      const example = ["step", ...Array.from({ length: width - 2 }, (_, at) => `other${at + 1}`), "METRIC"];
+      const cure = `Add a first line with their names, in the form ${quote(example.join(delimiter))}.`;
+      throw refusal(source, `its ${width} columns of numbers have no names. ${cure}`);
+    }
+    const values = rows.map(([, cell = ""]) => parseLone(cell) as number).filter(Number.isFinite);
+    const isLoss = values.every((value) => value > 0) && Number(values.at(-1)) < Number(values[0]);
+    const name = isLoss ? "loss" : "column 2";
+    source.notes.push(
+      `There is no header: the two columns were taken as the step and ${isLoss ? "the training loss" : "a value"}.`,
+    );
+    return { names: ["step", name], delimiter, line: (lines[0] as Line).line - 1 };
+  }
+  return undefined;
+}
+
+/**
+ * A header names a step, or most lines below it are its rows. One that is the whole file counts too, so that a log
+ * without rows is reported as such; but not for a command, which may print one line.
+ */
+function findHeader(source: Source): Header | undefined {
+  const lines = source.head
+    .split("\n", 10 * MOST_LINES_SEARCHED)
+    .flatMap((text, at) => (/[^-\s,;"|:]/.test(text) ? [{ text, line: at + 1 }] : []))
+    .slice(0, MOST_LINES_SEARCHED);
+  const namesStep = (header: Header, below: Line[]) =>
+    header.names.some((name) => about(name).counter || name === source.x) &&
+    (below.slice(0, MOST_LINES_TO_DATA).some(fits(header)) ||
+      (lines.length === 1 && !source.oneRun && header.delimiter !== " "));
+  const hasRows = (header: Header, below: Line[]) =>
+    // One name between empty cells, or the words of a title above a plain list, make no table.
+    (header.names.filter(Boolean).length > 1 || header.names[0] === "") &&
+    !header.names.some((name) => /\d:\d\d|[:= ]\d*\.\d/.test(name)) &&
+    (header.delimiter !== " " || (header.names.length > 2 && header.names.some(isMetricName))) &&
+    below.slice(0, MOST_LINES_TO_DATA).some(fits(header)) &&
+    below.filter(fits(header)).length >= Math.max(below.length / 2, header.line / 10);
+  return findNames(lines, namesStep) ?? findNames(lines, hasRows) ?? nameBareColumns(source, lines);
 }
 
 /** Two columns of one name are two runs, or two metrics, and are numbered. */
@@ -99,26 +132,28 @@ function numbered(names: string[]): string[] {
   });
 }
 
-function* rowsOf(source: Source, header: Header): Generator<Row> {
+function addRows(source: Source, header: Header, table: Table): void {
   const names = numbered(header.names);
   let [number, narrowest] = [0, Infinity];
-  // A row is given once the next line shows that it is not the open last one. A quoted cell may span lines.
-  let row: Row | undefined;
-  let open: { line: number; text: string } | undefined;
+  // A row is added once the next line shows that it is not the open last one. A quoted cell may span lines.
+  let row: { line: number; cells: string[] } | undefined;
+  let open: Line | undefined;
+  const flush = () => {
+    if (!row) return;
+    narrowest = Math.min(narrowest, row.cells.length);
+    table.addRow(row.line);
+    for (let at = 0; at < names.length; at++) table.set(names[at] as string, row.cells[at]);
+  };
   const unpartnered = (line: number) =>
     refusal(source, `line ${line} has a quotation mark without its partner. Mend or remove it.`);
-  for (const next of linesOf(source, header.names.some(isCounterName))) {
+  for (const next of linesOf(source, header.names.some(isCounter))) {
     if (++number <= header.line) continue;
-    if (row) {
-      narrowest = Math.min(narrowest, row.cells.length);
-      yield row;
-    }
-    row = undefined;
+    flush();
     const [line, text] = open ? [open.line, `${open.text}\n${next}`] : [number, next];
     const cells = splitLine(text, header.delimiter);
     open = cells ? undefined : { line, text };
     if (number - line > MOST_LINES_IN_A_CELL) throw unpartnered(line);
-    if (cells && isData(source, header, cells, line)) row = { line, names, cells };
+    row = cells && isData(source, header, cells, line) ? { line, cells } : undefined;
   }
   if (open && open.line < number) throw unpartnered(open.line);
   const isCut =
@@ -126,7 +161,8 @@ function* rowsOf(source: Source, header: Header): Generator<Row> {
     narrowest < Infinity &&
     (row.cells.length < narrowest || HALF_A_NUMBER.test(row.cells.at(-1) ?? ""));
   if (open || isCut) source.notes.push(`Line ${number}, the last, is cut or incomplete, and was left out.`);
-  else if (row) yield row;
+  else flush();
+  for (const name of names) table.column(name);
 }
 
 /** A resumed run may write its header again. With other columns, the rows below would be misread. */
@@ -138,7 +174,11 @@ function isData(source: Source, { names, delimiter }: Header, cells: string[], l
     }
     if (COMMENT.test(cells[0] ?? "") || cells.every((cell) => /^(|:?-+:?)$/.test(cell))) return false;
     if (cells.every((cell, at) => cell.toLowerCase() === (names[at] ?? "").toLowerCase())) return false;
-    if (!cells.some(isNumber) && cells.some((cell) => stepRank(cell) !== null) && cells.some(isLossName)) {
+    if (
+      !cells.some(isNumber) &&
+      cells.some((cell) => about(cell).counter?.x === "step") &&
+      cells.some(isLossName)
+    ) {
       throw refusal(
         source,
         `line ${line} starts another table with other columns. Save each in its own file.`,
@@ -159,14 +199,33 @@ function formatOf(names: string[]): string {
   const has = (...wanted: string[]) => wanted.every((name) => said.includes(name));
   if (has("wall time", "step", "value")) return "tensorboard";
   if (names.some((name) => /__min$/i.test(name))) return "wandb";
+  if (said.slice(0, 3).join() === "r,l,t") return "monitor";
   if (has("step", "elapsed s", "loss")) return "yardstick";
   return has("step", "epoch") ? "lightning" : "csv";
 }
 
-export function readDelimited(source: Source, header: Header): Reading {
+/** Stable-Baselines3's monitor has a row for each episode: its reward, length and time. */
+function addEpisodes(source: Source, header: Header, table: Table): void {
+  addRows(source, { ...header, names: ["reward", "length", "time", ...header.names.slice(3)] }, table);
+  let timesteps = 0;
+  for (const [row, length] of table.cells(table.column("length")).entries()) {
+    timesteps += Number(length);
+    table.column("episode").add(row, row + 1);
+    table.column("timesteps").add(row, timesteps);
+  }
+  table.traits.step = { name: "episode", x: "episode" };
+}
+
+/** Null if the text is no table. */
+export function readDelimited(source: Source): Reading | null {
+  const header = findHeader(source);
+  if (!header) return null;
   const { names } = header;
+  if (names.length > MOST_COLUMNS)
+    throw refusal(source, `over the limit of ${whole(MOST_COLUMNS)} columns. Export fewer runs or metrics.`);
   const format = formatOf(names);
-  const reading = readTable(source, { format, placeName: "line", rows: () => rowsOf(source, header) });
+  const table = new Table({ format, show: showLine(source) });
+  (format === "monitor" ? addEpisodes : addRows)(source, header, table);
   if (format === "wandb" && names[0]?.toLowerCase() === "step") {
     source.notes.push(
       "W&B's Step counts calls to log(), and is the optimizer's step only if the script passed that.",
@@ -177,27 +236,23 @@ export function readDelimited(source: Source, header: Header): Reading {
       "A W&B group is an average of runs, and counts as one run here. Ungroup before exporting.",
     );
   }
-  return format === "tensorboard" ? withKindFromFileName(source, reading) : reading;
+  const reading = readTable(source, table);
+  return format === "tensorboard" ? withMetricFromFileName(source, reading) : reading;
 }
 
 /** TensorBoard calls every series `Value`, and puts the tag in the file's name. */
-export function withKindFromFileName(source: Source, reading: Reading): Reading {
-  const name = basename(source.file);
-  const tag = /tag-(.+)\.\w+$/.exec(name)?.[1] ?? name;
-  const kind = splitIn(tag) === "unknown" ? splitIn(name) : splitIn(tag);
-  const isOther = isMetricName(tag) && !isLossName(tag);
-  if (isOther) source.notes.push(`Its values were taken as ${quote(tag)}, from the file's name.`);
-  else if (tag !== name && !isLossName(tag))
-    source.notes.push(`The file's name says that it holds ${quote(tag)}, which may not be a loss.`);
-  for (const series of reading.runs.flatMap((run) => run.series)) {
-    if (series.kind === "unknown") series.kind = kind;
-    if (isOther && isUnnamed(series.metric))
-      series.metric =
-        tag
-          .replace(/\.(csv|json)$/i, "")
-          .split(/[-_./]/)
-          .filter((word) => isMetricName(word))
-          .join("_") || tag;
-  }
+export function withMetricFromFileName(source: Source, reading: Reading): Reading {
+  const name = basename(source.file).replace(/(\.(csv|json))?(\.gz)?$/i, "");
+  const tag = /tag-(.+)$/.exec(name)?.[1] ?? name;
+  const kind = about(tag).split === "unknown" ? about(name).split : about(tag).split;
+  const metric =
+    tag
+      .split(/[-_./ ]/)
+      .filter(isMetricName)
+      .join("_") || (tag === name ? undefined : tag);
+  if (metric && !isLossName(metric))
+    source.notes.push(`Its values were taken as ${quote(tag)}, from the file's name.`);
+  for (const series of reading.runs.flatMap((run) => run.series))
+    Object.assign(series, { kind, metric: metric && !isLossName(metric) ? metric : series.metric });
   return reading;
 }

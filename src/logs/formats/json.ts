@@ -3,18 +3,17 @@
 import { isObject, type JsonObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
 import { listNames, quote, refusal } from "../messages";
-import { isCounterName, isMetricName, spoken } from "../names";
-import { parsePythonJson } from "../numbers";
-import { linesOf, type Source, wholeText } from "../source";
+import { about, isAsked, isCounter, isMetricName, spoken } from "../names";
+import { areSteps, parsePythonJson } from "../numbers";
+import { groupBy } from "../series";
+import { linesOf, type Source, showLine, wholeText } from "../source";
 import { readTable } from "../tables/read";
-import { type Row, toRow } from "../tables/table";
+import { Table } from "../tables/table";
 import type { Reading } from "../types";
-import { withKindFromFileName } from "./delimited";
+import { withMetricFromFileName } from "./delimited";
 import { placingEvaluations } from "./openmmlab";
-import { isSummary, readTrainerRows } from "./trainer";
 
-/** Up to this many rows are parsed once and kept. */
-const MOST_ROWS_KEPT = 50_000;
+const DEEPEST_LIST = 4;
 
 /** Undefined if it is not JSON. */
 export function parseJson(text: string): unknown {
@@ -47,99 +46,129 @@ export function asJson(source: Source): unknown {
   return document;
 }
 
-function readRows(source: Source, items: unknown[], format: string): Reading {
-  const place = placingEvaluations(source.notes);
-  const rows = items.flatMap((item, at) => (isObject(item) ? toRow(place(item), at + 1) : []));
-  return readTable(source, { format, placeName: "entry", rows: () => rows });
+const isWanted = ({ metric }: Source, name: string) =>
+  isMetricName(name) || spoken(name) === spoken(metric ?? "loss");
+
+/** An array, or an object keyed by whole numbers. */
+interface List {
+  path: string[];
+  items: [key: string, item: unknown][];
+  isKeyed: boolean;
 }
 
-const isWanted =
-  ({ metric }: Source) =>
-  (name: string) =>
-    isMetricName(name) || spoken(name) === spoken(metric ?? "loss");
+function listsIn(value: unknown, path: string[]): List[] {
+  if (typeof value !== "object" || value === null || path.length > DEEPEST_LIST) return [];
+  const items = Object.entries(value);
+  if (items.length > 0 && items.every(([key]) => /^\d+$/.test(key)))
+    return [{ path, items, isKeyed: !Array.isArray(value) }];
+  // Megatron's golden values are under `values`; older files list them from `start_step`.
+  const { values, start_step: start, step_interval: interval } = value as JsonObject;
+  if (interval === undefined) return items.flatMap(([key, inner]) => listsIn(inner, [...path, key]));
+  const stepAt = (key: string) =>
+    Array.isArray(values) ? Number(start) + Number(key) * Number(interval) : key;
+  const pairs = Object.entries(Object(values)).map(([key, item]) => [stepAt(key), item]);
+  return [{ path, items: Object.entries(pairs), isKeyed: true }];
+}
 
-export function readJson(source: Source, document: unknown): Reading {
-  if (Array.isArray(document)) return readArray(source, document);
-  const object = isObject(document) ? document : {};
-  if (Array.isArray(object.log_history)) {
-    const rows = object.log_history.flatMap((row, at) => (isObject(row) ? [{ row, line: at + 1 }] : []));
-    return readTrainerRows(source, rows, "hf-trainer-state");
-  }
-  const hasMetric = (row: unknown) => isObject(row) && toRow(row, 0).names.some(isWanted(source));
-  const lists = Object.entries(object).filter((entry): entry is [string, unknown[]] =>
-    Array.isArray(entry[1]),
+const nameOf = ({ path }: List) => path.join("/");
+
+/** The names of a list's values: its own, or its items' keys after it. */
+function namesIn(list: List): string[] {
+  const keys = new Set(list.items.flatMap(([, item]) => (isObject(item) ? Object.keys(item) : [])));
+  return keys.size > 0 ? [...keys].map((key) => [...list.path, key].join("/")) : [nameOf(list)];
+}
+
+/** Lists that stand side by side, joined by their keys. Those of another length cannot be matched with the rest. */
+function joinLists(source: Source, all: List[]): JsonObject[] {
+  const metrics = all.filter((list) =>
+    namesIn(list).some((name) => isWanted(source, name) || about(name).isUnnamed),
   );
-  const histories = lists.filter(([, list]) => list.some(hasMetric));
-  if (histories.length === 1) return readArray(source, histories[0]?.[1] ?? []);
-  if (histories.length === 0 && lists.some(([name]) => isWanted(source)(name)))
-    return readLists(source, lists);
-  if (histories.length === 0 && hasMetric(object)) return readRows(source, [object], "json");
-  const cause =
-    histories.length > 0
-      ? "several lists of losses. Save each in its own file"
-      : "no losses that can be read";
-  throw refusal(source, `this JSON has ${cause}. Its keys:${listNames(Object.keys(object))}`);
-}
-
-function readArray(source: Source, items: unknown[]): Reading {
-  if (items.length === 0) throw refusal(source, "the list is empty. Check that the run logged a loss.");
-  if (items.every((item): item is unknown[] => Array.isArray(item) && item.length === 3)) {
-    const rows = items.map(([, Step, Value]) => ({ Step, Value }));
-    return withKindFromFileName(source, readRows(source, rows, "tensorboard"));
+  const counter = all.find((list) => namesIn(list).some(isCounter));
+  const asked = all.find((list) => namesIn(list).some((name) => isAsked(source, name)));
+  const lead = (asked ?? counter ?? metrics[0] ?? all[0]) as List;
+  const lists = all.filter(({ items, isKeyed }) => isKeyed || items.length === lead.items.length);
+  const uneven = metrics.find((list) => !lists.includes(list));
+  if (uneven && !asked) {
+    const what = `${quote(nameOf(uneven))} has ${count(uneven.items.length, "value")}`;
+    const cure = "Choose one list with --metric, or save a row for each step.";
+    throw refusal(source, `${what} for ${count(lead.items.length, "step")}. ${cure}`);
   }
-  if (items.some((item) => isObject(item) && isSummary(item)))
-    return readJson(source, { log_history: items });
-  return readRows(source, items.some(isObject) ? items : items.map((final_loss) => ({ final_loss })), "json");
-}
-
-/** `{"step": [...], "loss": [...]}`. A list of another length cannot be matched with the steps. */
-function readLists(source: Source, lists: [string, unknown[]][]): Reading {
-  const counter = lists.find(([name]) => isCounterName(name));
-  const metrics = lists.filter(([name]) => isWanted(source)(name));
-  const length = (counter ?? metrics[0])?.[1].length ?? 0;
-  const uneven = metrics.find(([, list]) => list.length !== length);
-  if (uneven) {
-    const what = `${quote(uneven[0])} has ${count(uneven[1].length, "value")} for ${count(length, "step")}`;
-    throw refusal(source, `${what}. Save a row for each step, as CSV or JSON Lines.`);
-  }
-  if (!counter && !source.oneRun && !lists.some(([name]) => /final|seed|run/i.test(name))) {
-    throw refusal(
-      source,
-      `the lists have no steps. Add a "step" or "epoch" list, or "seed" if each value is a run's final loss.`,
-    );
-  }
-  const even = lists.filter(([, list]) => list.length === length);
-  const rows = Array.from({ length }, (_, at) =>
-    Object.fromEntries(even.map(([name, list]) => [name, list[at]])),
-  );
-  return readRows(source, rows, "json");
-}
-
-function* jsonRows(source: Source): Generator<Row> {
-  let [line, skipped, firstSkipped] = [0, 0, 0];
-  let last: JsonObject = {};
-  const place = placingEvaluations(source.notes);
-  for (const text of linesOf(source)) {
-    line++;
-    if (!/\S/.test(text)) continue;
-    const row = parseJson(text.trimEnd().replace(/,$/, ""));
-    if (!isObject(row)) [skipped, firstSkipped] = [skipped + 1, firstSkipped || line];
-    else if (!isSummary(row)) {
-      last = row;
-      yield toRow(place(row), line);
+  // A history by split has an entry for each epoch.
+  const splits = new Set(metrics.flatMap(namesIn).map((name) => about(name).split));
+  const isHistory =
+    splits.has("val") && splits.size > 1 && !/final|seed|run/i.test(lists.flatMap(namesIn).join());
+  const isStepped = areSteps(lead.items.map(([key]) => Number(key)));
+  const keyOf = (key: string): JsonObject => {
+    if (counter && lists.includes(counter)) return {};
+    if (lead.isKeyed) return isStepped ? { step: key } : { run: key };
+    return isHistory ? { epoch: Number(key) + 1 } : {};
+  };
+  const rows = new Map<string, JsonObject>();
+  for (const list of lists) {
+    for (const [key, item] of list.items) {
+      const cells =
+        Array.isArray(item) && item.length === 2 ? { step: item[0], [nameOf(list)]: item[1] } : null;
+      const row = cells ?? {
+        ...keyOf(key),
+        ...(list.path.length > 0 ? { [nameOf(list)]: item } : Object(item)),
+      };
+      const place = String(cells?.step ?? key);
+      rows.set(place, Object.assign(rows.get(place) ?? {}, row));
     }
   }
-  if (skipped > 0)
-    source.notes.push(
-      `Left out ${count(skipped, "line")} cut or not JSON, the first being line ${firstSkipped}.`,
-    );
-  const nulled = Object.keys(last).find(
-    (name) => last[name] === null && (/^(train.)?loss$/i.test(name) || name === source.metric),
+  return [...rows.values()];
+}
+
+/** The rows in an object: its one list of rows, its lists side by side, or itself. */
+function rowsIn(source: Source, object: JsonObject): unknown[] {
+  const all = listsIn(object, []);
+  const wanted = all.filter((list) =>
+    namesIn(list).some((name) => isWanted(source, name) || about(name).isUnnamed),
   );
-  if (nulled)
-    source.notes.push(
-      `${nulled} ends in null, read as not logged. If null stands for NaN, the run diverged.`,
+  const [only] = wanted;
+  if (!only) return [object];
+  if (wanted.length === 1 && !only.isKeyed && only.items.some(([, item]) => isObject(item)))
+    return only.items.map(([, item]) => item);
+  const tops = groupBy(wanted, ({ path }) => path[0] ?? "");
+  if (
+    tops.size > 1 &&
+    ![...tops.keys()].some((key) => isWanted(source, key) || about(key).split !== "unknown")
+  ) {
+    const inner = (run: string) =>
+      Array.isArray(object[run]) ? object[run] : rowsIn(source, Object(object[run]));
+    return [...tops.keys()].flatMap((run) => inner(run).map((row) => ({ run, ...Object(row) })));
+  }
+  // Lists with steps of their own are joined by those.
+  const counted = all.filter((list) => namesIn(list).some(isCounter));
+  const parentOf = (list: List) =>
+    (isObject(list.items[0]?.[1]) ? list.path : list.path.slice(0, -1)).join("/");
+  const parents = new Set(counted.map(parentOf));
+  const groups = groupBy(all, (list) =>
+    parents.size > 1 && parents.has(parentOf(list)) ? parentOf(list) : "",
+  );
+  return [...groups.values()].flatMap((lists) => joinLists(source, lists));
+}
+
+export function readJson(source: Source, document: unknown): Reading {
+  const history = isObject(document) && Array.isArray(document.log_history) && document.log_history;
+  const items = history || (Array.isArray(document) ? document : rowsIn(source, Object(document)));
+  if (items.length === 0) throw refusal(source, "the list is empty. Check that the run logged a loss.");
+  const isExport = items.every((item) => Array.isArray(item) && item.length === 3);
+  const table = new Table({ format: history ? "hf-trainer-state" : isExport ? "tensorboard" : "json" });
+  const place = placingEvaluations(source.notes);
+  for (const [at, item] of items.entries()) {
+    table.addRow(at + 1);
+    if (isExport) table.setAll({ Step: item[1], Value: item[2] });
+    else table.setAll(isObject(item) ? place(item) : { final_loss: item });
+  }
+  const names = [...table.columns.keys()];
+  if (items[0] === document && !names.some((name) => isWanted(source, name)))
+    throw refusal(
+      source,
+      `this JSON has no metric that is known. Name one with --metric:${listNames(names)}`,
     );
+  const reading = readTable(source, table);
+  return isExport ? withMetricFromFileName(source, reading) : reading;
 }
 
 /** Null unless most lines are JSON objects. A text log may open with its configuration as JSON. */
@@ -147,19 +176,33 @@ export function readJsonLines(source: Source): Reading | null {
   const lines = source.head.split("\n").filter((line) => /\S/.test(line));
   const objects = lines.filter((line) => /^\s*\{\s*"/.test(line));
   const hasMetric = (line: string) =>
-    [...line.matchAll(/"([^"]*)"/g)].some(([, name = ""]) => isWanted(source)(name));
-  if (
-    objects.length < Math.max(1, lines.length / 2) ||
-    (objects.length < lines.length && !objects.some(hasMetric))
-  )
-    return null;
-  const [, second] = source.blocks();
-  const kept = second === undefined && lines.length <= MOST_ROWS_KEPT ? [...jsonRows(source)] : undefined;
-  const reading = readTable(source, {
-    format: "jsonl",
-    placeName: "line",
-    rows: () => kept ?? jsonRows(source),
-  });
+    [...line.matchAll(/"([^"]*)"/g)].some(([, name = ""]) => isWanted(source, name));
+  if (objects.length < Math.max(1, lines.length / 2)) return null;
+  if (objects.length < lines.length && !objects.some(hasMetric)) return null;
   // fairseq, with no logger's prefix.
-  return /wps": .*num_updates": /.test(objects[0] ?? "") ? { ...reading, lossUnit: "bits" } : reading;
+  const lossUnit = /wps": .*num_updates": /.test(objects[0] ?? "") ? "bits" : undefined;
+  const table = new Table({ format: "jsonl", show: showLine(source), lossUnit });
+  const place = placingEvaluations(source.notes);
+  const skipped: number[] = [];
+  let [line, last] = [0, {} as JsonObject];
+  for (const text of linesOf(source)) {
+    line++;
+    if (!/\S/.test(text)) continue;
+    const row = parseJson(text.trimEnd().replace(/,$/, ""));
+    if (isObject(row)) {
+      table.addRow(line);
+      table.setAll(place(row));
+      last = row;
+    } else skipped.push(line);
+  }
+  const { notes, metric } = source;
+  if (skipped.length > 0)
+    notes.push(
+      `Left out ${count(skipped.length, "line")} cut or not JSON, the first being line ${skipped[0]}.`,
+    );
+  for (const [name, value] of Object.entries(last)) {
+    if (value === null && (/^(train.)?loss$/i.test(name) || name === metric))
+      notes.push(`${name} ends in null, read as not logged. If null stands for NaN, the run diverged.`);
+  }
+  return readTable(source, table);
 }

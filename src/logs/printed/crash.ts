@@ -1,6 +1,7 @@
 /** Whether a program's output ends in a fatal error. */
 
-import { about, fieldsIn } from "./fields";
+import { about } from "../names";
+import { fieldsIn } from "./fields";
 import { BAR } from "./formats";
 
 const LINES_SEARCHED = 3000;

@@ -1,6 +1,6 @@
 /** The labelled numbers on a printed line: `loss 3.1`, `val_acc=0.9`, `'lr': '1e-4'`. */
 
-import { isLossName, isMetricName, isSplitName, kindOf, remembering, splitIn } from "../names";
+import { about, isMetricName, remembering } from "../names";
 import { NUMBER, parseLone, parseNumber } from "../numbers";
 
 export interface Field {
@@ -24,20 +24,13 @@ const SPLIT_WORD =
 const SPLIT_TAG =
   /(?:[[(]|\b(?:split|phase|mode|stage)['"]?\s?[:=]\s?['"]?)(?:train|val|eval|test)[a-z]*(?=[\])'",\s]|$)/i;
 
-export const about = remembering((name) => ({
-  isLoss: isLossName(name),
-  isMetric: isMetricName(name),
-  split: splitIn(name),
-  kind: kindOf(name),
-}));
-
 const nameIn = remembering((label) => label.replace(/ (is|of|was)$/i, "").replace(BEFORE_LABEL, ""));
 
 /** Without a colon, `loss spike detected 3` is prose. */
 const isProse = remembering((name) => {
   const last = name.slice(name.lastIndexOf(" ") + 1);
   return (
-    isMetricName(name) && !isMetricName(last) && !isSplitName(last) && !/^(avg|mean|ema|\(.*)$/.test(last)
+    isMetricName(name) && !isMetricName(last) && !about(last).isSplit && !/^(avg|mean|ema|\(.*)$/.test(last)
   );
 });
 

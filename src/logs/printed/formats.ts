@@ -1,8 +1,7 @@
 /** How a printed format is declared, and the general formats, which suit any script. */
 
-import { NUMBER } from "../numbers";
-import type { Axis } from "../types";
-import { about, type Field } from "./fields";
+import { about } from "../names";
+import type { Field } from "./fields";
 
 export type Groups = Record<string, string | undefined>;
 
@@ -42,7 +41,10 @@ export interface Format {
   listed?: RegExp;
   /** The line that gives the run's seed, where other seeds are printed too. */
   seed?: RegExp;
-  axis?: Axis;
+  /** What its steps count, if not steps. */
+  x?: string;
+  /** In a user's pattern, the groups that are metrics. */
+  metrics?: string[];
   lossUnit?: string;
   /** Lines are drawn over each other, as a progress bar's are in any format: the last drawing at a step counts. */
   redrawn?: boolean;
@@ -53,9 +55,11 @@ export interface Format {
 }
 
 export const pattern = (source: string) => new RegExp(source, "i");
+/** `1,000` is a thousand, and `1e+06` a million. */
+export const COUNT = String.raw`\d{1,3}(?:,\d{3})+(?![\d.])|\d(?:\.\d+)?e\+?\d+|\d+`;
 const counter = (names: string) =>
   pattern(
-    String.raw`(?<![\w/])(?<counter>${names})['"]?\s{0,20}[:=#]?\s{0,20}\[?\s{0,20}(?<step>\d{1,3}(?:,\d{3})+(?![\d.])|\d+)(?![\w%]|\.\d)(?:\s{0,20}/\s{0,20}(?<total>\d+))?`,
+    String.raw`(?<![\w/])(?<counter>${names})['"]?\s{0,20}[:=#]?\s{0,20}\[?\s{0,20}(?<step>${COUNT})(?![\w%]|\.\d)(?:\s{0,20}/\s{0,20}(?<total>\d+))?`,
   );
 export const STEP = counter(
   String.raw`global[ _]step|(?!.{0,500}global[ _]step\W{1,9}\d)(?:step|iter(?:ation)?|itr)`,
@@ -105,7 +109,7 @@ export const BY_BATCH: Format = {
     return isVal || isSecondCount || before.summary ? null : step;
   },
   rename: inBatches,
-  axis: "epoch",
+  x: "epoch",
 };
 
 export const BY_STEP: Format = {
@@ -119,11 +123,19 @@ export const BY_STEP: Format = {
   rename: summing((own) => own.step),
 };
 
+/** For a counter that the user names, as in `samples=4096 loss=2.5`. */
+export const byCounter = (x: string): Format => ({
+  name: "text",
+  parts: [counter(x.replace(/\W/g, "."))],
+  step: ownOrLast,
+  x,
+});
+
 export const BY_EPOCH: Format = {
   name: "text",
   parts: [EPOCH],
   step: ({ own, before, isResult }) => toCount(own.epoch ?? before.epoch) ?? (isResult ? 0 : null),
-  axis: "epoch",
+  x: "epoch",
 };
 
 export const BY_BAR: Format = {
@@ -145,10 +157,4 @@ export const BY_LEADING_COUNT: Format = {
     /^\[?(?:(?<epoch>\d+), )?\s{0,9}(?<step>\d{1,9})(?:\s?\/\s?(?<total>\d+)\]?:?|\])?(?=\s{0,9}\|\s{0,9}[a-z]|\s{1,9}[a-z])/i,
   ],
   step: ownOrLast,
-};
-
-export const TWO_COLUMNS: Format = {
-  name: "text",
-  parts: [pattern(String.raw`^(?<step>\d+)(?:\s*[;,](?=.*[.,n])\s*|\s+)(?<value>\d+,\d+|${NUMBER})$`)],
-  rename: () => "loss",
 };

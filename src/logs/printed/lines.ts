@@ -2,11 +2,9 @@
 
 import { whole } from "../../stats/words/numbers";
 import { MAX_PRINTED_LINE } from "../limits";
-import { remembering, spoken } from "../names";
 import { linesOf, type Source } from "../source";
 import { type Field, fieldsIn } from "./fields";
 import { BAR, type Format, type Groups } from "./formats";
-import type { Pattern } from "./pattern";
 
 const RANK_PREFIX = /^\[(?:rank|default) ?\d+\]:?\s*/i;
 /** What is printed next shares a progress bar's line. */
@@ -39,7 +37,7 @@ export function* outputOf(source: Source, listing?: Format["listing"], mend = tr
 }
 
 export function parseLine(
-  { parts, metrics, rewrite }: Format & Partial<Pattern>,
+  { parts, metrics, rewrite }: Format,
   text: string,
   heading = "",
 ): { own: Groups; fields: Field[] } {
@@ -61,6 +59,3 @@ export function parseLine(
       metrics || fields.length > 0 ? fields : fieldsIn(Object.keys(own).length > 0 ? rest : heading + rest),
   };
 }
-
-export const isAsked = ({ metric }: Source) =>
-  remembering((name) => metric !== undefined && spoken(name) === spoken(metric));

@@ -2,19 +2,13 @@
 
 import { InputError } from "../../core/errors";
 import { quote, refusal } from "../messages";
-import { isMetricName } from "../names";
+import { about, isCounter, isMetricName } from "../names";
 import type { Source } from "../source";
-import { about } from "./fields";
 import { counting, type Format, toCount } from "./formats";
 
 const RESERVED = ["step", "epoch", "total", "run", "seed", "rank", "split", "name", "value"];
 
-export interface Pattern extends Format {
-  /** The groups that are metrics. */
-  metrics: string[];
-}
-
-export function compilePattern(given: string | RegExp): Pattern {
+export function compilePattern(given: string | RegExp): Format {
   const source = typeof given === "string" ? given.replaceAll("(?P<", "(?<") : given.source;
   const flags = typeof given === "string" ? "" : given.flags.replace(/[gy]/g, "");
   let groups: string[];
@@ -34,30 +28,34 @@ export function compilePattern(given: string | RegExp): Pattern {
     name: "pattern",
     parts: [new RegExp(source, flags)],
     metrics,
-    axis: counter ?? "entry",
+    x: counter ?? "entry",
     step: counter ? ({ own, before }) => toCount(own[counter] ?? before[counter]) ?? 0 : counting(),
     rename: (name, { split }) => (split && about(name).split === "unknown" ? `${split} ${name}` : name),
   };
 }
 
-/** A pattern that matches this line, with its first whole number as the step and its likeliest value as the metric. */
+/** Words and numbers in turn. A date or a time of day is one number. */
+const NUMBERS =
+  /((?<![\w.])\d+(?:[-/:]\d+){2,}[\d.,]*|(?:(?<![\w.)\]-])-)?(?<![\d.])\d+(?:\.\d+)?(?:e[-+]?\d+)?)/i;
+
+/** A pattern that reads this line. It is given only if the line itself says which is the step, and names the value. */
 export function suggestPattern(line: string, toItsEnd = false): string {
-  // Words and numbers in turn.
-  const parts = line
-    .slice(0, 300)
-    .split(/((?<![\w.])\d+(?:[-/:]\d+){2,}[\d.,]*|(?<![\d.])\d+(?:\.\d+)?(?:e[-+]?\d+)?)/i);
+  const parts = line.slice(0, 300).split(NUMBERS);
   const numbers = [...parts.keys()].filter((at) => at % 2 === 1);
-  const labelOf = (at: number) => /[a-z]\w*(?: [a-z]\w*)?(?=\W*$)/i.exec(parts[at - 1] as string)?.[0] ?? "";
-  const decimals = numbers.filter((at) => /^\d+(\.|e)/i.test(parts[at] as string));
-  const value = decimals.find((at) => isMetricName(labelOf(at))) ?? decimals[0];
-  const wholes = numbers.filter((at) => /^\d+$/.test(parts[at] as string));
-  const step = wholes.find((at) => /step|it/i.test(labelOf(at))) ?? wholes[0];
-  if (value === undefined) return String.raw`--pattern 'step (?<step>\d+).* loss (?<loss>\S+)'`;
-  const metric = isMetricName(labelOf(value)) ? labelOf(value).replace(" ", "_") : "loss";
-  const pieces = parts.slice(0, toItsEnd ? undefined : Math.max(value, step ?? 0) + 1).map((part, at) => {
-    if (at === step) return String.raw`(?<step>\d+)`;
-    if (at === value) return String.raw`(?<${metric}>[-+.\deE]+|nan|inf)`;
-    if (at % 2 === 1) return String.raw`[-+.,:/\deE]+`;
+  const labelOf = (at: number) =>
+    /[a-z]\w*(?: [a-z]\w*)?(?=[\s:='"#[]*$)/i.exec(parts[at - 1] as string)?.[0] ?? "";
+  const values = numbers.filter((at) => /^-?\d+(\.|e)/i.test(parts[at] as string) && labelOf(at));
+  const value =
+    values.find((at) => isMetricName(labelOf(at))) ?? (values.length === 1 ? values[0] : undefined);
+  const step = numbers.find(
+    (at) => /^\d+$/.test(parts[at] as string) && labelOf(at).split(" ").some(isCounter),
+  );
+  if (value === undefined || step === undefined)
+    return String.raw`--pattern, in which (?<step>\d+) marks the step and (?<NAME>\S+) each metric.`;
+  const pieces = parts.slice(0, toItsEnd ? undefined : Math.max(value, step) + 1).map((part, at) => {
+    if (at === step) return String.raw`(?<${/epoch/i.test(labelOf(at)) ? "epoch" : "step"}>\d+)`;
+    if (at === value) return String.raw`(?<${labelOf(at).replace(" ", "_")}>[-+.\deE]+|nan|-?inf)`;
+    if (at % 2 === 1) return String.raw`(?:[-+.,:/\deE]+|nan|-?inf)`;
     return part
       .replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")
       .replace(/\s+/g, String.raw`\s+`)
@@ -84,10 +82,10 @@ export function unreadable(source: Source): Error {
   const line = lines.reduce((best, one) => (weight(one) > weight(best) ? one : best), lines[0] ?? "");
   const cause =
     source.pattern === undefined
-      ? "no losses were found. Give a table with a header that names a step and a loss, one final loss a line, or a pattern."
+      ? "no losses were found beside a step. Name the step's label with --x, or count the values with --x row; name the metric with --metric."
       : "the pattern finds no number in it.";
   return refusal(
     source,
-    `${cause} For a line such as\n  ${quote(line)}\nstart from\n  ${suggestPattern(line)}`,
+    `${cause} A line such as\n  ${quote(line)}\ncan be read with\n  ${suggestPattern(line)}`,
   );
 }

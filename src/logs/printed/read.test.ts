@@ -473,12 +473,12 @@ describe("a pattern", () => {
   const odd = file(lines("booting 1.0", "10:00:01 it#10 -> L=3.5 (a)", "10:00:02 it#20 -> L=3.25 (b)"));
 
   it("is offered by the refusal, and reads the file", () => {
-    const refusal = /L=3.5 \(a\)"\nstart from\n {2}--pattern '(.*)'$/;
+    const refusal = /L=3.5 \(a\)"\ncan be read with\n {2}--pattern '(.*)'$/;
     expect(() => readLog(odd)).toThrow(refusal);
     const notes: string[] = [];
     attempt(notes, () => readLog(odd));
     expect(points(readLog(odd, { pattern: refusal.exec(notes.join())?.[1] }))).toEqual({
-      loss: "10:3.5 20:3.25",
+      L: "10:3.5 20:3.25",
     });
   });
 

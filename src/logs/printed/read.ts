@@ -1,16 +1,18 @@
-/** Reads a printed log, line by line, as its format declares. */
+/** Reads a printed log into rows, line by line, as its format declares. */
 
 import { pairKey } from "../../core/tasks";
 import { count } from "../../stats/words/numbers";
-import { Collector, type Place } from "../collect";
 import { quote, refusal } from "../messages";
-import { remembering } from "../names";
-import { lineAt, type Source } from "../source";
+import { about, isAsked, namedLike, remembering } from "../names";
+import { groupBy } from "../series";
+import { lineAt, type Source, showLine } from "../source";
+import { readRows } from "../tables/read";
+import { Table } from "../tables/table";
 import type { Reading } from "../types";
-import { about, numberIn } from "./fields";
+import { numberIn } from "./fields";
 import { BAR, BY_STEP, counting, type Format, type Groups, ownStep, toCount } from "./formats";
-import { isAsked, outputOf, parseLine } from "./lines";
-import { type Pattern, suggestPattern } from "./pattern";
+import { outputOf, parseLine } from "./lines";
+import { suggestPattern } from "./pattern";
 
 /** A line that recalls a value, rather than measure it. */
 const RECALLS = /\b(best|min(imum)?|lowest|sav(ed|ing)|load(ed|ing)|resum(ed|ing)|improved)\b|best_/i;
@@ -19,17 +21,35 @@ const HEADING = /^\W*(test|val(id(ation)?)?|eval(uation)?)\b[a-z ]{0,20}:$/i;
 const RANK = /\b(?:(?:local_|global_)?rank|default|gpu|worker)[ =:_]?(\d+)\b(?![.%]\d?|\s?[MG]i?B)|^(\d+): /i;
 const SEED =
   /(?<![\w./-]|data )(?:--|(?:random|manual|global)[ _])?seed(?: set to)?['"]?[ :=.]{1,80}(\d+)(?![\w.])/i;
-/** A log with no counter at all: one run's final values if it prints each once, else what `oneRun` lets be counted. */
+
+/** What a line says of all its values. */
+interface Place {
+  line: number;
+  step: number;
+  epoch?: number;
+  total?: number;
+  /** Its words, without its numbers. */
+  form?: string;
+  run?: string;
+  seed?: string;
+  rank?: string;
+}
+
+/** A log with no counter at all: one run's final values if it prints each once, else what may be counted. */
 export function readStepless(source: Source): Reading | null {
   const step = counting();
-  const reading = readPrinted(source, {
-    name: "text",
-    parts: [],
-    axis: "entry",
-    step: (seen) => (seen.isResult || isMeasured(seen.text) ? step(seen) : null),
-  });
+  const reading = readPrinted(
+    { ...source, x: undefined },
+    {
+      name: "text",
+      parts: [],
+      x: "entry",
+      step: (seen) => (seen.isResult || isMeasured(seen.text) ? step(seen) : null),
+    },
+  );
   const series = reading?.runs.flatMap((run) => run.series) ?? [];
-  if (series.some(({ steps }) => steps.length > 1)) return source.oneRun ? reading : null;
+  if (series.some(({ steps }) => steps.length > 1))
+    return source.oneRun || source.x === "row" ? reading : null;
   return reading && { ...reading, axis: "final" };
 }
 
@@ -37,12 +57,21 @@ export function readStepless(source: Source): Reading | null {
 const isMeasured = (text: string) => !/^\d+$/.test(text);
 
 /** `put` is for a printed value, and `draw` for one that may be drawn over before its step is done. */
-function writersFor(collector: Collector, { redrawn }: Format) {
+function writersFor(table: Table, { redrawn, metrics }: Format) {
   let row: Place | undefined;
   const put = (place: Place, name: string, value: number) => {
-    if (place.line !== row?.line || place.step !== row.step) collector.at(place);
+    if (place.line !== row?.line || place.step !== row.step) {
+      table.addRow(place.line);
+      table.set("_count", place.step);
+      table.set("_total", place.total ?? 0);
+      table.set("_epoch", place.epoch);
+      table.set("_run", place.run);
+      table.set("_seed", place.seed);
+      table.set("_rank", place.rank ?? (table.columns.has("_rank") ? "none" : undefined));
+      if (!metrics) table.set("_form", place.form || "-");
+    }
     row = place;
-    collector.add(name, value);
+    table.set(name, value);
   };
   const shown = new Map<string, number>();
   const drawn = new Map<string, Parameters<typeof put>>();
@@ -62,128 +91,155 @@ function writersFor(collector: Collector, { redrawn }: Format) {
   return { put, draw, flush };
 }
 
+function tableFor(source: Source, { name, metrics, listed, lossUnit }: Format): Table {
+  return new Table({
+    format: name,
+    isLogged: true,
+    lossUnit,
+    show: showLine(source),
+    cure: (line) =>
+      metrics
+        ? "Make the pattern match one of them, or give it a group called run, rank or split."
+        : `Say which to read with ${suggestPattern(lineAt(source, line), true)}`,
+    isListed: (metric) =>
+      metrics
+        ? metrics.length === 0 || metrics.includes(metric.split(" ").at(-1) as string)
+        : !!listed?.test(metric),
+  });
+}
+
 /** Null if no line has a step and a metric. */
-export function readPrinted(source: Source, format: Format & Partial<Pattern>): Reading | null {
-  const show = (line: number) => `line ${line}, ${quote(lineAt(source, line))}`;
-  const cure = (line: number) =>
-    format.metrics
-      ? "Make the pattern match one of them, or give it a group called run, rank or split."
-      : `Say which to read, starting from ${suggestPattern(lineAt(source, line), true)}`;
-  const severalAre = format.axis === "epoch" ? "batches or ranks" : "ranks";
-  const collector = new Collector({ ...source, show, cure, severalAre }, (name) =>
-    format.metrics
-      ? format.metrics.length === 0 || format.metrics.includes(name.split(" ").at(-1) as string)
-      : format.listed?.test(name) === true,
-  );
-  const asked = isAsked(source);
-  const formOf = remembering((words) => words);
+export function readPrinted(source: Source, format: Format): Reading | null {
+  const table = tableFor(source, format);
+  const { put, draw, flush } = writersFor(table, format);
+  const asked = (name: string) => isAsked(source, name);
+  const isWanted = remembering((name) => {
+    const { isMetric, isUnnamed, isLearningRate, isGradientNorm } = about(name);
+    const isNamed = [source.metric, source.x].some((given) => given && namedLike([name], given).length > 0);
+    return (
+      isMetric || isUnnamed || isLearningRate || isGradientNorm || isNamed || table.traits.isListed?.(name)
+    );
+  });
   const before: Groups = {};
   const seeds = new Set<string>();
-  const leftOut = { names: new Set<string>(), values: 0, line: 0, placeholders: 0 };
   const guessed = new Set<string>();
-  let last: Place | undefined;
-  let placed: Groups = {};
-  let heading = "";
-  /** The last step at which the metric asked for stood beside a counter. */
-  let countedAt: number | undefined;
-
-  const { put, draw, flush } = writersFor(collector, format);
+  let leftOut: { name: string; value: number; line: number; isResult: boolean }[] = [];
   // Values wait here for the next step.
   let waiting: ((next?: number) => void)[] = [];
+  let [placeholders, heading, placed] = [0, "", {} as Groups];
+  let last: Place | undefined;
+  /** The last step at which the metric asked for stood beside a counter. */
+  let countedAt: number | undefined;
 
   for (const { number: line, text } of outputOf(source, format.listing)) {
     const { own, fields } = parseLine(format, text, heading);
     heading = HEADING.test(text) ? `${text} | ` : "";
     const rank = own.rank ?? (format.metrics ? undefined : RANK.exec(text)?.slice(1).find(Boolean));
-    const run = own.run ?? before.run ?? ((own.seed ?? before.seed) && `seed=${own.seed ?? before.seed}`);
-    if (run && own.seed) collector.seeds.set(run, pairKey(Number(own.seed)));
-    const seed = (format.seed ?? SEED).exec(text)?.[1];
-    if (seed && (rank ?? "0") === "0") seeds.add(seed);
-    if (fields.length > 0) {
-      const emit = format.redrawn || (!format.metrics && BAR.test(text)) ? draw : put;
-      const form = format.metrics || emit === draw ? undefined : formOf(wordsOf(text));
-      const total = toCount(
-        own.total ?? own.epochs ?? (format.axis === "epoch" ? (before.total ?? before.epochs) : undefined),
-      );
-      const isCounted = own.step ?? own.epoch ?? own.batch ?? own.name ?? format.metrics;
-      const epoch = format.axis === undefined ? (own.step ? toCount(own.epoch) : last?.epoch) : undefined;
-      const [lastStep, lastGroups] = [last?.step, placed];
-      for (const field of fields) {
-        const name = format.rename?.(field.name, own) ?? field.name;
-        const { isMetric, isLoss, kind } = about(name);
-        const isResult =
-          (asked(name) && kind !== "train") || (isMetric && kind === "val" && isMeasured(field.text));
-        // A command may print its result on a line of its own, whatever trainer it is built on.
-        const isAlone = source.oneRun && !isCounted && !format.step && asked(name) && isResult;
-        // Spelt out, since object spreads here would double a large log's time.
-        const seen = {
-          name: field.name,
-          text: field.text,
-          own,
-          before,
-          placed: lastGroups,
-          last: lastStep,
-          isResult,
+    const printedSeed = (format.seed ?? SEED).exec(text)?.[1];
+    if (printedSeed && (rank ?? "0") === "0") seeds.add(printedSeed);
+    const emit = format.redrawn || (!format.metrics && fields.length > 0 && BAR.test(text)) ? draw : put;
+    const form = fields.length === 0 || emit === draw ? undefined : wordsOf(text);
+    const total = toCount(
+      own.total ?? own.epochs ?? (format.x === "epoch" ? (before.total ?? before.epochs) : ""),
+    );
+    const isCounted = own.step ?? own.epoch ?? own.batch ?? own.name ?? format.metrics;
+    const epoch = format.x === "epoch" ? undefined : own.step || format.x ? toCount(own.epoch) : last?.epoch;
+    const [run, seed] = [own.run ?? before.run, own.seed ?? before.seed];
+    const [lastStep, lastGroups] = [last?.step, placed];
+    for (const field of fields) {
+      const name = format.rename?.(field.name, own) ?? field.name;
+      const { isMetric, isLoss, kind } = about(name);
+      if (!isWanted(name) || !(isCounted || isMetric || asked(name))) {
+        // It is named among the others.
+        if (isCounted || (last && isMeasured(field.text))) table.column(name);
+        continue;
+      }
+      const isResult =
+        (asked(name) && kind !== "train") || (isMetric && kind === "val" && isMeasured(field.text));
+      // Spelt out, since object spreads here would double a large log's time.
+      const seen = {
+        name: field.name,
+        text: field.text,
+        own,
+        before,
+        placed: lastGroups,
+        last: lastStep,
+        isResult,
+      };
+      // A command may print its result on a line of its own, whatever trainer it is built on.
+      const isAlone = source.oneRun && !isCounted && asked(name);
+      const step =
+        (format.step ?? ownStep)(seen) ?? (isAlone && isResult && !format.step ? (lastStep ?? 0) : null);
+      const value = numberIn({ name, text: field.text });
+      if (step === "skip" || value === null) continue;
+      const isRecalled = !isCounted && RECALLS.test(text) && !(asked(name) && about(name).isExtreme);
+      if (isLoss && format.placeholder?.[0].test(field.text)) placeholders++;
+      else if (step === null || (isRecalled && format.name === "text")) {
+        const mayClose = isResult && !isRecalled && Object.keys(own).length === 0;
+        if (mayClose || (isMetric && isMeasured(field.text)))
+          leftOut.push({ name, value, line, isResult: mayClose });
+      } else if (typeof step === "function") {
+        waiting.push((next) => emit({ line, step: step(next), epoch, form, rank }, name, value));
+      } else {
+        if (waiting.length > 0) for (const place of waiting) place(step);
+        waiting = [];
+        // A closing result is not one more rank's value for the last step.
+        last = {
+          line,
+          step: isAlone && step === countedAt ? step + 1 : step,
+          epoch,
+          total,
+          form,
+          run,
+          seed,
+          rank,
         };
-        const step = isAlone ? (lastStep ?? 0) : (format.step ?? ownStep)(seen);
-        const value = numberIn({ name, text: field.text });
-        if (step === "skip" || value === null) continue;
-        if (isLoss && format.placeholder?.[0].test(field.text)) leftOut.placeholders++;
-        else if (step === null || (!isCounted && format.name === "text" && RECALLS.test(text))) {
-          if (!isMetric || !isMeasured(field.text)) continue;
-          leftOut.names.add(field.name);
-          leftOut.values++;
-          leftOut.line ||= line;
-        } else if (typeof step === "function") {
-          waiting.push((next) => emit({ line, step: step(next), epoch, form, run, rank }, name, value));
-        } else if (!isMetric && !asked(name) && (!isCounted || (emit === draw && !collector.wants(name))))
-          collector.wants(name);
-        else {
-          if (waiting.length > 0) for (const place of waiting) place(step);
-          waiting = [];
-          // A closing result is not one more rank's value for the last step.
-          const isClosing = source.oneRun && !isCounted && asked(name) && step === countedAt;
-          last = { line, step: isClosing ? step + 1 : step, epoch, total, form, run, rank };
-          if (isCounted && asked(name)) countedAt = step;
-          placed = own;
-          emit(last, name, value);
-          if (format === BY_STEP && !own.step && isMetric) guessed.add(name);
-        }
+        if (isCounted && asked(name)) countedAt = step;
+        placed = own;
+        emit(last, name, value);
+        if (format === BY_STEP && !own.step && isMetric) guessed.add(name);
       }
     }
     for (const group in own) before[group] = own[group] ?? before[group];
   }
   for (const place of waiting) place();
   flush();
+  // A result that is printed once, after the last step, is that step's.
+  const closing = leftOut.filter(({ line, isResult }) => isResult && last && line > last.line);
+  for (const [name, [one, again]] of groupBy(closing, ({ name }) => name)) {
+    if (!one || again) continue;
+    put({ ...(last as Place), line: one.line }, name, one.value);
+    guessed.add(name);
+    leftOut = leftOut.filter((other) => other !== one);
+  }
 
-  const { runs, others } = collector.finish(1);
-  // Runs that follow each other each print their seed.
-  const keys = [...seeds].map((seed) => pairKey(Number(seed)));
-  if (keys.length === runs.length) for (const [at, run] of runs.entries()) run.pairKey ??= keys[at];
   const { notes } = source;
-  if (leftOut.placeholders > 0) {
-    const what = `${count(leftOut.placeholders, "negative value")} of the loss, printed by a rank that has none`;
-    if (runs.length === 0)
-      throw refusal(source, `it has only placeholders: ${what}. ${format.placeholder?.[1]}`);
+  if (table.length === 0 && placeholders === 0) return null;
+  table.traits.step = { name: "_count", x: format.x ?? "step" };
+  const reading = readRows(source, table);
+  const isRead = (name: string) => !about(name).isGradientNorm || asked(name);
+  const hasMetric = reading.runs.some(({ series }) => series.some(({ metric }) => isRead(metric)));
+  if (placeholders > 0) {
+    const what = `${count(placeholders, "negative value")} of the loss, printed by a rank that has none`;
+    if (!hasMetric) throw refusal(source, `it has only placeholders: ${what}. ${format.placeholder?.[1]}`);
     notes.push(`Left out ${what}.`);
   }
-  if (runs.length === 0) return null;
-  const read = [...guessed].filter((name) => !others.includes(name));
+  if (!hasMetric) return null;
+  // Runs that follow each other each print their seed.
+  const keys = [...seeds].map((seed) => pairKey(Number(seed)));
+  if (keys.length === reading.runs.length)
+    for (const [at, run] of reading.runs.entries()) run.pairKey ??= keys[at];
+  const read = [...guessed].filter((name) => !reading.others.includes(name));
   if (read.length > 0)
     notes.push(`${read.join(", ")}: printed without a step, and given the last step printed before.`);
-  if (leftOut.values > 0) {
-    const names = [...leftOut.names].slice(0, 100).map(quote).join(", ");
+  if (leftOut[0]) {
+    const names = [...new Set(leftOut.map(({ name }) => name))].slice(0, 100).map(quote).join(", ");
+    const first = showLine(source)(leftOut[0].line);
     notes.push(
-      `Left out ${count(leftOut.values, "value")} of ${names} without a step, the first on ${show(leftOut.line)}.`,
+      `Left out ${count(leftOut.length, "value")} of ${names} without a step, the first on ${first}.`,
     );
   }
-  return {
-    format: format.name,
-    axis: format.axis ?? "step",
-    runs,
-    others,
-    ...(format.lossUnit && { lossUnit: format.lossUnit }),
-  };
+  return reading;
 }
 
 const wordsOf = (text: string) =>

@@ -1,10 +1,11 @@
 /** What each known trainer prints. */
 
+import { about } from "../names";
 import { NUMBER } from "../numbers";
-import { about } from "./fields";
 import {
   BAR,
   BY_BATCH,
+  COUNT,
   type Format,
   type Groups,
   inBatches,
@@ -54,6 +55,33 @@ const LITGPT: Format = {
   },
   seed: /\bSeed set to (\d+)/i,
 };
+
+export const DICTIONARY = /\{(?=[^{}]*['"](eval_)?loss['"]:)(?=[^{}]*['"](epoch|(global_)?step)['"]:)/;
+
+/**
+ * The Hugging Face Trainer prints no step. Its epoch is rounded, so lines share one, and its progress bar goes to
+ * another stream, so that it is seldom in order with them. Its training losses are counted instead.
+ */
+export function trainerOutput(): Format {
+  const epochs: number[] = [];
+  const format: Format = {
+    name: "hf-trainer-output",
+    parts: [/^[^{]*(?<open>\{)(?=['"].*\})/, STEP, /['"]epoch['"]: ['"]?(?<epoch>[\d.e+-]+)/],
+    step({ name, own, last }) {
+      // The closing `train_loss` is the whole run's mean. A closing evaluation is in a block of its own.
+      if (name === "train_loss" && !own.step) return "skip";
+      if (!own.open) return name.startsWith("eval_") ? (last ?? 0) : null;
+      if (own.step) return Number(own.step);
+      format.x = "entry";
+      if (name !== "loss") return epochs.length;
+      const now = Number(own.epoch);
+      // After a resume the epoch falls back, and so does the count.
+      if (now < (epochs.at(-1) ?? now)) epochs.length = epochs.findIndex((earlier) => earlier >= now);
+      return epochs.push(now);
+    },
+  };
+  return format;
+}
 
 /** In order: the first whose mark is found is taken. */
 export const KNOWN: Format[] = [
@@ -131,7 +159,7 @@ export const KNOWN: Format[] = [
     name: "fairseq",
     mark: /\bepoch\b.*loss\b.*num_updates"?[:= ]+"?\d/,
     parts: [
-      /"?\b\w*num_updates"?[:= ]+"?(?<step>\d+)/,
+      pattern(String.raw`"?\b\w*num_updates"?[:= ]+"?(?<step>${COUNT})`),
       /valid on ["'](?<subset>[\w.-]+)["'] subset(?<closing> \|)?/,
       /epoch \d+ (?<mean>\|)/,
       /^.*?(?=\{")/,
@@ -160,7 +188,7 @@ export const KNOWN: Format[] = [
       return subset ? "skip" : Number(epoch) - 1 + Number(batch) / Number(batches);
     },
     rename: (name, { subset = "valid" }) => (subset === "valid" ? name : `${name} ${subset}`),
-    axis: "epoch",
+    x: "epoch",
     lossUnit: "bits",
   },
   {
@@ -203,7 +231,7 @@ export const KNOWN: Format[] = [
       if (!own.size && !own.old) return own.running ? "skip" : null;
       return !before.size || before.size === own.size ? (toCount(own.step ?? before.step) ?? null) : null;
     },
-    axis: "epoch",
+    x: "epoch",
     redrawn: true,
   },
   {

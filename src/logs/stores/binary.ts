@@ -86,12 +86,7 @@ export function verify(checksum: number, stored: number): void {
   if (checksum >>> 0 !== stored) throw new Error("its checksum is wrong");
 }
 
-/** How protobufjs gives a 64-bit integer. */
-export type Int64 = number | { toNumber(): number };
-
-export const toNumber = (value: Int64): number => (typeof value === "number" ? value : value.toNumber());
-
-/** A decoder for one message of a proto2 schema. protobufjs is loaded on first use. */
+/** A decoder for one message of a proto2 schema. protobufjs is loaded on first use. `Number` reads its 64-bit integers. */
 export function decoder<Message>(schema: string, name: string): (bytes: Uint8Array) => Message {
   let type: import("protobufjs").Type | undefined;
   return (bytes) => {

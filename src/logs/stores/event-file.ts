@@ -2,9 +2,8 @@
 
 import { buf as crc32c } from "crc-32/crc32c";
 import { parsePythonJson } from "../numbers";
-import { CUT_SHORT, decoder, type Framing, forEachRecord, type Int64, toNumber, verify } from "./binary";
-import type { Setting } from "./reading";
-import { type Draft, keepSteps, NOT_NUMBERS, type Reading } from "./reading";
+import { CUT_SHORT, decoder, type Framing, forEachRecord, verify } from "./binary";
+import { type Draft, draft, type Reading, type Setting } from "./reading";
 import { addSettings } from "./settings";
 
 /** The fields that are read, numbered as in tensorboard.compat.proto and the hparams plugin. */
@@ -37,7 +36,7 @@ interface Tensor {
   doubles: number[];
   ints: number[];
   strings: Buffer[];
-  longs: Int64[];
+  longs: number[];
   halves: number[];
 }
 
@@ -50,7 +49,7 @@ interface Entry {
 
 const decodeEvent = decoder<{
   time: number;
-  step: Int64;
+  step: number;
   summary: { entries: Entry[] } | null;
   session: { status: number } | null;
 }>(SCHEMA, "Event");
@@ -60,8 +59,6 @@ const SESSION_START = 1;
 const HEADER_BYTES = 12;
 /** transformers writes its arguments as JSON, and CleanRL as a Markdown table. */
 const SETTINGS_TAG = /^(?:args|config|hparams|hyperparameters)(?:\/text_summary)?$/;
-
-export const PURGED = "Dropped the values that a restart purged (purge_step) in";
 
 function maskedChecksum(bytes: Buffer): number {
   const sum = crc32c(bytes);
@@ -95,7 +92,7 @@ const NUMBER_OF: Record<number, (tensor: Tensor) => number> = {
   1: ({ floats, content }) => floats[0] ?? content.readFloatLE(),
   2: ({ doubles, content }) => doubles[0] ?? content.readDoubleLE(),
   3: ({ ints, content }) => ints[0] ?? content.readInt32LE(),
-  9: ({ longs, content }) => toNumber(longs[0] ?? Number(content.readBigInt64LE())),
+  9: ({ longs, content }) => Number(longs[0] ?? content.readBigInt64LE()),
   14: ({ halves, content }) =>
     new Float32Array(Uint32Array.of((halves[0] ?? content.readUInt16LE()) << 16).buffer)[0] as number,
   19: ({ halves, content }) => fromFloat16(halves[0] ?? content.readUInt16LE()),
@@ -120,57 +117,41 @@ function addTextSettings(settings: Map<string, Setting>, text: string): void {
   }
 }
 
-export interface EventFile extends Pick<Draft, "series" | "settings"> {
+/** What a writer wrote from one start to the next. */
+export interface Session extends Draft {
   /** The wall times of the first event and of the last. */
   opened: number;
   closed: number;
   /** A restart voids what was written earlier from this step on. */
   purgeStep: number;
-  hasHParams: boolean;
+  hasHParams?: boolean;
 }
 
-export function readEventFile(file: string, reading: Reading): EventFile {
-  const read: EventFile = {
-    series: new Map(),
-    settings: new Map(),
-    opened: 0,
-    closed: 0,
-    purgeStep: Number.POSITIVE_INFINITY,
-    hasHParams: false,
-  };
-
-  function take(entry: Entry, step: number): void {
-    const { tag, tensor, metadata } = entry;
-    if (metadata?.plugin?.name === "hparams") {
-      const start = metadata.plugin.content.length > 0 && decodeHParams(metadata.plugin.content).start;
-      if (!start) return;
-      read.hasHParams = true;
-      for (const [key, value] of Object.entries(start.values)) {
-        addSettings(read.settings, key, Object.values(value)[0]);
-      }
-    } else if (SETTINGS_TAG.test(tag) && tensor?.strings[0]) {
-      addTextSettings(read.settings, tensor.strings[0].toString());
-    } else {
-      const value = scalarOf(entry);
-      if (value === undefined) reading.note(NOT_NUMBERS, tag);
-      // Lightning writes this placeholder beside its hyperparameters.
-      else if (tag !== "hp_metric" || value !== -1) reading.add(read.series, tag, step, value);
-    }
-  }
-
+export function readEventFile(file: string, reading: Reading): Session[] {
+  const sessions: Session[] = [];
   const isWhole = forEachRecord(file, nextRecord, (record) => {
-    const event = decodeEvent(record);
-    const step = toNumber(event.step);
-    read.opened ||= event.time;
-    read.closed = event.time;
-    if (event.session?.status === SESSION_START) {
-      read.purgeStep = Math.min(read.purgeStep, step);
-      for (const series of read.series.values()) {
-        if (keepSteps(series, (earlier) => earlier < step)) reading.noteFile(PURGED, file);
+    const { time, step, summary, session: mark } = decodeEvent(record);
+    const purgeStep = mark?.status === SESSION_START ? Number(step) : Number.POSITIVE_INFINITY;
+    if (sessions.length === 0 || purgeStep < Infinity)
+      sessions.push({ ...draft(file), opened: time, closed: time, purgeStep });
+    const session = sessions.at(-1) as Session;
+    session.closed = time;
+    for (const entry of summary?.entries ?? []) {
+      const { tag, tensor, metadata } = entry;
+      if (metadata?.plugin?.name === "hparams") {
+        const start =
+          metadata.plugin.content.length > 0 ? decodeHParams(metadata.plugin.content).start : null;
+        session.hasHParams ||= start !== null;
+        for (const [key, value] of Object.entries(start?.values ?? {}))
+          addSettings(session.settings, key, Object.values(value)[0]);
+      } else if (SETTINGS_TAG.test(tag) && tensor?.strings[0]) {
+        addTextSettings(session.settings, tensor.strings[0].toString());
+        // Lightning writes this placeholder beside its hyperparameters.
+      } else if (tag !== "hp_metric" || scalarOf(entry) !== -1) {
+        reading.add(session, Number(step), tag, scalarOf(entry), time);
       }
     }
-    for (const entry of event.summary?.entries ?? []) take(entry, step);
   });
   if (!isWhole) reading.noteFile(CUT_SHORT, file);
-  return read;
+  return sessions;
 }

@@ -10,28 +10,34 @@ import { headOf } from "./binary";
 import { isEventFile } from "./event-file";
 import { isMetricFile, isRunFolder, runAbove } from "./mlflow";
 import type { Reading } from "./reading";
-import { isDatabase } from "./sqlite";
+import { isDatabase, trackerOf } from "./sqlite";
+import { isFragment } from "./trackio";
 import { isWandbFile } from "./wandb";
 
 const MAX_ENTRIES = 200_000;
 
-type Kind = "events" | "wandb" | "mlflow" | "database";
+export type Kind = "tensorboard" | "wandb" | "mlflow database" | "mlflow" | "trackio";
 
-export interface Found {
-  kind: Kind;
-  path: string;
+type Search = Generator<{ kind: Kind; path: string }, undefined>;
+
+const STORE_FILE = /tfevents|\.(wandb|db|sqlite3?)$|^\d{8}\.jsonl$/;
+
+function kindOf(file: string): Kind | null {
+  const head = headOf(file);
+  if (isDatabase(head)) return trackerOf(file);
+  return isEventFile(head)
+    ? "tensorboard"
+    : isWandbFile(head)
+      ? "wandb"
+      : isFragment(head)
+        ? "trackio"
+        : null;
 }
-
-const BINARY_FILES: { kind: Kind; name: RegExp; test: (head: Buffer) => boolean }[] = [
-  { kind: "events", name: /tfevents/, test: isEventFile },
-  { kind: "wandb", name: /\.wandb$/, test: isWandbFile },
-  { kind: "database", name: /\.(?:db|sqlite3?)$/, test: isDatabase },
-];
 
 /** Hidden folders include MLflow's `.trash`. */
 const SKIPPED = /^(?:\.|node_modules$|site-packages$)/;
 
-function* findInFolder(root: string, reading: Reading): Generator<Found> {
+function* findInFolder(root: string, reading: Reading): Search {
   const seen = new Set<string>();
   const links: string[] = [];
   let entries = 0;
@@ -52,11 +58,11 @@ function* findInFolder(root: string, reading: Reading): Generator<Found> {
     return !seen.has(real) && Boolean(seen.add(real));
   }
 
-  function* visit(path: string, name: string, isDirectory: boolean): Generator<Found> {
+  function* visit(path: string, name: string, isDirectory: boolean): Search {
     if (!isDirectory) {
-      const format = BINARY_FILES.find((binary) => binary.name.test(name));
-      if (!format || !isFile(path) || !isNew(path)) return;
-      if (format.test(headOf(path))) yield { kind: format.kind, path };
+      if (!STORE_FILE.test(name) || !isFile(path) || !isNew(path)) return;
+      const kind = kindOf(path);
+      if (kind) yield { kind, path };
       else reading.noteFile("Left out, as they are empty, unreadable or not what their names say", path);
       return;
     }
@@ -87,12 +93,11 @@ function* findInFolder(root: string, reading: Reading): Generator<Found> {
 }
 
 /** `path` is absolute. */
-export function* findStores(path: string, reading: Reading): Generator<Found> {
+export function* findStores(path: string, reading: Reading): Search {
   if (runAbove(path) && (isFolder(path) || isFile(path))) yield { kind: "mlflow", path };
   else if (isFolder(path)) yield* findInFolder(path, reading);
   else if (isFile(path)) {
-    const head = headOf(path);
-    const kind = BINARY_FILES.find(({ test }) => test(head))?.kind ?? (isMetricFile(head) && "mlflow");
+    const kind = kindOf(path) ?? (isMetricFile(headOf(path)) && "mlflow");
     if (kind) yield { kind, path };
   }
 }

@@ -3,81 +3,47 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { InputError } from "../../core/errors";
+import { pairKey } from "../../core/tasks";
 import { unreadable } from "../../files/faults";
 import { isFolder } from "../../files/places";
 import { checkRunCount } from "../limits";
-import { type Found, findStores } from "./find";
-import { readMlflowDatabase, readMlflowFiles } from "./mlflow";
-import { type Draft, Reading, type Setting, type StoreSeries } from "./reading";
+import { attempt, listNames, refusal } from "../messages";
+import { about } from "../names";
+import { groupBy, joinReadings } from "../series";
+import { readRows } from "../tables/read";
+import type { Request } from "../types";
+import type { Kind } from "./find";
+import { findStores } from "./find";
+import { readMlflowDatabases, readMlflowFiles } from "./mlflow";
+import { type Draft, metricsOf, Reading } from "./reading";
 import { seedOf } from "./settings";
-import { trackerOf, withDatabase } from "./sqlite";
 import { readTensorBoard } from "./tensorboard";
 import { readTrackio } from "./trackio";
 import { readWandb } from "./wandb";
 
-interface StoreRun {
-  /** The store's own name for the run, else its folder's. No two runs of a reading share one. */
-  name: string;
-  /** Null if the settings give none. */
-  seed: number | null;
-  /** Hyperparameters, with nested keys joined by dots. */
-  settings: Record<string, Setting>;
-  series: StoreSeries[];
-}
-
 export interface Store {
-  format: "tensorboard" | "wandb" | "mlflow" | "trackio";
-  /** At least one, each with at least one point. */
-  runs: StoreRun[];
+  format: string;
+  /** At least one, each with a name of its own and at least one point. The seed is null if the settings give none. */
+  runs: (Draft & { seed: number | null })[];
   /** All that was skipped, mended or assumed in reading. */
   notes: string[];
 }
 
-/** A database that cannot be opened counts, so that reading it says why. */
-function mayBeTrackers(database: string): boolean {
-  try {
-    return trackerOf(database) !== null;
-  } catch {
-    return true;
-  }
-}
-
-/** Whether this file is a store, or this folder holds one at any depth. False for a path that cannot be read. */
+/** Whether this file is a store, or this folder holds one at any depth. One that cannot be opened counts. */
 export function isStore(path: string): boolean {
-  try {
-    for (const found of findStores(resolve(path), new Reading(path))) {
-      if (found.kind !== "database" || !isFolder(path) || mayBeTrackers(found.path)) return true;
-    }
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-  }
-  return false;
-}
-
-interface Reader {
-  format: Store["format"];
-  takes: (found: Found) => boolean;
-  read: (paths: string[], reading: Reading, named: string) => Draft[];
+  const faults: string[] = [];
+  const [found] = attempt(faults, () => [findStores(resolve(path), new Reading(path)).next().value]) ?? [];
+  return found !== undefined || faults.length > 0;
 }
 
 /** Trainers often report to several trackers at once, so of a folder's stores only the first kind is read. */
-const READERS: Reader[] = [
-  { format: "tensorboard", takes: ({ kind }) => kind === "events", read: readEvents },
-  { format: "wandb", takes: ({ kind }) => kind === "wandb", read: readWandb },
-  {
-    format: "mlflow",
-    takes: ({ kind, path }) => kind === "database" && trackerOf(path) === "mlflow",
-    read: (files, reading) =>
-      files.flatMap((file) => withDatabase(file, (open) => readMlflowDatabase(open, reading))),
-  },
-  { format: "mlflow", takes: ({ kind }) => kind === "mlflow", read: readMlflowFiles },
-  {
-    format: "trackio",
-    takes: ({ kind, path }) => kind === "database" && trackerOf(path) === "trackio",
-    read: (files, reading) =>
-      files.flatMap((file) => withDatabase(file, (open) => readTrackio(open, file, reading))),
-  },
-];
+const READERS: Record<Kind, (paths: string[], reading: Reading, named: string) => Draft[]> = {
+  tensorboard: readEvents,
+  wandb: readWandb,
+  "mlflow database": readMlflowDatabases,
+  mlflow: readMlflowFiles,
+  trackio: readTrackio,
+};
 
 function readEvents(files: string[], reading: Reading, named: string): Draft[] {
   if (isFolder(named)) return readTensorBoard(files, reading, named);
@@ -89,38 +55,18 @@ function readEvents(files: string[], reading: Reading, named: string): Draft[] {
   return readTensorBoard(files, reading, dirname(named));
 }
 
-/** TensorBoard and MLflow put a value that is given no step at step 0. */
-function withSteps(series: StoreSeries, reading: Reading): StoreSeries {
-  const { name, steps, values } = series;
-  if (steps.some((step) => step !== 0) || new Set(values).size === 1) return series;
-  reading.note("Logged without steps, and so numbered from 0", name);
-  return { name, steps: [...steps.keys()], values };
-}
-
-function nameRuns(drafts: Draft[]): string[] {
-  const hasGroups = new Set(drafts.map(({ group }) => group)).size > 1;
-  let names = drafts.map(({ name, group }) => (hasGroups && group ? `${group}/${name}` : name));
-  for (const mark of [(at: number) => drafts[at]?.id ?? at + 1, (at: number) => at + 1]) {
-    const counts = new Map<string, number>();
-    for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
-    names = names.map((name, at) => (counts.get(name) === 1 ? name : `${name} (${mark(at)})`));
+function toRuns(drafts: Draft[], reading: Reading): Store["runs"] {
+  const filled = drafts.filter((run) => metricsOf(run).length > 0);
+  for (const run of drafts)
+    if (!filled.includes(run)) reading.note("Left out, as they have no metrics", run.name);
+  const hasGroups = new Set(filled.map(({ group }) => group)).size > 1;
+  for (const run of filled) if (hasGroups && run.group) run.name = `${run.group}/${run.name}`;
+  for (const byId of [true, false]) {
+    for (const alike of groupBy(filled, ({ name }) => name).values())
+      for (const [at, run] of alike.entries())
+        if (alike.length > 1) run.name += ` (${(byId && run.id) || at + 1})`;
   }
-  return names;
-}
-
-function toRuns(drafts: Draft[], reading: Reading): StoreRun[] {
-  const filled = drafts.filter(({ name, series }) => {
-    for (const [key, { steps }] of series) if (steps.length === 0) series.delete(key);
-    if (series.size === 0) reading.note("Left out, as they have no metrics", name);
-    return series.size > 0;
-  });
-  const names = nameRuns(filled);
-  return filled.map(({ settings, series }, at) => ({
-    name: names[at] as string,
-    seed: seedOf(settings, reading),
-    settings: Object.fromEntries(settings),
-    series: [...series.values()].map((one) => withSteps(one, reading)),
-  }));
+  return filled.map((run) => ({ ...run, seed: seedOf(run.settings, reading) }));
 }
 
 /** Every run in a store, or in the stores under a folder. Throws an InputError that names the cause. */
@@ -128,26 +74,50 @@ export function readStore(path: string): Store {
   const [named, reading] = [resolve(path), new Reading(path)];
   try {
     statSync(named);
-    let left = [...findStores(named, reading)];
-    let isKnown = false;
-    for (const { format, takes, read } of READERS) {
-      const taken = new Set(left.filter(takes));
-      if (taken.size === 0) continue;
-      isKnown = true;
-      left = left.filter((found) => !taken.has(found));
-      const paths = [...taken].map((found) => found.path);
-      const runs = toRuns(read(paths, reading, named), reading);
+    const found = [...findStores(named, reading)];
+    for (const [kind, read] of Object.entries(READERS)) {
+      const paths = found.flatMap((one) => (one.kind === kind ? one.path : []));
+      const runs = paths.length > 0 ? toRuns(read(paths, reading, named), reading) : [];
       if (runs.length === 0) continue;
       checkRunCount(path, runs.length);
-      for (const other of left)
+      const format = kind.split(" ")[0] as string;
+      for (const other of found.filter((one) => one.kind !== kind))
         reading.noteFile(`Only the ${format} store was read. Name these to read them`, other.path);
       return { format, runs, notes: reading.notes };
     }
-    const cause = isKnown
+    const cause = found[0]
       ? "no run has logged a number. Check that the runs got as far as their first metric."
       : "no TensorBoard, W&B, MLflow or Trackio store was found. Name one, or a folder that holds one.";
     throw new InputError([`${path}: ${cause}`, ...reading.notes].join("\n  "));
   } catch (error) {
     throw unreadable((error as NodeJS.ErrnoException).path ?? path, error);
   }
+}
+
+/** W&B and Trackio count the calls of `log` unless they are given a step. Keras gives TensorBoard the epoch. */
+function ownStepOf(run: Draft, format: string) {
+  const steps = run.table.column("_step").values.toArray();
+  const countsCalls = steps.every((step, row) => step <= (steps[row - 1] ?? step) + 1);
+  if (countsCalls && (format === "wandb" || format === "trackio")) return undefined;
+  const isKeras = metricsOf(run).some(({ name }) => /\/epoch_loss$/.test(name));
+  return { name: "_step", x: isKeras && format === "tensorboard" ? "epoch" : "step" };
+}
+
+/** A tracker's store, put through the same rules as text. */
+export function readTracked(request: Request) {
+  const { format, runs, notes } = readStore(request.file);
+  request.notes.push(...notes);
+  const parts = runs.map((run) => {
+    const isListed = (name: string) => about(name).isMetric && !about(name).isExtreme;
+    const cure = () => "Log each value under its own name or step.";
+    Object.assign(run.table.traits, { format, step: ownStepOf(run, format), isListed, cure });
+    const read = (own: string[]) => readRows({ ...request, notes: own }, run.table);
+    return { name: run.name, pairKey: run.seed === null ? undefined : pairKey(run.seed), read };
+  });
+  const reading = joinReadings(request, parts);
+  if (reading.runs.length > 0) return reading;
+  throw refusal(
+    request,
+    `no series is named as a loss. Give one as --metric:${listNames(reading.others ?? [])}`,
+  );
 }

@@ -10,8 +10,8 @@ import { decodeText, readText } from "../../files/text";
 import { quote } from "../messages";
 import { byName } from "../names";
 import { CUT_SHORT } from "./binary";
-import type { Draft, Reading } from "./reading";
-import { forEachRow } from "./sqlite";
+import { type Draft, draft, type Reading } from "./reading";
+import { forEachRow, withDatabase } from "./sqlite";
 
 /** Time in milliseconds, value and step, and then a dataset's name and digest if there is one. */
 const METRIC_LINE = /^(\d+) (-?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf)|nan)(?: (-?\d+)(?: .+ \S+)?)?$/i;
@@ -55,14 +55,14 @@ function readMeta(dir: string): Record<string, string | undefined> {
   throw new InputError(`${file}: this is not valid YAML. Copy the run again.`);
 }
 
-function readMetric(file: string, name: string, { series }: Draft, reading: Reading): void {
+function readMetric(file: string, name: string, run: Draft, reading: Reading): void {
   const lines = readText(file).split("\n");
+  let [before, last] = [Number.NaN, Number.NaN];
   for (const [at, line] of lines.entries()) {
     if (!line.trim()) continue;
-    const [, , value, step = 0] = METRIC_LINE.exec(line.trim()) ?? [];
+    const [, time, value, step = 0] = METRIC_LINE.exec(line.trim()) ?? [];
     if (at === lines.length - 1) {
       // MLflow ends each line. Without its end, the step may have lost digits: it must follow on from the others.
-      const [before = Number.NaN, last = Number.NaN] = series.get(name)?.steps.slice(-2) ?? [];
       if (!(Number(step) > last && Number(step) - last <= last - before)) {
         reading.noteFile(CUT_SHORT, file);
         return;
@@ -73,14 +73,15 @@ function readMetric(file: string, name: string, { series }: Draft, reading: Read
         `${file}: line ${at + 1} is ${quote(line)}, where MLflow writes a time, a value and a step. Mend or remove it.`,
       );
     }
-    reading.add(series, name, Number(step), Number(value.replace(/inf/i, "Infinity")));
+    [before, last] = [last, Number(step)];
+    reading.add(run, last, name, Number(value.replace(/inf/i, "Infinity")), Number(time));
   }
 }
 
 /** `path` is a run's folder, or some of its metrics, or a metric file that was copied out of one. */
 function readRun(path: string, reading: Reading, isNamed: boolean): Draft[] {
   const dir = isRunFolder(path) ? path : runAbove(path);
-  const run: Draft = { name: basename(dirname(path)), settings: new Map(), series: new Map() };
+  const run = draft(basename(dirname(path)));
   if (!dir) {
     // Copies in one folder are told apart by a prefix, as in `adamw-0-val_loss`.
     const [, prefix, key = basename(path)] =
@@ -113,7 +114,10 @@ export function readMlflowFiles(paths: string[], reading: Reading, named: string
   return runs.sort((a, b) => byName(a.name, b.name));
 }
 
-export function readMlflowDatabase(database: Database, reading: Reading): Draft[] {
+export const readMlflowDatabases = (files: string[], reading: Reading) =>
+  files.flatMap((file) => withDatabase(file, (database) => readDatabase(database, reading)));
+
+function readDatabase(database: Database, reading: Reading): Draft[] {
   const runs = new Map<string, Draft>();
   forEachRow<{ id: string; name: string; experiment: string; status: string; deleted: number }>(
     database,
@@ -125,7 +129,7 @@ export function readMlflowDatabase(database: Database, reading: Reading): Draft[
     ({ id, name, experiment, status, deleted }) => {
       if (deleted) return reading.note(DELETED, name);
       if (status === "FAILED" || status === "KILLED") reading.note(FAILED, name);
-      runs.set(id, { id, name, group: experiment, settings: new Map(), series: new Map() });
+      runs.set(id, { ...draft(name), id, group: experiment });
     },
   );
   forEachRow<{ id: string; key: string; value: string }>(
@@ -140,7 +144,7 @@ export function readMlflowDatabase(database: Database, reading: Reading): Draft[
       const run = runs.get(id);
       // MLflow stores NaN as 0 with a flag, and an infinity as the largest finite number.
       const stored = Math.abs(value) === Number.MAX_VALUE ? value * 2 : Number(value);
-      if (run) reading.add(run.series, key, Number(step), is_nan ? Number.NaN : stored);
+      if (run) reading.add(run, Number(step), key, is_nan ? Number.NaN : stored);
     },
   );
   return [...runs.values()];

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { InputError } from "../../core/errors";
 import { scratchFolder, write } from "../../testing/scratch";
 import { readStore } from ".";
-import type { StoreSeries } from "./reading";
+import type {} from "./reading";
 import { curvesOf, filesIn, fixture, type MadeRun, WRITERS, wandb, wandbBytes } from "./testing/writers";
 
 const row = fc.tuple(
@@ -43,7 +43,14 @@ test("a W&B record is read wherever in a block it starts", () => {
   const file = join(scratchFolder(), "run-a.wandb");
   for (let padding = 32_690; padding < 32_770; padding++) {
     write(file, wandbBytes([wandb.output(padding), wandb.row(5, { loss: 2 }), wandb.row(9, { loss: 1 })]));
-    expect(readStore(file).runs[0]?.series).toEqual([{ name: "loss", steps: [5, 9], values: [2, 1] }]);
+    expect(Object.values(curvesOf(readStore(file)))).toEqual([
+      {
+        loss: [
+          [5, 9],
+          [2, 1],
+        ],
+      },
+    ]);
   }
 });
 
@@ -61,20 +68,16 @@ describe.each(BINARY_FILES)("$writer's $file", ({ writer, file: pattern, hasChec
   const [file] = filesIn(fixture(writer), pattern) as [string];
   const named = file.replace(/-wal$/, "");
   const bytes = readFileSync(file);
-  const whole = readStore(named).runs;
+  const whole = Object.values(curvesOf(readStore(named)));
 
   /** The number of points that were read, all of them right. A refusal has none. */
   function expectPrefix(content: Buffer): number {
     write(file, content);
     try {
-      return readStore(named).runs.reduce((points, { series }, at) => {
-        for (const { name, steps, values } of series) {
-          const right = whole[at]?.series.find((one) => one.name === name) as StoreSeries;
-          expect([steps, values]).toEqual(
-            [right.steps, right.values].map((all) => all.slice(0, steps.length)),
-          );
-        }
-        return points + series.flatMap(({ steps }) => steps).length;
+      return Object.values(curvesOf(readStore(named))).reduce((points, curves, at) => {
+        for (const [name, curve] of Object.entries(curves))
+          expect(curve).toEqual(whole[at]?.[name]?.map((all) => all.slice(0, curve[0].length)));
+        return points + Object.values(curves).flatMap(([steps]) => steps).length;
       }, 0);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;

@@ -4,16 +4,11 @@ import { basename, relative } from "node:path";
 import { InputError } from "../../core/errors";
 import { whole } from "../../stats/words/numbers";
 import { quote } from "../messages";
+import { Table } from "../tables/table";
 
 const MAX_POINTS = 20_000_000;
 const MOST_NAMED = 8;
-
-/** One named metric, in written order: steps may repeat or go back, and values may be NaN or infinite. */
-export interface StoreSeries {
-  name: string;
-  steps: number[];
-  values: number[];
-}
+const NOT_FINITE: unknown[] = ["NaN", "Infinity", "-Infinity"];
 
 export type Setting = string | number | boolean;
 
@@ -24,8 +19,17 @@ export interface Draft {
   /** Its experiment, project or group, which joins its name where a store has several. */
   group?: string;
   settings: Map<string, Setting>;
-  series: Map<string, StoreSeries>;
+  /** In written order, with the tracker's own step as `_step`. */
+  table: Table;
 }
+
+export const draft = (name: string): Draft => ({
+  name,
+  settings: new Map(),
+  table: new Table({ format: "store", isLogged: true }),
+});
+
+export const metricsOf = ({ table }: Draft) => table.filled().filter(({ name }) => !name.startsWith("_"));
 
 export class Reading {
   private points = 0;
@@ -50,30 +54,20 @@ export class Reading {
     });
   }
 
-  add(series: Draft["series"], name: string, step: number, value: number): void {
+  /** Values of one step share a row. `time` orders the rows, which by default are in order. */
+  add({ table }: Draft, step: number, name: string, value: unknown, time = table.length): void {
+    if (name.startsWith("_") || value === null) return;
     if (++this.points > MAX_POINTS) {
       throw new InputError(
         `${this.path}: over the limit of ${whole(MAX_POINTS)} values. Name fewer runs, or export the metric as CSV.`,
       );
     }
-    const known = series.get(name);
-    known?.steps.push(step);
-    known?.values.push(value);
-    if (!known) series.set(name, { name, steps: [step], values: [value] });
+    const [row, rows] = [table.length - 1, table.columns.get(name)?.rows];
+    if (row < 0 || table.column("_step").values.at(row) !== step || rows?.at(rows.length - 1) === row) {
+      table.addRow(time);
+      table.set("_step", step);
+    }
+    if (typeof value === "number" || NOT_FINITE.includes(value)) table.set(name, Number(value));
+    else this.note("Left out, as they are not single numbers", name);
   }
-}
-
-export const NOT_NUMBERS = "Left out, as they are not single numbers";
-
-export function append(all: Draft["series"], { name, steps, values }: StoreSeries): void {
-  const earlier: StoreSeries = all.get(name) ?? { name, steps: [], values: [] };
-  all.set(name, { name, steps: earlier.steps.concat(steps), values: earlier.values.concat(values) });
-}
-
-/** Keeps the points whose step passes, and says whether any did not. */
-export function keepSteps(series: StoreSeries, passes: (step: number) => boolean): boolean {
-  const { steps, values } = series;
-  series.values = values.filter((_, at) => passes(steps[at] as number));
-  series.steps = steps.filter(passes);
-  return series.steps.length < steps.length;
 }

@@ -86,8 +86,8 @@ export function columnsOf(database: Database, table: string): string[] {
 }
 
 /** Both trackers have a table of this name. */
-export function trackerOf(file: string): "mlflow" | "trackio" | null {
+export function trackerOf(file: string): "mlflow database" | "trackio" | null {
   const columns = withCopy(file, (database) => columnsOf(database, "metrics"));
-  if (columns.includes("run_uuid")) return "mlflow";
+  if (columns.includes("run_uuid")) return "mlflow database";
   return columns.includes("run_name") && columns.includes("metrics") ? "trackio" : null;
 }

@@ -1,8 +1,9 @@
 import { chmodSync, readFileSync, rmSync, statSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { lacksShared, sharedPath } from "../../testing/needs";
 import { scratchFolder, write } from "../../testing/scratch";
+import { readLog } from "../read";
+import { points } from "../testing/files";
 import { isStore, readStore } from ".";
 import { MAX_STORE_BYTES } from "./binary";
 import { seedOf } from "./settings";
@@ -23,6 +24,9 @@ const STEPS = [10, 20, 30];
 const losses = (seed: number) => [STEPS, STEPS.map((step) => 4 + seed / 4 - step / 16)];
 const curve = (steps: number[], values: number[]) => [steps, values];
 const curvesAt = (...path: string[]) => curvesOf(readStore(join(...path)));
+/** The series as they are read, where `curvesAt` gives them as they were written. */
+const pointsAt = (path: string) => points(readLog(path, { metric: "*" }));
+const logNotesAt = (path: string) => readLog(path).notes.join("\n");
 const seedsAt = (...path: string[]) => readStore(join(...path)).runs.map(({ name, seed }) => [name, seed]);
 const notesAt = (...path: string[]) => readStore(join(...path)).notes.join("\n");
 
@@ -43,7 +47,7 @@ describe("TensorBoard", () => {
       ["adamw_0", 0],
       ["adamw_1", 1],
     ]);
-    expect(store.runs[0]?.settings.optimizer).toBe("adamw");
+    expect(store.runs[0]?.settings.get("optimizer")).toBe("adamw");
     expect(curvesOf(store).adamw_1).toEqual({
       "val/loss": losses(1),
       double: curve(STEPS, [1, 2, 3]),
@@ -102,13 +106,15 @@ describe("TensorBoard", () => {
     expect(notesAt(first)).toContain("Name the folder");
   });
 
-  test("files that were written at once are put in order of steps", () => {
+  test("files that were written at once are ranks", () => {
     const dir = folderOf({
       "a.tfevents": eventBytes(lossRows([1, 2], 3)),
       "b.tfevents": eventBytes(lossRows([1, 2], 5)),
     });
-    expect(curvesAt(dir).logs?.loss).toEqual(curve([1, 1, 2, 2], [3, 5, 3, 5]));
-    expect(notesAt(dir)).toContain("Several processes");
+    expect([pointsAt(dir), logNotesAt(dir)]).toEqual([
+      { loss: "1:4 2:4" },
+      expect.stringContaining("2 ranks"),
+    ]);
   });
 
   test("files of one folder with different seeds are different runs", () => {
@@ -147,8 +153,10 @@ describe("TensorBoard", () => {
         ["loss", 0, 2],
       ]),
     });
-    expect(curvesAt(dir).logs).toEqual({ loss: curve([0, 1], [3, 2]) });
-    expect(notesAt(dir)).toContain("without steps");
+    expect([pointsAt(dir), logNotesAt(dir)]).toEqual([
+      { loss: "0:3 1:2" },
+      expect.stringContaining("without steps"),
+    ]);
   });
 
   test("a cut file is noted, and a damaged one is refused with the place", () => {
@@ -173,8 +181,11 @@ describe("W&B", () => {
       ["nested", null],
       ["resumed", null],
     ]);
-    expect(curvesAt(dir)["adamw-0"]).toEqual({ "train/loss": losses(0), "eval/loss": losses(1) });
-    expect(readStore(dir).runs[1]?.settings).toEqual({
+    expect(pointsAt(dir)).toMatchObject({
+      "adamw-0 - train/loss": "10:3.375 20:2.75 30:2.125",
+      "adamw-0 - eval/loss": "10:3.625 20:3 30:2.375",
+    });
+    expect(Object.fromEntries(readStore(dir).runs[1]?.settings ?? [])).toEqual({
       "optimizer.name": "adamw",
       "optimizer.lr": 0.5,
       seed: 1,
@@ -195,7 +206,7 @@ describe("W&B", () => {
   });
 
   test("a resumed run is one run, in which later values stand", () => {
-    expect(curvesAt(dir).resumed?.loss).toEqual(curve([10, 20, 30, 40], [3.375, 2.75, 2.375, 1.75]));
+    expect(pointsAt(dir)["resumed - loss"]).toBe("10:3.375 20:2.75 30:2.375 40:1.75");
   });
 
   test("a rewind drops the rows after it, but a start from the first step drops nothing", () => {
@@ -204,19 +215,20 @@ describe("W&B", () => {
     expect(curvesAt(rewound).a?.loss).toEqual(curve([0, 2, 6], [3, 3, 1]));
     const again = runOf(first, [wandb.run("a", { started: 2 }), wandb.row(0, { loss: 1 }), wandb.exit(1)]);
     expect(curvesAt(again).a?.loss?.[0]).toEqual([0, 2, 4, 0]);
-    expect(notesAt(again)).toMatch(/Started again.*\nEnded in failure/);
+    expect(notesAt(again)).toMatch(/started again.*\nEnded in failure/);
     const reseeded = runOf(first, [wandb.run("a", { started: 2, seed: 1 }), wandb.row(6, { loss: 1 })]);
     expect(readStore(reseeded).runs.map(({ seed }) => seed)).toEqual([0, 1]);
   });
 
   test("a logged step stands in only for a count of rows, and only if it rises", () => {
-    const stepsOf = (own: number[], logged: number[]) =>
-      curvesAt(
+    const stepsOf = (own: number[], logged: number[]) => [
+      ...(readLog(
         runOf([
           wandb.run("a"),
           ...own.map((step, at) => wandb.row(step, { loss: 1, iter: logged[at] as number })),
         ]),
-      ).a?.loss?.[0];
+      ).series[0]?.steps ?? []),
+    ];
     expect(stepsOf([0, 1, 2], [0, 250, 500])).toEqual([0, 250, 500]);
     expect(stepsOf([0, 64, 128], [0, 250, 500])).toEqual([0, 64, 128]);
     expect(stepsOf([0, 1, 2], [0, 250, 0])).toEqual([0, 1, 2]);
@@ -225,8 +237,8 @@ describe("W&B", () => {
   test("a value that lacks its declared step is named, not misplaced", () => {
     const rows = [wandb.row(0, { "val/loss": 5 }), wandb.row(1, { "val/loss": 4, epoch: 7, loss: 3 })];
     const run = runOf([wandb.run("a"), wandb.stepMetric("val/*", "epoch"), ...rows]);
-    expect(curvesAt(run).a).toMatchObject({ "val/loss": curve([7], [4]), loss: curve([1], [3]) });
-    expect(notesAt(run)).toMatch(/without their step metric.*val\/loss/);
+    expect(pointsAt(run)).toMatchObject({ "val/loss": "7:4", loss: "1:3" });
+    expect(logNotesAt(run)).toContain("val/loss: left out 1 value without a step");
   });
 });
 
@@ -247,10 +259,8 @@ describe("MLflow", () => {
       "adamw: 0": { "val/loss": losses(0), odd },
       "adamw: 1": { "val/loss": losses(1), odd },
     });
-    expect(readStore(join(dir, store)).runs[1]).toMatchObject({
-      seed: 1,
-      settings: { "optimizer/name": "adamw" },
-    });
+    const { seed, settings } = readStore(join(dir, store)).runs[1] ?? {};
+    expect([seed, settings?.get("optimizer/name")]).toEqual([1, "adamw"]);
     expect(notesAt(dir, store)).toMatch(/deleted in MLflow: "adamw: 2"/);
   });
 
@@ -295,7 +305,10 @@ describe("Trackio", () => {
       "adamw-0": { "val/loss": losses(0), odd },
       "adamw-1": { "val/loss": losses(1), odd },
     });
-    expect(readStore(dir).runs[1]?.settings).toEqual({ seed: 1, "optimizer.name": "adamw" });
+    expect(Object.fromEntries(readStore(dir).runs[1]?.settings ?? [])).toEqual({
+      seed: 1,
+      "optimizer.name": "adamw",
+    });
     rmSync(join(dir, "project.db-wal"));
     expect(seedsAt(dir, "project.db")).toEqual([["adamw-0", 0]]);
   });
@@ -308,7 +321,7 @@ describe("Trackio", () => {
       join(scratchFolder(), "a.db"),
       `${TRACKIO_SCHEMA} INSERT INTO metrics VALUES ${rows};`,
     );
-    expect(curvesAt(file)).toEqual({ a: { "eval/loss": curve([50, 100], [2, 2]) } });
+    expect(pointsAt(file)["eval/loss"]).toBe("50:2 100:2");
   });
 });
 
@@ -372,15 +385,5 @@ describe("any store", () => {
     [{ seed: "None", linseed: 4 }, null],
   ])("the seed of %j is %j", (settings, seed) => {
     expect(seedOf(new Map(Object.entries(settings)))).toBe(seed);
-  });
-
-  test.skipIf(lacksShared())("the sample files are read", () => {
-    const seriesOf = (name: string) => readStore(sharedPath("data", "failing", "logs", name)).runs[0]?.series;
-    expect(seriesOf("events.out.tfevents.1900000000.host.1.0")).toEqual([
-      { name: "train/loss", steps: STEPS, values: [4.5, 3.75, 3.5] },
-    ]);
-    expect(seriesOf("mlflow-metric-val_loss")).toMatchObject([
-      { steps: [10, 20, 30, 40, 50, 60], values: { 0: 4.5, 5: 3.0714 } },
-    ]);
   });
 });

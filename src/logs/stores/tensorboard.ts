@@ -4,83 +4,92 @@ import { basename, dirname, relative, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { checkRunCount } from "../limits";
 import { byName } from "../names";
-import { type EventFile, PURGED, readEventFile } from "./event-file";
-import type { StoreSeries } from "./reading";
-import { append, type Draft, keepSteps, type Reading } from "./reading";
+import { groupBy } from "../series";
+import { readEventFile, type Session } from "./event-file";
+import { type Draft, draft, metricsOf, type Reading } from "./reading";
 import { seedOf } from "./settings";
 
 const SPLIT_FOLDER = /^(?:train|training|val|valid|validation|eval|evaluation|test)$/i;
+/** The Trainer, like a bare `SummaryWriter`, makes one at each start. */
+const DATED_FOLDER = /^[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_/;
 
 interface Folder extends Draft {
   /** Just what `add_hparams` writes: settings, and one value for each metric. */
-  isSummary: boolean;
+  isSummary?: boolean;
 }
 
-function sortBySteps(series: StoreSeries): void {
-  const { steps, values } = series;
-  const order = [...steps.keys()].sort((a, b) => (steps[a] as number) - (steps[b] as number));
-  series.steps = order.map((at) => steps[at] as number);
-  series.values = order.map((at) => values[at] as number);
-}
-
-/** `files` are in the order in which they were opened. */
-function joinFiles(name: string, files: EventFile[], reading: Reading): Folder {
-  const series: Draft["series"] = new Map();
-  const writtenUntil = new Map<string, number>();
-  const sideBySide = new Set<string>();
-  for (const [at, file] of files.entries()) {
-    const restarts = files.slice(at + 1).filter(({ opened }) => opened >= file.closed);
-    const end = Math.min(...restarts.map(({ purgeStep }) => purgeStep));
-    for (const one of file.series.values()) {
-      if (keepSteps(one, (step) => step < end)) reading.note(PURGED, name);
-      if (file.opened < (writtenUntil.get(one.name) ?? 0)) sideBySide.add(one.name);
-      writtenUntil.set(one.name, file.closed);
-      append(series, one);
-    }
-  }
-  for (const tag of sideBySide) {
-    sortBySteps(series.get(tag) as StoreSeries);
-    reading.note("Several processes wrote the same tags at once, and were read as one run, in", name);
+/** `sessions` are in the order in which they were opened. */
+function joinSessions(name: string, sessions: Session[], reading: Reading): Folder {
+  const run = draft(name);
+  // Processes that write at once are ranks.
+  const ranks = sessions.map(
+    ({ opened }, at) => sessions.slice(0, at).filter(({ closed }) => closed > opened).length,
+  );
+  for (const [at, session] of sessions.entries()) {
+    const restarts = sessions.slice(at + 1).filter(({ opened }) => opened >= session.closed);
+    const first = run.table.length;
+    run.table.append(session.table, Math.min(...restarts.map(({ purgeStep }) => purgeStep)));
+    if (run.table.length < first + session.table.length)
+      reading.note("Dropped the values that a restart purged (purge_step) in", name);
+    if (ranks.some(Boolean) && first < run.table.length)
+      run.table.column("_rank").add(first, ranks[at] as number);
+    run.settings = new Map([...run.settings, ...session.settings]);
   }
   const isSummary =
-    files.every(({ hasHParams }) => hasHParams) &&
-    [...series.values()].every(({ steps }) => steps.length === 1);
-  return { name, series, settings: new Map(files.flatMap(({ settings }) => [...settings])), isSummary };
+    sessions.every(({ hasHParams }) => hasHParams) && metricsOf(run).every(({ length }) => length === 1);
+  return { ...run, isSummary };
 }
 
 /** A folder is one run, unless its files record different seeds. */
 function readFolder(name: string, paths: string[], reading: Reading): Folder[] {
-  const files = paths.map((path) => readEventFile(path, reading)).sort((a, b) => a.opened - b.opened);
-  const bySeed = new Map<number | null, EventFile[]>();
-  let seed = files.map(({ settings }) => seedOf(settings)).find((found) => found !== null) ?? null;
-  for (const file of files) {
-    seed = seedOf(file.settings) ?? seed;
-    bySeed.set(seed, [...(bySeed.get(seed) ?? []), file]);
-  }
-  return [...bySeed].map(([own, group]) => ({ ...joinFiles(name, group, reading), id: `seed ${own}` }));
+  const sessions = paths.flatMap((path) => readEventFile(path, reading)).sort((a, b) => a.opened - b.opened);
+  let seed = sessions.map(({ settings }) => seedOf(settings)).find((found) => found !== null) ?? null;
+  const bySeed = groupBy(sessions, ({ settings }) => {
+    seed = seedOf(settings) ?? seed;
+    return seed;
+  });
+  return [...bySeed].map(([own, group]) => ({ ...joinSessions(name, group, reading), id: `seed ${own}` }));
 }
 
 /** `add_scalars(TAG, {KEY: value})` writes TAG in the subfolder TAG_KEY (PyTorch) or TAG/KEY (tensorboardX). */
-function groupedName({ series }: Folder, subfolder: string): string | undefined {
-  const [tag, ...others] = series.keys();
+function groupedName(folder: Folder, subfolder: string): string | undefined {
+  const [tag, ...others] = metricsOf(folder).map(({ name }) => name);
   if (tag === undefined || others.length > 0) return undefined;
   const path = subfolder.replaceAll(sep, "/");
   const isGrouped = path.startsWith(`${tag.replaceAll("/", "_")}_`) || path.startsWith(`${tag}/`);
   return isGrouped ? `${tag}/${path.slice(tag.length + 1)}` : undefined;
 }
 
-function absorb(run: Draft, part: Draft, rename: (tag: string) => string): void {
+function absorb(run: Draft, part: Draft, rename?: (tag: string) => string): void {
   run.settings = new Map([...part.settings, ...run.settings]);
-  for (const one of part.series.values()) append(run.series, { ...one, name: rename(one.name) });
+  run.table.append(part.table, undefined, rename);
 }
 
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+const firstStep = ({ table }: Draft) => table.column("_step").values.at(0);
+
+/** A dated folder that starts later in training than an earlier one with its seed resumes it. */
+function joinResumes(runs: Map<string, Folder[]>, reading: Reading): void {
+  const dated = [...runs].filter(([dir, own]) => DATED_FOLDER.test(basename(dir)) && own[0]?.table.length);
+  for (const siblings of groupBy(
+    dated,
+    ([dir, [run]]) => `${dirname(dir)} ${run && seedOf(run.settings)}`,
+  ).values()) {
+    const starts = siblings.map(([dir, [run]]) => ({ dir, run: run as Folder }));
+    let earlier: Folder | undefined;
+    for (const { dir, run } of starts.sort((a, b) => a.run.table.lines.at(0) - b.run.table.lines.at(0))) {
+      // A new run logs its first step within one interval.
+      const interval =
+        (run.table
+          .column("_step")
+          .values.toArray()
+          .find((step) => step > firstStep(run)) ?? 0) - firstStep(run);
+      if (earlier && firstStep(run) > Math.max(firstStep(earlier), interval)) {
+        absorb(earlier, run);
+        runs.delete(dir);
+        reading.note("Read as resuming the run before", run.name);
+      } else earlier = run;
+    }
   }
-  return groups;
 }
 
 /** `root` is the folder that holds all of `files`. Runs are named by their path in it. */
@@ -100,7 +109,7 @@ export function readTensorBoard(files: string[], reading: Reading, root: string)
     if (owner && grouped && paths.has(above)) {
       absorb(owner, folder, () => grouped);
     } else if (SPLIT_FOLDER.test(basename(dir))) {
-      if (!runs.has(parent)) runs.set(parent, [joinFiles(nameOf(parent), [], reading)]);
+      if (!runs.has(parent)) runs.set(parent, [draft(nameOf(parent))]);
       const run = soleRun(parent);
       if (!run) return false;
       absorb(run, folder, (tag) => (tag.startsWith(`${basename(dir)}/`) ? tag : `${basename(dir)}/${tag}`));
@@ -121,16 +130,17 @@ export function readTensorBoard(files: string[], reading: Reading, root: string)
     const run = soleRun(parent) as Folder;
     // One writer can record a whole sweep, with a call of add_hparams for each run.
     const isSweep = inside.some(([, { settings }]) => !isDeepStrictEqual(settings, inside[0]?.[1].settings));
-    const curves = [...run.series.keys()];
+    const curves = metricsOf(run).map(({ name }) => name);
     for (const [dir, summary] of inside) {
       if (isSweep) runs.set(dir, [summary]);
       else {
-        for (const tag of curves.filter((curve) => summary.series.delete(curve))) {
+        for (const tag of curves.filter((curve) => summary.table.columns.delete(curve))) {
           reading.note("Left out the value that add_hparams repeats at step 0 for", tag);
         }
-        absorb(run, summary, (tag) => tag);
+        absorb(run, summary);
       }
     }
   }
+  joinResumes(runs, reading);
   return [...runs.values()].flat().sort((a, b) => byName(a.name, b.name));
 }

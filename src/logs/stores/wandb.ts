@@ -3,9 +3,9 @@
 import { basename } from "node:path";
 import { crc32 } from "node:zlib";
 import { parsePythonJson } from "../numbers";
-import { CUT_SHORT, decoder, type Framing, forEachRecord, type Int64, toNumber, verify } from "./binary";
-import { History } from "./history";
-import { append, type Draft, keepSteps, type Reading } from "./reading";
+import { groupBy } from "../series";
+import { CUT_SHORT, decoder, type Framing, forEachRecord, verify } from "./binary";
+import { type Draft, draft, type Reading } from "./reading";
 import { addSettings, leaves, seedOf } from "./settings";
 
 /** The fields that are read, numbered as in wandb_internal.proto. */
@@ -27,7 +27,7 @@ const SCHEMA = `
   message Exit { optional int32 code = 1; }`;
 
 type Items = { items: { key: string; path: string[]; json: string }[] } | null;
-type Count = { value: Int64 } | null;
+type Count = { value: number } | null;
 
 interface RunRecord {
   id: string;
@@ -94,34 +94,23 @@ function entriesOf(record: Items): [string, unknown][] {
 }
 
 /** One start of a run. */
-interface Part extends Partial<Omit<RunRecord, "started">>, Pick<Draft, "settings"> {
-  id: string;
-  started: number;
-  history: History;
+interface Part extends Draft {
+  run?: RunRecord;
   /** From `define_metric`: a name, or a prefix and `*`, and the metric that is its step. */
   stepMetrics: Map<string, string>;
-  exitCode: number;
+  exitCode?: number;
 }
 
 function readPart(file: string, reading: Reading): Part {
-  const part: Part = {
-    id: basename(file, ".wandb"),
-    started: 0,
-    settings: new Map(),
-    history: new History(reading),
-    stepMetrics: new Map(),
-    exitCode: 0,
-  };
+  const part: Part = { ...draft(basename(file, ".wandb")), stepMetrics: new Map() };
   let step = -1;
   const isWhole = forEachRecord(file, nextRecord, (bytes) => {
     const { row, config, metric, run, exit } = decodeRecord(bytes);
-    if (row) {
-      const entries = entriesOf(row);
-      const written = entries.find(([key]) => key === "_step")?.[1];
-      step = typeof written === "number" ? written : toNumber(row.step?.value ?? step + 1);
-      part.history.addRow(step, entries);
-    }
-    if (run) Object.assign(part, run, { started: toNumber(run.started?.value ?? part.started) });
+    const entries = entriesOf(row);
+    const written = entries.find(([key]) => key === "_step")?.[1];
+    if (row) step = typeof written === "number" ? written : Number(row.step?.value ?? step + 1);
+    for (const [name, value] of entries) reading.add(part, step, name, value);
+    if (run) part.run = Object.assign(part.run ?? run, run);
     for (const [key, value] of entriesOf(config ?? run?.config ?? null))
       addSettings(part.settings, key, value);
     if (metric?.step) part.stepMetrics.set(metric.name || metric.glob, metric.step);
@@ -133,48 +122,37 @@ function readPart(file: string, reading: Reading): Part {
 
 /** `parts` are in the order in which they started. */
 function joinParts(parts: Part[], reading: Reading): Draft {
-  const { id, project, group, exitCode } = parts.at(-1) as Part;
-  const name = parts.findLast((part) => part.name)?.name ?? id;
+  const { run, name: file, exitCode } = parts.at(-1) as Part;
+  const joined = draft(parts.findLast((part) => part.run?.name)?.run?.name ?? run?.id ?? file);
   const stepMetrics = new Map(parts.flatMap((part) => [...part.stepMetrics]));
   const globs = [...stepMetrics.keys()]
     .filter((key) => key.endsWith("*"))
     .sort((a, b) => b.length - a.length);
-  const declared = (metric: string) =>
+  joined.table.traits.stepOf = (metric) =>
     stepMetrics.get(metric) ??
     stepMetrics.get(globs.find((glob) => metric.startsWith(glob.slice(0, -1))) ?? "");
-
-  const series: Draft["series"] = new Map();
-  for (const [at, { history }] of parts.entries()) {
-    const rewinds = parts.slice(at + 1).flatMap(({ branch }) => (branch?.run === id ? branch.step : []));
-    const next = history.series(declared, Math.min(...rewinds));
-    // A start from the first step may be the run again, or a count of rows that began anew: it replaces nothing.
-    const resumes = next.some((one) => Number(one.steps[0]) > Number(series.get(one.name)?.steps[0]));
-    if (at > 0 && next.length > 0) {
-      const how = resumes
-        ? "Resumed, with later values in place of earlier ones"
-        : "Started again under the same id";
-      reading.note(how, name);
-    }
-    for (const one of next) {
-      const [earlier, first] = [series.get(one.name), one.steps[0]];
-      if (resumes && earlier && first !== undefined) keepSteps(earlier, (step) => step < first);
-      append(series, one);
-    }
+  for (const [at, { table }] of parts.entries()) {
+    const branches = parts.slice(at + 1).flatMap((later) => later.run?.branch ?? []);
+    joined.table.append(
+      table,
+      Math.min(...branches.flatMap((branch) => (branch.run === run?.id ? branch.step + 1 : []))),
+    );
   }
-  if (exitCode !== 0) reading.note("Ended in failure", name);
+  if (parts.length > 1) reading.note("Resumed, or started again under the same id", joined.name);
+  if (exitCode) reading.note("Ended in failure", joined.name);
   const settings = new Map(parts.flatMap((part) => [...part.settings]));
-  return { name, id, group: group || project, settings, series };
+  return { ...joined, id: run?.id, group: run?.group || run?.project, settings };
 }
 
 export function readWandb(files: string[], reading: Reading): Draft[] {
-  const runs = new Map<string, Part[]>();
-  const seeds = new Map<string, number | null>();
-  for (const part of files.map((file) => readPart(file, reading)).sort((a, b) => a.started - b.started)) {
-    const id = `${part.project}/${part.id}`;
+  const startOf = ({ run }: Part) => Number(run?.started?.value ?? 0);
+  const parts = files.map((file) => readPart(file, reading)).sort((a, b) => startOf(a) - startOf(b));
+  const seeds = new Map<string, number | undefined>();
+  const runs = groupBy(parts, ({ run, name, settings }) => {
+    const id = `${run?.project}/${run?.id ?? name}`;
     // An id that is used again with another seed is another run.
-    seeds.set(id, seedOf(part.settings) ?? seeds.get(id) ?? null);
-    const key = `${id}/${seeds.get(id)}`;
-    runs.set(key, [...(runs.get(key) ?? []), part]);
-  }
-  return [...runs.values()].map((parts) => joinParts(parts, reading));
+    seeds.set(id, seedOf(settings) ?? seeds.get(id));
+    return `${id}/${seeds.get(id)}`;
+  });
+  return [...runs.values()].map((own) => joinParts(own, reading));
 }

@@ -1,116 +1,189 @@
-/** Which columns of a table give each row's step, run, rank, split and metric. */
+/** The one place that decides which columns give the step, name the runs and hold the metrics, or asks. */
 
+import { quantile } from "d3-array";
 import { pairKey } from "../../core/tasks";
-import { quote, refusal } from "../messages";
-import { baseName, differInWords, isEpochName, isMetricName, isSplitName, spoken, stepRank } from "../names";
-import { isMissing, isNumber, parseLone, parseNumber } from "../numbers";
+import { checkRunCount, MAX_RUNS } from "../limits";
+import { listNames, refusal } from "../messages";
+import { about, baseName, differInWords, isSummaryLabel, seedInLabel, spoken } from "../names";
+import { parseLone } from "../numbers";
+import { groupBy } from "../series";
 import type { Request } from "../types";
-import { type Column, cellOf, type Row, type Table } from "./table";
+import { askedColumn, countAcrossEpochs, countRows, countsIn, findSteps, type Steps } from "./steps";
+import type { Column, Table } from "./table";
 
 const RUN_NAME = /^((run|experiment|exp|trial)( ?(name|id|uuid))?|arm|optimi[sz]er|variant|method|fold)$/;
 const SEED_NAME = /^((config|params?|hparams|args) )?(init |data |random )?seed$/;
-export const LOOSE_RUN_NAME = /^(name|id|label|model|config)$/;
+/** Beside steps, these might be a checkpoint's. */
+const LOOSE_RUN_NAME = /^(name|id|label|model|config)$/;
 const METRIC_NAME = /^(metric|tag|key|variable|metric name|series)$/;
 
-export interface Layout {
-  /** A row's step is in the first of these that it has. Empty in a table of final values. */
-  steps: Column[];
-  axis: "step" | "epoch";
-  epoch?: Column;
-  runs: Column[];
-  seeds: Column[];
-  rank?: Column;
-  /** In `step,split,loss`, the column that says `train` or `val`, whatever its name. */
-  split?: Column;
-  /** In `step,tag,value`, the column that names each row's metric, and that of its value. */
-  metric?: Column;
-  value?: Column;
+/** The rows of one rank of one run. */
+export interface Sheet {
+  /** Empty for a table's only run. Rows of final values may share a name. */
+  name: string;
+  pairKey?: string;
+  rows: number[];
 }
 
-const labelsOf = ({ labels }: Column) => [...(labels ?? [])];
-const varies = ({ labels }: Column) => labels === null || labels.size > 1;
+export interface Layout extends Steps {
+  sheets: Sheet[];
+  metrics: Column[];
+}
 
-export function findLayout(all: Column[]): Layout {
-  const columns = all.filter(({ cells }) => cells > 0);
-  const named = (pattern: RegExp) => columns.filter(({ name }) => pattern.test(spoken(name)));
-  const [best, ...others] = columns
-    .filter(({ name }) => stepRank(name) !== null)
-    .sort((a, b) => (stepRank(a.name) as number) - (stepRank(b.name) as number) || b.cells - a.cells);
-  const epoch = columns.find(({ name }) => isEpochName(name));
-  // Training rows may say `step` where evaluation rows say `global_step`. Columns that share a row are different counts.
-  const steps = best ? [best, ...others.filter(({ beside }) => !beside?.has(best))] : epoch ? [epoch] : [];
+const isNamed = (pattern: RegExp) => (column: Column) => pattern.test(spoken(column.name));
+const isScore = (name: string) => about(name).isMetric || about(name).isUnnamed;
+const varies = (column: Column) => column.labels().length > 1;
+/** No number, gap, date or time of day. */
+const isWord = (cell?: string) =>
+  /\p{L}/u.test(cell ?? "") && !/^[-+.\de]+$|\d:\d\d|^n\/?an?$/i.test(cell ?? "");
 
-  const [value] = named(/^(metric )?value$/);
-  const tags = columns.filter((column) => !column.isNumeric && labelsOf(column).some(isMetricName));
-  const isTag = ({ name }: Column) => METRIC_NAME.test(spoken(name));
-  const metric =
-    value &&
-    (tags.find(isTag) ?? tags.find(({ name }) => !RUN_NAME.test(spoken(name))) ?? columns.find(isTag));
-  const split = columns.find(
-    (column) =>
-      column !== metric && labelsOf(column).filter(isSplitName).length > labelsOf(column).length / 2,
+/** Turns `step,tag,value` and `step,split,loss` into a column for each series. */
+function widen(table: Table): void {
+  const texts = table.filled().filter((column) => !column.isNumeric);
+  const value = table.filled().find(isNamed(/^(metric )?value$/));
+  const tags = texts.filter((column) => !isNamed(RUN_NAME)(column) && column.labels().some(isScore));
+  const isSplit = (column: Column) =>
+    column.labels().filter((label) => about(label).isSplit).length > column.labels().length / 2;
+  const tag = value && (texts.find(isNamed(METRIC_NAME)) ?? tags.find((column) => !isSplit(column)));
+  const split = texts.find((column) => column !== tag && isSplit(column));
+  const spread = table
+    .filled()
+    .filter((column) => (tag && column === value) || (split && isScore(column.name)));
+  const [names, splits] = [tag, split].map((column) => column && table.cells(column));
+  for (const column of [tag, split, ...spread]) if (column) table.columns.delete(column.name);
+  for (const column of spread) {
+    for (const [at, row] of column.rows.toArray().entries()) {
+      const own = (column === value && names?.[row]) || column.name;
+      const takesSplit = splits && isScore(own) && !(tag && about(own).split !== "unknown");
+      table.column(takesSplit ? `${splits[row]} ${own}`.trim() : own).add(row, column.cell(at));
+    }
+  }
+}
+
+/** For each row, its cells in these columns as one text. */
+function keysOf(table: Table, columns: Column[]): string[] {
+  const [first = Array(table.length).fill(""), ...more] = columns.map((one) => table.cells(one, true));
+  return more.reduce((keys, cells) => keys.map((key, row) => `${key}\n${cells[row]}`), first);
+}
+
+/** `named`, with as many columns of text as it takes to give each row a name of its own; undefined if that fails. */
+function findRowNames(table: Table, named: Column[], [text, ...more]: Column[]): Column[] | undefined {
+  if (table.length > 2 * MAX_RUNS) return undefined;
+  if (named.length > 0 && new Set(keysOf(table, named)).size === table.length) return named;
+  return text && findRowNames(table, [...named, text], more);
+}
+
+/**
+ * Repeated steps are other runs where a column tells the rows apart, as `lr` does in a sweep. Such a column has few
+ * values, and each starts at the same step.
+ */
+function addSettings(table: Table, runs: Column[], others: Column[], steps: Float64Array): void {
+  const weight = (column: Column) => column.length * (isScore(column.name) ? table.length : 1);
+  const [lead] = others.toSorted((a, b) => weight(b) - weight(a));
+  const rows = lead?.rows.toArray().filter((row) => !Number.isNaN(steps[row])) ?? new Float64Array();
+  if (rows.every((row, at) => !(Number(steps[row]) <= Number(steps[rows[at - 1] ?? -1])))) return;
+  const firstRows = (keys: string[]) => [...groupBy(rows, (row) => keys[row]).values()].map(([row]) => row);
+  for (const column of others.filter(({ name }) => !isScore(name) && !about(name).counter)) {
+    const most = Math.min(MAX_RUNS, isNamed(LOOSE_RUN_NAME)(column) ? table.length : table.length / 2);
+    if (!varies(column) || column.labels().length > most) continue;
+    const starts = firstRows(table.cells(column, true));
+    if (new Set(starts.map((row) => steps[row])).size > 1) continue;
+    // A column that changes only where another does adds nothing.
+    const known = firstRows(keysOf(table, runs));
+    if (starts.some((row) => !known.includes(row))) runs.push(column);
+  }
+}
+
+/** Nearly all of the first third lies above nearly all of the last, which seeds in any natural order do not. */
+function fallsLikeCurve(losses: Float64Array, fewest: number): boolean {
+  const third = Math.floor(losses.length / 3);
+  const [early, late] = [quantile(losses.slice(0, third), 0.1), quantile(losses.slice(-third), 0.9)];
+  return losses.length >= fewest && Number(early) > Number(late);
+}
+
+/** Without a step or a name, rows might be runs or epochs. */
+function withoutSteps(request: Request, table: Table, areNamed: boolean): Steps {
+  const names = table.filled().map(({ name }) => name);
+  const isList = table.traits.format === "final-losses" || table.length === 1 || /final/i.test(names.join());
+  const losses = table.filled().filter(({ name }) => about(name).isLoss);
+  if (request.oneRun) return countRows(table);
+  if (!areNamed && losses.some((column) => fallsLikeCurve(countsIn(table, column), isList ? 15 : 9))) {
+    request.notes.push("There is no step, and the losses fall like one run's curve: its rows were counted.");
+    return countRows(table);
+  }
+  if (areNamed || isList) return { x: "final", values: new Float64Array(table.length) };
+  const cure = 'Name one with --x, or count the rows with --x row. If each row is a run, add a column "run".';
+  throw refusal(request, `there is no step column. ${cure} The columns:${listNames(names)}`);
+}
+
+/** A run's name is such as `adamw seed=3`. */
+function toSheets(table: Table, runs: Column[], seeds: Column[], keys: unknown[]): Sheet[] {
+  const ordered = seeds.toSorted((a, b) => Number(/data/i.test(a.name)) - Number(/data/i.test(b.name)));
+  const cells = new Map([...runs, ...seeds].map((column) => [column, table.cells(column, true)]));
+  return [...groupBy(keys.keys(), (row) => keys[row]).values()].map((rows) => {
+    const cellOf = (column: Column) => cells.get(column)?.[rows.at(-1) as number] as string;
+    const isSetting = (column: Column) => column.name !== "_run" && /^[-+.\de]*\d$/.test(cellOf(column));
+    const parts = runs.map((one) => (isSetting(one) ? `${one.name.replace(/^_/, "")}=` : "") + cellOf(one));
+    const name = parts.join(" ").trim();
+    const [init, data] = ordered.flatMap((column) => parseLone(cellOf(column)) ?? []);
+    return { name, rows, pairKey: init === undefined ? seedInLabel(name) : pairKey(init, data) };
+  });
+}
+
+/** The steps, and the columns that name the runs. `columns` may do that. */
+function findRuns(request: Request, table: Table, columns: Column[], seeds: Column[]): [Steps, Column[]] {
+  const { isLogged } = table.traits;
+  const named = columns.filter((column) =>
+    isNamed(LOOSE_RUN_NAME)(column)
+      ? differInWords(column.labels())
+      : (seeds.includes(column) || isNamed(RUN_NAME)(column)) && (isLogged || varies(column)),
   );
-  const seeds = columns.filter(({ name, isNumeric }) => isNumeric && SEED_NAME.test(spoken(name)));
-  // Beside steps, a `name` or `model` might be a checkpoint's.
-  const namesRuns = (column: Column) =>
-    seeds.includes(column) ||
-    RUN_NAME.test(spoken(column.name)) ||
-    (LOOSE_RUN_NAME.test(spoken(column.name)) && (steps.length === 0 || differInWords(labelsOf(column))));
-  return {
-    steps,
-    axis: best ? "step" : "epoch",
-    epoch: best && epoch,
-    runs: columns.filter(
-      (column) => column !== metric && column !== split && varies(column) && namesRuns(column),
-    ),
-    seeds,
-    // A rank that is never 0 is LoRA's.
-    rank: columns.find(
-      ({ name, labels }) => /^(global |local )?rank$/.test(baseName(name)) && labels?.has("0"),
-    ),
-    split,
-    metric,
-    value: metric && value,
-  };
+  const others = isLogged ? [] : columns.filter((column) => !named.includes(column));
+  const texts = others.filter((one) => !isScore(one.name) && one.texts.some(isWord) && varies(one));
+  const isTitle = (one: Column) => one === columns[0] && differInWords(one.labels());
+  const titles = texts.filter((column) => isTitle(column) || isNamed(/commit|hash/)(column));
+  const rowNames = findRowNames(table, named, titles);
+  const steps = findSteps(request, table, rowNames !== undefined);
+  if (!steps) {
+    const unique = findRowNames(table, named, texts);
+    // Rows that share a seed or a run's name are its curve.
+    const areNamed = named.length > 0 && !named.some(isNamed(/run|seed/));
+    const counted = withoutSteps(request, table, unique !== undefined || areNamed);
+    return [counted, (counted.x === "final" && unique) || named];
+  }
+  if (rowNames && steps.values.some((step, row, all) => step <= Number(all[row - 1])))
+    return [steps, rowNames];
+  addSettings(table, named, others, steps.values);
+  return [steps, named];
 }
 
-/** Gives each row's run, such as `adamw seed=3`, and its seeds' key. A blank cell continues the one above. */
-export function runLabeller(runs: Column[], seeds: Column[]): (row: Row) => { run: string; key?: string } {
-  const columns = [...new Set([...runs, ...seeds])];
-  const cells = new Map(columns.map((column) => [column, runs.includes(column) ? "" : column.first]));
-  const label = () => {
-    const parts = runs.map((column) => {
-      const cell = cells.get(column) as string;
-      return /^[-+.\de]+$/.test(cell) ? `${column.name}=${cell}` : cell;
-    });
-    const isData = ({ name }: Column) => Number(/data/i.test(name));
-    const ordered = seeds.toSorted((a, b) => isData(a) - isData(b));
-    const [init, data] = ordered.flatMap((column) => parseLone(cells.get(column) as string) ?? []);
-    const run = Buffer.from(parts.join(" ").trim()).toString();
-    return { run, key: init === undefined ? undefined : pairKey(init, data) };
-  };
-  let latest = label();
-  return (row) => {
-    const changed = columns.filter(
-      (column) => cellOf(column, row) && cellOf(column, row) !== cells.get(column),
-    );
-    for (const column of changed) cells.set(column, column.cell);
-    if (changed.length > 0) latest = label();
-    return latest;
-  };
-}
+export function findLayout(request: Request, table: Table): Layout {
+  const { isLogged } = table.traits;
+  if (!isLogged) widen(table);
+  const asked = askedColumn(request, table);
+  const sorting = table.filled().filter((one) => one !== asked && (!isLogged || one.name.startsWith("_")));
+  const seeds = sorting.filter((column) => column.isNumeric && isNamed(SEED_NAME)(column));
+  // A rank that is never 0 is LoRA's.
+  const isRank = ({ name }: Column) => /^(global |local )?rank$/.test(baseName(name));
+  const ranks = sorting.filter((column) => isRank(column) && (isLogged || column.labels().includes("0")));
+  const unranked = sorting.filter((column) => !ranks.includes(column));
+  const [{ x, values }, runs] = findRuns(request, table, unranked, seeds);
 
-/** The cell's value, or null for a cell that says "not logged". */
-export function readValue(
-  request: Request,
-  table: Table,
-  row: Row,
-  { name, cell, mark }: Column,
-): number | null {
-  const value = parseNumber(cell, mark);
-  if (value !== null || isMissing(cell)) return value;
-  const cause = isNumber(cell)
-    ? "where other rows have a decimal comma. Use one decimal mark throughout."
-    : "which is not a number. Mend it, or empty the cell.";
-  throw refusal(request, `${table.placeName} ${row.line} has ${quote(cell)} for ${quote(name)}, ${cause}`);
+  const keys = x === "final" ? [...values.keys()] : keysOf(table, [...runs, ...ranks]);
+  const sheets = toSheets(table, runs, seeds, keys);
+  const epoch = x === "step" && sorting.find(({ name }) => about(name).counter?.x === "epoch");
+  const epochs = epoch && countsIn(table, epoch);
+  for (const [at, sheet] of sheets.entries()) {
+    if (epochs && countAcrossEpochs(values, epochs, sheet.rows))
+      request.notes.push("The step starts again in each epoch: it was counted on from the last one logged.");
+    if (x !== "final") continue;
+    sheet.name ||= `run ${at + 1}`;
+    if ([sheet.name, sheet.name.split(" ")[0] as string].some(isSummaryLabel)) values[at] = Number.NaN;
+    checkRunCount(request.file, at + 1);
+  }
+  const taken = [asked, ...runs, ...ranks, ...sorting.filter(({ name }) => isLogged || name === "")];
+  const metrics = [...table.columns.values()].filter(
+    (one) => (isLogged || one.isNumeric) && !taken.includes(one),
+  );
+  return { x, values, sheets, metrics };
 }

@@ -1,122 +1,173 @@
-/** Rows of named cells, as CSV and JSON give them, and what a first pass over them shows of each column. */
+/** Rows of named values: what every source becomes before anything is decided about it. */
 
 import { isObject, type JsonObject } from "../../files/read";
 import { MAX_RUNS } from "../limits";
-import { isLossName, stepRank } from "../names";
-import { type DecimalMark, hasDecimalComma, isMissing, isNumber } from "../numbers";
+import { about, isMetricName } from "../names";
+import { DECIMAL, type DecimalMark, hasDecimalComma, isNumber } from "../numbers";
 
 const DEEPEST_FIELD = 4;
+const WHOLE = /^(0|[1-9]\d{0,14})$/;
 
-export interface Row {
-  /** Its line, or its place in a JSON list. */
-  line: number;
-  names: string[];
-  /** An empty cell is none. */
-  cells: string[];
-}
+/** A growing list of numbers. It takes no memory while they count up by one, as steps, lines and rows often do. */
+class Numbers {
+  length = 0;
+  private first = 0;
+  private items: Float64Array | null = null;
 
-export interface Table {
-  format: string;
-  placeName: "line" | "entry";
-  /** A large file is parsed again for each pass, as its cells would take ten times its size. */
-  rows(): Iterable<Row>;
-}
-
-export interface Column {
-  name: string;
-  /** How many cells it has, and the first. */
-  cells: number;
-  first: string;
-  isNumeric: boolean;
-  mark: DecimalMark;
-  /** Whether a cell is a whole number with no mark in it. */
-  hasWhole: boolean;
-  /** Its different cells, unless they are too many to name runs. */
-  labels: Set<string> | null;
-  /** For a step column, those that share a row with it. */
-  beside: Set<Column> | null;
-  /** The cell that it last had, and on which row. */
-  cell: string;
-  row?: Row;
-}
-
-export function survey(table: Table): { columns: Map<string, Column>; rows: number } {
-  const columns = new Map<string, Column>();
-  const add = (name: string) => {
-    const labels = isLossName(name) ? null : new Set<string>();
-    const beside = stepRank(name) === null ? null : new Set<Column>();
-    const column: Column = {
-      name,
-      cells: 0,
-      first: "",
-      isNumeric: false,
-      mark: ".",
-      hasWhole: false,
-      labels,
-      beside,
-      cell: "",
-    };
-    columns.set(name, column);
-    return column;
-  };
-  let rows = 0;
-  for (const row of table.rows()) {
-    rows++;
-    let step: Column | undefined;
-    for (let at = 0; at < row.names.length; at++) {
-      const [name, cell] = [row.names[at] as string, row.cells[at]];
-      const column = columns.get(name) ?? add(name);
-      if (!cell) continue;
-      if (!column.isNumeric && isMissing(cell) && column.beside) continue;
-      if (column.beside) {
-        if (step) column.beside.add(step);
-        step?.beside?.add(column);
-        step = column;
+  push(value: number): void {
+    if (this.length === 0) this.first = value;
+    if (this.items || value !== this.first + this.length) {
+      if (!this.items || this.length === this.items.length) {
+        const items = new Float64Array(Math.max(16, 2 * this.length));
+        items.set(this.toArray());
+        this.items = items;
       }
-      if (column.cells++ === 0) column.first = cell;
-      if (column.labels?.has(cell)) continue;
-      column.isNumeric ||= isNumber(cell);
-      column.hasWhole ||= /^\d+$/.test(cell);
-      if (column.mark === "." && hasDecimalComma(cell)) column.mark = ",";
-      // A copy, as a slice would keep its whole block of text in memory.
-      if (column.labels && column.labels.add(Buffer.from(cell).toString()).size > MAX_RUNS)
-        column.labels = null;
+      this.items[this.length] = value;
     }
+    this.length++;
   }
-  return { columns, rows };
-}
 
-/** Goes through the rows with each column's `cell` set. */
-export function* walk(table: Table, columns: Map<string, Column>): Generator<[Row, Column[]]> {
-  let [names, present] = [[] as string[], [] as Column[]];
-  for (const row of table.rows()) {
-    if (row.names !== names)
-      [names, present] = [row.names, row.names.map((name) => columns.get(name) as Column)];
-    for (let at = 0; at < present.length; at++) {
-      const column = present[at] as Column;
-      column.cell = row.cells[at] ?? "";
-      column.row = row;
-    }
-    yield [row, present];
+  at(index: number): number {
+    return this.items ? (this.items[index] as number) : this.first + index;
+  }
+
+  toArray(): Float64Array {
+    return this.items?.subarray(0, this.length) ?? new Float64Array(this.length).map((_, at) => this.at(at));
   }
 }
 
-export const cellOf = (column: Column | undefined, row: Row) => (column?.row === row ? column.cell : "");
+/** The cells of one name, each with its row. */
+export class Column {
+  readonly rows = new Numbers();
+  readonly values = new Numbers();
+  /** The cells that are no plain numbers, or whose spelling may matter: `1.000` as a step, `1e-4` in a run's name. */
+  readonly texts: (string | undefined)[] = [];
+  isNumeric = false;
+  mark: DecimalMark = ".";
+  private readonly known = new Map<string, string>();
+  private plain: RegExp;
 
-/** An object's plain values as a row; nested ones are named like `train/loss`. */
-export function toRow(
-  object: JsonObject,
-  line: number,
-  path = "",
-  row: Row = { line, names: [], cells: [] },
-  depth = 0,
-): Row {
-  for (const key in object) {
-    const value = object[key];
-    if (isObject(value) && depth < DEEPEST_FIELD) toRow(value, line, `${path}${key}/`, row, depth + 1);
-    if (typeof value === "object" || value === undefined) continue;
-    row.names.push(path + key);
-    row.cells.push(String(value).trim());
+  constructor(readonly name: string) {
+    this.plain = isMetricName(name) ? DECIMAL : WHOLE;
   }
-  return row;
+
+  get length(): number {
+    return this.rows.length;
+  }
+
+  add(row: number, cell: string | number): void {
+    const isPlain = typeof cell === "number" || this.plain.test(cell);
+    if (isPlain) this.isNumeric = true;
+    else this.texts[this.length] = this.known.get(cell) ?? this.learn(cell);
+    this.values.push(isPlain ? Number(cell) : Number.NaN);
+    this.rows.push(row);
+  }
+
+  private learn(text: string): string {
+    this.isNumeric ||= isNumber(text);
+    if (this.mark === "." && hasDecimalComma(text)) this.mark = ",";
+    if (this.known.size <= MAX_RUNS) this.known.set(text, text);
+    else if (about(this.name).counter?.x !== "step") this.plain = DECIMAL;
+    return text;
+  }
+
+  cell(at: number): string | number {
+    return this.texts[at] ?? this.values.at(at);
+  }
+
+  /** Its different cells. Past the most runs that a file may have, it stops looking. */
+  labels(): string[] {
+    const labels = new Set<string | number>();
+    for (let at = 0; at < this.length && labels.size <= MAX_RUNS; at++) labels.add(this.cell(at));
+    return [...labels].map(String);
+  }
+}
+
+/** What a source knows of its own rows. */
+export interface Traits {
+  format: string;
+  /** Its names are a program's, and may be anything: only `_run`, `_seed`, `_rank` and `_epoch` sort its rows. */
+  isLogged?: boolean;
+  /** The column that is known to be the step, and what it counts. */
+  step?: { name: string; x: string };
+  /** The column that one metric has as its own step. */
+  stepOf?(metric: string): string | undefined;
+  /** Series to read beside those that every format gives. */
+  isListed?(metric: string): boolean;
+  /** A row as messages show it. */
+  show?(line: number): string;
+  /** How to tell the values of one step apart, for a refusal that shows this line. */
+  cure?(line: number): string;
+  lossUnit?: string;
+}
+
+export class Table {
+  /** Where each row stands in its source: its line, its place in a list, or its time. */
+  readonly lines = new Numbers();
+  readonly columns = new Map<string, Column>();
+
+  constructor(readonly traits: Traits) {}
+
+  get length(): number {
+    return this.lines.length;
+  }
+
+  column(name: string): Column {
+    return this.columns.get(name) ?? (this.columns.set(name, new Column(name)).get(name) as Column);
+  }
+
+  /** The columns that have a cell. */
+  filled(): Column[] {
+    return [...this.columns.values()].filter(({ length }) => length > 0);
+  }
+
+  addRow(line: number): void {
+    this.lines.push(line);
+  }
+
+  placeOf(row: number): string {
+    return `${this.traits.show ? "line" : "entry"} ${this.lines.at(row)}`;
+  }
+
+  /** Puts a cell in the last row. An empty cell is none. */
+  set(name: string, cell: string | number | undefined): void {
+    if (cell !== undefined && cell !== "") this.column(name).add(this.length - 1, cell);
+  }
+
+  /** An object's plain values; nested ones are named like `train/loss`. */
+  setAll(object: JsonObject, path = "", depth = 0): void {
+    for (const key in object) {
+      const value = object[key];
+      if (typeof value === "number") this.set(path + key, value);
+      else if (typeof value !== "object") this.set(path + key, String(value ?? "").trim());
+      else if (isObject(value) && depth < DEEPEST_FIELD) this.setAll(value, `${path}${key}/`, depth + 1);
+    }
+  }
+
+  /** A column's cell for each row, as text. With `carried`, a blank cell continues the one above. */
+  cells(column: Column, carried = false): string[] {
+    const cells = new Array<string>(this.length);
+    for (let row = 0, at = 0; row < this.length; row++) {
+      if (at < column.length && column.rows.at(at) === row) cells[row] = String(column.cell(at++));
+      else cells[row] = (carried && cells[row - 1]) || "";
+    }
+    return cells;
+  }
+
+  /** Adds another's rows whose `_step` is below `end`. */
+  append(other: Table, end = Number.POSITIVE_INFINITY, rename = (name: string) => name): void {
+    const steps = other.column("_step").values;
+    const rows = other.lines.toArray().map((line, row) => {
+      if (steps.at(row) >= end) return -1;
+      this.addRow(line);
+      return this.length - 1;
+    });
+    for (const column of other.columns.values()) {
+      const own = this.column(column.name.startsWith("_") ? column.name : rename(column.name));
+      for (let at = 0; at < column.length; at++) {
+        const row = rows[column.rows.at(at)] as number;
+        if (row >= 0) own.add(row, column.cell(at));
+      }
+    }
+  }
 }

@@ -10,6 +10,7 @@ import { Writer } from "protobufjs";
 import { extract } from "tar";
 import { scratchFolder, write } from "../../../testing/scratch";
 import type { Store } from "..";
+import { metricsOf } from "../reading";
 
 export function fixture(writer: string): string {
   const cwd = scratchFolder();
@@ -31,13 +32,17 @@ export interface MadeRun {
   rows: Row[];
 }
 
-/** Each run's series, as steps and values by name. */
+/** Each run's series, as written: the tracker's own steps and the values, by name. */
 export function curvesOf({ runs }: Store): Record<string, Record<string, [number[], number[]]>> {
   return Object.fromEntries(
-    runs.map(({ name, series }) => [
-      name,
-      Object.fromEntries(series.map((one) => [one.name, [one.steps, one.values]])),
-    ]),
+    runs.map((run) => {
+      const steps = run.table.column("_step").values;
+      const curves = metricsOf(run).map(({ name, rows, values }) => [
+        name,
+        [[...rows.toArray()].map((row) => steps.at(row)), [...values.toArray()]],
+      ]);
+      return [run.name, Object.fromEntries(curves)];
+    }),
   );
 }
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { points, read } from "./testing/files";
+import { points, read } from "../testing/files";
 
 const steps = (...pairs: string[]) =>
   pairs.flatMap((all) => all.split(" ")).map((pair) => `step ${pair.replace(":", " loss ")}`);
