@@ -143,7 +143,7 @@ function readAnyText(source: Source): Reading | null {
   if (table?.format === "yardstick" && table.runs.length === 1)
     return { ...table, runs: table.runs.map((run) => addSummaryBeside(source, run)) };
   if (table) return table;
-  for (const find of [findKnownFormat, findGeneralFormat]) {
+  for (const find of source.x === "row" ? [] : [findKnownFormat, findGeneralFormat]) {
     const format = find(source);
     const reading = format && readPrinted(source, format);
     if (reading) return reading;

@@ -67,7 +67,7 @@ const fits =
   ({ text }: Line) => {
     const cells = splitLine(text, delimiter) ?? [];
     if (delimiter !== " ") return cells.length > 1 && cells.some(isNumber);
-    return cells.length === names.length && cells.filter(isNumber).length >= cells.length / 2;
+    return cells.length === names.length && cells.filter(isNumber).length > cells.length / 2;
   };
 
 /** Columns of bare numbers. Two are steps and values if the first counts; anything else needs names. */
@@ -113,7 +113,7 @@ function findHeader(source: Source): Header | undefined {
       (lines.length === 1 && !source.oneRun && header.delimiter !== " "));
   const hasRows = (header: Header, below: Line[]) =>
     // One name between empty cells, or the words of a title above a plain list, make no table.
-    (header.names.filter(Boolean).length > 1 || header.names[0] === "") &&
+    (header.names.filter(Boolean).length > 1 || (header.names[0] === "" && header.delimiter !== "|")) &&
     !header.names.some((name) => /\d:\d\d|[:= ]\d*\.\d/.test(name)) &&
     (header.delimiter !== " " || (header.names.length > 2 && header.names.some(isMetricName))) &&
     below.slice(0, MOST_LINES_TO_DATA).some(fits(header)) &&
@@ -168,6 +168,9 @@ function addRows(source: Source, header: Header, table: Table): void {
 /** A resumed run may write its header again. With other columns, the rows below would be misread. */
 function isData(source: Source, { names, delimiter }: Header, cells: string[], line: number): boolean {
   if (!/^\d/.test(cells[0] ?? "")) {
+    // Prose may stand between aligned rows, and around a Markdown table.
+    if (delimiter === " " ? cells.length > names.length : delimiter === "|" && !names[0] && cells[0])
+      return false;
     if (/^(grand )?totals?:?$/i.test(cells[0] ?? "")) {
       source.notes.push(`The row of totals, line ${line}, was left out.`);
       return false;

@@ -55,7 +55,7 @@ export function findGeneralFormat(source: Source): Format | undefined {
     [seen.bar > 0, BY_BAR],
     // Lines without a loss, however many, do not hide those with one.
     [seen.leading > Math.max(1, (seen.losses || seen.all) / 2), BY_LEADING_COUNT],
-    [source.x !== undefined && source.x !== "row", byCounter(source.x ?? "")],
+    [source.x !== undefined, byCounter(source.x ?? "")],
   ];
   return choices.find(([fits]) => fits)?.[1];
 }

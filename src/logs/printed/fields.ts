@@ -12,7 +12,7 @@ const WORD = String.raw`(?!nan\b|inf\b)[a-z][\w/.@-]{0,60}`;
 /** With a comma, it has thousands, or comes from another locale or a spreadsheet. A unit may not touch it. */
 const VALUE = String.raw`(?:\d+/\d+|\d+(?:,\d+)+(?:e[-+]?\d+)?|${NUMBER})(?![\w/]|[.:]\d)`;
 const FIELD = new RegExp(
-  String.raw`(?<![\w/.@])(${WORD}(?: ${WORD}){0,4}?(?: ?\([a-z /]{1,20}\))?)['"]?(\s{0,20}[:=│]\s{0,20}|\s{1,20})['"]?(?:[\w.]{1,12}\(\[?)?(${VALUE})`,
+  String.raw`(?<![\w/.@])(${WORD}(?: ${WORD}){0,4}?(?: ?\([a-z /]{1,20}\))?)['"]?(\s{0,20}[:=│]\s{0,20}|\s{1,20})['"]?(?:[\w.]{1,12}\(\[?|\[(?=-?\d*\.[\de+-]*\]))?(${VALUE})`,
   "gi",
 );
 /** A label starts after the last of these: prose, a logger's level, or the unit of the number before. */

@@ -69,7 +69,8 @@ const EPOCH =
 /** A tqdm bar, up to its postfix. */
 export const BAR =
   /(?:\d{1,3}%\|[^|]{0,300}\| *(?<batch>\d+)\/(?<batches>\d+)|\b(?<count>\d+)it) \[[\d:]+(?:<[^,\]]{0,20})?, +[^,\]]{0,20}/;
-const BATCH = /(?:\[|\bbatch:? ?\[?)\s{0,9}(?<batch>\d+)\s{0,9}\/\s{0,9}(?<batches>\d+)/i;
+const BATCH =
+  /(?:\[|\bbatch:? ?\[?|\|(?=[ \d/]{3,30}batches))\s{0,9}(?<batch>\d+)\s{0,9}\/\s{0,9}(?<batches>\d+)/i;
 
 export const toCount = (text: string | undefined) => (text ? Number(text.replaceAll(",", "")) : undefined);
 export const ownStep = ({ own }: Sighting): Step => toCount(own.step) ?? null;

@@ -100,7 +100,7 @@ function tableFor(source: Source, { name, metrics, listed, lossUnit }: Format): 
     cure: (line) =>
       metrics
         ? "Make the pattern match one of them, or give it a group called run, rank or split."
-        : `Say which to read with ${suggestPattern(lineAt(source, line), true)}`,
+        : `Count the values with --x row, or say which to read with ${suggestPattern(lineAt(source, line), true)}`,
     isListed: (metric) =>
       metrics
         ? metrics.length === 0 || metrics.includes(metric.split(" ").at(-1) as string)
@@ -125,7 +125,10 @@ export function readPrinted(source: Source, format: Format): Reading | null {
   const guessed = new Set<string>();
   let leftOut: { name: string; value: number; line: number; isResult: boolean }[] = [];
   // Values wait here for the next step.
-  let waiting: ((next?: number) => void)[] = [];
+  const waiting: ((next?: number) => void)[] = [];
+  const release = (next?: number) => {
+    while (waiting.length > 0) waiting.shift()?.(next);
+  };
   let [placeholders, heading, placed] = [0, "", {} as Groups];
   let last: Place | undefined;
   /** The last step at which the metric asked for stood beside a counter. */
@@ -181,8 +184,7 @@ export function readPrinted(source: Source, format: Format): Reading | null {
       } else if (typeof step === "function") {
         waiting.push((next) => emit({ line, step: step(next), epoch, form, rank }, name, value));
       } else {
-        if (waiting.length > 0) for (const place of waiting) place(step);
-        waiting = [];
+        release(step);
         // A closing result is not one more rank's value for the last step.
         last = {
           line,
@@ -200,9 +202,10 @@ export function readPrinted(source: Source, format: Format): Reading | null {
         if (format === BY_STEP && !own.step && isMetric) guessed.add(name);
       }
     }
+    if (own.step && fields.length === 0) release(toCount(own.step));
     for (const group in own) before[group] = own[group] ?? before[group];
   }
-  for (const place of waiting) place();
+  release();
   flush();
   // A result that is printed once, after the last step, is that step's.
   const closing = leftOut.filter(({ line, isResult }) => isResult && last && line > last.line);

@@ -216,6 +216,16 @@ export const KNOWN: Format[] = [
     ],
     step: ({ own, before }) => (own.name ? (acrossEpochs(before) ?? Number(before.step ?? 0)) : null),
   },
+  {
+    // A table for each rollout, in which the episodes' means stand above the step.
+    name: "stable-baselines3",
+    mark: /^\| +total_timesteps +\| +\d/m,
+    parts: [/^\| +total_timesteps +\| +(?<step>\d+)/, /^\| +(?<name>\w+) +\| +(?<value>\S+)/],
+    step: ({ name, before }) =>
+      /^(ep_|mean_|success_)/.test(name) ? (next) => next ?? Number(before.step) : Number(before.step ?? 0),
+    rename: (name) => name.replace(/^mean_/, "eval/mean_"),
+    x: "timesteps",
+  },
   { name: "torchtune", mark: /^Step \d+ \| loss:[^\s]+ .*\blr:/m, parts: [STEP] },
   { name: "torchtune", mark: /\b\d+\|\d+\|Loss: /, parts: [/\b\d+\|(?<step>\d+)\|/, BAR], step: ownOrLast },
   {

@@ -75,14 +75,19 @@ function through(steps: Float64Array | undefined, xs: Float64Array): Float64Arra
 }
 
 /** Training rows may say `step` where evaluation rows say `global_step`. Columns that share a row are different counts. */
-function joinCounters(request: Request, table: Table, [best, ...others]: Column[]): Steps | undefined {
+function joinCounters(
+  request: Request,
+  table: Table,
+  [best, ...others]: Column[],
+  mayAsk: boolean,
+): Steps | undefined {
   const counter = best && about(best.name).counter;
   if (!counter) return undefined;
   let values = countsIn(table, best, request);
   for (const other of others.filter(({ name }) => about(name).counter?.x === counter.x)) {
     const counts = countsIn(table, other);
     const gaps = counts.map((count, row) => Math.abs(count - Number(values[row])));
-    if (gaps.some((gap) => gap > 0) && about(other.name).counter?.rank === counter.rank && !request.x)
+    if (gaps.some((gap) => gap > 0) && about(other.name).counter?.rank === counter.rank && mayAsk)
       throw refusal(
         request,
         `several columns could be the step. Choose one with --x:${listNames([best.name, other.name])}`,
@@ -118,7 +123,7 @@ export function findSteps(request: Request, table: Table, isRunPerRow: boolean):
   const budgets = counters.filter((column) => counterOf(column)?.isBudget);
   const updates = step
     ? { x: step.x, values: countsIn(table, table.column(step.name)) }
-    : joinCounters(request, table, counters.slice(budgets.length));
+    : joinCounters(request, table, counters.slice(budgets.length), !request.x && budgets.length === 0);
   const by = (column: Column): Steps => ({
     x: counterOf(column)?.x ?? column.name,
     values: through(updates?.values, countsIn(table, column, request)),
