@@ -37,6 +37,32 @@ describe.skipIf(lacksShared())("files that are easy to misread", () => {
     }
   });
 
+  it.each([
+    ["trainer-resumed", "train/loss", 12, 60, 2.004],
+    ["rl/timesteps-only.csv", "rollout/ep_rew_mean", 40, 80_000, 180],
+    ["rl/episodes.monitor.csv", "reward", 20, 20, 67],
+    ["seconds-as-epoch.csv", "evaluation/Average Returns", 12, 11, 320],
+    ["runs-with-num-steps.tsv", "val_bpb", 4, 4, 1.18],
+    ["pandas-index.csv", "test_loss", 6, 6, 1.21],
+    ["panel-epoch-id.csv", "val_gap", 8, 70, 1.6],
+    ["mean-plus-minus.csv", "ECE", 3, 3, 0.07],
+    ["step-keyed.json", "lm loss", 30, 30, 6],
+    ["prose-cells.tsv", "val_bpb", 6, 6, 1.15],
+    ["closing-summary.log", "val_bpb", 1, 39, 1.2345],
+    ["later-progress-lines.log", "train_loss", 10, 1000, 3],
+    ["steps-as-exponents.log", "loss", 5, 1e6, 2.3],
+    ["one-value-two-precisions.log", "validation/loss", 4, 300, 0.1988],
+    ["split-lists.json", "val/loss", 6, 6, 0.367],
+    ["arm-label.md", "val_loss", 2, 2, 2.54],
+    ["ten-rows.txt", "column 2", 10, 10, -0.0011],
+  ])("%s has %s: %d points, the last at %d", (name, metric, length, step, value) => {
+    const { series } = readLog(sharedPath("data/failing-0.2/logs", name));
+    const ends = series
+      .filter((one) => one.metric === metric)
+      .map(({ steps, values }) => [steps.length, steps.at(-1), values.at(-1)]);
+    expect(ends).toEqual([[length, step, expect.closeTo(value, 3)]]);
+  });
+
   const compare = (ref: string[], candidate: string[], more: Partial<CompareLogsOptions> = {}) => {
     const paths = (names: string[]) => names.map((name) => sharedPath("data/failing/verdicts", name));
     return compareLogs({ ref: paths(ref), candidate: paths(candidate), ...more }).comparison;

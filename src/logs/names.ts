@@ -1,8 +1,8 @@
 /** What a name says about its series. Case, spacing and separators never matter. */
 
+import wildcard from "wildcard-match";
 import { isShare, metricNamed } from "../core/metric";
 import { pairKey } from "../core/tasks";
-import { globMatcher } from "../files/glob";
 import type { LossKind } from "./types";
 
 const TRAIN = /\b(train|training|trl|tr)\b/;
@@ -137,7 +137,7 @@ export const byName = new Intl.Collator("en", { numeric: true }).compare;
 /** The first list that has anything in it. */
 export const firstOf = <T>(...lists: T[][]): T[] => lists.find((list) => list.length > 0) ?? [];
 
-const matcherOf = remembering(globMatcher);
+const matcherOf = remembering((pattern: string) => wildcard(pattern, { separator: false, flags: "s" }));
 
 /** Those with exactly this name, or if there are none, those that match it as a pattern in any case. */
 export function matching(names: string[], pattern: string): string[] {

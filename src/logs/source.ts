@@ -4,7 +4,7 @@ import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { unreadable } from "../files/faults";
 import { MAX_FILE_BYTES, readBytes } from "../files/read";
-import { decodePieces, decodeText } from "../files/text";
+import { decodeText } from "../files/text";
 import { quote, refusal } from "./messages";
 import type { Request } from "./types";
 
@@ -19,6 +19,7 @@ export interface Source extends Request {
 /** From this size, a file is worth reading in pieces. */
 const LARGE_BYTES = 2 ** 21;
 const PIECE_BYTES = 2 ** 16;
+const PIECES = new RegExp(`.{1,${PIECE_BYTES}}`, "gs");
 const LINES_COMPARED = 20;
 /** With this many decimals left, a cut changes nothing that matters. */
 const ENOUGH_DECIMALS = 6;
@@ -26,7 +27,7 @@ const ENOUGH_DECIMALS = 6;
 const ESCAPE = "\u001b";
 /** Colour and cursor codes, links and window titles, and characters that have no width. */
 const INVISIBLE = new RegExp(
-  `${ESCAPE}(?:\\[[0-9;:?]*[ -/]*[@-~]|\\][^\u0007${ESCAPE}\\n]*(?:\u0007|${ESCAPE}\\\\)|\\(B)|[\ufeff\u200b\u200e\u200f]|\0+`,
+  `${ESCAPE}(?:\\[[0-9;:?]*[ -/]*[@-~]|\\][^\u0007${ESCAPE}\\n]*(?:\u0007|${ESCAPE}\\\\)|\\(B)|[\ufeff\u200b\u200e\u200f]`,
   "g",
 );
 const ODD_SPACES = /[\u00a0\u2009\u202f]|[\b]+/g;
@@ -53,14 +54,17 @@ function unpack(request: Request): Buffer {
 }
 
 function refuseBinary(request: Request, bytes: Buffer): void {
-  const [head = ""] = decodePieces(bytes.subarray(0, 1024));
-  if ([...head.replace(/\0+$/, "")].filter((letter) => letter < "\b").length <= head.length / 50) return;
+  // Zeros are no sign: a crash leaves them, and so does UTF-16 without its mark. They are dropped from the text.
+  const head = decodeText(bytes.subarray(0, 1024));
+  const letters = [...head.replaceAll("\0", "")];
+  const codes = letters.filter((letter) => letter < "\b" || (letter > "\r" && letter < ESCAPE));
+  if (codes.length <= letters.length / 50) return;
   const known = BINARY_FORMATS.find(([mark]) => head.slice(0, 64).includes(mark));
   throw refusal(request, `this is ${known?.[1] ?? "not a text file. Save the losses as CSV."}`);
 }
 
 function* blocksOf(pieces: Iterable<string>): Generator<string> {
-  const clean = (text: string) => text.replace(INVISIBLE, "").replace(ODD_SPACES, " ");
+  const clean = (text: string) => text.replaceAll("\0", "").replace(INVISIBLE, "").replace(ODD_SPACES, " ");
   let held = "";
   for (const piece of pieces) {
     // The piece's later lines are held back, so that the last block has some to compare its last line with.
@@ -97,8 +101,11 @@ function findBlocks(request: Request): Source["blocks"] {
   if (start !== undefined) return () => blocksOf(readPieces(request));
   const bytes = unpack(request);
   refuseBinary(request, bytes);
-  if (bytes.length >= LARGE_BYTES) return () => blocksOf(decodePieces(bytes, PIECE_BYTES));
-  const [text = ""] = blocksOf([decodeText(bytes)]);
+  // A log that is still being written may end inside a character, which must spoil its last line alone.
+  const end = bytes.includes(0) ? bytes.length : bytes.lastIndexOf("\n") + 1;
+  const whole = decodeText(bytes.subarray(0, end)) + decodeText(bytes.subarray(end));
+  if (bytes.length >= LARGE_BYTES) return () => blocksOf(whole.match(PIECES) ?? []);
+  const [text = ""] = blocksOf([whole]);
   if (!/\S/.test(text)) throw refusal(request, "the file is empty. Check that the run wrote its log.");
   return () => [text];
 }

@@ -92,6 +92,16 @@ describe("layouts", () => {
     ["tensors", ["step,loss", "0,\"tensor(2.5, device='cuda:0')\""], { loss: "0:2.5" }],
     ["aligned columns", ["Step  Loss", "   1   2.5", "   2   1.5"], { Loss: "1:2.5 2:1.5" }],
     ["Markdown", ["| Step | Training Loss |", "|---|--:|", "| 1 | 2.5 |"], { "Training Loss": "1:2.5" }],
+    [
+      "Markdown in prose",
+      ["Results", "| Step | Loss |", "|---|---|", "| 1 | 2.5 |", "- Torch 2.1"],
+      { Loss: "1:2.5" },
+    ],
+    [
+      "aligned columns in prose",
+      ["epoch loss", "0 2.5", "Better model at epoch 0", "1 1.5"],
+      { loss: "0:2.5 1:1.5" },
+    ],
     ["comments", ["time,step,loss", "#0,1,9", "# resumed", "#N/A,2,1.5"], { loss: "2:1.5" }],
     ["a row of totals", ["run,step,loss", "a,1,2", "a,2,1", "Total,3,3"], { loss: "1:2 2:1" }],
     ["thousands", ["step;loss", "500;3,5", "1.000;3,278"], { loss: "500:3.5 1000:3.278" }],

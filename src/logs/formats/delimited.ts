@@ -70,6 +70,13 @@ const fits =
     return cells.length === names.length && cells.filter(isNumber).length > cells.length / 2;
   };
 
+/** Under a metric's name, a row of text is a row too, and no printed line. */
+const isRowOf = (header: Header) => (line: Line) =>
+  fits(header)(line) ||
+  (header.delimiter !== " " &&
+    header.names.some(isMetricName) &&
+    splitLine(line.text, header.delimiter)?.length === header.names.length);
+
 /** Columns of bare numbers. Two are steps and values if the first counts; anything else needs names. */
 function nameBareColumns(source: Source, all: Line[]): Header | undefined {
   const lines = all.filter(({ text }) => !/^\s*#/.test(text));
@@ -116,8 +123,8 @@ function findHeader(source: Source): Header | undefined {
     (header.names.filter(Boolean).length > 1 || (header.names[0] === "" && header.delimiter !== "|")) &&
     !header.names.some((name) => /\d:\d\d|[:= ]\d*\.\d/.test(name)) &&
     (header.delimiter !== " " || (header.names.length > 2 && header.names.some(isMetricName))) &&
-    below.slice(0, MOST_LINES_TO_DATA).some(fits(header)) &&
-    below.filter(fits(header)).length >= Math.max(below.length / 2, header.line / 10);
+    below.slice(0, MOST_LINES_TO_DATA).some(isRowOf(header)) &&
+    below.filter(isRowOf(header)).length >= Math.max(below.length / 2, header.line / 10);
   return findNames(lines, namesStep) ?? findNames(lines, hasRows) ?? nameBareColumns(source, lines);
 }
 

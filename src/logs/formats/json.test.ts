@@ -88,6 +88,30 @@ describe("other JSON", () => {
     [["```json", '{"step": [1, 2], "loss": [2, 1]}', "```"], { loss: "1:2 2:1" }],
     [["[[1700000000.1, 4, 0.5]]"], { Value: "4:0.5" }],
     [['{"step": 1, "loss": 2}', '{"global_step": 2, "eval_loss": 3}'], { loss: "1:2", eval_loss: "2:3" }],
+    [
+      ['{"lm loss": {"start_step": 1, "step_interval": 5, "values": {"1": 3, "5": "nan"}}}'],
+      { "lm loss": "1:3 5:NaN" },
+    ],
+    [['{"lm loss": {"start_step": 0, "step_interval": 5, "values": [3, 2]}}'], { "lm loss": "0:3 5:2" }],
+    [
+      ['{"10": {"loss": 4}, "20": {"loss": 3}, "30": {"loss": 2}, "40": {"loss": 1}}'],
+      { loss: "10:4 20:3 30:2 40:1" },
+    ],
+    [['{"step": {"0": 50, "1": 100}, "loss": {"0": 3, "1": 2}}'], { loss: "50:3 100:2" }],
+    [
+      ['{"train": [{"loss": 3}, {"loss": 2}], "val": [{"loss": 4}, {"loss": 3}]}'],
+      { "train/loss": "1:3 2:2", "val/loss": "1:4 2:3" },
+    ],
+    [
+      ['{"train": [{"step": 1, "loss": 3}, {"step": 2, "loss": 2}], "val": [{"step": 2, "loss": 4}]}'],
+      { "train/loss": "1:3 2:2", "val/loss": "2:4" },
+    ],
+    [['{"loss": [3, 2], "val_loss": [4, 3]}'], { loss: "1:3 2:2", val_loss: "1:4 2:3" }],
+    [['{"loss": [[5, 3], [10, 2]], "val_loss": [[10, 4]]}'], { loss: "5:3 10:2", val_loss: "10:4" }],
+    [
+      ['{"adam": {"step": [5], "loss": [3]}, "lion": [{"step": 5, "loss": 2}]}'],
+      { "adam - loss": "5:3", "lion - loss": "5:2" },
+    ],
     [["[3.5, 3.25]"], { final_loss: "1:3.5 2:3.25" }],
   ])("%j", (rows, expected) => {
     expect(points(read(...rows))).toEqual(expected);

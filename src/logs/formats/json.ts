@@ -60,7 +60,7 @@ function listsIn(value: unknown, path: string[]): List[] {
   if (typeof value !== "object" || value === null || path.length > DEEPEST_LIST) return [];
   const items = Object.entries(value);
   if (items.length > 0 && items.every(([key]) => /^\d+$/.test(key)))
-    return [{ path, items, isKeyed: !Array.isArray(value) }];
+    return [{ path, items, isKeyed: !Array.isArray(value) || value[0]?.length === 2 }];
   // Megatron's golden values are under `values`; older files list them from `start_step`.
   const { values, start_step: start, step_interval: interval } = value as JsonObject;
   if (interval === undefined) return items.flatMap(([key, inner]) => listsIn(inner, [...path, key]));

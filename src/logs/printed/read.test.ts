@@ -327,6 +327,22 @@ describe("whole logs", () => {
       { Loss: "0.5:6.5", "val Loss": "1:2.25", "val Loss EMA": "1:3.25" },
     ],
     [
+      "a closing score",
+      ["step 00009 (90.0%) | loss: 3.5 | dt: 9ms", "---", "val_bpb: 1.25"],
+      { loss: "9:3.5", val_bpb: "9:1.25" },
+    ],
+    [
+      "losses before many lines of another shape",
+      ["1/9 loss: 3.5", "2/9 loss: 2.5", ...[1, 2, 3, 4].map((at) => `chunk [${at}/4] bpb=1.${at}`)],
+      { loss: "1:3.5 2:2.5" },
+    ],
+    [
+      "batches after their count",
+      ["| epoch 1 | 2/ 4 batches | loss 3.5", "| epoch 1 | 4/ 4 batches | loss 2.5"],
+      { loss: "0.5:3.5 1:2.5" },
+    ],
+    ["a value in brackets", ["global_step=32, episodic_return=[-13.]"], { episodic_return: "32:-13" }],
+    [
       "Composer's blocks",
       [
         "[epoch=2][batch=3/5]:",
@@ -491,6 +507,19 @@ describe("a pattern", () => {
     [String.raw`L=(?<val_loss>\S+)`, { val_loss: "1:3.5 2:3.25" }],
   ])("reads %s", (pattern, expected) => {
     expect(points(readLog(odd, { pattern }))).toEqual(expected);
+  });
+
+  it("is offered with its sign and its own name, and not at all where that is unclear", () => {
+    const offered = (...rows: string[]) => {
+      const notes: string[] = [];
+      attempt(notes, () => read(...rows));
+      return /--pattern '(.*)'$/.exec(notes.join())?.[1];
+    };
+    const rows = ["it#1 R=-3.5 (a)", "it#2 R=2.5 (b)"];
+    expect(points(readLog(file(lines(...rows)), { pattern: offered(...rows) }))).toEqual({
+      R: "1:-3.5 2:2.5",
+    });
+    expect(offered("<7> (3.5) [2.5]", "<8> (3.25) [2.25]")).toBeUndefined();
   });
 
   it.each([

@@ -67,12 +67,14 @@ export function trainerOutput(): Format {
   const format: Format = {
     name: "hf-trainer-output",
     parts: [/^[^{]*(?<open>\{)(?=['"].*\})/, STEP, /['"]epoch['"]: ['"]?(?<epoch>[\d.e+-]+)/],
-    step({ name, own, last }) {
+    x: "entry",
+    step(seen) {
+      const { name, own, last } = seen;
       // The closing `train_loss` is the whole run's mean. A closing evaluation is in a block of its own.
       if (name === "train_loss" && !own.step) return "skip";
       if (!own.open) return name.startsWith("eval_") ? (last ?? 0) : null;
-      if (own.step) return Number(own.step);
-      format.x = "entry";
+      if (own.step) format.x = "step";
+      if (own.step) return ownStep(seen);
       if (name !== "loss") return epochs.length;
       const now = Number(own.epoch);
       // After a resume the epoch falls back, and so does the count.

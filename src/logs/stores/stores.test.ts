@@ -313,6 +313,16 @@ describe("Trackio", () => {
     expect(seedsAt(dir, "project.db")).toEqual([["adamw-0", 0]]);
   });
 
+  test("fragments are read in order of time, with a logged step", () => {
+    const call = (step: number, more = {}) =>
+      `${JSON.stringify({ v: 1, kind: "metric", project: "p", run: "a", run_id: "x", metrics: { loss: 3 - step, __step: 50 * (step + 1) }, step, timestamp: `2030-01-01T00:00:0${step}+00:00`, config: null, ...more })}\n`;
+    const dir = folderOf({
+      "inbox/f/00000000.jsonl": call(0, { config: { seed: 4 } }) + call(0, { kind: "system_metric" }),
+      "inbox/a/00000000.jsonl": call(1),
+    });
+    expect([pointsAt(dir).loss, seedsAt(dir)]).toEqual(["50:3 100:2", [["a", 4]]]);
+  });
+
   test("transformers' global step is the step", () => {
     const rows = [50, 100].map(
       (step, at) => `(NULL, 'a', ${at}, '{"eval/loss": 2, "train/global_step": ${step}}')`,

@@ -52,7 +52,8 @@ function numbersIn(
 
 /** A column's points, without those that have no step. A result that never has one takes the last before it. */
 function pointsIn(request: Request, table: Table, layout: Layout, column: Column, metric: string): Logged {
-  const own = request.x === undefined && table.columns.get(table.traits.stepOf?.(metric) ?? "");
+  const declared = request.x === undefined && table.traits.stepOf?.(metric);
+  const own = declared && table.columns.get(declared);
   const all = own && own.length > 0 ? countsIn(table, own) : layout.values;
   const { isLoss, isUnnamed, isMetric, kind } = about(metric);
   const isStrict = isAsked(request, metric) || isLoss || isUnnamed || layout.x === "final";

@@ -72,6 +72,17 @@ it.each([
     { loss: "1:9 2:8 3:7 4:6 5:5 6:4", val_loss: "1:3 2:2 3:5 4:5 5:5 6:5" },
     /^$/,
   ],
+  [
+    "one value at two precisions",
+    [
+      "step 1 val loss 0.123456",
+      "[1] step=1 val loss=0.1235",
+      "step 2 val loss 0.112",
+      "[2] step=2 val loss=0.11198",
+    ],
+    { "val loss": "1:0.123456 2:0.11198" },
+    /count once/,
+  ],
   ["rows sorted backwards", ["step,loss", "3,7", "2,8", "1,9"], { loss: "1:9 2:8 3:7" }, /sorted/],
 ])("reads %s", (_, rows, expected, note) => {
   const log = read(...rows);
