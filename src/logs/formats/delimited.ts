@@ -121,7 +121,7 @@ function findHeader(source: Source): Header | undefined {
   const hasRows = (header: Header, below: Line[]) =>
     // One name between empty cells, or the words of a title above a plain list, make no table.
     (header.names.filter(Boolean).length > 1 || (header.names[0] === "" && header.delimiter !== "|")) &&
-    !header.names.some((name) => /\d:\d\d|[:= ]\d*\.\d/.test(name)) &&
+    !header.names.some((name) => /[:=]\W{0,2}\d| \d*\.\d/.test(name)) &&
     (header.delimiter !== " " || (header.names.length > 2 && header.names.some(isMetricName))) &&
     below.slice(0, MOST_LINES_TO_DATA).some(isRowOf(header)) &&
     below.filter(isRowOf(header)).length >= Math.max(below.length / 2, header.line / 10);

@@ -123,7 +123,12 @@ export function findSteps(request: Request, table: Table, isRunPerRow: boolean):
   const budgets = counters.filter((column) => counterOf(column)?.isBudget);
   const updates = step
     ? { x: step.x, values: countsIn(table, table.column(step.name)) }
-    : joinCounters(request, table, counters.slice(budgets.length), !request.x && budgets.length === 0);
+    : joinCounters(
+        request,
+        table,
+        counters.slice(budgets.length),
+        request.x === undefined && budgets.length === 0,
+      );
   const by = (column: Column): Steps => ({
     x: counterOf(column)?.x ?? column.name,
     values: through(updates?.values, countsIn(table, column, request)),
