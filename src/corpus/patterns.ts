@@ -1,56 +1,43 @@
-import { existsSync } from "node:fs";
-import { readdir } from "node:fs/promises";
+import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { expand } from "brace-expansion";
+import wildcard from "wildcard-match";
 import { InputError } from "../core/errors";
-import { globMatcher } from "../files/glob";
+import { isFolder } from "../files/places";
 
-const RANGE = /\{(\d+)\.\.(\d+)\}/;
 const MAX_NAMES = 100_000;
 
 /** Spells out ranges as a shell does: `a{08..10}` is `a08`, `a09` and `a10`. */
 export function expandRanges(pattern: string): string[] {
-  let names = [pattern];
-  for (let match = RANGE.exec(pattern); match; match = RANGE.exec(names[0] ?? "")) {
-    const [range, first = "", last = ""] = match;
-    const count = Number(last) - Number(first) + 1;
-    if (count < 1 || count * names.length > MAX_NAMES) {
-      throw new InputError(`The range in ${pattern} must rise, and give at most ${MAX_NAMES} names.`);
-    }
-    const numbers = Array.from({ length: count }, (_, i) => String(Number(first) + i));
-    names = names.flatMap((name) => numbers.map((n) => name.replace(range, n.padStart(first.length, "0"))));
-  }
+  const names = expand(pattern, { max: MAX_NAMES + 1, maxLength: Infinity });
+  if (names.length > MAX_NAMES) throw new InputError(`${pattern} may give at most ${MAX_NAMES} names.`);
   return names;
 }
 
-export function hasWildcard(name: string): boolean {
-  return /[*?]/.test(name);
-}
+export const hasWildcard = (name: string): boolean => /[*?]/.test(name);
 
-/** The names that `*` and `?` match, sorted by code unit so that every machine agrees on the order. */
+/** The names that `*` and `?` match, but for hidden ones, sorted by code unit so that every machine agrees. */
 export function matchNames(pattern: string, names: string[]): string[] {
-  const [matches, depth] = [globMatcher(pattern), pattern.split("/").length];
-  const isCandidate = (name: string) => name.split("/").length === depth && !basename(name).startsWith(".");
-  return names.filter((name) => isCandidate(name) && matches(name)).sort();
+  const matches = wildcard(pattern, "/");
+  return names.filter((name) => !basename(name).startsWith(".") && matches(name)).sort();
 }
 
 /** Absolute paths for local names and patterns. A wildcard may stand in the file name only. */
-export async function expandLocal(patterns: string[], baseDir: string): Promise<string[]> {
-  const paths: string[][] = [];
-  for (const pattern of patterns.flatMap(expandRanges)) {
-    const path = resolveLocal(pattern, baseDir);
-    paths.push(hasWildcard(basename(path)) && !existsSync(path) ? await matchFiles(path) : [path]);
-  }
-  return paths.flat();
+export function expandLocal(patterns: string[], baseDir: string): string[] {
+  return patterns
+    .flatMap((pattern) => (existsSync(resolveLocal(pattern, baseDir)) ? pattern : expandRanges(pattern)))
+    .flatMap((pattern) => matchFiles(resolveLocal(pattern, baseDir)));
+}
+
+function matchFiles(path: string): string[] {
+  if (!hasWildcard(basename(path)) || existsSync(path)) return [path];
+  const folder = dirname(path);
+  const names = matchNames(basename(path), isFolder(folder) ? readdirSync(folder) : []);
+  if (names.length === 0) throw new InputError(`No file matches ${path}. Check the path.`);
+  return names.map((name) => join(folder, name));
 }
 
 export function resolveLocal(path: string, baseDir: string): string {
   return path.startsWith("~/") ? join(homedir(), path.slice(2)) : resolve(baseDir, path);
-}
-
-async function matchFiles(pattern: string): Promise<string[]> {
-  const folder = dirname(pattern);
-  const names = matchNames(basename(pattern), await readdir(folder).catch(() => []));
-  if (names.length === 0) throw new InputError(`No file matches ${pattern}. Check the path.`);
-  return names.map((name) => join(folder, name));
 }

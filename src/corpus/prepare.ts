@@ -32,5 +32,5 @@ async function locate(source: NamedShards, options: PrepareOptions): Promise<str
     return fetchHubFiles({ repo, revision: source.revision }, groups, options);
   }
   if (source.revision) throw new InputError("The corpus has a `revision` but no `dataset`. Add it.");
-  return Promise.all(groups.map((patterns) => expandLocal(patterns, options.baseDir)));
+  return groups.map((patterns) => expandLocal(patterns, options.baseDir));
 }

@@ -1,4 +1,5 @@
-import { open } from "node:fs/promises";
+import { createReadStream, statSync } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { InputError } from "../core/errors";
 import type { Shard } from "../core/plan";
 import { unreadable } from "../files/faults";
@@ -26,28 +27,23 @@ export function shardHeader(tokens: number): Buffer {
 /** Checks each shard's header and length, and only then hashes them, so that a bad one is refused at once. */
 export async function inspectShards(paths: string[], watch: Watch): Promise<Shard[]> {
   const counted: Omit<Shard, "sha256">[] = [];
-  for (const path of paths) counted.push({ path, tokens: await countTokens(path) });
+  for (const path of paths) {
+    const { start, size } = await readStart(path);
+    const fault = headerFault(start, size);
+    if (fault) throw new InputError(`${path} ${fault}`);
+    counted.push({ path, tokens: start.readInt32LE(8) });
+  }
   const shards: Shard[] = [];
   for (const { path, tokens } of counted) shards.push({ path, sha256: await sha256Of(path, watch), tokens });
   return shards;
 }
 
-async function countTokens(path: string): Promise<number> {
-  const { start, size } = await readStart(path);
-  const fault = headerFault(start, size);
-  if (fault) throw new InputError(`${path} ${fault}`);
-  return start.readInt32LE(8);
-}
-
 export async function readStart(path: string): Promise<{ start: Buffer; size: number }> {
   try {
-    const file = await open(path);
-    try {
-      const { buffer, bytesRead } = await file.read(Buffer.alloc(HEADER_BYTES), 0, HEADER_BYTES, 0);
-      return { start: buffer.subarray(0, bytesRead), size: (await file.stat()).size };
-    } finally {
-      await file.close();
-    }
+    return {
+      size: statSync(path).size,
+      start: await buffer(createReadStream(path, { end: HEADER_BYTES - 1 })),
+    };
   } catch (error) {
     throw unreadable(path, error);
   }

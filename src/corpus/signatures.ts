@@ -4,6 +4,8 @@ export interface Packing {
   cure: string;
 }
 
+export const SIGNATURE_BYTES = 512;
+
 const SIGNATURES: (Packing & { at?: number; bytes: string })[] = [
   { bytes: "\x1f\x8b", name: "gzip", cure: "Unpack it with `gunzip`." },
   { bytes: "\xfd7zXZ\0", name: "xz", cure: "Unpack it with `unxz`." },

@@ -1,10 +1,12 @@
 /** Hugging Face's own cache layout, so that files fetched by `hf download` and by us serve both. */
 
 import { randomUUID } from "node:crypto";
-import { mkdir, readFile, readlink, rename, symlink } from "node:fs/promises";
+import { mkdir, readlink, rename, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { getRepoFolderName } from "@huggingface/hub";
+import { readIfPresent } from "../../files/read";
 import { writeIfChanged } from "../../files/write";
+import type { HubSettings } from "./settings";
 
 export interface HubRepo {
   type: "dataset" | "model";
@@ -15,11 +17,12 @@ export const COMMIT = /^[0-9a-f]{40}$/;
 
 export class RepoCache {
   private readonly folder: string;
-  private readonly locks: string;
 
-  constructor(cacheDir: string, repo: HubRepo) {
-    this.folder = join(cacheDir, getRepoFolderName(repo));
-    this.locks = join(cacheDir, ".locks", getRepoFolderName(repo));
+  constructor(
+    readonly hub: HubSettings,
+    readonly repo: HubRepo,
+  ) {
+    this.folder = join(hub.cacheDir, getRepoFolderName(repo));
   }
 
   blob(hash: string): string {
@@ -32,7 +35,7 @@ export class RepoCache {
   }
 
   lock(hash: string): string {
-    return join(this.locks, `${hash}.yardstick`);
+    return join(this.hub.cacheDir, ".locks", getRepoFolderName(this.repo), `${hash}.yardstick`);
   }
 
   snapshot(commit: string, path: string): string {
@@ -51,15 +54,15 @@ export class RepoCache {
   }
 
   /** The commit that a branch or tag pointed to when it was last fetched. */
-  async commitOf(revision: string): Promise<string | undefined> {
-    if (COMMIT.test(revision)) return revision;
-    const commit = (await readFile(join(this.folder, "refs", revision), "utf8").catch(() => "")).trim();
-    return COMMIT.test(commit) ? commit : undefined;
+  commitOf(revision: string): string | undefined {
+    const known = readIfPresent(join(this.folder, "refs", revision))
+      ?.toString()
+      .trim();
+    return [revision, known].find((commit) => COMMIT.test(commit ?? ""));
   }
 
-  async setCommit(revision: string, commit: string): Promise<void> {
-    if ((await this.commitOf(revision)) === commit) return;
-    writeIfChanged(join(this.folder, "refs", revision), commit, "HF_HOME");
+  setCommit(revision: string, commit: string): void {
+    if (revision !== commit) writeIfChanged(join(this.folder, "refs", revision), commit, "HF_HOME");
   }
 }
 

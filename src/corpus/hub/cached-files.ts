@@ -3,47 +3,29 @@ import { basename } from "node:path";
 import { isFile } from "../../files/places";
 import { hasWildcard, matchNames } from "../patterns";
 import type { Watch } from "../progress";
-import type { HubRepo, RepoCache } from "./cache";
+import type { RepoCache } from "./cache";
 import { CONTENT_HASH, hasHash } from "./download";
 import { namesSeenBeside, resolveCommit } from "./listing";
-import { connectToRead } from "./requests";
-import type { HubSettings } from "./settings";
+import { connectToRead, either } from "./requests";
 
 /** How long a hub that does not answer may hold up files that are in the cache already. */
 const PATIENCE_WITH_CACHE_MS = 10_000;
 
-export interface Wanted {
-  hub: HubSettings;
-  repo: HubRepo;
-  revision: string;
-  cache: RepoCache;
-  groups: string[][];
-}
-
-/** The wanted files as last fetched, or the first one that is missing or damaged. */
-export async function fromCache(
-  { repo, revision, cache, groups }: Wanted,
-  watch: Watch,
-): Promise<{ paths: string[][] } | { missing: string }> {
-  const commit = await cache.commitOf(revision);
+/** The files as last fetched, or the first one that is missing or damaged. */
+export async function fromCache(cache: RepoCache, revision: string, groups: string[][], watch: Watch) {
+  const commit = cache.commitOf(revision);
   if (!commit) return { missing: groups.flat()[0] ?? revision };
-  const paths: string[][] = [];
-  for (const group of groups) {
-    const found: string[] = [];
-    for (const pattern of group) {
-      // Matching against the cache itself would take a half-fetched set of shards for the whole.
-      const names = hasWildcard(pattern)
-        ? matchNames(pattern, await namesSeenBeside(pattern, repo, commit))
-        : [pattern];
-      if (names.length === 0) return { missing: pattern };
-      for (const name of names) {
-        if (!(await isWhole(cache.snapshot(commit, name), watch))) return { missing: name };
-        found.push(cache.snapshot(commit, name));
-      }
-    }
-    paths.push(found);
-  }
-  return { paths };
+  const namesOf = (pattern: string) => {
+    // Matching against the cache itself would take a half-fetched set of shards for the whole.
+    const found = hasWildcard(pattern)
+      ? matchNames(pattern, namesSeenBeside(pattern, cache.repo, commit))
+      : [];
+    return found.length > 0 ? found : pattern;
+  };
+  const names = groups.map((group) => group.flatMap(namesOf));
+  for (const name of names.flat())
+    if (!(await isWhole(cache.snapshot(commit, name), watch))) return { missing: name };
+  return { paths: names.map((group) => group.map((name) => cache.snapshot(commit, name))) };
 }
 
 /**
@@ -56,14 +38,11 @@ async function isWhole(link: string, watch: Watch): Promise<boolean> {
 }
 
 /** Whether the hub says that the revision now points to another commit than the cached one. */
-export async function hasMoved({ hub, repo, revision, cache }: Wanted, { signal }: Watch): Promise<boolean> {
-  const known = await cache.commitOf(revision);
+export async function hasMoved(cache: RepoCache, revision: string, { signal }: Watch): Promise<boolean> {
+  const known = cache.commitOf(revision);
   if (known === revision) return false;
-  const patience = AbortSignal.any([
-    AbortSignal.timeout(PATIENCE_WITH_CACHE_MS),
-    ...(signal ? [signal] : []),
-  ]);
-  const current = await resolveCommit(repo, revision, connectToRead(hub, patience)).catch(() => known);
+  const to = connectToRead(cache.hub, either(signal, AbortSignal.timeout(PATIENCE_WITH_CACHE_MS)));
+  const current = await resolveCommit(cache.repo, revision, to).catch(() => known);
   signal?.throwIfAborted();
   return current !== known;
 }

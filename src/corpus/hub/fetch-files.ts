@@ -6,12 +6,11 @@ import { expandRanges, matchNames } from "../patterns";
 import type { CorpusProgress, Watch } from "../progress";
 import { HUB_REPO } from "../source";
 import { type HubRepo, RepoCache } from "./cache";
-import { fromCache, hasMoved, type Wanted } from "./cached-files";
+import { fromCache, hasMoved } from "./cached-files";
 import { download } from "./download";
 import { isRepoPath, listBeside, type RemoteFile, resolveCommit } from "./listing";
 import { connectToRead, HubError, retrying } from "./requests";
 import { hubSettings } from "./settings";
-import type { Snapshot } from "./transfer";
 
 /**
  * Gives checked local copies of a repository's files: a list of paths for each group of names and patterns.
@@ -28,63 +27,59 @@ export async function fetchHubFiles(
   if (outside !== undefined) throw new InputError(`"${outside}" is not a name inside ${repo.name}.`);
 
   const hub = hubSettings();
-  const wanted = { hub, repo, revision, groups, cache: new RepoCache(hub.cacheDir, repo) };
-  const cached = await fromCache(wanted, watch);
+  const cache = new RepoCache(hub, repo);
+  const cached = await fromCache(cache, revision, groups, watch);
+  if (cached.paths && (hub.offline || !(await hasMoved(cache, revision, watch)))) return cached.paths;
   if (hub.offline) {
-    if ("paths" in cached) return cached.paths;
     throw new InputError(
       `Offline mode is on, and ${hub.cacheDir} has no whole copy of ${cached.missing} from ${repo.name}. ` +
         "Run once with a network and without HF_HUB_OFFLINE, or set HF_HOME to a cache that has it.",
     );
   }
-  if ("paths" in cached && !(await hasMoved(wanted, watch))) return cached.paths;
-  return fromHub(wanted, watch).catch((error: unknown) => {
-    if (error instanceof HubError) throw refusal(error, wanted);
+  return fromHub(cache, revision, groups, watch).catch((error: unknown) => {
+    if (error instanceof HubError) throw refusal(error, cache, revision);
     return refuseUnwritable(hub.cacheDir, "HF_HOME")(error);
   });
 }
 
-async function fromHub(wanted: Wanted, watch: Watch): Promise<string[][]> {
-  const { hub, repo, revision, cache } = wanted;
-  const commit = await retrying(watch, () => resolveCommit(repo, revision, connectToRead(hub, watch.signal)));
-  const snapshot = { hub, repo, commit, cache };
-  const groups = await findFiles(wanted.groups, snapshot, watch);
+async function fromHub(
+  cache: RepoCache,
+  revision: string,
+  patterns: string[][],
+  watch: Watch,
+): Promise<string[][]> {
+  const { repo } = cache;
+  const to = connectToRead(cache.hub, watch.signal);
+  const commit = await retrying(watch, () => resolveCommit(repo, revision, to));
+  // Every file is found before any is fetched, so that a wrong name costs no download.
+  const files = new Map<string, RemoteFile>();
+  for (const pattern of new Map(patterns.flat().map((one) => [posix.dirname(one), one])).values()) {
+    for (const file of await retrying(watch, () => listBeside(pattern, { repo, commit }, to)))
+      files.set(file.path, file);
+  }
+  const groups = patterns.map((group) => group.flatMap((pattern) => find(pattern, files, repo)));
 
   const total = groups.flat().reduce((sum, file) => sum + file.size, 0);
   let before = 0;
   const onProgress = ({ message, done }: CorpusProgress): void =>
     watch.onProgress?.({ message, done: before + done, total });
   for (const file of groups.flat()) {
-    await download(file, snapshot, { onProgress, signal: watch.signal });
+    await download(file, cache, { onProgress, signal: watch.signal });
     before += file.size;
   }
-  await cache.setCommit(revision, commit);
+  cache.setCommit(revision, commit);
   return groups.map((group) => group.map((file) => cache.snapshot(commit, file.path)));
 }
 
-/** Finds every file before any is fetched, so that a wrong name costs no download. */
-async function findFiles(groups: string[][], from: Snapshot, watch: Watch): Promise<RemoteFile[][]> {
-  const files = new Map<string, RemoteFile>();
-  const onePerFolder = new Map(groups.flat().map((pattern) => [posix.dirname(pattern), pattern]));
-  for (const pattern of onePerFolder.values()) {
-    const listed = await retrying(watch, () =>
-      listBeside(pattern, from, connectToRead(from.hub, watch.signal)),
-    );
-    for (const file of listed) files.set(file.path, file);
-  }
-  const names = [...files.keys()];
-  const find = (pattern: string): RemoteFile[] => {
-    const found = (files.has(pattern) ? [pattern] : matchNames(pattern, names)).flatMap(
-      (name) => files.get(name) ?? [],
-    );
-    if (found.length > 0) return found;
-    const hint = names.length > 0 ? `The nearest is ${closest(pattern, names)}.` : "Check the folder's name.";
-    throw new InputError(`${from.repo.name} has no file ${pattern}. ${hint}`);
-  };
-  return groups.map((group) => group.flatMap(find));
+function find(pattern: string, files: Map<string, RemoteFile>, repo: HubRepo): RemoteFile[] {
+  const names = files.has(pattern) ? [pattern] : matchNames(pattern, [...files.keys()]);
+  if (names.length > 0) return names.flatMap((name) => files.get(name) ?? []);
+  const hint =
+    files.size > 0 ? `The nearest is ${closest(pattern, [...files.keys()])}.` : "Check the folder's name.";
+  throw new InputError(`${repo.name} has no file ${pattern}. ${hint}`);
 }
 
-function refusal(error: HubError, { hub, repo, revision }: Wanted): InputError {
+function refusal(error: HubError, { hub, repo }: RepoCache, revision: string): InputError {
   let token = "check that your token may read it and has not expired (`hf auth login` renews it)";
   if (!hub.implicitToken) token = "unset HF_HUB_DISABLE_IMPLICIT_TOKEN";
   if (!hub.token) token = "set HF_TOKEN to a token that may read it";

@@ -1,12 +1,13 @@
-import { readFile } from "node:fs/promises";
 import { posix } from "node:path";
 import { datasetInfo, getRepoFolderName, listFiles, modelInfo } from "@huggingface/hub";
 import { cachePath } from "../../core/paths";
+import { readJsonIfWhole } from "../../files/read";
 import { writeIfPossible } from "../../files/write";
 import { COMMIT, type HubRepo } from "./cache";
 import { type Connection, causeOf, HubError } from "./requests";
 
 export interface RemoteFile {
+  commit: string;
   path: string;
   size: number;
   /** SHA-256 for a large file, git's SHA-1 for a small one. */
@@ -32,17 +33,12 @@ export async function listBeside(
   { repo, commit }: { repo: HubRepo; commit: string },
   to: Connection,
 ): Promise<RemoteFile[]> {
-  const folder = posix.dirname(name);
+  const path = posix.dirname(name).replace(/^\.$/, "");
   const files: RemoteFile[] = [];
   try {
-    for await (const entry of listFiles({
-      ...to,
-      repo,
-      revision: commit,
-      path: folder.replace(/^\.$/, ""),
-    })) {
+    for await (const entry of listFiles({ ...to, repo, revision: commit, path })) {
       if (entry.type !== "file" || !isRepoPath(entry.path)) continue;
-      files.push({ path: entry.path, size: entry.size, hash: entry.lfs?.oid ?? entry.oid ?? "" });
+      files.push({ commit, path: entry.path, size: entry.size, hash: entry.lfs?.oid ?? entry.oid ?? "" });
     }
   } catch (error) {
     asHubError(error);
@@ -52,10 +48,8 @@ export async function listBeside(
 }
 
 /** The names that `listBeside` last gave, if it has been asked. */
-export async function namesSeenBeside(name: string, repo: HubRepo, commit: string): Promise<string[]> {
-  return readFile(listingFile(name, repo, commit), "utf8")
-    .then(JSON.parse)
-    .catch(() => []);
+export function namesSeenBeside(name: string, repo: HubRepo, commit: string): string[] {
+  return (readJsonIfWhole(listingFile(name, repo, commit)) as string[] | null) ?? [];
 }
 
 function listingFile(name: string, repo: HubRepo, commit: string): string {

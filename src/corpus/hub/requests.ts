@@ -30,6 +30,9 @@ export interface Connection {
   fetch: typeof fetch;
 }
 
+export const either = (...signals: (AbortSignal | null | undefined)[]): AbortSignal =>
+  AbortSignal.any(signals.filter((signal) => signal != null));
+
 /**
  * The SDK is never given the token, as it would send it on to a download's CDN. This fetch adds it for the
  * hub's own origin alone (a redirect elsewhere drops it), and throws a `HubError` on any failure.
@@ -44,13 +47,11 @@ export function connect(hub: HubSettings, signal?: AbortSignal): Connection {
       if (hub.token && toHub && !headers.has("authorization")) {
         headers.set("authorization", `Bearer ${hub.token}`);
       }
-      const signals = [signal, init?.signal].filter((each) => each != null);
-      const response = await fetch(input, { ...init, headers, signal: AbortSignal.any(signals) }).catch(
-        (error: unknown) => {
-          signal?.throwIfAborted();
-          throw new HubError(redact(causeOf(error), hub));
-        },
-      );
+      const request = { ...init, headers, signal: either(signal, init?.signal) };
+      const response = await fetch(input, request).catch((error: unknown) => {
+        signal?.throwIfAborted();
+        throw new HubError(redact(causeOf(error), hub));
+      });
       if (response.ok) return response;
       throw new HubError(redact(await explain(response), hub), response.status, retryAfter(response));
     },

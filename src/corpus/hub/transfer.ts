@@ -1,17 +1,8 @@
 import { open } from "node:fs/promises";
-import { downloadFile, type FileDownloadInfoOutput, fileDownloadInfo } from "@huggingface/hub";
-import type { HubRepo, RepoCache } from "./cache";
+import { downloadFile, fileDownloadInfo } from "@huggingface/hub";
+import type { RepoCache } from "./cache";
 import type { RemoteFile } from "./listing";
-import { type Connection, causeOf, connectToRead, HubError, redact } from "./requests";
-import type { HubSettings } from "./settings";
-
-/** One commit of one repository, and where its files are kept. */
-export interface Snapshot {
-  hub: HubSettings;
-  repo: HubRepo;
-  commit: string;
-  cache: RepoCache;
-}
+import { causeOf, connectToRead, either, HubError, redact } from "./requests";
 
 interface Attempt {
   xet: boolean;
@@ -20,12 +11,12 @@ interface Attempt {
 }
 
 /** One try at completing a partial download. */
-export async function fetchRest(file: RemoteFile, from: Snapshot, attempt: Attempt): Promise<void> {
-  const partial = await open(from.cache.partial(file.hash), "a");
+export async function fetchRest(file: RemoteFile, from: RepoCache, attempt: Attempt): Promise<void> {
+  const partial = await open(from.partial(file.hash), "a");
   const finished = new AbortController();
   const silence = new Error("the download stalled");
   const stall = setTimeout(() => finished.abort(silence), from.hub.stallMs);
-  const signal = AbortSignal.any([finished.signal, ...(attempt.signal ? [attempt.signal] : [])]);
+  const signal = either(finished.signal, attempt.signal);
   try {
     let done = (await partial.stat()).size;
     if (done >= file.size) return;
@@ -46,15 +37,14 @@ export async function fetchRest(file: RemoteFile, from: Snapshot, attempt: Attem
 }
 
 /** The file's bytes from `offset` on, or from its start if the server ignores ranges. */
-async function* readFrom(
-  offset: number,
-  file: RemoteFile,
-  from: Snapshot,
-  { xet, signal }: Attempt,
-): AsyncGenerator<{ at: number; bytes: Uint8Array }> {
-  const to = connectToRead(from.hub, signal);
-  const query = { repo: from.repo, path: file.path, revision: from.commit };
-  const xetInfo = xet ? await xetInfoOf(query, to) : undefined;
+async function* readFrom(offset: number, file: RemoteFile, from: RepoCache, { xet, signal }: Attempt) {
+  const { hub, repo } = from;
+  const to = connectToRead(hub, signal);
+  const query = { repo, path: file.path, revision: file.commit };
+  // Nothing where the hub, or a mirror, does not offer Xet.
+  const xetInfo = xet ? (await fileDownloadInfo({ ...query, ...to }).catch(() => null))?.xet : undefined;
+  const encoded = file.path.split("/").map(encodeURIComponent).join("/");
+  const url = `${hub.url}/${repo.type === "model" ? "" : "datasets/"}${repo.name}/resolve/${file.commit}/${encoded}`;
   // A blob's stream hides both the status of its response and the type of its error.
   let at = offset;
   let refusal: unknown;
@@ -66,7 +56,7 @@ async function* readFrom(
     if (!xetInfo && response.status !== 206) at = 0;
     return response;
   };
-  const downloadInfo = { size: file.size, etag: file.hash, url: urlOf(file, from), xet: xetInfo };
+  const downloadInfo = { size: file.size, etag: file.hash, url, xet: xetInfo };
   try {
     const blob = await downloadFile({ ...query, ...to, fetch: watched, downloadInfo });
     for await (const bytes of blob?.slice(offset).stream() ?? []) {
@@ -74,19 +64,6 @@ async function* readFrom(
       at += bytes.length;
     }
   } catch (error) {
-    throw refusal instanceof HubError && !xetInfo ? refusal : new HubError(redact(causeOf(error), from.hub));
+    throw refusal instanceof HubError && !xetInfo ? refusal : new HubError(redact(causeOf(error), hub));
   }
-}
-
-/** Nothing where the hub, or a mirror, does not offer Xet. */
-async function xetInfoOf(
-  query: { repo: HubRepo; path: string; revision: string },
-  to: Connection,
-): Promise<FileDownloadInfoOutput["xet"]> {
-  return (await fileDownloadInfo({ ...query, ...to }).catch(() => null))?.xet;
-}
-
-function urlOf({ path }: RemoteFile, { hub, repo, commit }: Snapshot): string {
-  const encoded = path.split("/").map(encodeURIComponent).join("/");
-  return `${hub.url}/${repo.type === "model" ? "" : "datasets/"}${repo.name}/resolve/${commit}/${encoded}`;
 }

@@ -3,8 +3,8 @@ import { addAbortSignal, pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { InputError } from "../../core/errors";
 import { unreadable } from "../../files/faults";
-import { decodeStream, SIGNATURE_BYTES } from "../../files/text";
-import { packingOf } from "../signatures";
+import { decodeStream } from "../../files/text";
+import { packingOf, SIGNATURE_BYTES } from "../signatures";
 
 export const STANDARD_INPUT = "-";
 
@@ -18,10 +18,14 @@ const CHUNK_BYTES = 1 << 16;
 
 /** A file's text in chunks, gunzipped, without a byte-order mark and with `\n` for every line end. */
 export async function* decodeFile(file: string, watch: ReadWatch): AsyncGenerator<string> {
-  const { start, all } = await unpack(file, read(file, watch));
+  let { start, all } = await peekBytes(read(file, watch));
+  if (packingOf(start)?.name === "gzip") ({ start, all } = await peekBytes(gunzip(file, all)));
+  const packing = packingOf(start);
+  if (packing)
+    throw new InputError(`${file} cannot be read as text: its format is ${packing.name}. ${packing.cure}`);
   for await (const text of decodeStream(file, start, all)) {
     if (text.includes("\0")) {
-      throw new InputError(`${file} is not text: it has zero bytes. Give text, JSON Lines or Parquet.`);
+      throw new InputError(`${file} is not text: it has zero bytes. Give UTF-8 text, JSON Lines or Parquet.`);
     }
     yield text;
   }
@@ -50,6 +54,11 @@ export async function peek<T>(
   return { start, all: all() };
 }
 
+async function peekBytes(chunks: AsyncIterable<Buffer>) {
+  const { start, all } = await peek(chunks, (some) => Buffer.concat(some).length >= SIGNATURE_BYTES);
+  return { start: Buffer.concat(start), all };
+}
+
 async function* read(file: string, { onBytes, signal }: ReadWatch): AsyncGenerator<Buffer> {
   const stream =
     file === STANDARD_INPUT ? process.stdin : createReadStream(file, { highWaterMark: CHUNK_BYTES });
@@ -62,20 +71,6 @@ async function* read(file: string, { onBytes, signal }: ReadWatch): AsyncGenerat
   } catch (error) {
     throw unreadable(file, error);
   }
-}
-
-interface Bytes {
-  start: Buffer;
-  all: AsyncIterable<Buffer>;
-}
-
-async function unpack(file: string, chunks: AsyncIterable<Buffer>, outermost = true): Promise<Bytes> {
-  const peeked = await peek(chunks, (start) => Buffer.concat(start).length >= SIGNATURE_BYTES);
-  const start = Buffer.concat(peeked.start);
-  const packing = packingOf(start);
-  if (!packing) return { start, all: peeked.all };
-  if (packing.name === "gzip" && outermost) return unpack(file, gunzip(file, peeked.all), false);
-  throw new InputError(`${file} cannot be read as text: its format is ${packing.name}. ${packing.cure}`);
 }
 
 async function* gunzip(file: string, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
