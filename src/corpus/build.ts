@@ -11,7 +11,7 @@ import { describeFiles, GPT2_VOCAB } from "./source";
 import { sizeOnDisk, type TextFormat } from "./text/documents";
 import { findInputs } from "./text/inputs";
 import type { DocumentUnit } from "./text/plain";
-import { type Input, Split, tokenise } from "./text/tokenise";
+import { type Input, Lopsided, tokenise } from "./text/tokenise";
 import { CORPUS_FILE, DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
 
 export interface BuildCorpusOptions extends Watch {
@@ -63,17 +63,15 @@ export async function buildCorpus(files: string[], options: BuildCorpusOptions):
     shardTokens: options.shardTokens ?? DEFAULT_SHARD_TOKENS,
     signal: options.signal,
   };
+  const reading = { fields: [...new Set([field].flat())], format, documents };
+  const write = (share: number) =>
+    writeCorpus(out, layout, (add) => tokenise(inputs, reading, share, add, options));
   return withLock(join(out, ".lock"), options, async () => {
     await refuseToReplace(out, options);
-    const reading = { fields: [...new Set([field].flat())], format, documents };
-    return writeCorpus(out, layout, async (sink) => {
-      const split = new Split(options.val?.length ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE));
-      await tokenise(inputs, reading, split, sink, options);
-      if (!split.lopsided) return;
-      const evened = splitAgain(split, inputs);
-      sink.restart();
-      await tokenise(inputs, reading, evened, sink, options);
-    });
+    const share = options.val?.length ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE);
+    return write(share).catch((error) =>
+      error instanceof Lopsided ? write(error.share) : Promise.reject(error),
+    );
   }).catch(refuseUnwritable(out, "--out"));
 }
 
@@ -95,19 +93,4 @@ async function refuseToReplace(out: string, { force }: BuildCorpusOptions): Prom
   if (there && !force) {
     throw new InputError(`${out} has a corpus already (${there}). Choose another --out, or use --force.`);
   }
-}
-
-function splitAgain(split: Split, inputs: Input[]): Split {
-  const evened = split.evened();
-  if (!evened) {
-    throw new InputError(
-      `${inputs[0]?.file} gives only one distinct document, so none is left for validation. ` +
-        "Use --documents paragraph or --documents line, or name validation files with --val.",
-    );
-  }
-  if (inputs.every(({ size }) => size !== undefined)) return evened;
-  throw new InputError(
-    "The piped text has so few documents that one side of the split is empty. " +
-      "Save it to a file first, or change --val-share.",
-  );
 }

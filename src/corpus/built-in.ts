@@ -34,12 +34,11 @@ async function build(folder: string, { onProgress, signal }: Watch): Promise<voi
   const addresses = readAddresses();
   const total = addresses.reduce((sum, text) => sum + text.length, 0);
   const layout = { description: DESCRIPTION, vocab: VOCAB, shardTokens: DEFAULT_SHARD_TOKENS, signal };
-  await writeCorpus(folder, layout, async (sink) => {
+  await writeCorpus(folder, layout, async (add) => {
     let done = 0;
     for (const [index, text] of addresses.entries()) {
       await setImmediate(undefined, { signal });
-      sink.begin((index + 1) % VALIDATION_EVERY === 0 ? "val" : "train");
-      sink.write(text);
+      add(text, "the built-in text", (index + 1) % VALIDATION_EVERY === 0 ? "val" : "train");
       done += text.length;
       onProgress?.({ message: "tokenising the built-in text", done, total });
     }

@@ -1,5 +1,5 @@
-import { closeSync, fsyncSync, openSync, rmSync, writeFileSync, writeSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, fsyncSync, openSync, writeFileSync, writeSync } from "node:fs";
+import { basename, join } from "node:path";
 import { InputError } from "../core/errors";
 import { HEADER_BYTES, shardHeader } from "./shard";
 
@@ -8,7 +8,7 @@ const BUFFER_TOKENS = 1 << 18;
 /** Writes one side of the split as shards of at most `capacity` tokens. A document may span two. */
 export class ShardWriter {
   /** The shards begun so far, in order. */
-  readonly names: string[] = [];
+  readonly paths: string[] = [];
   private readonly buffer = Buffer.alloc(2 * BUFFER_TOKENS);
   private buffered = 0;
   private inShard = 0;
@@ -39,26 +39,17 @@ export class ShardWriter {
     this.close();
   }
 
-  discard(): void {
-    this.close();
-    this.buffered = 0;
-    for (const name of this.names.splice(0)) rmSync(join(this.folder, name));
-  }
-
   close(): void {
     if (this.file !== undefined) closeSync(this.file);
     this.file = undefined;
   }
 
   private begin(): void {
-    const name = this.nameOf(this.names.length + 1);
-    if (this.names.includes(name)) {
-      throw new InputError(
-        `${name} cannot hold more than ${this.capacity} tokens. Give less validation text.`,
-      );
-    }
-    this.names.push(name);
-    this.file = openSync(join(this.folder, name), "w");
+    const path = join(this.folder, this.nameOf(this.paths.length + 1));
+    const full = `${basename(path)} cannot hold more than ${this.capacity} tokens. Give less validation text.`;
+    if (this.paths.includes(path)) throw new InputError(full);
+    this.paths.push(path);
+    this.file = openSync(path, "w");
     this.inShard = 0;
     writeFileSync(this.file, Buffer.alloc(HEADER_BYTES));
   }

@@ -1,13 +1,16 @@
 import { BytePairEncodingCore } from "gpt-tokenizer/BytePairEncodingCore";
 import gpt2Ranks from "gpt-tokenizer/bpeRanks/r50k_base";
 import { R50K_TOKEN_SPLIT_REGEX } from "gpt-tokenizer/encodingParams/constants";
-import { MAX_WORD } from "./text/pieces";
+import { InputError } from "../core/errors";
+
+/** The longest run of letters, of digits, of signs or of spaces. Each is tokenised as a whole. */
+const MAX_WORD = 1_000_000;
 
 export interface Tokenizer {
   /** The last id, which stands before each document. No text encodes to it, not even `<|endoftext|>`. */
   separator: number;
-  /** Throws a `RangeError` on a word longer than `MAX_WORD`. */
-  encode(text: string): number[];
+  /** `file` is named if a word is too long. */
+  encode(text: string, file?: string): number[];
 }
 
 /** GPT-2's byte-pair encoding, cut to its earliest merges when `vocab` is below 50,257. */
@@ -26,11 +29,19 @@ export function createTokenizer(vocab: number): Tokenizer {
   const nextPiece = new RegExp(R50K_TOKEN_SPLIT_REGEX.source, R50K_TOKEN_SPLIT_REGEX.flags.replace("g", "y"));
   return {
     separator,
-    encode(text) {
+    encode(text, file) {
       const tokens: number[] = [];
       nextPiece.lastIndex = 0;
-      for (let start = 0; nextPiece.test(text); start = nextPiece.lastIndex) {
-        cache.append(tokens, text, start, nextPiece.lastIndex);
+      try {
+        for (let start = 0; nextPiece.test(text); start = nextPiece.lastIndex) {
+          cache.append(tokens, text, start, nextPiece.lastIndex);
+        }
+      } catch (error) {
+        // The pattern itself overflows the stack on a far longer word.
+        if (!(error instanceof RangeError)) throw error;
+        throw new InputError(
+          `${file} has a word of over ${MAX_WORD} characters. Break it up, or take it out.`,
+        );
       }
       return tokens;
     },

@@ -124,7 +124,7 @@ it("gives plain text the same documents and tokens wherever its chunks end", asy
   const head = "a".padEnd(HEAD_CHARACTERS + 1, " longer");
   const tokensOf = async (parts: string[], unit: DocumentUnit): Promise<string[]> => {
     const documents = await collect(plainDocuments("a.txt", Readable.from(parts), unit));
-    return documents.map((pieces) => pieces.flatMap(encode).join());
+    return documents.map((pieces) => pieces.flatMap((piece) => encode(piece)).join());
   };
   const property = fc.asyncProperty(chunks, units, async (parts, unit) => {
     expect(await tokensOf([head, ...parts], unit)).toEqual(await tokensOf([head + parts.join("")], unit));

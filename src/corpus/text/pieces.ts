@@ -10,6 +10,3 @@ export const HEAD_CHARACTERS = 1 << 16;
 
 /** The longest JSON line, and the longest stretch of plain text without white space. */
 export const MAX_CHARACTERS = 64_000_000;
-
-/** The longest run of letters, of digits, of signs or of spaces. Each is tokenised as a whole. */
-export const MAX_WORD = 1_000_000;
