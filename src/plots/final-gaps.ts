@@ -17,7 +17,7 @@ import {
   valueName,
   valueTitle,
 } from "./comparison";
-import { BARS_NOTE, gapAxis, gapMark, marginRules } from "./gap-marks";
+import { BARS_NOTE, gapMark, gapPlot, gapRange } from "./gap-marks";
 import { dot, emptyFigure, plot } from "./marks";
 import { namedAt } from "./text";
 
@@ -66,7 +66,7 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
     });
   const later =
     sequential?.past.map(({ label, divergence }) => `${label}${divergence ? " (diverged)" : ""}`) ?? [];
-  return plot({
+  return gapPlot(comparison, gapRange(comparison, [comparison, ...all]), {
     title: `${candidate} − ${namedAt(reference, comparison)}: each seed's final gap`,
     caption: [
       `The gap in ${describeMeasure(comparison)} between runs that share a seed.`,
@@ -74,15 +74,12 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
       comparison.ci90 && BARS_NOTE,
       later.length > 0 && `Past the stopping point, and not counted: ${list(later)}.`,
     ],
-    warnings: comparisonWarnings(comparison),
     marks: [
       seeds(pairs, "one seed", look.colour),
       past.length > 0 ? seeds(past, "past the stopping point", GREY) : [],
       gapMark(comparison, { ...look, name: "mean" }, { y: rows }),
-      marginRules(comparison, "x"),
     ],
     height: 140 + 22 * rows,
-    xaxis: gapAxis(comparison, [comparison, ...all]),
     yaxis: rowAxis([...names, "mean"]),
     rows: all.map((pair) => ({
       candidate_run: pair.candidate,

@@ -1,13 +1,13 @@
 /** How every figure draws a gap: a dot on its two intervals, between dashed lines at ±margin. */
 
-import type { Row } from "../core/figure";
+import type { Figure, Row } from "../core/figure";
 import type { Results } from "../core/results";
 import type { Comparison } from "../stats/types";
 import { figure } from "../stats/words/numbers";
 import { type Axis, axis, paddedRange } from "./axes";
 import { armStyle, type Look } from "./colours";
-import { titled, valueName } from "./comparison";
-import { dot, line, type Mark, rule } from "./marks";
+import { comparisonWarnings, titled, valueName } from "./comparison";
+import { dot, line, type Mark, type Plot, plot, rule } from "./marks";
 
 export type Gap = Pick<Comparison, "gap" | "ci90" | "ci95">;
 
@@ -17,22 +17,24 @@ export function gapColumns({ gap, ci90, ci95 }: Gap): Row {
   return { gap, ci90_low: ci90?.[0], ci90_high: ci90?.[1], ci95_low: ci95?.[0], ci95_high: ci95?.[1] };
 }
 
-/** It frames ±margin, and these gaps with their intervals. */
-export function gapAxis(comparison: Comparison, gaps: Partial<Gap>[]): Axis {
-  const { margin } = comparison;
-  const range = paddedRange(
-    [margin, -margin, ...gaps.flatMap(({ gap, ci95 }) => [gap ?? 0, ...(ci95 ?? [])])],
-    0.1,
-  );
-  return axis(titled(`gap in ${valueName(comparison)}`, comparison), {
-    range,
-    zeroline: true,
-    zerolinecolor: "#999999",
-  });
+/** A range for ±margin, and for these gaps with their intervals. */
+export function gapRange({ margin }: Comparison, gaps: Partial<Gap>[]): [number, number] {
+  const ends = gaps.flatMap(({ gap, ci95 }) => [gap ?? 0, ...(ci95 ?? [])]);
+  return paddedRange([margin, -margin, ...ends], 0.1);
 }
 
-export function marginRules({ margin }: Comparison, along: "x" | "y" = "y"): Mark[] {
-  return [margin, -margin].map((at) => rule(along, at, { name: `margin ±${figure(margin)}` }));
+/** A plot with the gap on the axis that it is not given. By default it has the comparison's warnings. */
+export function gapPlot(comparison: Comparison, range: [number, number], given: Plot): Figure {
+  const along = given.xaxis ? "y" : "x";
+  const { margin } = comparison;
+  const title = titled(`gap in ${valueName(comparison)}`, comparison);
+  const margins = [margin, -margin].map((at) => rule(along, at, { name: `margin ±${figure(margin)}` }));
+  return plot({
+    warnings: comparisonWarnings(comparison),
+    [`${along}axis`]: axis(title, { range, zeroline: true, zerolinecolor: "#999999" }),
+    ...given,
+    marks: [...given.marks, margins],
+  });
 }
 
 /** The bars, then the dot. `at` is the place on the axis that does not hold the gap. */
@@ -56,17 +58,14 @@ export function gapMark(
 /** Gaps at one place stand this share of the axis apart, so that their intervals stay visible. */
 const DODGE = 0.02;
 
+type PlacedGap = Gap & { arm: string; at: number; order?: number; tip: string };
+
 /** Arms' gaps at their places along `xaxis`. Those that would hide one another stand side by side, by their `order`. */
-export function gapsAlong(
-  xaxis: Axis,
-  results: Results,
-  comparison: Comparison,
-  points: (Gap & { arm: string; at: number; order?: number; tip: string })[],
-): { marks: Mark[]; xaxis: Axis; yaxis: Axis } {
+export function gapsAlong(xaxis: Axis, results: Results, points: PlacedGap[]): Mark[] {
   const [low, high] = xaxis.range as [number, number];
   const isLog = xaxis.type === "log";
   const share = (at: number) => (isLog ? Math.log10(at) : at) / (high - low);
-  const marks = points.flatMap((point) => {
+  return points.flatMap((point) => {
     const together = points
       .filter(({ at }) => Math.abs(share(at) - share(point.at)) < DODGE / 2)
       .sort((a, b) => a.at - b.at || (a.order ?? 0) - (b.order ?? 0));
@@ -74,5 +73,4 @@ export function gapsAlong(
     const x = isLog ? point.at * 10 ** shift : point.at + shift;
     return gapMark(point, { ...armStyle(results, point.arm), tip: point.tip }, { x });
   });
-  return { marks: [...marks, ...marginRules(comparison)], xaxis, yaxis: gapAxis(comparison, points) };
 }

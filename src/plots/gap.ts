@@ -2,21 +2,14 @@ import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
-import type { Comparison, GapPoint, YardstickCurve } from "../stats/types";
+import type { Comparison, GapPoint, Interval, YardstickCurve } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { whole } from "../stats/words/numbers";
 import { axis, stepAxis } from "./axes";
 import { armStyle, GREY, translucent } from "./colours";
-import {
-  chooseComparison,
-  comparisonWarnings,
-  describeGap,
-  type GapOptions,
-  NO_CANDIDATE,
-  runsUsed,
-} from "./comparison";
-import { BARS_NOTE, gapAxis, gapColumns, gapMark, marginRules } from "./gap-marks";
-import { band, emptyFigure, line, type Mark, plot } from "./marks";
+import { chooseComparison, describeGap, type GapOptions, NO_CANDIDATE, runsUsed } from "./comparison";
+import { BARS_NOTE, gapColumns, gapMark, gapPlot, gapRange } from "./gap-marks";
+import { band, emptyFigure, line, type Mark } from "./marks";
 import { namedAt } from "./text";
 import { thin } from "./thin";
 
@@ -45,27 +38,20 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const yardsticks = yardsticksOverSteps(comparison, runs)
     .map((yardstick) => ({ ...yardstick, points: yardstick.points.filter(({ step }) => steps.has(step)) }))
     .filter((yardstick) => yardstick.points.length > 0);
-  const settled = ({ step }: { step: number }) => step >= SETTLED * last.step;
-  const yaxis = gapAxis(comparison, [
-    last,
-    ...points.filter(settled).map(({ gap, ci90 }) => ({ gap, ci95: ci90 })),
-    ...yardsticks.flatMap((yardstick) =>
-      yardstick.points.filter(settled).flatMap(({ sd }) => [{ gap: sd }, { gap: -sd }]),
-    ),
-  ]);
-  const [bottom, top] = yaxis.range as [number, number];
-  const look = {
-    ...armStyle(results, candidate),
-    name: paired ? "mean paired gap" : "gap between the means",
-  };
+  const noise = yardsticks.flatMap(({ kind, points }) => points.map((point) => ({ ...point, kind })));
+  const sdOf = (kind: string, step: number) =>
+    noise.find((one) => one.kind === kind && one.step === step)?.sd;
+  const framed = [
+    ...points.map(({ step, gap, ci90 }) => ({ step, gap, ci95: ci90 })),
+    ...noise.map(({ step, sd }) => ({ step, ci95: [-sd, sd] as Interval })),
+  ];
+  const range = gapRange(comparison, [last, ...framed.filter(({ step }) => step >= SETTLED * last.step)]);
+  const name = paired ? "mean paired gap" : "gap between the means";
+  const look = { ...armStyle(results, candidate), name, tip: "step %{x:,}: %{y:+.3~g}" };
   const edges = points.flatMap(({ step, ci90 }) => (ci90 ? [{ step, low: ci90[0], high: ci90[1] }] : []));
-  const interval = {
-    name: "90% interval",
-    colour: translucent(look.colour, 0.28),
-    plotly: { legendrank: 2 },
-  };
-  const tip = "step %{x:,}: %{y:+.3~g}";
-  return plot({
+  const interval = { name: "90% interval", colour: translucent(look.colour, 0.28) };
+  const dots = points.length <= 40 ? 5 : 0;
+  return gapPlot(comparison, range, {
     title,
     caption: [
       `${candidate} minus ${reference}, from ${runsUsed(comparison)}${paired ? " of runs that share a seed" : ", unpaired"}; ${better} is better.`,
@@ -75,36 +61,21 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
       yardsticks.length > 0
         ? `Grey is the seed noise, the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
         : `There is no seed noise to draw, which takes two healthy runs of ${reference}.`,
-      gaps.some((gap) => gap < bottom || gap > top) && "Early gaps leave the frame; autoscale shows them.",
+      gaps.some((gap) => gap < range[0] || gap > range[1]) &&
+        "Early gaps leave the frame; autoscale shows them.",
     ],
-    warnings: comparisonWarnings(comparison),
     marks: [
       yardsticks.flatMap(noiseMarks),
-      edges.length > 1 ? band(edges, { ...interval, x: "step" }) : [],
-      line(points, {
-        ...look,
-        x: "step",
-        y: "gap",
-        size: 2.5,
-        dots: points.length <= 40 ? 5 : 0,
-        tip,
-        plotly: { legendrank: 1 },
-      }),
+      edges.length > 1 ? band(edges, { ...interval, x: "step", plotly: { legendrank: 2 } }) : [],
+      line(points, { ...look, x: "step", y: "gap", size: 2.5, dots, plotly: { legendrank: 1 } }),
       gapMark(last, { ...look, size: points.length > 1 ? 5 : 13 }, { x: last.step }),
-      marginRules(comparison),
     ],
     height: 460,
     xaxis: stepAxis([{ points }]),
-    yaxis,
     rows: points.map((point) => ({
       step: point.step,
       ...gapColumns(point),
-      ...Object.fromEntries(
-        yardsticks.map(({ kind, points }) => [
-          `sd_${kind}`,
-          points.find(({ step }) => step === point.step)?.sd,
-        ]),
-      ),
+      ...Object.fromEntries(yardsticks.map(({ kind }) => [`sd_${kind}`, sdOf(kind, point.step)])),
     })),
   });
 }
@@ -113,22 +84,19 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
 function finalGap(results: Results, comparison: Comparison, title: string): Figure {
   const { candidate, reference, gap, ci90, seedNoise: sd, better } = comparison;
   if (gap === null) return emptyFigure(title, `There is no gap to draw. ${comparison.reason}`);
-  return plot({
+  return gapPlot(comparison, gapRange(comparison, [comparison, { gap: sd }, { gap: sd && -sd }]), {
     title,
     caption: [
       `${candidate} minus ${reference} in ${describeMeasure(comparison)}, from ${runsUsed(comparison)}; ${better} is better.`,
       `The gap is ${describeGap(comparison)}.`,
       ci90 && BARS_NOTE,
     ],
-    warnings: comparisonWarnings(comparison),
     marks: [
       sd === null ? [] : noiseMarks({ kind: "seed", label: "", points: [{ step: 0, sd }] }),
       gapMark(comparison, { ...armStyle(results, candidate), name: "gap" }, { x: 0 }),
-      marginRules(comparison),
     ],
     height: 340,
     xaxis: axis(`${candidate} − ${reference}`, { tickvals: [], range: [-1, 1] }),
-    yaxis: gapAxis(comparison, [comparison, { gap: sd }, { gap: sd && -sd }]),
     rows: [{ ...gapColumns(comparison), sd_seed: sd }],
   });
 }
@@ -142,10 +110,7 @@ function noiseMarks({ kind, label, points }: Omit<YardstickCurve, "sd" | "runs">
   const shared = { x: "step", tip: "%{y:+.3~g}" } as const;
   if (kind === "seed")
     return [band(edges, { ...shared, name: "seed noise (±1 SD)", colour: translucent(GREY, 0.2) })];
-  const look = {
-    name: `±1 SD, ${label}`,
-    colour: GREY,
-    ...(kind === "repeat" ? { size: 1.6, dash: "dot" } : { size: 1 }),
-  };
+  const [size, dash] = kind === "repeat" ? [1.6, "dot"] : [1, "solid"];
+  const look = { name: `±1 SD, ${label}`, colour: GREY, size, dash };
   return (["high", "low"] as const).map((y) => line(edges, { ...shared, ...look, y, dots: 0 }));
 }

@@ -5,7 +5,6 @@
 
 import type { Data, Layout, Shape } from "plotly.js-dist";
 import { type Cell, type Figure, type Row, tableOf } from "../core/figure";
-import type { Axis } from "./axes";
 import { INK, type Look } from "./colours";
 import { escapeLabel, label, type Sentence, sentences } from "./text";
 
@@ -124,14 +123,12 @@ export const LAYOUT: Partial<Layout> = {
   hoverlabel: { namelength: -1 },
 };
 
-interface Plot extends Partial<Omit<Layout, "title">> {
+export interface Plot extends Partial<Omit<Layout, "title">> {
   title: string;
   caption: Sentence[];
   warnings?: string[];
   /** From back to front. */
   marks: (Mark | Mark[])[];
-  xaxis: Axis;
-  yaxis: Axis;
   /** The numbers drawn, for the download. */
   rows: Row[];
 }

@@ -5,8 +5,8 @@ import { scalesOf } from "../core/scales";
 import type { Comparison } from "../stats/types";
 import { distinct, list } from "../stats/words/numbers";
 import { axis, paddedRange } from "./axes";
-import { BARS_NOTE, gapColumns, gapsAlong } from "./gap-marks";
-import { emptyFigure, plot } from "./marks";
+import { BARS_NOTE, gapColumns, gapPlot, gapRange, gapsAlong } from "./gap-marks";
+import { emptyFigure } from "./marks";
 import { attributedWarnings, type RankingOptions, rank } from "./ranking";
 import { label, namedAt } from "./text";
 
@@ -96,7 +96,7 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
   const leftOut = ranked
     .filter(({ gap }) => gap === null)
     .map(({ comparison }) => namedAt(comparison.candidate, comparison));
-  return plot({
+  return gapPlot(first, gapRange(first, points), {
     title: quantity ? `The gap against ${quantity.name}` : title,
     caption: [
       `Each candidate's final gap to its reference; ${first.better} is better.`,
@@ -107,7 +107,8 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
       leftOut.length > 0 && `Left out, having diverged or no gap: ${list(leftOut)}.`,
     ],
     warnings: attributedWarnings(ranked),
-    ...gapsAlong(xaxis, results, first, points),
+    marks: gapsAlong(xaxis, results, points),
+    xaxis,
     rows: points.map((point) => ({
       scale: point.scale,
       ...(quantity && { [quantity.unit]: point.at }),

@@ -6,8 +6,8 @@ import { distinct, figure, list } from "../stats/words/numbers";
 import { type Axis, axis, paddedRange } from "./axes";
 import { NO_CANDIDATE } from "./comparison";
 import { isSame } from "./costs";
-import { BARS_NOTE, type Gap, gapColumns, gapsAlong } from "./gap-marks";
-import { emptyFigure, plot } from "./marks";
+import { BARS_NOTE, type Gap, gapColumns, gapPlot, gapRange, gapsAlong } from "./gap-marks";
+import { emptyFigure } from "./marks";
 import {
   COSTS,
   type CostKey,
@@ -81,10 +81,10 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
     ];
   });
   const points = pairs.filter(({ arm }, at) => pairs.findIndex((other) => other.arm === arm) === at);
-  const costs = points.map(({ at }) => at);
+  const xaxis = costAxis(unit, points);
   const first = drawn[0].comparison;
   const unclear = drawn.filter(({ savings }) => (savings?.[key] as Timing | undefined)?.differs === false);
-  return plot({
+  return gapPlot(first, gapRange(first, points), {
     title,
     caption: [
       `Each arm's final gap to its reference, which lies at zero. ${first.better === "lower" ? "Lower" : "Higher"} and further ${key === "tokensPerSecond" ? "right" : "left"} is better.`,
@@ -97,13 +97,15 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
       leftOut,
     ],
     warnings: rankingWarnings(drawn),
-    ...gapsAlong(costAxis(unit, costs), results, first, points),
+    marks: gapsAlong(xaxis, results, points),
+    xaxis,
     rows: points.map((one) => ({ arm: one.arm, [unit]: one.at, ...gapColumns(one) })),
   });
 }
 
 /** From zero, unless the costs are so close that they would then hide one another. */
-function costAxis(title: string, costs: number[]): Axis {
+function costAxis(title: string, points: { at: number }[]): Axis {
+  const costs = points.map(({ at }) => at);
   const [low, high] = paddedRange(costs, 0);
   const range: Axis["range"] = low < 0.75 * high ? [0, 1.08 * high] : paddedRange(costs, 0.15);
   return axis(title, { range, exponentformat: "SI", ...(low === high && { tickvals: [low] }) });
