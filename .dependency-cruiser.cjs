@@ -3,6 +3,8 @@ const LAYERS = [
   ["core"],
   ["files"],
   ["corpus", "stats"],
+  ["checks"],
+  ["verdict"],
   ["store"],
   ["logs"],
   ["plots"],

@@ -7,10 +7,10 @@ import { describe, expect, test } from "vitest";
 import { packagePath } from "./core/paths";
 import { loadStudy } from "./design/load";
 import { openStudy } from "./design/open";
-import { compareStudy } from "./stats/study";
 import { yardstick } from "./testing/command";
 import { lacks } from "./testing/needs";
 import { scratchFolder, write } from "./testing/scratch";
+import { compareStudy } from "./verdict/study";
 
 const python = process.env.YARDSTICK_PYTHON ?? "";
 const TIMEOUT_MS = 300_000;

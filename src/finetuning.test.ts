@@ -9,9 +9,9 @@ import { exportStudy } from "./launch/exchange/export";
 import { mergeStudy } from "./launch/exchange/merge";
 import { setUpPython } from "./launch/python/packages";
 import { summarizeSavings } from "./stats/savings";
-import { compareStudy } from "./stats/study";
 import { ON_CPU } from "./testing/command";
 import { scratchFolder, write } from "./testing/scratch";
+import { compareStudy } from "./verdict/study";
 
 const rows = (from: number, count: number): string =>
   Array.from({ length: count }, (_, n) => `${from + n} twice,${"ha".repeat(n % 7)} ${2 * (from + n)}\n`).join(
@@ -53,8 +53,8 @@ test("a model in a folder is fine-tuned from an export, and judged without model
     `Before training, the validation loss was ${before}. ref lowered it by`,
   );
   const codes = comparison?.warnings.map(({ code }) => code);
-  expect(codes).toEqual(expect.arrayContaining(["validation-overlap", "cut-rows"]));
-  expect(codes).not.toContain("storage-mismatch");
+  expect(codes).toEqual(expect.arrayContaining(["setup", "setup"]));
+  expect(codes).not.toContain("no-effect");
   expect(summarizeSavings(results)[0]?.bytesPerParameter?.change).toBeLessThan(0);
 
   const warned = (margin: number) =>

@@ -15,8 +15,8 @@ export { buildCorpus } from "./corpus/build";
 export { InputError } from "./core/errors";
 
 // Verdicts
-export { compareStudy } from "./stats/study";
-export { compareRuns } from "./stats/compare";
+export { compareStudy } from "./verdict/study";
+export { compareRuns } from "./verdict/compare";
 export { summarizeSavings } from "./stats/savings";
 export { summarizeTuning } from "./stats/tuning";
 export type { Comparison, Savings, Verdict } from "./stats/types";
@@ -46,7 +46,7 @@ export { plotTuning, tuningTable } from "./plots/tuning";
 export { plotScales } from "./plots/scales";
 
 // Memory and time
-export { plotMemory } from "./flashoptim/bytes";
+export { plotMemory } from "./flashoptim/plot-memory";
 export { plotScaling } from "./plots/scaling";
 export { plotStepTime } from "./plots/step-time";
 export { estimateFit } from "./launch/fit";

@@ -5,10 +5,10 @@ import fc from "fast-check";
 import MarkdownIt from "markdown-it";
 import { afterEach, expect, test, vi } from "vitest";
 import { pullRequestTable } from "../report/pull-request";
-import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { syntheticResults } from "../store/testing/synthetic";
 import { scratchFolder } from "../testing/scratch";
+import { compareStudy } from "../verdict/study";
 import { addGateOptions, applyGate } from "./gate";
 
 const scratch = scratchFolder();
@@ -72,7 +72,7 @@ test("a user's text stays whole inside code, where nothing is a mention, a link,
     const code = inline.filter(({ type }) => type === "code_inline").map(({ content }) => content);
     const line = name.replace(/\n+/g, " ");
     expect(code).toEqual([line, "ref", `${line} at step 300`, `0.01 ${line}`, line]);
-    expect(tokens.filter(({ type }) => type === "td_open")).toHaveLength(5);
+    expect(tokens.filter(({ type }) => type === "td_open")).toHaveLength(6);
     expect(inline.filter(({ type }) => /link|html/.test(type))).toEqual([]);
   };
   fc.assert(fc.property(text, check), { seed: 1, numRuns: 300 });

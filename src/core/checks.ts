@@ -9,3 +9,15 @@ export const WAIVABLE = [
   "unequal-lengths",
   "tuning-near-tie",
 ] as const;
+
+export type CheckCode =
+  | (typeof WAIVABLE)[number]
+  | "incomparable"
+  | "left-out"
+  | "unusual-runs"
+  | "unfair-tuning"
+  | "setup"
+  | "wide-margin"
+  | "exploratory"
+  | "imported-log"
+  | "unlike-timings";

@@ -43,5 +43,3 @@ export function tableOf(rows: Row[], cell = (value: Cell | undefined): Cell => v
   const columns = Object.keys(rows[0] ?? {});
   return { columns, rows: rows.map((row) => columns.map((column) => cell(row[column]))) };
 }
-
-export const asDrawn = ({ table }: TextTable): Table => table;

@@ -61,6 +61,8 @@ export interface Run {
   environment: Record<string, string>;
   /** A hash of each input that it was seen to read, by name. */
   inputs: Record<string, string>;
+  /** A hash of its command and of all that it read. */
+  fingerprint?: string;
   /** What was unclear in its logs, and how they were read. */
   notes: string[];
   /** As our own trainer recorded it. */
@@ -119,6 +121,7 @@ export function fromRecord(record: RunRecord): Partial<Run> & Pick<Run, "metrics
 /** One look at a study's verdicts, kept in `history.json` to tell when a design changed after it. */
 export interface VerdictSeen {
   at: string;
+  metric: string;
   margin: number;
   comparisons: { candidate: string; reference: string; verdict: string; runIds: string[] }[];
 }

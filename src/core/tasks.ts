@@ -151,3 +151,8 @@ export function workloadOf(tasks: Pick<Task, "kind">[]): Workload {
   if (tasks.some(({ kind }) => kind === "command")) return "command";
   return tasks.some((task) => "model" in task && isPretrained(task.model)) ? "finetuning" : "pretraining";
 }
+
+/** Each candidate with its reference. */
+export function armPairs({ arms }: Plan): { reference: string; candidate: string }[] {
+  return arms.flatMap(({ name, reference }) => (reference === null ? [] : [{ reference, candidate: name }]));
+}

@@ -2,9 +2,9 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import type { CommandTask, RunTask } from "../core/plan";
 import { labelTask } from "../core/tasks";
-import { compareStudy } from "../stats/study";
 import { recordVerdictsSeen } from "../store/history";
 import { scratchFolder, write } from "../testing/scratch";
+import { compareStudy } from "../verdict/study";
 import { loadStudy } from "./load";
 import { savePlanned } from "./planning";
 import type { SettingsInput } from "./settings/schema";
@@ -73,7 +73,7 @@ describe("tuning", () => {
     expect(compareStudy(await loadStudy(open(dir)))[0]).toMatchObject({
       provisional: false,
       warnings: [
-        { code: "tuning-at-edge" },
+        { code: "missing-runs" },
         { message: expect.stringContaining("waits for b_lr=0.04_s1000000, which failed") },
       ],
     });
@@ -117,12 +117,14 @@ describe("tuning", () => {
 it.each([
   ["b", "undecided"],
   ["a", "yes"],
-])("a failed run of %s leaves the answer %s, and the verdict as it is", async (arm, answer) => {
+])("a failed run of %s leaves the answer %s", async (arm, answer) => {
   const dir = commandStudy({ seeds: 4, margin: 0.02 });
   await runRounds(dir, (run) =>
     run.arm === arm && run.seed === 2 ? "fails" : 2 + noise(run.seed + Number(run.arm === "b")),
   );
-  expect(compareStudy(await loadStudy(open(dir)))).toMatchObject([{ answer, verdict: "equivalent" }]);
+  expect(compareStudy(await loadStudy(open(dir)))).toMatchObject([
+    { answer, verdict: answer === "yes" ? "equivalent" : "inconclusive" },
+  ]);
 });
 
 describe("seeds until decided", () => {

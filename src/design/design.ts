@@ -7,7 +7,8 @@ import { InputError } from "../core/errors";
 import type { Arm, Trial } from "../core/plan";
 import type { Results } from "../core/results";
 import { runsById } from "../core/scales";
-import { decideInOrder, expectedPairs, MIN_PAIRS } from "../stats/sequential";
+import { expectedPairs, MIN_PAIRS } from "../stats/sequential";
+import { findStop } from "../verdict/stopping";
 import type { WrittenArm } from "../workloads/settings";
 import { otherLengths, type Scale, tune } from "./tuning";
 
@@ -55,7 +56,7 @@ function seedsWanted(scale: Scale, results: Results, candidate: WrittenArm, refe
       needed: reference.seeds.findLastIndex((seed) => candidate.seeds.includes(seed)) + 1,
       isOpen: false,
     };
-  const { pairs, stopped, needed } = decideInOrder(results, {
+  const { pairs, stopped, needed } = findStop(results, {
     reference: reference.name,
     candidate: candidate.name,
   });

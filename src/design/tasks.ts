@@ -7,6 +7,7 @@ import { metricNamed } from "../core/metric";
 import { type Arm, FORMAT, type Plan, type Task, type Trial } from "../core/plan";
 import { type Draft, isTrial, labelTask } from "../core/tasks";
 import { sum } from "../stats/moments";
+import { readHistory } from "../store/history";
 import { readResults } from "../store/load";
 import { finderOf } from "../store/store";
 import { workloadFor } from "../workloads";
@@ -114,6 +115,7 @@ export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, fin
     ...{ arms: [], corpus: null, ...workload.planned?.(study, valueFor), tasks: [] },
     ...{ jobBudget, checkpointEveryS, hangTimeoutS, poolEnvironments },
   };
+  const history = finder.folders.flatMap(readHistory);
   const named = <T extends Draft>(draft: T) => {
     const id = identify(draft, { ...empty, flashoptimCommit });
     return { id, name: finder.stems.get(id) ?? nameTask(draft, id), ...draft };
@@ -125,7 +127,10 @@ export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, fin
       settings,
       metric: empty.metrics[0],
       identify: (draft) => named({ ...draft, ...label }),
-      read: (arms, tasks) => readResults({ ...empty, arms, tasks }, finder, workload.readOutput),
+      read: (arms, tasks) => ({
+        ...readResults({ ...empty, arms, tasks }, finder, workload.readOutput),
+        history,
+      }),
     };
     const designed = designScale(scale, only);
     const probes = scale.probes?.(designed.flatMap(({ tuned }) => tuned ?? [])).map(named) ?? [];

@@ -3,11 +3,10 @@
 import { InputError } from "../core/errors";
 import { type Metric, worseSign } from "../core/metric";
 import type { Arm, Search, Trial } from "../core/plan";
-import type { FailureRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { runsById } from "../core/scales";
 import { suggest } from "../core/suggest";
-import { scoreOf } from "../stats/divergence";
+import { failedByDivergence, scoreOf } from "../stats/divergence";
 import { mean } from "../stats/moments";
 import type { WrittenArm } from "../workloads/settings";
 import type { Drafter, TrialDraft, Tunable } from "../workloads/workload";
@@ -49,18 +48,12 @@ function tuningSeeds({ arms, settings }: Scale): number[] {
   return seeds;
 }
 
-/** Many scripts stop with an error once their loss is not finite. That is a divergence, and no fault to retry. */
-function endedOnNan({ cause, message }: FailureRecord): boolean {
-  const ending = message.trim().split("\n").slice(-3).join("\n");
-  return cause === "error" && /\b(nans?|no[nt]\W?finite|diverged|loss\W+(is )?inf)\b/i.test(ending);
-}
-
 function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number) {
   const trials = sideTrials(scale, { ...arm, seeds: tuningSeeds(scale) }, "tune", `${setting}=${value}`);
   const results = scale.read([], trials);
   const runs = runsById(results);
   const scores = [...runs.values()].map((run) => scoreOf(run, scale.metric));
-  const diverged = results.failures.some(endedOnNan) || scores.includes(null);
+  const diverged = results.failures.some(failedByDivergence) || scores.includes(null);
   const result = scores.length === trials.length && !diverged ? mean(scores as number[]) : null;
   // One diverged run settles a value, so its other seeds are not waited for.
   const needed = trials.filter(({ id }) => !diverged || runs.has(id));

@@ -57,5 +57,3 @@ function byteClaim(
     ...judged(holds, ours.map((bytes) => figure(bytes, 4)).join(" → "), probeScale(pair[1])),
   };
 }
-
-export { plotMemory } from "./plot-memory";

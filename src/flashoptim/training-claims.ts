@@ -3,9 +3,9 @@ import { modelName } from "../core/tasks";
 import { describeGap } from "../plots/comparison";
 import { onsets } from "../plots/lines";
 import { stepRange } from "../plots/text";
-import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { count, signed, whole } from "../stats/words/numbers";
+import { compareStudy } from "../verdict/study";
 import {
   type Ablation,
   armsOf,

@@ -1,4 +1,4 @@
-import { asDrawn, type Figure, type Table, type TextTable } from "../core/figure";
+import type { Figure, Table, TextTable } from "../core/figure";
 import { escapeLabel } from "../plots/text";
 import type { Comparison } from "../stats/types";
 import { count } from "../stats/words/numbers";
@@ -64,7 +64,7 @@ export function renderBlock(block: Block): Html {
     case "figure":
       return captioned(block, block.data.length > 0 && renderPlot(block));
     case "table":
-      return captioned(block, block.table.rows.length > 0 && renderTable(asDrawn(block)));
+      return captioned(block, block.table.rows.length > 0 && renderTable(block.table));
     case "frame":
       return renderFrame(block.table, block.rows);
     case "comparison":

@@ -3,9 +3,9 @@ import { type Cost, memoryCost, speedCost } from "../plots/costs";
 import { warningsOf } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import type { Comparison, Interval, Savings } from "../stats/types";
-import { isTooNoisy } from "../stats/words/details";
 import { describeMeasure, withUnit } from "../stats/words/metric";
 import { count, figure } from "../stats/words/numbers";
+import { needsSeeds } from "../verdict/details";
 import { type Content, type Html, html } from "./template";
 
 export interface VerdictOptions {
@@ -29,10 +29,10 @@ export function renderAnswer(comparison: Comparison): Html {
 
 /** The runs behind an answer, and how the study stopped or what an undecided one would take. */
 export function seedsNote(comparison: Comparison): string | null {
-  const { seedsNeeded, nUsed, ci90 } = comparison;
-  const isShort = isTooNoisy(comparison) && (seedsNeeded ?? 0) > nUsed.candidate;
-  const more = isShort ? `; needs about ${count(seedsNeeded ?? 0, "seed")}` : "";
-  return describeStopping(comparison) ?? (ci90 && `${runsUsed(comparison)}${more}`);
+  const { seedsNeeded, ci90 } = comparison;
+  const more = needsSeeds(comparison) && seedsNeeded ? `; needs about ${count(seedsNeeded, "seed")}` : "";
+  const used = describeStopping(comparison) ?? (ci90 && runsUsed(comparison));
+  return used && used + more;
 }
 
 function tile(name: string, fact: Cost | null, lack: string): Html {
@@ -65,13 +65,19 @@ export function renderVerdict(comparison: Comparison, options: VerdictOptions = 
     comparison;
   const { savings, implementation, warn = true } = options;
   const basis = [gap !== null && runsUsed(comparison), describeMeasure(comparison), `${better} is better`];
-  const sentences = [reason, ...details, savings?.memory, savings?.speed, implementation].filter(Boolean);
+  const sentences = [
+    !headline.includes(reason) && reason,
+    ...details,
+    savings?.memory,
+    savings?.speed,
+    implementation,
+  ].filter(Boolean);
   return html`<article class="ys-verdict ys-${answer}">
     <p class="ys-subject"><span>Is <b>${candidate}</b> no worse than <b>${reference}</b>${namedAt("", comparison)}?</span> ${renderAnswer(comparison)}</p>
     <p class="ys-headline">${headline}</p>
     <p class="ys-note">${subject && html`Compared: ${subject}.<br>`}${basis.filter(Boolean).join(" · ")}</p>
     ${verdict !== "diverged" && (gap !== null || savings) && renderTiles(comparison, savings)}
-    ${warn && renderWarnings(warningsOf({ comparison, savings, gap }))}
+    ${warn && renderWarnings(warningsOf({ comparison, savings, gap }).filter((warning) => !headline.includes(warning)))}
     <ul class="ys-details">${sentences.map((sentence) => html`<li>${sentence}</li>`)}</ul>
   </article>`;
 }

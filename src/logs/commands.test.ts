@@ -42,7 +42,7 @@ it("compare prints one comparison", async () => {
   );
   expect([exitCode, JSON.parse(stdout)]).toMatchObject([
     0,
-    { verdict: "equivalent", margin: 0.02, paired: true, noWorseThanMargin: true },
+    { verdict: "equivalent", margin: 0.02, paired: true, answer: "yes" },
   ]);
 });
 
@@ -56,7 +56,7 @@ it("compare writes a page in which names stay text", async () => {
     "--html",
     "new/page.html",
   );
-  expect(stdout).toContain("inconclusive");
+  expect(stdout).toContain("No worse: undecided");
   const page = readFileSync(join(cwd, "new/page.html"), "utf8");
   expect([page.includes("img src=x"), page.includes("<img src=x")]).toEqual([true, false]);
 });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { compareStudy } from "../stats/study";
 import { lacksShared, sharedPath } from "../testing/needs";
+import { compareStudy } from "../verdict/study";
 import { isOriginFolder, loadOriginFolder } from "./origin";
 import { readLog } from "./read";
 import { folder, runFiles } from "./testing/files";
@@ -122,9 +122,9 @@ describe.skipIf(lacksShared())("the original trainer's real output", () => {
       step: 1110,
       gap: expect.closeTo(-0.025, 3),
     });
-    expect(flash?.warnings.map(({ code }) => code)).toEqual(["unequal-lengths"]);
-    expect(linear?.warnings.find(({ code }) => code === "near-identical")?.message).toMatch(
-      /linear_s0 and flash_s0/,
+    expect(flash?.details.join()).toContain("The lengths differ");
+    expect(linear?.warnings.find(({ code }) => code === "no-effect")?.message).toMatch(
+      /curves of linear and flash/,
     );
   });
 });

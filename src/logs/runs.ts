@@ -11,7 +11,6 @@ import {
   type Run,
   type Series,
 } from "../core/results";
-import { detectDivergence } from "../stats/divergence";
 
 import type { LogRun } from "./types";
 
@@ -33,7 +32,8 @@ export function toRun(run: LogRun, label: string, losses: Losses): Run {
     train,
     val,
     lr: run.lr,
-    divergence: run.record ? run.record.divergence : (detectDivergence(train) ?? run.divergence ?? null),
+    divergence: run.divergence ?? null,
+    crash: run.crash,
   });
 }
 

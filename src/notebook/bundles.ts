@@ -1,11 +1,11 @@
 /** Blocks as outputs for a Jupyter front end. None carries plotly itself, which is nearly 5 MB. */
 
 import { randomUUID } from "node:crypto";
-import { asDrawn, type Figure, type Table } from "../core/figure";
+import type { Figure, Table } from "../core/figure";
 import { type Block, plotConfig, renderBlock, renderCaption, renderPlot, renderTitle } from "../html/blocks";
 import { formatCell } from "../html/table";
 import { asset, type Html, html, scriptJson } from "../html/template";
-import { formatComparison } from "../stats/text";
+import { formatComparison } from "../verdict/text";
 import type { MimeBundle } from "./display";
 import { PLOTLY_RESOURCE } from "./kernel/spec";
 
@@ -26,7 +26,7 @@ export function plainText(block: Block): string {
   if (block.kind === "text") return block.text;
   if (block.kind === "comparison") return formatComparison(block.comparison);
   if (block.kind === "frame") return tableText(block.table);
-  const table = block.kind === "table" && block.table.rows.length > 0 ? [tableText(asDrawn(block))] : [];
+  const table = block.kind === "table" && block.table.rows.length > 0 ? [tableText(block.table)] : [];
   return [block.title, ...block.warnings, ...table, block.caption].join("\n");
 }
 

@@ -1,7 +1,6 @@
 /** Each notebook's question, answered in a sentence. */
 
 import type { Results } from "../core/results";
-import { workloadOf } from "../core/tasks";
 import { paperFinding } from "../flashoptim/claims";
 import { compandingFinding } from "../flashoptim/companding";
 import { describeGap, runsUsed, valueName } from "../plots/comparison";
@@ -10,14 +9,15 @@ import { modelProbes, probedModel, probeName } from "../plots/probes";
 import { areRivals, type Ranked, rank } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import { chooseCost } from "../plots/tradeoff";
+import { markDiverged } from "../stats/divergence";
 import { mean } from "../stats/moments";
 import { bytesPerParameter, summarizeSavings } from "../stats/savings";
 import { describeAgreement } from "../stats/scales";
-import { compareStudy, markDiverged } from "../stats/study";
 import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
 import { withUnit } from "../stats/words/metric";
 import { count, distinct, figure, list } from "../stats/words/numbers";
+import { compareStudy } from "../verdict/study";
 
 function quality(results: Results): string | null {
   if (results.runs.length === 0) return null;
@@ -47,15 +47,21 @@ function memory(results: Results): string | null {
 function ranking(results: Results): string | null {
   const all = rank(results, {});
   const ranked = all.filter(({ comparison }) => all[0] && areRivals(comparison, all[0].comparison));
-  // A command's costs have no other section.
-  const fewest = workloadOf(results.plan.tasks) === "command" ? 1 : 2;
+  // Without probes, the costs have no other section.
+  const fewest = results.probes.length > 0 ? 2 : 1;
   if (!ranked[0] || ranked.filter(({ gap }) => gap !== null).length < fewest) return null;
   const reference = namedAt(ranked[0].comparison.reference, ranked[0].comparison);
-  const passed = ranked.filter(({ comparison }) => comparison.answer === "yes");
+  const passed = ranked.filter(({ comparison }) => comparison.holdsTogether);
+  const alone = ranked.filter(({ comparison }) => comparison.answer === "yes" && !comparison.holdsTogether);
+  const caveat =
+    alone.length > 0
+      ? ` The yes for ${list(alone.map(({ comparison }) => comparison.candidate))} does not hold for all arms and metrics together, as a pick among them must.`
+      : "";
   const key = chooseCost(ranked, "memory");
   const size = ({ savings }: Ranked) => savings?.[key]?.change ?? Number.MAX_VALUE;
   const [best] = passed.toSorted((a, b) => size(a) - size(b));
-  if (!best) return `No arm is shown to be no worse than ${reference}, so none is a safe trade.`;
+  if (!best)
+    return `No arm is shown to be no worse than ${reference}${caveat && " among so many"}, so none is a safe trade.${caveat}`;
   const { candidate } = best.comparison;
   const [saved, speed] = [memoryCost(best.savings), speedCost(best.savings)];
   const costs = [
@@ -66,7 +72,7 @@ function ranking(results: Results): string | null {
     passed.length === 1
       ? `Only ${candidate} is shown to be no worse than ${reference}`
       : `Of the ${passed.length} arms shown to be no worse than ${reference}, none ${best.savings?.[key] ? "takes less memory" : "has a better gap"} than ${candidate}`;
-  return `${which}${costs.length > 0 ? ` (${costs.join("; ")})` : ""}.`;
+  return `${which}${costs.length > 0 ? ` (${costs.join("; ")})` : ""}.${caveat}`;
 }
 
 function tuning(results: Results): string | null {
@@ -74,17 +80,22 @@ function tuning(results: Results): string | null {
   if (searches.length === 0) return null;
   const who = (holds: (search: Tuning) => boolean) =>
     list(distinct(searches.filter(holds).map((search) => namedAt(search.arm, search))));
-  const warned = (code: string) =>
-    compareStudy(results).some(({ warnings }) => warnings.some((warning) => warning.code === code));
+  const isTied = compareStudy(results).some(({ warnings }) =>
+    warnings.some(({ code }) => code === "tuning-near-tie"),
+  );
   const [open, atEdge] = [
     who(({ best }) => best === null),
     who(({ best, atEdge }) => best !== null && atEdge),
   ];
   const doubts = [
     open && `no best value was found for ${open}`,
-    warned("unequal-tuning") && "the arms' budgets differ",
-    warned("tuning-no-effect") && "a setting had no effect",
-    warned("tuning-near-tie") && "a near tie between two values could turn an answer",
+    searches.some(({ setting, budget }) =>
+      searches.some((other) => other.setting === setting && other.budget !== budget),
+    ) && "the arms' budgets differ",
+    searches.some(
+      ({ results }) => results.length > 1 && distinct(results).length === 1 && results[0] !== null,
+    ) && "a setting had no effect",
+    isTied && "a near tie between two values could turn an answer",
     atEdge && `the best value is at an edge for ${atEdge}`,
   ].filter(Boolean);
   if (doubts.length > 0) return `Not fully: ${doubts.join("; ")}.`;

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../core/paths";
-import { compareStudy } from "../stats/study";
 import { loadResults } from "../store/load";
 import { syntheticResults } from "../store/testing/synthetic";
+import { compareStudy } from "../verdict/study";
 import { danfo } from "./danfo";
 import { curvesFrame, type DataFrame, probesFrame, runsFrame, tableFrame } from "./frames";
 

@@ -13,8 +13,9 @@ import { scalesOf } from "../core/scales";
 import { workloadOf } from "../core/tasks";
 import { pastTheStop, seriesMetric } from "../plots/curves";
 import { namedAt } from "../plots/text";
-import { compareStudy, markDiverged } from "../stats/study";
+import { markDiverged } from "../stats/divergence";
 import { distinct } from "../stats/words/numbers";
+import { compareStudy } from "../verdict/study";
 import { danfo } from "./danfo";
 
 export type DataFrame = Danfo.DataFrame;

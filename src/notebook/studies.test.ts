@@ -24,7 +24,7 @@ test("a study is made, changed and made again, and its file follows", () => {
   changeStudy(study, { vars: { lr: 3 }, seeds: undefined, margin: 0.5 });
   expect(study.settings).toMatchObject({ vars: { lr: 3, width: 2 }, seeds: 10, margin: 0.5 });
   expect(openStudy(join(scratch, "made"))).toEqual(study);
-  expect(create("made", { seeds: 4 }).settings).toMatchObject({ seeds: 4, margin: 0.01 });
+  expect(create("made", { seeds: 4 }).settings).toMatchObject({ seeds: 4 });
 });
 
 test("bad settings write nothing", () => {

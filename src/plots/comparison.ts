@@ -3,10 +3,13 @@
 import { POINTS } from "../core/metric";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
-import { compareStudy } from "../stats/study";
+import { mean, standardDeviation } from "../stats/moments";
+import type { Side } from "../stats/sides";
 import type { Comparison } from "../stats/types";
 import { metricLabel } from "../stats/words/metric";
 import { count, list } from "../stats/words/numbers";
+import { blockOf, marksOf } from "../verdict/headline";
+import { compareStudy } from "../verdict/study";
 import { checkName } from "./missing";
 import type { ScaleOption } from "./text";
 
@@ -52,12 +55,16 @@ export function describeStopping({ sequential, answer }: Comparison): string | n
   return `decided at ${pairs} of at most ${max} pairs${past.length > 0 ? `; ${count(past.length, "later run")} not counted` : ""}`;
 }
 
-/** The answer, then what else there is to know of it. A verdict that would seem to gainsay the answer is left out. */
+/** The answer, then what else there is to know of it. An undecided one gives its reason in place of its verdict. */
 export function describeAnswer(comparison: Comparison): string[] {
-  const { answer, verdict, noWorseThanMargin } = comparison;
-  const misleads = verdict === "inconclusive" || (answer === "undecided" && noWorseThanMargin);
-  const marks = (["provisional", "exploratory"] as const).filter((mark) => comparison[mark]);
-  return [answer, ...(misleads ? [] : [verdict]), ...marks];
+  const { answer, verdict } = comparison;
+  const block = blockOf(comparison);
+  const word = block
+    ? `blocked by ${block.code}`
+    : answer === "undecided" && verdict === "worse"
+      ? "worse, but perhaps within the margin"
+      : verdict;
+  return [answer, ...(word === "inconclusive" ? [] : [word]), ...marksOf(comparison)];
 }
 
 /** An axis's or a column's title: "gap (nats)". */
@@ -76,16 +83,28 @@ export function valueName({ metric, target }: Comparison): string {
 }
 
 /** The gap and its 90% interval to the same decimals, which the margin sets, so that a study's gaps line up. */
-export function gapFigures({
-  gap,
-  ci90,
-  margin,
-}: Comparison): { gap: string; interval: string | null } | null {
+export function gapFigures(comparison: Comparison): { gap: string; interval: string | null } | null {
+  const { gap, ci90 } = comparison;
   if (gap === null) return null;
-  const size = Math.min(margin, 10 * Math.max(...[gap, ...(ci90 ?? [])].map(Math.abs)) || margin);
-  const decimals = Math.min(12, Math.max(0, 2 - Math.floor(Math.log10(size))));
-  const even = (value: number) => `${value > 0 ? "+" : ""}${value.toFixed(decimals)}`;
+  const even = (value: number) => `${value > 0 ? "+" : ""}${value.toFixed(decimalsOf(comparison))}`;
   return { gap: even(gap), interval: ci90?.map(even).join(" to ") ?? null };
+}
+
+function decimalsOf({ gap, ci90, margin }: Comparison): number {
+  const reach = 10 * Math.max(...[gap ?? 0, ...(ci90 ?? [])].map(Math.abs));
+  return Math.min(
+    12,
+    Math.max(0, 2 - Math.floor(Math.log10(Math.min(margin || reach, reach || margin) || 1))),
+  );
+}
+
+/** "3.2810 ± 0.0042": the mean and standard deviation of a side's runs that the gap is taken from. */
+export function describeMean(comparison: Comparison, side: Side): string {
+  const { runs, pairs, paired } = comparison;
+  const counted = runs[side].filter(({ label }) => !paired || pairs.some((pair) => pair[side] === label));
+  const values = counted.flatMap(({ loss }) => loss ?? []);
+  const figures = [mean(values), standardDeviation(values)].slice(0, values.length);
+  return figures.map((value) => value.toFixed(decimalsOf(comparison))).join(" ± ") || "none";
 }
 
 /** "+0.0021 (90% interval -0.0012 to +0.0054)". */

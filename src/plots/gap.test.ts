@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { InputError } from "../core/errors";
-import { compareStudy } from "../stats/study";
 import type { Comparison } from "../stats/types";
 import { syntheticResults } from "../store/testing/synthetic";
+import { compareStudy } from "../verdict/study";
 import { plotFinalGaps } from "./final-gaps";
 import { plotGap } from "./gap";
 import { rankingTable } from "./ranking";
@@ -86,12 +86,13 @@ test("arms are ranked by gap, and one that diverged on any seed is last, with no
 });
 
 test("among several arms, a warning says which it is about", () => {
-  const arms = [{ name: "ref" }, { name: "flash" }, { name: "few", seeds: 3 }];
-  const uneven = syntheticResults({ arms });
-  const [own] = plotGap(uneven, { candidate: "few" }).warnings;
-  expect(own).toMatch(/^The paired test leaves out ref_s3 and ref_s4/);
-  expect(rankingTable(uneven).warnings).toEqual([`For few: ${own}`]);
-  expect(plotTradeoff(uneven).warnings).toEqual([`For few: ${own}`]);
+  const arms = [{ name: "ref" }, { name: "flash" }, { name: "few", seeds: 3, failed: 0 }];
+  expect(plotGap(syntheticResults({ arms }), { candidate: "few" }).warnings).toEqual([]);
+  const uneven = syntheticResults({ arms: arms.with(2, { name: "few", seeds: 5, failed: 2 }) });
+  const [own, more] = plotGap(uneven, { candidate: "few" }).warnings;
+  expect(own).toMatch(/^2 runs of few did not finish/);
+  expect(rankingTable(uneven).warnings).toEqual([`For few: ${own}`, `For few: ${more}`]);
+  expect(plotTradeoff(uneven).warnings).toEqual([`For few: ${own}`, `For few: ${more}`]);
 });
 
 test("an arm judged against another candidate is ranked apart, and kept off the trade-off figure", () => {

@@ -2,10 +2,10 @@ import type { TextTable } from "../core/figure";
 import { worseSign } from "../core/metric";
 import type { Results } from "../core/results";
 import { summarizeSavings } from "../stats/savings";
-import { compareStudy } from "../stats/study";
 import type { Change, Comparison, Savings, Timing } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
+import { compareStudy } from "../verdict/study";
 import { comparisonWarnings, describeGap, NO_CANDIDATE, titled } from "./comparison";
 import { cpuTimesNote, namedAt, textTable } from "./text";
 
@@ -33,9 +33,9 @@ export function withSavings(comparison: Comparison, all: Savings[]): Ranked {
   };
 }
 
-/** Only gaps to one reference at one scale compare. */
+/** Only gaps in one metric, to one reference, at one scale compare. */
 export function areRivals(a: Comparison, b: Comparison): boolean {
-  return a.reference === b.reference && a.scale === b.scale;
+  return a.reference === b.reference && a.scale === b.scale && a.metric === b.metric;
 }
 
 /** Each group of rivals, by answer and then by gap. */
@@ -57,7 +57,7 @@ export function rankingWarnings(ranked: Ranked[]): string[] {
   // An arm of another length is read at its own end on purpose.
   const bases = distinct(drawn.filter(({ step }) => step !== null).map(describeMeasure));
   const unlike =
-    bases.length > 1 && distinct(drawn.map(({ scale }) => scale)).length === 1
+    bases.length > 1 && distinct(drawn.map(({ scale, metric }) => `${scale} ${metric}`)).length === 1
       ? [`These gaps were not measured alike: ${list(bases)}.`]
       : [];
   return [...unlike, ...attributedWarnings(ranked.filter(({ gap }) => gap !== null))];

@@ -12,9 +12,9 @@ import { plotGap } from "../plots/gap";
 import { rankingTable } from "../plots/ranking";
 import { everyFigure } from "../plots/testing/figures";
 import { plotTradeoff } from "../plots/tradeoff";
-import { compareStudy } from "../stats/study";
 import { commandStudy } from "../stats/testing/commands";
 import { syntheticResults } from "../store/testing/synthetic";
+import { compareStudy } from "../verdict/study";
 import { studyPage } from "./report";
 
 const REF = [0.9, 0.91, 0.905, 0.895];

@@ -9,8 +9,10 @@ import { gapFigures, runsUsed, titled } from "../plots/comparison";
 import { type Cost, memoryCost, speedCost, speedupCost } from "../plots/costs";
 import type { Ranked } from "../plots/ranking";
 import { stepRange } from "../plots/text";
+import type { Comparison } from "../stats/types";
 import { describeArm, describeScale } from "../stats/words/arms";
 import { distinct, figure, list } from "../stats/words/numbers";
+import { blockOf } from "../verdict/headline";
 
 /** A heading, and rows that each have a name and a note. */
 interface Group {
@@ -18,15 +20,18 @@ interface Group {
   rows: { name: string; note: string[]; entry: Ranked }[];
 }
 
+/** A check that blocks is given under the table. */
+const reasonOf = (comparison: Comparison): string => (blockOf(comparison) ? "" : comparison.reason);
+
 function gapCost({ comparison, gap }: Ranked): Cost {
   const runs = comparison.runs.candidate;
   const lost = runs.filter((run) => run.divergence);
   const figures = gap === null ? null : gapFigures(comparison);
   if (figures) {
-    const note = figures.interval ?? `no interval, ${runsUsed(comparison)}. ${comparison.reason}`;
+    const note = figures.interval ?? `no interval, ${runsUsed(comparison)}. ${reasonOf(comparison)}`;
     return { value: figures.gap, note };
   }
-  if (lost.length === 0) return { value: "–", note: comparison.reason };
+  if (lost.length === 0) return { value: "–", note: reasonOf(comparison) };
   const onsets = lost.flatMap(({ divergence }) => divergence?.onset ?? []);
   const when = onsets.length > 0 ? `, at ${stepRange(onsets)}` : "";
   const names =

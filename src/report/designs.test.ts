@@ -2,7 +2,6 @@
 
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { asDrawn } from "../core/figure";
 import type { CommandTask } from "../core/plan";
 import type { Results } from "../core/results";
 import { loadStudy } from "../design/load";
@@ -20,9 +19,9 @@ import { traces } from "../plots/testing/figures";
 import { plotTradeoff } from "../plots/tradeoff";
 import { plotTuning, tuningTable } from "../plots/tuning";
 import { summarizeSavings } from "../stats/savings";
-import { compareStudy } from "../stats/study";
 import { syntheticResults } from "../store/testing/synthetic";
 import { scratchFolder, write } from "../testing/scratch";
+import { compareStudy } from "../verdict/study";
 import { pullRequestTable } from "./pull-request";
 import { studyPage } from "./report";
 
@@ -67,7 +66,7 @@ test("a figure draws one scale's runs, and names that scale", () => {
 
 test("tables, frames and the report have every scale, by name", () => {
   const comparisons = compareStudy(results);
-  expect(asDrawn(rankingTable(results)).rows.map((row) => row.slice(2, 4))).toEqual([
+  expect(rankingTable(results).table.rows.map((row) => row.slice(2, 4))).toEqual([
     ["small", "yes"],
     ["large", "no"],
   ]);

@@ -1,11 +1,13 @@
 /** The answers as a short Markdown table, for a pull request. */
 
-import { describeAnswer, describeStopping, gapFigures, runsUsed } from "../plots/comparison";
+import { describeAnswer, describeMean, describeStopping, gapFigures, runsUsed } from "../plots/comparison";
 import { type Cost, memoryCost, speedCost } from "../plots/costs";
 import { attributedWarnings, type Ranked, withSavings } from "../plots/ranking";
+import { namedAt } from "../plots/text";
 import type { Comparison, Savings } from "../stats/types";
 import { describeMeasure, withUnit } from "../stats/words/metric";
 import { count, distinct } from "../stats/words/numbers";
+import { adviseSeeds } from "../verdict/details";
 
 const MOST_WARNINGS = 10;
 
@@ -23,7 +25,7 @@ function row(cells: string[]): string {
   return `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
 }
 
-function cells({ comparison, gap }: Ranked): string[] {
+function cells({ comparison, gap }: Ranked, namesMetric: boolean): string[] {
   const [answer, ...marks] = describeAnswer(comparison);
   const figures = gap === null ? null : gapFigures(comparison);
   const lost = comparison.runs.candidate.filter((run) => run.divergence).length;
@@ -31,7 +33,9 @@ function cells({ comparison, gap }: Ranked): string[] {
     code(comparison.candidate),
     code(comparison.reference),
     ...(comparison.scale === null ? [] : [code(comparison.scale)]),
+    ...(namesMetric ? [code(comparison.metric)] : []),
     [`**${answer}**`, ...marks].join(", "),
+    `${describeMean(comparison, "candidate")} against ${describeMean(comparison, "reference")}`,
     figures ? `${figures.gap} (${figures.interval ?? "no interval"})` : "none",
     lost > 0
       ? `${lost} of ${comparison.runs.candidate.length} diverged`
@@ -40,9 +44,9 @@ function cells({ comparison, gap }: Ranked): string[] {
 }
 
 function describeBasis(comparison: Comparison): string {
-  const { better, assumed, margin } = comparison;
-  const direction = `${better} is ${assumed ? "assumed to be " : ""}better`;
-  return `The gap is candidate minus reference in ${code(describeMeasure(comparison))}; ${direction}. The margin is ${code(withUnit(margin, comparison))}.`;
+  const { better, assumed, margin, marginIsDefault } = comparison;
+  const direction = assumed ? "nobody said which way is better" : `${better} is better`;
+  return `The gap is candidate minus reference in ${code(describeMeasure(comparison))}; ${direction}. The margin is ${code(withUnit(margin, comparison))}${marginIsDefault ? ", by default" : ""}.`;
 }
 
 export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[], notes: string[]): string {
@@ -52,20 +56,25 @@ export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[
   );
   const describe = (cost: Cost | null) =>
     cost ? `${cost.value}<br><sub>${cost.note}</sub>` : "not measured";
+  const namesMetric = distinct(comparisons.map(({ metric }) => metric)).length > 1;
   const columns = [
     "Candidate",
     "Reference",
     ...(comparisons.some(({ scale }) => scale !== null) ? ["Scale"] : []),
+    ...(namesMetric ? ["Metric"] : []),
     "No worse?",
+    "Mean ± SD",
     "Gap (90% interval)",
     "Runs",
     ...costs.map(([name]) => name),
   ];
   const rows = entries.map((entry) => [
-    ...cells(entry),
+    ...cells(entry, namesMetric),
     ...costs.map(([, costOf]) => describe(costOf(entry.savings))),
   ]);
-  const warnings = [...notes, ...attributedWarnings(entries)];
+  const blocks = comparisons.flatMap(({ warnings }) => warnings.filter((warning) => warning.blocks));
+  const isBlock = (text: string): number => Number(blocks.some(({ message }) => text.endsWith(message)));
+  const warnings = [...notes, ...attributedWarnings(entries)].sort((a, b) => isBlock(b) - isBlock(a));
   const more = warnings.length - MOST_WARNINGS;
   const parts = [
     rows.length > 0
@@ -73,9 +82,12 @@ export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[
       : ["There is no comparison, and so no answer."],
     distinct(comparisons.map(describeBasis)),
     [
-      ...comparisons.flatMap(({ speedup, scale }) =>
-        speedup ? `- ${code(`${scale === null ? "" : `At ${scale}: `}${speedup.sentence}`)}` : [],
-      ),
+      ...comparisons.flatMap((comparison) => {
+        const { candidate, metric, speedup } = comparison;
+        const who = `${namedAt(candidate, comparison)}${namesMetric ? `, in ${metric}` : ""}`;
+        const said = [speedup?.sentence, adviseSeeds(comparison), comparison.parting && comparison.headline];
+        return said.flatMap((sentence) => (sentence ? `- ${code(`For ${who}: ${sentence}`)}` : []));
+      }),
       ...warnings.slice(0, MOST_WARNINGS).map((warning) => `- Warning: ${code(warning)}`),
       ...(more > 0 ? [`- And ${count(more, "more warning")}.`] : []),
     ],

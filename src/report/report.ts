@@ -1,25 +1,17 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { FORMAT } from "../core/plan";
 import type { Results } from "../core/results";
-import { loadStudy } from "../design/load";
-import { isRunnable, type Study } from "../design/study";
+import type { Study } from "../design/study";
 import { writeIfChanged, writeInto, writeJson } from "../files/write";
 import { html } from "../html/template";
 import type { ExecutedNotebook } from "../notebook/execute";
 import { notebookFolder } from "../notebook/files";
-import { describeAnswer, describeStopping } from "../plots/comparison";
 import { rank, warningsOf } from "../plots/ranking";
-import { namedAt } from "../plots/text";
-import { summarizeSavings } from "../stats/savings";
-import { describeAgreement, summarizeScales } from "../stats/scales";
-import { compareStudy } from "../stats/study";
-import { summarizeTuning } from "../stats/tuning";
-import type { Comparison, Savings } from "../stats/types";
-import { recordVerdictsSeen } from "../store/history";
-import { describeStudy, renderFirstScreen, studyNotes } from "./answer";
+import type { Comparison } from "../stats/types";
+import { type Answers, answersOf, describeAnswers, studyNotes, verdictsOf } from "./answers";
 import { appendixSection } from "./appendix";
 import { describeDemonstration, isDemonstration, renderDemonstration } from "./demonstration";
+import { describeStudy, renderFirstScreen } from "./first-screen";
 import { notebookSections } from "./notebooks";
 import { renderContents, renderPage } from "./page";
 import { type RerunOptions, rerunNotebooks } from "./rerun";
@@ -31,12 +23,8 @@ import {
   troubleSections,
 } from "./troubles";
 
-export interface Report {
+export interface Report extends Answers {
   file: string;
-  comparisons: Comparison[];
-  savings: Savings[];
-  /** Doubts about all of the results. */
-  notes: string[];
   troubles: Trouble[];
   /** A run, a probe or a cell failed. */
   failed: boolean;
@@ -70,22 +58,20 @@ export async function writeReport(study: Study, options: RerunOptions = {}): Pro
   const { out } = study;
   writeInto(out, () => mkdirSync(out, { recursive: true }));
   const { notebooks, cutShort } = await rerunNotebooks(study, options);
-  const results = await loadStudy(study);
-  const comparisons = compareStudy(results);
-  if (isRunnable(study)) await recordVerdictsSeen(out, results);
+  const answers = await answersOf(study);
+  const { results, comparisons, notes } = answers;
 
   const file = join(out, "report.html");
-  writeJson(join(out, "verdicts.json"), { format: FORMAT, comparisons, tuning: summarizeTuning(results) });
+  writeJson(join(out, "verdicts.json"), verdictsOf(answers));
   const demonstration = isDemonstration(study);
   writeIfChanged(file, studyPage(results, comparisons, notebooks, notebookFolder(study), demonstration));
   const troubles = findTroubles(results, notebooks);
   return {
+    ...answers,
     file,
-    comparisons,
-    savings: summarizeSavings(results),
     notes: [
       ...(troubles.length > 0 ? [`The report is incomplete: ${summarizeTroubles(troubles)}.`] : []),
-      ...studyNotes(results),
+      ...notes,
     ],
     troubles,
     failed: cutShort || troubles.some(({ status }) => status === "failed"),
@@ -94,28 +80,12 @@ export async function writeReport(study: Study, options: RerunOptions = {}): Pro
 }
 
 /** For the terminal: each answer with its warnings, what is missing, and where the report is. */
-export function describeReport({ file, comparisons, troubles, notes, demonstration }: Report): string {
-  const given = new Set<string>();
-  const verdicts = comparisons.flatMap((comparison) => {
-    const { candidate, reference, headline, warnings } = comparison;
-    return [
-      `Is ${candidate} no worse than ${namedAt(reference, comparison)}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
-      ...[describeStopping(comparison), comparison.speedup?.sentence].flatMap((line) =>
-        line ? `  ${line}` : [],
-      ),
-      ...warnings
-        .filter(({ message }) => !given.has(message) && given.add(message))
-        .map(({ message }) => `  Warning: ${message}`),
-    ];
-  });
-  const agreements = summarizeScales(comparisons);
+export function describeReport(report: Report): string {
+  const { file, troubles, demonstration } = report;
   const failures = troubles.filter(({ status }) => status === "failed");
   return [
-    ...verdicts,
-    ...(agreements.length > 1 ? agreements.map(({ sentence }) => sentence) : []),
-    ...[describeAgreement(comparisons) ?? []].flat(),
+    ...describeAnswers(report),
     ...failures.map(({ name, cause }) => `${name} failed: ${cause}`),
-    ...notes,
     `Report: ${file}`,
     ...(demonstration ? ["", describeDemonstration()] : []),
   ].join("\n");

@@ -1,9 +1,9 @@
 import type { Run } from "../core/results";
+import { testOf } from "./measure";
 import { mean, standardDeviation } from "./moments";
-import { sequentialT } from "./sequential";
 import { follow } from "./series";
 import { mapSides } from "./sides";
-import { estimateGap, fixedT } from "./t-test";
+import { estimateGap } from "./t-test";
 import type { Comparison, GapPoint, YardstickCurve } from "./types";
 
 /**
@@ -11,7 +11,7 @@ import type { Comparison, GapPoint, YardstickCurve } from "./types";
  * is the verdict's. `runs` holds the runs that were compared, and may hold others.
  */
 export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
-  const { series, step: end, paired, pairs, sequential } = comparison;
+  const { series, step: end, paired, pairs, sequential, look } = comparison;
   if (series === null || end === null || comparison.gap === null) return [];
   const sides = mapSides(comparison.runs, (outcomes, side) => {
     const healthy = outcomes.filter(({ loss }) => loss !== null);
@@ -26,7 +26,7 @@ export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
     const gaps = paired ? candidate.map((value, index) => value - (reference[index] as number)) : [];
     const estimate = comparison.ci90 && estimateGap(gaps, { reference, candidate });
     if (!estimate) return { step, gap: mean(candidate) - mean(reference), ci90: null, ci95: null };
-    const test = sequential ? sequentialT(gaps, sequential.max) : fixedT(estimate);
+    const test = testOf(estimate, gaps, candidate.length, comparison, { maxPairs: sequential?.max, look });
     return { step, gap: estimate.gap, ci90: test.interval(0.9), ci95: test.interval(0.95) };
   });
 }

@@ -1,5 +1,14 @@
-import { type Metric, metricWithValues, POINTS, VALIDATION_LOSS, worseSign } from "../core/metric";
-import type { Run, Series } from "../core/results";
+import {
+  defaultMargin,
+  isShare,
+  type Metric,
+  metricWithValues,
+  POINTS,
+  VALIDATION_LOSS,
+  worseSign,
+} from "../core/metric";
+import type { FailureRecord } from "../core/records";
+import type { Results, Run, Series } from "../core/results";
 import { mean } from "./moments";
 
 const SMOOTHING = 21;
@@ -31,15 +40,44 @@ export function divergenceOf(
   const { divergence, record, train, val } = run;
   if (divergence || record) return divergence ?? until(val, firstNonFinite(val));
   const metric = metricWithValues(judged, [...val.values]);
+  const rise = detectDivergence(train, trained);
+  // A policy's or a critic's loss may rise while the reward does.
+  const improves =
+    metric.better === "higher" && hasLearned(val, metric, 3) && (val.steps.at(-1) ?? 0) >= (rise?.onset ?? 0);
   return (
-    detectDivergence(train, trained) ??
+    (improves ? until(train, firstNonFinite(train)) : rise) ??
     until(val, firstNonFinite(val) ?? findCollapse(val, metric, judged.better === "lower"))
   );
 }
 
+/** The results, with each run's `divergence` set to what its record, or its curve of any metric, shows. */
+export function markDiverged(results: Results): Results {
+  const [first, ...others] = results.plan.metrics;
+  const mark = (run: Run): Run => ({
+    ...run,
+    divergence: others.reduce(
+      (found, metric) => found ?? divergenceOf({ ...run, val: run.metrics[metric.name] ?? run.val }, metric),
+      divergenceOf(run, first),
+    ),
+  });
+  return { ...results, runs: results.runs.map(mark) };
+}
+
+/** Of a marked run. A retry does not erase a divergence. */
+export function hasDiverged({ divergence, attempts }: Run): boolean {
+  return divergence !== null || attempts.some(({ diverged }) => diverged);
+}
+
+/** Many scripts stop with an error once their loss is not finite. That is a divergence, and no mere failure. */
+export function failedByDivergence({ cause, message, diverged, attempts = [] }: FailureRecord): boolean {
+  const ending = message.trim().split("\n").slice(-3).join("\n");
+  const saysSo = cause === "error" && /\b(nans?|no[nt]\W?finite|diverged|loss\W+(is )?inf)\b/i.test(ending);
+  return diverged === true || saysSo || attempts.some((attempt) => attempt.diverged);
+}
+
 /** A run's last value of the metric; null if it diverged or logged none. */
 export function scoreOf(run: Run, metric: Metric): number | null {
-  return divergenceOf(run, metric) ? null : (run.val.values.at(-1) ?? null);
+  return hasDiverged(run) || divergenceOf(run, metric) ? null : (run.val.values.at(-1) ?? null);
 }
 
 /** Whether a curve ends better than it began, beyond its noise and by 1%. Null when it is too short to say. */
@@ -48,7 +86,8 @@ export function hasLearned({ values }: Series, metric: Metric, fewestPoints: num
   const width = Math.min(10, Math.ceil(values.length / 10));
   const [start, end] = [mean(values.subarray(0, width)), mean(values.subarray(-width))];
   const gain = metric.assumed ? Math.abs(start - end) : worseSign(metric) * (start - end);
-  return gain > Math.max(0.01 * Math.abs(start), (6 * jitter(values)) / Math.sqrt(width));
+  const least = isShare(metric.name) ? defaultMargin(metric, start) : 0.01 * Math.abs(start);
+  return gain > Math.max(least, (6 * jitter(values)) / Math.sqrt(width));
 }
 
 function until({ steps }: Series, onset: number | null): Divergence | null {

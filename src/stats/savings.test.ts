@@ -26,7 +26,7 @@ test("a diverged run's speed does not count", () => {
   // Seed s diverges at step divergeAt + s, so the last three of shaky's five do not.
   const arms = [{ name: "ref" }, { name: "shaky", divergeAt: 298 }, { name: "lost", divergeAt: 5 }];
   const results = syntheticResults({ arms });
-  for (const { record } of results.runs) if (record) record.tokens_per_s = 100 + record.task.initSeed;
+  for (const { record, costs } of results.runs) costs.tokensPerSecond = 100 + (record?.task.initSeed ?? 0);
   const [shaky, lost] = summarizeSavings(results);
   expect(shaky?.tokensPerSecond).toMatchObject({ reference: 102, candidate: 103 });
   expect(lost?.tokensPerSecond).toBeNull();
@@ -47,7 +47,7 @@ test("timings from different devices are never compared", () => {
   const records = results.runs.flatMap(({ arm, record }) => (arm === "flash" && record) || []);
   for (const record of records) record.engine = "plain";
   for (const { environment } of [
-    ...records,
+    ...results.runs.filter(({ arm }) => arm === "flash"),
     ...results.probes.filter(({ variant }) => variant === "flash"),
   ]) {
     environment.device = "Other GPU";
@@ -58,7 +58,7 @@ test("timings from different devices are never compared", () => {
     stepMs: null,
     speed: expect.stringContaining("no timings"),
   });
-  expect(codes(flash)).toEqual(["different-cards", "different-engines"]);
+  expect(codes(flash)).toEqual(["unlike-timings", "unlike-timings"]);
 });
 
 test("an arm with another batch has its own probe's peak, or none", () => {
@@ -77,8 +77,8 @@ test("an arm with another batch has its own probe's peak, or none", () => {
 test("a difference in speed is claimed only when its interval supports it", () => {
   const timed = (ref: number[], flash: number[]) => {
     const results = syntheticResults({ arms: TWO_ARMS, seeds: ref.length });
-    for (const { arm, record } of results.runs)
-      if (record) record.tokens_per_s = (arm === "ref" ? ref : flash)[record.task.initSeed] ?? null;
+    for (const { arm, record, costs } of results.runs)
+      costs.tokensPerSecond = (arm === "ref" ? ref : flash)[record?.task.initSeed ?? 0];
     return summarizeSavings(results)[0] as Savings;
   };
   for (const noisy of [timed([100, 270, 100], [270, 110, 260]), timed([100], [270])]) {

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { BytesByDtype, ProbeRecord, RunRecord } from "../core/records";
-import type { Results, Run } from "../core/results";
+import type { Costs, Results, Run } from "../core/results";
 import { byScale } from "../core/scales";
-import { seedTasks } from "../core/tasks";
+import { armPairs, seedTasks } from "../core/tasks";
+import { hasDiverged, markDiverged } from "./divergence";
 import { median, sum } from "./moments";
 import { bothSides, mapSides } from "./sides";
-import { armPairs, markDiverged } from "./study";
 import { estimateGap, interval } from "./t-test";
 import type { Change, Interval, ProbeShape, Savings, Sides, Timing, Warning } from "./types";
 import { distinct, list } from "./words/numbers";
@@ -32,12 +32,12 @@ export function summarizeSavings(results: Results): Savings[] {
   );
 }
 
-function savingsOf(results: Results, names: Sides<string>): Savings {
+export function savingsOf(results: Results, names: Sides<string>): Savings {
   const runs = mapSides(names, (arm) => results.runs.filter((run) => run.arm === arm && deviceOf(run)));
   const probes = matchProbes(results, names);
   const stored = mapSides(runs, (side, name) => probes?.[name] ?? side[0]?.record);
-  const peakOfCommand = (field: "peak_gpu_bytes" | "peak_host_bytes"): Change | null => {
-    const found = onOneDevice(runs, (run) => run.command?.[field]);
+  const sampledPeak = (cost: keyof Costs): Change | null => {
+    const found = onOneDevice(runs, cost);
     return found && change(mapSides(found.values, median));
   };
   const figures = {
@@ -47,16 +47,13 @@ function savingsOf(results: Results, names: Sides<string>): Savings {
       mapSides(stored, (record) => (record ? bytesPerParameter(record).total : null)),
     ),
     peakBytes: probes && peakOf(probes),
-    tokensPerSecond: timingOf(runs, (run) => run.record?.tokens_per_s),
+    tokensPerSecond: timingOf(runs, "tokensPerSecond"),
     stepMs: probes && stepTimeOf(probes),
-    wallSeconds: timingOf(runs, (run) => run.command?.elapsed_s),
-    peakGpuBytes: peakOfCommand("peak_gpu_bytes"),
-    peakHostBytes: peakOfCommand("peak_host_bytes"),
+    wallSeconds: timingOf(runs, "wallSeconds"),
+    peakGpuBytes: sampledPeak("peakGpuBytes"),
+    peakHostBytes: sampledPeak("peakHostBytes"),
   };
-  const memory = describeMemory(
-    figures,
-    results.plan.tasks.some(({ kind }) => kind === "command"),
-  );
+  const memory = describeMemory(figures);
   const ranks = mapSides(runs, (side, name) => {
     const found = side[0]?.record ?? probes?.[name];
     return { ...found?.task, device: found?.environment.device };
@@ -144,23 +141,19 @@ function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {
   return { ...time, model, device: environment.device };
 }
 
-type Cost = (run: Run) => number | null | undefined;
-
-function deviceOf({ record, command }: Run): string | undefined {
-  return (record ?? command)?.environment.device;
-}
+const deviceOf = ({ environment }: Run): string | undefined => environment.device;
 
 /**
  * A cost on the device that measured most runs of both arms, even where results are pooled over devices.
  * Diverged runs are left out: they stop early, and their speed is not that of healthy training.
  */
-function onOneDevice(all: Sides<Run[]>, cost: Cost) {
+function onOneDevice(all: Sides<Run[]>, cost: keyof Costs) {
   const [best] = distinct(bothSides(all).flatMap((run) => deviceOf(run) ?? []))
     .map((device) => {
       const runs = mapSides(all, (side) =>
-        side.filter((run) => deviceOf(run) === device && !run.divergence && cost(run)),
+        side.filter((run) => deviceOf(run) === device && !hasDiverged(run) && run.costs[cost]),
       );
-      const values = mapSides(runs, (side) => side.map((run) => cost(run) as number));
+      const values = mapSides(runs, (side) => side.map((run) => run.costs[cost] as number));
       return { device, runs, values, fewer: Math.min(runs.reference.length, runs.candidate.length) };
     })
     .sort((a, b) => b.fewer - a.fewer);
@@ -168,7 +161,7 @@ function onOneDevice(all: Sides<Run[]>, cost: Cost) {
 }
 
 /** Runs of one seed are made side by side, so pairing them cancels the machine's drift. */
-function timingOf(all: Sides<Run[]>, cost: Cost): Timing | null {
+function timingOf(all: Sides<Run[]>, cost: keyof Costs): Timing | null {
   const found = onOneDevice(all, cost);
   const medians = found && change(mapSides(found.values, median));
   if (!found || !medians) return null;
@@ -176,16 +169,16 @@ function timingOf(all: Sides<Run[]>, cost: Cost): Timing | null {
     found.runs,
     (side) =>
       new Map(
-        side.filter(({ role }) => role === "seed").map((run) => [run.pairKey, Math.log(cost(run) as number)]),
+        side
+          .filter(({ role }) => role === "seed")
+          .map((run) => [run.pairKey, Math.log(run.costs[cost] as number)]),
       ),
   );
   const ratios = [...logs.candidate].flatMap(([seed, log]) =>
     logs.reference.has(seed) ? log - (logs.reference.get(seed) as number) : [],
   );
-  const estimate = estimateGap(
-    ratios,
-    mapSides(logs, (side) => [...side.values()]),
-  );
+  const values = mapSides(logs, (side) => [...side.values()]);
+  const estimate = values.candidate.length > 1 && estimateGap(ratios, values);
   if (!estimate) return { ...medians, device: found.device, ci95: null, differs: false };
   // The interval is about the mean ratio. It is stretched where the ratio of the medians lies outside it.
   const ends = [...interval(estimate, 0.95).map(Math.expm1), medians.change];
@@ -211,7 +204,7 @@ function warnOfTimings(runs: Sides<Run[]>, probes: Sides<ProbeRecord> | null): W
   const devices = distinct([...bothSides(runs).flatMap((run) => deviceOf(run) ?? []), ...probed]);
   if (devices.length > 1) {
     const message = `Timings come from different devices: ${list(devices)}. Only those of one device are compared.`;
-    warnings.push({ code: "different-cards", message });
+    warnings.push({ code: "unlike-timings", message, blocks: false });
   }
   const engines = mapSides(runs, (side) => {
     const names = side.flatMap(({ record }) =>
@@ -223,7 +216,7 @@ function warnOfTimings(runs: Sides<Run[]>, probes: Sides<ProbeRecord> | null): W
     const message =
       `${runs.candidate[0]?.arm} trained on the ${engines.candidate} engine and ${runs.reference[0]?.arm} on the ` +
       `${engines.reference} engine, which alone can change the speed.`;
-    warnings.push({ code: "different-engines", message });
+    warnings.push({ code: "unlike-timings", message, blocks: false });
   }
   return warnings;
 }

@@ -1,6 +1,7 @@
 /** Whether a candidate's answers at a study's scales agree. */
 
 import { worseSign } from "../core/metric";
+import { overall } from "./decision";
 import type { Comparison, Sides } from "./types";
 import { distinct, list } from "./words/numbers";
 
@@ -15,7 +16,7 @@ export interface Agreement extends Sides<string> {
 const NO_EXTRAPOLATION = "This says nothing of scales that were not run.";
 
 function byCandidate(comparisons: Comparison[]): [Comparison, ...Comparison[]][] {
-  const scaled = comparisons.filter(({ scale }) => scale !== null);
+  const scaled = overall(comparisons).filter(({ scale }) => scale !== null);
   return distinct(scaled.map(({ candidate }) => candidate)).map(
     (name) => scaled.filter(({ candidate }) => candidate === name) as [Comparison, ...Comparison[]],
   );
@@ -26,8 +27,8 @@ export function summarizeScales(comparisons: Comparison[]): Agreement[] {
   return byCandidate(comparisons).flatMap((own) => {
     if (own.length < 2) return [];
     const [{ candidate, reference }] = own;
-    const where = (holds: (found: Comparison) => unknown): string =>
-      list(own.filter(holds).map(({ scale }) => (/,| and /.test(`${scale}`) ? `“${scale}”` : `${scale}`)));
+    const where = (holds: (found: Comparison) => unknown, among: Comparison[] = own): string =>
+      list(among.filter(holds).map(({ scale }) => (/,| and /.test(`${scale}`) ? `“${scale}”` : `${scale}`)));
     const answers = distinct(own.map(({ answer }) => answer));
     const agree =
       answers.includes("yes") && answers.includes("no") ? false : answers.includes("undecided") ? null : true;
@@ -36,8 +37,11 @@ export function summarizeScales(comparisons: Comparison[]): Agreement[] {
     const parts = outcomesOf(own).map(
       (outcome) => `${outcome} at ${where((found) => outcomeOf(found) === outcome)}`,
     );
+    const onFirst = comparisons.filter(
+      (one) => one.candidate === candidate && one.metric === comparisons[0]?.metric,
+    );
     const [worse, better] = [1, -1].map((way) =>
-      where((found) => found.ci95?.every((end) => way * worseSign(found) * end > 0)),
+      where((found) => found.ci95?.every((end) => way * worseSign(found) * end > 0), onFirst),
     );
     const changesSign = Boolean(worse && better);
     const flip = changesSign

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { lacksShared, sharedPath } from "../testing/needs";
-import { compareRuns } from "./compare";
-import { equivalencePower, seedsNeeded, seedsNeededRange } from "./power";
+import { compareRuns } from "../verdict/compare";
+import { seedsNeeded } from "./power";
 import { finals } from "./testing/runs";
 
 const cases = readFileSync(join(__dirname, "testing/scipy-cases.jsonl"), "utf8")
@@ -30,10 +30,7 @@ describe("against SciPy", () => {
   });
 
   test.each(cases.filter(({ kind }) => kind === "power"))("seeds needed at spread $spread", (expected) => {
-    const spreads = [expected.spread];
-    expect(seedsNeeded(spreads, 1)).toBe(expected.seeds);
-    expect(equivalencePower(spreads, 1, expected.seeds)).toBeCloseTo(expected.power, 5);
-    expect(seedsNeededRange({ gap: 0, standardError: 1, df: 9, spreads }, 1)).toEqual(expected.rangeFromTen);
+    expect(seedsNeeded(expected.spread, 1)).toBe(expected.seeds);
   });
 });
 

@@ -4,47 +4,34 @@
  */
 
 import normalCdf from "@stdlib/stats-base-dists-normal-cdf";
-import { worseSign } from "../core/metric";
-import type { Results, Run } from "../core/results";
-import { runsById } from "../core/scales";
-import { metricOf } from "../core/tasks";
-import { divergenceOf, scoreOf } from "./divergence";
+import { decide, evidenceFrom } from "./decision";
 import { mean, sum } from "./moments";
 import { seededRandom } from "./random";
 import { countThrough } from "./series";
 import { type Estimate, type Inference, pairedT } from "./t-test";
-import type { Answer, Sides } from "./types";
+import type { Answer } from "./types";
 
 /** The first look. Two pairs say too little of the spread. */
 export const MIN_PAIRS = 3;
 
-export interface Decision {
-  answer: Answer;
-  /** The pairs that count: those up to the stop, or else all so far. */
-  pairs: number;
-  /** Nothing more is to be run: there is an answer, a run diverged, or the limit is reached. */
-  stopped: boolean;
-  /** The fewest pairs at which it can stop, whatever the next gaps are, unless a run diverges. */
-  needed: number;
-}
-
-/** Applies the rule to `harms`, the gaps in planned order with worse as positive. */
-export function decide(harms: number[], max: number, margin: number): Decision {
-  const most = Math.min(harms.length, max);
-  for (let pairs = firstLook(max); pairs <= most; pairs++) {
-    const [low, high] = sequentialT(harms.slice(0, pairs), max).interval(0.9);
-    if (high < margin || low > margin)
-      return { answer: high < margin ? "yes" : "no", pairs, stopped: true, needed: pairs };
+/** Where these `harms`, the gaps in planned order with worse as positive, would stop a study that no check blocks. */
+export function stoppingPoint(
+  harms: number[],
+  max: number,
+  margin: number,
+): { answer: Answer; pairs: number } {
+  for (let pairs = firstLook(max); pairs <= harms.length; pairs++) {
+    const { answer } = decide(evidenceFrom(sequentialT(harms.slice(0, pairs), max)), margin);
+    if (answer !== "undecided") return { answer, pairs };
   }
-  const needed = earliestStop(
-    harms.slice(0, most).map((harm) => harm - margin),
-    max,
-  );
-  return { answer: "undecided", pairs: most, stopped: most === max, needed };
+  return { answer: "undecided", pairs: harms.length };
 }
 
-/** With r = (Σx)² / Σx², t² is (n − 1) r / (n − r); and by Cauchy–Schwarz one more value adds at most 1 to r. */
-function earliestStop(distances: number[], max: number): number {
+/**
+ * The fewest pairs at which a study can stop, after gaps at these distances from the margin, whatever the next are.
+ * With r = (Σx)² / Σx², t² is (n − 1) r / (n − r); and by Cauchy–Schwarz one more value adds at most 1 to r.
+ */
+export function earliestStop(distances: number[], max: number): number {
   const { length: known } = distances;
   const r = sum(distances) ** 2 / sum(distances.map((distance) => distance ** 2)) || 0;
   for (let pairs = Math.max(known + 1, firstLook(max)); pairs < max; pairs++) {
@@ -53,55 +40,12 @@ function earliestStop(distances: number[], max: number): number {
   return max;
 }
 
-/** Where a sequential candidate stands, in the results of one scale. A run that is missing or failed ends the pairs. */
-export function decideInOrder(results: Results, names: Sides<string>): Decision {
-  const { plan } = results;
-  const metric = metricOf(plan);
-  const { max, pairs } = pairsInOrder(results, names);
-  const gaps = pairs.map(
-    ({ reference, candidate }) =>
-      (scoreOf(candidate, metric) ?? Number.NaN) - (scoreOf(reference, metric) ?? Number.NaN),
-  );
-  const healthy = gaps.some(Number.isNaN) ? gaps.findIndex(Number.isNaN) : gaps.length;
-  const decision = decide(
-    gaps.slice(0, healthy).map((gap) => worseSign(metric) * gap),
-    max,
-    metric.margin ?? 0.01,
-  );
-  const next = pairs[healthy];
-  if (decision.stopped || !next) return decision;
-  return {
-    answer: divergenceOf(next.reference, metric) ? "undecided" : "no",
-    pairs: healthy + 1,
-    stopped: true,
-    needed: healthy + 1,
-  };
-}
-
-/** The finished pairs in planned order, up to the first that lacks a run. */
-export function pairsInOrder(results: Results, names: Sides<string>): { max: number; pairs: Sides<Run>[] } {
-  const ids = results.plan.arms.find(({ name }) => name === names.candidate)?.sequential?.ids ?? [];
-  const byId = runsById(results);
-  const references = results.runs.filter(({ arm, role }) => arm === names.reference && role === "seed");
-  const bySeed = new Map(references.map((run) => [run.pairKey, run]));
-  const hasResult = (run: Run | undefined): run is Run =>
-    run !== undefined && (run.val.steps.length > 0 || divergenceOf(run) !== null);
-  const pairs: Sides<Run>[] = [];
-  for (const id of ids) {
-    const candidate = byId.get(id);
-    const reference = bySeed.get(candidate?.pairKey ?? null);
-    if (!hasResult(candidate) || !hasResult(reference)) break;
-    pairs.push({ reference, candidate });
-  }
-  return { max: ids.length, pairs };
-}
-
 /** The mean number of pairs at a true gap of zero, when the paired gaps' standard deviation is this many margins. */
 export function expectedPairs(max: number, spreadInMargins: number): number {
   const { normal } = seededRandom(max);
   const study = (): number[] => Array.from({ length: max }, () => spreadInMargins * normal());
   const studies = Math.ceil(Math.min(400, 1e6 / max ** 2 + 20));
-  return mean(Array.from({ length: studies }, () => decide(study(), max, 1).pairs));
+  return mean(Array.from({ length: studies }, () => stoppingPoint(study(), max, 1).pairs));
 }
 
 export function firstLook(max: number): number {

@@ -29,7 +29,7 @@ export function valueAt({ steps, values }: Series, step: number): number | null 
 }
 
 /** The steps at which every series has a point. */
-function commonSteps([first, ...others]: Series[]): number[] {
+export function commonSteps([first, ...others]: Series[]): number[] {
   return [...(first?.steps ?? [])].filter((step) => others.every((other) => valueAt(other, step) !== null));
 }
 
@@ -56,10 +56,15 @@ export function read(run: Run, series: SeriesName, step: number): number | null 
   return values.length > 0 ? mean(values) : null;
 }
 
-/** Every run's value at `step`, or null unless all have one. */
+/** Every run's value at `step`, or null unless all have one. Means are over the steps that all logged, if any. */
 export function readAll(runs: Run[], series: SeriesName, step: number): number[] | null {
   const values = runs.map((run) => read(run, series, step));
-  return values.every((value) => value !== null) ? values : null;
+  if (!values.every((value) => value !== null)) return null;
+  if (series === "val" || runs.some((run) => run.trainIsMean)) return values;
+  const windows = runs.map(({ train }) => between(train, step - TRAIN_WINDOW, step));
+  const steps = commonSteps(windows);
+  if (steps.length === 0 || windows.every((window) => window.steps.length === steps.length)) return values;
+  return windows.map((window) => mean(steps.map((at) => valueAt(window, at) as number)));
 }
 
 /** All runs' values on the way to `end`: at each evaluation, or at most 200 even steps of training. */
@@ -73,4 +78,9 @@ export function follow(runs: Run[], series: SeriesName, end: number): { step: nu
     const values = readAll(runs, series, step);
     return values ? [{ step, values }] : [];
   });
+}
+
+/** The runs' mean value before training; NaN where they logged none. */
+export function startOf(runs: Run[]): number {
+  return mean(runs.flatMap(({ val, listed }) => (listed ? [] : (valueAt(val, 0) ?? []))));
 }

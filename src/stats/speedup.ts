@@ -7,7 +7,7 @@ import { metricOf } from "../core/tasks";
 import { scoreOf } from "./divergence";
 import { mean, median } from "./moments";
 import { interval, pairedT } from "./t-test";
-import type { Findings, Ratio, Speedup } from "./types";
+import type { Figures, Ratio, Speedup } from "./types";
 import { metricLabel } from "./words/metric";
 import { figure } from "./words/numbers";
 
@@ -20,17 +20,17 @@ interface Length {
 
 type Cost = (run: Run) => number;
 
-const work: Cost = ({ record, val }) => record?.tokens ?? val.steps.at(-1) ?? Number.NaN;
+const work: Cost = ({ costs, val }) => costs.tokens ?? val.steps.at(-1) ?? Number.NaN;
 /** Our trainer's time is for training steps only. It is unknown for a run that shared its GPU. */
-const time: Cost = ({ record, command }) =>
-  command?.elapsed_s ?? (record?.tokens_per_s ? record.tokens / record.tokens_per_s : Number.NaN);
+const time: Cost = ({ costs: { wallSeconds, tokens = Number.NaN, tokensPerSecond = Number.NaN } }) =>
+  wallSeconds ?? tokens / tokensPerSecond;
 
 /** Null without a tested gap, or until the reference has finished at another length. */
-export function findSpeedup(results: Results, findings: Findings): Speedup | null {
-  const { gap, ci90 } = findings;
-  const lengths = lengthsOf(results, findings.reference);
+export function findSpeedup(results: Results, figures: Figures): Speedup | null {
+  const { gap, ci90 } = figures;
+  const lengths = lengthsOf(results, figures.reference);
   if (gap === null || ci90 === null || lengths.length < 2) return null;
-  const sign = worseSign(findings);
+  const sign = worseSign(figures);
   const curve = lengths.map(({ harms }) => mean(harms));
   const place = locate(curve, sign * gap);
 
@@ -42,8 +42,8 @@ export function findSpeedup(results: Results, findings: Findings): Speedup | nul
     .sort((a, b) => a - b)
     .map((harm) => locate(curve, harm)) as [number, number];
 
-  const used = new Set(findings.runs.candidate.map(({ label }) => label));
-  const own = results.runs.filter(({ arm, label }) => arm === findings.candidate && used.has(label));
+  const used = new Set(figures.runs.candidate.map(({ label }) => label));
+  const own = results.runs.filter(({ arm, label }) => arm === figures.candidate && used.has(label));
   const ratioOf = (cost: Cost): Ratio | null => {
     const typical = (runs: Run[]): number => median(runs.map(cost).filter((value) => value > 0));
     const logs = lengths.map(({ runs }) => Math.log(typical(runs)));
@@ -77,14 +77,12 @@ export function findSpeedup(results: Results, findings: Findings): Speedup | nul
   const tokens = ratioOf(work);
   if (!tokens) return null;
   const devices = new Set(
-    [...own, ...lengths.flatMap(({ runs }) => runs)].map(
-      (run) => (run.record ?? run.command)?.environment.device,
-    ),
+    [...own, ...lengths.flatMap(({ runs }) => runs)].map((run) => run.environment.device),
   );
   const bound = Number.isFinite(place) ? null : place > 0 ? "at most" : "at least";
-  const unit = own[0]?.record ? "tokens" : "steps";
-  const figures = { tokens, unit, time: devices.size === 1 ? ratioOf(time) : null, bound } as const;
-  return { ...figures, sentence: describeSpeedup(figures, findings, lengths) };
+  const unit = own[0]?.costs.tokens ? "tokens" : "steps";
+  const ratios = { tokens, unit, time: devices.size === 1 ? ratioOf(time) : null, bound } as const;
+  return { ...ratios, sentence: describeSpeedup(ratios, figures, lengths) };
 }
 
 /** Half of the 90% interval of their mean. */
@@ -141,10 +139,10 @@ export function describeRatio({ ratio, ci90 }: Ratio, bound: Speedup["bound"]) {
 
 function describeSpeedup(
   { tokens, unit, time, bound }: Omit<Speedup, "sentence">,
-  findings: Findings,
+  figures: Figures,
   lengths: Length[],
 ): string {
-  const { candidate, reference, metric } = findings;
+  const { candidate, reference, metric } = figures;
   const times = (ratio: Ratio, cost: string): string => {
     const { size, range } = describeRatio(ratio, bound);
     return `${size} times the ${cost}${range ? ` (90% interval: ${range})` : ""}`;

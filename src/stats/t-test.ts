@@ -43,20 +43,38 @@ export function welchT(reference: number[], candidate: number[]): Estimate {
   };
 }
 
-/** Student's t on the gap between two means of `runs` runs each, with the spread of two or more other `values`. */
-export function borrowedT(gap: number, runs: number, values: number[]): Estimate {
-  const spread = standardDeviation(values);
-  return { gap, standardError: spread * Math.sqrt(2 / runs), df: values.length - 1, spreads: [spread] };
-}
-
-/** The paired test if there are two gaps or more, else Welch's if each side has two values. */
+/** The paired test if there are two gaps or more, else Welch's. A lone candidate takes the reference's spread. */
 export function estimateGap(gaps: number[], { reference, candidate }: Sides<number[]>): Estimate | null {
   if (gaps.length >= 2) return pairedT(gaps);
-  return reference.length >= 2 && candidate.length >= 2 ? welchT(reference, candidate) : null;
+  if (reference.length < 2 || candidate.length === 0) return null;
+  if (candidate.length >= 2) return welchT(reference, candidate);
+  const [spread, { length }] = [standardDeviation(reference), reference];
+  const standardError = spread * Math.sqrt(1 + 1 / length);
+  return { gap: mean(candidate) - mean(reference), standardError, df: length - 1, spreads: [spread, spread] };
+}
+
+/** For a lone candidate, whose own noise is unknown: the interval's worse end allows it twice the reference's. */
+export function loneT(estimate: Estimate, worseSign: number): Inference {
+  const standardError = Math.hypot(estimate.standardError, Math.sqrt(3) * (estimate.spreads[0] as number));
+  const wide = { ...estimate, standardError };
+  const [below, above] = worseSign > 0 ? [estimate, wide] : [wide, estimate];
+  return {
+    interval: (level) => [interval(below, level)[0], interval(above, level)[1]],
+    pValue: () => pValue(estimate.gap > 0 ? below : above),
+  };
+}
+
+/** The same test, erring only a `share` as often as its levels say. */
+export function stricter(test: Inference, share: number): Inference {
+  if (share === 1) return test;
+  return {
+    interval: (level) => test.interval(1 - (1 - level) * share),
+    pValue: () => Math.min(1, test.pValue() / share),
+  };
 }
 
 /** The standard error of a sum of group means, with Satterthwaite's degrees of freedom. */
-export function combineGroups(groups: { sd: number; n: number }[]): Pick<Estimate, "standardError" | "df"> {
+function combineGroups(groups: { sd: number; n: number }[]): Pick<Estimate, "standardError" | "df"> {
   const standardError = Math.hypot(...groups.map(({ sd, n }) => sd / Math.sqrt(n)));
   let inverseDf = 0;
   for (const { sd, n } of groups) {
@@ -67,7 +85,7 @@ export function combineGroups(groups: { sd: number; n: number }[]): Pick<Estimat
 }
 
 /** The two-sided interval at a level such as 0.9. Without any spread it is a single point. */
-export function interval({ gap, standardError, df }: Estimate, level: number): Interval {
+export function interval({ gap, standardError, df }: Omit<Estimate, "spreads">, level: number): Interval {
   const halfWidth = tQuantile((1 + level) / 2, df) * standardError;
   return [gap - halfWidth, gap + halfWidth];
 }

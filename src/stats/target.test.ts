@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { metricNamed } from "../core/metric";
 import type { Run } from "../core/results";
-import { compareRuns } from "./compare";
+import { compareRuns } from "../verdict/compare";
 import { seededRandom } from "./random";
 import { between } from "./series";
 import { finals, runOf, seriesOf } from "./testing/runs";

@@ -3,25 +3,27 @@
 import { InputError } from "../core/errors";
 import { type Metric, worseSign } from "../core/metric";
 import type { Run, Series } from "../core/results";
+import type { Evidence } from "./decision";
 import { mean, standardDeviation } from "./moments";
 import { countThrough, follow, type SeriesName } from "./series";
 import { mapSides } from "./sides";
 import { interval, pairedT } from "./t-test";
-import type { Findings, Sides } from "./types";
+import type { Comparison, Interval, Sides } from "./types";
 import { metricLabel } from "./words/metric";
 import { figure, whole } from "./words/numbers";
 
 /** The default margin, as a share of the reference's steps. */
 const MARGIN_SHARE = 0.02;
 
-interface Race {
+export interface Race {
   /** Each run's own step. Their mean is the step of the side's mean curve. */
   steps: Map<Run, number>;
   margin: number;
-  target: Findings["target"];
-  notes: string[];
-  /** The ruling when a side never gets there, so that there is no gap. */
-  unfinished?: Partial<Findings>;
+  target: Comparison["target"];
+  /** When each side gets there, in a sentence. */
+  summary: string;
+  /** What the runs show when one side never gets there, so that there is no gap. */
+  unfinished: Evidence;
 }
 
 export function raceToTarget(
@@ -29,7 +31,7 @@ export function raceToTarget(
   series: SeriesName,
   value: number,
   metric: Metric,
-  { names, margin: given }: { names: Sides<string>; margin?: number },
+  { names, margin: given }: { names: Sides<string>; margin: number | null },
 ): Race {
   const name = metricLabel(series === "train" && metric.name === "val_loss" ? "train_loss" : metric.name);
   const curves = mapSides(runs, (side) => side.map((run) => distanceCurve(run, series, value, metric, name)));
@@ -56,22 +58,18 @@ export function raceToTarget(
   const byRun = mapSides(steps, (side, key) =>
     (side ?? []).map((step, index) => [runs[key][index] as Run, step] as const),
   );
-  const race = {
+  const endless = (sign: number): Evidence => {
+    const harm: Interval = [sign * Infinity, sign * Infinity];
+    return { harm90: harm, harm95: harm };
+  };
+  const isWorse = !steps.candidate && isBehind(curves.candidate, steps.reference, margin);
+  const isBetter = !steps.reference && isBehind(curves.reference, steps.candidate, 0);
+  return {
     steps: new Map([...byRun.reference, ...byRun.candidate]),
     margin,
     target: { value, better: metric.better, unit: metric.unit, reached },
-    notes:
-      given === undefined
-        ? [`The margin is the default: ${100 * MARGIN_SHARE}% of the steps of ${names.reference}.`]
-        : [],
-  };
-  if (steps.reference && steps.candidate) return { ...race, notes: [summary, ...race.notes] };
-  const worse = isBehind(curves.candidate, steps.reference, margin);
-  const better = isBehind(curves.reference, steps.candidate, 0);
-  const verdict = worse ? "worse" : better ? "better" : "inconclusive";
-  return {
-    ...race,
-    unfinished: { verdict, worseThanMargin: worse, noWorseThanMargin: better, obstacle: summary },
+    summary,
+    unfinished: isWorse ? endless(1) : isBetter ? endless(-1) : null,
   };
 }
 

@@ -2,10 +2,10 @@ import { describe, expect, test } from "vitest";
 import type { OptimizerSpec, Search } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import { type SyntheticOptions, syntheticResults } from "../store/testing/synthetic";
+import { compareStudy } from "../verdict/study";
 import { standardDeviation } from "./moments";
 import { summarizeSavings } from "./savings";
 import { countAnswers, describeAgreement } from "./scales";
-import { compareStudy } from "./study";
 import { judged, TWO_ARMS } from "./testing/judged";
 import { codes, points } from "./testing/runs";
 import { summarizeTuning } from "./tuning";
@@ -41,10 +41,10 @@ describe("tuning", () => {
 
   test.each<[Search[], string[], string]>([
     [[sound, sound], [], "yes"],
-    [[sound], ["unequal-tuning"], "yes"],
-    [[sound, searched([5.3, 5], 2, { atEdge: true })], ["tuning-at-edge"], "yes"],
-    [[sound, searched([5, 5], 1, { atEdge: true })], ["tuning-no-effect"], "yes"],
-    [[sound, searched([null, null], null)], ["tuning-unfinished"], "undecided"],
+    [[sound], ["unfair-tuning"], "yes"],
+    [[sound, searched([5.3, 5], 2, { atEdge: true })], ["unfair-tuning"], "yes"],
+    [[sound, searched([5, 5], 1, { atEdge: true })], ["unfair-tuning"], "yes"],
+    [[sound, searched([null, null], null)], ["missing-runs"], "undecided"],
   ])("case %# warns of its fault", (searches, expected, answer) => {
     const found = compareStudy(tuned(searches))[0] as Comparison;
     expect([codes(found), found.answer]).toEqual([expected, answer]);
@@ -68,12 +68,12 @@ describe("tuning", () => {
     ["no answer that it could only strengthen", 0.03, [tied, sound], null],
     ["no wide gap", 0.5, [sound, tied], null],
     ["no arms on the same value", 0.03, [tied, tied], null],
-  ])("a near tie casts doubt on %s", (_, gap, searches, message) => {
+  ])("a near tie blocks %s", (_, gap, searches, message) => {
     const results = tuned(searches, [{ name: "ref" }, { name: "flash", gap }]);
     const { answer, warnings } = compareStudy(results)[0] as Comparison;
-    expect(answer).toBe(gap > 0 ? "no" : "yes");
+    expect(answer).toBe(message ? "undecided" : gap > 0 ? "no" : "yes");
     expect(warnings).toEqual(
-      message ? [{ code: "tuning-near-tie", message: expect.stringMatching(message) }] : [],
+      message ? [{ code: "tuning-near-tie", message: expect.stringMatching(message), blocks: true }] : [],
     );
   });
 
@@ -82,9 +82,9 @@ describe("tuning", () => {
     ["bitsandbytes.optim.AdamW8bit", false],
   ])("%s against AdamW, untuned, warns: %s", (path, warns) => {
     const optimizer: OptimizerSpec = { kind: "import", path, args: {}, weights: "bf16", requires: [] };
-    expect(codes(judged(/flash/, ({ task }) => Object.assign(task, { optimizer }))).includes("untuned")).toBe(
-      warns,
-    );
+    expect(
+      codes(judged(/flash/, ({ task }) => Object.assign(task, { optimizer }))).includes("unfair-tuning"),
+    ).toBe(warns);
   });
 });
 
@@ -97,11 +97,10 @@ describe("speed-up", () => {
       ({
         ...run,
         val: points([300 * factor, (run.val.values.at(-1) as number) - 0.2 * Math.log2(factor)]),
-        record: {
-          ...run.record,
-          id: `${run.label}x${factor}`,
-          tokens: (run.record?.tokens ?? 0) * factor,
-          ...(speed && { tokens_per_s: speed(factor, index) * (run.record?.tokens_per_s ?? 0) }),
+        id: `${run.label}x${factor}`,
+        costs: {
+          tokens: (run.costs.tokens ?? 0) * factor,
+          tokensPerSecond: (speed?.(factor, index) ?? 1) * (run.costs.tokensPerSecond ?? 0),
         },
       }) as Run;
     results.auxiliary = [0.5, 2].flatMap((factor) => first.map(at(factor)));

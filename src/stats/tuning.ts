@@ -1,17 +1,15 @@
-/** What the searches for each arm's settings found, and whether they make a comparison fair. */
+/** What the searches for each arm's settings found. */
 
 import { worseSign } from "../core/metric";
 import { marginOf } from "../core/metrics";
-import type { OptimizerSpec, Search } from "../core/plan";
+import type { Search } from "../core/plan";
 import type { Results } from "../core/results";
 import { byScale, runsById } from "../core/scales";
-import { endedValues, labelTask, metricOf, searchesOf, seedTasks } from "../core/tasks";
+import { endedValues, metricOf } from "../core/tasks";
 import { scoreOf } from "./divergence";
-import { sum } from "./moments";
-import { bothSides, mapSides } from "./sides";
-import { borrowedT, interval, pairedT } from "./t-test";
-import type { Findings, Sides, Tuning, Warning } from "./types";
-import { withUnit } from "./words/metric";
+import { mean, standardDeviation, sum } from "./moments";
+import { interval } from "./t-test";
+import type { Tuning } from "./types";
 import { count, figure, list } from "./words/numbers";
 
 /** Each search of each arm, in the study's order. */
@@ -36,15 +34,18 @@ export function summarizeTuning(results: Results): Tuning[] {
 /** A neighbour of the best value that it does not clearly beat. */
 interface Close {
   value: number;
-  /** The most by which it may in truth be better than the best, at 95%, going by the arm's seed noise. */
+  /** The most by which it may in truth be better than the best, at 95%. */
   gain: number;
 }
 
+/** Fewer tuning seeds than this say too little of the noise between two values. */
+const SEEDS_FOR_NOISE = 4;
+
 /**
- * With several seeds for each value, the test is a paired t. With one, the two runs must differ by the margin, and by
- * more than two of the arm's seeds would: another value can send a run as far astray as another seed.
+ * The test is on the seeds that two values share. With few, its noise is that between two of the arm's seeds: another
+ * value can send a run as far astray as another seed. With one, the two runs must also differ by the margin.
  */
-function findClose(results: Results, arm: string, { tried, best }: Search): Close[] {
+export function findClose(results: Results, arm: string, { tried, best }: Search): Close[] {
   const metric = metricOf(results.plan);
   const byId = runsById(results);
   const scoresOf = (ids: string[]): number[] =>
@@ -53,19 +54,26 @@ function findClose(results: Results, arm: string, { tried, best }: Search): Clos
     run.arm === arm && run.role === "seed" ? (scoreOf(run, metric) ?? []) : [],
   );
   const at = tried.findIndex(({ value }) => value === best);
-  const winner = tried[at];
-  if (winner?.result == null) return [];
-  const [result, own] = [winner.result, scoresOf(winner.ids)];
-  return [tried[at - 1], tried[at + 1]].flatMap((other) => {
-    if (other?.result == null) return [];
-    const harms = scoresOf(other.ids).map(
-      (score, seed) => worseSign(metric) * (score - (own[seed] as number)),
-    );
-    const harm = Math.abs(other.result - result);
-    const gain = seeds.length > 1 ? -interval(borrowedT(harm, harms.length, seeds), 0.9)[0] : -harm;
-    const testable = harms.length > 1 && harms.every(Number.isFinite);
-    const isClose = testable ? interval(pairedT(harms), 0.9)[0] <= 0 : gain >= 0 || harm < marginOf(results);
-    return isClose ? { value: other.value, gain } : [];
+  const own = scoresOf(tried[at]?.ids ?? []);
+  const rivals = [tried[at - 1], tried[at + 1]].flatMap((other) => {
+    if (at < 0 || other?.result == null) return [];
+    const gaps = scoresOf(other.ids)
+      .map((score, seed) => score - (own[seed] ?? Number.NaN))
+      .filter(Number.isFinite);
+    const harms = gaps.length > 0 ? gaps : [other.result - (tried[at]?.result ?? Number.NaN)];
+    return [{ value: other.value, harms: harms.map((gap) => worseSign(metric) * gap) }];
+  });
+  const paired = rivals.find(({ harms }) => harms.length >= SEEDS_FOR_NOISE)?.harms;
+  return rivals.flatMap(({ value, harms }) => {
+    const sample = harms.length >= SEEDS_FOR_NOISE ? harms : (paired ?? seeds);
+    const spread = standardDeviation(sample) * (sample === seeds ? Math.SQRT2 : 1);
+    const estimate = {
+      gap: mean(harms),
+      standardError: spread / Math.sqrt(harms.length),
+      df: sample.length - 1,
+    };
+    const gain = sample.length > 1 ? -interval(estimate, 0.9)[0] : -estimate.gap;
+    return gain >= 0 || (harms.length === 1 && estimate.gap < marginOf(results)) ? { value, gain } : [];
   });
 }
 
@@ -88,89 +96,13 @@ function describeSearch(arm: string, search: Search, close: Close[]): string {
     .join(" ");
 }
 
-function describeFailure(arm: string, { setting, done }: Search): string {
+export function describeFailure(arm: string, { setting, done }: Search): string {
   return done
     ? `${arm} diverged at every ${setting} that was tried.`
     : `The search for the ${setting} of ${arm} has not finished.`;
 }
 
-function hasNoEffect({ tried }: Search): boolean {
+export function hasNoEffect({ tried }: Search): boolean {
   const results = tried.flatMap(({ result }) => result ?? []);
   return results.length > 1 && results.length === tried.length && new Set(results).size === 1;
-}
-
-/** Doubts about two arms' tuning, and the obstacle to a verdict if a search has no best value. */
-export function checkTuning(
-  { plan, failures }: Results,
-  names: Sides<string>,
-): { obstacle?: string; warnings: Warning[] } {
-  const searches = mapSides(names, (arm) => searchesOf(plan, arm).map((search) => ({ arm, search })));
-  const open = bothSides(searches).filter(({ search }) => search.best === null);
-  const obstacle = open.map(({ arm, search }) => describeFailure(arm, search)).join(" ") || undefined;
-  const warnings = bothSides(searches).flatMap(({ arm, search }): Warning[] => {
-    const { setting, best, atEdge } = search;
-    if (hasNoEffect(search)) {
-      const message = `Every ${setting} that was tried gave ${arm} the same result. Check that the setting takes effect.`;
-      return [{ code: "tuning-no-effect", message }];
-    }
-    if (best === null || !atEdge) return [];
-    const message = `The best ${setting} for ${arm}, ${figure(best)}, is at the edge of those tried, so ${arm} may do better beyond it. Start the search there, or widen its grid.`;
-    return [{ code: "tuning-at-edge", message }];
-  });
-  const awaited = new Set(open.flatMap(({ search }) => search.tried.flatMap(({ ids }) => ids)));
-  const failed = failures.filter(({ id }) => awaited.has(id)).map(({ task }) => labelTask(task));
-  const cure = ` It waits for ${list(failed)}, which failed. If the value is the cause, tune over a grid without it.`;
-  if (obstacle) {
-    const message = `There is no verdict until both arms are tuned. ${obstacle}${failed.length > 0 ? cure : ""}`;
-    warnings.push({ code: "tuning-unfinished", message });
-  }
-  const budgets = mapSides(searches, (side) => sum(side.map(({ search }) => search.budget)));
-  if (budgets.reference !== budgets.candidate) {
-    const message =
-      `Tuning may try ${count(budgets.candidate, "value")} for ${names.candidate} and ${budgets.reference} for ` +
-      `${names.reference}, which favours the arm with more. Give both the same search.`;
-    warnings.push({ code: "unequal-tuning", message });
-  }
-  const { reference, candidate } = mapSides(names, (arm) => algorithmOf(seedTasks(plan, arm)[0]?.optimizer));
-  const tunesRate = bothSides(searches).some(({ search }) => /\blr$/.test(search.setting));
-  if (reference && candidate && reference !== candidate && !tunesRate) {
-    const message =
-      `${names.candidate} and ${names.reference} are different algorithms, and this study tunes neither's learning rate. ` +
-      'One that is off by a factor of 2 can cost many margins. Add "tune": {"lr": "auto"} to study.json.';
-    warnings.push({ code: "untuned", message });
-  }
-  return { obstacle, warnings };
-}
-
-/**
- * An interval holds the seeds' noise, but not that of the search. So an answer is in doubt when the two arms ended on
- * different values, and the arm that it goes against could make up the difference at a neighbour of its own.
- */
-export function warnOfNearTies(results: Results, findings: Findings): Warning[] {
-  const { reference, candidate, gap, margin, worseThanMargin, noWorseThanMargin } = findings;
-  if (gap === null || !(worseThanMargin || noWorseThanMargin)) return [];
-  const [arm, rival] = worseThanMargin ? [candidate, reference] : [reference, candidate];
-  const distance = Math.abs(worseSign(findings) * gap - margin);
-  return searchesOf(results.plan, arm).flatMap((search): Warning[] => {
-    const { setting, best } = search;
-    const isShared = searchesOf(results.plan, rival).some(
-      (its) => its.setting === setting && its.best === best,
-    );
-    const [close] = findClose(results, arm, search).toSorted((a, b) => b.gain - a.gain);
-    if (best === null || isShared || !close || close.gain <= distance) return [];
-    const message =
-      `The search chose ${setting} ${figure(best)} for ${arm}, but ${figure(close.value)} could be up to ` +
-      `${withUnit(figure(close.gain, 2), findings)} better, enough to turn the answer. Raise "tuneSeeds" to tell them apart.`;
-    return [{ code: "tuning-near-tie", message }];
-  });
-}
-
-/** The update rule, whatever stores its states. A user's own factory could be any. */
-function algorithmOf(optimizer: OptimizerSpec | undefined): string | undefined {
-  if (!optimizer || optimizer.kind === "file") return undefined;
-  if ("algorithm" in optimizer) return optimizer.algorithm;
-  const name = (optimizer.kind === "named" ? optimizer.name : optimizer.path).toLowerCase();
-  const [, rule] =
-    /(?:^|[.:])(?:paged|flash|fused|_)?(adamw?|lion|sgd)[_-]?(?:\d+bit|fp8)?$/.exec(name) ?? [];
-  return rule === "adam" ? "adamw" : (rule ?? name);
 }

@@ -1,7 +1,7 @@
 /** What the statistics return. All of it is strict JSON: a figure that does not exist is `null`. */
 
+import type { CheckCode } from "../core/checks";
 import type { Metric } from "../core/metric";
-import type { Run } from "../core/results";
 
 /** To "is it no worse?". */
 export type Answer = "yes" | "no" | "undecided";
@@ -24,70 +24,33 @@ export interface FinalLoss {
   pairKey?: string | null;
 }
 
-/** A reason to doubt a result. `message` is whole sentences of plain text. */
+/** What a check found. */
 export interface Warning {
-  code:
-    | "missing-runs"
-    | "unpartnered-runs"
-    | "duplicate-runs"
-    | "unequal-lengths"
-    | "different-schedules"
-    | "different-logging"
-    | "different-seeds"
-    | "near-identical"
-    | "identical-arms"
-    | "seed-ignored"
-    | "default-margin"
-    | "never-learned"
-    | "diverged-later"
-    | "no-spread"
-    | "wide-margin"
-    | "spike"
-    | "stalled"
-    | "diverged-repeat"
-    | "different-settings"
-    | "storage-mismatch"
-    | "different-weights"
-    | "repeated-data"
-    | "validation-overlap"
-    | "cut-rows"
-    | "long-warmup"
-    | "outlier"
-    | "tuning-at-edge"
-    | "tuning-near-tie"
-    | "tuning-no-effect"
-    | "tuning-unfinished"
-    | "unequal-tuning"
-    | "untuned"
-    | "different-environments"
-    | "different-cards"
-    | "different-engines"
-    | "seeds-changed"
-    | "margin-changed"
-    | "imported-log";
+  code: CheckCode;
+  /** Its cause and its cure, in whole sentences of plain text. */
   message: string;
+  /** It keeps the answer from being yes. */
+  blocks: boolean;
 }
-
-/** A warning that may overrule a yes. `veto` gives the cause in a clause, for the headline. */
-export type Doubt = Warning & { veto?: string };
 
 /** One run's part in a comparison. */
 export interface Outcome {
   label: string;
   /** The comparison's metric at its step; null for a diverged run, or when the runs share no step. */
   loss: number | null;
-  /** The steps are null for a bare final loss that is not finite. */
+  /** The steps are null for a bare final loss, and for an attempt that failed. */
   divergence: { onset: number | null; stop: number | null } | null;
 }
 
-/** An outcome with the run behind it; a bare final value has none. */
-export interface Entry extends Outcome {
-  run: Run | null;
-  pairKey: string | null;
+/** Where two single runs first differ by more than their printed digits allow. */
+export interface Parting {
+  series: "val" | "train";
+  /** Null if they never do. */
+  step: number | null;
+  /** Candidate minus reference, there and where it is largest. */
+  gap: number;
+  largest: number;
 }
-
-/** An entry that has a value to compare. */
-export type Measured = Entry & { loss: number };
 
 /** Two healthy runs on one seed, by label. */
 export interface Pair extends Sides<string> {
@@ -156,9 +119,14 @@ export interface Comparison {
   reference: string;
   /** Null in a study without scales. */
   scale: string | null;
-  /** Yes when the 90% interval rules out being worse by the margin; no when it shows that, or the candidate diverged. */
   answer: Answer;
   verdict: Verdict;
+  /** The answer is yes, and the 95% interval shows a gain. */
+  showsGain: boolean;
+  /** The yes holds at 5% for all of its scale's candidates together, on every metric, so it may be picked among them. */
+  holdsTogether: boolean;
+  /** The checks that would have blocked, and that the user waived. */
+  accepted: CheckCode[];
   /** What the candidate changes on purpose, such as `model gpt-30m in place of gpt-124m`; null for logs. */
   subject: string | null;
   /** The answer to "is it no worse?", in one plain sentence. */
@@ -172,11 +140,13 @@ export interface Comparison {
   metric: string;
   /** The better direction of the gap. */
   better: Metric["better"];
-  /** Neither the metric's name nor the user gave the direction. */
+  /** Neither the metric's name nor the user gave the direction, so there is no answer. */
   assumed: boolean;
   unit: Metric["unit"];
-  /** The runs' series that was read; `train` is averaged over 100 steps. Null for a list of final values. */
+  /** The runs' series that was read. Null for a list of final values. */
   series: "val" | "train" | null;
+  /** Each value is the mean of 100 steps. */
+  averaged: boolean;
   /** Where every run was read. Null for a list, a target, or runs that were each read at their own end. */
   step: number | null;
   /** Where each side was read, if it has one such step. */
@@ -192,7 +162,7 @@ export interface Comparison {
   nUsed: Sides<number>;
   /** Candidate minus reference, over healthy runs. */
   gap: number | null;
-  /** Null, like `p`, when no test applies: a run diverged, or a side has fewer than two. */
+  /** Null, like `p`, when no test applies: a run diverged, or there are too few. */
   ci90: Interval | null;
   ci95: Interval | null;
   /** Two-sided, against a gap of zero. */
@@ -200,11 +170,16 @@ export interface Comparison {
   /** Holm-adjusted over a study's candidates; null unless several were tested. */
   pHolm: number | null;
   margin: number;
-  noWorseThanMargin: boolean;
-  worseThanMargin: boolean;
+  marginIsDefault: boolean;
+  /** The same between the runs' ends, where those differ and nobody chose the step. */
+  atEnds: Pick<Comparison, "gap" | "ci90"> | null;
+  /** With one run a side. */
+  parting: Parting | null;
+  /** Past the first, seeds were added after the verdict was seen. The intervals and `p` then allow for that. */
+  look: number;
   /** The reference's standard deviation over seeds. */
   seedNoise: number | null;
-  /** Seeds per arm for 80% power to show equivalence, at a true gap of zero and the observed spread. */
+  /** Seeds per arm for an 80% chance of an answer, at the observed gap and spread. */
   seedsNeeded: number | null;
   /** `seedsNeeded` at the ends of the spread's 80% interval. */
   seedsNeededRange: Interval | null;
@@ -229,15 +204,8 @@ export interface Comparison {
   lonePair: Pair | null;
 }
 
-/** A comparison's figures, before they are put into words. */
-export interface Findings
-  extends Omit<Comparison, "answer" | "headline" | "reason" | "details" | "warnings"> {
-  warnings: Doubt[];
-  /** Why no test was made, where the figures cannot show it. */
-  obstacle: string | null;
-  /** Sentences on how the runs were read. */
-  notes: string[];
-}
+/** A comparison's figures and answer, before they are put into words. */
+export type Figures = Omit<Comparison, "headline" | "reason" | "details">;
 
 /** The gap at one step. The intervals hold at each step alone, not for the curve as a whole. */
 export interface GapPoint {

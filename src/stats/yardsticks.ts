@@ -1,7 +1,6 @@
-import type { RunTask } from "../core/plan";
 import type { Run } from "../core/results";
 import { mean, standardDeviation } from "./moments";
-import type { Measured, Yardstick } from "./types";
+import type { Yardstick } from "./types";
 
 const LABELS: Record<Yardstick["kind"], string> = {
   repeat: "the same seed repeated",
@@ -9,35 +8,27 @@ const LABELS: Record<Yardstick["kind"], string> = {
   seed: "new weights and data order",
 };
 
-/** Each yardstick for which the reference has two or more healthy runs, from the least change to the most. */
-export function findYardsticks(seeds: Measured[], extras: Measured[]): Yardstick[] {
-  const withTheirSeed = (role: Run["role"]): Measured[] => {
-    const varied = extras.filter(({ run }) => run?.role === role);
-    const [first] = varied;
-    if (!first?.run?.record && !first?.run?.command) return varied;
-    const original = seeds.find((entry) =>
-      role === "repeat"
-        ? entry.pairKey === first.pairKey
-        : taskOf(entry)?.dataSeed === taskOf(first)?.dataSeed,
-    );
-    return original ? [original, ...varied] : varied;
-  };
+const dataSeedOf = ({ record }: Run): number | undefined => record?.task.dataSeed;
+
+/** Each yardstick for which the reference has two or more of these `values`, from the least change to the most. */
+export function findYardsticks(values: Map<Run, number>): Yardstick[] {
+  const withRole = (role: Run["role"]): Run[] => [...values.keys()].filter((run) => run.role === role);
   return (["repeat", "weights", "seed"] as const).flatMap((kind) => {
-    const group = kind === "seed" ? seeds : withTheirSeed(kind);
+    const [first, ...others] = withRole(kind);
+    if (!first) return [];
+    const key = kind === "repeat" ? ({ pairKey }: Run) => pairKey : dataSeedOf;
+    const original = withRole("seed").find((run) => key(run) != null && key(run) === key(first));
+    const group = [...(original && kind !== "seed" ? [original] : []), first, ...others];
     if (group.length < 2) return [];
-    const sd = standardDeviation(group.map(({ loss }) => loss));
+    const sd = standardDeviation(group.map((run) => values.get(run) as number));
     return [{ kind, label: labelOf(kind, group), sd, runs: group.map(({ label }) => label) }];
   });
 }
 
-function taskOf({ run }: Measured): RunTask | undefined {
-  return run?.record?.task;
-}
-
 /** A study may fix the data order for all its seeds, and a log does not say what its seed changed. */
-function labelOf(kind: Yardstick["kind"], group: Measured[]): string {
+function labelOf(kind: Yardstick["kind"], group: Run[]): string {
   if (kind !== "seed") return LABELS[kind];
-  const dataSeeds = new Set(group.map((entry) => taskOf(entry)?.dataSeed));
+  const dataSeeds = new Set(group.map(dataSeedOf));
   if (dataSeeds.has(undefined)) return "different seeds";
   return dataSeeds.size === 1 ? LABELS.weights : LABELS.seed;
 }

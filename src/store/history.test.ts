@@ -1,9 +1,9 @@
 import { readdirSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { compareStudy } from "../stats/study";
 import { codes, warning } from "../stats/testing/runs";
 import type { Comparison } from "../stats/types";
 import { scratchFolder } from "../testing/scratch";
+import { compareStudy } from "../verdict/study";
 import { historyPath, readHistory, recordVerdictsSeen } from "./history";
 import { type SyntheticOptions, syntheticResults } from "./testing/synthetic";
 
@@ -17,17 +17,18 @@ async function after(seen: SyntheticOptions, now: SyntheticOptions): Promise<Com
   return compareStudy({ ...syntheticResults({ arms, ...now }), history })[0] as Comparison;
 }
 
-test("seeds added or removed after a look make a verdict exploratory", async () => {
+test("seeds added after a look are paid for, and seeds removed block a yes", async () => {
   const added = await after({ seeds: 3 }, { seeds: 5 });
   expect(added).toMatchObject({ exploratory: true, headline: expect.stringContaining("(exploratory)") });
-  expect(warning(added, "seeds-changed")).toMatch(/added .* \(6 runs planned then, 10 now\)/);
-  expect(warning(await after({ seeds: 5 }, { seeds: 3 }), "seeds-changed")).toContain("removed");
+  expect(warning(added, "exploratory")).toContain("look 2, so it is tested at 1.3%");
+  expect(added.ci90?.[1]).toBeGreaterThan(1.4 * ((await after({}, {})).ci90?.[1] ?? 1));
+  expect(warning(await after({ seeds: 5 }, { seeds: 3 }), "missing-runs")).toContain("removed");
 });
 
 test("so does a changed margin, even if the arms are renamed", async () => {
   const found = await after({}, { margin: 0.02, arms: [{ name: "a" }, { name: "b" }] });
   expect(found.exploratory).toBe(true);
-  expect(warning(found, "margin-changed")).toContain("from 0.01 to 0.02");
+  expect(warning(found, "exploratory")).toContain("from 0.01 to 0.02");
 });
 
 test.each<[string, SyntheticOptions, SyntheticOptions]>([
@@ -37,6 +38,7 @@ test.each<[string, SyntheticOptions, SyntheticOptions]>([
     { arms: [{ name: "ref" }, { name: "flash", failed: 5 }] },
     { seeds: 6 },
   ],
+  ["more seeds for the reference alone", {}, { arms: [{ name: "ref", seeds: 8 }, { name: "flash" }] }],
   ["another arm, and repeats", {}, { arms: [...arms, { name: "third" }], repeats: 2 }],
   ["a study of all new runs", {}, { steps: 150, seeds: 6, margin: 0.02 }],
 ])("%s is not exploratory", async (_, seen, now) => {
@@ -53,4 +55,11 @@ test("looking again writes nothing, and commands that look at once lose nothing"
   const before = times();
   await look(0.01);
   expect([times(), readdirSync(dir)]).toEqual([before, ["history.json"]]);
+});
+
+test("judging another metric is no change of design", async () => {
+  const [dir, results] = [scratchFolder(), syntheticResults({ arms, margin: 0.02 })];
+  await recordVerdictsSeen(dir, results);
+  Object.assign(results.plan.metrics[0], { name: "val_bpb", margin: 0.005 });
+  expect(compareStudy({ ...results, history: readHistory(dir) })[0]?.exploratory).toBe(false);
 });

@@ -6,11 +6,12 @@ import { z } from "zod";
 import { digest } from "../core/identity";
 import { FORMAT } from "../core/plan";
 import type { Results, VerdictSeen } from "../core/results";
-import { byScale } from "../core/scales";
+import { planAtScale } from "../core/scales";
 import { plannedIds } from "../core/tasks";
 import { withLock } from "../files/lock";
 import { writeJson } from "../files/write";
-import { compareStudy } from "../stats/study";
+import type { Comparison } from "../stats/types";
+import { compareStudy } from "../verdict/study";
 import { readVital } from "./files";
 
 const Seen = z.object({
@@ -21,7 +22,14 @@ const Seen = z.object({
 });
 const History = z.object({
   format: z.int(),
-  seen: z.array(z.object({ at: z.string(), margin: z.number(), comparisons: z.array(Seen) })),
+  seen: z.array(
+    z.object({
+      at: z.string(),
+      metric: z.string(),
+      margin: z.number(),
+      comparisons: z.array(Seen),
+    }),
+  ),
 });
 
 export const historyPath = (dir: string): string => join(dir, "history.json");
@@ -52,35 +60,41 @@ const READ_ONLY = new Set(["EACCES", "EPERM", "EROFS"]);
  * Notes in `history.json` that these results' verdicts were shown, so that a later change of seeds or
  * margin is marked exploratory. Nothing is written when the folder is read-only or has the design already.
  */
-export async function recordVerdictsSeen(dir: string, results: Results): Promise<void> {
-  const look = lookAt(results);
-  if (unseen(look, readHistory(dir)).length === 0) return;
+export async function recordVerdictsSeen(
+  dir: string,
+  results: Results,
+  comparisons = compareStudy(results),
+): Promise<void> {
+  const looks = comparisons.flatMap((comparison) => lookAt(results, comparison));
+  if (unseen(looks, readHistory(dir)).length === 0) return;
   await withLock(`${historyPath(dir)}.lock`, {}, async () => {
     const seen = readHistory(dir);
-    const comparisons = unseen(look, seen);
-    if (comparisons.length > 0) writeHistory(dir, [...seen, { ...look, comparisons }]);
+    writeHistory(dir, [...seen, ...unseen(looks, seen)]);
   }).catch((error: NodeJS.ErrnoException) => {
     if (!READ_ONLY.has(error.code ?? "")) throw error;
   });
 }
 
 /** The ids are those planned, not those done: finishing a fixed design in parts changes nothing. */
-function lookAt(results: Results): VerdictSeen {
-  const { plan } = results;
-  const comparisons = byScale(results).flatMap((part) =>
-    compareStudy(part)
-      .filter(({ n }) => n.reference > 0 && n.candidate > 0)
-      .map(({ candidate, reference, verdict }) => {
-        const runIds = [reference, candidate].flatMap((arm) => plannedIds(part.plan, arm));
-        return { candidate, reference, verdict, runIds: runIds.sort() };
-      }),
-  );
-  return { at: new Date().toISOString(), margin: plan.metrics[0].margin ?? 0.01, comparisons };
+function lookAt({ plan }: Results, comparison: Comparison): VerdictSeen[] {
+  const { candidate, reference, verdict, scale, margin, n } = comparison;
+  const { name: metric } = plan.metrics.find(({ name }) => name === comparison.metric) ?? plan.metrics[0];
+  const here = planAtScale(plan, scale ?? undefined);
+  const runIds = [reference, candidate].flatMap((arm) => plannedIds(here, arm)).sort();
+  if (n.reference * n.candidate * runIds.length === 0) return [];
+  return [
+    {
+      at: new Date().toISOString(),
+      metric,
+      margin,
+      comparisons: [{ candidate, reference, verdict, runIds }],
+    },
+  ];
 }
 
-function unseen(look: VerdictSeen, history: VerdictSeen[]): VerdictSeen["comparisons"] {
-  const designs = history
-    .filter(({ margin }) => margin === look.margin)
-    .flatMap(({ comparisons }) => comparisons.map(({ runIds }) => runIds.join()));
-  return look.comparisons.filter(({ runIds }) => runIds.length > 0 && !designs.includes(runIds.join()));
+function unseen(looks: VerdictSeen[], history: VerdictSeen[]): VerdictSeen[] {
+  const designsOf = ({ metric, margin, comparisons }: VerdictSeen): string[] =>
+    comparisons.map(({ runIds }) => [metric, margin, ...runIds].join());
+  const designs = new Set(history.flatMap(designsOf));
+  return looks.filter((look) => !designsOf(look).every((design) => designs.has(design)));
 }

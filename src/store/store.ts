@@ -139,6 +139,7 @@ interface Found extends Stored {
 }
 
 export interface Finder {
+  folders: string[];
   /** The file stem of each identity that the folders have any file of. */
   stems: Map<string, string>;
   /** A result in one folder wins over anything in another. */
@@ -162,6 +163,7 @@ export function finderOf(folders: string[]): Finder {
     return first;
   };
   return {
+    folders,
     stems: new Map(indexed.toReversed().flatMap(({ stems }) => [...stems])),
     find(task, { curves } = { curves: false }) {
       if (curves) return search(task, true);

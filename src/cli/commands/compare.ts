@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { WAIVABLE } from "../../core/checks";
 import type { CompareLogsOptions } from "../../logs/compare/compare";
 import { addGateOptions, applyGate, type GateOptions } from "../gate";
 
@@ -37,10 +38,14 @@ export function register(program: Command): void {
     )
     .option(
       "--margin <gap>",
-      "the largest gap that you do not care about, in the metric's unit (default: 0.01)",
+      "the largest gap that you do not care about, in the metric's unit (default: one that suits the metric)",
       positive(0.01),
     )
     .option("--step <n>", "compare at this step, not at the last common one", positive(1000))
+    .addOption(
+      new Option("--at <where>", "compare each run's last value, whatever its step").choices(["end"]),
+    )
+    .option("--x <column>", "the column that counts progress")
     .option(
       "--target <value>",
       "compare the steps that each side takes to reach this value",
@@ -49,13 +54,14 @@ export function register(program: Command): void {
     .option("--paired", "runs that record no seed share one, in the order given")
     .option("--pattern <regex>", "read printed logs with this regular expression's named groups")
     .option("--names <name...>", "what to call the reference and the candidate")
+    .addOption(new Option("--accept <code...>", "do not let these checks block the answer").choices(WAIVABLE))
     .option("--json", "print JSON")
     .option("--html <file>", "also write the verdict and its figures as one offline page");
   addGateOptions(command)
     .addHelpText("after", EXAMPLES)
     .action(async (options: CompareLogsOptions & GateOptions & { json?: boolean; html?: string }) => {
       const { compareLogs } = await import("../../logs/compare/compare.js");
-      const { formatComparison } = await import("../../stats/text.js");
+      const { formatComparison } = await import("../../verdict/text.js");
       const compared = compareLogs(options);
       if (options.html !== undefined) {
         const { writeComparisonPage } = await import("../comparison-file.js");

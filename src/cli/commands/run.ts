@@ -1,10 +1,12 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { InputError } from "../../core/errors";
 import type { OpenOptions } from "../../design/open";
 import type { RunOptions, RunOutcome } from "../../launch/run";
+import { addGateOptions, applyGate, type GateOptions } from "../gate";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
 import { addLaunchOptions, addSelectionOptions, addStudyOptions, STUDY_OR_DEFAULT } from "../study-options";
 
-type Flags = OpenOptions & RunOptions & { dryRun?: boolean; deadline?: number };
+type Flags = OpenOptions & RunOptions & GateOptions & { json?: boolean; dryRun?: boolean; deadline?: number };
 
 function positiveInteger(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number above 0.");
@@ -46,6 +48,7 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
   const { openStudy } = await import("../../design/open.js");
   const study = openStudy(name, flags);
   if (flags.dryRun) {
+    if (flags.require) throw new InputError("--dry-run gives no answer to --require. Leave one of them out.");
     const { describeDryRun } = await import("../../launch/dry-run.js");
     return console.log(await describeDryRun(study, flags));
   }
@@ -59,16 +62,25 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
     signal: interruptSignal(),
   };
   const outcome = await runStudy(study, options).finally(printer.close);
-  console.log(describeOutcome(outcome, study.settings ? study.out : study.source));
+  (flags.json ? console.error : console.log)(
+    describeOutcome(outcome, study.settings ? study.out : study.source),
+  );
   process.exitCode = exitCode(outcome, flags);
+  if (outcome.interrupted || (outcome.detached && !flags.require)) return;
+  const { answersOf, describeAnswers, verdictsOf } = await import("../../report/answers.js");
+  const answers = await answersOf(study, flags.arms);
+  const text = flags.json ? JSON.stringify(verdictsOf(answers)) : describeAnswers(answers).join("\n");
+  if (text) console.log(text);
+  await applyGate(flags, answers);
 }
 
 export function register(program: Command): void {
   const command = program
     .command("run")
-    .description("do a study's missing runs and probes")
+    .description("do a study's missing runs and probes, and print its answers")
     .argument("[study]", STUDY_OR_DEFAULT);
-  addLaunchOptions(addSelectionOptions(addStudyOptions(command)))
+  addGateOptions(addLaunchOptions(addSelectionOptions(addStudyOptions(command))))
+    .option("--json", "print the answers as JSON")
     .option("--dry-run", "print what would run and its cost")
     .option(
       "--workers <n>",
@@ -79,7 +91,7 @@ export function register(program: Command): void {
     .option("--detach", "cluster: return once the work is submitted")
     .addHelpText(
       "after",
-      "\nExamples:\n  yardstick run cpu\n  yardstick run gpu --train train.bin --val val.bin\n  yardstick run paper --dry-run",
+      "\nExamples:\n  yardstick run cpu\n  yardstick run gpu --train train.bin --val val.bin\n  yardstick run . --require no-worse --markdown answer.md\n  yardstick run paper --dry-run",
     )
     .action(run);
 }

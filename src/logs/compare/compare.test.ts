@@ -2,11 +2,11 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import type { RunRecord } from "../../core/records";
 import { gapOverSteps } from "../../stats/curves";
-import { compareStudy } from "../../stats/study";
 import type { Comparison } from "../../stats/types";
 import { writeSyntheticStudy } from "../../store/testing/synthetic";
 import { lacksShared, sharedPath } from "../../testing/needs";
 import { scratchFolder, write } from "../../testing/scratch";
+import { compareStudy } from "../../verdict/study";
 import { WRITERS } from "../stores/testing/writers";
 import { file, folder, lines, runFiles } from "../testing/files";
 import { type CompareLogsOptions, compareLogs } from "./compare";
@@ -79,10 +79,10 @@ describe("picking", () => {
     expect([runs.reference[0]?.label, runs.candidate[0]?.label]).toEqual(["a/#1.csv", "b/#1.csv"]);
   });
 
-  it("refuses a run given twice on a side, and warns of one on both", () => {
+  it("refuses a run given twice on a side, or on both", () => {
     const one = ending(3);
     expect(() => compare([one, one], [ending(4)])).toThrow(/given twice/);
-    expect(warnings(compare([one], [one]))).toContain("on both sides");
+    expect(() => compare([one], [one])).toThrow("on both sides");
   });
 
   const metrics = (shift: number) =>
@@ -206,19 +206,14 @@ describe.skipIf(lacksShared())("real logs", () => {
 
   it("do not make flash look better for running longer", () => {
     const found = compare(origin("ref_s0", "ref_s1"), origin("flash_s0"));
-    expect(found).toMatchObject({
-      verdict: "inconclusive",
-      metric: "train_loss",
-      step: 1110,
-      provisional: true,
-    });
-    expect(found.gap).toBeCloseTo(5.8638 - (5.8831 + 5.8947) / 2, 3);
+    expect(found).toMatchObject({ answer: "undecided", metric: "val_loss", provisional: true });
+    expect(found.headline).toMatch(/share no evaluation.*training loss at step 1,[\d]+ it is -0.02/);
     expect(codes(found)).toContain("unequal-lengths");
-    expect(codes(found)).not.toContain("near-identical");
+    expect(codes(found)).not.toContain("no-effect");
   });
 
   it("show that the original linear arm is flash", () => {
-    expect(codes(compare(origin("flash_s0"), origin("linear_s0")))).toContain("near-identical");
+    expect(codes(compare(origin("flash_s0"), origin("linear_s0")))).toContain("no-effect");
   });
 
   it("give modded-nanogpt's final losses", () => {
@@ -256,7 +251,7 @@ describe("any series", () => {
       verdict: "worse",
       assumed: false,
     });
-    expect(compare(...scores, { metric: "score" })).toMatchObject({ better: "lower", assumed: true });
+    expect(() => compare(...scores, { metric: "score" })).toThrow("--better higher or");
   });
 
   it("mentions a series that might be meant, and lets each side name its own", () => {
@@ -266,11 +261,15 @@ describe("any series", () => {
   });
 
   it("never compares different units", () => {
-    const bits = table("epoch 001 | valid on 'valid' subset | loss 4.5 | num_updates 500");
-    expect(compare([bits], [bits])).toMatchObject({ metric: "val_loss", unit: "bits" });
+    const inBits = () => table("epoch 001 | valid on 'valid' subset | loss 4.5 | num_updates 500");
+    const bits = inBits();
+    expect(compare([bits], [inBits()])).toMatchObject({ metric: "val_loss", unit: "bits" });
     expect(() => compare([ending(3)], [bits])).toThrow(/different things[\s\S]*nats[\s\S]*bits/);
     expect(() => compare([ending(3)], side("val_bpb", 0.9))).toThrow(/bits per byte/);
-    expect(() => compare(side("val_acc", 91), side("val_acc", 0.9))).toThrow(/in percent/);
+    expect(compare(side("val_acc", 91), side("val_acc", 0.9))).toMatchObject({
+      gap: null,
+      headline: expect.stringContaining("in percent"),
+    });
   });
 
   it("is compared at a step, or by the steps to a target", () => {

@@ -1,15 +1,16 @@
 import { InputError } from "../../core/errors";
 import type { Metric } from "../../core/metric";
 import type { Results } from "../../core/results";
-import { type CompareOptions, compareRuns } from "../../stats/compare";
+import type { SeriesName } from "../../stats/series";
 import { bothSides, mapSides } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
+import { type CompareOptions, compareSides } from "../../verdict/compare";
 import { quote } from "../messages";
 import { toResults } from "../runs";
-import { describeChoices, doubtLogs, withoutSharedSeeds } from "./doubts";
 import { type Entry, isListed, nameSides, readEntries } from "./entries";
+import { describeChoices, notesOn, withoutSharedSeeds } from "./notes";
 
-export interface CompareLogsOptions {
+export interface CompareLogsOptions extends Omit<CompareOptions, "judged"> {
   /** The reference's logs. Each is a run, a list of final values, or `FILE#PATTERN` for runs within a file or folder. */
   ref: string[];
   candidate: string[];
@@ -19,14 +20,8 @@ export interface CompareLogsOptions {
   candidateMetric?: string;
   /** Which way the metric is better, where its name does not say. */
   better?: "higher" | "lower";
-  /** The largest gap that you do not care about, in the metric's unit. Default 0.01, or 2% of the steps to a target. */
-  margin?: number;
-  /** The two sides' runs share their seeds, in the order given. Runs that record a seed pair by it anyway. */
-  paired?: boolean;
-  /** Compare at this step, not at the last common one. */
-  step?: number;
-  /** Compare the steps at which each side's mean curve reaches this value. */
-  target?: number;
+  /** The column that counts progress, where that is unclear. */
+  x?: string;
   /** A regular expression with named groups, for printed logs of no known format. */
   pattern?: string | RegExp;
   /** What to call the reference and the candidate. */
@@ -44,51 +39,26 @@ export interface LogComparison {
  * @example compareLogs({ ref: ["runs.csv#adamw*"], candidate: ["runs.csv#lion*"] }).comparison
  */
 export function compareLogs(options: CompareLogsOptions): LogComparison {
-  const {
-    ref,
-    candidate,
-    metric,
-    candidateMetric = metric,
-    better,
-    margin,
-    paired,
-    step,
-    target,
-    pattern,
-  } = options;
+  const { ref, candidate, metric, candidateMetric = metric, better, margin, target, pattern, x } = options;
   if (ref.length === 0 || candidate.length === 0)
     throw new InputError("Give at least one log for each side.");
   if (better !== undefined && better !== "higher" && better !== "lower") {
     throw new InputError(`better must be "higher" or "lower", not ${JSON.stringify(better)}.`);
   }
   const given = options.names && checkNames(options.names);
-  const asked = { reference: { metric, pattern }, candidate: { metric: candidateMetric, pattern } };
+  const asked = { reference: { metric, pattern, x }, candidate: { metric: candidateMetric, pattern, x } };
   const entries = readEntries({ reference: ref, candidate }, asked, better);
   const names = given ?? nameSides(entries);
   mapSides(entries, (side, name) => side.map(({ run }) => Object.assign(run, { arm: names[name] })));
-  const seedDoubts = withoutSharedSeeds(entries);
+  const notes = [...withoutSharedSeeds(entries), ...notesOn(entries, candidateMetric !== undefined)];
 
   const all = bothSides(entries);
   const curves = all.filter((entry) => !isListed(entry));
   const judged = (all.find((entry) => entry.series.metric !== "final_loss") ?? (all[0] as Entry)).metric;
-  const sides = mapSides(entries, (side) =>
-    side.map((entry) => {
-      const { label, pairKey } = entry.run;
-      return isListed(entry) ? { label, pairKey, loss: entry.series.values[0] as number } : entry.run;
-    }),
-  );
+  const runs = mapSides(entries, (side) => side.map(({ run }) => run));
   const series = fixedSeries(curves, judged, candidateMetric);
-  const comparison = compareRuns(sides.reference, sides.candidate, {
-    judged,
-    margin,
-    names,
-    paired: paired || undefined,
-    metric: series,
-    step,
-    target,
-  });
+  const comparison = compareSides(runs, { names, series, notes }, { ...options, judged });
   comparison.details.push(...describeChoices(entries, comparison));
-  comparison.warnings.push(...seedDoubts, ...doubtLogs(entries, comparison, candidateMetric !== undefined));
   keyPairs(all, comparison);
 
   const arms = [
@@ -122,13 +92,11 @@ function keyPairs(entries: Entry[], { pairs }: Comparison): void {
   }
 }
 
-/** Undefined leaves the choice between validation and training loss to the rule. */
-function fixedSeries(curves: Entry[], judged: Metric, asked: string | undefined): CompareOptions["metric"] {
+/** Undefined leaves it to the statistics, which take the validation loss if any run has one. */
+function fixedSeries(curves: Entry[], judged: Metric, asked: string | undefined): SeriesName | undefined {
   const [validation, training] = [curves.find(({ val }) => val), curves.find(({ val }) => !val)];
-  if (asked === undefined && judged.name === "val_loss") {
-    return curves.some(({ severalTrains }) => severalTrains) ? "val_loss" : undefined;
-  }
-  if (!validation || !training) return training ? "train_loss" : "val_loss";
+  if (asked === undefined && judged.name === "val_loss") return undefined;
+  if (!validation || !training) return training ? "train" : "val";
   throw new InputError(
     `${quote(validation.series.metric)} is a validation series in ${validation.run.label}, but ${quote(training.series.metric)} is a training series in ${training.run.label}. Give val_loss or train_loss as the metric.`,
   );

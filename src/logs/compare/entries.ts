@@ -1,15 +1,17 @@
 /** The runs picked for a comparison, each with its chosen series and what was noted on the way. */
 
+import { realpathSync } from "node:fs";
 import { InputError } from "../../core/errors";
-import { type Metric, metricWithValues, POINTS } from "../../core/metric";
+import type { Metric } from "../../core/metric";
 import type { Run } from "../../core/results";
 import { bothSides, mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
+import { listedRun } from "../../verdict/compare";
 import { listNames, quote } from "../messages";
 import { doubtsOf } from "../read";
 import { toRun } from "../runs";
 import type { Axis, LogSeries, ReadLogOptions } from "../types";
-import { labelRuns, type Picked, pickRuns } from "./pick-runs";
+import { describe, labelRuns, type Picked, pickRuns } from "./pick-runs";
 import { type Choice, metricOf, pickSeries } from "./pick-series";
 
 export interface Entry extends Choice {
@@ -44,17 +46,24 @@ export function readEntries(
       const series = (choice.val ?? choice.train) as LogSeries;
       const metric = metricOf(series, picked.log, better);
       const run = toRun(picked.run, labels.get(picked.run) as string, choice);
-      // The statistics look for a divergence that suits another metric.
-      if (!choice.val && metric.name !== "val_loss") run.divergence = picked.run.divergence ?? null;
       // The last 100 epochs or entries are often the whole run.
       if (picked.log.axis !== "step") run.trainIsMean = true;
+      if (picked.log.axis === "final")
+        Object.assign(run, listedRun({ ...run, loss: series.values[0] as number }, run.arm));
       return { ...choice, picked, series, metric, notes, run };
     }),
   );
+  refuseOnBothSides(entries);
+  const unknown = bothSides(entries).find(({ metric }) => metric.assumed);
+  if (unknown) {
+    throw new InputError(
+      `The name ${quote(unknown.series.metric)} does not say whether higher or lower is better. Give --better higher or --better lower.`,
+    );
+  }
   refuseMixed(
     bothSides(entries).filter((entry) => !isListed(entry)),
-    ({ picked }) => COUNTS[picked.log.axis],
-    "The logs count different things, so they share no step. Give logs of one kind, or lists of final losses.",
+    ({ picked: { run, log } }) => run.x ?? log.axis,
+    "The logs count different things, so they share no step. Name a column that all have with --x, or give lists of final losses.",
   );
   // A list of bare numbers does not say what they are.
   refuseMixed(
@@ -62,7 +71,6 @@ export function readEntries(
     ({ metric }) => `${metric.unit ?? "no unit"}, ${metric.better} is better`,
     "The logs measure different things. Name series that match with --metric and --candidate-metric, or convert one side.",
   );
-  refusePercentAgainstShare(entries);
   return entries;
 }
 
@@ -73,25 +81,16 @@ function refuseMixed(entries: Entry[], what: (entry: Entry) => string, why: stri
   throw new InputError(`${why}${listNames(shown)}`);
 }
 
-function refusePercentAgainstShare(entries: Sides<Entry[]>): void {
-  const tops = mapSides(entries, (side) =>
-    side.map(({ series }) => series.values.reduce((top, value) => Math.max(top, value || 0), 0)),
-  );
-  for (const [side, other] of [
-    ["reference", "candidate"],
-    ["candidate", "reference"],
-  ] as const) {
-    const { metric } = entries[side][0] as Entry;
-    if (
-      metricWithValues(metric, tops[side]).unit !== POINTS ||
-      tops[other].some((top) => top > 1 || top === 0)
-    )
-      continue;
-    if (tops[side].every((top) => top > 10)) {
-      throw new InputError(
-        `${quote(metric.name)} is in percent for the ${side}, but never above 1 for the ${other}. Give both on one scale.`,
-      );
-    }
+/** It would pull the gap towards zero. Two series of one run may be compared. */
+function refuseOnBothSides(entries: Sides<Entry[]>): void {
+  const keyOf = ({ picked: { log, run }, series }: Entry): string =>
+    [realpathSync(log.file), run.name, series.metric].join("\n");
+  const references = new Set(entries.reference.map(keyOf));
+  const twice = entries.candidate.find((entry) => references.has(keyOf(entry)));
+  if (twice) {
+    throw new InputError(
+      `${describe(twice.picked)} is on both sides. A pattern such as adamw* also matches adamw8bit: narrow it, or name the runs.`,
+    );
   }
 }
 

@@ -8,7 +8,7 @@ import { plotStateTrace } from "../../flashoptim/plot-state-trace";
 import { profileTable } from "../../flashoptim/profiles";
 import { resnetTable } from "../../flashoptim/resnet";
 import { plotStateError } from "../../flashoptim/state-error";
-import { compareStudy } from "../../stats/study";
+import { compareStudy } from "../../verdict/study";
 import { plotCurves } from "../curves";
 import { plotFinalGaps } from "../final-gaps";
 import { plotGap } from "../gap";

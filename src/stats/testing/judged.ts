@@ -1,7 +1,7 @@
 import type { RunRecord } from "../../core/records";
-import type { Results, Run } from "../../core/results";
+import { fromRecord, type Results, type Run } from "../../core/results";
 import { type SyntheticOptions, syntheticResults } from "../../store/testing/synthetic";
-import { compareStudy } from "../study";
+import { compareStudy } from "../../verdict/study";
 import type { Comparison } from "../types";
 
 export const TWO_ARMS = [{ name: "ref" }, { name: "flash" }];
@@ -13,6 +13,9 @@ export function judged(
   options?: SyntheticOptions,
 ): Comparison {
   const results = syntheticResults({ arms: TWO_ARMS, ...options });
-  for (const run of results.runs) if (label.test(run.label)) change(run.record as RunRecord, run, results);
+  for (const run of results.runs.filter((one) => label.test(one.label))) {
+    change(run.record as RunRecord, run, results);
+    run.environment = fromRecord(run.record as RunRecord).environment ?? {};
+  }
   return compareStudy(results).at(-1) as Comparison;
 }

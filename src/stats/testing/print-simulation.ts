@@ -1,19 +1,24 @@
-/** Prints the table of docs/verdict.md: npx vite-node src/stats/testing/print-simulation.ts */
+/** Prints the simulated figures of docs/verdict.md: npx vite-node src/stats/testing/print-simulation.ts */
 
-import { simulate, simulatePeeking } from "./simulate";
+import { fixedPairsFor, simulate, simulatePeeking, simulateStopping } from "./simulate";
 
-const TRIALS = 100_000;
+const TRIALS = 20_000;
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
+const row = (...cells: unknown[]): void => console.log(`| ${cells.join(" | ")} |`);
+const NOISES = ["normal", "heavy", "skewed"] as const;
 
-console.log("| noise | test | seeds | spread | 90% covers | 95% covers | false `equivalent` | power |");
-console.log(`|${" --- |".repeat(8)}`);
-for (const noise of ["normal", "heavy", "skewed"] as const) {
-  for (const test of ["paired", "Welch"] as const) {
-    for (const seeds of [2, 3, 5, 10]) {
-      const { spread, cover90, cover95, falseEquivalence, power } = simulate({ test, noise, seeds }, TRIALS);
-      const rates = [cover90, cover95, falseEquivalence, power].map(percent);
-      console.log(`| ${[noise, test, seeds, spread.toFixed(4), ...rates].join(" | ")} |`);
-    }
-  }
+row("false yes", ...NOISES);
+for (const test of ["paired", "Welch", "one run"] as const) {
+  const rates = NOISES.map((noise) => simulate({ test, noise, seeds: 5, gap: 1, spread: 1 }, TRIALS).yes);
+  row(`${test}, 5 seeds`, ...rates.map(percent));
 }
-console.log(`\nFalse \`equivalent\` when adding seeds from 2 to 20: ${percent(simulatePeeking(20, TRIALS))}`);
+row(
+  "stopping early, max 30",
+  ...NOISES.map((noise) => percent(simulateStopping(30, 1, 1, noise, TRIALS).yes)),
+);
+row("adding seeds from 2 to 20", percent(simulatePeeking(20, TRIALS)));
+row("spread", "power", "pairs saved with max 30");
+for (const spread of [1.2, 1.5, 1.8]) {
+  const { yes, meanPairs } = simulateStopping(30, 0, spread, "normal", TRIALS);
+  row(spread, percent(yes), percent(1 - meanPairs / fixedPairsFor(yes, spread)));
+}

@@ -1,3 +1,4 @@
+import type { CheckCode } from "../../core/checks";
 import { newRun, type Run, type Series } from "../../core/results";
 import type { Comparison, FinalLoss } from "../types";
 
@@ -33,6 +34,7 @@ export function codes({ warnings }: Pick<Comparison, "warnings">): string[] {
   return warnings.map(({ code }) => code);
 }
 
-export function warning({ warnings }: Pick<Comparison, "warnings">, code: string): string | undefined {
-  return warnings.find((found) => found.code === code)?.message;
+export function warning({ warnings }: Pick<Comparison, "warnings">, code: CheckCode): string | undefined {
+  const messages = warnings.flatMap((found) => (found.code === code ? found.message : []));
+  return messages.join(" ") || undefined;
 }

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import scipy
-from scipy import integrate, stats
+from scipy import stats
 
 rng = np.random.default_rng(0)
 
@@ -33,16 +33,8 @@ def emit_test(paired, reference, candidate):
 
 
 def power(spread, seeds):
-    """The chance that a paired 90% interval lies inside ±1, integrated over the observed mean."""
-    df, error = seeds - 1, spread / np.sqrt(seeds)
-    critical = stats.t.ppf(0.95, df)
-
-    def narrow_enough(mean):
-        return stats.norm.pdf(mean, scale=error) * stats.chi2.cdf(
-            df * ((1 - mean) / critical / error) ** 2, df
-        )
-
-    return 2 * integrate.quad(narrow_enough, 0, 1, epsabs=1e-12)[0]
+    """The chance that a paired 90% interval lies below 1, when the true gap is zero."""
+    return stats.nct.sf(stats.t.ppf(0.95, seeds - 1), seeds - 1, np.sqrt(seeds) / spread)
 
 
 def seeds_needed(spread):
@@ -58,6 +50,4 @@ for gap in (0, 0.004, -0.03, 2):  # the last reaches far into the tail
         for ratio in (0.02, 1, 7):
             emit_test(False, rng.normal(3.3, 0.01, sizes[0]), rng.normal(3.3 + gap, 0.01 * ratio, sizes[1]))
 for spread in (0.05, 0.2, 0.5, 0.9, 1.5, 3):
-    seeds = seeds_needed(spread)
-    ends = [seeds_needed(spread * np.sqrt(9 / stats.chi2.ppf(tail, 9))) for tail in (0.9, 0.1)]
-    emit(kind="power", spread=spread, seeds=seeds, power=power(spread, seeds), rangeFromTen=ends)
+    emit(kind="power", spread=spread, seeds=seeds_needed(spread))

@@ -1,81 +1,52 @@
 import chiSquareQuantile from "@stdlib/stats-base-dists-chisquare-quantile";
 import normalCdf from "@stdlib/stats-base-dists-normal-cdf";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
-import { type Ruling, ruleOn } from "../judge";
+import { decide, evidenceFrom, shareOfLook } from "../decision";
 import { mean } from "../moments";
-import { seedsNeeded } from "../power";
 import { type Random, seededRandom } from "../random";
-import { decide, sequentialT } from "../sequential";
-import { fixedT, pairedT, welchT } from "../t-test";
-import type { Interval } from "../types";
-
-const MARGIN = 0.01;
+import { sequentialT, stoppingPoint } from "../sequential";
+import { estimateGap, fixedT, type Inference, loneT, pairedT, stricter, welchT } from "../t-test";
 
 export interface Scenario {
-  test: "paired" | "Welch";
+  test: "paired" | "Welch" | "one run";
   /** The shape of the paired gaps, or of the candidate's losses; a reference group is normal. */
   noise: keyof Random;
   seeds: number;
-}
-
-export interface Rates {
+  /** The true gap, and the spread of the candidate over that of the reference. The margin is 1. */
+  gap: number;
   spread: number;
-  cover90: number;
-  cover95: number;
-  /** The share of `equivalent` when the true gap equals the margin. */
-  falseEquivalence: number;
-  /** The share of `equivalent` when the true gap is zero. */
-  power: number;
+  ratio?: number;
 }
 
-/** The largest spread for which `seedsNeeded` asks for no more than the scenario's seeds. */
-function spreadFor({ test, seeds }: Scenario): number {
-  let [low, high] = [0, 10 * MARGIN];
-  while (high - low > 1e-8) {
-    const middle = (low + high) / 2;
-    const needed = seedsNeeded(test === "paired" ? [middle] : [middle, middle], MARGIN);
-    if (needed !== null && needed <= seeds) low = middle;
-    else high = middle;
-  }
-  return low;
-}
+const answerOf = (test: Inference) => decide(evidenceFrom(test), 1).answer;
 
-/** Runs `trials` made-up studies at a true gap of zero, and as many at the margin. */
-export function simulate(scenario: Scenario, trials: number): Rates {
-  const { test, noise, seeds } = scenario;
+/** The shares of `trials` made-up studies that answer yes and no, and whose 90% interval holds the true gap. */
+export function simulate({ test, noise, seeds, gap, spread, ratio = 1 }: Scenario, trials: number) {
   const random = seededRandom(seeds);
-  const spread = spreadFor(scenario);
-  const draw = (gap: number, shape: keyof Random): number[] =>
-    Array.from({ length: seeds }, () => gap + spread * random[shape]());
-  const studies = (gap: number): Ruling[] =>
-    Array.from({ length: trials }, () => {
-      const candidate = draw(gap, noise);
-      return ruleOn(
-        fixedT(test === "paired" ? pairedT(candidate) : welchT(draw(0, "normal"), candidate)),
-        MARGIN,
-      );
-    });
-  const [atZero, atMargin] = [studies(0), studies(MARGIN)];
-  const share = (rulings: Ruling[], holds: (ruling: Ruling) => boolean): number =>
-    rulings.filter(holds).length / trials;
-  const hasZero = (range: Interval | null): boolean => range !== null && range[0] <= 0 && 0 <= range[1];
+  const draw = (centre: number, sd: number, shape: keyof Random, length = seeds): number[] =>
+    Array.from({ length }, () => centre + sd * random[shape]());
+  const tests = Array.from({ length: trials }, () => {
+    const candidate = draw(gap, ratio * spread, noise, test === "one run" ? 1 : seeds);
+    if (test === "paired") return fixedT(pairedT(candidate));
+    const reference = draw(0, spread, "normal");
+    if (test === "Welch") return fixedT(welchT(reference, candidate));
+    return loneT(estimateGap([], { reference, candidate }) ?? pairedT([]), 1);
+  });
+  const share = (holds: (one: Inference) => boolean): number => tests.filter(holds).length / trials;
   return {
-    spread,
-    cover90: share(atZero, ({ ci90 }) => hasZero(ci90)),
-    cover95: share(atZero, ({ ci95 }) => hasZero(ci95)),
-    falseEquivalence: share(atMargin, ({ verdict }) => verdict === "equivalent"),
-    power: share(atZero, ({ verdict }) => verdict === "equivalent"),
+    yes: share((one) => answerOf(one) === "yes"),
+    no: share((one) => answerOf(one) === "no"),
+    cover90: share((one) => one.interval(0.9)[0] <= gap && gap <= one.interval(0.9)[1]),
   };
 }
 
-/** False equivalence when paired seeds are added one by one, from 2 to `most`, until `equivalent` appears. */
-export function simulatePeeking(most: number, trials: number): number {
+/** False yeses when paired seeds are added one by one, from 2 to `most`, until the answer is yes. */
+export function simulatePeeking(most: number, trials: number, shareOf = shareOfLook): number {
   const random = seededRandom(most);
-  const spread = spreadFor({ test: "paired", noise: "normal", seeds: 5 });
-  const draw = (): number => MARGIN + spread * random.normal();
+  const draw = (): number => 1 + random.normal();
   const fooled = Array.from({ length: trials }).filter(() => {
     for (const gaps = [draw(), draw()]; gaps.length <= most; gaps.push(draw())) {
-      if (ruleOn(fixedT(pairedT(gaps)), MARGIN).verdict === "equivalent") return true;
+      if (answerOf(stricter(fixedT(pairedT(gaps)), shareOf(gaps.length - 1))) === "yes") return true;
     }
     return false;
   });
@@ -104,7 +75,7 @@ export function simulateStopping(
   const random = seededRandom(-max);
   const studies = Array.from({ length: trials }, () => {
     const gaps = Array.from({ length: max }, () => gap + spread * random[noise]());
-    const { answer, pairs } = decide(gaps, max, 1);
+    const { answer, pairs } = stoppingPoint(gaps, max, 1);
     const [low, high] = sequentialT(gaps.slice(0, pairs), max).interval(0.9);
     return {
       yes: answer === "yes",

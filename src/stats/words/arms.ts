@@ -78,7 +78,7 @@ function labelOf(key: string, plan: Plan, arm: string): string {
   return ["optimizer", "method"].includes(key) && seedTasks(plan, arm).length > 0 ? "" : `${key} `;
 }
 
-function changedSettings(plan: Plan, names: Sides<string>): string[] {
+export function changedSettings(plan: Plan, names: Sides<string>): string[] {
   const [ours, theirs] = [settingsOf(plan, names.candidate), settingsOf(plan, names.reference)];
   if ([names.candidate, names.reference].some((arm) => seedTrials(plan, arm).length === 0)) return [];
   return distinct([...ours.keys(), ...theirs.keys()]).filter((key) => ours.get(key) !== theirs.get(key));

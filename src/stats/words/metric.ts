@@ -31,11 +31,11 @@ export function gapWithUnit(gap: number, unit: Unit): string {
 /** What a comparison's values are: `validation loss at step 1,500`, `steps to reach val_acc 0.9`. */
 export function describeMeasure({
   metric,
-  series,
+  averaged,
   steps,
   target,
-}: Pick<Comparison, "metric" | "series" | "steps" | "target">): string {
-  const name = `${metricLabel(metric)}${series === "train" ? ` (the mean of ${TRAIN_WINDOW} steps)` : ""}`;
+}: Pick<Comparison, "metric" | "averaged" | "steps" | "target">): string {
+  const name = `${metricLabel(metric)}${averaged ? ` (the mean of ${TRAIN_WINDOW} steps)` : ""}`;
   if (target) return `steps for ${name} to reach ${target.value}`;
   if (!steps) return name;
   const [ours, theirs] = [steps.candidate, steps.reference].map((step) => step.toLocaleString("en-US"));

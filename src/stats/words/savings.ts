@@ -5,10 +5,9 @@ import { figure, list, percent, whole } from "./numbers";
 
 type Figures = Omit<Savings, "memory" | "speed" | "warnings">;
 
-export function describeMemory(figures: Figures, ofCommand: boolean): string {
-  if (ofCommand) return describeCommandMemory(figures);
+export function describeMemory(figures: Figures): string {
   const { candidate, reference, bytesPerParameter, peakBytes } = figures;
-  if (!bytesPerParameter) return `There is no record of the bytes that ${candidate} and ${reference} store.`;
+  if (!bytesPerParameter) return describeSampledMemory(figures);
   const perParameter =
     `${candidate} takes ${compare(bytesPerParameter, "less", "more", "the same")} memory per parameter ` +
     `${isSame(bytesPerParameter) ? "as" : "than"} ${reference} ` +
@@ -30,7 +29,7 @@ export function describeMemory(figures: Figures, ofCommand: boolean): string {
   );
 }
 
-function describeCommandMemory({ candidate, reference, peakGpuBytes, peakHostBytes }: Figures): string {
+function describeSampledMemory({ candidate, reference, peakGpuBytes, peakHostBytes }: Figures): string {
   const peaks = Object.entries({ GPU: peakGpuBytes, CPU: peakHostBytes }).flatMap(([kind, peak]) =>
     peak ? `${compare(peak, "less", "more", "the same")} ${kind} memory (${against(peak, size)})` : [],
   );

@@ -3,7 +3,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { compareStudy } from "../../stats/study";
+import { compareStudy } from "../../verdict/study";
 import { loadResults } from "../load";
 import { writeSyntheticStudy } from "./synthetic";
 

@@ -12,10 +12,10 @@ import type { SettingsInput } from "../../design/settings/schema";
 import { listTasks } from "../../design/tasks";
 import { finish, open, readTree, workOf, writeCommandResult } from "../../design/testing/studies";
 import { findWork } from "../../design/work";
-import { compareStudy } from "../../stats/study";
 import { taskFile } from "../../store/store";
 import { yardstick } from "../../testing/command";
 import { scratchFolder, write } from "../../testing/scratch";
+import { compareStudy } from "../../verdict/study";
 
 const STUDY = {
   command: ["python", "train.py", "--seed", "{seed}", "--lr={lr}", "{out}"],
@@ -191,6 +191,7 @@ describe("its runs", () => {
       writeCommandResult(dir, task, { accuracy: 0.99, val_accuracy: 0.9 });
     expect(compareStudy(await loadStudy(open(dir)))[0]?.warnings).toContainEqual({
       code: "imported-log",
+      blocks: false,
       message: expect.stringMatching(/^In the logs of 4 runs.*is judged, not the "val_accuracy"/),
     });
   });

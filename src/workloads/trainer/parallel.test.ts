@@ -6,8 +6,8 @@ import { listTasks } from "../../design/tasks";
 import { finish, makeStudy, open, workOf, writeRecord } from "../../design/testing/studies";
 import { findWork } from "../../design/work";
 import { describeDryRun } from "../../launch/dry-run";
-import { warnOfStorage } from "../../stats/guards/storage";
 import { summarizeSavings } from "../../stats/savings";
+import { findMismatches } from "../../stats/storage";
 import { describeArm } from "../../stats/words/arms";
 import { loadResults } from "../../store/load";
 
@@ -78,7 +78,9 @@ it("holds a shard's state against the shard's parameters", async () => {
       optimizer: { float32: optimizerBytes },
     };
     for (const task of tasks) writeRecord(dir, task, { n_params: 100, storage });
-    return warnOfStorage("ref", (await loadResults(dir)).runs);
+    return (await loadResults(dir)).runs
+      .slice(0, 1)
+      .flatMap(({ record }) => (record ? findMismatches(record) : []));
   };
   expect(await warningsWith(480)).toEqual([]);
   expect(await warningsWith(800)).toHaveLength(1);

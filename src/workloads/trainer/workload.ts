@@ -1,12 +1,11 @@
 /** What the workloads of our own trainer share. */
 
+import { findLongWarmup, findOverlap } from "../../checks/setup";
 import { InputError } from "../../core/errors";
 import { VALIDATION_LOSS } from "../../core/metric";
 import type { Plan, RunTask, Task } from "../../core/plan";
 import { planAtScale } from "../../core/scales";
 import { corporaOf, findIncomparable, INCOMPARABLE } from "../../core/tasks";
-import { warnOfOverlap } from "../../stats/finetuning";
-import { warnOfWarmup } from "../../stats/guards/settings";
 import type { Rebase } from "../input";
 import type { Workload } from "../workload";
 import { trainerCost } from "./cost";
@@ -74,8 +73,8 @@ export function trainerWorkload(training: Training) {
     rebase: rebaseTrainer,
     review(plan, missing) {
       refuseIncomparable(plan, runsIn(missing));
-      const warnings = [...warnOfWarmup(runsIn(missing)), ...corporaOf(plan).flatMap(warnOfOverlap)];
-      return warnings.map(({ message }) => `Warning: ${message}`);
+      const findings = [findLongWarmup(runsIn(missing)), ...corporaOf(plan).map(findOverlap)];
+      return findings.flatMap((found) => (found ? `Warning: ${found.cause} ${found.cure}` : []));
     },
     cost: trainerCost,
   } satisfies Partial<Workload>;

@@ -1,0 +1,41 @@
+import type { Check, Finding, Sample } from "./check";
+import { crashed } from "./crashed";
+import { exploratory } from "./exploratory";
+import { importedLog } from "./imported-log";
+import { incomparable } from "./incomparable";
+import { leftOut } from "./left-out";
+import { missingRuns } from "./missing-runs";
+import { neverLearned } from "./never-learned";
+import { noEffect } from "./no-effect";
+import { noSpread } from "./no-spread";
+import { setup } from "./setup";
+import { stalled } from "./stalled";
+import { tuningNearTie } from "./tuning-near-tie";
+import { unequalLengths } from "./unequal-lengths";
+import { unfairTuning } from "./unfair-tuning";
+import { unusualRuns } from "./unusual-runs";
+import { wideMargin } from "./wide-margin";
+
+/** The first that blocks gives the headline its cause. */
+const CHECKS: Check[] = [
+  ...[
+    crashed,
+    incomparable,
+    missingRuns,
+    neverLearned,
+    noSpread,
+    noEffect,
+    unequalLengths,
+    stalled,
+    tuningNearTie,
+  ],
+  ...[leftOut, exploratory, unusualRuns, unfairTuning, setup, wideMargin, importedLog],
+];
+
+export type Found = Finding & Omit<Check, "find">;
+
+export function runChecks(sample: Sample): Found[] {
+  return CHECKS.flatMap(({ find, ...check }) =>
+    find(sample).flatMap((finding) => (finding ? { ...check, ...finding } : [])),
+  );
+}

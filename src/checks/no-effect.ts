@@ -1,0 +1,111 @@
+/** A setting that silently has no effect makes two arms one, and then nothing was tested. */
+
+import { isDeepStrictEqual } from "node:util";
+import type { Results, Run } from "../core/results";
+import { differByRounding, earlyDistance } from "../stats/closeness";
+import { hasDiverged } from "../stats/divergence";
+import { mean, median } from "../stats/moments";
+import { findPartners } from "../stats/pairs";
+import { savingsOf } from "../stats/savings";
+import { lastStep } from "../stats/series";
+import { bothSides, mapSides } from "../stats/sides";
+import { findMismatches } from "../stats/storage";
+import type { Sides } from "../stats/types";
+import { changedSettings } from "../stats/words/arms";
+import { distinct } from "../stats/words/numbers";
+import type { Check, Finding, Sample } from "./check";
+
+/** A cost that moves by less than this share has not changed. */
+const LEAST_CHANGE = 0.02;
+/** Peaks that are sampled from outside differ by this much between runs of a brief script. */
+const SAMPLING_NOISE = 32 * 2 ** 20;
+
+/** On every seed, the two arms ran the same command on the same files and packages: a branch that no run reads. */
+export function readsTheSame({ partners, study, names }: Sample): boolean {
+  const isSame = ({ reference, candidate }: Sides<Run>): boolean =>
+    reference.fingerprint !== undefined && reference.fingerprint === candidate.fingerprint;
+  const changes = study ? changedSettings(study.plan, names) : [];
+  return changes.join() === "files from" && partners.length > 0 && partners.every(isSame);
+}
+
+/** What our own trainer read from the live model and optimizer. */
+function liveFacts({ record }: Run): unknown {
+  const { storage, state_check, implementation, engine, transforms, task } = record ?? {};
+  return [storage, state_check, implementation, engine, transforms, task?.gpus, task?.parallel];
+}
+
+function changesCosts(study: Results, names: Sides<string>, runs: Sides<Run[]>): boolean {
+  const { tokensPerSecond, wallSeconds, peakBytes } = savingsOf(study, names);
+  const isBeyond = (ends: number[] | null | undefined): boolean =>
+    Boolean(ends?.every((end) => end > LEAST_CHANGE) || ends?.every((end) => end < -LEAST_CHANGE));
+  const arePeaksApart = (["peakGpuBytes", "peakHostBytes"] as const).some((cost) => {
+    const { reference, candidate } = mapSides(runs, (side) =>
+      side.map(({ costs }) => costs[cost] ?? Number.NaN),
+    );
+    const gaps = candidate.flatMap((ours) => reference.map((theirs) => ours - theirs));
+    return isBeyond(gaps.map((gap) => gap / median(reference))) && Math.abs(median(gaps)) > SAMPLING_NOISE;
+  });
+  return (
+    arePeaksApart ||
+    [tokensPerSecond?.ci95, wallSeconds?.ci95, peakBytes && [peakBytes.change]].some(isBeyond)
+  );
+}
+
+/** Runs that record no seed are matched by the level of their curves. */
+function matchUp(runs: Sides<Run[]>): Sides<Run>[] {
+  const bySeed = findPartners(runs);
+  if (bySeed.length > 0 || runs.reference.length !== runs.candidate.length) return bySeed;
+  const level = ({ train, val }: Run): number =>
+    mean((train.steps.length > 0 ? train : val).values.subarray(0, 100));
+  const { reference, candidate } = mapSides(runs, (side) => side.toSorted((a, b) => level(a) - level(b)));
+  return reference.map((run, index) => ({ reference: run, candidate: candidate[index] as Run }));
+}
+
+function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<Run[]>): Finding | false {
+  const runs = mapSides(all, (side) => side.filter((run) => run.role === "seed" && !run.listed));
+  if (bothSides(runs).some(hasDiverged)) return false;
+  const pairs = matchUp(runs);
+  const isLonger =
+    design.at !== undefined && pairs.some((pair) => lastStep(pair.reference) !== lastStep(pair.candidate));
+  if (isLonger || !differByRounding(pairs)) return false;
+  // Where seeds hardly differ either, closeness shows nothing.
+  const [reference, candidate] = runs.reference;
+  const seedNoise = reference && candidate ? earlyDistance({ reference, candidate }) : Infinity;
+  if (seedNoise <= 1 && mean(pairs.map(earlyDistance)) > seedNoise / 4) return false;
+  if (pairs.some((pair) => !isDeepStrictEqual(liveFacts(pair.reference), liveFacts(pair.candidate))))
+    return false;
+  if (study?.plan.tasks.length) {
+    // New code may well compute the same.
+    const isSetting = changedSettings(study.plan, names).some((key) => key !== "files from");
+    if (!isSetting || changesCosts(study, names, runs)) return false;
+  }
+  return {
+    cause: `The curves of ${names.candidate} and ${names.reference} differ by no more than rounding, and no change of time or memory shows.`,
+    cure: 'Check that the setting that tells them apart took effect. If they should compute the same, accept "no-effect".',
+  };
+}
+
+export const noEffect: Check = {
+  code: "no-effect",
+  blocks: "yes",
+  lasts: true,
+  find(sample) {
+    const { study, names, runs } = sample;
+    // An arm may also be an earlier candidate under another name.
+    const arms = study?.plan.arms.map(({ name }) => name) ?? [];
+    const rivals = arms.slice(0, arms.indexOf(names.candidate)).filter((arm) => arm !== names.reference);
+    const twins = rivals.map((reference) =>
+      findTwins(
+        sample,
+        { ...names, reference },
+        { ...runs, reference: study?.runs.filter(({ arm }) => arm === reference) ?? [] },
+      ),
+    );
+    const unlike = mapSides(runs, (side, name) => {
+      const found = distinct(side.flatMap(({ record }) => (record ? findMismatches(record) : [])));
+      const cause = `${names[name]} is not stored as it claims: ${found.join("; ")}.`;
+      return found.length > 0 && { cause, cure: "Check the optimizer's version and its arguments." };
+    });
+    return [findTwins(sample, names, runs) || twins.find(Boolean), unlike.candidate, unlike.reference];
+  },
+};

@@ -1,0 +1,78 @@
+/** Runs that repeat each other make the noise look smaller than it is, and an interval without width passes any gate. */
+
+import { isDeepStrictEqual } from "node:util";
+import type { Run } from "../core/results";
+import { differByRounding, hasEarlyLosses } from "../stats/closeness";
+import { uncheckedAnswer } from "../stats/measure";
+import { bothSides, mapSides } from "../stats/sides";
+import { list } from "../stats/words/numbers";
+import type { Check, Sample } from "./check";
+import { readsTheSame } from "./no-effect";
+
+/** Each run that has the seed or the very curves of an earlier one, with that one. */
+export function findCopies(runs: Run[]): Map<Run, Run> {
+  const seen = new Map<string, Run>();
+  const copies = new Map<Run, Run>();
+  for (const run of runs) {
+    const curves = [run.train.values, run.val.values];
+    const key = curves.map((values) => [values.length, values.reduce((a, b) => a + b, 0)]).join();
+    const alike = run.train.steps.length + run.val.steps.length > 2 ? seen.get(key) : undefined;
+    const isSame = alike && isDeepStrictEqual(curves, [alike.train.values, alike.val.values]);
+    const original = seen.get(`seed ${run.pairKey}`) ?? (isSame ? alike : undefined);
+    if (original) copies.set(run, original);
+    else seen.set(key, run).set(`seed ${run.pairKey ?? run.label}`, run);
+  }
+  return copies;
+}
+
+/** On a GPU, such runs still differ by rounding. */
+function ignoresSeed(runs: Run[]): boolean {
+  const [reference, ...others] = runs;
+  const pairs = reference ? others.map((candidate) => ({ reference, candidate })) : [];
+  const isCopy = pairs.length > 0 && findCopies(runs).size === pairs.length;
+  return (
+    isCopy || (pairs.length > 0 && pairs.every((pair) => hasEarlyLosses(pair) && differByRounding([pair])))
+  );
+}
+
+export function describeCopies({ runs }: Sample): { copies: Run[]; cause: string } {
+  const found = bothSides(mapSides(runs, (side) => [...findCopies(side)]));
+  const named = found.map(([run, original]) => `${run.label} repeats ${original.label}`);
+  return { copies: found.map(([run]) => run), cause: `Not every run is a new seed: ${list(named)}.` };
+}
+
+export const noSpread: Check = {
+  code: "no-spread",
+  blocks: "yes",
+  find(sample) {
+    const { runs, names, values, estimate, scores } = sample;
+    if (!estimate || readsTheSame(sample)) return [];
+    const seedless = bothSides(
+      mapSides(runs, (side, name) =>
+        ignoresSeed(side.filter((run) => scores.has(run))) ? [names[name]] : [],
+      ),
+    );
+    if (seedless.length > 0) {
+      const cause = `Every seed of ${list(seedless)} gave the same run, so the seed noise is unknown.`;
+      return [
+        {
+          cause,
+          cure: "Pass the seed to the script, and use it for the initial weights and the data order.",
+        },
+      ];
+    }
+    const { copies, cause } = describeCopies(sample);
+    // Equal gaps between unequal values still differ by the rounding of their subtraction.
+    const hasNoWidth = estimate.standardError <= 1e-14 * Math.abs(values.reference[0] ?? 0);
+    const varies = Object.values(values).some((side: number[]) => new Set(side).size > 1);
+    return [
+      copies.length > 0 &&
+        uncheckedAnswer(sample) !== uncheckedAnswer(sample, copies) && { cause, cure: "Give each run once." },
+      hasNoWidth &&
+        !varies && {
+          cause: "No result varies with the seed, so the interval has no width.",
+          cure: "Check that the runs have different seeds, and log more digits.",
+        },
+    ];
+  },
+};

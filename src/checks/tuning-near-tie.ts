@@ -1,0 +1,52 @@
+/** An interval holds the seeds' noise, but not the luck of the search. */
+
+import { worseSign } from "../core/metric";
+import { searchesOf } from "../core/tasks";
+import { uncheckedAnswer } from "../stats/measure";
+import { findClose } from "../stats/tuning";
+import { withUnit } from "../stats/words/metric";
+import { figure } from "../stats/words/numbers";
+import type { Check, Sample } from "./check";
+
+/** Values of one arm's setting that its search could not tell from the best. */
+export interface NearTie {
+  arm: string;
+  setting: string;
+  best: number;
+  rivals: { value: number; gain: number }[];
+}
+
+/** The two arms ended on different values, and the one that the answer goes against could make up for it nearby. */
+export function findNearTies(sample: Sample): NearTie[] {
+  const { study, names, gap, margin, judged } = sample;
+  const answer = uncheckedAnswer(sample);
+  if (!study || gap === null || !sample.test || answer === "undecided") return [];
+  const [arm, other] =
+    answer === "no" ? [names.candidate, names.reference] : [names.reference, names.candidate];
+  const distance = Math.abs(worseSign(judged) * gap - margin);
+  return searchesOf(study.plan, arm).flatMap((search) => {
+    const { setting, best } = search;
+    const isShared = searchesOf(study.plan, other).some(
+      (its) => its.setting === setting && its.best === best,
+    );
+    const rivals = findClose(study, arm, search).filter(({ gain }) => gain > distance);
+    return best === null || isShared || rivals.length === 0 ? [] : { arm, setting, best, rivals };
+  });
+}
+
+export const tuningNearTie: Check = {
+  code: "tuning-near-tie",
+  blocks: "answer",
+  lasts: true,
+  find: (sample) =>
+    findNearTies(sample).map(({ arm, setting, best, rivals }) => {
+      const { value, gain } = rivals.reduce((a, b) => (b.gain > a.gain ? b : a));
+      const isWaiting = sample.study?.pending.some((task) => "role" in task && task.role === "tune");
+      return {
+        cause: `The search chose ${setting} ${figure(best)} for ${arm}, but ${figure(value)} could be up to ${withUnit(figure(gain, 2), sample.judged)} better, enough to turn the answer.`,
+        cure: isWaiting
+          ? "Run the study, which tries both on more seeds."
+          : 'Raise "tuneSeeds" to tell them apart.',
+      };
+    }),
+};

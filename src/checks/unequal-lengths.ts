@@ -1,0 +1,60 @@
+/** Runs of different lengths can be read at a common step or at their ends. Neither is right unless the user says so. */
+
+import { uncheckedAnswer } from "../stats/measure";
+import { mean } from "../stats/moments";
+import { endOf, valuesAt } from "../stats/reading";
+import { lastCommonStep, lastStep } from "../stats/series";
+import { bothSides, mapSides } from "../stats/sides";
+import { gapWithUnit } from "../stats/words/metric";
+import { distinct, signed, whole } from "../stats/words/numbers";
+import type { Check, Sample } from "./check";
+
+/** `ref ends at step 2,000 and x at 1,800 to 1,900`. */
+export function describeEnds({ runs, names, scores, series }: Sample): string {
+  const { reference, candidate } = mapSides(runs, (side) => {
+    const ends = side
+      .filter((run) => !run.listed && scores.has(run))
+      .map((run) => (series === "val" ? endOf(run, series) : lastStep(run)));
+    return ends.length > 0
+      ? distinct([Math.min(...ends), Math.max(...ends)])
+          .map(whole)
+          .join(" to ")
+      : "none";
+  });
+  return `${names.reference} ends at step ${reference} and ${names.candidate} at ${candidate}`;
+}
+
+/** The only thing that such runs can be compared on at one step. */
+function describeTraining({ runs, scores }: Sample): string {
+  const step = lastCommonStep([...scores.keys()], "train");
+  if (step === null) return "";
+  const losses = valuesAt(runs, "train", { reference: step, candidate: step });
+  const { reference, candidate } = mapSides(runs, (side) =>
+    mean(side.flatMap((run) => losses.get(run) ?? [])),
+  );
+  return `, and in training loss at step ${whole(step)} it is ${signed(candidate - reference)}`;
+}
+
+export const unequalLengths: Check = {
+  code: "unequal-lengths",
+  blocks: "answer",
+  find(sample) {
+    const { isRagged, steps, gap, atEnds, judged, study, values } = sample;
+    if (!isRagged || gap === null || bothSides(values).length < 2) return [];
+    const cure = study?.plan.tasks.length
+      ? "Give both arms the same number of steps, with no time budget."
+      : "Choose with --at end, for each run's own budget, or with --step.";
+    const atTheEnds = `At their ends the gap is ${gapWithUnit(atEnds?.gap ?? gap, judged)}`;
+    if (!steps) {
+      const cause = `The runs share no evaluation: ${describeEnds(sample)}. ${atTheEnds}${describeTraining(sample)}.`;
+      return [{ cause, cure }];
+    }
+    const isSame = uncheckedAnswer(sample) === uncheckedAnswer({ ...sample, ...atEnds });
+    return [
+      !isSame && {
+        cause: `The answer depends on where the runs are read: ${describeEnds(sample)}. ${atTheEnds}, and at step ${whole(steps.reference)} it is ${gapWithUnit(gap, judged)}.`,
+        cure,
+      },
+    ];
+  },
+};

@@ -1,0 +1,69 @@
+/** A study's answers, with no notebooks: what `run` prints, the gate reads, and the report begins with. */
+
+import { FORMAT } from "../core/plan";
+import type { Results } from "../core/results";
+import { loadStudy } from "../design/load";
+import { isRunnable, type Study } from "../design/study";
+import { describeAnswer, describeStopping } from "../plots/comparison";
+import { namedAt } from "../plots/text";
+import { summarizeSavings } from "../stats/savings";
+import { describeAgreement, summarizeScales } from "../stats/scales";
+import { summarizeTuning } from "../stats/tuning";
+import type { Comparison, Savings } from "../stats/types";
+import { list } from "../stats/words/numbers";
+import { recordVerdictsSeen } from "../store/history";
+import { adviseSeeds } from "../verdict/details";
+import { compareStudy } from "../verdict/study";
+
+export interface Answers {
+  results: Results;
+  comparisons: Comparison[];
+  savings: Savings[];
+  /** What to know of all of the results. */
+  notes: string[];
+}
+
+export function studyNotes({ notes = [], absent = [] }: Results): string[] {
+  const missing = absent.map(({ label, reason }) => `${label} ${reason}`);
+  return [...(missing.length > 0 ? [`As the folder records it, ${list(missing)}.`] : []), ...notes];
+}
+
+/** For the candidates among `arms`, or for all. It notes in the study's history that they were seen. */
+export async function answersOf(study: Study, arms?: string[]): Promise<Answers> {
+  const results = await loadStudy(study);
+  const comparisons = compareStudy(results).filter(({ candidate }) => arms?.includes(candidate) ?? true);
+  if (isRunnable(study)) await recordVerdictsSeen(study.out, results, comparisons);
+  return { results, comparisons, savings: summarizeSavings(results), notes: studyNotes(results) };
+}
+
+/** The content of `verdicts.json`. */
+export function verdictsOf({ results, comparisons, savings }: Answers) {
+  return { format: FORMAT, comparisons, savings, tuning: summarizeTuning(results) };
+}
+
+/** For the terminal: each answer, with its advice and its warnings. */
+export function describeAnswers({ comparisons, notes }: Pick<Answers, "comparisons" | "notes">): string[] {
+  const given = new Set<string>();
+  const verdicts = comparisons.flatMap((comparison) => {
+    const { candidate, reference, headline, reason, ci90, speedup, warnings } = comparison;
+    const isNew = (text: string): boolean =>
+      !headline.includes(text) && !given.has(text) && Boolean(given.add(text));
+    return [
+      `Is ${candidate} no worse than ${namedAt(reference, comparison)}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
+      ...[
+        !ci90 && isNew(reason) && reason,
+        describeStopping(comparison),
+        adviseSeeds(comparison),
+        speedup?.sentence,
+        ...warnings.map(({ message }) => isNew(message) && `Warning: ${message}`),
+      ].flatMap((line) => (line ? `  ${line}` : [])),
+    ];
+  });
+  const agreements = summarizeScales(comparisons).map(({ sentence }) => sentence);
+  return [
+    ...verdicts,
+    ...(agreements.length > 1 ? agreements : []),
+    ...[describeAgreement(comparisons) ?? []].flat(),
+    ...notes,
+  ];
+}

@@ -1,0 +1,131 @@
+/** The report's first screen, and the cards behind it. */
+
+import type { Results } from "../core/results";
+import { atScale } from "../core/scales";
+import { corporaOf, modelName } from "../core/tasks";
+import { linearArms } from "../flashoptim/companding";
+import { type Content, type Html, html } from "../html/template";
+import { renderVerdict, renderWarnings } from "../html/verdict";
+import { finding } from "../notebook/findings";
+import { valueName } from "../plots/comparison";
+import { attributedWarnings, type Ranked } from "../plots/ranking";
+import { sentences } from "../plots/text";
+import { overall } from "../stats/decision";
+import { countAnswers } from "../stats/scales";
+import type { Comparison } from "../stats/types";
+import { withUnit } from "../stats/words/metric";
+import { count, distinct, list, whole } from "../stats/words/numbers";
+import { studyNotes } from "./answers";
+import { renderCandidates } from "./candidates";
+
+const IMPLEMENTATIONS = new Map([
+  ["torch", "PyTorch"],
+  ["flashoptim", "the flashoptim library"],
+  ["portable", "Yardstick's portable implementation, not the flashoptim library"],
+]);
+
+const OR = new Intl.ListFormat("en-GB", { type: "disjunction" });
+
+/** What was trained, on what and where, in one line. */
+export function describeStudy({ plan, runs, probes, auxiliary = [] }: Results): string {
+  const models = plan.tasks.flatMap((task) => (task.kind === "run" ? modelName(task.model) : []));
+  const devices = [...runs, ...probes].flatMap(({ environment }) => environment.device ?? []);
+  const steps = distinct(runs.flatMap((run) => run.plannedSteps ?? [])).sort((a, b) => a - b);
+  return [
+    list(distinct(models)),
+    count(runs.length, "run") + (steps.length > 0 ? ` of ${OR.format(steps.map(whole))} steps` : ""),
+    auxiliary.length > 0 &&
+      `${whole(auxiliary.length)} more ${list(distinct(auxiliary.map(({ role }) => (role === "tune" ? "for tuning" : "at other lengths"))))}`,
+    list(distinct(devices.map((device) => (device === "cpu" ? "CPU" : device)))),
+    list(distinct(corporaOf(plan).map(({ description }) => description))),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** One comparison's headline, or the candidates by their answer. */
+function leadSentence(comparisons: Comparison[]): Content {
+  if (comparisons.length === 1) return comparisons[0]?.headline ?? "";
+  if (comparisons[0]?.scale != null)
+    return countAnswers(comparisons).map((line, place) => html`${place > 0 && html`<br>`}${line}`);
+  const references = distinct(comparisons.map(({ reference }) => reference));
+  const against = references.length === 1 ? references[0] : "their reference";
+  const group = ({ answer, verdict }: Comparison) =>
+    verdict === "diverged"
+      ? "Diverged"
+      : { yes: `No worse than ${against}`, no: "Worse", undecided: "Undecided" }[answer];
+  return sentences(
+    ...[`No worse than ${against}`, "Undecided", "Worse", "Diverged"].map((name) => {
+      const arms = comparisons.filter((comparison) => group(comparison) === name);
+      return arms.length > 0 && `${name}: ${list(arms.map(({ candidate }) => candidate))}.`;
+    }),
+  );
+}
+
+function renderTerms(ranked: [Ranked, ...Ranked[]], isFirst: boolean): Html {
+  const [{ comparison: first }] = ranked;
+  const { better, assumed, marginIsDefault, unit } = first;
+  const direction = assumed ? "nobody said which way is better" : `${better} is better`;
+  const margins = `${OR.format(distinct(ranked.map(({ comparison }) => withUnit(comparison.margin, comparison))))}${marginIsDefault ? ", by default" : ""}`;
+  if (!isFirst)
+    return html`<p class="ys-note terms">An arm must also be no worse in <b>${valueName(first)}</b>; ${direction}. The margin is ${margins}.</p>`;
+  return html`<p class="ys-note terms">An <dfn>arm</dfn> is one way of training. The <dfn>gap</dfn> is its ${valueName(first)} minus its reference's;
+    ${direction}. It is no worse when the gap's 90% interval, given below it, rules out losing by the <dfn>margin</dfn>,
+    the largest gap that does not matter: ${margins}.
+    ${unit === "nats" && html`<dfn>Nats</dfn> measure cross-entropy: 0.01 is about 1% in perplexity.`}</p>`;
+}
+
+/** What a reader must know of the table's costs. */
+function costNotes({ plan }: Results, ranked: Ranked[]): string {
+  const savings = ranked.flatMap((entry) => entry.savings ?? []);
+  const onCpu = savings.some(({ peakBytes, tokensPerSecond }) =>
+    [peakBytes?.device, tokensPerSecond?.device].includes("cpu"),
+  );
+  // One sentence shows how to read the table's last column.
+  const worth = ranked.find(({ comparison }) => comparison.speedup)?.comparison;
+  return sentences(
+    worth && `${worth.scale === null ? "" : `At ${worth.scale}, `}${worth.speedup?.sentence}`,
+    plan.tasks.some((task) => "parallel" in task) &&
+      "Over several GPUs, memory is that of the fullest one, and speed that of the whole run.",
+    onCpu && "Peak memory and speed on a CPU do not predict a GPU's.",
+    savings.some(({ wallSeconds, peakHostBytes }) => wallSeconds ?? peakHostBytes) &&
+      "Time and memory are measured from outside, over all of the command's processes: they include start-up, evaluation, the CUDA context and the allocator's cache.",
+  );
+}
+
+function describeImplementations(results: Results, { candidate, reference, scale }: Comparison): string {
+  const { runs } = atScale(results, scale ?? undefined);
+  return sentences(
+    ...[candidate, reference].map((arm) => {
+      const used = distinct(runs.flatMap((run) => (run.arm === arm && run.record?.implementation) || []));
+      return (
+        used.length > 0 && `${arm} ran on ${list(used.map((name) => IMPLEMENTATIONS.get(name) ?? name))}.`
+      );
+    }),
+  );
+}
+
+export function renderFirstScreen(results: Results, comparisons: Comparison[], ranked: Ranked[]): Content {
+  const warnings = renderWarnings([...attributedWarnings(ranked), ...studyNotes(results)]);
+  if (ranked.length === 0)
+    return html`<p class="lead">There is no verdict: this study has no runs of a candidate to compare.</p>${warnings}`;
+  const notes = [
+    sentences(finding(results, "finetuning"), costNotes(results, ranked)),
+    linearArms(results).length > 0 &&
+      html` <dfn>Companding</dfn> crowds an 8-bit state's levels near zero; linear states space them evenly.`,
+  ];
+  const tables = distinct(comparisons.map(({ metric }) => metric)).map((metric, index) => {
+    const own = ranked.filter(({ comparison }) => comparison.metric === metric) as [Ranked, ...Ranked[]];
+    return html`${renderTerms(own, index === 0)}${renderCandidates(results.plan, own)}`;
+  });
+  const cards = ranked.map(({ comparison, savings }) =>
+    renderVerdict(comparison, {
+      savings,
+      implementation: describeImplementations(results, comparison),
+      warn: false,
+    }),
+  );
+  return html`<p class="lead">${leadSentence(overall(comparisons))}</p>${tables}
+    ${notes.some(Boolean) && html`<p class="ys-note terms">${notes}</p>`}${warnings}
+    <details><summary>${cards.length > 1 ? "Each comparison" : "The comparison"} in detail</summary>${cards}</details>`;
+}

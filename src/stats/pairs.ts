@@ -1,0 +1,36 @@
+/** Who pairs with whom. */
+
+import { InputError } from "../core/errors";
+import type { Run } from "../core/results";
+import { bothSides, mapSides } from "./sides";
+import type { Sides } from "./types";
+
+/** Runs pair by their recorded seeds. With `paired` true, those that record none pair in the order given. */
+export function findPartners(runs: Sides<Run[]>, paired?: boolean): Sides<Run>[] {
+  if (paired === false) return [];
+  // A seed that a side gives twice counts once, by its first run.
+  const first = mapSides(runs, (side) => new Map(side.toReversed().map((run) => [run.pairKey, run])));
+  const bySeed = runs.reference.flatMap((reference) => {
+    const { pairKey } = reference;
+    const candidate =
+      pairKey !== null && first.reference.get(pairKey) === reference && first.candidate.get(pairKey);
+    return candidate ? [{ reference, candidate }] : [];
+  });
+  if (!paired) return bySeed;
+  const taken = new Set(bySeed.flatMap(({ reference, candidate }) => [reference, candidate]));
+  const rest = mapSides(runs, (side) => side.filter((run) => !taken.has(run)));
+  const unseeded = bothSides(rest).some(({ pairKey }) => pairKey === null);
+  if (unseeded && rest.reference.length !== rest.candidate.length) {
+    throw new InputError(
+      `Pairing needs as many runs on each side, but the reference has ${runs.reference.length} and the ` +
+        `candidate has ${runs.candidate.length}. Give the same seeds in the same order, or compare unpaired.`,
+    );
+  }
+  const inOrder = rest.reference.flatMap((reference, index) => {
+    const candidate = rest.candidate[index];
+    return candidate && (reference.pairKey === null || candidate.pairKey === null)
+      ? [{ reference, candidate }]
+      : [];
+  });
+  return [...bySeed, ...inOrder];
+}

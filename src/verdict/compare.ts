@@ -1,0 +1,99 @@
+import type { Sample } from "../checks/check";
+import { WAIVABLE } from "../core/checks";
+import { InputError } from "../core/errors";
+import { type Metric, VALIDATION_LOSS } from "../core/metric";
+import { newRun, type Run } from "../core/results";
+import { divergenceOf } from "../stats/divergence";
+import { measure } from "../stats/measure";
+import type { Design } from "../stats/reading";
+import { bothSides, mapSides } from "../stats/sides";
+import type { Comparison, FinalLoss, Sides } from "../stats/types";
+import { list, whole } from "../stats/words/numbers";
+import { figuresOf, inWords, judge } from "./judge";
+
+export interface CompareOptions {
+  /** The largest gap that you do not care about, in the metric's unit. By default it suits the metric. */
+  margin?: number;
+  /** Runs pair by their seeds. True also pairs those that record none, in the order given; false never pairs. */
+  paired?: boolean;
+  /** What the values are, with their direction and unit. By default a loss in nats. */
+  judged?: Metric;
+  /** Compare at this step, not at the last common one. */
+  step?: number;
+  /** Compare each run's last value, whatever its step. */
+  at?: "end";
+  /** Compare the steps at which each side's mean curve reaches this value. The margin is then in steps. */
+  target?: number;
+  /** The codes of checks that are not to block the answer. */
+  accept?: string[];
+}
+
+/** A provisional verdict on any runs, by default at the last step that the healthy ones have in common. */
+export function compareRuns(
+  reference: (Run | FinalLoss)[],
+  candidate: (Run | FinalLoss)[],
+  options: CompareOptions = {},
+): Comparison {
+  const runs = mapSides({ reference, candidate }, (side, arm) =>
+    side.map((source) => ("train" in source ? newRun(source) : listedRun(source, arm))),
+  );
+  return compareSides(runs, { names: mapSides(runs, (side, name) => side[0]?.arm ?? name) }, options);
+}
+
+export function listedRun({ label, loss, pairKey = null }: FinalLoss, arm: string): Run {
+  const val = { steps: Float64Array.of(0), values: Float64Array.of(loss) };
+  return newRun({ label, arm, pairKey, val, listed: true });
+}
+
+/** The same, with what the reader of the logs knows: the sides' names, the series to read, and its notes. */
+export function compareSides(
+  given: Sides<Run[]>,
+  { names, series, notes = [] }: Pick<Design, "names" | "series"> & { notes?: string[] },
+  options: CompareOptions,
+): Comparison {
+  refuseOptions(options, bothSides(given));
+  const { margin = null, paired, step, at, target, judged = VALIDATION_LOSS, accept = [] } = options;
+  const later: string[] = [];
+  const finished = mapSides(given, (side) =>
+    side.map((run) => {
+      const divergence = divergenceOf(run, judged, series === "train" ? judged : VALIDATION_LOSS);
+      if (!divergence || divergence.onset <= (step ?? Infinity)) return { ...run, divergence };
+      later.push(`${run.label} (at step ${whole(divergence.onset)})`);
+      return { ...run, divergence: null };
+    }),
+  );
+  const sample: Sample = {
+    ...measure(finished, { names, judged, margin, paired, series, at: step ?? at, target }),
+    ...{ names, finished, study: null, trials: { reference: [], candidate: [] } },
+    notes: later.length > 0 ? [`After the compared step, ${list(later)} diverged.`, ...notes] : notes,
+  };
+  const result = judge(sample, accept);
+  return inWords(figuresOf(result), result.sample);
+}
+
+function refuseOptions({ margin, step, at, target, accept = [] }: CompareOptions, runs: Run[]): void {
+  if (margin !== undefined && !(Number.isFinite(margin) && margin > 0)) {
+    throw new InputError(`The margin must be a positive number, such as 0.01, not ${margin}.`);
+  }
+  if (step !== undefined && !(Number.isFinite(step) && step > 0)) {
+    throw new InputError(`The step must be a positive number, such as 1000, not ${step}.`);
+  }
+  if (target !== undefined && !Number.isFinite(target)) {
+    throw new InputError(`The target must be a number, such as 3.28, not ${target}.`);
+  }
+  if (at !== undefined && at !== "end")
+    throw new InputError(`at must be "end", not ${at}. For a step, give step.`);
+  if ([step, at, target].filter((one) => one !== undefined).length > 1)
+    throw new InputError("Give a step, a target or the end: only one of them.");
+  const unknown = accept.find((code) => !WAIVABLE.some((known) => known === code));
+  if (unknown !== undefined)
+    throw new InputError(
+      `"${unknown}" is no check that can be accepted. Choose from ${WAIVABLE.join(", ")}.`,
+    );
+  const bare = runs.find((run) => run.listed);
+  if (bare && (target !== undefined || (step !== undefined && runs.every((run) => run.listed)))) {
+    throw new InputError(
+      `A step or a target needs curves, but ${bare.label} is only a final value. Give the logs.`,
+    );
+  }
+}

@@ -1,0 +1,56 @@
+/** Two arms of a study, as a sample to judge. */
+
+import type { Sample } from "../checks/check";
+import { countLooks } from "../checks/exploratory";
+import type { Trial } from "../core/plan";
+import { newRun, type Results, type Run } from "../core/results";
+import { labelTask, metricOf, pairKeyOf, plannedSteps, searchesOf, seedTrials } from "../core/tasks";
+import { failedByDivergence } from "../stats/divergence";
+import { inOneEnvironment } from "../stats/environments";
+import { measure } from "../stats/measure";
+import type { Design } from "../stats/reading";
+import { bothSides, mapSides } from "../stats/sides";
+import type { Sides } from "../stats/types";
+
+/** An arm's finished runs, and those that gave up on a non-finite loss. */
+export function runsOfArm({ plan, runs, failures }: Results, arm: string): Run[] {
+  const lost = seedTrials(plan, arm).flatMap((trial) => {
+    const failure = failures.find(({ id }) => id === trial.id);
+    if (!failure || !failedByDivergence(failure)) return [];
+    const attempts = [{ cause: failure.cause, message: failure.message, diverged: true }];
+    return newRun({ id: trial.id, label: labelTask(trial), arm, pairKey: pairKeyOf(trial), attempts });
+  });
+  return [...runs.filter((run) => run.arm === arm), ...lost];
+}
+
+/** The step that each arm is to reach, or else each run's end. Under a time budget the plan does not say. */
+function plannedEnds(trials: Sides<Trial[]>): Design["at"] {
+  const all = bothSides(trials);
+  if (all.length === 0 || all.some((trial) => "timeBudgetS" in trial && trial.timeBudgetS !== null))
+    return undefined;
+  const { reference, candidate } = mapSides(trials, ([first]) => first && plannedSteps(first));
+  return reference && candidate ? { reference, candidate } : "end";
+}
+
+/** Takes the results of one scale, with their divergences marked, and judges the first metric. */
+export function sampleOf(
+  study: Results,
+  names: Sides<string>,
+  finished: Sides<Run[]>,
+  maxPairs?: number,
+): Sample {
+  const { plan } = study;
+  const { margin, ...judged } = metricOf(plan);
+  const trials = mapSides(names, (arm) => seedTrials(plan, arm));
+  const isTuning = Object.values(names).some((arm) =>
+    searchesOf(plan, arm).some(({ best }) => best === null),
+  );
+  const at = plannedEnds(trials) ?? (maxPairs || isTuning ? "end" : undefined);
+  const design: Design = {
+    ...{ names, judged, margin, at, maxPairs, isPlanned: at !== undefined, sharesBatches: true },
+    series: at === undefined ? undefined : "val",
+    look: countLooks({ study, names }),
+  };
+  const runs = plan.poolEnvironments ? finished : inOneEnvironment(finished);
+  return { ...measure(runs, design), names, finished, study, trials, notes: [] };
+}
