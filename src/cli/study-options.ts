@@ -1,4 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
+import { numberFlag } from "./numbers";
 
 export const PRESET_LIST = "cpu, quick, gpu, finetune, original, claims or paper";
 export const STUDY = `a study folder, a study.json, or a preset: ${PRESET_LIST}`;
@@ -6,10 +7,7 @@ export const STUDY_OR_DEFAULT = `${STUDY} (default: this folder's study, else gp
 
 /** Where a study runs. */
 export function addLaunchOptions(command: Command): Command {
-  const hours = (text: string): number => {
-    if (!(Number(text) > 0)) throw new InvalidArgumentError("Give a number of hours above 0, such as 2.5.");
-    return Number(text);
-  };
+  const hours = numberFlag((value) => value > 0, "a number of hours above 0, such as 2.5");
   return command
     .addOption(
       new Option("--backend <name>", "where to run").choices(["local", "slurm", "hf-jobs"]).default("local"),

@@ -1,4 +1,5 @@
 import type { Plan, Task } from "../core/plan";
+import { writeIfChanged } from "../files/write";
 import { sum } from "../stats/moments";
 import type { Workload } from "../workloads/workload";
 import type { WorkerEvent } from "./events";
@@ -8,8 +9,7 @@ import type { Extras } from "./python/extras";
 export interface Job extends Extras {
   /** The study's folder, absolute. A backend keeps its own state under `.work/` there. */
   out: string;
-  /** `plan.json` in that folder; its shards and sources are in place. */
-  planFile: string;
+  /** As in `plan.json` there. Its shards and sources are in place. */
   plan: Plan;
   workload: Workload;
   /** The tasks to run: those asked for that have no result yet. Never empty. */
@@ -27,7 +27,7 @@ export interface Job extends Extras {
   /** Writes a folder that Python alone can run once it has the shards, and gives that folder's plan. */
   exportTo(folder: string): Plan;
   /** Takes in the results and checkpoints of such a folder, or of a `.tar.gz` of it. */
-  mergeFrom(path: string): Promise<void>;
+  mergeFrom(path: string): Promise<unknown>;
 }
 
 /**
@@ -47,7 +47,7 @@ export function isSlowOnCpu(workload: Workload, tasks: Task[]): boolean {
   return sum(costs.map(({ seconds }) => seconds)) > 2 * 3600;
 }
 
-/** The content of the file in `python -m yardstick PLAN --only @FILE`. Thousands of names overflow a command line. */
-export function listNames(names: string[]): string {
-  return names.map((name) => `${name}\n`).join("");
+/** For `python -m yardstick PLAN --only @FILE`. Thousands of names overflow a command line. */
+export function writeNames(file: string, names: string[]): void {
+  writeIfChanged(file, names.map((name) => `${name}\n`).join(""));
 }

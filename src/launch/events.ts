@@ -57,33 +57,22 @@ export interface Tally {
   left: number;
 }
 
-/** Tasks that go at one pace: an arm's runs, or the probes. Work is in assumed seconds. */
-interface Group {
-  isTrials: boolean;
-  workLeft: number;
-  /** Only work that was seen being done: not a diverged run's rest, nor another command's task. */
-  timedWork: number;
-  timedSeconds: number;
-}
-
 interface Tracked {
   task: Task;
-  group: Group;
+  /** In assumed seconds. */
   work: number;
   /** How much of it is done, from 0 to 1. */
   share: number;
+  /** Only work that was seen being done: not a diverged run's rest, nor another command's task. */
+  timedWork: number;
+  timedSeconds: number;
   hasEnded: boolean;
   /** When it last failed, before this call. */
   failedAt: string | undefined;
   /** A failure may show in an event alone: a full disk takes no record. */
   failure?: Failure;
-}
-
-interface Active {
-  row: Progress["active"][number];
-  startedAt: number;
-  /** When it last reported. Null before its first report, which may follow a resume. */
-  heardAt: number | null;
+  /** While it runs. `heardAt` is unset before its first report, which may follow a resume. */
+  active?: { row: Progress["active"][number]; startedAt: number; heardAt?: number };
 }
 
 /** Before this much has been timed, the time left would be mostly start-up. */
@@ -91,19 +80,30 @@ const MIN_TIMED_SECONDS = 5;
 
 const ENDINGS = { ok: "done", failed: "FAILED", skipped: "skipped", stopped: "stopped" };
 
+const workLeft = (some: Tracked[]): number => sum(some.map(({ work, share }) => work * (1 - share)));
+const timedSeconds = (some: Tracked[]): number => sum(some.map((one) => one.timedSeconds));
+const paceOf = (some: Tracked[]): number => timedSeconds(some) / sum(some.map((one) => one.timedWork));
+
+/** Each arm goes at its own pace, and one that has not run at the others'. The probes' pace says nothing of a run's. */
+function secondsOfWork(all: Tracked[]): number {
+  const armOf = ({ task }: Tracked) => (isTrial(task) ? task.arm : null);
+  const seconds = [...new Set(all.filter(({ share }) => share < 1).map(armOf))].map((arm) => {
+    const own = all.filter((one) => armOf(one) === arm);
+    const isTimed = arm === null || own.some(({ timedWork }) => timedWork > 0);
+    return workLeft(own) * paceOf(isTimed ? own : all.filter(({ task }) => isTrial(task)));
+  });
+  return timedSeconds(all) < MIN_TIMED_SECONDS ? Number.NaN : sum(seconds);
+}
+
 /** Follows one call's tasks through all of its rounds. */
 export class Tracker {
   private readonly tracked = new Map<string, Tracked>();
-  private readonly groups = new Map<string | null, Group>();
-  private readonly active = new Map<Tracked, Active>();
   private round: Tracked[] = [];
   private isLastRound = true;
-  private totalWork = 0;
-  private ended = 0;
   /** How many tasks run side by side. */
   private lanes = 1;
   /** When all should be done, as it looked when work last advanced. */
-  private dueAt: number | null = null;
+  private dueAt = Number.NaN;
   readonly tally: Tally = { ran: 0, failures: [], left: 0 };
 
   /** `now` gives seconds. */
@@ -120,49 +120,32 @@ export class Tracker {
   startRound(tasks: Task[], { more, workload }: Pick<Work, "more" | "workload">): void {
     this.isLastRound = !more;
     this.round = tasks.map((task) => {
-      const arm = isTrial(task) ? task.arm : null;
-      const group = this.groups.get(arm) ?? {
-        isTrials: arm !== null,
-        workLeft: 0,
-        timedWork: 0,
-        timedSeconds: 0,
-      };
       // Runs of which nothing is known count alike.
       const work = workload.cost(task, this.gpu).seconds || 1;
       const failedAt = readRecord(this.out, task)?.finished_at;
-      const tracked = { task, group, work, share: 0, hasEnded: false, failedAt };
-      group.workLeft += work;
-      this.totalWork += work;
-      this.groups.set(arm, group);
-      this.tracked.set(task.name, tracked);
-      return tracked;
+      return { task, work, share: 0, timedWork: 0, timedSeconds: 0, hasEnded: false, failedAt };
     });
+    for (const one of this.round) this.tracked.set(one.task.name, one);
   }
 
   /** Adds the round to the tally. Results are counted from the files. */
   endRound(): void {
-    for (const tracked of this.round) {
-      const { task, failedAt } = tracked;
-      const record = readRecord(this.out, task);
+    for (const one of this.round) {
+      const record = readRecord(this.out, one.task);
       const outcome =
-        record && (record.status === "ok" || record.finished_at !== failedAt) ? record : tracked.failure;
+        record && (record.status === "ok" || record.finished_at !== one.failedAt) ? record : one.failure;
       if (!outcome) this.tally.left += 1;
       else if (outcome.status === "ok") this.tally.ran += 1;
-      else {
-        const { status, message } = outcome;
-        const log = taskFile(this.out, task, "log");
-        this.tally.failures.push({ id: task.id, task: labelTask(task), status, message, log });
-      }
-      if (outcome) this.markEnded(tracked);
+      else this.fail(one.task, outcome, taskFile(this.out, one.task, "log"));
+      Object.assign(one, { active: undefined }, outcome && { hasEnded: true, share: 1 });
     }
-    this.active.clear();
-    this.dueAt = null;
+    this.dueAt = Number.NaN;
   }
 
   /** Counts a task as failed although it has a record, from this call or an earlier one. */
-  reject(task: Task, why: { message: string; log: string }): void {
+  reject(task: Task, { message, log }: { message: string; log: string }): void {
     if (this.has(task)) this.tally.ran -= 1;
-    this.tally.failures.push({ id: task.id, task: labelTask(task), status: "failed", ...why });
+    this.fail(task, { status: "failed", message }, log);
   }
 
   /** Takes in an event, and gives what is to be said of it. */
@@ -170,93 +153,80 @@ export class Tracker {
     if (event.event === "plan")
       return `Running ${event.tasks.length} of the study's tasks on ${event.device}`;
     if (event.event === "note") return event.message;
-    const tracked = event.event === "refused" ? undefined : this.tracked.get(event.task);
-    if (tracked && event.event === "done") return this.end(tracked, event);
-    if (tracked && event.event === "start") this.begin(tracked);
-    if (tracked && event.event === "progress") this.advance(tracked, event);
+    const one = "task" in event && this.tracked.get(event.task);
+    if (one && event.event === "done") return this.end(one, event);
+    if (one && event.event === "start") this.begin(one);
+    if (one && event.event === "progress") this.advance(one, event);
     return null;
   }
 
   progress(message: string | null): Progress {
-    const workLeft = sum([...this.groups.values()].map((group) => group.workLeft));
-    const secondsLeft = (this.dueAt ?? 0) - this.now();
+    const all = [...this.tracked.values()];
+    const secondsLeft = this.dueAt - this.now();
     return {
       message,
       stage: null,
-      done: this.ended,
-      total: this.tracked.size,
-      fraction: this.totalWork > 0 ? Math.min(1, Math.max(0, 1 - workLeft / this.totalWork)) : 0,
+      done: all.filter(({ hasEnded }) => hasEnded).length,
+      total: all.length,
+      fraction: 1 - workLeft(all) / sum(all.map(({ work }) => work)) || 0,
       // An estimate that has run out is wrong, and is not repeated.
-      secondsLeft: this.dueAt !== null && secondsLeft > 0 ? secondsLeft : null,
-      active: [...this.active.values()].map(({ row }) => row),
+      secondsLeft: secondsLeft > 0 && secondsLeft < Infinity ? secondsLeft : null,
+      active: this.round.flatMap(({ active }) => active?.row ?? []),
     };
   }
 
-  private begin(tracked: Tracked): Active {
-    const { task } = tracked;
-    const row = { task: labelTask(task), step: 0, steps: plannedSteps(task), loss: null, tokensPerS: null };
-    const state = { row, startedAt: this.now(), heardAt: null };
-    this.active.set(tracked, state);
-    this.lanes = this.active.size;
-    return state;
+  private fail(task: Task, { status, message }: Failure, log: string): void {
+    this.tally.failures.push({ id: task.id, task: labelTask(task), status, message, log });
   }
 
-  private advance(tracked: Tracked, { step, loss, tokens_per_s, line }: EventOf<"progress">): void {
-    const { task, group } = tracked;
-    const state = this.active.get(tracked) ?? this.begin(tracked);
-    state.row = { ...state.row, step: step ?? 0, loss, tokensPerS: tokens_per_s, ...(line ? { line } : {}) };
+  private begin(one: Tracked): NonNullable<Tracked["active"]> {
+    const row = {
+      task: labelTask(one.task),
+      step: 0,
+      steps: plannedSteps(one.task),
+      loss: null,
+      tokensPerS: null,
+    };
+    one.active = { row, startedAt: this.now() };
+    this.lanes = this.round.filter(({ active }) => active).length;
+    return one.active;
+  }
+
+  private advance(one: Tracked, { step, loss, tokens_per_s, line }: EventOf<"progress">): void {
+    const { task, active = this.begin(one) } = one;
+    active.row = {
+      ...active.row,
+      step: step ?? 0,
+      loss,
+      tokensPerS: tokens_per_s,
+      ...(line ? { line } : {}),
+    };
     if (!("recipe" in task)) return;
     const now = this.now();
-    const byClock = task.timeBudgetS === null ? 0 : (now - state.startedAt) / task.timeBudgetS;
-    const work = this.setShare(tracked, Math.min(1, Math.max(state.row.step / task.recipe.steps, byClock)));
-    if (state.heardAt !== null) group.timedWork += work;
-    group.timedSeconds += now - (state.heardAt ?? state.startedAt);
-    state.heardAt = now;
-    if (work > 0) this.estimate();
+    const byClock = (now - active.startedAt) / (task.timeBudgetS ?? Infinity);
+    const gained = Math.min(1, Math.max(active.row.step / task.recipe.steps, byClock)) - one.share;
+    one.share += gained;
+    if (active.heardAt !== undefined) one.timedWork += gained * one.work;
+    one.timedSeconds += now - (active.heardAt ?? active.startedAt);
+    active.heardAt = now;
+    if (gained > 0) this.estimate();
   }
 
-  private end(tracked: Tracked, { status, message }: EventOf<"done">): string {
-    const { task, group } = tracked;
-    const state = this.active.get(tracked);
-    if (state && status === "ok") {
-      if (!("recipe" in task)) group.timedWork += tracked.work;
-      group.timedSeconds += this.now() - (state.heardAt ?? state.startedAt);
+  private end(one: Tracked, { status, message }: EventOf<"done">): string {
+    const { task, active } = one;
+    if (active && status === "ok") {
+      if (!("recipe" in task)) one.timedWork = one.work;
+      one.timedSeconds += this.now() - (active.heardAt ?? active.startedAt);
     }
-    this.active.delete(tracked);
-    if (status === "failed" || status === "skipped") tracked.failure = { status, message: message ?? "" };
-    if (status !== "stopped") this.markEnded(tracked);
+    if (status === "failed" || status === "skipped") one.failure = { status, message: message ?? "" };
+    Object.assign(one, { active: undefined }, status !== "stopped" && { hasEnded: true, share: 1 });
     this.estimate();
     return `${labelTask(task)} ${ENDINGS[status]}${message ? `: ${message}` : ""}`;
   }
 
-  private markEnded(tracked: Tracked): void {
-    if (!tracked.hasEnded) this.ended += 1;
-    tracked.hasEnded = true;
-    this.setShare(tracked, 1);
-  }
-
-  /** Gives the work that this adds. */
-  private setShare(tracked: Tracked, share: number): number {
-    const work = (share - tracked.share) * tracked.work;
-    tracked.share = share;
-    tracked.group.workLeft -= work;
-    return work;
-  }
-
-  /** An arm that has not run is given the other arms' pace. The probes' pace says nothing of a run's. */
   private estimate(): void {
-    const groups = [...this.groups.values()];
-    const paceOf = (some: Group[]) =>
-      sum(some.map((group) => group.timedSeconds)) / sum(some.map((group) => group.timedWork));
-    const seconds = groups
-      .filter(({ workLeft }) => workLeft > 1e-9 * this.totalWork)
-      .map((group) => {
-        const alike =
-          group.timedWork > 0 ? [group] : groups.filter(({ isTrials }) => isTrials === group.isTrials);
-        return group.workLeft * paceOf(alike);
-      });
-    const left = sum(seconds) / Math.max(1, Math.min(this.lanes, this.tracked.size - this.ended));
-    const isTimed = sum(groups.map((group) => group.timedSeconds)) >= MIN_TIMED_SECONDS;
-    this.dueAt = this.isLastRound && isTimed && Number.isFinite(left) ? this.now() + left : null;
+    const all = [...this.tracked.values()];
+    const lanes = Math.min(this.lanes, all.filter(({ hasEnded }) => !hasEnded).length);
+    if (this.isLastRound) this.dueAt = this.now() + secondsOfWork(all) / lanes;
   }
 }

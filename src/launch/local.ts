@@ -3,8 +3,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { hasGpu } from "../core/gpu";
-import { writeIfChanged } from "../files/write";
-import { type Backend, isSlowOnCpu, type Job, listNames, note } from "./backend";
+import { type Backend, isSlowOnCpu, type Job, note, writeNames } from "./backend";
 import { parseEvent } from "./events";
 import { pythonForRounds } from "./python/extras";
 import type { Python } from "./python/interpreter";
@@ -48,12 +47,15 @@ export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend
     job.signal.throwIfAborted();
     startedAt ??= performance.now();
     const names = join(job.out, ".work", `${randomUUID()}.tasks`);
-    const args = ["-m", "yardstick", job.planFile, "--lifeline", "--only", `@${names}`];
+    const args = ["-m", "yardstick", join(job.out, "plan.json"), "--lifeline", "--only", `@${names}`];
     if (gpu) args.push("--require-gpu");
     if (workers !== undefined) args.push(`--workers=${workers}`);
     if (deadlineS !== undefined)
       args.push(`--deadline=${deadlineS - (performance.now() - startedAt) / 1000}`);
-    writeIfChanged(names, listNames(job.tasks.map(({ name }) => name)));
+    writeNames(
+      names,
+      job.tasks.map(({ name }) => name),
+    );
     return supervise({ executable, env: { ...env, YARDSTICK_LAUNCH: launch } }, args, job).finally(() =>
       rmSync(names, { force: true }),
     );

@@ -78,7 +78,6 @@ async function runRound(
   const { out } = study;
   const { plan, workload, missing: tasks, more } = work;
   const { signal, yes = false, detach = false, onProgress } = options;
-  const planFile = join(out, "plan.json");
   await stageWork(study, work);
   tracker.startRound(tasks, work);
   const refusals = new Set<string>();
@@ -88,18 +87,18 @@ async function runRound(
   }, REFRESH_MS);
   try {
     const ending = await backend({
-      ...{ out, planFile, plan, workload, tasks, more, yes, detach, signal },
+      ...{ out, plan, workload, tasks, more, yes, detach, signal },
       ...listExtras(work.workload, tasks, study.settings.flashoptimCommit),
       onEvent(event) {
         if (event.event === "refused") refusals.add(event.message);
         const message = tracker.apply(event);
         onProgress?.(tracker.progress(message));
       },
-      exportTo: (folder) => writeExport(study, work, folder, {}).plan,
-      mergeFrom: async (path) => void (await mergeInto(out, async () => plan, path)),
+      exportTo: (folder) => writeExport(study, work, folder, ).plan,
+      mergeFrom: (path) => mergeInto(out, async () => plan, path),
     }).finally(() => {
       // Whatever else went wrong then follows from this.
-      if (existsSync(planFile)) return;
+      if (existsSync(join(out, "plan.json"))) return;
       throw new InputError(
         `${out} was moved or deleted while the study ran. Run it again where it is now: finished runs are kept.`,
       );

@@ -27,10 +27,7 @@ export function readCurveFile(file: string, { steps, final_loss }: RunRecord): C
   return curves;
 }
 
-/**
- * A general CSV parser makes an array and a string for every row and cell. The trainer writes only
- * unquoted numbers, so this walks the text once and fills typed arrays.
- */
+/** The trainer writes only unquoted numbers, and millions of them, so this walks the text once into typed arrays. */
 export function parseCurves(text: string, rows: number): Curves {
   const header = HEADER.exec(text.slice(0, MAX_LINE_LENGTH))?.[0];
   if (!header) throw new Damage("it does not start with the columns step,elapsed_s,loss,lr");
@@ -40,30 +37,21 @@ export function parseCurves(text: string, rows: number): Curves {
   const [steps, losses, lrs] = [new Float64Array(rows), new Float64Array(rows), new Float64Array(rows)];
   let start = header.length;
   for (let row = 0; row < rows; row++) {
-    const line = row + 2;
-    const end = text.indexOf("\n", start);
+    const [line, end] = [row + 2, text.indexOf("\n", start)];
     if (end < 0) throw cut;
     if (end - start > MAX_LINE_LENGTH)
       throw new Damage(`line ${line} is over ${MAX_LINE_LENGTH} characters long`);
-    for (let column = 0; column < columns; column++) {
-      const stop = cellEnd(text, start, end);
-      if ((stop === end) !== (column === columns - 1)) {
-        throw new Damage(`line ${line} does not have the header's ${columns} cells`);
-      }
-      if (column === 0) steps[row] = readNumber(text.slice(start, stop), line);
-      if (column === 2) losses[row] = readNumber(text.slice(start, stop), line);
-      if (column === 3) lrs[row] = readNumber(text.slice(start, stop), line);
-      start = stop + 1;
-    }
-    if (steps[row] !== row) throw new Damage(`line ${line} is not step ${row}`);
+    const cells = text.slice(start, end).split(",");
+    if (cells.length !== columns)
+      throw new Damage(`line ${line} does not have the header's ${columns} cells`);
+    if (readNumber(cells[0] ?? "", line) !== row) throw new Damage(`line ${line} is not step ${row}`);
+    steps[row] = row;
+    losses[row] = readNumber(cells[2] ?? "", line);
+    lrs[row] = readNumber(cells[3] ?? "", line);
+    start = end + 1;
   }
   if (text.slice(start).trim() !== "") throw new Damage(`it has more rows than the run's ${rows} steps`);
   return { train: { steps, values: losses }, lr: { steps, values: lrs } };
-}
-
-function cellEnd(text: string, start: number, lineEnd: number): number {
-  const comma = text.indexOf(",", start);
-  return comma < 0 || comma > lineEnd ? lineEnd : comma;
 }
 
 function readNumber(cell: string, line: number): number {

@@ -7,22 +7,8 @@ import { isInside } from "../files/places";
 import { copyWhole } from "../files/write";
 import { type Extension, indexStems, readRecord, readTask, setAsideIfDamaged, taskFile } from "./store";
 
-/** What became of each task that the source folder has files for. */
-export interface Transfer {
-  results: Task[];
-  failures: Task[];
-  checkpoints: Task[];
-  /** The target had a result already, and keeps it. */
-  kept: Task[];
-  rejected: { file: string; reason: string }[];
-}
-
-interface Side {
-  folder: string;
-  task: Task;
-}
-
-const fileOf = ({ folder, task }: Side, extension: Extension): string => taskFile(folder, task, extension);
+/** What became of a task that the source folder has files for. `kept`: the target had a result already. */
+export type Outcome = "results" | "failures" | "checkpoints" | "kept" | { file: string; reason: string };
 
 /** Null for anything but a plain file: a link in a folder from elsewhere could point anywhere. */
 function modifiedAt(file: string): Date | null {
@@ -37,23 +23,6 @@ function copyFile(source: string, target: string): void {
   utimesSync(target, modified, modified);
 }
 
-function copyFiles(from: Side, to: Side, extensions: Extension[]): void {
-  for (const extension of extensions) copyFile(fileOf(from, extension), fileOf(to, extension));
-}
-
-function keptBy(record: TaskRecord): string[] {
-  return "kept" in record ? Object.keys(record.kept) : [];
-}
-
-/** The record alone marks a result, so it goes last. */
-function copyResult(from: Side, to: Side, record: TaskRecord): void {
-  setAsideIfDamaged(to.folder, to.task);
-  rmSync(fileOf(to, "out"), { recursive: true, force: true });
-  for (const path of keptBy(record)) copyFile(join(fileOf(from, "out"), path), join(fileOf(to, "out"), path));
-  copyFiles(from, to, ["csv", "log", "json"]);
-  rmSync(fileOf(to, "pt"), { force: true });
-}
-
 function isSameTask(record: TaskRecord, task: Task): boolean {
   try {
     return digest(decisiveSettings(record.task)) === digest(decisiveSettings(task));
@@ -62,38 +31,46 @@ function isSameTask(record: TaskRecord, task: Task): boolean {
   }
 }
 
-function findFault(record: TaskRecord, side: Side): string | null {
-  if ("steps" in record && !modifiedAt(fileOf(side, "csv"))) return "its CSV is a link";
-  const isLinked = (path: string): boolean => !isInside(join(fileOf(side, "out"), path), side.folder);
-  if (keptBy(record).some(isLinked)) return "its logs are links";
-  return isSameTask(record, side.task) ? null : "its settings are not those of its identity";
-}
-
-function hasNewerCheckpoint(from: Side, to: Side): boolean {
-  const [theirs, ours] = [from, to].map((side) => modifiedAt(fileOf(side, "pt")));
-  return theirs != null && (ours == null || theirs > ours);
-}
-
-function transferTask(from: Side, to: Side, transfer: Transfer, withCheckpoint: boolean): void {
-  const ours = readRecord(to.folder, to.task);
-  if (ours?.status === "ok") return void transfer.kept.push(to.task);
-  const file = fileOf(from, "json");
-  if (modifiedAt(file)) {
-    const { record: theirs, damage } = readTask(from.folder, from.task) ?? {};
-    const reason = theirs ? findFault(theirs, from) : damage;
-    if (reason) {
-      transfer.rejected.push({ file, reason });
-    } else if (theirs?.status === "ok") {
-      copyResult(from, to, theirs);
-      return void transfer.results.push(to.task);
-    } else if (theirs && (!ours || theirs.finished_at > ours.finished_at)) {
-      copyFiles(from, to, ["log", "json"]);
-      transfer.failures.push(to.task);
-    }
+/** `theirs` is the task under the name that it has in `from`. */
+function* transferTask(
+  from: string,
+  theirs: Task,
+  to: string,
+  task: Task,
+  withCheckpoint: boolean,
+): Generator<Outcome> {
+  const source = (extension: Extension, ...path: string[]) =>
+    join(taskFile(from, theirs, extension), ...path);
+  const target = (extension: Extension, ...path: string[]) => join(taskFile(to, task, extension), ...path);
+  const copy = (...extensions: Extension[]): void => {
+    for (const extension of extensions) copyFile(source(extension), target(extension));
+  };
+  const ours = readRecord(to, task);
+  if (ours?.status === "ok") return yield "kept";
+  const { record, damage } = (modifiedAt(source("json")) && readTask(from, theirs)) || {};
+  const logs = record && "kept" in record ? Object.keys(record.kept) : [];
+  const reason =
+    damage ||
+    (record && "steps" in record && !modifiedAt(source("csv")) && "its CSV is a link") ||
+    (logs.some((path) => !isInside(source("out", path), from)) && "its logs are links") ||
+    (record && !isSameTask(record, theirs) && "its settings are not those of its identity");
+  if (reason) {
+    yield { file: source("json"), reason };
+  } else if (record?.status === "ok") {
+    setAsideIfDamaged(to, task);
+    rmSync(target("out"), { recursive: true, force: true });
+    for (const path of logs) copyFile(source("out", path), target("out", path));
+    // The record alone marks a result, so it goes last.
+    copy("csv", "log", "json");
+    rmSync(target("pt"), { force: true });
+    return yield "results";
+  } else if (record && record.finished_at > (ours?.finished_at ?? "")) {
+    copy("log", "json");
+    yield "failures";
   }
-  if (withCheckpoint && hasNewerCheckpoint(from, to)) {
-    copyFiles(from, to, ["log", "pt"]);
-    transfer.checkpoints.push(to.task);
+  if (withCheckpoint && (modifiedAt(source("pt")) ?? 0) > (modifiedAt(target("pt")) ?? 0)) {
+    copy("log", "pt");
+    yield "checkpoints";
   }
 }
 
@@ -102,19 +79,12 @@ export function transferResults(
   from: string,
   to: string,
   tasks: Task[],
-  options: { checkpoints: boolean },
-): Transfer {
-  const transfer: Transfer = { results: [], failures: [], checkpoints: [], kept: [], rejected: [] };
+  { checkpoints = true } = {},
+): [Task, Outcome][] {
   const stems = indexStems(from);
-  for (const task of tasks) {
+  return tasks.flatMap((task) => {
     const name = stems.get(task.id);
-    if (!name) continue;
-    transferTask(
-      { folder: from, task: { ...task, name } },
-      { folder: to, task },
-      transfer,
-      options.checkpoints,
-    );
-  }
-  return transfer;
+    const outcomes = name ? [...transferTask(from, { ...task, name }, to, task, checkpoints)] : [];
+    return outcomes.map((outcome): [Task, Outcome] => [task, outcome]);
+  });
 }

@@ -1,18 +1,12 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { FitOptions } from "../../launch/fit";
+import { numberFlag, wholeNumber } from "../numbers";
 
-function wholeNumber(least: number, most: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
-  };
-}
-
-function addSize(text: string, sizes: number[] = []): number[] {
-  if (/^\d+(\.\d+)?$/.test(text) && Number(text) > 0 && Number(text) <= 10_000)
-    return [...sizes, Number(text)];
-  throw new InvalidArgumentError("Give sizes in GB up to 10000, such as 24 80, and the model before them.");
-}
+const size = numberFlag(
+  (gb) => gb > 0 && gb <= 10_000,
+  "sizes in GB up to 10000, such as 24 80, and the model before them",
+);
+const addSize = (text: string, sizes: number[] = []): number[] => [...sizes, size(text)];
 
 async function fit(model: string, options: FitOptions & { json?: boolean }): Promise<void> {
   const { estimateFit } = await import("../../launch/fit.js");

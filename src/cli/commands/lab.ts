@@ -1,15 +1,10 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { OpenOptions } from "../../design/open";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { wholeNumber } from "../numbers";
 import { addStudyOptions, STUDY_OR_DEFAULT } from "../study-options";
 
 type Flags = OpenOptions & { port: number; browser: boolean };
-
-function port(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535)
-    throw new InvalidArgumentError("Give a number up to 65535.");
-  return Number(text);
-}
 
 async function lab(name: string | undefined, flags: Flags): Promise<void> {
   const { openStudy } = await import("../../design/open.js");
@@ -36,7 +31,7 @@ export function register(program: Command): void {
     .description("open a study's notebooks in JupyterLab, on this machine's loopback address")
     .argument("[study]", STUDY_OR_DEFAULT);
   addStudyOptions(command)
-    .option("--port <number>", "the first port to try", port, 8888)
+    .option("--port <number>", "the first port to try", wholeNumber(0, 65_535), 8888)
     .option("--no-browser", "only print the address")
     .addHelpText(
       "after",

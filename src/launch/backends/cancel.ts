@@ -1,8 +1,6 @@
-import { join } from "node:path";
 import { InputError } from "../../core/errors";
-import type { Plan } from "../../core/plan";
 import type { Study } from "../../design/study";
-import { readJsonIfWhole } from "../../files/read";
+import { readPlan } from "../../store/load";
 import { mergeInto } from "../exchange/merge";
 import { type Cluster, finish, type Watcher } from "./cluster";
 import { hfJobsCluster } from "./hf-jobs/cluster";
@@ -19,17 +17,17 @@ export async function cancelStudy(
   { out }: Study,
   { signal = new AbortController().signal }: { signal?: AbortSignal } = {},
 ): Promise<number> {
-  const watcher: Watcher = { out, signal, onEvent: () => {}, mergeFrom: (path) => merge(out, path) };
+  const planner = async () =>
+    readPlan(out) ??
+    Promise.reject(new InputError(`The jobs have ended, but ${out} has no plan.json. Run the study again.`));
+  const watcher: Watcher = {
+    out,
+    signal,
+    onEvent: () => {},
+    mergeFrom: (path) => mergeInto(out, planner, path),
+  };
   const submissions = listSubmissions(out);
   for (const submission of submissions) await CLUSTERS[submission.backend].cancel(submission, watcher);
   for (const submission of submissions) await finish(CLUSTERS[submission.backend], submission, watcher);
   return submissions.flatMap(({ jobs }) => jobs).length;
-}
-
-async function merge(out: string, archive: string): Promise<void> {
-  const file = join(out, "plan.json");
-  const plan = readJsonIfWhole(file) as Plan | null;
-  if (!plan)
-    throw new InputError(`The jobs have ended, but ${file} is missing or damaged. Run the study again.`);
-  await mergeInto(out, async () => plan, archive);
 }

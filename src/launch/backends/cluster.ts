@@ -1,4 +1,6 @@
+import { InputError } from "../../core/errors";
 import type { Task } from "../../core/plan";
+import { secondsOf } from "../../design/settings/cluster-schema";
 import { readRecord } from "../../store/store";
 import { type Backend, type Job, note } from "../backend";
 import { parseEvent, type WorkerEvent } from "../events";
@@ -101,6 +103,24 @@ function leave(cluster: Cluster, job: Job): "detached" {
     `The jobs go on. Attach with \`yardstick run --backend ${cluster.name}\`, or end them with \`yardstick cancel\`.`,
   );
   return "detached";
+}
+
+/** The seconds that a job has for its runs, which must stop `earlyS` sooner than `graceS` says. `key` is the settings'. */
+export function workingSeconds(
+  key: string,
+  { timeLimit, graceS }: { timeLimit: string; graceS: number },
+  { plan }: Job,
+  earlyS = 0,
+): number {
+  const workingS = secondsOf(timeLimit) - graceS - earlyS;
+  const { totalS = 0 } = plan.jobBudget ?? {};
+  if (workingS <= 0) {
+    throw new InputError(
+      `${key}.timeLimit (${timeLimit}) leaves no time to work: runs stop up to ${graceS + earlyS} s before it. Raise it, or lower ${key}.graceS.`,
+    );
+  }
+  if (totalS <= workingS) return workingS;
+  throw new InputError(`The study's jobBudget of ${totalS} s must fit in one job. Raise ${key}.timeLimit.`);
 }
 
 /** Seconds matter to a short job, and a shared scheduler should not be asked that often for hours. */

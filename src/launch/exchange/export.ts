@@ -1,8 +1,8 @@
 import { existsSync, lstatSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
 import { InputError } from "../../core/errors";
-import type { Corpus, Plan, Shard } from "../../core/plan";
-import { corpusOf, dependsOnCorpus, mayUseFlashoptim } from "../../core/tasks";
+import type { Plan, Shard } from "../../core/plan";
+import { corporaOf, corpusOf, dependsOnCorpus, mayUseFlashoptim } from "../../core/tasks";
 import { areKnown, saveSources } from "../../design/inputs";
 import { savePlanned } from "../../design/planning";
 import { type RunnableStudy, requireRunnable, type Study } from "../../design/study";
@@ -38,29 +38,16 @@ function planOf({ plan, missing }: Work): Plan {
   const used = new Set(
     missing.filter((task) => dependsOnCorpus(task) || "corpus" in task).map((task) => corpusOf(plan, task)),
   );
-  const corpus = used.has(plan.corpus) ? plan.corpus : null;
   const corpora = Object.entries(plan.corpora ?? {}).filter(([, own]) => used.has(own));
-  const names = shardsOf({ corpus, corpora: Object.fromEntries(corpora) }).map(({ path }) =>
-    posix.basename(path),
-  );
-  const isClear = new Set(names).size === names.length;
-  const placeShard = (shard: Shard) => ({
-    ...shard,
-    path: isClear ? `shards/${posix.basename(shard.path)}` : shard.path.replace(".work/", ""),
-  });
-  const place = (own: Corpus) => ({ ...own, train: own.train.map(placeShard), val: placeShard(own.val) });
-  const models = Object.entries(plan.models ?? {}).map(([revision, { names, files }]) => [
-    revision,
-    { names, files: files?.map((file) => ({ ...file, path: file.path.replace(".work/", "") })) },
-  ]);
-  return {
-    ...plan,
-    models: plan.models && Object.fromEntries(models),
-    corpus: corpus && place(corpus),
-    corpora:
-      corpora.length > 0 ? Object.fromEntries(corpora.map(([key, own]) => [key, place(own)])) : undefined,
-    tasks: missing,
-  };
+  const data = { corpus: used.has(plan.corpus) ? plan.corpus : null, corpora: Object.fromEntries(corpora) };
+  const exported = structuredClone({ ...plan, ...data, tasks: missing });
+  const shards = corporaOf(exported).flatMap(({ train, val }) => [...train, val]);
+  const isClear = new Set(shards.map(({ path }) => posix.basename(path))).size === shardsOf(data).length;
+  for (const shard of shards)
+    shard.path = isClear ? `shards/${posix.basename(shard.path)}` : shard.path.replace(".work/", "");
+  for (const file of Object.values(exported.models ?? {}).flatMap(({ files = [] }) => files))
+    file.path = file.path.replace(".work/", "");
+  return exported;
 }
 
 function listRequirements(study: RunnableStudy, { missing, workload }: Work): string[] {
@@ -119,7 +106,7 @@ export function writeExport(
       copyWhole(source, target);
     }
   }
-  transferResults(study.out, folder, missing, { checkpoints: true });
+  transferResults(study.out, folder, missing);
   writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, absentShards));
   writeJson(join(folder, "plan.json"), plan);
   return { plan, absentShards };

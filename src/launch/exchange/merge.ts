@@ -3,13 +3,13 @@ import { join, relative } from "node:path";
 import { extract, type ReadEntry } from "tar";
 import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
-import type { Plan } from "../../core/plan";
+import type { Plan, Task } from "../../core/plan";
 import { areKnown, findInputs, readInputs } from "../../design/inputs";
 import { type Planned, planStudy, savePlanned } from "../../design/planning";
 import { requireRunnable, type Study } from "../../design/study";
 import { refuseUnwritable } from "../../files/faults";
 import { indexStems, makeWorkFolder, readRecord } from "../../store/store";
-import { type Transfer, transferResults } from "../../store/transfer";
+import { type Outcome, transferResults } from "../../store/transfer";
 import { type Progress, watchSetup } from "../progress";
 import { withScratch } from "../stage";
 
@@ -20,7 +20,8 @@ const RESULT_ENTRY =
 /** A user's command writes here, its checkpoints too. */
 const SCRIPT_OUTPUT = /(^|\/)\.work\/out\//;
 
-export interface Merged extends Transfer {
+export interface Merged extends Record<Extract<Outcome, string>, Task[]> {
+  rejected: Exclude<Outcome, string>[];
   /** File stems whose identity is not in the study's plan. */
   foreign: string[];
   /** How many of the plan's tasks it has files for. */
@@ -84,35 +85,27 @@ type Planner = () => Promise<Pick<Plan, "tasks">>;
  */
 async function mergeFolders(out: string, planner: Planner, folders: Map<string, string>): Promise<Merged> {
   const planned = new Set<string>();
-  const transfers: Transfer[] = [];
-  for (let hasNews = true; hasNews; ) {
+  const outcomes: [Task, Outcome][] = [];
+  const rejected: Merged["rejected"] = [];
+  const listed = (wanted: Outcome) =>
+    new Set(outcomes.flatMap(([task, outcome]) => (outcome === wanted ? task : [])));
+  for (let before = -1; listed("results").size > before; ) {
+    before = listed("results").size;
     const tasks = (await planner()).tasks.filter(({ id }) => !planned.has(id));
     for (const { id } of tasks) planned.add(id);
-    const round = [...folders].map(([folder, name]) => {
-      const transfer = transferResults(folder, out, tasks, { checkpoints: true });
-      const rejected = transfer.rejected.map(({ file, reason }) => ({
-        file: join(name, relative(folder, file)),
-        reason,
-      }));
-      return { ...transfer, rejected };
-    });
-    transfers.push(...round);
-    hasNews = round.some(({ results }) => results.length > 0);
+    for (const [folder, name] of folders) {
+      for (const [task, outcome] of transferResults(folder, out, tasks)) {
+        if (typeof outcome === "string") outcomes.push([task, outcome]);
+        else rejected.push({ ...outcome, file: join(name, relative(folder, outcome.file)) });
+      }
+    }
   }
   const stems = new Map([...folders.keys()].flatMap((folder) => [...indexStems(folder)]));
   const foreign = [...stems].filter(([id]) => !planned.has(id)).map(([, stem]) => stem);
-  const results = new Set(transfers.flatMap((transfer) => transfer.results));
-  const others = (part: "failures" | "checkpoints" | "kept") =>
-    [...new Set(transfers.flatMap((transfer) => transfer[part]))].filter((task) => !results.has(task));
-  return {
-    results: [...results],
-    failures: others("failures"),
-    checkpoints: others("checkpoints"),
-    kept: others("kept"),
-    rejected: transfers.flatMap((transfer) => transfer.rejected),
-    foreign,
-    matched: stems.size - foreign.length,
-  };
+  const results = listed("results");
+  const others = (outcome: Outcome) => [...listed(outcome)].filter((task) => !results.has(task));
+  const counted = { failures: others("failures"), checkpoints: others("checkpoints"), kept: others("kept") };
+  return { results: [...results], ...counted, rejected, foreign, matched: stems.size - foreign.length };
 }
 
 /** Takes what a folder or a `.tar.gz` has for the plan's tasks into `out`. */
@@ -123,19 +116,12 @@ export async function mergeInto(out: string, planner: Planner, path: string): Pr
   return withScratch(out, async (scratch) => mergeFolders(out, planner, await unpack(path, scratch)));
 }
 
-export interface Remaining {
-  /** Planned tasks without a result. */
-  left: number;
-  /** Another round may follow those. */
-  more: boolean;
-}
-
-/** Adds the results of an export, or of another study, wherever their identities match this study's. */
+/** Adds the results of an export, or of another study, wherever their identities match this study's. `left` tasks have no result, and `more` rounds may follow. */
 export async function mergeStudy(
   given: Study,
   path: string,
   options: { onProgress?: (progress: Progress) => void } = {},
-): Promise<Merged & Remaining> {
+): Promise<Merged & { left: number; more: boolean }> {
   const study = requireRunnable(given);
   const { onProgress } = watchSetup(options.onProgress);
   const known = await readInputs(study, { onProgress });

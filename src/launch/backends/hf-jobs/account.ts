@@ -7,6 +7,7 @@ import { hubSettings } from "../../../corpus/hub/settings";
 export interface Account extends Connection {
   accessToken: string;
   namespace: string;
+  signal: AbortSignal | undefined;
 }
 
 const CURES: Record<number, string> = {
@@ -22,15 +23,19 @@ export function openAccount(namespace: string, signal?: AbortSignal): Account {
   if (!hub.token?.startsWith("hf_")) {
     throw new InputError("hf-jobs needs a token that starts with hf_. Set HF_TOKEN, or run `hf auth login`.");
   }
-  return { ...connect(hub, signal), accessToken: hub.token, namespace };
+  return { ...connect(hub, signal), accessToken: hub.token, namespace, signal };
 }
 
 export async function ownNamespace(signal: AbortSignal): Promise<string> {
-  return (await ask("sign in", signal, () => whoAmI(openAccount("", signal)))).name;
+  return (await ask("sign in", { signal }, () => whoAmI(openAccount("", signal)))).name;
 }
 
 /** Makes a request that is safe to repeat. A lasting failure becomes an InputError that says what was tried. */
-export async function ask<T>(what: string, signal: AbortSignal, request: () => Promise<T>): Promise<T> {
+export async function ask<T>(
+  what: string,
+  { signal }: { signal?: AbortSignal },
+  request: () => Promise<T>,
+): Promise<T> {
   return retrying({ signal }, request).catch((error: unknown) => {
     throw explained(what, error);
   });

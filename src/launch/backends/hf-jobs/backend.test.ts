@@ -174,7 +174,7 @@ describe("nothing is started", () => {
 
   it.each<[string, () => unknown]>([
     ['The nearest is "a100-large"', () => write({ flavor: "a100-larg" })],
-    ["must be longer than hfJobs.graceS", () => write({ timeLimit: "00:01:00" })],
+    ["leaves no time to work", () => write({ timeLimit: "00:01:00" })],
     ["NO_SUCH_NAME, which is not set", () => write({ variables: ["NO_SUCH_NAME"] })],
     ["A run takes 2 GPUs, and a100-large has 1", () => study.writeCommand({ gpus: 2 })],
     ["needs a token", () => vi.stubEnv("HF_TOKEN", undefined)],

@@ -3,7 +3,7 @@ import { type HfJobsSettings, secondsOf } from "../../../design/settings/cluster
 import { count } from "../../../stats/words/numbers";
 import { type Backend, type Job, note } from "../../backend";
 import { withScratch } from "../../stage";
-import { clusterBackend } from "../cluster";
+import { clusterBackend, workingSeconds } from "../cluster";
 import { shareTasks } from "../share-tasks";
 import { forgetSubmission, newSubmission, type Submission, saveSubmission } from "../submissions";
 import { type Account, explained, isRefusal, openAccount, ownNamespace } from "./account";
@@ -34,11 +34,11 @@ function secretsOf({ variables }: HfJobsSettings): Record<string, string> | unde
 async function submit(settings: HfJobsSettings, job: Job, budget: Budget): Promise<Submission> {
   const { signal, tasks, workload } = job;
   const { timeLimit, setup } = settings;
-  const workingS = workingSeconds(settings, job);
+  const workingS = workingSeconds("hfJobs", settings, job);
   const secrets = secretsOf(settings);
   const namespace = settings.namespace ?? (await ownNamespace(signal));
   const account = openAccount(namespace, signal);
-  const hardware = await findHardware(settings.flavor, account, signal);
+  const hardware = await findHardware(settings.flavor, account);
   const jobs = shareTasks(tasks, settings.jobs, job.plan);
   const needsGpu = checkGpus(job, hardware);
   const warning = workload.exportWarning?.(tasks);
@@ -109,19 +109,6 @@ function checkGpus({ tasks, workload }: Job, { name, accelerator }: Hardware): b
   return offered > 0 && asked.some((gpus) => gpus !== 0);
 }
 
-function workingSeconds({ timeLimit, graceS }: HfJobsSettings, { plan }: Job): number {
-  const workingS = secondsOf(timeLimit) - graceS;
-  if (workingS <= 0) {
-    throw new InputError(`hfJobs.timeLimit (${timeLimit}) must be longer than hfJobs.graceS (${graceS} s).`);
-  }
-  if (plan.jobBudget && plan.jobBudget.totalS > workingS) {
-    throw new InputError(
-      `The study's jobBudget of ${plan.jobBudget.totalS} s must fit in one job. Raise hfJobs.timeLimit.`,
-    );
-  }
-  return workingS;
-}
-
 /** Uploads all that the jobs need, and gives the volumes that they mount. */
 async function sendStudy(
   job: Job,
@@ -129,12 +116,12 @@ async function sendStudy(
   jobs: string[][],
   parts: Omit<ScriptParts, "shards">,
 ): Promise<JobSpec["volumes"]> {
-  await ensureStores(account, job.signal);
+  await ensureStores(account);
   return withScratch(job.out, async (scratch) => {
     const { uploads, corpus } = await makeBundle(job, scratch, jobs, parts);
     const what = uploads.size > 1 ? "code, plan and shards" : "code and plan";
     note(job, `Uploading the ${what} to the private data set ${inputsOf(account).name}`);
-    const revision = await upload(uploads, account, job.signal);
+    const revision = await upload(uploads, account);
     const shards = corpus && { source: `datasets/${corpus.dataset}`, revision: corpus.commit };
     return [
       { source: inputsOf(account), revision, mountPath: MOUNTS.inputs },

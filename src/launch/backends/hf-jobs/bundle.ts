@@ -4,7 +4,7 @@ import { create } from "tar";
 import { hubOriginOf } from "../../../corpus/hub/cache";
 import { refuseUnwritable } from "../../../files/faults";
 import { writeIfChanged } from "../../../files/write";
-import { type Job, listNames } from "../../backend";
+import { type Job, writeNames } from "../../backend";
 import { shardsOf } from "../../stage";
 import { hfJobScript, type ScriptParts, type ShardCopy } from "./script";
 import { bundlePath } from "./storage";
@@ -42,8 +42,7 @@ export async function makeBundle(
       shards.push({ from: "inputs", source, target });
     }
   }
-  for (const [index, names] of jobs.entries())
-    writeIfChanged(join(folder, `${index}.tasks`), listNames(names));
+  for (const [index, names] of jobs.entries()) writeNames(join(folder, `${index}.tasks`), names);
   writeIfChanged(join(folder, "job.sh"), hfJobScript({ ...parts, shards }));
   await create({ file: archive, cwd: folder, gzip: true, portable: true }, ["."]).catch(
     refuseUnwritable(archive, "--out"),

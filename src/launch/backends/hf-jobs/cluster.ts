@@ -27,7 +27,7 @@ export const hfJobsCluster: Cluster = {
 
 function statesOf(submission: Submission, { signal }: Watcher): Promise<JobState[]> {
   const account = accountOf(submission, signal);
-  const look = (index: number) => ask("look up a job", signal, () => stateOf(submission, index, account));
+  const look = (index: number) => ask("look up a job", account, () => stateOf(submission, index, account));
   return Promise.all([...submission.jobs.keys()].map(look));
 }
 
@@ -38,9 +38,7 @@ async function cancel(submission: Submission, watcher: Watcher): Promise<void> {
     if (id && !hasEnded) await cancelJob({ ...account, jobId: id });
   };
   // One job's refusal must not leave the others running.
-  const tries = [...submission.jobs.keys()].map((index) =>
-    ask("cancel a job", watcher.signal, () => stop(index)),
-  );
+  const tries = [...submission.jobs.keys()].map((index) => ask("cancel a job", account, () => stop(index)));
   await Promise.allSettled(tries);
   await Promise.all(tries);
 }
@@ -66,12 +64,7 @@ async function takeArchive(
     const log = readLog(submission, index, watcher);
     const { hashes, hasStarted, hasEnded } = readArchiveNews(log);
     const isLogCut = stage === "COMPLETED" && !hasEnded && (hasStarted || log === "");
-    const hash = await fetchOutput(
-      resultsPath(submission, index),
-      archive,
-      accountOf(submission, signal),
-      signal,
-    );
+    const hash = await fetchOutput(resultsPath(submission, index), archive, accountOf(submission, signal));
     // A job that was killed may have saved one more than it told of.
     const isLast =
       !isLogCut && (hash ? hash === hashes.at(-1) || !hashes.includes(hash) : hashes.length === 0);

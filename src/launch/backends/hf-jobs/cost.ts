@@ -11,8 +11,8 @@ export type Hardware = Awaited<ReturnType<typeof listJobHardware>>[number];
 
 const UNIT_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600 };
 
-export async function findHardware(flavor: string, account: Account, signal: AbortSignal): Promise<Hardware> {
-  const offered = await ask("list the hardware", signal, () => listJobHardware(account));
+export async function findHardware(flavor: string, account: Account): Promise<Hardware> {
+  const offered = await ask("list the hardware", account, () => listJobHardware(account));
   const hardware = offered.find(({ name }) => name === flavor);
   if (hardware) return hardware;
   const names = offered.map(({ name }) => name);

@@ -23,9 +23,9 @@ export const bundlePath = ({ id }: Submission): string => `bundles/${id}.tar.gz`
 export const resultsPath = ({ id }: Submission, index: number | string): string =>
   `results/${id}-${index}.tar.gz`;
 
-export async function ensureStores(account: Account, signal: AbortSignal): Promise<void> {
+export async function ensureStores(account: Account): Promise<void> {
   for (const repo of [inputsOf(account), outputsOf(account)]) {
-    const info = await ask(`make the ${repo.type} ${repo.name}`, signal, async () => {
+    const info = await ask(`make the ${repo.type} ${repo.name}`, account, async () => {
       await createRepo({ ...account, repo, visibility: "private" }).catch(unless(409));
       const response = await account.fetch(`${account.hubUrl}/api/${repo.type}s/${repo.name}`);
       return (await response.json()) as { private?: boolean };
@@ -39,28 +39,25 @@ export async function ensureStores(account: Account, signal: AbortSignal): Promi
 }
 
 /** Uploads local files by their paths in the data set, and gives the commit. The hub skips content that it has. */
-export async function upload(
-  files: Map<string, string>,
-  account: Account,
-  signal: AbortSignal,
-): Promise<string> {
+export async function upload(files: Map<string, string>, account: Account): Promise<string> {
   const blobs: { path: string; content: Blob }[] = [];
   for (const [path, file] of files) blobs.push({ path, content: await openAsBlob(file) });
   // Xet's client expects refusals that our connection throws on.
-  const request = { ...account, repo: inputsOf(account), files: blobs, useXet: false, abortSignal: signal };
-  const done = await ask("upload the study", signal, () => uploadFiles(request));
+  const request = {
+    ...account,
+    repo: inputsOf(account),
+    files: blobs,
+    useXet: false,
+    abortSignal: account.signal,
+  };
+  const done = await ask("upload the study", account, () => uploadFiles(request));
   return done?.commit.oid ?? "main";
 }
 
 /** Copies a file of the bucket here, and gives its SHA-256; null if there is none. */
-export async function fetchOutput(
-  path: string,
-  file: string,
-  account: Account,
-  signal: AbortSignal,
-): Promise<string | null> {
+export async function fetchOutput(path: string, file: string, account: Account): Promise<string | null> {
   const url = `${account.hubUrl}/buckets/${outputsOf(account).name}/resolve/${encodeURIComponent(path)}`;
-  return ask("fetch the results", signal, async () => {
+  return ask("fetch the results", account, async () => {
     const response = await account.fetch(url).catch(unless(404));
     if (!response) return null;
     const content = await response.arrayBuffer().catch((error: unknown) => {

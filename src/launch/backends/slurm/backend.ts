@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { InputError } from "../../../core/errors";
-import { type SlurmSettings, secondsOf } from "../../../design/settings/cluster-schema";
+import type { SlurmSettings } from "../../../design/settings/cluster-schema";
 import { writeIfChanged, writeJson } from "../../../files/write";
-import { type Backend, type Job, listNames, note } from "../../backend";
+import { type Backend, type Job, note, writeNames } from "../../backend";
 import { pythonForRounds } from "../../python/extras";
 import { copyPythonPackage, readRequirements } from "../../python/interpreter";
-import { clusterBackend } from "../cluster";
+import { clusterBackend, workingSeconds } from "../cluster";
 import { shareTasks } from "../share-tasks";
 import { forgetSubmission, newSubmission, type Submission, saveSubmission } from "../submissions";
 import { clearUp, slurmCluster, submissionFolder, submittedPlan } from "./cluster";
@@ -26,7 +26,7 @@ export function slurmBackend(settings: SlurmSettings): Backend {
 
 async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<Submission> {
   const { out, tasks, workload } = job;
-  checkTimes(settings, job);
+  workingSeconds("slurm", settings, job, EARLY_WARNING_S);
   const needs = tasks.map((task) => ("gpus" in task ? (task.gpus ?? null) : null));
   const allocation = allocate(settings, needs, workload.isExternal);
   const options = sbatchOptions(settings, allocation);
@@ -46,8 +46,7 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
   // Jobs may start days from now, when the study has been edited or Yardstick upgraded.
   writeJson(planFile, job.plan);
   copyPythonPackage(folder);
-  for (const [index, names] of jobs.entries())
-    writeIfChanged(join(folder, `${index}.tasks`), listNames(names));
+  for (const [index, names] of jobs.entries()) writeNames(join(folder, `${index}.tasks`), names);
   const { setup, maxRequeues } = settings;
   writeIfChanged(
     join(folder, "job.sh"),
@@ -84,21 +83,6 @@ async function checkLocks(out: string): Promise<void> {
   throw new InputError(
     `${out} is on a file system without locks (${stderr}). Choose another folder with --out, or have it mounted with flock.`,
   );
-}
-
-function checkTimes({ timeLimit, graceS }: SlurmSettings, { plan }: Job): void {
-  const workingS = secondsOf(timeLimit) - graceS - EARLY_WARNING_S;
-  if (workingS <= 0) {
-    throw new InputError(
-      `slurm.timeLimit (${timeLimit}) leaves no time to work: the warning comes up to ` +
-        `${graceS + EARLY_WARNING_S} s before it. Raise it, or lower slurm.graceS.`,
-    );
-  }
-  if (plan.jobBudget && plan.jobBudget.totalS > workingS) {
-    throw new InputError(
-      `The study's jobBudget of ${plan.jobBudget.totalS} s must fit in one job. Raise slurm.timeLimit.`,
-    );
-  }
 }
 
 type NodePython = Pick<ScriptParts, "python" | "pythonPath" | "flashoptim">;
