@@ -184,6 +184,12 @@ export async function findWork(
   if (fetch && work.missing.some(dependsOnCorpus))
     work = assess(await findInputs(study, work.inputs, { ...watch, fetch }));
   const { workload, plan, missing, notes } = work;
+  const unclear = plan.metrics.find(({ assumed }) => assumed);
+  if (unclear && missing.some(isTrial)) {
+    throw new InputError(
+      `${study.source}: the name "${unclear.name}" does not say whether higher or lower is better. Give the metric "better": "higher" or "lower". Finished runs are kept.`,
+    );
+  }
   if (settled) notes.push(settled.note);
   if (missing.length > 0)
     notes.push(...inFile(study.source, () => workload.review?.(plan, missing, valuesOf(work.inputs)) ?? []));

@@ -8,10 +8,11 @@ import type {
   ModelSpec,
   OptimizerSpec,
   Plan,
+  RunTask,
   StateStorage,
 } from "../../core/plan";
 import { planAtScale } from "../../core/scales";
-import { corpusOf, describeRanks, isPretrained, seedTasks, seedTrials } from "../../core/tasks";
+import { corpusOf, describeRanks, isPretrained, seedTrials } from "../../core/tasks";
 import type { Sides } from "../types";
 import { distinct } from "./numbers";
 
@@ -37,15 +38,15 @@ const WEIGHTS = {
   fp32: "fp32 weights",
 };
 
+const armOf = ({ arms }: Plan, arm: string) => arms.find(({ name }) => name === arm);
+
 /** One line: `fp32 AdamW`, `FlashOptim AdamW, 8-bit states, lr 0.001`, a command's variables. Null for a log. */
 export function describeArm(plan: Plan, arm: string): string | null {
-  const reference = plan.arms.find(({ name }) => name === arm)?.reference ?? arm;
-  const [task] = seedTasks(plan, arm);
-  const own = settingsOf(plan, arm);
+  const reference = armOf(plan, arm)?.reference ?? arm;
   const changed = changedSettings(plan, { reference, candidate: arm });
-  const keys = task ? changed.filter((key) => key !== "optimizer") : [...own.keys()];
-  const settings = keys.flatMap((key) => (own.has(key) ? `${labelOf(key, plan, arm)}${own.get(key)}` : []));
-  return [...(task ? [describeOptimizer(task.optimizer)] : []), ...settings].join(", ") || null;
+  const always = ["optimizer", "files from", ...Object.keys(armOf(plan, arm)?.vars ?? {})];
+  const shown = [...settingsOf(plan, arm)].filter(([key]) => always.includes(key) || changed.includes(key));
+  return shown.map(([key, value]) => labelOf(key, plan, arm) + value).join(", ") || null;
 }
 
 /** `model gpt-30m in place of gpt-124m; lr 0.001 in place of 0.0006`. Null if the plan shows no change. */
@@ -73,36 +74,33 @@ export function describeScale(plan: Plan, scale: string, arm: string): string {
     .join(", ");
 }
 
-/** Our trainer's optimizer and method of fine-tuning speak for themselves. */
+/** An optimizer and a method of fine-tuning speak for themselves, unless they are the user's variables. */
 function labelOf(key: string, plan: Plan, arm: string): string {
-  return ["optimizer", "method"].includes(key) && seedTasks(plan, arm).length > 0 ? "" : `${key} `;
+  return ["optimizer", "method"].includes(key) && !armOf(plan, arm)?.vars ? "" : `${key} `;
 }
 
+/** The settings in which two arms' trials differ. A change of code is `files from`. */
 export function changedSettings(plan: Plan, names: Sides<string>): string[] {
   const [ours, theirs] = [settingsOf(plan, names.candidate), settingsOf(plan, names.reference)];
   if ([names.candidate, names.reference].some((arm) => seedTrials(plan, arm).length === 0)) return [];
   return distinct([...ours.keys(), ...theirs.keys()]).filter((key) => ours.get(key) !== theirs.get(key));
 }
 
+/** Whichever of these the arm and its trials have. */
 function settingsOf(plan: Plan, arm: string): Map<string, string> {
-  const [task] = seedTasks(plan, arm);
-  const { vars, revision } = plan.arms.find(({ name }) => name === arm) ?? {};
-  const hasRevisions = plan.arms.some((other) => other.revision !== undefined);
-  const settings = task
-    ? {
-        optimizer: describeOptimizer(task.optimizer),
-        ...(isPretrained(task.model)
-          ? {
-              model: describeModel({ ...task.model, lora: undefined }),
-              method: task.model.lora ? describeLora(task.model.lora) : "full fine-tuning",
-              activationCheckpointing: false,
-            }
-          : { model: describeModel(task.model) }),
-        corpus: corpusOf(plan, task)?.description,
-        ...task.recipe,
-        on: describeRanks(task),
-      }
-    : { ...vars, "files from": revision ?? (hasRevisions ? "the working tree" : undefined) };
+  const [trial] = seedTrials(plan, arm);
+  const { optimizer, model, recipe, options, ...ranks }: Partial<RunTask> = Object(trial);
+  const { vars, revision } = armOf(plan, arm) ?? {};
+  const settings = {
+    optimizer: optimizer && describeOptimizer(optimizer),
+    model: model && describeModel(isPretrained(model) ? { ...model, lora: undefined } : model),
+    method: isPretrained(model) ? (model.lora ? describeLora(model.lora) : "full fine-tuning") : undefined,
+    corpus: trial && corpusOf(plan, trial)?.description,
+    ...(recipe && { activationCheckpointing: false, ...recipe, on: describeRanks(ranks) }),
+    ...options,
+    ...vars,
+    "files from": revision ?? (plan.arms.some((other) => other.revision) ? "the working tree" : undefined),
+  };
   return new Map(
     Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : [[key, text(value)]])),
   );
