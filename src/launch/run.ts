@@ -88,13 +88,13 @@ async function runRound(
   try {
     const ending = await backend({
       ...{ out, plan, workload, tasks, more, yes, detach, signal },
-      ...listExtras(work.workload, tasks, study.settings.flashoptimCommit),
+      ...listExtras(workload, tasks, study.settings.flashoptimCommit),
       onEvent(event) {
         if (event.event === "refused") refusals.add(event.message);
         const message = tracker.apply(event);
         onProgress?.(tracker.progress(message));
       },
-      exportTo: (folder) => writeExport(study, work, folder, ).plan,
+      exportTo: (folder) => writeExport(study, work, folder, {}).plan,
       mergeFrom: (path) => mergeInto(out, async () => plan, path),
     }).finally(() => {
       // Whatever else went wrong then follows from this.

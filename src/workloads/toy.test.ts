@@ -42,7 +42,7 @@ test("a new workload is one file in each language, and a line in each table", as
     results.runs.filter((run) => run.arm === arm).map(({ val }) => val.values.at(-1) as number);
   expect([results.plan.workload, results.runs.length]).toEqual(["toy", 8]);
   expect(Math.max(...ends("ref"))).toBeLessThan(Math.min(0.3, ...ends("slow")));
-  expect(toy.ys.compareStudy(results)).toMatchObject([{ metric: { name: "mae" }, answer: "no" }]);
+  expect(toy.ys.compareStudy(results)).toMatchObject([{ candidate: "slow", answer: "no" }]);
 
   write(join(dir, "study.json"), JSON.stringify({ ...settings, slope: 3 }));
   expect((await toy.load(dir)).pending).toHaveLength(8);
