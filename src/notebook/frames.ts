@@ -10,7 +10,6 @@ import type { Plan } from "../core/plan";
 import type { BytesByDtype } from "../core/records";
 import type { Results, Run } from "../core/results";
 import { scalesOf } from "../core/scales";
-import { workloadOf } from "../core/tasks";
 import { pastTheStop, seriesMetric } from "../plots/curves";
 import { namedAt } from "../plots/text";
 import { markDiverged } from "../stats/divergence";
@@ -40,8 +39,12 @@ function buildFrame({ columns, rows }: Table, dtypes: Dtype[]): DataFrame {
   return new (danfo().DataFrame)(values, { columns, dtypes });
 }
 
-/** What a user's command has in place of our trainer's figures: its time, its peaks and its arm's variables. */
-function commandColumns({ arms }: Plan): Columns<Run> {
+/** These columns, unless the rows have no value in any of them. */
+function ifKnown<Row>(rows: Row[], columns: Columns<Row>): Columns<Row> {
+  return Object.values(columns).some(([, read]) => rows.some((row) => read(row) != null)) ? columns : {};
+}
+
+function variableColumns({ arms }: Plan): Columns<Run> {
   const vars = distinct(arms.flatMap((arm) => Object.keys(arm.vars ?? {}))).map((name) => {
     const values = new Map(arms.map((arm) => [namedAt(arm.name, arm), arm.vars?.[name] ?? null]));
     const dtype = dtypeOf([...values.values()]);
@@ -49,12 +52,7 @@ function commandColumns({ arms }: Plan): Columns<Run> {
       dtype === "string" ? values.get(namedAt(run.arm, run))?.toString() : values.get(namedAt(run.arm, run));
     return [`var_${name}`, [dtype, read]];
   });
-  return {
-    wall_s: ["float32", (run) => run.command?.elapsed_s],
-    peak_gpu_bytes: ["float32", (run) => run.command?.peak_gpu_bytes],
-    peak_host_bytes: ["float32", (run) => run.command?.peak_host_bytes],
-    ...Object.fromEntries(vars),
-  };
+  return Object.fromEntries(vars);
 }
 
 /** The judged metric's column: `val_loss` for our trainer and for logged losses, else its own name. */
@@ -70,19 +68,6 @@ function metricColumn(plan: Plan): string {
  */
 export function runsFrame(results: Results): DataFrame {
   const { plan, runs } = markDiverged(results);
-  const command = workloadOf(plan.tasks) === "command";
-  const seeds: Columns<Run> = command
-    ? { seed: ["int32", (run) => run.command?.task.seed] }
-    : {
-        init_seed: ["int32", (run) => run.record?.task.initSeed],
-        data_seed: ["int32", (run) => run.record?.task.dataSeed],
-      };
-  const costs: Columns<Run> = command
-    ? commandColumns(plan)
-    : {
-        tokens_per_s: ["float32", (run) => run.record?.tokens_per_s],
-        implementation: ["string", (run) => run.record?.implementation],
-      };
   const past = pastTheStop(results);
   const comparisons = compareStudy(results);
   const gapOf = ({ arm, label }: Run) =>
@@ -90,22 +75,34 @@ export function runsFrame(results: Results): DataFrame {
       .flatMap(({ candidate, pairs }) => (candidate === arm ? pairs : []))
       .find(({ candidate }) => candidate === label)?.gap;
   const lastStep = ({ train, val }: Run) => Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0);
-  const hasTraining = !command || runs.some((run) => run.train.steps.length > 0);
   return frameOf(runs, {
     run: ["string", (run) => run.label],
     arm: ["string", (run) => run.arm],
     ...(scalesOf(plan).length > 0 && { scale: ["string", (run) => run.scale] }),
     role: ["string", (run) => run.role],
-    ...seeds,
-    steps: ["int32", (run) => run.record?.steps ?? (command ? lastStep(run) : run.train.steps.length)],
-    ...(hasTraining && { train_loss: ["float32", (run) => run.train.values.at(-1)] }),
+    ...ifKnown(runs, { seed: ["int32", (run) => run.command?.task.seed] }),
+    ...ifKnown(runs, {
+      init_seed: ["int32", (run) => run.record?.task.initSeed],
+      data_seed: ["int32", (run) => run.record?.task.dataSeed],
+    }),
+    steps: ["int32", (run) => run.record?.steps ?? lastStep(run)],
+    ...ifKnown(runs, { train_loss: ["float32", (run) => run.train.values.at(-1)] }),
     [metricColumn(plan)]: ["float32", (run) => run.val.values.at(-1)],
     diverged: ["boolean", (run) => run.divergence !== null],
     divergence_step: ["int32", (run) => run.divergence?.onset],
     ...(plan.arms.some(({ sequential }) => sequential) && {
       past_stop: ["boolean", (run) => past.has(run.label)],
     }),
-    ...costs,
+    ...ifKnown(runs, {
+      tokens_per_s: ["float32", (run) => run.costs.tokensPerSecond],
+      implementation: ["string", (run) => run.record?.implementation],
+    }),
+    ...ifKnown(runs, {
+      wall_s: ["float32", (run) => run.costs.wallSeconds],
+      peak_gpu_bytes: ["float32", (run) => run.costs.peakGpuBytes],
+      peak_host_bytes: ["float32", (run) => run.costs.peakHostBytes],
+    }),
+    ...variableColumns(plan),
     gap: ["float32", gapOf],
   });
 }

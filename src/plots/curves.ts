@@ -4,7 +4,7 @@ import { type Metric, VALIDATION_LOSS } from "../core/metric";
 import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
 import { atScale } from "../core/scales";
-import { isTrial, metricOf, workloadOf } from "../core/tasks";
+import { isTrial, metricOf } from "../core/tasks";
 import { markDiverged } from "../stats/divergence";
 import { metricLabel } from "../stats/words/metric";
 import { count, distinct, list, whole } from "../stats/words/numbers";
@@ -63,7 +63,9 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
 
   const ends = distinct(curves.flatMap(({ run }) => (run.divergence ? [] : (run[loss].steps.at(-1) ?? []))));
   // Arms of different lengths are compared at their ends on purpose.
-  const planned = curves.every(({ run }) => run.command || run.plannedSteps === run.val.steps.at(-1));
+  const endsAsPlanned = ({ id, plannedSteps, val, record }: Run) =>
+    plannedSteps === null ? id && !record?.task.timeBudgetS : plannedSteps === val.steps.at(-1);
+  const planned = curves.every(({ run }) => endsAsPlanned(run));
   if (ends.length > 1 && !planned) {
     const lone = `Each run has one value of ${name}, at ${stepRange(ends)}, so they cannot be compared.`;
     if (curves.every(({ run }) => run[loss].steps.length === 1)) return emptyFigure(title, lone, warnings);
@@ -105,8 +107,9 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
 /** What a run's series holds. A training loss is known to be in nats only beside a metric that is. */
 export function seriesMetric(plan: Plan, series: "train" | "val"): Metric {
   const judged = metricOf(plan);
-  const command = workloadOf(plan.tasks) === "command";
-  if (series === "val") return judged.name === "train_loss" && !command ? VALIDATION_LOSS : judged;
+  // Logs that are judged on their training loss still have their validation loss as `val`.
+  const isOfLogs = plan.tasks.length === 0;
+  if (series === "val") return judged.name === "train_loss" && isOfLogs ? VALIDATION_LOSS : judged;
   return { ...VALIDATION_LOSS, name: "train_loss", unit: judged.unit === "nats" ? "nats" : null };
 }
 

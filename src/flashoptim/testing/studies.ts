@@ -4,9 +4,9 @@ import type { ModelName } from "../../core/models";
 import type { FlashOptimizer, OptimizerSpec, RunTask } from "../../core/plan";
 import type { ProbeRecord, SplitErrorRecord } from "../../core/records";
 import type { Results } from "../../core/results";
-import { FLASH } from "../../design/optimizers";
 import { syntheticResults } from "../../store/testing/synthetic";
 import { recordBase, syntheticProbe } from "../../store/testing/synthetic-records";
+import { FLASH } from "../../workloads/trainer/optimizers";
 
 export const REFERENCE: OptimizerSpec = { kind: "reference", algorithm: "adamw" };
 
