@@ -7,8 +7,6 @@ import { Recipe } from "./recipe";
 /** The version of every stored file's layout. */
 export const FORMAT = 2;
 
-export type Workload = string;
-
 const MAX_TASKS = 20_000;
 
 const Size = z.int().positive();

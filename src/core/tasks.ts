@@ -1,7 +1,7 @@
 /** Questions about a plan's tasks. */
 
 import type { JudgedMetric } from "./metric";
-import type { Corpus, ModelSpec, Plan, Ranks, RunTask, Search, Task, Trial, Windows, Workload } from "./plan";
+import type { Corpus, ModelSpec, Plan, Ranks, RunTask, Search, Task, Trial, Windows } from "./plan";
 import type { Recipe } from "./recipe";
 
 /** Seeds stay below this, and weights-only runs count up from it, so the two never meet. */
@@ -145,11 +145,6 @@ export function findIncomparable(plan: Corpora, a: RunTask, b: RunTask) {
 
 export function metricOf(plan: Plan): JudgedMetric {
   return plan.metrics[0];
-}
-
-export function workloadOf(tasks: Pick<Task, "kind">[]): Workload {
-  if (tasks.some(({ kind }) => kind === "command")) return "command";
-  return tasks.some((task) => "model" in task && isPretrained(task.model)) ? "finetuning" : "pretraining";
 }
 
 /** Each candidate with its reference. */
