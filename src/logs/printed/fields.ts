@@ -47,7 +47,8 @@ export function fieldsIn(line: string): Field[] {
   const fields: Field[] = [];
   let standing = lastSplit(SPLIT_TAG.exec(line)?.[0] ?? "");
   let [latest, end] = [standing, 0];
-  for (const match of line.matchAll(FIELD)) {
+  // `matchAll` would copy the pattern for each line.
+  for (let match = FIELD.exec(line); match; match = FIELD.exec(line)) {
     const [all, label = "", separator = "", text = ""] = match;
     const own = nameIn(label);
     const said = lastSplit(line.slice(end, match.index + label.length - own.length));
@@ -58,17 +59,17 @@ export function fieldsIn(line: string): Field[] {
     if (isMetric && split !== "unknown") latest = lastSplit(own) ?? split;
     const lent = split !== "unknown" || !isMetric ? undefined : isLoss ? standing : latest;
     const name = lent && !(isLoss && lent === "train") ? `${lent} ${own}` : own;
-    const copies = fields.filter((field) => field.name === name || field.name.startsWith(`${name} (`)).length;
+    const copies = fields.some((one) => one.name === name)
+      ? fields.filter((one) => `${one.name} (`.startsWith(`${name} (`)).length
+      : 0;
     if (fields.length < 1000) fields.push({ name: copies > 0 ? `${name} (${copies + 1})` : name, text });
-    else break;
   }
   return fields;
 }
 
 /** `9812/10000` is a share. `1,000` is a thousand, unless it is a loss. */
-export function numberIn({ name, text }: Field): number | null {
-  const { isLoss } = about(name);
-  const [, part, whole] = /^(\d+)\/(\d+)$/.exec(text) ?? [];
-  if (whole) return isLoss ? null : Number(part) / Number(whole);
+export function numberIn(text: string, isLoss: boolean): number | null {
+  const slash = text.indexOf("/");
+  if (slash > 0) return isLoss ? null : Number(text.slice(0, slash)) / Number(text.slice(slash + 1));
   return (isLoss ? null : parseNumber(text)) ?? parseLone(text);
 }

@@ -72,7 +72,8 @@ export const BAR =
 const BATCH =
   /(?:\[|\bbatch:? ?\[?|\|(?=[ \d/]{3,30}batches))\s{0,9}(?<batch>\d+)\s{0,9}\/\s{0,9}(?<batches>\d+)/i;
 
-export const toCount = (text: string | undefined) => (text ? Number(text.replaceAll(",", "")) : undefined);
+export const toCount = (text: string | undefined) =>
+  text ? Number(text) || Number(text.replaceAll(",", "")) : undefined;
 export const ownStep = ({ own }: Sighting): Step => toCount(own.step) ?? null;
 export const ownOrLast = (seen: Sighting): Step => ownStep(seen) ?? (seen.isResult ? (seen.last ?? 0) : null);
 

@@ -10,7 +10,17 @@ import { readRows } from "../tables/read";
 import { Table } from "../tables/table";
 import type { Reading } from "../types";
 import { numberIn } from "./fields";
-import { BAR, BY_STEP, counting, type Format, type Groups, ownStep, toCount } from "./formats";
+import {
+  BAR,
+  BY_STEP,
+  counting,
+  type Format,
+  type Groups,
+  ownOrLast,
+  ownStep,
+  type Sighting,
+  toCount,
+} from "./formats";
 import { outputOf, parseLine } from "./lines";
 import { suggestPattern } from "./pattern";
 
@@ -22,10 +32,12 @@ const RANK = /\b(?:(?:local_|global_)?rank|default|gpu|worker)[ =:_]?(\d+)\b(?![
 const SEED =
   /(?<![\w./-]|data )(?:--|(?:random|manual|global)[ _])?seed(?: set to)?['"]?[ :=.]{1,80}(\d+)(?![\w.])/i;
 
+/** These go into the table where they change. */
+const MARKS = ["form", "total", "run", "seed", "rank"] as const;
+
 /** What a line says of all its values. */
 interface Place {
   line: number;
-  step: number;
   epoch?: number;
   total?: number;
   /** Its words, without its numbers. */
@@ -37,16 +49,9 @@ interface Place {
 
 /** A log with no counter at all: one run's final values if it prints each once, else what may be counted. */
 export function readStepless(source: Source): Reading | null {
-  const step = counting();
-  const reading = readPrinted(
-    { ...source, x: undefined },
-    {
-      name: "text",
-      parts: [],
-      x: "entry",
-      step: (seen) => (seen.isResult || isMeasured(seen.text) ? step(seen) : null),
-    },
-  );
+  const next = counting();
+  const step = (seen: Sighting) => (seen.isResult || isMeasured(seen.text) ? next(seen) : null);
+  const reading = readPrinted({ ...source, x: undefined }, { name: "text", parts: [], x: "entry", step });
   const series = reading?.runs.flatMap((run) => run.series) ?? [];
   if (series.some(({ steps }) => steps.length > 1))
     return source.oneRun || source.x === "row" ? reading : null;
@@ -58,19 +63,16 @@ const isMeasured = (text: string) => !/^\d+$/.test(text);
 
 /** `put` is for a printed value, and `draw` for one that may be drawn over before its step is done. */
 function writersFor(table: Table, { redrawn, metrics }: Format) {
-  let row: Place | undefined;
-  const put = (place: Place, name: string, value: number) => {
-    if (place.line !== row?.line || place.step !== row.step) {
+  let [row, rowStep] = [{ line: 0 } as Place, 0];
+  const put = (place: Place, step: number, name: string, value: number) => {
+    if (place.line !== row.line || step !== rowStep) {
       table.addRow(place.line);
-      table.set("_count", place.step);
-      table.set("_total", place.total ?? 0);
+      table.set("_count", step);
       table.set("_epoch", place.epoch);
-      table.set("_run", place.run);
-      table.set("_seed", place.seed);
-      table.set("_rank", place.rank ?? (table.columns.has("_rank") ? "none" : undefined));
-      if (!metrics) table.set("_form", place.form || "-");
+      for (const mark of metrics ? MARKS.slice(1) : MARKS)
+        if (place[mark] !== row[mark]) table.set(`_${mark}`, place[mark] || "none");
     }
-    row = place;
+    [row, rowStep] = [place, step];
     table.set(name, value);
   };
   const shown = new Map<string, number>();
@@ -79,14 +81,14 @@ function writersFor(table: Table, { redrawn, metrics }: Format) {
     for (const latest of drawn.values()) put(...latest);
     drawn.clear();
   };
-  const draw: typeof put = (place, name, value) => {
+  const draw: typeof put = (place, step, name, value) => {
     const key = `${place.rank} ${name}`;
     // A bar shows a value until the next is set.
     if (!redrawn && shown.get(key) === value) return;
     const [first] = drawn.values();
-    if (first?.[0].step !== place.step) flush();
+    if (first?.[1] !== step) flush();
     shown.set(key, value);
-    drawn.set(key, [place, name, value]);
+    drawn.set(key, [place, step, name, value]);
   };
   return { put, draw, flush };
 }
@@ -112,7 +114,6 @@ function tableFor(source: Source, { name, metrics, listed, lossUnit }: Format): 
 export function readPrinted(source: Source, format: Format): Reading | null {
   const table = tableFor(source, format);
   const { put, draw, flush } = writersFor(table, format);
-  const asked = (name: string) => isAsked(source, name);
   const isWanted = remembering((name) => {
     const { isMetric, isUnnamed, isLearningRate, isGradientNorm } = about(name);
     const isNamed = [source.metric, source.x].some((given) => given && namedLike([name], given).length > 0);
@@ -123,14 +124,14 @@ export function readPrinted(source: Source, format: Format): Reading | null {
   const before: Groups = {};
   const seeds = new Set<string>();
   const guessed = new Set<string>();
-  let leftOut: { name: string; value: number; line: number; isResult: boolean }[] = [];
+  let leftOut: { name: string; value: number; line: number; mayClose: boolean }[] = [];
   // Values wait here for the next step.
   const waiting: ((next?: number) => void)[] = [];
   const release = (next?: number) => {
     while (waiting.length > 0) waiting.shift()?.(next);
   };
   let [placeholders, heading, placed] = [0, "", {} as Groups];
-  let last: Place | undefined;
+  let last: { place: Place; step: number } | undefined;
   /** The last step at which the metric asked for stood beside a counter. */
   let countedAt: number | undefined;
 
@@ -141,64 +142,46 @@ export function readPrinted(source: Source, format: Format): Reading | null {
     const printedSeed = (format.seed ?? SEED).exec(text)?.[1];
     if (printedSeed && (rank ?? "0") === "0") seeds.add(printedSeed);
     const emit = format.redrawn || (!format.metrics && fields.length > 0 && BAR.test(text)) ? draw : put;
-    const form = fields.length === 0 || emit === draw ? undefined : wordsOf(text);
-    const total = toCount(
-      own.total ?? own.epochs ?? (format.x === "epoch" ? (before.total ?? before.epochs) : ""),
-    );
     const isCounted = own.step ?? own.epoch ?? own.batch ?? own.name ?? format.metrics;
-    const epoch = format.x === "epoch" ? undefined : own.step || format.x ? toCount(own.epoch) : last?.epoch;
-    const [run, seed] = [own.run ?? before.run, own.seed ?? before.seed];
-    const [lastStep, lastGroups] = [last?.step, placed];
+    const byEpoch = format.x === "epoch";
+    const place: Place = {
+      line,
+      rank,
+      form: fields.length === 0 || emit === draw ? undefined : wordsOf(text),
+      total: toCount(own.total ?? own.epochs ?? (byEpoch ? (before.total ?? before.epochs) : "")),
+      epoch: byEpoch ? undefined : own.step || format.x ? toCount(own.epoch) : last?.place.epoch,
+      run: own.run ?? before.run,
+      seed: own.seed ?? before.seed,
+    };
+    const seen: Sighting = { name: "", text: "", own, before, placed, last: last?.step, isResult: false };
     for (const field of fields) {
       const name = format.rename?.(field.name, own) ?? field.name;
-      const { isMetric, isLoss, kind } = about(name);
-      if (!isWanted(name) || !(isCounted || isMetric || asked(name))) {
+      const [{ isMetric, isLoss, isExtreme, kind }, asked] = [about(name), isAsked(source, name)];
+      if (!isWanted(name) || !(isCounted || isMetric || asked)) {
         // It is named among the others.
         if (isCounted || (last && isMeasured(field.text))) table.column(name);
         continue;
       }
-      const isResult =
-        (asked(name) && kind !== "train") || (isMetric && kind === "val" && isMeasured(field.text));
-      // Spelt out, since object spreads here would double a large log's time.
-      const seen = {
-        name: field.name,
-        text: field.text,
-        own,
-        before,
-        placed: lastGroups,
-        last: lastStep,
-        isResult,
-      };
+      const isResult = (asked && kind !== "train") || (isMetric && kind === "val" && isMeasured(field.text));
+      [seen.name, seen.text, seen.isResult] = [field.name, field.text, isResult];
       // A command may print its result on a line of its own, whatever trainer it is built on.
-      const isAlone = source.oneRun && !isCounted && asked(name);
-      const step =
-        (format.step ?? ownStep)(seen) ?? (isAlone && isResult && !format.step ? (lastStep ?? 0) : null);
-      const value = numberIn({ name, text: field.text });
+      const isAlone = source.oneRun && !isCounted && asked;
+      const step = (format.step ?? (isAlone ? ownOrLast : ownStep))(seen);
+      const value = numberIn(field.text, isLoss);
       if (step === "skip" || value === null) continue;
-      const isRecalled = !isCounted && RECALLS.test(text) && !(asked(name) && about(name).isExtreme);
+      const isRecalled = !isCounted && RECALLS.test(text) && !(asked && isExtreme);
       if (isLoss && format.placeholder?.[0].test(field.text)) placeholders++;
       else if (step === null || (isRecalled && format.name === "text")) {
         const mayClose = isResult && !isRecalled && Object.keys(own).length === 0;
-        if (mayClose || (isMetric && isMeasured(field.text)))
-          leftOut.push({ name, value, line, isResult: mayClose });
-      } else if (typeof step === "function") {
-        waiting.push((next) => emit({ line, step: step(next), epoch, form, rank }, name, value));
-      } else {
+        if (mayClose || (isMetric && isMeasured(field.text))) leftOut.push({ name, value, line, mayClose });
+      } else if (typeof step === "function") waiting.push((next) => emit(place, step(next), name, value));
+      else {
         release(step);
         // A closing result is not one more rank's value for the last step.
-        last = {
-          line,
-          step: isAlone && step === countedAt ? step + 1 : step,
-          epoch,
-          total,
-          form,
-          run,
-          seed,
-          rank,
-        };
-        if (isCounted && asked(name)) countedAt = step;
+        last = { place, step: isAlone && step === countedAt ? step + 1 : step };
+        if (isCounted && asked) countedAt = step;
         placed = own;
-        emit(last, name, value);
+        emit(place, last.step, name, value);
         if (format === BY_STEP && !own.step && isMetric) guessed.add(name);
       }
     }
@@ -208,10 +191,10 @@ export function readPrinted(source: Source, format: Format): Reading | null {
   release();
   flush();
   // A result that is printed once, after the last step, is that step's.
-  const closing = leftOut.filter(({ line, isResult }) => isResult && last && line > last.line);
+  const closing = leftOut.filter(({ line, mayClose }) => mayClose && last && line > last.place.line);
   for (const [name, [one, again]] of groupBy(closing, ({ name }) => name)) {
-    if (!one || again) continue;
-    put({ ...(last as Place), line: one.line }, name, one.value);
+    if (!last || again) continue;
+    put({ ...last.place, line: one.line }, last.step, name, one.value);
     guessed.add(name);
     leftOut = leftOut.filter((other) => other !== one);
   }
@@ -220,7 +203,7 @@ export function readPrinted(source: Source, format: Format): Reading | null {
   if (table.length === 0 && placeholders === 0) return null;
   table.traits.step = { name: "_count", x: format.x ?? "step" };
   const reading = readRows(source, table);
-  const isRead = (name: string) => !about(name).isGradientNorm || asked(name);
+  const isRead = (name: string) => !about(name).isGradientNorm || isAsked(source, name);
   const hasMetric = reading.runs.some(({ series }) => series.some(({ metric }) => isRead(metric)));
   if (placeholders > 0) {
     const what = `${count(placeholders, "negative value")} of the loss, printed by a rank that has none`;

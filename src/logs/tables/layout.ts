@@ -17,16 +17,17 @@ const SEED_NAME = /^((config|params?|hparams|args) )?(init |data |random )?seed$
 const LOOSE_RUN_NAME = /^(name|id|label|model|config)$/;
 const METRIC_NAME = /^(metric|tag|key|variable|metric name|series)$/;
 
-/** The rows of one rank of one run. */
+/** One rank of one run. */
 export interface Sheet {
   /** Empty for a table's only run. Rows of final values may share a name. */
   name: string;
   pairKey?: string;
-  rows: number[];
 }
 
 export interface Layout extends Steps {
   sheets: Sheet[];
+  /** For each row, its place in `sheets`. */
+  sheetOf: Uint32Array;
   metrics: Column[];
 }
 
@@ -34,8 +35,7 @@ const isNamed = (pattern: RegExp) => (column: Column) => pattern.test(spoken(col
 const isScore = (name: string) => about(name).isMetric || about(name).isUnnamed;
 const varies = (column: Column) => column.labels().length > 1;
 /** No number, gap, date or time of day. */
-const isWord = (cell?: string) =>
-  /\p{L}/u.test(cell ?? "") && !/^[-+.\de]+$|\d:\d\d|^n\/?an?$/i.test(cell ?? "");
+const isWord = (cell: string) => /\p{L}/u.test(cell) && !/^[-+.\de]+$|\d:\d\d|^n\/?an?$/i.test(cell);
 
 /** Turns `step,tag,value` and `step,split,loss` into a column for each series. */
 function widen(table: Table): void {
@@ -81,7 +81,8 @@ function addSettings(table: Table, runs: Column[], others: Column[], steps: Floa
   const weight = (column: Column) => column.length * (isScore(column.name) ? table.length : 1);
   const [lead] = others.toSorted((a, b) => weight(b) - weight(a));
   const rows = lead?.rows.toArray().filter((row) => !Number.isNaN(steps[row])) ?? new Float64Array();
-  if (rows.every((row, at) => !(Number(steps[row]) <= Number(steps[rows[at - 1] ?? -1])))) return;
+  // Other runs would go back to the first step.
+  if (!rows.some((row, at) => at > 0 && Number(steps[row]) <= Number(steps[rows[0] as number]))) return;
   const firstRows = (keys: string[]) => [...groupBy(rows, (row) => keys[row]).values()].map(([row]) => row);
   for (const column of others.filter(({ name }) => !isScore(name) && !about(name).counter)) {
     const most = Math.min(MAX_RUNS, isNamed(LOOSE_RUN_NAME)(column) ? table.length : table.length / 2);
@@ -117,17 +118,15 @@ function withoutSteps(request: Request, table: Table, areNamed: boolean): Steps 
 }
 
 /** A run's name is such as `adamw seed=3`. */
-function toSheets(table: Table, runs: Column[], seeds: Column[], keys: unknown[]): Sheet[] {
+function sheetAt(row: number, runs: Column[], seeds: Column[]): Sheet {
   const ordered = seeds.toSorted((a, b) => Number(/data/i.test(a.name)) - Number(/data/i.test(b.name)));
-  const cells = new Map([...runs, ...seeds].map((column) => [column, table.cells(column, true)]));
-  return [...groupBy(keys.keys(), (row) => keys[row]).values()].map((rows) => {
-    const cellOf = (column: Column) => cells.get(column)?.[rows.at(-1) as number] as string;
-    const isSetting = (column: Column) => column.name !== "_run" && /^[-+.\de]*\d$/.test(cellOf(column));
-    const parts = runs.map((one) => (isSetting(one) ? `${one.name.replace(/^_/, "")}=` : "") + cellOf(one));
-    const name = parts.join(" ").trim();
-    const [init, data] = ordered.flatMap((column) => parseLone(cellOf(column)) ?? []);
-    return { name, rows, pairKey: init === undefined ? seedInLabel(name) : pairKey(init, data) };
+  const [init, data] = ordered.flatMap((column) => parseLone(column.latest(row)) ?? []);
+  const parts = runs.map((column) => {
+    const isSetting = column.name !== "_run" && /^[-+.\de]*\d$/.test(column.latest(row));
+    return (isSetting ? `${column.name.replace(/^_/, "")}=` : "") + column.latest(row);
   });
+  const name = parts.join(" ").trim();
+  return { name, pairKey: init === undefined ? seedInLabel(name) : pairKey(init, data) };
 }
 
 /** The steps, and the columns that name the runs. `columns` may do that. */
@@ -139,7 +138,7 @@ function findRuns(request: Request, table: Table, columns: Column[], seeds: Colu
       : (seeds.includes(column) || isNamed(RUN_NAME)(column)) && (isLogged || varies(column)),
   );
   const others = isLogged ? [] : columns.filter((column) => !named.includes(column));
-  const texts = others.filter((one) => !isScore(one.name) && one.texts.some(isWord) && varies(one));
+  const texts = others.filter((one) => !isScore(one.name) && one.labels().some(isWord) && varies(one));
   const isTitle = (one: Column) => one === columns[0] && differInWords(one.labels());
   const titles = texts.filter((column) => isTitle(column) || isNamed(/commit|hash/)(column));
   const rowNames = findRowNames(table, named, titles);
@@ -169,21 +168,27 @@ export function findLayout(request: Request, table: Table): Layout {
   const unranked = sorting.filter((column) => !ranks.includes(column));
   const [{ x, values }, runs] = findRuns(request, table, unranked, seeds);
 
-  const keys = x === "final" ? [...values.keys()] : keysOf(table, [...runs, ...ranks]);
-  const sheets = toSheets(table, runs, seeds, keys);
-  const epoch = x === "step" && sorting.find(({ name }) => about(name).counter?.x === "epoch");
-  const epochs = epoch && countsIn(table, epoch);
-  for (const [at, sheet] of sheets.entries()) {
-    if (epochs && countAcrossEpochs(values, epochs, sheet.rows))
-      request.notes.push("The step starts again in each epoch: it was counted on from the last one logged.");
-    if (x !== "final") continue;
+  const keys = runs.length + ranks.length > 0 && x !== "final" ? keysOf(table, [...runs, ...ranks]) : [];
+  const places = new Map<unknown, number>();
+  const lastRows: number[] = [];
+  const sheetOf = new Uint32Array(table.length).map((_, row) => {
+    const key = x === "final" ? row : keys[row];
+    const place = places.get(key) ?? places.set(key, places.size).size - 1;
+    lastRows[place] = row;
+    return place;
+  });
+  if (ranks.length === 0) checkRunCount(request.file, places.size);
+  const sheets = lastRows.map((row) => sheetAt(row, runs, seeds));
+  for (const [at, sheet] of x === "final" ? sheets.entries() : []) {
     sheet.name ||= `run ${at + 1}`;
     if ([sheet.name, sheet.name.split(" ")[0] as string].some(isSummaryLabel)) values[at] = Number.NaN;
-    checkRunCount(request.file, at + 1);
   }
+  const epoch = x === "step" && sorting.find(({ name }) => about(name).counter?.x === "epoch");
+  if (epoch && countAcrossEpochs(values, countsIn(table, epoch), sheetOf))
+    request.notes.push("The step starts again in each epoch: it was counted on from the last one logged.");
   const taken = [asked, ...runs, ...ranks, ...sorting.filter(({ name }) => isLogged || name === "")];
   const metrics = [...table.columns.values()].filter(
     (one) => (isLogged || one.isNumeric) && !taken.includes(one),
   );
-  return { x, values, sheets, metrics };
+  return { x, values, sheets, sheetOf, metrics };
 }

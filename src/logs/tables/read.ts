@@ -107,7 +107,7 @@ export function readRows(request: Request, table: Table): Reading & { others: st
   const { format, isLogged, isListed = () => false, lossUnit } = table.traits;
   dropClosingMean(request, table);
   const layout = findLayout(request, table);
-  const { x, sheets, metrics } = layout;
+  const { x, sheets, sheetOf, metrics } = layout;
   const columns = metrics.map((one) => ({
     one,
     ...(isLogged ? { metric: one.name } : splitHeader(one.name)),
@@ -120,8 +120,6 @@ export function readRows(request: Request, table: Table): Reading & { others: st
     names.find((name) => about(name).isGradientNorm),
   ];
 
-  const sheetOf = new Uint32Array(table.length);
-  for (const [at, { rows }] of sheets.entries()) for (const row of rows) sheetOf[row] = at;
   const parts = columns.flatMap(({ one, metric, run }) => {
     const all =
       (chosen.has(metric) || aids.includes(metric)) && pointsIn(request, table, layout, one, metric);

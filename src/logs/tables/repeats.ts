@@ -33,9 +33,9 @@ const lineOf = ({ table }: Context, { rows }: Logged, at: number) => table.lines
 const show = (context: Context, one: Logged, at: number) =>
   context.table.traits.show?.(lineOf(context, one, at)) ?? "";
 
-/** A printed log's rows all have the run's length as `_total`, and the line's words as `_form`. */
+/** A printed log gives the run's length as `_total`, and the line's words as `_form`, wherever they change. */
 const markOf = ({ table }: Context, name: string, { rows }: Logged, at: number) =>
-  table.columns.get(name)?.cell(rows[at] as number);
+  table.columns.get(name)?.latest(rows[at] as number);
 
 export function take({ metric, steps, values, rows }: Logged, places: ArrayLike<number>): Logged {
   return { metric, steps: pick(steps, places), values: pick(values, places), rows: pick(rows, places) };
@@ -44,12 +44,9 @@ export function take({ metric, steps, values, rows }: Logged, places: ArrayLike<
 export const only = (one: Logged, passes: (at: number) => boolean) =>
   take(one, where(one.steps.length, passes));
 
-/** By rising step, and within a step as written. */
-const sorted = (one: Logged) =>
-  take(
-    one,
-    [...one.steps.keys()].sort((a, b) => stepAt(one, a) - stepAt(one, b)),
-  );
+/** The points' places by rising step, and within a step as written. */
+const orderOf = (one: Series) =>
+  Array.from({ length: one.steps.length }, (_, at) => at).sort((a, b) => stepAt(one, a) - stepAt(one, b));
 
 /** Where each stretch of points at one step starts. */
 const stepStarts = (one: Series) => where(one.steps.length, (at) => stepAt(one, at) !== stepAt(one, at - 1));
@@ -70,7 +67,8 @@ function averaged(one: Logged): Logged {
 export function meanOverRanks(ranks: Logged[]): Series {
   const join = (key: "steps" | "values" | "rows") =>
     Float64Array.from(ranks.flatMap((rank) => [...rank[key]]));
-  return averaged(sorted({ metric: "", steps: join("steps"), values: join("values"), rows: join("rows") }));
+  const all = { metric: "", steps: join("steps"), values: join("values"), rows: join("rows") };
+  return averaged(take(all, orderOf(all)));
 }
 
 function clash(context: Context, one: Logged, a: number, b: number, what?: string): Error {
@@ -227,8 +225,11 @@ function settle(context: Context, logged: Logged, lead: Logged): Logged {
     one = only(one, (at) => at <= last);
   }
   if (rises(one)) return one;
-  const ordered = sorted(one);
-  const settled = only(ordered, (at) => stepAt(ordered, at) !== stepAt(ordered, at + 1));
+  const order = orderOf(one);
+  const settled = take(
+    one,
+    order.filter((at, k) => stepAt(one, at) !== stepAt(one, order[k + 1] ?? -1)),
+  );
   const [repeats, end] = [one.steps.length - settled.steps.length, one.steps.at(-1) as number];
   if (!isRegular && repeats > 0) checkResumes(context, one, lead);
   const rest =
@@ -271,10 +272,9 @@ function checkResumes(context: Context, one: Logged, lead: Logged): void {
 
 /** A line such as `probe step:300 val_loss:3.7` has the usual line's words and more: it measures something else. */
 function withoutSideLines(context: Context, one: Logged): Logged {
-  if (!context.table.columns.has("_form")) return one;
+  if ((context.table.columns.get("_form")?.length ?? 0) < 2) return one;
   const formAt = (at: number) => String(markOf(context, "_form", one, at));
   const forms = [...groupBy(one.steps.keys(), formAt)];
-  if (forms.length === 1) return one;
   const [[usual, usualAt], ...others] = forms
     .map(([form, places]) => [form, new Map(places.map((at) => [stepAt(one, at), at]))] as const)
     .sort((a, b) => b[1].size - a[1].size || a[0].length - b[0].length) as [[string, Map<number, number>]];

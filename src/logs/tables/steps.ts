@@ -151,21 +151,35 @@ export function findSteps(request: Request, table: Table, isRunPerRow: boolean):
 }
 
 /** Steps that start again with each epoch are no resume: they are counted on from the last one logged. */
-export function countAcrossEpochs(steps: Float64Array, epochs: Float64Array, rows: number[]): boolean {
-  const offsets = new Map<number, number>();
-  let [latest, top] = [Number.NaN, 0];
-  for (const row of rows) {
-    const [epoch, step] = [epochs[row] as number, steps[row] as number];
-    if (Number.isNaN(epoch + step)) continue;
-    if (!offsets.has(epoch)) {
+export function countAcrossEpochs(steps: Float64Array, epochs: Float64Array, sheetOf: Uint32Array): boolean {
+  const sheets: {
+    offsets: Map<number, number>;
+    first: number;
+    latest: number;
+    top: number;
+    isGlobal?: boolean;
+  }[] = [];
+  steps.forEach((step, row) => {
+    const epoch = epochs[row] as number;
+    if (Number.isNaN(epoch + step)) return;
+    sheets[sheetOf[row] as number] ??= {
+      offsets: new Map([[epoch, 0]]),
+      first: step,
+      latest: epoch,
+      top: step,
+    };
+    const own = sheets[sheetOf[row] as number] as (typeof sheets)[number];
+    const { offsets, first, latest, top } = own;
+    if (!own.isGlobal && !offsets.has(epoch)) {
       // One epoch that carries on from the last shows that the steps are global.
-      const first = steps[rows[0] as number] || 0;
-      const carriesOn = offsets.size > 0 && (epoch < latest || step > Math.max(top / 2, first));
-      if (carriesOn || !Number.isInteger(epoch)) return false;
-      offsets.set(epoch, offsets.size === 0 ? 0 : (offsets.get(latest) as number) + top + Number(step === 0));
+      own.isGlobal = epoch < latest || step > Math.max(top / 2, first) || !Number.isInteger(epoch);
+      offsets.set(epoch, (offsets.get(latest) as number) + top + Number(step === 0));
     }
-    [latest, top] = [epoch, epoch === latest ? Math.max(top, step) : step];
-  }
-  for (const row of rows) steps[row] = (steps[row] as number) + (offsets.get(epochs[row] as number) ?? 0);
-  return offsets.size > 1;
+    [own.latest, own.top] = [epoch, epoch === latest ? Math.max(top, step) : step];
+  });
+  const offsets = sheets.map((own) => (own.isGlobal || own.offsets.size < 2 ? undefined : own.offsets));
+  steps.forEach((step, row) => {
+    steps[row] = step + (offsets[sheetOf[row] as number]?.get(epochs[row] as number) ?? 0);
+  });
+  return offsets.some(Boolean);
 }

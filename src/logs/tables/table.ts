@@ -8,15 +8,17 @@ import { DECIMAL, type DecimalMark, hasDecimalComma, isNumber } from "../numbers
 const DEEPEST_FIELD = 4;
 const WHOLE = /^(0|[1-9]\d{0,14})$/;
 
-/** A growing list of numbers. It takes no memory while they count up by one, as steps, lines and rows often do. */
+/** A growing list of numbers. It takes no memory while they are evenly spaced, as steps, lines and rows often are. */
 class Numbers {
   length = 0;
   private first = 0;
+  private stride = 0;
   private items: Float64Array | null = null;
 
   push(value: number): void {
     if (this.length === 0) this.first = value;
-    if (this.items || value !== this.first + this.length) {
+    if (this.length === 1 && Number.isInteger(value - this.first)) this.stride = value - this.first;
+    if (this.items || !Object.is(value, this.at(this.length))) {
       if (!this.items || this.length === this.items.length) {
         const items = new Float64Array(Math.max(16, 2 * this.length));
         items.set(this.toArray());
@@ -28,7 +30,7 @@ class Numbers {
   }
 
   at(index: number): number {
-    return this.items ? (this.items[index] as number) : this.first + index;
+    return this.items ? (this.items[index] as number) : this.first + index * this.stride;
   }
 
   toArray(): Float64Array {
@@ -73,6 +75,16 @@ export class Column {
 
   cell(at: number): string | number {
     return this.texts[at] ?? this.values.at(at);
+  }
+
+  /** Its cell in this row, else the last one above. */
+  latest(row: number): string {
+    let [low, high] = [0, this.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      [low, high] = this.rows.at(middle) <= row ? [middle + 1, high] : [low, middle];
+    }
+    return low === 0 ? "" : String(this.cell(low - 1));
   }
 
   /** Its different cells. Past the most runs that a file may have, it stops looking. */
