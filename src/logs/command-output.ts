@@ -1,7 +1,6 @@
 /** The metrics that a user's command left behind. */
 
-import type { Series } from "../core/results";
-import { NO_POINTS } from "../core/results";
+import { NO_POINTS, type Series } from "../core/results";
 import { findNamed, trainingLoss, withoutFillers } from "./compare/pick-series";
 import { attempt, quote } from "./messages";
 import { about, generalKind, spoken } from "./names";

@@ -2,8 +2,7 @@
 
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Imported } from "../core/results";
-import { NO_POINTS } from "../core/results";
+import { type Imported, NO_POINTS } from "../core/results";
 import { readDelimited } from "./formats/delimited";
 import { readJob } from "./formats/driver";
 import { addSummary, isRunSummary, readJsonFile } from "./formats/run-files";

@@ -2,12 +2,12 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Plan } from "../core/plan";
+import { Plan } from "../core/plan";
 import { NO_POINTS } from "../core/results";
 import { isTrial, pairKeyOf } from "../core/tasks";
 import { isFolder } from "../files/places";
 import { count } from "../stats/words/numbers";
-import { readPlan } from "../store/load";
+import { readVital } from "../store/files";
 import { finderOf } from "../store/store";
 import { readRunFolder } from "./folder";
 import { readDelimited } from "./formats/delimited";
@@ -99,7 +99,8 @@ export const crashOf = (file: string) =>
 
 /** A study's finished runs. Its `runs/` also keeps those of earlier settings, and unfinished ones. */
 function readStudy(request: Request): Reading {
-  const [{ tasks, metrics }, { find }] = [readPlan(request.file) as Plan, finderOf([request.file])];
+  const plan = readVital(join(request.file, "plan.json"), Plan, "Restore it, or name the runs/ folder.");
+  const [{ tasks, metrics }, { find }] = [plan as Plan, finderOf([request.file])];
   const trials = tasks.filter(isTrial).sort((a, b) => byName(a.name, b.name));
   const parts = trials.flatMap((task) => {
     const { record, damage, file } = find(task) ?? {};

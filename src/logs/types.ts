@@ -50,7 +50,7 @@ export interface Log extends Reading {
 export interface ReadLogOptions {
   /** A series to read beside the losses, by name or pattern. */
   metric?: string;
-  /** The column that counts progress, or `row` to count the rows. */
+  /** The column that counts progress, `row` to count the rows, or `none` if each row is a run. */
   x?: string;
   /** A regular expression with named groups, for a printed log of no known format. */
   pattern?: string | RegExp;

@@ -7,7 +7,10 @@ export function register(program: Command): void {
     .description("list the series in a training log")
     .argument("<file>", "a log or tracker's store of any supported format, or a folder of runs")
     .option("--metric <name>", "also list this series, by name or pattern; '*' lists all")
-    .option("--x <column>", "the column that counts progress, or 'row' to count the rows")
+    .option(
+      "--x <column>",
+      "the column that counts progress, 'row' to count the rows, or 'none' if each is a run",
+    )
     .option("--pattern <regex>", "read a printed log with this regular expression's named groups")
     .option("--json", "print JSON")
     .addHelpText("after", "\nExample:\n  yardstick curves out/checkpoint-7000/trainer_state.json")

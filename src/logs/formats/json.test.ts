@@ -126,6 +126,18 @@ describe("other JSON", () => {
     expect(read('{"step": 1, "loss": 2}', '{"step": 2, "loss": null}').notes.join()).toContain("diverged");
   });
 
+  it("asks whether a few numbered keys are steps or runs", () => {
+    const path = file('{"val_loss": {"100": 3, "200": 2}}');
+    expect(() => readLog(path)).toThrow(/--x none[\s\S]*"key"/);
+    expect(points(readLog(path, { x: "key" }))).toEqual({ val_loss: "100:3 200:2" });
+    expect(readLog(path, { x: "none" }).runs).toHaveLength(2);
+  });
+
+  it("counts each run's own rows", () => {
+    const path = file('{"a": {"loss": [3, 2]}, "b": {"loss": [4, 1]}}');
+    expect(points(readLog(path, { x: "row" }))).toEqual({ "a - loss": "1:3 2:2", "b - loss": "1:4 2:1" });
+  });
+
   it("does not match lists of different lengths", () => {
     expect(() => read('{"step": [1, 2], "loss": [2, 1], "val_loss": [3]}')).toThrow(
       /"val_loss" has 1 value for 2 steps/,

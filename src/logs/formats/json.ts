@@ -2,18 +2,16 @@
 
 import { isObject, type JsonObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
-import { listNames, quote, refusal } from "../messages";
-import { about, isAsked, isCounter, isMetricName, spoken } from "../names";
-import { areSteps, parsePythonJson } from "../numbers";
-import { groupBy } from "../series";
+import { listNames, refusal } from "../messages";
+import { isMetricName, spoken } from "../names";
+import { parsePythonJson } from "../numbers";
 import { linesOf, type Source, showLine, wholeText } from "../source";
 import { readTable } from "../tables/read";
 import { Table } from "../tables/table";
 import type { Reading } from "../types";
 import { withMetricFromFileName } from "./delimited";
+import { rowsIn } from "./json-lists";
 import { placingEvaluations } from "./openmmlab";
-
-const DEEPEST_LIST = 4;
 
 /** Undefined if it is not JSON. */
 export function parseJson(text: string): unknown {
@@ -49,109 +47,9 @@ export function asJson(source: Source): unknown {
 const isWanted = ({ metric }: Source, name: string) =>
   isMetricName(name) || spoken(name) === spoken(metric ?? "loss");
 
-/** An array, or an object keyed by whole numbers. */
-interface List {
-  path: string[];
-  items: [key: string, item: unknown][];
-  isKeyed: boolean;
-}
-
-function listsIn(value: unknown, path: string[]): List[] {
-  if (typeof value !== "object" || value === null || path.length > DEEPEST_LIST) return [];
-  const items = Object.entries(value);
-  if (items.length > 0 && items.every(([key]) => /^\d+$/.test(key)))
-    return [{ path, items, isKeyed: !Array.isArray(value) || value[0]?.length === 2 }];
-  // Megatron's golden values are under `values`; older files list them from `start_step`.
-  const { values, start_step: start, step_interval: interval } = value as JsonObject;
-  if (interval === undefined) return items.flatMap(([key, inner]) => listsIn(inner, [...path, key]));
-  const stepAt = (key: string) =>
-    Array.isArray(values) ? Number(start) + Number(key) * Number(interval) : key;
-  const pairs = Object.entries(Object(values)).map(([key, item]) => [stepAt(key), item]);
-  return [{ path, items: Object.entries(pairs), isKeyed: true }];
-}
-
-const nameOf = ({ path }: List) => path.join("/");
-
-/** The names of a list's values: its own, or its items' keys after it. */
-function namesIn(list: List): string[] {
-  const keys = new Set(list.items.flatMap(([, item]) => (isObject(item) ? Object.keys(item) : [])));
-  return keys.size > 0 ? [...keys].map((key) => [...list.path, key].join("/")) : [nameOf(list)];
-}
-
-/** Lists that stand side by side, joined by their keys. Those of another length cannot be matched with the rest. */
-function joinLists(source: Source, all: List[]): JsonObject[] {
-  const metrics = all.filter((list) =>
-    namesIn(list).some((name) => isWanted(source, name) || about(name).isUnnamed),
-  );
-  const counter = all.find((list) => namesIn(list).some(isCounter));
-  const asked = all.find((list) => namesIn(list).some((name) => isAsked(source, name)));
-  const lead = (asked ?? counter ?? metrics[0] ?? all[0]) as List;
-  const lists = all.filter(({ items, isKeyed }) => isKeyed || items.length === lead.items.length);
-  const uneven = metrics.find((list) => !lists.includes(list));
-  if (uneven && !asked) {
-    const what = `${quote(nameOf(uneven))} has ${count(uneven.items.length, "value")}`;
-    const cure = "Choose one list with --metric, or save a row for each step.";
-    throw refusal(source, `${what} for ${count(lead.items.length, "step")}. ${cure}`);
-  }
-  // A history by split has an entry for each epoch.
-  const splits = new Set(metrics.flatMap(namesIn).map((name) => about(name).split));
-  const isHistory =
-    splits.has("val") && splits.size > 1 && !/final|seed|run/i.test(lists.flatMap(namesIn).join());
-  const isStepped = areSteps(lead.items.map(([key]) => Number(key)));
-  const keyOf = (key: string): JsonObject => {
-    if (counter && lists.includes(counter)) return {};
-    if (lead.isKeyed) return isStepped ? { step: key } : { run: key };
-    return isHistory ? { epoch: Number(key) + 1 } : {};
-  };
-  const rows = new Map<string, JsonObject>();
-  for (const list of lists) {
-    for (const [key, item] of list.items) {
-      const cells =
-        Array.isArray(item) && item.length === 2 ? { step: item[0], [nameOf(list)]: item[1] } : null;
-      const row = cells ?? {
-        ...keyOf(key),
-        ...(list.path.length > 0 ? { [nameOf(list)]: item } : Object(item)),
-      };
-      const place = String(cells?.step ?? key);
-      rows.set(place, Object.assign(rows.get(place) ?? {}, row));
-    }
-  }
-  return [...rows.values()];
-}
-
-/** The rows in an object: its one list of rows, its lists side by side, or itself. */
-function rowsIn(source: Source, object: JsonObject): unknown[] {
-  const all = listsIn(object, []);
-  const wanted = all.filter((list) =>
-    namesIn(list).some((name) => isWanted(source, name) || about(name).isUnnamed),
-  );
-  const [only] = wanted;
-  if (!only) return [object];
-  if (wanted.length === 1 && !only.isKeyed && only.items.some(([, item]) => isObject(item)))
-    return only.items.map(([, item]) => item);
-  const tops = groupBy(wanted, ({ path }) => path[0] ?? "");
-  if (
-    tops.size > 1 &&
-    ![...tops.keys()].some((key) => isWanted(source, key) || about(key).split !== "unknown")
-  ) {
-    const inner = (run: string) =>
-      Array.isArray(object[run]) ? object[run] : rowsIn(source, Object(object[run]));
-    return [...tops.keys()].flatMap((run) => inner(run).map((row) => ({ run, ...Object(row) })));
-  }
-  // Lists with steps of their own are joined by those.
-  const counted = all.filter((list) => namesIn(list).some(isCounter));
-  const parentOf = (list: List) =>
-    (isObject(list.items[0]?.[1]) ? list.path : list.path.slice(0, -1)).join("/");
-  const parents = new Set(counted.map(parentOf));
-  const groups = groupBy(all, (list) =>
-    parents.size > 1 && parents.has(parentOf(list)) ? parentOf(list) : "",
-  );
-  return [...groups.values()].flatMap((lists) => joinLists(source, lists));
-}
-
 export function readJson(source: Source, document: unknown): Reading {
   const history = isObject(document) && Array.isArray(document.log_history) && document.log_history;
-  const items = history || (Array.isArray(document) ? document : rowsIn(source, Object(document)));
+  const items = history || rowsIn(source, document);
   if (items.length === 0) throw refusal(source, "the list is empty. Check that the run logged a loss.");
   const isExport = items.every((item) => Array.isArray(item) && item.length === 3);
   const table = new Table({ format: history ? "hf-trainer-state" : isExport ? "tensorboard" : "json" });

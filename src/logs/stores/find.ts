@@ -25,13 +25,8 @@ const STORE_FILE = /tfevents|\.(wandb|db|sqlite3?)$|^\d{8}\.jsonl$/;
 function kindOf(file: string): Kind | null {
   const head = headOf(file);
   if (isDatabase(head)) return trackerOf(file);
-  return isEventFile(head)
-    ? "tensorboard"
-    : isWandbFile(head)
-      ? "wandb"
-      : isFragment(head)
-        ? "trackio"
-        : null;
+  if (isEventFile(head)) return "tensorboard";
+  return isWandbFile(head) ? "wandb" : isFragment(head) ? "trackio" : null;
 }
 
 /** Hidden folders include MLflow's `.trash`. */

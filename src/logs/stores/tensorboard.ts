@@ -65,30 +65,22 @@ function absorb(run: Draft, part: Draft, rename?: (tag: string) => string): void
   run.table.append(part.table, undefined, rename);
 }
 
-const firstStep = ({ table }: Draft) => table.column("_step").values.at(0);
-
-/** A dated folder that starts later in training than an earlier one with its seed resumes it. */
+/** A dated folder that starts later in training than the last one with its seed resumes that. */
 function joinResumes(runs: Map<string, Folder[]>, reading: Reading): void {
-  const dated = [...runs].filter(([dir, own]) => DATED_FOLDER.test(basename(dir)) && own[0]?.table.length);
-  for (const siblings of groupBy(
-    dated,
-    ([dir, [run]]) => `${dirname(dir)} ${run && seedOf(run.settings)}`,
-  ).values()) {
-    const starts = siblings.map(([dir, [run]]) => ({ dir, run: run as Folder }));
-    let earlier: Folder | undefined;
-    for (const { dir, run } of starts.sort((a, b) => a.run.table.lines.at(0) - b.run.table.lines.at(0))) {
-      // A new run logs its first step within one interval.
-      const interval =
-        (run.table
-          .column("_step")
-          .values.toArray()
-          .find((step) => step > firstStep(run)) ?? 0) - firstStep(run);
-      if (earlier && firstStep(run) > Math.max(firstStep(earlier), interval)) {
-        absorb(earlier, run);
-        runs.delete(dir);
-        reading.note("Read as resuming the run before", run.name);
-      } else earlier = run;
-    }
+  const stepsOf = ({ table }: Draft) => table.column("_step").values.toArray();
+  const dated = [...runs].flatMap(([dir, [run]]) =>
+    run && DATED_FOLDER.test(basename(dir)) ? { dir, run } : [],
+  );
+  const latest = new Map<string, Folder>();
+  for (const { dir, run } of dated.sort((a, b) => a.run.table.lines.at(0) - b.run.table.lines.at(0))) {
+    const key = `${dirname(dir)} ${seedOf(run.settings)}`;
+    const [earlier, [first = 0, second = first]] = [latest.get(key), new Set(stepsOf(run))];
+    // A new run logs its first step within one interval.
+    if (earlier && first > Math.max(stepsOf(earlier)[0] ?? 0, second - first)) {
+      absorb(earlier, run);
+      runs.delete(dir);
+      reading.note("Read as resuming the run before", run.name);
+    } else if (run.table.length > 0) latest.set(key, run);
   }
 }
 

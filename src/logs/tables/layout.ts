@@ -113,7 +113,7 @@ function withoutSteps(request: Request, table: Table, areNamed: boolean): Steps 
     return countRows(table);
   }
   if (areNamed || isList) return { x: "final", values: new Float64Array(table.length) };
-  const cure = 'Name one with --x, or count the rows with --x row. If each row is a run, add a column "run".';
+  const cure = "Name one with --x, count the rows with --x row, or give --x none if each row is a run.";
   throw refusal(request, `there is no step column. ${cure} The columns:${listNames(names)}`);
 }
 
@@ -142,12 +142,12 @@ function findRuns(request: Request, table: Table, columns: Column[], seeds: Colu
   const isTitle = (one: Column) => one === columns[0] && differInWords(one.labels());
   const titles = texts.filter((column) => isTitle(column) || isNamed(/commit|hash/)(column));
   const rowNames = findRowNames(table, named, titles);
-  const steps = findSteps(request, table, rowNames !== undefined);
+  const steps = request.x !== "none" && findSteps(request, table, rowNames !== undefined);
   if (!steps) {
     const unique = findRowNames(table, named, texts);
     // Rows that share a seed or a run's name are its curve.
     const areNamed = named.length > 0 && !named.some(isNamed(/run|seed/));
-    const counted = withoutSteps(request, table, unique !== undefined || areNamed);
+    const counted = withoutSteps(request, table, unique !== undefined || areNamed || request.x === "none");
     return [counted, (counted.x === "final" && unique) || named];
   }
   if (rowNames && steps.values.some((step, row, all) => step <= Number(all[row - 1])))
@@ -170,11 +170,12 @@ export function findLayout(request: Request, table: Table): Layout {
 
   const keys = runs.length + ranks.length > 0 && x !== "final" ? keysOf(table, [...runs, ...ranks]) : [];
   const places = new Map<unknown, number>();
-  const lastRows: number[] = [];
+  const [lastRows, lengths] = [[] as number[], [] as number[]];
   const sheetOf = new Uint32Array(table.length).map((_, row) => {
     const key = x === "final" ? row : keys[row];
     const place = places.get(key) ?? places.set(key, places.size).size - 1;
-    lastRows[place] = row;
+    [lastRows[place], lengths[place]] = [row, (lengths[place] ?? 0) + 1];
+    if (x === "entry" && !isLogged) values[row] = lengths[place];
     return place;
   });
   if (ranks.length === 0) checkRunCount(request.file, places.size);
