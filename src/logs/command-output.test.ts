@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { readCommandOutput } from "./command-output";
+import { MAX_LINE_LENGTH } from "./limits";
 import { fixture } from "./stores/testing/writers";
 import { file, folder, lines } from "./testing/files";
 
@@ -80,6 +81,11 @@ it.each([
   [["step 10 accuracy 0.5", "step 20 accuracy 0.7", "accuracy: 0.91"]],
 ])("ends at the last value printed: %j", (printed) => {
   expect(output({}, "accuracy", ...printed).val.values.at(-1)).toBe(0.91);
+});
+
+it("reads a command's output past the limits on a log", () => {
+  const printed = file(`step 1 val_loss 3.5\n${"=".repeat(MAX_LINE_LENGTH + 1)}\nstep 2 val_loss 2.5\n`);
+  expect([...readCommandOutput(folder({}), printed, "val_loss").val.values]).toEqual([3.5, 2.5]);
 });
 
 it("says when a validation metric was passed over, or the last value is null", () => {

@@ -1,4 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { finish, open } from "../design/testing/studies";
+import { COMMAND, SCRIPT } from "../testing/command";
 import { pickRuns } from "./compare/pick-runs";
 import { pickSeries } from "./compare/pick-series";
 import { readLog } from "./read";
@@ -33,6 +35,21 @@ describe("a folder of runs", () => {
     const table = file(lines("arm,seed,step,loss", "a,0,1,3", "a,1,1,3", "ab,0,1,3"));
     expect(pick(`${table}#a`).map(({ run }) => run.name)).toEqual(["a seed=0", "a seed=1"]);
   });
+});
+
+it("a study of a command has its finished runs, by arm and seed", async () => {
+  const dir = folder({ "study.json": JSON.stringify(COMMAND), "train.sh": SCRIPT });
+  await finish(dir);
+  const runs = pick(`${open(dir).out}#other`).map(({ run }) => [
+    run.arm,
+    run.pairKey,
+    [...(run.series[0]?.values ?? [])],
+  ]);
+  expect(runs).toEqual([
+    ["other", "0:0", [2]],
+    ["other", "1:1", [2.01]],
+  ]);
+  expect(() => readLog(open(dir).out, { metric: "bleu" })).toThrow('the command gave no "bleu"');
 });
 
 describe("reinforcement learning", () => {

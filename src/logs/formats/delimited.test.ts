@@ -148,6 +148,7 @@ describe("refusals name the cause", () => {
     [["step,loss", "1,3,5"], /line 2 has 3 cells.*decimal commas/],
     [["step;loss", "1;3,5", "2;3.25"], /line 3 has "3.25".*one decimal mark/],
     [["step,loss", "", "1,3.5", "2,oops"], /line 4 has "oops" for "loss"/],
+    [["step,reward", "1,3.5", "2,(4.5)"], /line 3 has "\(4.5\)" for "reward"/],
     [["loss,step", "3.5,1", "#DIV/0!,2"], /line 3 has "#DIV\/0!" for "loss"/],
     [["step,loss", "1,3.5", "two,3", "3,2"], /line 3 has "two" for "step"/],
     [["step,loss", "1,3.5", "loss,step", "3.2,2"], /line 3 starts another table/],

@@ -55,10 +55,11 @@ function pointsIn(request: Request, table: Table, layout: Layout, column: Column
   const declared = request.x === undefined && table.traits.stepOf?.(metric);
   const own = declared && table.columns.get(declared);
   const all = own && own.length > 0 ? countsIn(table, own) : layout.values;
-  const { isLoss, isUnnamed, isMetric, kind } = about(metric);
-  const isStrict = isAsked(request, metric) || isLoss || isUnnamed || layout.x === "final";
+  const { isMetric, isLearningRate, isGradientNorm, kind } = about(metric);
+  const isStrict =
+    isMetric || isAsked(request, metric) || !(request.metric || isLearningRate || isGradientNorm);
   const one = { ...numbersIn(request, table, column, all, isStrict), metric };
-  const note = (text: string) => (isStrict || isMetric) && request.notes.push(`${metric}: ${text}.`);
+  const note = (text: string) => isStrict && request.notes.push(`${metric}: ${text}.`);
   // TensorBoard and MLflow put a value that is given no step at step 0.
   if (table.columns.has("_step") && one.steps.every((step) => step === 0) && new Set(one.values).size > 1) {
     note("logged without steps, and so numbered from 0");
