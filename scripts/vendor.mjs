@@ -67,17 +67,27 @@ async function bundleDanfo(folder) {
   return Object.keys(inputs).filter((file) => inputs[file].bytesInOutput > 0);
 }
 
-/** Types from packages that a consumer will not have become `any`. A series' `eq` and `ne` take any scalar. */
+/** What is replaced in danfojs's types, and by what. */
+const TYPE_CHANGES = [
+  // Types from packages that a consumer will not have become `any`.
+  [
+    /^import \{? ?([\w, ]+?) ?\}? from ["'](?!\.|stream["']).*$/gm,
+    (_, names) => names.replace(/(\w+),? ?/g, "type $1 = any; "),
+  ],
+  [/\b(eq|ne)\(other: Series \|/g, "$& string | boolean |"],
+  // Tab offers no internals, and still offers a frame's columns once its rows are filtered or sorted.
+  [/^ +(private |protected )?\$\w+.*;$/gm, ""],
+  [/^( +(?:query|sortValues|head|tail|dropNa|copy)\([^()]*\): )DataFrame;/gm, "$1this;"],
+];
+
 function copyDanfoTypes(folder) {
   const source = join(modules, "danfojs-node/dist");
   for (const part of readdirSync(source)) {
     cpSync(join(source, part), join(folder, part), { recursive: true, filter: (f) => !f.endsWith(".js") });
   }
-  const foreign = /^import \{? ?([\w, ]+?) ?\}? from ["'](?!\.|stream["']).*$/gm;
-  const asAny = (_, names) => names.replace(/(\w+),? ?/g, "type $1 = any; ");
   for (const file of filesBelow(folder).filter((name) => name.endsWith(".d.ts"))) {
-    const types = readFileSync(file, "utf8").replace(foreign, asAny);
-    writeFileSync(file, types.replace(/\b(eq|ne)\(other: Series \|/g, "$& string | boolean |"));
+    const changed = (types, [pattern, change]) => types.replace(pattern, change);
+    writeFileSync(file, TYPE_CHANGES.reduce(changed, readFileSync(file, "utf8")));
   }
   writeFileSync(join(folder, "index.d.ts"), 'export * from "./danfojs-node/src/index";\n');
 }
