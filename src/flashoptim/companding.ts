@@ -6,7 +6,7 @@ import { atScale, byScale } from "../core/scales";
 import { plotCurves } from "../plots/curves";
 import { onsets } from "../plots/lines";
 import { emptyFigure } from "../plots/marks";
-import { namedAt, type ScaleOption, stepRange, textTable } from "../plots/text";
+import { type MetricOption, namedAt, type ScaleOption, stepRange, textTable } from "../plots/text";
 import { count, distinct, figure, list } from "../stats/words/numbers";
 import { type Ablation, armsOf, findAblations, linearStates, seedRuns, storageConfirmed } from "./ablations";
 
@@ -50,12 +50,12 @@ export function compandingFinding(results: Results): string | null {
 }
 
 /** Training loss with linear states against companded ones, with the step of each divergence marked. */
-export function plotCompanding(all: Results, { scale }: ScaleOption = {}): Figure {
+export function plotCompanding(all: Results, { scale, metric }: ScaleOption & MetricOption = {}): Figure {
   const results = atScale(all, scale);
   const title = namedAt("Linear against companded states", results.plan.arms[0]);
   const arms = compandingArms(results);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
-  const curves = plotCurves(results, { arms, logSteps: true, panels: true });
+  const curves = plotCurves(results, { arms, metric, logSteps: true, panels: true });
   const doubts = results.imported ? [UNCONFIRMED_IMPORT] : ablationWarnings(findAblations(results));
   return { ...curves, title, warnings: [...doubts, ...curves.warnings] };
 }

@@ -4,15 +4,17 @@
  * arithmetic (`sub`, `diff`) rounds to float32, so the statistics never pass through a frame.
  */
 
+import { sort } from "d3-array";
 import type * as Danfo from "../../dist/vendor/danfo";
 import type { Cell, Table } from "../core/figure";
 import type { Plan } from "../core/plan";
 import type { BytesByDtype } from "../core/records";
-import type { Results, Run } from "../core/results";
+import { NO_POINTS, type Results, type Run } from "../core/results";
 import { scalesOf } from "../core/scales";
 import { pastTheStop, seriesMetric } from "../plots/curves";
 import { namedAt } from "../plots/text";
 import { markDiverged } from "../stats/divergence";
+import { valueAt } from "../stats/series";
 import { distinct } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
 import { danfo } from "./danfo";
@@ -20,16 +22,21 @@ import { danfo } from "./danfo";
 export type DataFrame = Danfo.DataFrame;
 export type FrameColumn = Danfo.Series;
 
+/** The columns are named for Tab's sake. As in danfojs, they have no type, and a frame may have more or fewer. */
+type With<Column extends string> = DataFrame & Record<Column, DataFrame[string]>;
+type RunColumn = "run" | "arm" | "scale" | "role" | "past_stop";
+type Ending = "steps" | "train_loss" | "val_loss" | "diverged" | "divergence_step" | "gap";
+type Cost = "tokens_per_s" | "wall_s" | `peak_${"gpu" | "host"}_bytes`;
+type ProbeFigure = "n_params" | `${"weight" | "gradient" | "optimizer" | "peak"}_bytes` | "batch" | "step_ms";
+
 type Dtype = "string" | "boolean" | "int32" | "float32";
 type Columns<Row> = Record<string, [Dtype, (row: Row) => Cell | undefined]>;
 
-function frameOf<Row>(rows: Row[], columns: Columns<Row>): DataFrame {
+function frameOf<Row, Column extends string>(rows: Row[], columns: Columns<Row>): With<Column> {
   const fields = Object.values(columns);
   const values = rows.map((row) => fields.map(([, read]) => read(row) ?? null));
-  return buildFrame(
-    { columns: Object.keys(columns), rows: values },
-    fields.map(([dtype]) => dtype),
-  );
+  const dtypes = fields.map(([dtype]) => dtype);
+  return buildFrame({ columns: Object.keys(columns), rows: values }, dtypes) as With<Column>;
 }
 
 /** A missing number becomes `NaN`, as in pandas: danfojs counts `null` as zero in a group's mean. */
@@ -61,19 +68,39 @@ function metricColumn(plan: Plan): string {
   return name === "final_loss" ? "val_loss" : name;
 }
 
+/** The study's further metrics, and any other that its runs were scored by. */
+function otherMetrics({ plan, runs }: Results): string[] {
+  const names = [
+    ...plan.metrics.map(({ name }) => name),
+    ...runs.flatMap(({ metrics }) => Object.keys(metrics)),
+  ];
+  return distinct(names).filter((name) => ![names[0], metricColumn(plan), "train_loss"].includes(name));
+}
+
 /**
  * One row per run: its arm, seeds, final values, divergence and costs. `gap` is the run's difference from the
- * reference's run on the same seed, where the verdict counts that pair.
+ * reference's run on the same seed, where the verdict counts that pair; `gap_NAME` is that for a further metric.
  * @example runsFrame(results).groupby(["arm"]).col(["val_loss", "gap"]).mean()
  */
-export function runsFrame(results: Results): DataFrame {
+export function runsFrame(
+  results: Results,
+): With<RunColumn | `${"" | "init_" | "data_"}seed` | Ending | Cost> {
   const { plan, runs } = markDiverged(results);
   const past = pastTheStop(results);
   const comparisons = compareStudy(results);
-  const gapOf = ({ arm, label }: Run) =>
-    comparisons
-      .flatMap(({ candidate, pairs }) => (candidate === arm ? pairs : []))
-      .find(({ candidate }) => candidate === label)?.gap;
+  const gaps = distinct(comparisons.map(({ metric }) => metric)).map((metric, at) => {
+    const ofArm = (arm: string) =>
+      comparisons.filter((one) => one.candidate === arm && one.metric === metric);
+    const read = ({ arm, label }: Run) =>
+      ofArm(arm)
+        .flatMap(({ pairs }) => pairs)
+        .find(({ candidate }) => candidate === label)?.gap;
+    return [at === 0 ? "gap" : `gap_${metric}`, ["float32", read]];
+  });
+  const finals = otherMetrics(results).map((name) => [
+    name,
+    ["float32", (run: Run) => run.metrics[name]?.values.at(-1)],
+  ]);
   const lastStep = ({ train, val }: Run) => Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0);
   return frameOf(runs, {
     run: ["string", (run) => run.label],
@@ -88,6 +115,7 @@ export function runsFrame(results: Results): DataFrame {
     steps: ["int32", (run) => run.record?.steps ?? lastStep(run)],
     ...ifKnown(runs, { train_loss: ["float32", (run) => run.train.values.at(-1)] }),
     [metricColumn(plan)]: ["float32", (run) => run.val.values.at(-1)],
+    ...Object.fromEntries(finals),
     diverged: ["boolean", (run) => run.divergence !== null],
     divergence_step: ["int32", (run) => run.divergence?.onset],
     ...(plan.arms.some(({ sequential }) => sequential) && {
@@ -103,32 +131,46 @@ export function runsFrame(results: Results): DataFrame {
       peak_host_bytes: ["float32", (run) => run.costs.peakHostBytes],
     }),
     ...variableColumns(plan),
-    gap: ["float32", gapOf],
+    gap: ["float32", () => null],
+    ...Object.fromEntries(gaps),
   });
 }
 
-/** One row per run and step, of the judged metric (`val`, the default), training loss or learning rate. */
-export function curvesFrame(results: Results, series: "val" | "train" | "lr" = "val"): DataFrame {
+/** One row per run and step, of every metric (`val`, the default), the training loss or the learning rate. */
+export function curvesFrame(
+  results: Results,
+  series: "val" | "train" | "lr" = "val",
+): With<RunColumn | "step" | "loss"> {
   const scaled = scalesOf(results.plan).length > 0;
   const judged = metricColumn(results.plan);
   const name = { lr: "lr", train: "loss", val: judged === "val_loss" ? "loss" : judged }[series];
   const past = pastTheStop(results);
-  const points = results.runs.flatMap((run) =>
-    Array.from(run[series].steps, (step, at) => ({ run, step, at })),
-  );
+  const others = series === "val" ? otherMetrics(results) : [];
+  const seriesOf = (run: Run, metric?: string) => (metric ? (run.metrics[metric] ?? NO_POINTS) : run[series]);
+  const points = results.runs.flatMap((run) => {
+    const steps = [undefined, ...others].flatMap((metric) => [...seriesOf(run, metric).steps]);
+    return sort(new Set(steps)).map((step) => ({ run, step }));
+  });
+  const column = (metric?: string): Columns<(typeof points)[number]>[string] => [
+    "float32",
+    ({ run, step }) => valueAt(seriesOf(run, metric), step),
+  ];
   return frameOf(points, {
     run: ["string", ({ run }) => run.label],
     arm: ["string", ({ run }) => run.arm],
     ...(scaled && { scale: ["string", ({ run }) => run.scale] }),
     step: ["int32", ({ step }) => step],
-    [name]: ["float32", ({ run, at }) => run[series].values[at]],
+    [name]: column(),
+    ...Object.fromEntries(others.map((metric) => [metric, column(metric)])),
     ...(results.runs.some(({ role }) => role !== "seed") && { role: ["string", ({ run }) => run.role] }),
     ...(past.size > 0 && { past_stop: ["boolean", ({ run }) => past.has(run.label)] }),
   });
 }
 
 /** One row per memory probe. Byte counts are typed as floats, since they outgrow int32. */
-export function probesFrame(results: Results): DataFrame {
+export function probesFrame(
+  results: Results,
+): With<"variant" | "model" | "algorithm" | "implementation" | ProbeFigure> {
   const total = (bytes: BytesByDtype): number => Object.values(bytes).reduce((sum, n) => sum + n, 0);
   return frameOf(results.probes, {
     variant: ["string", (probe) => probe.variant],

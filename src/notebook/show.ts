@@ -1,6 +1,7 @@
 import type { Cell, Figure, TextTable } from "../core/figure";
 import { isObject } from "../files/read";
 import type { Block } from "../html/blocks";
+import { type Fit, plotFit } from "../plots/fit";
 import { fromPlotly, isPlotly, type PlotlyFigure } from "../plots/frame-plotly";
 import type { Comparison } from "../stats/types";
 import { blockOutputs, plainText } from "./bundles";
@@ -14,6 +15,7 @@ export type Showable =
   | DataFrame
   | FrameColumn
   | Comparison
+  | Fit
   | string
   | null
   | undefined
@@ -41,6 +43,7 @@ function toBlocks(thing: Showable): Block[] {
   if (typeof thing !== "object") return [{ kind: "text", text: String(thing) }];
   if ("dtypes" in thing) return [frameBlock(thing)];
   if ("headline" in thing) return [{ kind: "comparison", comparison: thing }];
+  if ("allowance" in thing) return [plotFit(thing)];
   if ("kind" in thing && (thing.kind === "figure" || thing.kind === "table")) return [thing];
   if (isPlotly(thing)) return [fromPlotly(thing)];
   const other: unknown = thing;
@@ -58,6 +61,7 @@ export function isDrawable(value: unknown): value is Showable {
   const has = (...keys: string[]) => keys.every((key) => key in value);
   return (
     has("dtypes", "index", "iloc") ||
+    has("allowance", "parameters", "rows") ||
     has("headline", "verdict", "pairs") ||
     ((value.kind === "figure" || value.kind === "table") && has("caption", "warnings", "table")) ||
     (isPlotly(value) && (has("layout") || value.data.some((trace) => Array.isArray(Object(trace).y))))

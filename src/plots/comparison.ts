@@ -1,6 +1,7 @@
 /** What the figures of a comparison share. */
 
 import { POINTS } from "../core/metric";
+import { atMetric } from "../core/metrics";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
 import { mean, standardDeviation } from "../stats/moments";
@@ -11,18 +12,40 @@ import { count, list } from "../stats/words/numbers";
 import { blockOf, marksOf } from "../verdict/headline";
 import { compareStudy } from "../verdict/study";
 import { checkName } from "./missing";
-import type { ScaleOption } from "./text";
+import { type MetricOption, namedAt, type ScaleOption } from "./text";
 
-export interface GapOptions extends ScaleOption {
+export interface GapOptions extends ScaleOption, MetricOption {
   /** The arm to judge, or a comparison already made. Default: the study's first candidate. */
   candidate?: string | Comparison;
 }
 
 export const NO_CANDIDATE = "The study has no candidate arm to compare with a reference.";
 
-export function chooseComparison(results: Results, { candidate, scale }: GapOptions): Comparison | undefined {
+/** The comparisons on one metric; by default, on that of the first. */
+export function onMetric(comparisons: Comparison[], metric = comparisons[0]?.metric): Comparison[] {
+  const metrics = comparisons.map((comparison) => comparison.metric);
+  if (metrics.length > 0) checkName("metric", metric, metrics);
+  return comparisons.filter((comparison) => comparison.metric === metric);
+}
+
+/** The results at a comparison's scale, with its metric as each run's `val`. */
+export function resultsOf(results: Results, { scale, metric }: Comparison): Results {
+  const planned = results.plan.metrics.find(({ name }) => name === metric);
+  return atMetric(atScale(results, scale ?? undefined), planned?.name);
+}
+
+/** "flash − ref at 124M", and its metric if the study has several. */
+export function gapName({ plan }: Results, comparison: Comparison): string {
+  const metric = plan.metrics.length > 1 ? ` in ${valueName(comparison)}` : "";
+  return `${comparison.candidate} − ${namedAt(comparison.reference, comparison)}${metric}`;
+}
+
+export function chooseComparison(
+  results: Results,
+  { candidate, scale, metric }: GapOptions,
+): Comparison | undefined {
   if (typeof candidate === "object") return candidate;
-  const comparisons = compareStudy(atScale(results, scale));
+  const comparisons = onMetric(compareStudy(atScale(results, scale)), metric);
   const names = comparisons.map((comparison) => comparison.candidate);
   checkName("candidate", candidate, names);
   return comparisons[candidate === undefined ? 0 : names.indexOf(candidate)];

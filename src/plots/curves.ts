@@ -1,6 +1,7 @@
 import { bisectLeft, bisectRight, groups } from "d3-array";
 import type { Figure } from "../core/figure";
 import { type Metric, VALIDATION_LOSS } from "../core/metric";
+import { atMetric } from "../core/metrics";
 import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
 import { atScale } from "../core/scales";
@@ -13,13 +14,13 @@ import { stepAxis, valueAxis } from "./axes";
 import { framingNote, healthyRange, onsets, runLines } from "./lines";
 import { emptyFigure, plot } from "./marks";
 import { checkName, missingWarnings } from "./missing";
-import { namedAt, type ScaleOption, stepRange } from "./text";
+import { type MetricOption, namedAt, type ScaleOption, stepRange } from "./text";
 import { thinLines, thinningNote } from "./thin";
 
 const POINT_BUDGET = 16_000;
 
-export interface CurveOptions extends ScaleOption {
-  /** `"train"`: the training loss. `"val"`: the judged metric. Default: `"train"`, or `"val"` when no run logged a training loss. */
+export interface CurveOptions extends ScaleOption, MetricOption {
+  /** `"train"`: the training loss. `"val"`: the judged metric. Default: `"train"`, or `"val"` with `metric`, or when no run logged a training loss. */
   loss?: "train" | "val";
   /** The arms to draw. Default: all. */
   arms?: string[];
@@ -38,18 +39,19 @@ export interface CurveOptions extends ScaleOption {
  * @example show(plotCurves(results, { loss: "val", from: 500 }))
  */
 export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
-  const results = atScale(all, options.scale);
+  const part = markDiverged(atScale(all, options.scale));
+  const results = atMetric(part, options.metric);
   const { arms } = options;
   const known = results.plan.arms.map((arm) => arm.name);
   for (const arm of arms ?? []) checkName("arm", arm, known);
   const chosen = (arm: string) => arms?.includes(arm) ?? true;
-  const runs = markDiverged(results).runs.filter((run) => chosen(run.arm));
+  const runs = results.runs.filter((run) => chosen(run.arm));
   const onlyVal = runs.length > 0 && runs.every((run) => run.train.steps.length === 0);
-  const loss = options.loss ?? (onlyVal ? "val" : "train");
+  const loss = options.loss ?? (onlyVal || options.metric ? "val" : "train");
   const metric = seriesMetric(results.plan, loss);
   const name = metricLabel(metric.name);
   const title = namedAt(`Each run's ${name}`, results.plan.arms[0]);
-  const past = pastTheStop(results);
+  const past = pastTheStop(part);
   const warnings = missingWarnings(results, (task) => isTrial(task) && chosen(task.arm));
 
   const end = Math.max(0, ...runs.map((run) => run[loss].steps.at(-1) ?? 0));

@@ -1,6 +1,5 @@
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
-import { atScale } from "../core/scales";
 import { metricOf } from "../core/tasks";
 import { scoreOf } from "../stats/divergence";
 import type { Comparison, Pair } from "../stats/types";
@@ -13,7 +12,9 @@ import {
   comparisonWarnings,
   describeGap,
   type GapOptions,
+  gapName,
   NO_CANDIDATE,
+  resultsOf,
   valueName,
   valueTitle,
 } from "./comparison";
@@ -35,8 +36,9 @@ export function plotFinalGaps(results: Results, options: GapOptions = {}): Figur
 }
 
 /** The gaps of the runs that finished after the answer was decided. */
-function pastPairs(results: Results, { sequential, reference, scale }: Comparison): Pair[] {
-  const { runs, plan } = atScale(results, scale ?? undefined);
+function pastPairs(results: Results, comparison: Comparison): Pair[] {
+  const { sequential, reference } = comparison;
+  const { runs, plan } = resultsOf(results, comparison);
   return (sequential?.past ?? []).flatMap(({ label, loss }) => {
     const seed = runs.find((run) => run.label === label)?.pairKey;
     const partner = runs.find((run) => run.arm === reference && run.role === "seed" && run.pairKey === seed);
@@ -48,7 +50,7 @@ function pastPairs(results: Results, { sequential, reference, scale }: Compariso
 }
 
 function pairedGaps(results: Results, comparison: Comparison): Figure {
-  const { candidate, reference, pairs, sequential } = comparison;
+  const { candidate, pairs, sequential } = comparison;
   const look = armStyle(results, candidate);
   const past = pastPairs(results, comparison);
   const all = [...pairs, ...past];
@@ -67,7 +69,7 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
   const later =
     sequential?.past.map(({ label, divergence }) => `${label}${divergence ? " (diverged)" : ""}`) ?? [];
   return gapPlot(comparison, gapRange(comparison, [comparison, ...all]), {
-    title: `${candidate} − ${namedAt(reference, comparison)}: each seed's final gap`,
+    title: `${gapName(results, comparison)}: each seed's final gap`,
     caption: [
       `The gap in ${describeMeasure(comparison)} between runs that share a seed.`,
       `Further ${comparison.better === "lower" ? "left" : "right"} is better. The mean of ${count(pairs.length, "pair")} is ${describeGap(comparison)}.`,

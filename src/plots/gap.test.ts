@@ -37,9 +37,10 @@ test("it labels the margin and all three yardsticks, and frames them", () => {
 });
 
 test("with one seed it draws no interval, and says that there is no yardstick", () => {
-  const figure = plotGap(syntheticResults({ seeds: 1 }));
+  const lone = syntheticResults({ seeds: 1 });
+  const figure = plotGap(lone, { candidate: { ...(compareStudy(lone)[0] as Comparison), parting: null } });
   expect(traces(figure, "90% interval")).toEqual([]);
-  expect(figure.caption).toMatch(/no interval.*Undecided.*no seed noise/);
+  expect(figure.caption).toMatch(/no interval.*undecided.*no seed noise/);
 });
 
 test("a comparison's warnings are drawn on its figures", () => {

@@ -1,16 +1,24 @@
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
-import { atScale } from "../core/scales";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import type { Comparison, GapPoint, Interval, YardstickCurve } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { whole } from "../stats/words/numbers";
 import { axis, stepAxis } from "./axes";
 import { armStyle, GREY, translucent } from "./colours";
-import { chooseComparison, describeGap, type GapOptions, NO_CANDIDATE, runsUsed } from "./comparison";
+import {
+  chooseComparison,
+  describeAnswer,
+  describeGap,
+  type GapOptions,
+  gapName,
+  NO_CANDIDATE,
+  resultsOf,
+  runsUsed,
+} from "./comparison";
 import { BARS_NOTE, gapColumns, gapMark, gapPlot, gapRange } from "./gap-marks";
 import { band, emptyFigure, line, type Mark } from "./marks";
-import { namedAt } from "./text";
+import { plotParting } from "./parting";
 import { thin } from "./thin";
 
 const MOST_STEPS = 200;
@@ -25,9 +33,10 @@ const SETTLED = 0.3;
 export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const comparison = chooseComparison(results, options);
   if (!comparison) return emptyFigure("The gap against seed noise", NO_CANDIDATE);
-  const { candidate, reference, paired, step, ci90, answer, better } = comparison;
-  const title = `${candidate} − ${namedAt(reference, comparison)}: the gap against seed noise`;
-  const { runs } = atScale(results, comparison.scale ?? undefined);
+  const { candidate, reference, paired, step, ci90, better, parting } = comparison;
+  const title = `${gapName(results, comparison)}: the gap against seed noise`;
+  const { runs } = resultsOf(results, comparison);
+  if (parting) return plotParting(runs, comparison, parting, armStyle(results, candidate));
   const all = gapOverSteps(comparison, runs);
   const gaps = Float64Array.from(all, ({ gap }) => gap);
   const points = thin(gaps, MOST_STEPS).map((place) => all[place] as GapPoint);
@@ -56,7 +65,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
     caption: [
       `${candidate} minus ${reference}, from ${runsUsed(comparison)}${paired ? " of runs that share a seed" : ", unpaired"}; ${better} is better.`,
       step !== null &&
-        `At step ${whole(step)} the gap is ${describeGap(comparison)}. No worse? ${answer === "undecided" ? "Undecided" : answer === "yes" ? "Yes" : "No"}.`,
+        `At step ${whole(step)} the gap is ${describeGap(comparison)}. No worse: ${describeAnswer(comparison).join("; ")}.`,
       ci90 && "The bars at that step decide: the thick one is the 90% interval, and the thin one the 95%.",
       yardsticks.length > 0
         ? `Grey is the seed noise, the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`

@@ -6,10 +6,18 @@ import type { Change, Comparison, Savings, Timing } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
-import { comparisonWarnings, describeGap, NO_CANDIDATE, titled } from "./comparison";
-import { cpuTimesNote, namedAt, textTable } from "./text";
+import {
+  comparisonWarnings,
+  describeAnswer,
+  describeGap,
+  NO_CANDIDATE,
+  onMetric,
+  titled,
+  valueName,
+} from "./comparison";
+import { cpuTimesNote, type MetricOption, namedAt, textTable } from "./text";
 
-export interface RankingOptions {
+export interface RankingOptions extends MetricOption {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
   comparisons?: Comparison[];
 }
@@ -39,7 +47,9 @@ export function areRivals(a: Comparison, b: Comparison): boolean {
 }
 
 /** Each group of rivals, by answer and then by gap. */
-export function rank(results: Results, { comparisons = compareStudy(results) }: RankingOptions): Ranked[] {
+export function rank(results: Results, options: RankingOptions): Ranked[] {
+  const { comparisons: all = compareStudy(results), metric } = options;
+  const comparisons = metric === undefined ? all : onMetric(all, metric);
   const savings = summarizeSavings(results);
   const ranked = comparisons.map((comparison) => withSavings(comparison, savings));
   const group = ({ comparison }: Ranked) => comparisons.findIndex((other) => areRivals(other, comparison));
@@ -49,6 +59,12 @@ export function rank(results: Results, { comparisons = compareStudy(results) }: 
   return ranked.toSorted(
     (a, b) => group(a) - group(b) || answer(a) - answer(b) || shortfall(a) - shortfall(b),
   );
+}
+
+/** For a figure, whose one axis holds one metric. */
+export function rankOnOneMetric(results: Results, options: RankingOptions): Ranked[] {
+  const ranked = rank(results, options);
+  return ranked.filter(({ comparison }) => comparison.metric === ranked[0]?.comparison.metric);
 }
 
 /** The warnings of the arms drawn, and one more if their gaps were not measured alike. */
@@ -118,7 +134,7 @@ function bothCosts(key: CostKey, cost: Change | Timing | null | undefined): stri
   return `${format(cost.candidate)} (${format(cost.reference)})${unclear}`;
 }
 
-/** Every candidate in order of its answer and its gap, with its memory and speed beside its reference's. */
+/** Every candidate on every metric, or on the one given, in order of its answer and its gap, with its memory and speed beside its reference's. */
 export function rankingTable(results: Results, options: RankingOptions = {}): TextTable {
   const title = "The arms, ranked by their answer and gap";
   const ranked = rank(results, options);
@@ -128,18 +144,23 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
     ranked.some(({ savings }) => savings?.[key]),
   );
   const scaled = ranked.some(({ comparison }) => comparison.scale !== null);
+  const several = ranked.some(({ comparison }) => comparison.metric !== first.metric);
   const rows = ranked.map(({ comparison, savings, gap }) => ({
     arm: comparison.candidate,
     reference: comparison.reference,
     ...(scaled && { scale: comparison.scale }),
+    ...(several && {
+      metric: `${titled(valueName(comparison), comparison)}, ${comparison.better} is better`,
+    }),
     answer: comparison.answer,
-    verdict: `${comparison.verdict}${comparison.exploratory ? ", exploratory" : ""}${comparison.provisional ? ", provisional" : ""}`,
-    [titled("gap", first)]: gap === null ? "none" : describeGap(comparison),
+    verdict: describeAnswer(comparison).slice(1).join(", ") || comparison.verdict,
+    [several ? "gap" : titled("gap", first)]: gap === null ? "none" : describeGap(comparison),
     ...Object.fromEntries(keys.map((key) => [COSTS[key].title, bothCosts(key, savings?.[key])])),
   }));
   const caption = [
-    `The answer is to "is it no worse?", and the verdict to "does it differ?". A ${first.better} gap is better.`,
-    `Arms are ranked among those with the same ${scaled ? "scale and " : ""}reference, whose costs are in brackets.`,
+    'The answer is to "is it no worse?", and the verdict to "does it differ?".',
+    !several && `A ${first.better} gap is better.`,
+    `Arms are ranked among those with the same ${list([scaled && "scale", several && "metric", "reference"].filter((one) => one !== false))}, whose costs are in brackets.`,
     "Arms whose intervals overlap may be in either order.",
     cpuNote(ranked),
   ];

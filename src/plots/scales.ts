@@ -7,7 +7,7 @@ import { distinct, list } from "../stats/words/numbers";
 import { axis, paddedRange } from "./axes";
 import { BARS_NOTE, gapColumns, gapPlot, gapRange, gapsAlong } from "./gap-marks";
 import { emptyFigure } from "./marks";
-import { attributedWarnings, type RankingOptions, rank } from "./ranking";
+import { attributedWarnings, type RankingOptions, rankOnOneMetric } from "./ranking";
 import { label, namedAt } from "./text";
 
 export interface ScalesOptions extends RankingOptions {
@@ -54,7 +54,7 @@ const SHORT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSigni
  */
 export function plotScales(results: Results, options: ScalesOptions = {}): Figure {
   const names = scalesOf(results.plan);
-  const ranked = rank(results, options);
+  const ranked = rankOnOneMetric(results, options);
   const order = ({ candidate }: Comparison) => results.plan.arms.findIndex(({ name }) => name === candidate);
   const drawn = ranked
     .filter(({ gap }) => gap !== null)

@@ -49,6 +49,11 @@ export interface ScaleOption {
   scale?: string;
 }
 
+export interface MetricOption {
+  /** In a study with several metrics, the one to draw. Default: the first. */
+  metric?: string;
+}
+
 /** A name or a title with its scale, if the comparison, run or arm has one: "flash at 124M". */
 export function namedAt(name: string, where: { scale?: string | null } | undefined): string {
   return where?.scale == null ? name : `${name} at ${where.scale}`;

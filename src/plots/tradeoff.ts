@@ -14,8 +14,8 @@ import {
   cpuNote,
   type Ranked,
   type RankingOptions,
-  rank,
   rankingWarnings,
+  rankOnOneMetric,
 } from "./ranking";
 import { namedAt, type ScaleOption, sentences } from "./text";
 
@@ -50,7 +50,9 @@ export function chooseCost(ranked: Ranked[], against: keyof typeof CHOICES): Cos
 export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Figure {
   const results = atScale(study, options.scale ?? options.comparisons?.[0]?.scale ?? undefined);
   const [where] = results.plan.arms;
-  const all = rank(results, options).filter(({ comparison }) => comparison.scale === (where?.scale ?? null));
+  const all = rankOnOneMetric(results, options).filter(
+    ({ comparison }) => comparison.scale === (where?.scale ?? null),
+  );
   const key = chooseCost(all, options.against ?? "memory");
   const { name, title: unit, per = 1 } = COSTS[key];
   const title = namedAt(`The gap against ${name}`, where);

@@ -1,9 +1,10 @@
+import { mean } from "d3-array";
 import type { Figure, TextTable } from "../core/figure";
 import { type Metric, worseSign } from "../core/metric";
-import { marginOf } from "../core/metrics";
+import { atMetric, marginOf } from "../core/metrics";
 import type { Search } from "../core/plan";
 import type { Results } from "../core/results";
-import { atScale } from "../core/scales";
+import { atScale, runsById } from "../core/scales";
 import { endedValues, metricOf } from "../core/tasks";
 import { median } from "../stats/moments";
 import { summarizeTuning } from "../stats/tuning";
@@ -14,9 +15,9 @@ import { axis, paddedRange, valueAxis } from "./axes";
 import { armStyle } from "./colours";
 import { dot, edgeDot, emptyFigure, line, plot } from "./marks";
 import { checkName } from "./missing";
-import { namedAt, type ScaleOption, textTable } from "./text";
+import { type MetricOption, namedAt, type ScaleOption, textTable } from "./text";
 
-export interface TuningOptions extends ScaleOption {
+export interface TuningOptions extends ScaleOption, MetricOption {
   /** The tuned setting, such as `"lr"`. Default: the first. */
   setting?: string;
 }
@@ -31,16 +32,23 @@ const MARGINS_SHOWN = 30;
  * @example show(plotTuning(results, { setting: "lr" }))
  */
 export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
-  const results = atScale(all, options.scale);
+  const results = atMetric(atScale(all, options.scale), options.metric);
   const { plan } = results;
+  const metric = metricOf(plan);
+  // A search holds the results of the first metric alone, by which it chose its best.
+  const isOther = metric.name !== metricOf(all.plan).name;
+  const runs = runsById(results);
+  const scored = (tried: Search["tried"][number]) =>
+    isOther && tried.result !== null
+      ? { ...tried, result: mean(tried.ids, (id) => runs.get(id)?.val.values.at(-1)) ?? null }
+      : tried;
   const every = plan.arms.flatMap(({ name: arm, tuning = [] }) =>
-    tuning.map((search) => ({ ...search, arm })),
+    tuning.map((search) => ({ ...search, arm, tried: search.tried.map(scored) })),
   );
   const settings = distinct(every.map(({ setting }) => setting));
   const { setting = settings[0] } = options;
   if (setting === undefined) return emptyFigure("The result against a tuned setting", NO_TUNING);
   checkName("tuned setting", setting, settings);
-  const metric = metricOf(plan);
   const name = metricLabel(metric.name);
   const title = namedAt(`Each arm's ${name} against ${setting}`, plan.arms[0]);
   const searches = every.filter((search) => search.setting === setting);
@@ -55,7 +63,7 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   return plot({
     title,
     caption: [
-      `Each point is the final ${name} on seeds that the verdict does not use; ${metric.better} is better, and a ring marks the best.`,
+      `Each point is the final ${name} on seeds that the verdict does not use; ${metric.better} is better, and a ring marks the best${isOther ? ` by ${metricLabel(metricOf(all.plan).name)}` : ""}.`,
       done.some(({ diverged }) => diverged) && "A cross on the upper edge marks a value that diverged.",
       range && "Far worse results lie beyond the axis.",
     ],
