@@ -76,6 +76,14 @@ describe("quality", () => {
     });
   });
 
+  test("a check that blocks a yes leaves the claim undecided", () => {
+    const results = syntheticResults({ arms: [{ name: "ref" }, { name: "mine", failed: 1 }] });
+    expect(row(results, "AdamW loses no quality")).toMatchObject({
+      status: "undecided",
+      ours: expect.stringContaining("blocked by"),
+    });
+  });
+
   test("a study's own wide margin does not loosen the rule", () => {
     expect(quality({ gap: 0.05 }, { margin: 1 }).status).toBe("not reproduced");
   });

@@ -38,7 +38,8 @@ export function qualityComparison(results: Results, algorithm: "adamw" | "lion")
   );
   const ranLibrary = ({ candidate }: Comparison) =>
     seedRuns(results, candidate)[0]?.record?.implementation === "flashoptim";
-  return fitting.find(ranLibrary) ?? fitting[0];
+  const onLoss = fitting.filter(({ metric }) => metric === "val_loss");
+  return onLoss.find(ranLibrary) ?? onLoss[0] ?? fitting[0];
 }
 
 export function qualityClaims(results: Results): Claim[] {
@@ -68,6 +69,8 @@ function checkQuality(results: Results, comparison: Comparison): Finding {
   if (metric !== "val_loss") return untested("no validation loss at a common step", scale);
   const gap = `${describeGap(comparison)}${comparison.exploratory ? ", exploratory" : ""}`;
   if (!ci90) return undecided(gap, scale);
+  const block = comparison.warnings.find(({ blocks }) => blocks);
+  if (block && ci90[1] < RULE.margin) return undecided(`${gap}, blocked by ${block.code}`, scale);
   if (ci90[1] < RULE.margin || ci90[0] > RULE.margin) return judged(ci90[1] < RULE.margin, gap, scale);
   return undecided(`${gap}, which spans ${RULE.margin}`, scale);
 }

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { packagePath } from "../core/paths";
@@ -129,6 +130,12 @@ test("a group's mean leaves out the columns of text", () => {
   const { columns } = runs.groupby(["arm"]).mean();
   expect(columns).toContain("gap_mean");
   expect(columns).not.toContain("run_mean");
+});
+
+test("the types, which Tab reads, have no internals and keep a filtered frame's columns", () => {
+  const types = readFileSync(packagePath("dist/vendor/danfo/danfojs-base/core/frame.d.ts"), "utf8");
+  expect(types).not.toContain("$getColumnData");
+  expect(types).toMatch(/ query\([^()]*\): this;/);
 });
 
 test.each<(frame: DataFrame) => unknown>([
