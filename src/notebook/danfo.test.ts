@@ -49,6 +49,7 @@ const stepsOn = (whole: DataFrame): Step[] => [
     (f) => f.query(f.x.isNa().or(whole.id.gt(1))),
     (rows) => rows.filter((row) => !has(row) || row.id > 1),
   ],
+  ["two columns", (f) => f.query(f.id.sub(whole.id).eq(0).and(f.id.eq(whole.id))), (rows) => rows],
   ["head", (f) => f.head(6), (rows) => rows.slice(0, 6)],
   ["tail", (f) => f.tail(5), (rows) => rows.slice(-5)],
   ["dropNa", (f) => f.dropNa(), (rows) => rows.filter(has)],

@@ -94,15 +94,17 @@ const SHARED: Record<string, Mend> = {
   },
 };
 
+const COMBINING = ["and", "or", "add", "sub", "mul", "div", "lt", "le", "gt", "ge"];
+
 const SERIES: Record<string, Mend> = {
   ...each(
     Object.keys(STATISTICS),
     (name) => (self) => statistic(name, self.$checkAndCleanValues(self.values, name)),
   ),
-  ...each(["and", "or"], () => (self, combine, other) => combine(aligned(self, other))),
+  ...each(COMBINING, () => (self, combine, other, options) => combine(aligned(self, other), options)),
   // `true` equals 1 and `false` 0. danfojs refuses a boolean, and finds no 0 among booleans.
   ...each(["eq", "ne"], () => (self, compare, other) => {
-    if (typeof other !== "boolean" && other !== 0 && other !== 1) return compare(other);
+    if (typeof other !== "boolean" && other !== 0 && other !== 1) return compare(aligned(self, other));
     return compare(self.values.map((value: Cell) => (typeof value === "boolean" ? Boolean : Number)(other)));
   }),
   iloc: (self, iloc, rows) => iloc(positions(self, rows)),
