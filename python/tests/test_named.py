@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+import transformers
 from plans import run_to_end, user_source
 from torch import nn
 
@@ -50,6 +51,24 @@ def test_muon_is_torchs_muon_beside_adamw(model_name):
         assert (a - b).norm() < (0.02 if b in hidden else 1e-4) * (b - c).norm(), name
 
 
+def test_muon_takes_each_expert_as_a_matrix():
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 1, "vocab_size": 32}
+    config = transformers.MixtralConfig(num_attention_heads=2, num_key_value_heads=2, **sizes)
+    model = transformers.MixtralForCausalLM(config)
+    stacks = [p for p in model.parameters() if p.dim() == 3]
+    theirs = [nn.Parameter(matrix.detach().clone()) for stack in stacks for matrix in stack]
+    start = [matrix.detach().clone() for matrix in theirs]
+    for stack in stacks:
+        stack.grad = torch.randn_like(stack)
+    for matrix, gradient in zip(theirs, (each for stack in stacks for each in stack.grad), strict=True):
+        matrix.grad = gradient.clone()
+    build_optimizer(model, named("muon"), RECIPE).optimizer.step()
+    torch.optim.Muon(theirs, RECIPE.lr, weight_decay=0.1, adjust_lr_fn="match_rms_adamw").step()
+    assert len(theirs) == 16
+    for a, b, c in zip((each for stack in stacks for each in stack), theirs, start, strict=True):
+        assert (a - b).norm() < 0.03 * (b - c).norm()
+
+
 def test_muon_leaves_out_a_users_embeddings_and_head():
     model = nn.Sequential(nn.Embedding(50, 8), nn.Linear(8, 50), nn.Linear(50, 8), nn.Linear(8, 50))
     assert [id(p) for p in hidden_matrices(model)] == [id(model[1].weight), id(model[2].weight)]
@@ -87,6 +106,7 @@ def test_kahan_keeps_a_weight_decay_that_bf16_would_round_away():
 
 FACTORIES = """
 import torch
+import transformers
 
 def whole(model, lr):
     return torch.optim.Adam(model.parameters(), lr)

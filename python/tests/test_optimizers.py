@@ -14,7 +14,7 @@ from yardstick.flashoptim.split import join_weights, split_weights
 from yardstick.flashoptim.state_check import identify_storage
 from yardstick.flashoptim.trace import measure_state_error, trace_next_step
 from yardstick.optim.arms import ARMS, FLASH
-from yardstick.optim.build import build_optimizer
+from yardstick.optim.build import build_optimizer, switch_mode
 from yardstick.optim.storage import bytes_by_dtype
 from yardstick.plan import OptimizerSpec, Recipe
 
@@ -177,3 +177,34 @@ def test_an_imported_optimizer_gets_what_it_accepts_and_its_own_arguments():
     assert [(g["lr"], g["alpha"], g["weight_decay"]) for g in groups] == [(1e-2, 0.5, 0.3), (1e-2, 0.5, 0)]
     with pytest.raises(InputError, match=r"nowhere\.Adam cannot be imported"):
         build_optimizer(nn.Linear(2, 2), replace(spec, path="nowhere.Adam"), RECIPE)
+
+
+@pytest.mark.parametrize(
+    ("path", "args", "decay", "betas"),
+    [
+        ("torch.optim.AdamW", {}, 0.1, RECIPE.betas),
+        ("torch.optim.Adamax", {}, 0, RECIPE.betas),
+        ("torch.optim.RAdam", {}, 0, RECIPE.betas),
+        ("torch.optim.RAdam", {"decoupled_weight_decay": True}, 0.1, RECIPE.betas),
+        ("torch.optim.SGD", {"momentum": 0.9}, 0, None),
+        ("torch.optim.Adagrad", {}, 0, None),
+        ("schedulefree.AdamWScheduleFree", {}, 0.1, RECIPE.betas),
+        ("pytorch_optimizer.Lion", {}, 0.1, RECIPE.betas),
+        ("pytorch_optimizer.SOAP", {}, 0.1, RECIPE.betas),
+        ("pytorch_optimizer.CAME", {}, 0.1, (0.9, 0.999, 0.9999)),
+        ("pytorch_optimizer.AdEMAMix", {}, 0, (0.9, 0.999, 0.9999)),
+        ("pytorch_optimizer.AdEMAMix", {"weight_decouple": True}, 0.1, (0.9, 0.999, 0.9999)),
+        ("pytorch_optimizer.Adan", {"weight_decouple": True}, 0.1, (0.98, 0.92, 0.99)),
+    ],
+)
+def test_an_imported_optimizer_gets_the_recipe_only_where_it_means_the_same(path, args, decay, betas):
+    model = nn.Linear(4, 4)
+    built = build_optimizer(model, OptimizerSpec("import", path=path, args=args), RECIPE)
+    group, before = built.optimizer.param_groups[0], model.weight.clone()
+    assert (group["weight_decay"], group.get("betas")) == (decay, betas)
+    assert ("a weight decay of 0.1" if decay else "no weight decay") in built.notes[0]
+    switch_mode(built.optimizer, "train")
+    for _ in range(2):
+        model(torch.ones(4)).sum().backward()
+        built.optimizer.step()
+    assert not torch.equal(model.weight, before)

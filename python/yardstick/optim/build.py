@@ -1,7 +1,5 @@
 """An arm's optimizer from its spec."""
 
-import inspect
-import pkgutil
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +12,7 @@ from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.info import has_bf16
 from yardstick.optim.combined import Combined
 from yardstick.optim.combined import switch_mode as switch_mode
+from yardstick.optim.imported import KNOWN_ADAMW, import_optimizer
 from yardstick.optim.named import NAMED
 from yardstick.parallel.ranks import local
 from yardstick.plan import Json, OptimizerSpec, Recipe
@@ -26,6 +25,8 @@ class BuiltOptimizer:
     implementation: str
     modules: tuple[str, ...] = ()  # whose versions the record should hold
     constant_schedule: bool = False  # it takes the place of the learning rate's decay
+    numerics: int = 1  # as an engine's
+    notes: tuple[str, ...] = ()
 
 
 def parameter_groups(model: nn.Module, weight_decay: float) -> list[Json]:
@@ -51,8 +52,12 @@ def build_optimizer(
     if spec.kind == "named":
         return _named_optimizer(model, groups, spec, replace(recipe, betas=betas))
     if spec.kind == "import":
-        imported = _import_optimizer(groups, spec, {"lr": lr, "betas": betas})
-        return BuiltOptimizer(imported, spec.path, tuple({spec.path.split(".")[0]} - {"torch"}))
+        made, note = import_optimizer(groups, spec, replace(recipe, betas=betas))
+        package, numerics = (
+            {spec.path.split(".")[0]} - {"torch"},
+            1 if KNOWN_ADAMW.fullmatch(spec.path) else 2,
+        )
+        return BuiltOptimizer(_checked(made, spec.path), spec.path, (*package,), False, numerics, (note,))
     if spec.kind == "reference" and spec.algorithm == "adamw":
         return BuiltOptimizer(torch.optim.AdamW(groups, lr=lr, betas=betas, fused=True), "torch")
     if spec.kind == "reference" and spec.algorithm == "sgd":
@@ -81,34 +86,9 @@ def _named_optimizer(
             f"The optimizer {spec.name} cannot be imported ({error}). "
             f"Run `pip install {' '.join(named.packages)}` in this Python."
         ) from error
-    return BuiltOptimizer(optimizer, named.implementation, named.packages, named.constant_schedule)
-
-
-def _import_optimizer(groups: list[Json], spec: OptimizerSpec, offered: Json) -> torch.optim.Optimizer:
-    try:
-        shape = pkgutil.resolve_name(spec.path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"The optimizer {spec.path} cannot be imported ({error}). "
-            "Correct the path, or name its package in the arm's `requires`."
-        ) from error
-    accepted = inspect.signature(shape).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
-    own = {key: tuple(value) if isinstance(value, list) else value for key, value in spec.args.items()}
-    named = {key: value for key, value in offered.items() if key in accepted or (takes_any and key == "lr")}
-    one_group = isinstance(shape, type) and issubclass(shape, torch.optim.LBFGS)  # and no weight decay
-    parameters = [p for group in groups for p in group["params"]] if one_group else groups
-    try:
-        optimizer = _checked(shape(parameters, **(named | own)), spec.path)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{spec.path} refused its parameters or `args` ({error}). "
-            "Correct `args`, or build it in a factory in your own file."
-        ) from error
-    if takes_any and "betas" not in named | own:
-        for group in (group for group in optimizer.param_groups if len(group.get("betas", ())) == 2):
-            group["betas"] = offered["betas"]
-    return optimizer
+    return BuiltOptimizer(
+        optimizer, named.implementation, named.packages, named.constant_schedule, named.numerics
+    )
 
 
 def _checked(made: object, label: str) -> torch.optim.Optimizer:

@@ -16,12 +16,17 @@ SMALLEST_NORM = 1e-7
 
 
 def hidden_matrices(model: nn.Module) -> list[Tensor]:
-    """The submodules' trained matrices, without embeddings and the last layer as wide as the vocabulary."""
+    """The submodules' trained matrices, without embeddings and the last layer as wide as the vocabulary.
+
+    A mixture of experts stacks its matrices in 3-D parameters, and its biases in 2-D ones.
+    """
     embeddings = [module for module in model.modules() if isinstance(module, nn.Embedding)]
     vocab = max((embedding.num_embeddings for embedding in embeddings), default=None)
     heads = [m for m in model.modules() if isinstance(m, nn.Linear) and m.out_features == vocab]
-    outer = {p for module in (model, *embeddings, *heads[-1:]) for p in module.parameters(recurse=False)}
-    return [p for p in model.parameters() if p.dim() == 2 and p.requires_grad and p not in outer]
+    others = [model, *embeddings, *heads[-1:], *(m for m in model.modules() if isinstance(m, nn.Conv1d))]
+    outer = {p for module in others for p in module.parameters(recurse=False)}
+    outer |= {p for name, p in model.named_parameters() if name.endswith("bias")}
+    return [p for p in model.parameters() if p.dim() in (2, 3) and p.requires_grad and p not in outer]
 
 
 def orthogonalize(updates: Tensor) -> Tensor:
@@ -59,15 +64,16 @@ class Muon(torch.optim.Optimizer):
                 if parameter.grad is not None:
                     if not self.state[parameter]:
                         self.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
-                    by_shape[parameter.shape].append(parameter)
+                    # A stack of experts is a batch already.
+                    by_shape[parameter.shape if parameter.dim() == 2 else id(parameter)].append(parameter)
             for parameters in by_shape.values():
                 self._step_shape(parameters, group)
 
     def _step_shape(self, parameters: list[Tensor], group: Json) -> None:
         shape, momentum = parameters[0].shape, group["momentum"]
-        decay, step_size = 1 - group["lr"] * group["weight_decay"], group["lr"] * 0.2 * max(shape) ** 0.5
+        decay, step_size = 1 - group["lr"] * group["weight_decay"], group["lr"] * 0.2 * max(shape[-2:]) ** 0.5
         averages = [self.state[parameter]["momentum_buffer"] for parameter in parameters]
-        if self.fused:
+        if self.fused and len(shape) == 2:
             from yardstick.optim import muon_kernels
 
             if all(map(muon_kernels.takes, parameters)):
@@ -77,5 +83,6 @@ class Muon(torch.optim.Optimizer):
             assert parameter.grad is not None
             average.lerp_(parameter.grad, 1 - momentum)
             update.copy_(parameter.grad.lerp(average, momentum))
-        for parameter, update in zip(parameters, orthogonalize(updates), strict=True):
+        updates = orthogonalize(updates.flatten(0, -3)).reshape(updates.shape)
+        for parameter, update in zip(parameters, updates, strict=True):
             parameter.mul_(decay).add_(update, alpha=-step_size)

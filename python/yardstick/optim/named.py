@@ -82,10 +82,11 @@ class Named:
     implementation: str
     packages: tuple[str, ...] = ()
     constant_schedule: bool = False
+    numerics: int = 1
 
 
 NAMED = {
-    "muon": Named(_muon, "muon"),
+    "muon": Named(_muon, "muon", numerics=2),
     "adafactor": Named(_adafactor, "torch.optim.Adafactor"),
     "soap": Named(_soap, "pytorch_optimizer.SOAP", ("pytorch-optimizer",)),
     "schedule_free": Named(_schedule_free, "schedulefree.AdamWScheduleFree", ("schedulefree",), True),
