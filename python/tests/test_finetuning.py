@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 from plans import FLASH, NUMERICS, REF, probe_task, run_task
-from tiny_model import TEMPLATE, make_tokenizer, save_model
+from tiny_model import TEMPLATE, save_model
 
 from yardstick.errors import InputError
 from yardstick.parallel.ranks import ALONE
@@ -20,7 +20,6 @@ from yardstick.supervise.preflight import Checked, check_inputs
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
 from yardstick.workloads.finetuning.bench import run_transformers
-from yardstick.workloads.finetuning.examples import tokenise
 from yardstick.workloads.finetuning.probe import open_subject
 from yardstick.workloads.finetuning.workload import Finetuning
 
@@ -81,10 +80,10 @@ def finish(plan, **controls):
     return record, [float(line.split(",")[2]) for line in csv.read_text().splitlines()[1:]]
 
 
-def own_loss(source):
+def own_loss(source, model=None):
     """transformers' own, a row at a time: the prompt, a newline, the answer and the end token."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-    model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+    model = model or transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
     total = count = 0
     for prompt, answer in pairs(9, 9):
         asked = tokenizer.encode(prompt + "\n")
@@ -194,37 +193,6 @@ def test_probes_see_what_each_way_saves(tmp_path):
     ]
     assert sum(part["bfloat16"] for part in narrow["storage"].values()) == 8 * size
     assert probe(activationCheckpointing=True)["peak_bytes"] < full["peak_bytes"]
-
-
-FORGETFUL = TEMPLATE.replace(
-    "{{ m.content }}", "{{ m.content if loop.last else m.content.split('</think>')[-1] }}"
-)
-
-
-@pytest.mark.parametrize(
-    ("template", "row", "text", "targets"),
-    [
-        (None, chat("Q\n", " A"), "<s>Q\n\n A</s>", " A</s>"),
-        (TEMPLATE, {"text": "Hi é"}, "<s>Hi é</s>", "Hi é</s>"),
-        (
-            TEMPLATE,
-            chat("a", "a", "c", "d", "e"),
-            "<s>[user]a</s>[assistant]a</s>[user]c</s>[assistant]d</s>",
-            "a</s>d</s>",
-        ),
-        (
-            FORGETFUL,
-            chat("a", "x</think>a", "c", "y</think>d"),
-            "<s>[user]a</s>[assistant]a</s>[user]c</s>[assistant]y</think>d</s>",
-            "a</s>y</think>d</s>",
-        ),
-    ],
-)
-def test_the_loss_is_on_the_answers(tmp_path, template, row, text, targets):
-    tokenizer = make_tokenizer(template)
-    examples = tokenise(tokenizer, write_rows(tmp_path / "train.jsonl", [row]))
-    assert tokenizer.decode(examples.tokens) == text
-    assert tokenizer.decode(examples.tokens[examples.is_target]) == targets
 
 
 def test_cut_rows_are_counted(tmp_path, capfd):

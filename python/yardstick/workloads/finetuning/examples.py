@@ -1,13 +1,12 @@
-"""Rows of text into tokens and targets. `src/design/finetuning/examples.ts` writes the rows."""
+"""Rows of text into tokens and targets. `src/workloads/finetuning/examples.ts` writes the rows."""
 
 import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,13 @@ import transformers
 from torch import Tensor
 
 from yardstick.errors import InputError
-from yardstick.kinds import KINDS
 from yardstick.plan import Json, Pretrained, Shard
+from yardstick.workloads.finetuning.chat import REASONING_KEYS, Chat, Turn
 from yardstick.workloads.finetuning.model import load_tokenizer
 
 IGNORED = -100  # the label of a token that the loss leaves out, as in transformers
-ROWS_AT_ONCE = 1024
-
-Span = tuple[int, int]  # of characters
+TURNS_AT_ONCE = 1024
+VERSION = 2  # raise it when the same rows get other tokens or targets: two versions' runs are not pooled
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Examples:
     tokens: np.ndarray
     is_target: np.ndarray
     starts: np.ndarray  # and the end of the last row
+    sources: np.ndarray  # each row's line in the file, from 0; a chat may be split into several rows
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -61,7 +60,7 @@ class Examples:
 
 def load_examples(spec: Pretrained, shard: Shard, cache: Path) -> Examples:
     """Tokenises a file once for all the runs of a study."""
-    key = [spec.revision, shard.sha256, transformers.__version__, KINDS["finetuning"].numerics]
+    key = [spec.revision, shard.sha256, transformers.__version__, VERSION]
     path = cache / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}.npz"
     if not path.exists():
         examples = tokenise(load_tokenizer(spec), shard.path)
@@ -77,78 +76,60 @@ def load_examples(spec: Pretrained, shard: Shard, cache: Path) -> Examples:
 
 
 def tokenise(tokenizer: Any, path: Path) -> Examples:
-    tokens, targets = [], []
-    rendered = _render_file(tokenizer, path)
-    while rows := list(islice(rendered, ROWS_AT_ONCE)):
-        texts = [text for text, _, _ in rows]
-        # A chat template writes the start token itself. A file's rows are all of one kind.
-        options = {"add_special_tokens": not rows[0][2], "verbose": False}
-        encoded = tokenizer(texts, return_offsets_mapping=tokenizer.is_fast, **options)
-        for index, (text, spans, _) in enumerate(rows):
-            ids = np.array(encoded["input_ids"][index], np.int32)
-            is_target = np.zeros(len(ids), bool)
-            for start, end in spans:
-                if tokenizer.is_fast:
-                    offsets = np.array(encoded["offset_mapping"][index]).reshape(-1, 2)
-                    is_target |= (offsets[:, 1] > start) & (offsets[:, 0] < end)
-                else:
-                    first, last = (len(tokenizer.encode(text[:at], **options)) for at in (start, end))
-                    is_target[first:last] = True
-            is_target[:1] = False  # nothing comes before it
-            length = np.flatnonzero(is_target).max(initial=-1) + 1
-            tokens.append(ids[:length])
-            targets.append(is_target[:length])
-    return Examples(np.concatenate(tokens), np.concatenate(targets), np.cumsum([0, *map(len, tokens)]))
-
-
-def _render_file(tokenizer: Any, path: Path) -> Iterator[tuple[str, list[Span], bool]]:
-    """Each row's text, the parts that the loss is on, and whether the chat template made it."""
-    with path.open("rb") as lines:
-        for number, row in enumerate(map(json.loads, lines), 1):
-            if "messages" not in row or not tokenizer.chat_template:
-                yield *_render_plain(tokenizer, row), False
-                continue
-            try:
-                yield *_render_chat(tokenizer, row["messages"]), True
-            except Exception as error:
-                start = json.dumps(row["messages"][0]["content"][:60], ensure_ascii=False)
-                raise InputError(
-                    f"Row {number} of the {'validation' if path.stem == 'val' else 'training'} data, which "
-                    f"starts {start}, does not fit the model's chat template ({error}). Correct or remove it."
-                ) from error
-
-
-def _render_plain(tokenizer: Any, row: Json) -> tuple[str, list[Span]]:
-    """An answer or a text is followed by the end token, and any other message by a newline."""
+    """A chat's turns share a row for as long as each one's prompt continues it."""
     if not tokenizer.eos_token:
         raise InputError("The model's tokenizer has no end token. Set `eos_token` in tokenizer_config.json.")
-    text, spans = "", []
+
+    def encode(texts: Sequence[str]) -> list[list[int]]:
+        return tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+
+    tokens: list[np.ndarray] = []
+    targets: list[np.ndarray] = []
+    sources: list[int] = []
+    turns = _turns_of_file(tokenizer, path)
+    while some := list(islice(turns, TURNS_AT_ONCE)):
+        prompts, wholes = encode([p for _, _, p, _ in some]), encode([p + r for _, _, p, r in some])
+        for (source, start, _, reply), prompt, whole in zip(some, prompts, wholes, strict=True):
+            if whole[: len(prompt)] != prompt:  # one token spans both, which no model could generate
+                whole = prompt + encode([reply])[0]
+            ids = np.array(start + whole, np.int32)
+            is_target = np.arange(len(ids)) >= max(len(start + prompt), 1)
+            if sources[-1:] == [source] and np.array_equal(tokens[-1], (start + prompt)[: len(tokens[-1])]):
+                is_target[: len(tokens.pop())] = targets[-1]
+                del targets[-1], sources[-1]
+            tokens.append(ids)
+            targets.append(is_target)
+            sources.append(source)
+    starts = np.cumsum([0, *map(len, tokens)])
+    return Examples(np.concatenate(tokens), np.concatenate(targets), starts, np.array(sources))
+
+
+def _turns_of_file(tokenizer: Any, path: Path) -> Iterator[tuple[int, list[int], str, str]]:
+    """Each turn's line, the tokens before its prompt, the prompt and the reply."""
+    chat, first = Chat(tokenizer), tokenizer.encode("a", add_special_tokens=False)[0]
+    start = list(takewhile(first.__ne__, tokenizer.encode("a")))  # a chat template writes these itself
+    with path.open("rb") as lines:
+        for source, row in enumerate(map(json.loads, lines)):
+            is_chat = "messages" in row and tokenizer.chat_template
+            try:
+                turns = chat.turns(row["messages"]) if is_chat else _plain_turns(row, tokenizer.eos_token)
+            except Exception as error:
+                words = json.dumps(row["messages"][0]["content"][:60], ensure_ascii=False)
+                split = "validation" if path.stem == "val" else "training"
+                raise InputError(
+                    f"Row {source + 1} of the {split} data, which starts {words}, does not fit the model's "
+                    f"chat template ({error}). Correct or remove it."
+                ) from error
+            yield from ((source, [] if is_chat else start, *turn) for turn in turns)
+
+
+def _plain_turns(row: Json, eos: str) -> list[Turn]:
+    """An answer or a text is followed by the end token, and any other message by a newline."""
+    text, turns = "", []
     for message in row.get("messages") or [{"role": "assistant", "content": row["text"]}]:
-        start, is_answer = len(text), message["role"] == "assistant"
-        text += message["content"] + (tokenizer.eos_token if is_answer else "\n")
-        spans += [(start, len(text))] if is_answer else []
-    return text, spans
-
-
-def _render_chat(tokenizer: Any, messages: list[Json]) -> tuple[str, list[Span]]:
-    """An answer is all that its turn adds to the template's prompt for it."""
-
-    def render(count: int, prompt: bool = False) -> str:
-        return tokenizer.apply_chat_template(messages[:count], tokenize=False, add_generation_prompt=prompt)
-
-    text, spans = render(len(messages)), []
-    for index in (index for index, message in enumerate(messages) if message["role"] == "assistant"):
-        before, through = render(index, prompt=True), render(index + 1)
-        if text.startswith(through) and through.startswith(before):
-            spans.append((len(before), len(through)))
-            continue
-        # Templates that drop earlier reasoning write a turn differently once another follows it.
-        content = messages[index]["content"].rpartition("</think>")[2].strip()
-        shared = sum(1 for _ in takewhile(bool, map(eq, before, text)))
-        start = text.find(content, shared)
-        if start < 0 or not content:
-            raise ValueError(f"message {index + 1} cannot be found in what the template writes")
-        end = start + len(content)
-        ends = [(text.find(token, end), len(token)) for token in tokenizer.added_tokens_encoder]
-        spans.append((start, sum(min((found for found in ends if found[0] >= 0), default=(end, 0)))))
-    return text, spans
+        if any(map(message.get, ("tool_calls", *REASONING_KEYS))):
+            raise ValueError("there is none, so tool calls and reasoning have no place")
+        if is_answer := message["role"] == "assistant":
+            turns.append((text, message["content"] + eos))
+        text += message["content"] + (eos if is_answer else "\n")
+    return turns
