@@ -6,8 +6,10 @@ import re
 import signal
 import subprocess
 
+import peft
 import pytest
 import torch
+import transformers
 from plans import (
     FLASH,
     REF,
@@ -24,7 +26,7 @@ from plans import (
     write_plan,
 )
 from ranks import train_task
-from test_finetuning import BF16, LORA, MODEL, plan_of, task_of
+from test_finetuning import BF16, LORA, MODEL, own_loss, plan_of, task_of
 from tiny_model import save_model
 
 from yardstick.errors import InputError
@@ -84,7 +86,9 @@ def trained(tmp_path_factory):
     write_plan(pretraining, [*(task for task in tasks if task["model"] == "gpt-tiny"), peeking, probe])
     # An odd vocabulary is sharded unevenly, and under LoRA bf16 weights lie beside fp32 adapters.
     save_model(finetuning / "r", unused=1, dtype=torch.bfloat16, tie_word_embeddings=True)
-    tuning = plan_of(finetuning, *(task for task in tasks if task["model"] != "gpt-tiny"))
+    answers = {"options": {"answers": {"maxTokens": 2}}, "keepWeights": True}
+    tuned = [task | answers for task in tasks if task["model"] != "gpt-tiny"]
+    tuning = plan_of(finetuning, *tuned)
     tuning.path.write_text(json.dumps(tuning.raw))
     for task in tuning.tasks[:1]:
         open_workload(tuning, task)  # tokenises, as a supervisor would
@@ -101,7 +105,8 @@ def trained(tmp_path_factory):
 @pytest.mark.parametrize("name", [name for name in CASES if "dropout" not in name])
 def test_the_losses_are_those_of_one_process(trained, name):
     plan, task, (ours, *others) = trained[name]
-    alone = train_task(plan, {key: task[key] for key in task if key not in ("gpus", "parallel")})
+    plain = {key: task[key] for key in task if key not in ("gpus", "parallel")}
+    alone = train_task(plan, plain | {"keepWeights": False})
     # Gradients of bf16 weights are rounded on each rank, and again when they are summed.
     close = {"abs": 2e-5 if task["optimizer"] == REF and not ON_GPU else 3e-3}
     assert ours["losses"] == pytest.approx(alone["losses"], **close)
@@ -125,6 +130,17 @@ def test_the_losses_are_those_of_one_process(trained, name):
     if ON_GPU:
         assert ours["peak_bytes_by_gpu"] == [ours["peak_bytes"]]
         assert (ours["implementation"] == "flashoptim") == (task["optimizer"]["kind"] == "flash")
+
+
+@pytest.mark.skipif(ON_GPU, reason="compares with a CPU's arithmetic")
+@pytest.mark.parametrize("name", ["tune_ddp", "tune_fsdp2_flash", "tune_fsdp2_lora"])
+def test_the_ranks_answer_every_prompt_and_keep_the_whole_model(trained, name):
+    plan, _, (ours, *_) = trained[name]
+    assert [answer["row"] for answer in ours["answers"]] == list(range(1, 10))
+    folder, load = plan.folder / "weights" / name, transformers.AutoModelForCausalLM.from_pretrained
+    model = load(plan.folder / "r" if "lora" in name else folder, dtype=torch.float32)
+    model = peft.PeftModel.from_pretrained(model, folder) if "lora" in name else model
+    assert ours["evals"][-1]["loss"] == own_loss(folder, model)[0]
 
 
 @pytest.mark.parametrize("name", CASES)

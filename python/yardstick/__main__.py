@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import uuid
 from pathlib import Path
 
 from yardstick.errors import InputError
@@ -83,6 +84,7 @@ def listen_for_stop(job: Job, lifeline: bool) -> None:
 
 
 def run_plan(arguments: argparse.Namespace) -> int:
+    os.environ.setdefault("YARDSTICK_LAUNCH", uuid.uuid4().hex)  # runs of one launch took turns
     job = Job(Plan(arguments.plan), arguments.deadline, arguments.nodes)
     listen_for_stop(job, arguments.lifeline)
     tasks = missing_tasks(job.plan, arguments.only)

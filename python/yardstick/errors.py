@@ -1,6 +1,9 @@
 """Refusals, and the causes of failures."""
 
 import errno
+import os
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # safetensors gives only their words
 
 
 class InputError(Exception):
@@ -11,7 +14,7 @@ def describe_failure(error: BaseException) -> tuple[str, str]:
     """The cause and the message for a failure record."""
     link: BaseException | None = error
     while link is not None:
-        if isinstance(link, OSError) and link.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if any(os.strerror(code) in str(link) or getattr(link, "errno", 0) == code for code in FULL_DISK):
             return "disk-full", f"{link}. Free some space, then run the study again."
         out_of_memory = type(link).__name__ in ("MemoryError", "OutOfMemoryError")
         if out_of_memory or "can't allocate memory" in str(link):

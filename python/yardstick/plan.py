@@ -13,6 +13,10 @@ from yardstick.kinds import KINDS
 FORMAT = 2
 
 KNOWN_OPTIMIZERS = ("torch.optim.", "bitsandbytes.optim.", "torchao.optim.")  # keep nothing between runs
+PLAN_KEYS = (
+    "format workload numerics name metrics accept arms corpus corpora models tasks pool_environments "
+    "metric margin"  # of format 1
+)
 TASK_KEYS = "id name kind scale variant"
 REWRITE = "Write it again with `yardstick export` or `yardstick run`."
 
@@ -116,6 +120,13 @@ class Windows:
 
 
 @dataclass(frozen=True)
+class Answers:
+    pattern: str | None = None
+    max_tokens: int | None = None
+    scorer: UserSource | None = None
+
+
+@dataclass(frozen=True)
 class Run:
     arm: str
     model: ModelSpec | Pretrained
@@ -193,13 +204,12 @@ class Plan:
             )
         self.tasks: list[Json] = raw["tasks"]
         budget = raw.get("jobBudget") and self._fill(JobBudget, raw["jobBudget"])
-        others = "format workload numerics name metrics accept arms corpus corpora models tasks"
-        self.settings = self._fill(Settings, raw, f"{others} pool_environments", job_budget=budget)
+        self.settings = self._fill(Settings, raw, PLAN_KEYS, job_budget=budget)
 
     def run(self, task: Json) -> Run:
         parts = {"recipe": self._fill(Recipe, task["recipe"])} | self._subjects(task)
         windows = task.get("validation") and self._fill(Windows, task["validation"])
-        return self._fill(Run, task, f"{TASK_KEYS} role corpus", **parts, validation=windows)
+        return self._fill(Run, task, f"{TASK_KEYS} role corpus keep_weights", **parts, validation=windows)
 
     def probe(self, task: Json) -> Probe:
         return self._fill(Probe, task, f"{TASK_KEYS} corpus timeout_s", **self._subjects(task))
@@ -208,6 +218,11 @@ class Plan:
         if isinstance(model := task["model"], str):
             return model
         return self._pretrained(model) if "hf" in model else self._source(model)
+
+    def answers(self, task: Json) -> Answers | None:
+        if (raw := task.get("options", {}).get("answers")) is None:
+            return None
+        return self._fill(Answers, raw, scorer=raw.get("scorer") and self._source(raw["scorer"]))
 
     def command(self, task: Json) -> Command:
         files = self.folder / task["files"] if task.get("files") else None

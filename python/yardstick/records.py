@@ -93,6 +93,7 @@ class TaskFiles:
 
     def write_record(self, plan: Plan, status: str, fields: Json) -> None:
         head = {"format": FORMAT, "numerics": plan.kind.numerics, "id": self.task["id"], "status": status}
-        tail = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
+        tail: Json = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
+        tail["launch"] = os.environ.get("YARDSTICK_LAUNCH")
         with replacing(self.record) as file:
             file.write(to_json(head | fields | tail).encode() + b"\n")

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -88,11 +88,18 @@ class Engine(ABC):
         if at_once := self.widens_at_once and not self.ranks.is_sharded:
             widened = {name: p.float() for name, p in self.model.named_parameters()}
             forward = partial(torch.func.functional_call, self.model, widened)
+        with self.scoring(is_widened=at_once):
+            return [self._mean_loss(forward, batch) for batch in batches]
+
+    @contextmanager
+    def scoring(self, is_widened: bool = False) -> Iterator[None]:
         self.model.eval()
-        with autocast(next(self.model.parameters()).device), nullcontext() if at_once else MultiplyInFp32():
-            losses = [self._mean_loss(forward, batch) for batch in batches]
+        with (
+            autocast(next(self.model.parameters()).device),
+            nullcontext() if is_widened else MultiplyInFp32(),
+        ):
+            yield
         self.model.train()
-        return losses
 
     def evaluate(self, rows: Tensor) -> float:
         """The mean loss over every target: one non-finite batch makes it non-finite."""

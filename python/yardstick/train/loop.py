@@ -62,6 +62,7 @@ def _train(
 
     if workload.scores_at_start and not rows:
         _evaluate(trainer, history, validation)
+        started += _assess(trainer, history, controls)
 
     saved_at = time.monotonic()
     with CsvWriter(controls.csv if ranks.rank == 0 else None, rows) as csv:
@@ -99,14 +100,32 @@ def _train(
     if watch.onset is not None:
         print(f"[{run.arm}] DIVERGED at step {watch.onset} (loss={rows[-1][2]})", flush=True)
     eval_tokens, elapsed_s = trainer.engine.count(validation), time.monotonic() - started
+    _assess(trainer, history, controls)
     return summarise(trainer, history, watch.onset, eval_tokens, elapsed_s) | workload.describe(run)
 
 
 def _evaluate(trainer: Trainer, history: History, validation: Tensor) -> None:
-    done, metrics = len(history.rows), trainer.evaluate(validation)
-    history.evals.append({"step": done, **metrics})
+    history.evals.append({"step": len(history.rows)})
+    _add_metrics(trainer, history, trainer.evaluate(validation))
+
+
+def _assess(trainer: Trainer, history: History, controls: Controls) -> float:
+    """Returns the seconds that it took, which are no part of training."""
+    begun, done = time.monotonic(), len(history.rows)
+    loss = history.rows[-1][2] if done else history.evals[0]["loss"]
+    metrics, fields = trainer.assess(done > 0, lambda: controls.on_progress(done, loss, None))
+    history.notes += fields.pop("notes", [])
+    history.diagnostics |= fields
+    _add_metrics(trainer, history, metrics)
+    return time.monotonic() - begun
+
+
+def _add_metrics(trainer: Trainer, history: History, metrics: Json) -> None:
+    history.evals[-1] |= metrics
     for name, value in metrics.items():
-        print(f"[{trainer.run.arm}] validation {name} after {done} steps {value:.4f}", flush=True)
+        print(
+            f"[{trainer.run.arm}] validation {name} after {len(history.rows)} steps {value:.4f}", flush=True
+        )
 
 
 def _burst_length(trainer: Trainer, done: int) -> int:

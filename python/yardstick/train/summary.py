@@ -31,7 +31,7 @@ def summarise(
         "tokens_per_s": tokens_per_second(history, recipe),
         "implementation": trainer.built.implementation,
         "engine": trainer.engine.name,
-        "notes": trainer.notes + history.notes,
+        "notes": [*trainer.notes, *trainer.built.notes, *history.notes],
         "storage": history.storage,
         "init_digest": trainer.init_digest,
         **history.diagnostics,

@@ -180,8 +180,15 @@ class Trainer:
         switch_mode(self.optimizer, "train")
         return metrics
 
+    def assess(self, is_end: bool, beat: Callable[[], None]) -> tuple[Json, Json]:
+        switch_mode(self.optimizer, "eval")
+        found = self.workload.assess(self.engine, self.run, is_end, beat)
+        switch_mode(self.optimizer, "train")
+        return found
+
     def environment(self) -> Json:
         found = describe_environment(self.device, (*self.built.modules, *self.engine.modules))
-        if self.engine.numerics > 1:
-            found["packages"][f"yardstick {self.engine.name}"] = str(self.engine.numerics)
+        versions = {self.engine.name: self.engine.numerics, self.built.implementation: self.built.numerics}
+        own = (versions | self.workload.versions).items()
+        found["packages"] |= {f"yardstick {part}": str(version) for part, version in own if version > 1}
         return found

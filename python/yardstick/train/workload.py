@@ -1,7 +1,8 @@
 """What is trained and how it is scored. The worker and the loop know a workload by this alone."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol, Self
+from collections.abc import Callable
+from typing import ClassVar, Protocol, Self
 
 from torch import Tensor, nn
 
@@ -19,6 +20,7 @@ class Batches(Protocol):
 class Workload(ABC):
     is_large = False  # no second copy of its weights or optimizer states may be held
     scores_at_start = False  # its model has something to show before training
+    versions: ClassVar[Json] = {}  # of its own parts, past their first: two versions' runs are not pooled
 
     @classmethod
     @abstractmethod
@@ -43,6 +45,13 @@ class Workload(ABC):
     def evaluate(self, engine: Engine, run: Run, rows: Tensor) -> dict[str, float]:
         """Metrics by name, with `loss` among them."""
         return {"loss": engine.evaluate(rows)}
+
+    def assess(self, engine: Engine, run: Run, is_end: bool, beat: Callable[[], None]) -> tuple[Json, Json]:
+        """Work too slow for every evaluation, done at the first and the last, which calls `beat` as it goes.
+
+        Returns more metrics, and fields of the record, whose `notes` are added to the others.
+        """
+        return {}, {}
 
     def describe(self, run: Run) -> Json:
         """This workload's own fields of the run's record."""

@@ -6,13 +6,15 @@ import torch
 
 from yardstick.errors import InputError
 from yardstick.plan import Json, Plan, Pretrained, Run
-from yardstick.sources import check_file
+from yardstick.sources import check_file, read_source
 from yardstick.supervise.preflight import Checked
+from yardstick.workloads.finetuning.keep import check_room, weights_folder
 from yardstick.workloads.finetuning.model import add_lora, fetch, load_skeleton
 from yardstick.workloads.finetuning.workload import Finetuning
 
 
 def check_finetuning(plan: Plan, tasks: list[Json], checked: Checked) -> list[str]:
+    trained: dict[str, int] = {}  # parameters, by setup
     notes: dict[str, None] = {}
     scored_on: dict[tuple[str | None, str], str] = {}  # by scale and arm
     for task in {_setup(task): task for task in tasks}.values():
@@ -30,9 +32,17 @@ def check_finetuning(plan: Plan, tasks: list[Json], checked: Checked) -> list[st
             longest = max(longest, workload.validation_rows(subject).shape[-1])
             found = workload.describe(subject)["examples"]
             notes[_describe_cuts(found["train"], recipe.context)] = None
+            if workload.answers:
+                workload.open_judge(subject)
+                if workload.answers.scorer:
+                    read_source(workload.answers.scorer)
             if not (subject.validation and subject.validation.skip):
                 scored_on[task.get("scale"), subject.arm] = found["val_digest"]
         _check_model(skeleton, workload, longest, recipe.activation_checkpointing)
+        trained[_setup(task)] = sum(p.numel() for p in skeleton.parameters() if p.requires_grad)
+    kept = [task for task in tasks if weights_folder(plan, task)]
+    widths = [4 if plan.run(task).optimizer.weights == "fp32" else 2 for task in kept]
+    check_room(plan.folder, sum(trained[_setup(task)] * n for task, n in zip(kept, widths, strict=True)))
     for arm in plan.raw.get("arms", ()):
         digests = {scored_on.get((arm.get("scale"), name)) for name in (arm["name"], arm["reference"])}
         if len(digests - {None}) > 1:
@@ -47,7 +57,9 @@ def _setup(task: Json) -> str:
     """The same for tasks that pass or fail together."""
     recipe = task.get("recipe", task)
     shape = [recipe.get(key) for key in ("context", "activationCheckpointing")]
-    return repr([*shape, *(task.get(key) for key in ("scale", "arm", "model", "corpus", "validation"))])
+    return repr(
+        [*shape, *(task.get(key) for key in ("scale", "arm", "model", "corpus", "validation", "options"))]
+    )
 
 
 def _check_model(skeleton: Any, workload: Finetuning, longest: int, checkpointing: bool) -> None:

@@ -1,21 +1,26 @@
 """Which rows a run trains and is scored on."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Self
+from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
 from torch import Tensor, nn
+from torch.nn.attention import sdpa_kernel
 
-from yardstick.errors import InputError
+from yardstick.errors import InputError, describe_failure
 from yardstick.info import has_bf16
-from yardstick.plan import Json, Plan, Pretrained, Recipe, Run, Windows
+from yardstick.plan import Answers, Json, Plan, Pretrained, Recipe, Run, Windows
+from yardstick.train.engine import Engine
 from yardstick.train.workload import VALIDATION_SEED, Workload
-from yardstick.workloads.finetuning.engine import AnswerEngine
-from yardstick.workloads.finetuning.examples import Examples, load_examples
-from yardstick.workloads.finetuning.model import load_model
+from yardstick.workloads.finetuning.answers import Judge, Question, list_questions, stop_tokens
+from yardstick.workloads.finetuning.engine import ANY_LENGTH, AnswerEngine
+from yardstick.workloads.finetuning.examples import VERSION, Examples, load_examples
+from yardstick.workloads.finetuning.keep import save_weights, weights_folder
+from yardstick.workloads.finetuning.model import load_model, load_tokenizer
 
 
 class Batches:
@@ -46,17 +51,21 @@ def _with_targets(rows: np.ndarray, lengths: np.ndarray, split: str, context: in
 @dataclass(frozen=True)
 class Finetuning(Workload):
     is_large = scores_at_start = True
+    versions: ClassVar[Json] = {"targets": VERSION}
 
     spec: Pretrained
     train: Examples
     val: Examples
+    val_file: Path
+    answers: Answers | None
+    weights: Path | None  # where to keep them
 
     @classmethod
     def open(cls, plan: Plan, task: Json) -> Self:
         spec, corpus, cache = plan.model(task), plan.required_corpus(task), plan.folder / ".work" / "tokens"
         assert isinstance(spec, Pretrained)
         train, val = (load_examples(spec, shard, cache) for shard in (*corpus.train, corpus.val))
-        return cls(spec, train, val)
+        return cls(spec, train, val, corpus.val.path, plan.answers(task), weights_folder(plan, task))
 
     def build_model(self, run: Run) -> nn.Module:
         return load_model(self.spec, run.init_seed)
@@ -83,8 +92,9 @@ class Finetuning(Workload):
         """The validation rows of a run, and the context that they are cut to."""
         recipe = run.recipe
         windows = run.validation or Windows(recipe.eval_batches * recipe.batch, recipe.context, "shuffle")
-        order = np.random.RandomState(VALIDATION_SEED).permutation(len(self.val))
-        return order[windows.skip : windows.skip + windows.rows], windows.context
+        order = np.random.RandomState(VALIDATION_SEED).permutation(self.val.sources[-1] + 1)
+        lines = order[windows.skip : windows.skip + windows.rows]
+        return np.flatnonzero(np.isin(self.val.sources, lines)), windows.context
 
     def validation_rows(self, run: Run) -> Tensor:
         """By length, so that little of a batch is padding."""
@@ -92,6 +102,31 @@ class Finetuning(Workload):
         lengths = self.val.lengths(context)
         rows = _with_targets(rows[np.lexsort((rows, lengths[rows]))], lengths, "validation", context)
         return self.val.pad(rows, lengths[rows])
+
+    def open_judge(self, run: Run) -> tuple[Judge, list[Question]]:
+        assert self.answers is not None
+        judge = Judge(self.answers, self.val, self.val_file, load_tokenizer(self.spec))
+        return judge, judge.checked(list_questions(self.val, *self._sample(run)))
+
+    def assess(self, engine: Engine, run: Run, is_end: bool, beat: Callable[[], None]) -> tuple[Json, Json]:
+        metrics: Json = {}
+        fields: Json = {}
+        if self.answers:
+            judge, questions = self.open_judge(run)
+            with sdpa_kernel(ANY_LENGTH):
+                metrics, answers = judge.score(engine, questions, beat)
+            fields |= {"answers": answers} if is_end else {}
+        if is_end and self.weights:
+            tokenizer = load_tokenizer(self.spec)
+            try:
+                stops = stop_tokens(self.val, tokenizer)
+                fields["weights"] = save_weights(self.weights, engine, self.spec, tokenizer, stops)
+            except Exception as error:  # a model that cannot be saved must not cost the run its result
+                cause, message = describe_failure(error)
+                if cause != "error":
+                    raise
+                fields["notes"] = [f"Its weights could not be kept ({message})."]
+        return metrics, fields
 
     def describe(self, run: Run) -> Json:
         return {

@@ -1,0 +1,155 @@
+"""What the model answers to the validation prompts, by greedy decoding, and how that is scored."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain, takewhile
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from yardstick.errors import InputError
+from yardstick.plan import Answers, Json, UserSource
+from yardstick.sources import load_factory
+from yardstick.train.engine import Engine
+from yardstick.workloads.finetuning.examples import Examples
+
+PROMPTS_AT_ONCE = 64  # the same for every arm, since a batch's shape moves its rounding
+FEWEST_TOKENS = 32
+KEPT_ANSWERS, KEPT_CHARACTERS = 2000, 1000  # in a record
+
+
+@dataclass(frozen=True)
+class Question:
+    """A row's last turn."""
+
+    line: int  # of the validation file, from 0
+    prompt: list[int]
+    answer: list[int]
+
+
+def list_questions(val: Examples, rows: np.ndarray, context: int) -> list[Question]:
+    """In the file's order, without those whose answer starts beyond the context."""
+    questions = []
+    for line, row in {int(val.sources[row]): row for row in sorted(rows)}.items():
+        span = slice(val.starts[row], val.starts[row + 1])
+        tokens, start = val.tokens[span].tolist(), np.flatnonzero(~val.is_target[span])[-1] + 1
+        if start < context:
+            questions.append(Question(line, tokens[:start], tokens[start:]))
+    return questions
+
+
+def stop_tokens(val: Examples, tokenizer: Any) -> list[int]:
+    """Those that end the data's answers: a template's end of turn need not be the tokenizer's end token."""
+    last = set(val.tokens[val.starts[1:] - 1].tolist()) & set(tokenizer.added_tokens_decoder)
+    return sorted(last | {tokenizer.eos_token_id})
+
+
+class Judge:
+    def __init__(self, settings: Answers, val: Examples, file: Path, tokenizer: Any) -> None:
+        self.settings, self.tokenizer, self.stops = settings, tokenizer, stop_tokens(val, tokenizer)
+        with file.open("rb") as lines:
+            self.chats = [json.loads(line).get("messages") for line in lines]
+        if not all(self.chats):
+            raise InputError(
+                'Plain text has no answers to generate. Name "prompt" and "answer" in the corpus.'
+            )
+        try:
+            self.pattern = re.compile(settings.pattern or "(?s).*")
+        except re.error as error:
+            raise InputError(f"answers.pattern is no regular expression of Python's ({error}).") from error
+
+    def text(self, tokens: list[int]) -> str:
+        """Up to the stop, and without any reasoning."""
+        said = list(takewhile(lambda token: token not in self.stops, tokens))
+        return self.tokenizer.decode(said, skip_special_tokens=True).rpartition("</think>")[2].strip()
+
+    def extract(self, text: str) -> str | None:
+        found = self.pattern.search(text)
+        return ((found[1] if found.groups() else found[0]) or "").strip() if found else None
+
+    def checked(self, questions: list[Question]) -> list[Question]:
+        if not questions:
+            raise InputError('No validation row has its last answer within the context. Raise "context".')
+        for question in questions:
+            if self.extract(expected := self.text(question.answer)) is None:
+                raise InputError(
+                    f"answers.pattern finds nothing in the answer of validation row {question.line + 1}, "
+                    f"which ends {json.dumps(expected[-60:], ensure_ascii=False)}. Correct one of them."
+                )
+        return questions
+
+    def score(
+        self, engine: Engine, questions: list[Question], beat: Callable[[], None]
+    ) -> tuple[Json, list[Json]]:
+        """Each metric's mean, and the record's `answers`."""
+        answers: list[Json] = []
+        for question, tokens in zip(questions, self._generate(engine, questions, beat), strict=True):
+            chat = self.chats[question.line]
+            last = max(index for index, message in enumerate(chat) if message["role"] == "assistant")
+            prompt, output, expected = (
+                chat[last - 1]["content"],
+                self.text(tokens),
+                self.text(question.answer),
+            )
+            scores = {"exact_match": float(self.extract(output) == self.extract(expected))}
+            if scorer := self.settings.scorer:
+                scores[scorer.factory] = self._own_score(scorer, question.line, prompt, output, expected)
+            texts = {"prompt": _cut(prompt), "expected": _cut(expected), "output": _cut(output)}
+            answers.append({"row": question.line + 1, **texts, "scores": scores})
+            beat()
+        means = {name: fmean(answer["scores"][name] for answer in answers) for name in scores}
+        return means, answers[:KEPT_ANSWERS]
+
+    def _own_score(self, scorer: UserSource, line: int, *texts: str) -> float:
+        try:
+            if not math.isfinite(score := float(load_factory(scorer)(*texts, **scorer.args))):
+                raise ValueError(f"it gave {score}")
+        except Exception as error:
+            raise InputError(
+                f"{scorer.label} failed on validation row {line + 1} ({error!r}). "
+                "It must return a number for any prompt, output and expected answer."
+            ) from error
+        return score
+
+    @torch.no_grad()
+    def _generate(
+        self, engine: Engine, questions: list[Question], beat: Callable[[], None]
+    ) -> list[list[int]]:
+        """In batches of like lengths, padded on the left. Under FSDP2 every rank must take every pass."""
+        model: Any = engine.model
+        ranks, device = engine.ranks, next(model.parameters()).device
+        model.generation_config = transformers.GenerationConfig(  # and none of the checkpoint's sampling
+            do_sample=False, use_cache=True, eos_token_id=self.stops, pad_token_id=self.stops[0]
+        )
+        most = self.settings.max_tokens or max(FEWEST_TOKENS, *(len(each.answer) for each in questions))
+        positions = max(getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0, 0)
+        ordered = sorted(questions, key=lambda each: len(each.prompt))
+        batches = [ordered[at : at + PROMPTS_AT_ONCE] for at in range(0, len(ordered), PROMPTS_AT_ONCE)]
+        said: list[tuple[int, list[int]]] = []
+        with engine.scoring(), model.register_forward_hook(lambda *_: beat()):
+            for batch in batches if ranks.is_sharded else batches[ranks.rank :: ranks.size]:
+                width = len(batch[-1].prompt)
+                padded = torch.tensor(
+                    [[-1] * (width - len(q.prompt)) + q.prompt for q in batch], device=device
+                )
+                tokens = model.generate(
+                    input_ids=padded.clamp(min=0),
+                    attention_mask=(padded >= 0).long(),
+                    max_new_tokens=min(most, positions - width) if positions else most,
+                )
+                said += zip((each.line for each in batch), tokens[:, width:].tolist(), strict=True)
+        ranks.after_evaluation()
+        by_line = dict(chain(*ranks.gather(said)))
+        return [by_line[each.line] for each in questions]
+
+
+def _cut(text: str) -> str:
+    half = KEPT_CHARACTERS // 2
+    return text if len(text) <= KEPT_CHARACTERS else f"{text[:half]} … {text[-half:]}"
