@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { packagePath } from "./core/paths";
+import { fromRecord } from "./core/results";
 import { loadStudy } from "./design/load";
 import { openStudy } from "./design/open";
 import { exportStudy } from "./launch/exchange/export";
@@ -50,7 +51,7 @@ test("a model in a folder is fine-tuned from an export, and judged without model
   });
   const before = results.runs[0]?.val.values[0]?.toFixed(4);
   expect(comparison?.details.join(" ")).toContain(
-    `Before training, the validation loss was ${before}. ref lowered it by`,
+    `Before training, the validation loss was ${before}. ref improved it by`,
   );
   const codes = comparison?.warnings.map(({ code }) => code);
   expect(codes).toEqual(expect.arrayContaining(["setup", "setup"]));
@@ -63,6 +64,17 @@ test("a model in a folder is fine-tuned from an export, and judged without model
       plan: { ...results.plan, metrics: [{ ...results.plan.metrics[0], margin }] },
     })[0]?.warnings.some(({ message }) => message.includes("learns nothing would pass"));
   expect([warned(0.01), warned(10)]).toEqual([false, true]);
+
+  // 0.2.0 took other targets, and recorded no version of them.
+  const older = results.runs.map((run) => {
+    if (run.arm !== "ref" || !run.record) return run;
+    return {
+      ...run,
+      ...fromRecord({ ...run.record, environment: { ...run.record.environment, packages: {} } }),
+    };
+  });
+  const [mixed] = compareStudy({ ...results, runs: older });
+  expect(mixed?.warnings.find(({ message }) => message.includes("yardstick targets"))?.blocks).toBeTruthy();
 
   Object.assign(results.runs[0]?.record?.examples ?? {}, { val_digest: "other" });
   expect(compareStudy(results)[0]).toMatchObject({

@@ -9,7 +9,17 @@ export interface IdentityContext extends Pick<Plan, "numerics" | "corpus" | "cor
 }
 
 /** The keys of a task that do not decide its result. Every other key does, whenever it was added. */
-const LABELS = new Set(["id", "name", "arm", "scale", "variant", "role", "timeoutS", "corpus"]);
+const LABELS = new Set([
+  "id",
+  "name",
+  "arm",
+  "scale",
+  "variant",
+  "role",
+  "timeoutS",
+  "corpus",
+  "keepWeights",
+]);
 
 function sortKeys(_key: string, value: unknown): unknown {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return value;

@@ -160,6 +160,8 @@ const RunTask = TrialBase.extend({
   validation: Windows.optional(),
   /** Seconds of wall clock, compilation included, after which the run ends as a result. */
   timeBudgetS: z.number().nullable(),
+  /** It also leaves `weights/NAME/`. No part of its identity. */
+  keepWeights: z.literal(true).optional(),
 });
 export type RunTask = z.infer<typeof RunTask>;
 

@@ -3,9 +3,10 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import Papa from "papaparse";
 import { beforeEach, expect, test } from "vitest";
+import type { Corpus } from "../../core/plan";
 import { FakeHub } from "../../corpus/testing/fake-hub";
 import { put, sandbox } from "../../corpus/testing/files";
-import { prepareExamples } from "./examples";
+import { examplesInput, prepareExamples } from "./examples";
 import type { ExamplesSource } from "./settings";
 
 const ROWS = [
@@ -53,6 +54,8 @@ test("every way of saving the same rows gives the same file", async () => {
     "array.json": JSON.stringify(ROWS, null, 2),
     "d.csv": Papa.unparse(ROWS),
     "e.csv": `My questions;\n\n${Papa.unparse(ROWS, { delimiter: ";" })}\n;\n`,
+    "spaced.csv": Papa.unparse(ROWS, { delimiter: ", " }),
+    "quoted.csv": Papa.unparse(ROWS, { delimiter: "; ", quotes: true }),
     "f.txt": Buffer.from(`\ufeff${Papa.unparse(ROWS, { delimiter: "\t" })}`, "utf16le"),
     "g.parquet": await parquet({ q: ROWS.map(({ q }) => q), a: ["é", "42"] }),
   };
@@ -66,9 +69,25 @@ test("any text comes through CSV as it does through JSON Lines", async () => {
   await fc.assert(
     fc.asyncProperty(fc.array(fc.record({ q: text, a: text }), { minLength: 1 }), async (rows) => {
       expect(await rowsOf(`${count++}.csv`, Papa.unparse(rows))).toBe(asChats(rows));
+      const spaced = Papa.unparse(rows, { delimiter: ", ", quotes: true });
+      expect(await rowsOf(`${count++}.csv`, spaced)).toBe(asChats(rows));
     }),
     { seed: 1, numRuns: 25 },
   );
+});
+
+test("a study keeps the rows that it began with, until its file changes", async () => {
+  const source = { train: "a.csv", val: "a.csv", ...PAIRS };
+  const lookup = { baseDir, source: "", folders: [], fetch: true, shardFiles: new Map(), copies: new Map() };
+  const read = async (known?: Corpus) => {
+    const found = await examplesInput(source).find(known, lookup);
+    return readFileSync(lookup.shardFiles.get(found?.val.sha256), "utf8");
+  };
+  put(baseDir, "a.csv", "q, a\n1, 2\n");
+  const first = await prepareExamples(source, { baseDir }, 1);
+  expect([await read(first), await read()]).toEqual([" 2", "2"].map((a) => asChats([{ q: "1", a }])));
+  put(baseDir, "a.csv", "q, a\n1, 3\n");
+  expect(await read(first)).toBe(asChats([{ q: "1", a: "3" }]));
 });
 
 test("chats in OpenAI's and ShareGPT's forms agree, and plain text is the default", async () => {

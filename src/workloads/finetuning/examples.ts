@@ -20,12 +20,13 @@ import type { Watch } from "../../corpus/progress";
 import { refuseUnwritable, unreadable } from "../../files/faults";
 import { isObject, type JsonObject, readJsonIfWhole } from "../../files/read";
 import { writeIfPossible } from "../../files/write";
-import { BadData } from "../trainer/data";
+import type { Input } from "../input";
+import { BadData, corpusInput } from "../trainer/data";
 import { lacksField, parseJson, readRows } from "./rows";
 import type { ExamplesSource } from "./settings";
 
-/** Raise it when the same files would give other rows, or another message. */
-const CACHE_VERSION = 1;
+/** Raise it when the same files would give other rows, or another message. 1 kept the space of a CSV's ", ". */
+const VERSION = 2;
 const MAX_BYTES = 2 ** 30;
 const ROLES = new Map([
   ...["system", "developer", "user", "assistant", "tool"].map((role) => [role, role] as const),
@@ -34,6 +35,7 @@ const ROLES = new Map([
 ]);
 
 type Fields = Pick<ExamplesSource, "prompt" | "answer" | "messages" | "text">;
+type Reading = Watch & { version: number };
 
 /** Throws unless the source names one kind of row. */
 export function checkFields({ prompt, answer, messages, text }: Fields, place: string): void {
@@ -114,7 +116,7 @@ async function writeExamples(
   fields: Fields,
   path: string,
   see: (hash: string, where: string) => void,
-  watch: Watch,
+  watch: Reading,
 ): Promise<Shard> {
   const named = Object.values(fields).flatMap((field) => field ?? []);
   let [rows, bytes] = [0, 0];
@@ -143,7 +145,7 @@ async function writeExamples(
   return { path, sha256: await sha256Of(path), tokens: 0, rows };
 }
 
-async function build(train: string[], val: string[], fields: Fields, folder: string, watch: Watch) {
+async function build(train: string[], val: string[], fields: Fields, folder: string, watch: Reading) {
   await mkdir(folder, { recursive: true });
   const valRows: [hash: string, where: string][] = [];
   const valShard = await writeExamples(
@@ -173,7 +175,11 @@ async function isWhole({ train, val }: Corpus): Promise<boolean> {
 }
 
 /** Finds or downloads the files, checks every row, and gives the two files that Python reads. */
-export async function prepareExamples(source: ExamplesSource, options: PrepareOptions): Promise<Corpus> {
+export async function prepareExamples(
+  source: ExamplesSource,
+  options: PrepareOptions,
+  version = VERSION,
+): Promise<Corpus> {
   const { dataset, revision, prompt, answer, messages, text } = source;
   if (revision && !dataset) throw new InputError("The corpus has a `revision` but no `dataset`. Add it.");
   const groups = [[source.train].flat(), [source.val]];
@@ -188,14 +194,33 @@ export async function prepareExamples(source: ExamplesSource, options: PrepareOp
     contents.push(`${sha256} ${basename(file)}`);
   }
   const fields = { prompt, answer, messages, text };
-  const folder = cachePath("examples", digest([CACHE_VERSION, contents, train.length, fields]));
+  const folder = cachePath("examples", digest([version, contents, train.length, fields]));
   let corpus = Corpus.safeParse(readJsonIfWhole(join(folder, "corpus.json"))).data;
   if (!corpus || !(await isWhole(corpus))) {
-    corpus = await build(train, val, fields, folder, options).catch(
+    corpus = await build(train, val, fields, folder, { ...options, version }).catch(
       refuseUnwritable(folder, "YARDSTICK_CACHE"),
     );
     writeIfPossible(join(folder, "corpus.json"), JSON.stringify(corpus));
   }
   const files = `${basename(train[0] ?? "")}${train.length > 1 ? ` and ${train.length - 1} more` : ""}`;
   return { ...corpus, description: source.description ?? (dataset ? `${dataset}: ${files}` : files) };
+}
+
+/** A study whose files have not changed keeps the rows that it began with, and so its runs. */
+export function examplesInput(source: ExamplesSource): Input<Corpus> {
+  const readAs = (version: number) =>
+    corpusInput(source, (lookup) => prepareExamples(source, lookup, version));
+  const hashes = (corpus?: Corpus) =>
+    corpus && digest([...corpus.train, corpus.val].map(({ sha256 }) => sha256));
+  return {
+    ...readAs(VERSION),
+    async find(known, lookup) {
+      const found = await readAs(VERSION).find(known, lookup);
+      if (!found || !known || hashes(found) === hashes(known)) return found;
+      const first = await readAs(1)
+        .find(known, lookup)
+        .catch(() => undefined);
+      return hashes(first) === hashes(known) ? first : found;
+    },
+  };
 }

@@ -28,11 +28,15 @@ export function lacksField(where: string, field: string, present: string[]): Bad
   );
 }
 
-export async function* readRows(file: string, fields: string[], { signal }: Watch): AsyncGenerator<Row> {
+export async function* readRows(
+  file: string,
+  fields: string[],
+  { signal, version }: Watch & { version: number },
+): AsyncGenerator<Row> {
   if (packingOf((await readStart(file)).start)?.name === "Parquet") return yield* parquetRows(file, fields);
   const { start, all } = await peek(decodeFile(file, { signal, onBytes() {} }), (some) => some.length > 0);
   const isJson = /\.(jsonl?|ndjson)(\.gz)?$/i.test(file) || /^\s*(\[\s*)?\{/.test(start.join(""));
-  if (!isJson) yield* csvRows(file, await readWhole(file, all), fields);
+  if (!isJson) yield* csvRows(file, await readWhole(file, all), fields, version > 1);
   else if (/^\s*\[/.test(start.join(""))) yield* arrayRows(file, await readWhole(file, all));
   else yield* jsonRows(file, all);
 }
@@ -91,12 +95,13 @@ export function parseJson(text: string): unknown {
 }
 
 /** The delimiter is the one that gives a header with the wanted columns. */
-function findHeader(file: string, text: string, fields: string[]): { delimiter: string; index: number } {
+function findHeader(file: string, text: string, fields: string[]) {
   const candidates = DELIMITERS.flatMap((delimiter) => {
     const options = { delimiter, newline: "\n", preview: ROWS_TO_HEADER } as const;
     return Papa.parse<string[]>(text.slice(0, 2 ** 20), options).data.map((cells, index) => ({
       ...{ delimiter, index },
-      names: cells.map((cell) => cell.trim()),
+      names: cells.map((cell) => cell.trim().replace(/^"(.*)"$/, "$1")),
+      isSpaced: cells.length > 1 && cells.slice(1).every((cell) => cell.startsWith(" ")),
     }));
   });
   const header = candidates.find(({ names }) => fields.every((field) => names.includes(field)));
@@ -110,9 +115,16 @@ function findHeader(file: string, text: string, fields: string[]): { delimiter: 
   throw lacksField(`${file}, read as CSV,`, fields.find((field) => !names.includes(field)) ?? "", names);
 }
 
-function* csvRows(file: string, text: string, fields: string[]): Generator<Row> {
-  if (!text.trim()) return;
-  const { delimiter, index: headerAt } = findHeader(file, text, fields);
+/** Without the space after each delimiter. Quoted cells stay as they are. */
+function closeUp(text: string, delimiter: string): string {
+  const cellStart = new RegExp(`(?:([${delimiter}]) ?|^|(\\n))("[^"]*(?:""[^"]*)*")?`, "g");
+  return text.replace(cellStart, "$1$2$3");
+}
+
+function* csvRows(file: string, given: string, fields: string[], closesUp: boolean): Generator<Row> {
+  if (!given.trim()) return;
+  const { delimiter, index: headerAt, isSpaced } = findHeader(file, given, fields);
+  const text = isSpaced && closesUp ? closeUp(given, delimiter) : given;
   const { data, errors } = Papa.parse<string[]>(text, { delimiter, newline: "\n" });
   const names = (data[headerAt] ?? []).map((name) => name.trim());
   let line = 1;

@@ -54,6 +54,34 @@ export const ARM_KEYS = {
   lora: LoraSetting.optional().describe("Train low-rank adapters, and freeze the pretrained weights."),
 };
 
+const Answers = z.strictObject({
+  pattern: Text.optional().describe(
+    "A Python regular expression. Its first match, or that match's first group, is what must be equal.",
+  ),
+  maxTokens: z.int().min(1).optional().describe("Default: those of the longest expected answer, or 32."),
+  scorer: z
+    .strictObject({
+      file: Text.describe("Your Python file."),
+      function: Text.regex(
+        /^(?!(step|loss|val_loss|exact_match)$)/,
+        "is the name of another figure",
+      ).describe(
+        "Called as `function(prompt, output, expected, **args)`. Its mean is a metric of that name.",
+      ),
+      args: z.record(z.string(), z.unknown()).optional().describe("Keyword arguments."),
+    })
+    .optional()
+    .describe("Your own score of an answer."),
+});
+
+export const STUDY_KEYS = {
+  answers: Answers.optional().describe("Generate answers to the validation prompts, and score them."),
+  keepWeights: z
+    .enum(["first", "all", "none"])
+    .optional()
+    .describe("The seeds of each arm whose fine-tuned weights are kept in weights/. Default: first."),
+};
+
 export function resolveLora(setting: Exclude<z.infer<typeof LoraSetting>, false>): Lora {
   const { rank = 16, alpha = 2 * rank, dropout = 0, targets } = setting === true ? {} : setting;
   return { rank, alpha, dropout, ...(targets && { targets: [...new Set(targets)].sort() }) };

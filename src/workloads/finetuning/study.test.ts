@@ -105,6 +105,29 @@ test("a hub model is fetched with the user's token, and its study keeps its comm
   expect((await fetch()).plan.models?.[moved]?.names).toContain("own.py");
 });
 
+test("kept weights are no part of identity, and generated answers are", async () => {
+  const kept = async () =>
+    (await runsOf()).flatMap((run) => (run.keepWeights ? `${run.arm} ${run.initSeed}` : []));
+  const ids = await idsOf();
+  expect(await kept()).toEqual(["ref 0", "lora 0"]);
+  for (const [keepWeights, count] of [
+    ["all", 4],
+    ["none", 0],
+  ] as const) {
+    edit({ keepWeights });
+    expect([(await kept()).length, await idsOf()]).toEqual([count, ids]);
+  }
+  edit({ metric: "exact_match" });
+  expect((await runsOf())[0]?.options).toEqual({ answers: {} });
+  const metrics = [{ name: "val_loss" }, { name: "close", better: "higher" } as const];
+  edit({ metrics, answers: { pattern: "#(.*)", scorer: { file: "score.py", function: "close" } } });
+  put(dir, "score.py", "1");
+  const [first] = await runsOf();
+  expect(first?.options).toMatchObject({ answers: { pattern: "#(.*)", scorer: { factory: "close" } } });
+  put(dir, "score.py", "2");
+  expect(new Set([...ids, first?.id, (await runsOf())[0]?.id]).size).toBe(ids.length + 2);
+});
+
 test("tuning needs validation rows beyond the verdict's", async () => {
   edit({ tune: { lr: "auto" } });
   await expect(workOf(dir)).rejects.toThrow(/takes 512 validation rows .* there are 2/);
@@ -115,6 +138,12 @@ test("tuning needs validation rows beyond the verdict's", async () => {
 });
 
 test.each<[object, RegExp]>([
+  [{ metric: "bleu" }, /is judged by val_loss or exact_match/],
+  [{ metric: "exact_match", corpus: { train: "a", val: "b" } }, /plain text has no answers/],
+  [
+    { model: "gpt-tiny", corpus: "sotu", arms: ["ref"], keepWeights: "all" },
+    /keepWeights: is for fine-tuning/,
+  ],
   [{ corpus: undefined }, /corpus: a pretrained model needs rows of text/],
   [{ model: "gpt-tiny", arms: ["ref"] }, /corpus: rows of text are for fine-tuning/],
   [{ model: "gpt-tiny", corpus: "sotu" }, /LoRA is for fine-tuning/],

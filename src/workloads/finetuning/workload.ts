@@ -6,13 +6,13 @@ import { isPretrained } from "../../core/tasks";
 import { HUB_REPO } from "../../corpus/source";
 import { listArms, listScales } from "../arms";
 import type { ArmOf, SettingsOf } from "../settings";
-import { corpusInput } from "../trainer/data";
+import { userSource } from "../sources/sources";
 import { BUILT_IN_OPTIMIZERS } from "../trainer/optimizers";
 import { TRAINER_KEYS } from "../trainer/settings";
 import type { Overlaid } from "../trainer/tasks";
 import { mapSettings, rebaseTrainer, trainerWorkload } from "../trainer/workload";
-import type { Workload } from "../workload";
-import { checkFields, prepareExamples } from "./examples";
+import type { TrialDraft, Workload } from "../workload";
+import { checkFields, examplesInput } from "./examples";
 import { isModelFolder, modelInput } from "./model";
 import {
   ARM_KEYS,
@@ -20,11 +20,21 @@ import {
   finetuningRecipe,
   type PretrainedSetting,
   resolveLora,
+  STUDY_KEYS,
 } from "./settings";
 
-const keys = { ...TRAINER_KEYS, arm: { ...TRAINER_KEYS.arm, ...ARM_KEYS } };
-type Settings = SettingsOf<typeof keys>;
+const keys = {
+  ...TRAINER_KEYS,
+  study: { ...TRAINER_KEYS.study, ...STUDY_KEYS },
+  arm: { ...TRAINER_KEYS.arm, ...ARM_KEYS },
+};
+type Settings = SettingsOf<typeof keys> & {
+  metric?: string | { name: string };
+  metrics?: { name: string }[];
+};
 type Arm = ArmOf<typeof keys>;
+
+const EXACT_MATCH = "exact_match";
 
 /** Of every arm, at every scale. */
 function listPretrained(study: Settings): PretrainedSetting[] {
@@ -66,7 +76,16 @@ const trainer = trainerWorkload({
       );
     }
     checkFields(source as ExamplesSource, place);
-    return corpusInput(source, (options) => prepareExamples(source, options));
+    return examplesInput(source);
+  },
+  options({ answers, metric, metrics, corpus, place }: Overlaid & Settings, valueFor) {
+    const judged = [metric, ...(metrics ?? [])].map((one) => (typeof one === "object" ? one.name : one));
+    if (!answers && !judged.includes(EXACT_MATCH)) return undefined;
+    if (typeof corpus === "object" && !("answer" in corpus || "messages" in corpus))
+      throw new InputError(`${place}: plain text has no answers. Name "prompt" and "answer" in the corpus.`);
+    const { scorer, ...decoding } = answers ?? {};
+    const own = scorer && { scorer: userSource({ ...scorer, factory: scorer.function }, valueFor) };
+    return { answers: { ...decoding, ...own } };
   },
   checkLeftToTune({ rows }, val) {
     if ((val?.rows ?? Infinity) > rows) return;
@@ -83,6 +102,21 @@ export const finetuning = {
   numerics: 1,
   keys,
   requirements: "finetuning",
+  metricNames: ({ answers }: Settings) => [
+    EXACT_MATCH,
+    ...(answers?.scorer ? [answers.scorer.function] : []),
+  ],
+  drafter(settings: Settings, valueFor) {
+    const drafter = trainer.drafter(settings, valueFor);
+    const kept = { first: 1, all: Infinity, none: 0 }[settings.keepWeights ?? "first"];
+    const draft: typeof drafter.draft = (arm, role = "seed") => {
+      const drafted = drafter.draft(arm, role);
+      const mark = (trial: TrialDraft, at: number) =>
+        role === "seed" && at < kept ? { ...trial, keepWeights: true as const } : trial;
+      return { ...drafted, trials: drafted.trials.map(mark) };
+    };
+    return { ...drafter, draft };
+  },
   claims: (settings: Settings) => listPretrained(settings).length > 0,
   planned(settings: Settings, valueFor) {
     const found = listPretrained(settings).flatMap((model) => valueFor(modelInput(model)) ?? []);
@@ -90,9 +124,9 @@ export const finetuning = {
     return { ...trainer.planned(settings, valueFor), models };
   },
   rebase: (settings: Settings, rebase, from) =>
-    mapSettings(rebaseTrainer(settings, rebase), (model) =>
-      model.hf && isModelFolder(model.hf, from)
-        ? { ...model, hf: rebase(model.hf).replace(HUB_REPO, "./$&") }
-        : model,
-    ),
+    mapSettings(rebaseTrainer(settings, rebase), (value) => {
+      if (value.scorer) return { ...value, scorer: { ...value.scorer, file: rebase(value.scorer.file) } };
+      const isFolder = value.hf && isModelFolder(value.hf, from);
+      return isFolder ? { ...value, hf: rebase(value.hf).replace(HUB_REPO, "./$&") } : value;
+    }),
 } satisfies Workload;

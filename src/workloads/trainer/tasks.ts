@@ -34,7 +34,7 @@ export interface Training {
   /** Without one, the workload makes its own data. */
   corpus?(source: CorpusSetting, place: string): Input<Corpus>;
   /** For Python's workload, and part of a run's identity. */
-  options?(settings: Overlaid): RunTask["options"];
+  options?(settings: Overlaid, valueFor: ValueFor): RunTask["options"];
   /** Whether a run of this recipe can be scored on these windows. Default: yes. */
   canScore?(windows: Windows, recipe: Recipe): boolean;
   /** Throws unless validation data is left beside the verdict's. The shard is unknown until it is fetched. */
@@ -102,7 +102,7 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
         `${arm.place}: gradient release cannot clip or accumulate. Set "clip": 0 and "accumulate": 1 in the recipe.`,
       );
     }
-    const [model, options] = [training.model(all, valueFor), training.options?.(all)];
+    const [model, options] = [training.model(all, valueFor), training.options?.(all, valueFor)];
     const corpus = training.corpus?.(all.corpus, arm.corpus ? `${arm.place}.corpus` : "corpus");
     // Another batch, context or sampling would draw other validation tokens, which moves a loss by more than most gaps.
     const [studys, own] = [windowsOf(recipeOf()), windowsOf(recipe)];
