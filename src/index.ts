@@ -60,3 +60,4 @@ export { plotSplitError } from "./flashoptim/plot-split-error";
 export { claimsTable } from "./flashoptim/claims";
 export { profileTable } from "./flashoptim/profiles";
 export { resnetTable } from "./flashoptim/resnet";
+export { disagreementsFrame, disagreementsTable } from "./notebook/answers";

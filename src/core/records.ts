@@ -100,6 +100,14 @@ const PeakByGpu = z.array(Count).nullable().optional();
 /** Of these rows, how many were `cut` to the context, and how many `dropped` because no answer is within it. */
 const Tally = z.object({ rows: Count, cut: Count, dropped: Count });
 
+const Answer = z.object({
+  row: Count,
+  prompt: z.string(),
+  expected: z.string(),
+  output: z.string(),
+  scores: z.record(z.string(), z.number()),
+});
+
 /** `runs/NAME.json`. Row `s` of `NAME.csv` has the loss of the batch that update `s + 1` learns from. */
 export const RunRecord = Result.extend({
   n_params: z.int().positive(),
@@ -140,6 +148,10 @@ export const RunRecord = Result.extend({
   init_digest: z.string(),
   /** In fine-tuning. `val_digest` stands for the tokens and targets that were scored. */
   examples: z.object({ train: Tally, val: Tally, val_digest: z.string() }).optional(),
+  /** What it generated at the end, for the first 2,000 scored rows, from 1. Long texts lose their middle. */
+  answers: z.array(Answer).optional(),
+  /** The size of each file that it left in `weights/NAME/`. */
+  weights: z.record(z.string(), Count).optional(),
   ...Diagnostics.shape,
 });
 export type RunRecord = z.infer<typeof RunRecord> & { task: RunTask };

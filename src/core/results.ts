@@ -106,14 +106,21 @@ export function fromRecord(record: RunRecord): Partial<Run> & Pick<Run, "metrics
       values: Float64Array.from(points, (point) => point[key] ?? Number.NaN),
     };
   };
+  // The first numerics version of each is not recorded.
+  const parts = [engine, record.implementation, ...(record.examples ? ["targets"] : [])];
   const keys = [...new Set(evals.flatMap(Object.keys))].filter((key) => key !== "step");
   return {
     metrics: Object.fromEntries(keys.map((key) => [key === "loss" ? "val_loss" : key, seriesOf(key)])),
     divergence,
     attempts,
     costs: { tokens, tokensPerSecond: tokens_per_s ?? undefined },
-    // An engine's first numerics version is not recorded.
-    environment: { [`yardstick ${engine}`]: "1", ...packages, device, torch, CUDA: cuda ?? "none" },
+    environment: {
+      ...Object.fromEntries(parts.map((part) => [`yardstick ${part}`, "1"])),
+      ...packages,
+      device,
+      torch,
+      CUDA: cuda ?? "none",
+    },
     record,
   };
 }

@@ -39,9 +39,10 @@ function metricsFrom(settings: Settings, workload: Workload): Plan["metrics"] {
     if (given.findIndex(({ name }) => name === one.name) < at)
       throw new InputError(`metrics: "${one.name}" is listed twice. Remove one.`);
     const named = metricNamed(one.name, one);
-    if (workload.metrics?.some((own) => isDeepStrictEqual(own, named)) ?? true)
+    const more = workload.metricNames?.(settings) ?? [];
+    if (more.includes(one.name) || (workload.metrics?.some((own) => isDeepStrictEqual(own, named)) ?? true))
       return { ...named, margin: one.margin ?? null };
-    const names = workload.metrics?.map(({ name }) => name).join(" or ");
+    const names = [...(workload.metrics ?? []).map(({ name }) => name), ...more].join(" or ");
     throw new InputError(
       `metric: ${workload.description} is judged by ${names}. Remove it, or train with a "command".`,
     );

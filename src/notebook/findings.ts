@@ -15,7 +15,7 @@ import { bytesPerParameter, summarizeSavings } from "../stats/savings";
 import { describeAgreement } from "../stats/scales";
 import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
-import { withUnit } from "../stats/words/metric";
+import { metricLabel, withUnit } from "../stats/words/metric";
 import { count, distinct, figure, list } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
 
@@ -108,7 +108,7 @@ function tuning(results: Results): string | null {
 
 const scales = (results: Results): string | null => describeAgreement(compareStudy(results));
 
-/** The first arm's validation loss before and after, over its healthy seeds. */
+/** The first arm's metric before and after, over its healthy seeds. */
 function finetuning(results: Results): string | null {
   const { plan, runs } = markDiverged(results);
   const [first] = plan.arms;
@@ -121,7 +121,7 @@ function finetuning(results: Results): string | null {
   const [before, after] = [0, -1].map((at) =>
     mean(curves.map((values) => values.at(at) ?? Number.NaN)).toFixed(4),
   );
-  return `Fine-tuning took the validation loss of ${namedAt(first.name, first)} from ${before} to ${after}, in the mean of ${count(curves.length, "run")}.`;
+  return `Fine-tuning took the ${metricLabel(plan.metrics[0].name)} of ${namedAt(first.name, first)} from ${before} to ${after}, in the mean of ${count(curves.length, "run")}.`;
 }
 
 const FINDINGS = {

@@ -70,6 +70,8 @@ export interface Workload {
   defaultArms: string[];
   /** The metrics that it scores; absent if its runs may log any. */
   metrics?: Metric[];
+  /** More that it can score, whose direction and unit the study may give. */
+  metricNames?(settings: SettingsOf): string[];
   /** Its runs are the user's own program: they get the user's whole environment, none of our torch, and one node. */
   isExternal: boolean;
   /** Its file in `python/requirements/`. */
