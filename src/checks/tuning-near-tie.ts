@@ -20,7 +20,7 @@ export interface NearTie {
 export function findNearTies(sample: Sample): NearTie[] {
   const { study, names, gap, margin, judged } = sample;
   const answer = uncheckedAnswer(sample);
-  if (!study || gap === null || !sample.test || answer === "undecided") return [];
+  if (!study || study.tunedBy || gap === null || !sample.test || answer === "undecided") return [];
   const [arm, other] =
     answer === "no" ? [names.candidate, names.reference] : [names.reference, names.candidate];
   const distance = Math.abs(worseSign(judged) * gap - margin);

@@ -17,6 +17,7 @@ export function atMetric(results: Results, name?: string): Results {
   return {
     ...results,
     plan: { ...plan, metrics: [metric, ...plan.metrics.filter((one) => one !== metric)] },
+    tunedBy: results.tunedBy ?? plan.metrics[0].name,
     runs: runs.map(turn),
     auxiliary: auxiliary?.map(turn),
   };

@@ -150,6 +150,8 @@ export interface Results {
   runs: Run[];
   /** The runs for tuning and of other lengths, which no verdict rests on. The plan's arms list them by id. */
   auxiliary?: Run[];
+  /** The metric that the searches went by, where another is now being judged. */
+  tunedBy?: string;
   probes: ProbeRecord[];
   splitError: SplitErrorRecord | null;
   failures: FailureRecord[];

@@ -2,10 +2,12 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import type { CommandTask, RunTask } from "../core/plan";
 import { labelTask } from "../core/tasks";
+import { summarizeTuning } from "../stats/tuning";
 import { recordVerdictsSeen } from "../store/history";
 import { scratchFolder, write } from "../testing/scratch";
 import { compareStudy } from "../verdict/study";
 import { loadStudy } from "./load";
+import { openStudy } from "./open";
 import { savePlanned } from "./planning";
 import type { SettingsInput } from "./settings/schema";
 import { finish, makeStudy, open, SMALL, workOf, writeCommandResult, writeRecord } from "./testing/studies";
@@ -73,11 +75,49 @@ describe("tuning", () => {
     expect(compareStudy(await loadStudy(open(dir)))[0]).toMatchObject({
       provisional: false,
       warnings: [
-        { code: "missing-runs" },
         { message: expect.stringContaining("waits for b_lr=0.04_s1000000, which failed") },
+        { code: "unfair-tuning" },
       ],
     });
     expect(await runRounds(dir, bowl)).toEqual([["b_lr=0.04_s1000000"], ["b_s0", "b_s1"]]);
+  });
+
+  /** Both arms do best at 1, but on the first tuning seed `a` is lucky at 2. */
+  const lucky =
+    (gap: number, cost: number, scatter = 0.002): Truth =>
+    ({ arm, seed, lr }) => {
+      const own =
+        30 * noise(seed) +
+        (seed > 1_000_000 ? scatter : 0.002) * Math.sin(seed * 7 + lr * 3 + arm.charCodeAt(0));
+      const luck = seed === 1_000_000 && arm === "a" && lr === 2 ? -cost - 0.005 : 0;
+      return 2 + own + luck + cost * Math.log2(lr) ** 2 + (arm === "b" ? gap : 0);
+    };
+  const tuned = () => commandStudy({ vars: { lr: 1, steps: 100 }, tune: { lr: [0.5, 1, 2, 4] }, seeds: 4 });
+
+  it("runs a near tie on more seeds when it could turn the answer, and then the seeds again", async () => {
+    const dir = tuned();
+    const rounds = await runRounds(dir, lucky(0.025, 0.04));
+    expect(rounds.map((round) => round.length)).toEqual([8, 8, 8, 4]);
+    expect(rounds[2]).toContain("a_lr=1_s1000004");
+    const results = await loadStudy(open(dir));
+    expect(summarizeTuning(results)[0]?.sentence).toMatch(/for a is 1 .*near tie between 1 and 2/);
+    expect(compareStudy(results)).toMatchObject([{ answer: "no", exploratory: false }]);
+    expect([results.pending, await runRounds(dir, lucky(0.025, 0.04))]).toEqual([[], []]);
+    // Another folder gets the runs that showed the tie too.
+    const out = scratchFolder();
+    await loadStudy(openStudy(dir, { out }));
+    expect((await loadStudy(open(out))).pending).toEqual([]);
+  });
+
+  it("leaves a tie that cannot turn the answer alone, and one that still could undecided", async () => {
+    expect(await runRounds(tuned(), lucky(0.5, 0.04))).toHaveLength(2);
+    const dir = tuned();
+    await runRounds(dir, lucky(0.002, 0.0001, 0.02));
+    const [found] = compareStudy(await loadStudy(open(dir)));
+    expect(found).toMatchObject({
+      answer: "undecided",
+      headline: expect.stringContaining('Raise "tuneSeeds"'),
+    });
   });
 
   it("takes a script that stops on a NaN for a bad value, and does not try it again", async () => {
@@ -95,7 +135,7 @@ describe("tuning", () => {
     expect(missing).toMatchObject(
       [0.25, 0.5, 1].map((lr) => ({ role: "tune", optimizer: { args: { lr } }, validation })),
     );
-    expect(later).toMatchObject([{ expected: 3 + 2, greatest: 7 + 2 }]);
+    expect(later).toMatchObject([{ expected: 3 + 2, greatest: 7 + 2 + 12 + 2 }]);
   });
 
   it.each<[SettingsInput, string]>([

@@ -3,14 +3,18 @@
  * tuning, stopping early and other lengths all unfold here, a round at a time, and nothing is remembered between rounds.
  */
 
+import { findNearTies, type NearTie } from "../checks/tuning-near-tie";
 import { InputError } from "../core/errors";
 import type { Arm, Trial } from "../core/plan";
 import type { Results } from "../core/results";
 import { runsById } from "../core/scales";
+import { markDiverged } from "../stats/divergence";
 import { expectedPairs, MIN_PAIRS } from "../stats/sequential";
+import { bothSides } from "../stats/sides";
 import { findStop } from "../verdict/stopping";
+import { samplesOf } from "../verdict/study";
 import type { WrittenArm } from "../workloads/settings";
-import { otherLengths, type Scale, tune } from "./tuning";
+import { MOST_TIE_RUNS, otherLengths, type Scale, tune } from "./tuning";
 
 /** What a dry run assumes of the gaps' standard deviation, in margins. */
 const USUAL_SPREAD = 1;
@@ -65,8 +69,14 @@ function seedsWanted(scale: Scale, results: Results, candidate: WrittenArm, refe
 }
 
 /** An arm with all the trials that it may come to, at its best values so far. */
-function draftArm(scale: Scale, given: WrittenArm, reference: WrittenArm | undefined, isReference: boolean) {
-  const { searches, trials: tuning, tuned, later } = tune(scale, given);
+function draftArm(
+  scale: Scale,
+  given: WrittenArm,
+  reference: WrittenArm | undefined,
+  isReference: boolean,
+  ties: NearTie[],
+) {
+  const { searches, trials: tuning, tuned, later } = tune(scale, given, ties);
   const { trials, extras, ...described } = scale.draft(tuned ?? given);
   const seeded = trials.map(scale.identify);
   const lengths = isReference ? otherLengths(scale, tuned ?? given) : [];
@@ -86,8 +96,45 @@ function draftArm(scale: Scale, given: WrittenArm, reference: WrittenArm | undef
   return { arm, tuned, tuning, seeded, extras: others, later, fewest: lengths[0]?.trials.length ?? 0 };
 }
 
-/** `only` names the arms to design, which bring their references. */
-export function designScale(scale: Scale, only?: string[]): DesignedArm[] {
+/** The near ties that could turn an answer, among the comparisons that have all their runs. */
+function findTies(scale: Scale, designed: DesignedArm[]): NearTie[] {
+  const arms = designed.map(({ arm }) => arm);
+  if (!arms.some(({ tuning }) => tuning) || scale.settings.accept?.includes("tuning-near-tie")) return [];
+  const results = scale.read(
+    arms,
+    designed.flatMap(({ tuning, seeded }) => [...tuning, ...seeded]),
+  );
+  const done = runsById(results);
+  return samplesOf(markDiverged(results)).flatMap(({ samples: [sample], stop }) =>
+    sample && (stop?.stopped ?? bothSides(sample.trials).every(({ id }) => done.has(id)))
+      ? findNearTies(sample)
+      : [],
+  );
+}
+
+/**
+ * `only` names the arms to design, which bring their references. Each search breaks a near tie once. The runs that
+ * showed the tie stay in the plan, as tuning runs, since every round finds it again from them.
+ */
+export function designScale(scale: Scale, only?: string[], ties: NearTie[] = []): DesignedArm[] {
+  const designed = designArms(scale, ties, only);
+  const isNew = (tie: NearTie): boolean =>
+    !ties.some(({ arm, setting }) => arm === tie.arm && setting === tie.setting);
+  const found = findTies(scale, designed).filter(isNew);
+  if (found.length === 0) return designed;
+  return designScale(scale, only, [...ties, ...found]).map((next, index) => {
+    const { tuning = [], seeded = [] } = designed[index] ?? {};
+    const kept = new Set(idsOf([...next.tuning, ...next.seeded]));
+    const earlier = [...tuning, ...seeded].filter(({ id }) => !kept.has(id));
+    const done = runsById(scale.read([], earlier));
+    const retired = earlier
+      .filter(({ id }) => done.has(id))
+      .map((trial): Trial => ({ variant: "before-tie", ...trial, role: "tune" }));
+    return { ...next, tuning: [...next.tuning, ...retired] };
+  });
+}
+
+function designArms(scale: Scale, ties: NearTie[], only?: string[]): DesignedArm[] {
   const chosen = new Set(scale.arms.filter(({ name }) => only?.includes(name) ?? true));
   // A set's loop also visits what it adds, so references of references come too.
   for (const arm of chosen) chosen.add(referenceOf(scale, arm) ?? arm);
@@ -100,6 +147,7 @@ export function designScale(scale: Scale, only?: string[]): DesignedArm[] {
       arm,
       reference,
       pairs.some(([, other]) => other === arm),
+      ties,
     ),
   );
   const arms = drafts.map(({ arm }) => arm);
@@ -120,11 +168,14 @@ export function designScale(scale: Scale, only?: string[]): DesignedArm[] {
     const [usual, most] = isOpen
       ? [expectedPairs(seeded.length, USUAL_SPREAD), seeded.length]
       : [needed, needed];
+    // A near tie takes more tuning runs, and the seeds again if another value wins.
+    const isSettled = !arm.tuning || (tuned && scale.read([], [...tuning, ...now]).pending.length === 0);
+    const forTies = isSettled ? 0 : (arm.tuning?.length ?? 0) * MOST_TIE_RUNS + most;
     const toCome = [
       ...seeded.slice(0, 1).map((trial) => ({
         trial,
         expected: later.expected + Math.max(0, usual - now.length),
-        greatest: later.greatest + Math.max(0, most - now.length),
+        greatest: later.greatest + forTies + Math.max(0, most - now.length),
       })),
       ...(tuned ? [] : extras.map((trial) => ({ trial, expected: 1, greatest: 1 }))),
     ];

@@ -1,5 +1,6 @@
 /** The trials beside an arm's seeds that turn one of its settings: for tuning, and at other lengths. */
 
+import type { NearTie } from "../checks/tuning-near-tie";
 import { InputError } from "../core/errors";
 import { type Metric, worseSign } from "../core/metric";
 import type { Arm, Search, Trial } from "../core/plan";
@@ -14,6 +15,10 @@ import { AUTO_BUDGET, searchAuto, searchGrid } from "./search";
 import type { Settings } from "./settings/schema";
 
 const FIRST_TUNING_SEED = 1_000_000;
+
+/** The further seeds on which the values of a near tie are tried: the best, and a neighbour or two. */
+const TIE_SEEDS = 4;
+export const MOST_TIE_RUNS = 3 * TIE_SEEDS;
 
 /** What a dry run assumes of an "auto" search: one doubling beyond the first three values, and two to refine. */
 const USUAL_VALUES = 6;
@@ -40,16 +45,21 @@ function sideTrials(scale: Scale, arm: WrittenArm, role: Trial["role"], variant:
   return scale.draft(arm, role).trials.map((draft) => scale.identify({ ...draft, role, variant }));
 }
 
-function tuningSeeds({ arms, settings }: Scale): number[] {
+function tuningSeeds({ arms, settings }: Scale, more: number): number[] {
   const taken = new Set(arms.flatMap(({ seeds }) => seeds));
   const seeds: number[] = [];
-  for (let seed = FIRST_TUNING_SEED; seeds.length < (settings.tuneSeeds ?? 1); seed++)
+  for (let seed = FIRST_TUNING_SEED; seeds.length < (settings.tuneSeeds ?? 1) + more; seed++)
     if (!taken.has(seed)) seeds.push(seed);
   return seeds;
 }
 
-function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number) {
-  const trials = sideTrials(scale, { ...arm, seeds: tuningSeeds(scale) }, "tune", `${setting}=${value}`);
+function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number, more = 0) {
+  const trials = sideTrials(
+    scale,
+    { ...arm, seeds: tuningSeeds(scale, more) },
+    "tune",
+    `${setting}=${value}`,
+  );
   const results = scale.read([], trials);
   const runs = runsById(results);
   const scores = [...runs.values()].map((run) => scoreOf(run, scale.metric));
@@ -60,7 +70,27 @@ function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number)
   return { value, ids: trials.map(({ id }) => id), result, diverged, needed };
 }
 
-function searchSetting(scale: Scale, arm: WrittenArm, setting: string, grid: "auto" | number[]) {
+type Tried = ReturnType<typeof tryValue>;
+
+/**
+ * The tied values on more seeds, or null until each has ended. Their results are shifted together to the level of
+ * the seeds that all values share, so that they still compare with the others.
+ */
+function breakTie(before: Tried[], after: Tried[]): Tried[] | null {
+  if (after.some(({ result, diverged }) => result === null && !diverged)) return null;
+  const shift = mean(
+    after.flatMap(({ result }, at) => (result === null ? [] : (before[at]?.result ?? result) - result)),
+  );
+  return after.map((row) => ({ ...row, result: row.result === null ? null : row.result + shift }));
+}
+
+function searchSetting(
+  scale: Scale,
+  arm: WrittenArm,
+  setting: string,
+  grid: "auto" | number[],
+  tie?: NearTie,
+) {
   const place = `${arm.tune ? `${arm.place}.` : ""}tune.${setting}`;
   const tunable = findTunable(scale, arm, setting, place);
   const bad =
@@ -71,31 +101,49 @@ function searchSetting(scale: Scale, arm: WrittenArm, setting: string, grid: "au
       `${place}: "auto" doubles and halves, so the arm "${arm.name}" needs a positive ${setting} to start from.`,
     );
   }
-  const tried = new Map<number, ReturnType<typeof tryValue>>();
+  const tried = new Map<number, Tried>();
   const score = (value: number): number | undefined => {
     const row = tried.get(value) ?? tryValue(scale, tunable.armWith(value), setting, value);
     tried.set(value, row);
     if (row.result !== null) return worseSign(scale.metric) * row.result;
     return row.diverged ? Number.POSITIVE_INFINITY : undefined;
   };
-  const { values, ...found } = grid === "auto" ? searchAuto(tunable, score) : searchGrid(grid, score);
+  let { values, ...found } = grid === "auto" ? searchAuto(tunable, score) : searchGrid(grid, score);
+  const tied = tie && tie.best === found.best ? [tie.best, ...tie.rivals.map(({ value }) => value)] : [];
+  const retried = tied.map((value) => tryValue(scale, tunable.armWith(value), setting, value, TIE_SEEDS));
+  const settled =
+    tied.length > 0 &&
+    breakTie(
+      tied.flatMap((value) => tried.get(value) ?? []),
+      retried,
+    );
+  if (settled) {
+    for (const row of settled) tried.set(row.value, row);
+    const { best } = searchGrid(tied, score);
+    found = { done: true, best, atEdge: best === values[0] || best === values.at(-1) };
+  }
   const rows = values.flatMap((value) => tried.get(value) ?? []);
   const budget = grid === "auto" ? AUTO_BUDGET : values.length;
   return {
     search: { setting, budget, tried: rows.map(({ needed, ...row }) => row), ...found },
-    trials: rows.flatMap(({ needed }) => needed),
+    trials: [
+      ...new Map(
+        [...rows, ...retried].flatMap(({ needed }) => needed).map((trial) => [trial.id, trial]),
+      ).values(),
+    ],
     tuned: found.best === null ? null : tunable.armWith(found.best),
   };
 }
 
 /** Searches one setting after the other, each from the best values so far. `tuned` is null until all have one. */
-export function tune(scale: Scale, written: WrittenArm) {
+export function tune(scale: Scale, written: WrittenArm, ties: NearTie[]) {
   const { tune: shared = {}, tuneSeeds = 1 } = scale.settings;
   const [searches, trials]: [Search[], Trial[]] = [[], []];
   const later = { expected: 0, greatest: 0 };
   let tuned: WrittenArm | null = written;
   for (const [setting, grid] of Object.entries(written.tune ?? shared)) {
-    const { search, ...found } = searchSetting(scale, tuned ?? written, setting, grid);
+    const tie = ties.find((one) => one.arm === written.name && one.setting === setting);
+    const { search, ...found } = searchSetting(scale, tuned ?? written, setting, grid, tie);
     const listed = tuned ? search.tried.length : 0;
     if (!tuned || !search.done) {
       later.expected += Math.max(0, (grid === "auto" ? USUAL_VALUES : search.budget) - listed) * tuneSeeds;

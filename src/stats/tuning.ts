@@ -83,12 +83,15 @@ function describeSearch(arm: string, search: Search, close: Close[]): string {
   const runs = sum(ended.map(({ ids }) => ids.length));
   const used = `${count(ended.length, "value")} of at most ${budget}, in ${count(runs, "run")}`;
   if (best === null) return `${describeFailure(arm, search)} It has used ${used}.`;
+  const fewest = Math.min(...tried.map(({ ids }) => ids.length));
+  const retried = tried.filter(({ ids }) => ids.length > fewest).map(({ value }) => figure(value));
   const diverged = tried.filter((trial) => trial.diverged).map(({ value }) => figure(value));
   return [
     `The best ${setting} for ${arm} is ${figure(best)} (${used}).`,
     hasNoEffect(search)
       ? "Every value gave the same result."
       : atEdge && "That is at the edge of those tried, so a better one may lie beyond.",
+    retried.length > 0 && `A near tie between ${list(retried)} was run on more seeds.`,
     close.length > 0 && `It is within noise of ${list(close.map(({ value }) => figure(value)))}.`,
     diverged.length > 0 && `Runs diverged at ${list(diverged)}.`,
   ]
