@@ -18,6 +18,7 @@ export { InputError } from "./core/errors";
 export { compareStudy } from "./verdict/study";
 export { compareRuns } from "./verdict/compare";
 export { summarizeSavings } from "./stats/savings";
+export { latexTable } from "./report/latex";
 export { summarizeTuning } from "./stats/tuning";
 export type { Comparison, Savings, Verdict } from "./stats/types";
 

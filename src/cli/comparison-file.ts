@@ -6,7 +6,11 @@ import { writeIfChanged } from "../files/write";
 import type { LogComparison } from "../logs/compare/compare";
 import { comparisonPage } from "../report/comparison-page";
 
-const KINDS = { "--html": [".html", /\.html?$/i], "--markdown": [".md", /\.(md|markdown)$/i] } as const;
+const KINDS = {
+  "--html": [".html", /\.html?$/i],
+  "--markdown": [".md", /\.(md|markdown)$/i],
+  "--latex": [".tex", /\.tex$/i],
+} as const;
 
 type Flag = keyof typeof KINDS;
 

@@ -1,4 +1,4 @@
-/** `--require` and `--markdown`, which let CI act on the answers of `run`, `report` and `compare`. */
+/** `--require`, `--markdown` and `--latex`, which let CI act on the answers of `run`, `report` and `compare`. */
 
 import { type Command, Option } from "commander";
 import type { Comparison, Savings } from "../stats/types";
@@ -6,6 +6,7 @@ import type { Comparison, Savings } from "../stats/types";
 export interface GateOptions {
   require?: keyof typeof REQUIREMENTS;
   markdown?: string;
+  latex?: string;
 }
 
 interface Judged {
@@ -20,6 +21,7 @@ const REQUIREMENTS = {
   better: ({ showsGain }: Comparison) => showsGain,
 };
 const NOT_MET = 3;
+const TABLES = ["markdown", "latex"] as const;
 
 export function addGateOptions(command: Command): Command {
   return command
@@ -30,22 +32,32 @@ export function addGateOptions(command: Command): Command {
       ).choices(Object.keys(REQUIREMENTS)),
     )
     .option("--markdown <file>", "also write the answers as a short table for a pull request")
+    .option("--latex <file>", "also write them as a table for a paper")
     .hook("preAction", async () => {
       // Before the work, which may be hours of training.
-      const { markdown } = command.opts<GateOptions>();
-      if (markdown !== undefined) (await import("./comparison-file.js")).checkTarget(markdown, "--markdown");
+      for (const flag of TABLES) {
+        const file = command.opts<GateOptions>()[flag];
+        if (file !== undefined) (await import("./comparison-file.js")).checkTarget(file, `--${flag}`);
+      }
     });
 }
 
-/** Writes the table, and sets the exit code if the requirement is not met. It prints to standard error only. */
+/** Writes the tables, and sets the exit code if the requirement is not met. It prints to standard error only. */
 export async function applyGate(
   options: GateOptions,
   { comparisons, savings = [], notes = [] }: Judged,
 ): Promise<void> {
-  if (options.markdown !== undefined) {
+  for (const flag of TABLES) {
+    const file = options[flag];
+    if (file === undefined) continue;
     const { writeTarget } = await import("./comparison-file.js");
     const { pullRequestTable } = await import("../report/pull-request.js");
-    writeTarget(options.markdown, "--markdown", pullRequestTable(comparisons, savings, notes));
+    const { latexTable } = await import("../report/latex.js");
+    writeTarget(
+      file,
+      `--${flag}`,
+      flag === "latex" ? latexTable(comparisons) : pullRequestTable(comparisons, savings, notes),
+    );
   }
   if (options.require === undefined) return;
   const meets = REQUIREMENTS[options.require];

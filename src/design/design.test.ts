@@ -84,11 +84,9 @@ describe("tuning", () => {
 
   /** Both arms do best at 1, but on the first tuning seed `a` is lucky at 2. */
   const lucky =
-    (gap: number, cost: number, scatter = 0.002): Truth =>
+    (gap: number, cost: number): Truth =>
     ({ arm, seed, lr }) => {
-      const own =
-        30 * noise(seed) +
-        (seed > 1_000_000 ? scatter : 0.002) * Math.sin(seed * 7 + lr * 3 + arm.charCodeAt(0));
+      const own = 30 * noise(seed) + 0.002 * Math.sin(seed * 7 + lr * 3 + arm.charCodeAt(0));
       const luck = seed === 1_000_000 && arm === "a" && lr === 2 ? -cost - 0.005 : 0;
       return 2 + own + luck + cost * Math.log2(lr) ** 2 + (arm === "b" ? gap : 0);
     };
@@ -112,7 +110,10 @@ describe("tuning", () => {
   it("leaves a tie that cannot turn the answer alone, and one that still could undecided", async () => {
     expect(await runRounds(tuned(), lucky(0.5, 0.04))).toHaveLength(2);
     const dir = tuned();
-    await runRounds(dir, lucky(0.002, 0.0001, 0.02));
+    // On the further seeds, 2 is by turns far better than 1 and far worse.
+    const swing = ({ seed, lr }: Parameters<Truth>[0]) =>
+      seed > 1_000_000 && lr === 2 ? (-1) ** seed / 10 - 0.05 : 0;
+    await runRounds(dir, (run) => Number(lucky(0.025, 0.04)(run)) + swing(run));
     const [found] = compareStudy(await loadStudy(open(dir)));
     expect(found).toMatchObject({
       answer: "undecided",

@@ -20,12 +20,22 @@ export function fileName(title: string): string {
   );
 }
 
-/** A download that needs no script. The byte-order mark makes spreadsheets read names as UTF-8. */
+/** The byte-order mark makes spreadsheets read names as UTF-8. */
 export function csvLink(title: string, table: Table): Html {
-  const csv = Buffer.from(toCsv(table)).toString(); // Replaces lone surrogates, which no URL can hold.
-  const mark = /\P{ASCII}/u.test(csv) ? "\uFEFF" : "";
-  const url = `data:text/csv;charset=utf-8,${encodeURI(mark + csv).replaceAll("#", "%23")}`;
-  return html`<a class="ys-csv" download="${fileName(title)}.csv" href="${url}">Data (CSV)</a>`;
+  const csv = toCsv(table);
+  return downloadLink(
+    `${fileName(title)}.csv`,
+    "text/csv",
+    /\P{ASCII}/u.test(csv) ? `\uFEFF${csv}` : csv,
+    "Data (CSV)",
+  );
+}
+
+/** A download that needs no script. */
+export function downloadLink(name: string, type: string, content: string, label: string): Html {
+  const text = Buffer.from(content).toString(); // Replaces lone surrogates, which no URL can hold.
+  const url = `data:${type};charset=utf-8,${encodeURI(text).replaceAll("#", "%23")}`;
+  return html`<a class="ys-csv" download="${name}" href="${url}">${label}</a>`;
 }
 
 export function formatCell(cell: Cell): string {

@@ -6,7 +6,7 @@ import { compandingFinding } from "../flashoptim/companding";
 import { describeGap, runsUsed, valueName } from "../plots/comparison";
 import { memoryCost, speedCost } from "../plots/costs";
 import { modelProbes, probedModel, probeName } from "../plots/probes";
-import { areRivals, type Ranked, rank } from "../plots/ranking";
+import { areRivals, type CostKey, type Ranked, rank } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import { chooseCost } from "../plots/tradeoff";
 import { markDiverged } from "../stats/divergence";
@@ -58,8 +58,11 @@ function ranking(results: Results): string | null {
       ? ` The yes for ${list(alone.map(({ comparison }) => comparison.candidate))} does not hold for all arms and metrics together, as a pick among them must.`
       : "";
   const key = chooseCost(ranked, "memory");
-  const size = ({ savings }: Ranked) => savings?.[key]?.change ?? Number.MAX_VALUE;
-  const [best] = passed.toSorted((a, b) => size(a) - size(b));
+  // To the whole percent that is shown, with the CPU's peak to break a tie.
+  const size = ({ savings }: Ranked, cost: CostKey) => Math.round(100 * (savings?.[cost]?.change ?? 1e9));
+  const [best] = passed.toSorted(
+    (a, b) => size(a, key) - size(b, key) || size(a, "peakHostBytes") - size(b, "peakHostBytes"),
+  );
   if (!best)
     return `No arm is shown to be no worse than ${reference}${caveat && " among so many"}, so none is a safe trade.${caveat}`;
   const { candidate } = best.comparison;

@@ -9,6 +9,7 @@ import { plotCurves } from "../plots/curves";
 import { plotFinalGaps } from "../plots/final-gaps";
 import { plotGap } from "../plots/gap";
 import type { Comparison } from "../stats/types";
+import { latexLink } from "./latex";
 import { renderPage } from "./page";
 
 function figures(candidate: Comparison, results: Results): Figure[] {
@@ -22,11 +23,12 @@ function figures(candidate: Comparison, results: Results): Figure[] {
 
 function runRows(comparison: Comparison): Cell[][] {
   return (["reference", "candidate"] as const).flatMap((side) =>
-    comparison.runs[side].map(({ label, loss, divergence }) => [
+    comparison.runs[side].map(({ label, loss, divergence, estimated }) => [
       comparison[side],
       label,
       loss,
       divergence !== null,
+      ...(comparison.target ? [!estimated && loss !== null] : []),
     ]),
   );
 }
@@ -40,7 +42,13 @@ export function comparisonPage({
   results: Results;
 }): string {
   const runs = renderTable({
-    columns: ["arm", "run", valueTitle(valueName(comparison), comparison), "diverged"],
+    columns: [
+      "arm",
+      "run",
+      valueTitle(`${comparison.target ? "estimated " : ""}${valueName(comparison)}`, comparison),
+      "diverged",
+      ...(comparison.target ? ["reached it"] : []),
+    ],
     rows: runRows(comparison),
   });
   const given = comparisonWarnings(comparison);
@@ -52,7 +60,7 @@ export function comparisonPage({
       }))
       .filter((figure) => !isBlank(figure))
       .map(renderBlock)}
-    <h2>The runs</h2>${runs}`;
+    <h2>The runs</h2>${runs}<p class="ys-note">${latexLink([comparison])}</p>`;
   return renderPage(
     `${comparison.candidate} against ${comparison.reference}`,
     "A verdict from training logs",

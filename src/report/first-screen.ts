@@ -17,6 +17,7 @@ import { withUnit } from "../stats/words/metric";
 import { count, distinct, list, whole } from "../stats/words/numbers";
 import { studyNotes } from "./answers";
 import { renderCandidates } from "./candidates";
+import { latexLink } from "./latex";
 
 const IMPLEMENTATIONS = new Map([
   ["torch", "PyTorch"],
@@ -127,5 +128,6 @@ export function renderFirstScreen(results: Results, comparisons: Comparison[], r
   );
   return html`<p class="lead">${leadSentence(overall(comparisons))}</p>${tables}
     ${notes.some(Boolean) && html`<p class="ys-note terms">${notes}</p>`}${warnings}
-    <details><summary>${cards.length > 1 ? "Each comparison" : "The comparison"} in detail</summary>${cards}</details>`;
+    <details><summary>${cards.length > 1 ? "Each comparison" : "The comparison"} in detail</summary>${cards}</details>
+    <p class="ys-note">${latexLink(comparisons)}</p>`;
 }

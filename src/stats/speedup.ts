@@ -3,13 +3,13 @@
 import { worseSign } from "../core/metric";
 import type { Results, Run } from "../core/results";
 import { runsById } from "../core/scales";
-import { metricOf } from "../core/tasks";
+import { labelTask, metricOf } from "../core/tasks";
 import { scoreOf } from "./divergence";
 import { mean, median } from "./moments";
 import { interval, pairedT } from "./t-test";
 import type { Figures, Ratio, Speedup } from "./types";
 import { metricLabel } from "./words/metric";
-import { figure } from "./words/numbers";
+import { figure, list } from "./words/numbers";
 
 /** The reference at one length. `harms` is how much worse each seed ends than at the planned length. */
 interface Length {
@@ -82,7 +82,25 @@ export function findSpeedup(results: Results, figures: Figures): Speedup | null 
   const bound = Number.isFinite(place) ? null : place > 0 ? "at most" : "at least";
   const unit = own[0]?.costs.tokens ? "tokens" : "steps";
   const ratios = { tokens, unit, time: devices.size === 1 ? ratioOf(time) : null, bound } as const;
-  return { ...ratios, sentence: describeSpeedup(ratios, figures, lengths) };
+  return {
+    ...ratios,
+    sentence: describeSpeedup(ratios, figures, lengths) + describeLost(results, figures.reference),
+  };
+}
+
+/** The runs at other lengths that the ratio is without. */
+function describeLost(results: Results, arm: string): string {
+  const { plan, failures } = results;
+  const ids = plan.arms.find(({ name }) => name === arm)?.lengths?.flatMap((length) => length.ids) ?? [];
+  const byId = runsById(results);
+  const lost = plan.tasks
+    .filter(({ id }) => ids.includes(id))
+    .flatMap((task) => {
+      const run = byId.get(task.id);
+      if (run) return scoreOf(run, metricOf(plan)) === null ? `${run.label} (diverged)` : [];
+      return `${labelTask(task)} (${failures.find(({ id }) => id === task.id)?.status ?? "not run"})`;
+    });
+  return lost.length > 0 ? ` It is without ${list(lost)}, and may be off for that.` : "";
 }
 
 /** Half of the 90% interval of their mean. */

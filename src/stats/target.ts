@@ -6,7 +6,7 @@ import type { Run, Series } from "../core/results";
 import type { Evidence } from "./decision";
 import { mean, standardDeviation } from "./moments";
 import { countThrough, follow, type SeriesName } from "./series";
-import { mapSides } from "./sides";
+import { bothSides, mapSides } from "./sides";
 import { interval, pairedT } from "./t-test";
 import type { Comparison, Interval, Sides } from "./types";
 import { metricLabel } from "./words/metric";
@@ -18,6 +18,8 @@ const MARGIN_SHARE = 0.02;
 export interface Race {
   /** Each run's own step. Their mean is the step of the side's mean curve. */
   steps: Map<Run, number>;
+  /** Those of them that never got there. */
+  estimated: Run[];
   margin: number;
   target: Comparison["target"];
   /** When each side gets there, in a sentence. */
@@ -65,7 +67,12 @@ export function raceToTarget(
   const isWorse = !steps.candidate && isBehind(curves.candidate, steps.reference, margin);
   const isBetter = !steps.reference && isBehind(curves.reference, steps.candidate, 0);
   return {
-    steps: new Map([...byRun.reference, ...byRun.candidate]),
+    steps: new Map(bothSides(byRun)),
+    estimated: bothSides(
+      mapSides(runs, (side, key) =>
+        side.filter((_, at) => steps[key] && curves[key][at]?.values.every((left) => left > 0)),
+      ),
+    ),
     margin,
     target: { value, better: metric.better, unit: metric.unit, reached },
     summary,

@@ -40,6 +40,8 @@ export interface Outcome {
   loss: number | null;
   /** The steps are null for a bare final loss, and for an attempt that failed. */
   divergence: { onset: number | null; stop: number | null } | null;
+  /** It never reached the target itself: its step is where the mean curve's slope would take it. */
+  estimated?: true;
 }
 
 /** Where two single runs first differ by more than their printed digits allow. */

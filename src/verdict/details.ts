@@ -1,4 +1,4 @@
-import type { Sample } from "../checks/check";
+import { labels, type Sample } from "../checks/check";
 import { describeEnds } from "../checks/unequal-lengths";
 import { worseSign } from "../core/metric";
 import { mean } from "../stats/moments";
@@ -20,6 +20,8 @@ export function describeDetails(figures: Figures, sample: Sample): string[] {
     subject && `What ${candidate} changes: ${subject}.`,
     figures.speedup?.sentence,
     gap !== null && sample.race?.summary,
+    sample.race?.estimated.length &&
+      `${labels(sample.race.estimated)} never got there, so a step is estimated from the mean curve's slope.`,
     describeMargin(figures),
     describeGain(figures, sample),
     describeStopping(figures),

@@ -171,7 +171,12 @@ export function figuresOf(judged: Judged): Figures {
     sequential: null,
     provisional: !design.isPlanned,
     exploratory: found.some(({ code }) => code === "exploratory"),
-    runs: mapSides(runs, (side) => side.map((run) => outcomeOf(run, scores.get(run)))),
+    runs: mapSides(runs, (side) =>
+      side.map((run) => ({
+        ...outcomeOf(run, scores.get(run)),
+        ...(sample.race?.estimated.includes(run) && { estimated: true as const }),
+      })),
+    ),
     pairs: paired ? pairs : [],
     lonePair: paired ? null : (pairs[0] ?? null),
   };

@@ -45,7 +45,10 @@ export function register(program: Command): void {
     .addOption(
       new Option("--at <where>", "compare each run's last value, whatever its step").choices(["end"]),
     )
-    .option("--x <column>", "the column that counts progress")
+    .option(
+      "--x <column>",
+      "the column that counts progress; or `row` to count rows, or `none` if each is a run",
+    )
     .option(
       "--target <value>",
       "compare the steps that each side takes to reach this value",

@@ -1,0 +1,97 @@
+/** The answers as a table for a paper. */
+
+import type { Results } from "../core/results";
+import { downloadLink } from "../html/table";
+import type { Html } from "../html/template";
+import { describeMean, gapFigures, valueName } from "../plots/comparison";
+import type { Side } from "../stats/sides";
+import type { Comparison } from "../stats/types";
+import { distinct } from "../stats/words/numbers";
+import { marksOf } from "../verdict/headline";
+import { compareStudy } from "../verdict/study";
+
+const COMMANDS: Record<string, string> = {
+  "\\": "textbackslash",
+  "~": "textasciitilde",
+  "^": "textasciicircum",
+  "<": "textless",
+  ">": "textgreater",
+  "|": "textbar",
+};
+
+/** Braces keep `--` from becoming a dash, and a leading `[` or `*` from joining the row before. */
+function text(given: string): string {
+  return given
+    .replace(/[\p{Cc}\u2028\u2029]+/gu, " ")
+    .replace(/[\\~^<>|&%$#_{}[*`'"]|-(?=-)/g, (sign) =>
+      COMMANDS[sign] ? `\\${COMMANDS[sign]}{}` : /[&%$#_{}]/.test(sign) ? `\\${sign}` : `{${sign}}`,
+    );
+}
+
+const math = (figures: string): string => `$${figures.replace("±", "\\pm").replace(" to ", ",\\ ")}$`;
+const row = (cells: string[]): string => `${cells.join(" & ")} \\\\`;
+
+function describeSide(comparison: Comparison, side: Side): string[] {
+  const { runs, nUsed } = comparison;
+  const lost = runs[side].filter(({ divergence }) => divergence).length;
+  if (lost > 0) return [`${lost} diverged`, `${runs[side].length}`];
+  return nUsed[side] > 0
+    ? [math(describeMean(comparison, side)), `${nUsed[side]}`]
+    : ["--", `${runs[side].length}`];
+}
+
+/** A reference's row comes again wherever a candidate is judged against other runs of it. */
+function rowsOf(comparisons: Comparison[]): string[] {
+  let shown = "";
+  return comparisons.flatMap((comparison) => {
+    const { reference, candidate, answer, verdict, nUsed } = comparison;
+    const figures = verdict === "diverged" ? null : gapFigures(comparison);
+    const gap = figures
+      ? [math(figures.gap), figures.interval ? math(`(${figures.interval})`) : "--"]
+      : ["--", "--"];
+    const base = row([text(reference), ...describeSide(comparison, "reference"), "", "", "reference"]);
+    const isNew = base !== shown && (nUsed.reference > 0 || shown === "");
+    if (isNew) shown = base;
+    const said = text([answer, ...marksOf(comparison)].join(", "));
+    return [
+      ...(isNew ? [base] : []),
+      row([text(candidate), ...describeSide(comparison, "candidate"), ...gap, said]),
+    ];
+  });
+}
+
+/**
+ * A booktabs `tabular` of the arms, by scale and metric: mean ± SD, seeds, the gap with its 90% interval, and the answer.
+ * @example writeFileSync("table.tex", latexTable(results))
+ */
+export function latexTable(study: Results | Comparison[]): string {
+  const comparisons = Array.isArray(study) ? study : compareStudy(study);
+  const headingOf = (comparison: Comparison): string => {
+    const { scale, unit, better, assumed, margin } = comparison;
+    const facts = [unit, !assumed && `${better} is better`, `margin ${margin}`].filter(Boolean).join("; ");
+    return text(`${scale === null ? "" : `${scale}: `}${valueName(comparison)} (${facts})`);
+  };
+  const groups = distinct(comparisons.map(headingOf)).flatMap((heading) => [
+    "\\midrule",
+    row([`\\multicolumn{6}{l}{\\emph{${heading}}}`]),
+    ...rowsOf(comparisons.filter((comparison) => headingOf(comparison) === heading)),
+  ]);
+  return [
+    "% Needs \\usepackage{booktabs}.",
+    "\\begin{tabular}{lrrrrl}",
+    "\\toprule",
+    row(["Arm", "Mean $\\pm$ SD", "Seeds", "Gap", "90\\% interval", "No worse?"]),
+    ...groups,
+    "\\bottomrule",
+    "\\end{tabular}\n",
+  ].join("\n");
+}
+
+export function latexLink(comparisons: Comparison[]): Html {
+  return downloadLink(
+    "answers.tex",
+    "application/x-tex",
+    latexTable(comparisons),
+    "Table for a paper (LaTeX)",
+  );
+}
