@@ -28,7 +28,8 @@ def test_the_recipe_has_the_schemas_settings_and_types():
 
 def test_the_versions_are_typescripts():
     source = (ROOT.parent / "src/core/plan.ts").read_text()
-    workloads = "".join(path.read_text() for path in ROOT.parent.glob("src/workloads/**/*.ts"))
+    files = (path for path in ROOT.parent.glob("src/workloads/**/*.ts") if path.parent.name != "testing")
+    workloads = "".join(path.read_text() for path in files)
     numerics = re.findall(r'name: "(\w+)",\s+description: .*\s+numerics: (\d+)', workloads)
     assert {name: int(version) for name, version in numerics} == NUMERICS
     assert f"const FORMAT = {FORMAT};" in source
