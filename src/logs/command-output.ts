@@ -2,10 +2,9 @@
 
 import { NO_POINTS, type Series } from "../core/results";
 import { findNamed, trainingLoss, withoutFillers } from "./compare/pick-series";
-import { attempt, quote } from "./messages";
+import { quote } from "./messages";
 import { about, generalKind, spoken } from "./names";
-import { placesToLook } from "./places";
-import { crashOf, doubtsOf, readRequested } from "./read";
+import { commandLogs, crashOf, doubtsOf } from "./read";
 import { toSeries } from "./series";
 import type { Log, LogRun, LogSeries } from "./types";
 
@@ -65,11 +64,9 @@ export function readCommandOutput(folder: string, printedLog: string, metric: st
   const found = new Set<string>();
   const refusals: string[] = [];
   const crash = crashOf(printedLog);
-  for (const file of placesToLook(folder, printedLog)) {
-    const log = attempt(refusals, () => readRequested({ file, metric, notes: [], oneRun: true }));
-    for (const name of [...(log?.series.map((one) => one.metric) ?? []), ...(log?.others ?? [])])
-      found.add(name);
-    const output = log && toOutput(log, metric);
+  for (const log of commandLogs({ metric }, folder, printedLog, refusals)) {
+    for (const name of [...log.series.map((one) => one.metric), ...(log.others ?? [])]) found.add(name);
+    const output = toOutput(log, metric);
     // The file that was written for us is never passed over in silence.
     const passed = refusals.filter((why) => why.includes("metrics.jsonl: "));
     if (output) return { ...output, crash, found: [...found], notes: [...passed, ...output.notes] };

@@ -43,7 +43,7 @@ export function readLog(file: string, { metric, x, pattern }: ReadLogOptions = {
   return readRequested({ file, metric, x, pattern, notes: [] });
 }
 
-export function readRequested(request: Request): Log {
+function readRequested(request: Request): Log {
   const reading = readPath(request);
   const series = reading.runs.flatMap((run) => run.series);
   const notes = [...new Set(request.notes)];
@@ -75,23 +75,24 @@ function readPath(request: Request): Reading {
   return { format: "yardstick", axis: "step", runs: [run] };
 }
 
-/** The first of a command's logs that has the metric. */
-function readCommand(request: Request, out: string, printed: string): Reading {
-  const { metric = "" } = request;
+/** A command's logs, best first. Why a file could not be read is added to `refusals`. */
+export function* commandLogs(options: ReadLogOptions, out: string, printed: string, refusals: string[]) {
   for (const file of placesToLook(out, printed)) {
-    const log = attempt([], () => readRequested({ ...request, file, notes: [], oneRun: true }));
-    const isIt = (one: LogSeries) => namedLike([one.metric], metric)[0] || one.kind === generalKind(metric);
-    if (!log?.series.some(isIt)) continue;
-    request.notes.push(...doubtsOf(log));
-    return {
-      ...log,
-      runs: log.runs.slice(-1).map((run) => ({ ...renamed(run, null), crash: crashOf(printed) })),
-    };
+    const log = attempt(refusals, () => readRequested({ ...options, file, notes: [], oneRun: true }));
+    if (log) yield log;
   }
-  throw refusal(
-    { file: printed },
-    `the command gave no ${quote(metric)}. Name another metric with --metric.`,
-  );
+}
+
+/** The last run in the first of a command's logs that has the metric. */
+function readCommand(request: Request, metric: string, out: string, printed: string): Reading {
+  const isIt = (one: LogSeries) => namedLike([one.metric], metric)[0] || one.kind === generalKind(metric);
+  for (const log of commandLogs({ ...request, metric }, out, printed, [])) {
+    const run = log.runs.findLast(({ series }) => series.some(isIt));
+    if (!run) continue;
+    request.notes.push(...doubtsOf(log));
+    return { ...log, runs: [{ ...renamed(run, null), crash: crashOf(printed) }] };
+  }
+  throw refusal({ file: printed }, `the command gave no ${quote(metric)}. Name another with --metric.`);
 }
 
 export const crashOf = (file: string) =>
@@ -109,11 +110,7 @@ function readStudy(request: Request): Reading {
     const read = (notes: string[]) =>
       task.kind === "run"
         ? readPath({ ...request, file: file("csv"), notes })
-        : readCommand(
-            { ...request, metric: request.metric ?? metrics[0].name, notes },
-            file("out"),
-            file("log"),
-          );
+        : readCommand({ ...request, notes }, request.metric ?? metrics[0].name, file("out"), file("log"));
     return { name: task.name, read, arm: task.arm, role: task.role, pairKey: pairKeyOf(task) };
   });
   const lacking = trials.length - parts.length;

@@ -80,7 +80,7 @@ function findRowNames(table: Table, named: Column[], [text, ...more]: Column[]):
 function addSettings(table: Table, runs: Column[], others: Column[], steps: Float64Array): void {
   const weight = (column: Column) => column.length * (isScore(column.name) ? table.length : 1);
   const [lead] = others.toSorted((a, b) => weight(b) - weight(a));
-  const rows = lead?.rows.toArray().filter((row) => !Number.isNaN(steps[row])) ?? new Float64Array();
+  const rows = lead ? table.rowsOf(lead).filter((row) => !Number.isNaN(steps[row])) : new Float64Array();
   // Other runs would go back to the first step.
   if (!rows.some((row, at) => at > 0 && Number(steps[row]) <= Number(steps[rows[0] as number]))) return;
   const firstRows = (keys: string[]) => [...groupBy(rows, (row) => keys[row]).values()].map(([row]) => row);

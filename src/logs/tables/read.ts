@@ -31,7 +31,7 @@ function numbersIn(
   all: Float64Array,
   isStrict: boolean,
 ): Logged {
-  const [rows, values, { mark }] = [column.rows.toArray(), column.values.toArray(), column];
+  const [rows, values, { mark }] = [table.rowsOf(column), column.values.toArray(), column];
   const one = {
     metric: column.name,
     rows,

@@ -46,7 +46,7 @@ export const only = (one: Logged, passes: (at: number) => boolean) =>
 
 /** The points' places by rising step, and within a step as written. */
 const orderOf = (one: Series) =>
-  Array.from({ length: one.steps.length }, (_, at) => at).sort((a, b) => stepAt(one, a) - stepAt(one, b));
+  where(one.steps.length, () => true).sort((a, b) => stepAt(one, a) - stepAt(one, b) || a - b);
 
 /** Where each stretch of points at one step starts. */
 const stepStarts = (one: Series) => where(one.steps.length, (at) => stepAt(one, at) !== stepAt(one, at - 1));
@@ -196,6 +196,18 @@ function evenPrecisions({ steps, values }: Logged): void {
   }
 }
 
+/** The series of a table's full columns share their steps, which are then sorted once. */
+const LATEST = new WeakMap<Float64Array, Logged & { places: Uint32Array }>();
+
+/** Each step's last point. */
+function latestOf(one: Logged): Logged {
+  const known = LATEST.get(one.steps);
+  if (known) return { ...known, metric: one.metric, values: pick(one.values, known.places) };
+  const order = orderOf(one);
+  const places = order.filter((at, k) => stepAt(one, at) !== stepAt(one, order[k + 1] ?? -1));
+  return LATEST.set(one.steps, { ...take(one, places), places }).get(one.steps) as Logged;
+}
+
 function settle(context: Context, logged: Logged, lead: Logged): Logged {
   if (rises(logged)) return logged;
   evenPrecisions(logged);
@@ -225,11 +237,7 @@ function settle(context: Context, logged: Logged, lead: Logged): Logged {
     one = only(one, (at) => at <= last);
   }
   if (rises(one)) return one;
-  const order = orderOf(one);
-  const settled = take(
-    one,
-    order.filter((at, k) => stepAt(one, at) !== stepAt(one, order[k + 1] ?? -1)),
-  );
+  const settled = latestOf(one);
   const [repeats, end] = [one.steps.length - settled.steps.length, one.steps.at(-1) as number];
   if (!isRegular && repeats > 0) checkResumes(context, one, lead);
   const rest =

@@ -46,7 +46,7 @@ export class Column {
   readonly texts: (string | undefined)[] = [];
   isNumeric = false;
   mark: DecimalMark = ".";
-  private readonly known = new Map<string, string>();
+  private readonly known = new Map<string, string | number>();
   private plain: RegExp;
 
   constructor(readonly name: string) {
@@ -58,19 +58,24 @@ export class Column {
   }
 
   add(row: number, cell: string | number): void {
-    const isPlain = typeof cell === "number" || this.plain.test(cell);
-    if (isPlain) this.isNumeric = true;
-    else this.texts[this.length] = this.known.get(cell) ?? this.learn(cell);
-    this.values.push(isPlain ? Number(cell) : Number.NaN);
+    const kept =
+      typeof cell === "number" || this.plain.test(cell)
+        ? Number(cell)
+        : (this.known.get(cell) ?? this.learn(cell));
+    if (typeof kept === "number") this.isNumeric = true;
+    else this.texts[this.length] = kept;
+    this.values.push(typeof kept === "number" ? kept : Number.NaN);
     this.rows.push(row);
   }
 
-  private learn(text: string): string {
+  private learn(text: string): string | number {
+    const isStep = about(this.name).counter?.x === "step";
+    const kept = !isStep && DECIMAL.test(text) && String(Number(text)) === text ? Number(text) : text;
     this.isNumeric ||= isNumber(text);
     if (this.mark === "." && hasDecimalComma(text)) this.mark = ",";
-    if (this.known.size <= MAX_RUNS) this.known.set(text, text);
-    else if (about(this.name).counter?.x !== "step") this.plain = DECIMAL;
-    return text;
+    if (this.known.size <= MAX_RUNS) this.known.set(text, kept);
+    else if (!isStep) this.plain = DECIMAL;
+    return kept;
   }
 
   cell(at: number): string | number {
@@ -118,6 +123,8 @@ export class Table {
   readonly lines = new Numbers();
   readonly columns = new Map<string, Column>();
 
+  private allRows: Float64Array = new Float64Array();
+
   constructor(readonly traits: Traits) {}
 
   get length(): number {
@@ -131,6 +138,12 @@ export class Table {
   /** The columns that have a cell. */
   filled(): Column[] {
     return [...this.columns.values()].filter(({ length }) => length > 0);
+  }
+
+  /** A column's rows. Full columns share theirs. */
+  rowsOf({ rows }: Column): Float64Array {
+    if (rows.length === this.length && this.allRows.length !== this.length) this.allRows = rows.toArray();
+    return rows.length === this.length ? this.allRows : rows.toArray();
   }
 
   addRow(line: number): void {
