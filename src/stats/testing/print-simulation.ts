@@ -2,7 +2,7 @@
 
 import { fixedPairsFor, simulate, simulatePeeking, simulateStopping } from "./simulate";
 
-const TRIALS = 20_000;
+const TRIALS = 10_000;
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 const row = (...cells: unknown[]): void => console.log(`| ${cells.join(" | ")} |`);
 const NOISES = ["normal", "heavy", "skewed"] as const;
