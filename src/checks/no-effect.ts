@@ -76,8 +76,12 @@ function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<R
     return false;
   if (study?.plan.tasks.length) {
     // New code may well compute the same.
-    const isSetting = changedSettings(study.plan, names).some((key) => key !== "files from");
-    if (!isSetting || changesCosts(study, names, runs)) return false;
+    const changes = changedSettings(study.plan, names).join();
+    const isOneCommand = pairs.every((pair) =>
+      isDeepStrictEqual(pair.reference.command?.task.command, pair.candidate.command?.task.command),
+    );
+    if (changes === "files from" || (changes === "" && isOneCommand) || changesCosts(study, names, runs))
+      return false;
   }
   return {
     cause: `The curves of ${names.candidate} and ${names.reference} differ by no more than rounding, and no change of time or memory shows.`,

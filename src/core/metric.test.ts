@@ -33,6 +33,7 @@ test("an unknown or mixed name has no direction, unless told", () => {
 test.each([
   ["val_loss", 3.3, 0.01],
   ["val_loss", 0.05, 0.0005],
+  ["val_loss", 250, 2.5],
   ["val_mse", 0.051, 0.00051],
   ["val_acc", 0.6, 0.01],
   ["val_acc", 0.99, 0.001],

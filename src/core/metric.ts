@@ -116,12 +116,15 @@ export function worseSign({ better }: Pick<Metric, "better">): number {
   return better === "lower" ? 1 : -1;
 }
 
+/** No vocabulary makes a cross-entropy this large, so a loss beyond it is some other kind. */
+const MOST_NATS = 20;
+
 /** The margin that suits a metric on which the reference scores `value`, to two digits. */
 export function defaultMargin({ name, better, unit }: Omit<Metric, "assumed">, value: number): number {
   const [size, all] = [Math.abs(value), unit === POINTS ? 100 : 1];
   const nat = unit === "nats" ? 1 : unit === "bits" ? Math.LOG2E : null;
   let margin = size / 100;
-  if (nat && size >= nat) margin = nat / 100;
+  if (nat && size >= nat && size <= MOST_NATS * nat) margin = nat / 100;
   else if (isShare(name) && value >= 0 && value <= all)
     margin = Math.min(all / 100, (better === "lower" ? value : all - value) / 10);
   return Number(margin.toPrecision(2));

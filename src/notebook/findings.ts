@@ -90,7 +90,7 @@ function tuning(results: Results): string | null {
     who(({ best }) => best === null),
     who(({ best, atEdge }) => best !== null && atEdge),
   ];
-  const doubts = [
+  const faults = [
     open && `no best value was found for ${open}`,
     searches.some(({ setting, budget }) =>
       searches.some((other) => other.setting === setting && other.budget !== budget),
@@ -101,7 +101,7 @@ function tuning(results: Results): string | null {
     isTied && "a near tie between two values could turn an answer",
     atEdge && `the best value is at an edge for ${atEdge}`,
   ].filter(Boolean);
-  if (doubts.length > 0) return `Not fully: ${doubts.join("; ")}.`;
+  if (faults.length > 0) return `Not fully: ${faults.join("; ")}.`;
   const close = searches.some(({ withinNoise }) => withinNoise)
     ? `, though within noise of one for ${who(({ withinNoise }) => withinNoise)}`
     : "";

@@ -103,10 +103,11 @@ function findShort(
       `No run of ${names[side]} reaches step ${whole(at)}: the longest ends at ${whole(longest)}. Give an earlier step.`,
     );
   }
-  const varies = shortfall(curves[side === "reference" ? "candidate" : "reference"]);
+  const others = curves[side === "reference" ? "candidate" : "reference"];
+  const varies = shortfall(others);
   // Runs that race to a target may each stop there, and a study's runs each end on their time budget.
   const isFree = target !== undefined || (sharesBatches && at === undefined);
-  const allowed = varies > 0.05 || isFree ? 1 : varies > 0 ? 0.25 : 0.02;
+  const allowed = varies > 0.05 || isFree ? 1 : varies > 0 || others.length < 2 ? 0.25 : 0;
   return runs.filter((run) => !has(run, series) || lastStep(run) < longest * (run.crash ? 1 : 1 - allowed));
 }
 

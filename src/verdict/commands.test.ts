@@ -57,7 +57,9 @@ test.each([
 test("identical results pass if they cost less, or if only the code changed", () => {
   expect(compare(commandStudy(REF, REF))).toMatchObject({ answer: "yes", warnings: [] });
   const results = atOneCost(commandStudy(REF, REF));
-  for (const arm of results.plan.arms) Object.assign(arm, { vars: {}, revision: arm.name });
+  for (const arm of results.plan.arms) arm.vars = {};
+  expect(codes(compare(results))).toEqual(["no-effect"]);
+  for (const arm of results.plan.arms) arm.revision = arm.name;
   expect(compare(results)).toMatchObject({ answer: "yes", warnings: [] });
 });
 

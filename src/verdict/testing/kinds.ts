@@ -166,6 +166,11 @@ export const SPOILED: Kind[] = [
     name: "a run ends in NaN",
     log: (draw) => [...curve(draw), ...(isBad(draw, 0) ? ["step 2100 val_loss nan"] : [])],
   },
+  {
+    name: "all runs give up on a NaN at one step",
+    log: (draw) =>
+      draw.isCandidate ? [...curve(draw, { length: 15 }), "Loss is nan, stopping training"] : curve(draw),
+  },
   { name: "a run was killed in silence", log: (draw) => curve(draw, { length: isBad(draw, 3) ? 15 : 20 }) },
   {
     name: "a stalled run among forty",
