@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from plans import NUMERICS, all_end, comes_true, endings, finish, is_running, record, start
 
+from yardstick.observe import STARTUP
 from yardstick.plan import FORMAT
 from yardstick.supervise.command import keep, output, peaks
 from yardstick.supervise.command.gpus import Gpu
@@ -83,7 +84,7 @@ def test_a_run_gets_the_users_environment_and_is_done_while_its_files_are_whole(
     ]
     restore = json.dumps({"PYTHONPATH": "theirs", "OURS": None})
     assert finish(begin(tmp_path, tasks, OURS="1", YARDSTICK_RESTORE=restore))[0] == 0
-    assert printed(tmp_path, "a") == f"theirs unset unset {tmp_path}\n"
+    assert printed(tmp_path, "a") == f"{STARTUP}:theirs unset unset {tmp_path}\n"
     found = record(tmp_path, "a")
     assert (found["kept"], found["environment"]) == ({"m.csv": 2}, {"device": "cpu", "gpus": 0})
     assert finish(begin(tmp_path, tasks)) == (0, [])
@@ -158,6 +159,10 @@ def test_secrets_reach_the_command_and_none_of_our_files(tmp_path):
     ("name", "value", "expected"),
     [
         ("DB_PASS", "not-a-word", True),
+        ("MYSQL_PWD", "s3cr", True),
+        ("SLACK_WEBHOOK_URL", "https://example.org/a/b", True),
+        ("OLDPWD", "not-a-path", False),
+        ("ASK_PASSWORD", "1000", False),
         ("AWS_ACCESS_KEY_ID", "AKIAEXAMPLEEXAMPLE", True),
         ("OPENAI_KEY", "sk-proj-0example1example2example", True),
         ("HF_TOKEN_WRITE", "hf_" + "example" * 5, True),
@@ -168,6 +173,21 @@ def test_secrets_reach_the_command_and_none_of_our_files(tmp_path):
 )
 def test_under_a_vague_name_a_secret_must_look_like_a_key(name, value, expected):
     assert is_secret(name, value) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("as 314159 and ab12, loss 0.314159 lab12", "as *** and ***, loss 0.314159 lab12"),
+        ("key shape_abc.", "key ***."),
+        ("{'wandb_api_key': '0123456789abcdef0123'}", "{'wandb_api_key': '***'}"),
+        ("--db-password hunter2 password='a;b;c'", "--db-password *** password='***'"),
+        ("eos_token: <|endoftext|> loss_per_token=0.12345678901234567 token 1234567890123456", None),
+    ],
+)
+def test_short_passwords_and_tokens_go_and_numbers_stay(text, expected):
+    secrets = Secrets({"A_PWD": "314159", "B_PASSWORD": "ab12"}, ["shape_[a-z]{3}"])
+    assert secrets.redact(text.encode()).decode() == (expected or text)
 
 
 @pytest.mark.parametrize("how", ["PYTHONPATH", "editable install"])
@@ -205,11 +225,12 @@ def test_a_secret_is_redacted_wherever_the_output_is_cut(tmp_path_factory, size)
     assert through_log(pieces, tmp_path_factory.getbasetemp())[1] == b'a\r***b\n"***"'
 
 
-def test_a_long_output_keeps_its_start_and_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(output, "HEAD_BYTES", 6)
-    monkeypatch.setattr(output, "TAIL_BYTES", 8)
-    log, text = through_log([b"%d\n" % number for number in range(10, 99)], tmp_path)
-    assert log.is_cut and text == b"10\n11\n\n[output left out]\n97\n98\n"
+def test_a_long_output_keeps_every_line_that_may_hold_a_value(tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "WHOLE_BYTES", 0)
+    words = b"lorem ipsum 7 " * 20
+    kept = [words + b"\n", b"step val_loss\n", words + b"loss 2.5\n", words + b"wins=3\n", words + b"NaN\n"]
+    log, text = through_log([each for line in kept for each in (line, words + b"\n")], tmp_path)
+    assert log.is_cut and text == b"".join(kept)
 
 
 def test_logs_and_stores_are_kept_and_nothing_else(tmp_path, monkeypatch):
@@ -224,14 +245,15 @@ def test_logs_and_stores_are_kept_and_nothing_else(tmp_path, monkeypatch):
     kept += ["mlruns/0/r/meta.yaml", "mlruns/0/r/metrics/val/acc", "checkpoint-10/trainer_state.json"]
     others = ["model.pt", "tokenizer.json", "merges.txt", "checkpoint-9/trainer_state.json", "ckpt.json"]
     others += ["mlruns/0/r/artifacts/model.pkl", "checkpoint-10/config.json", "m.db-shm"]
-    write(tmp_path / "out", dict.fromkeys(kept + others, "1") | {"big.db": "1", "big.db-wal": "1" * 100})
+    large = {"big.db": "1" * 101, "history.csv": "step,x\n" + "1,1\n" * 99, "late.txt": "1" * 101 + "bleu 3"}
+    write(tmp_path / "out", dict.fromkeys(kept + others, "1") | large | {"samples.txt": "1" * 101})
     os.mkfifo(tmp_path / "out/pipe.log")
     monkeypatch.setattr(keep, "MAX_FILE_BYTES", 100)
-    sizes, (note,) = keep.keep_logs(tmp_path / "out", tmp_path / "kept", Secrets({}))
+    sizes, (note,) = keep.keep_logs(tmp_path / "out", tmp_path / "kept", Secrets({}), ["bleu"])
     copies = {
         str(path.relative_to(tmp_path / "kept")) for path in (tmp_path / "kept").rglob("*") if path.is_file()
     }
-    assert set(sizes) == copies == set(kept) and note.endswith("MiB: big.db.")
+    assert set(sizes) == copies == {*kept, *large} and note.endswith("MiB: samples.txt.")
 
 
 def test_it_runs_in_the_project_or_in_an_overlay_of_the_stored_files(tmp_path):
@@ -254,7 +276,6 @@ def test_it_runs_in_the_project_or_in_an_overlay_of_the_stored_files(tmp_path):
     assert finish(begin(study, [*tasks, task("edit", "echo >> src/model.py", files="sources/now")]))[0] == 0
     assert [printed(study, name) for name in ("now", "old")] == ["now data project\n", "old data old\n"]
     assert (tmp_path / "project/data/x").exists() and not list(study.glob(".work/overlay/*"))
-    assert "src/model.py changed during the run" in record(study, "edit")["notes"][0]
 
 
 def test_gpus_are_handed_out_without_overlap(tmp_path):

@@ -167,6 +167,9 @@ class Command:
     files: Path | None
     gpus: int | None
     timeout_s: float | None
+    revision: Json | None = None
+    inject_seed: bool = False
+    resume: bool = False
 
 
 @dataclass(frozen=True)
@@ -226,7 +229,7 @@ class Plan:
 
     def command(self, task: Json) -> Command:
         files = self.folder / task["files"] if task.get("files") else None
-        return self._fill(Command, task, f"{TASK_KEYS} arm role seed repeat", files=files)
+        return self._fill(Command, task, f"{TASK_KEYS} arm role seed repeat rerun", files=files)
 
     def corpus(self, task: Json) -> CorpusSpec | None:
         """The task's own, or else the study's."""

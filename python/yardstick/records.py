@@ -95,5 +95,18 @@ class TaskFiles:
         head = {"format": FORMAT, "numerics": plan.kind.numerics, "id": self.task["id"], "status": status}
         tail: Json = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
         tail["launch"] = os.environ.get("YARDSTICK_LAUNCH")
+        if attempts := self._failed_attempts():
+            tail["attempts"] = attempts
         with replacing(self.record) as file:
             file.write(to_json(head | fields | tail).encode() + b"\n")
+
+    def _failed_attempts(self) -> list[Json]:
+        """Those that the record on disk tells of, which a luckier one must not erase."""
+        try:
+            old = json.loads(self.record.read_bytes())
+            if old["status"] != "failed":
+                return old.get("attempts", [])
+            last = {"cause": old["cause"], "message": old["message"], "diverged": old.get("diverged", False)}
+            return [*old.get("attempts", []), last]
+        except (OSError, ValueError, KeyError, TypeError):
+            return []

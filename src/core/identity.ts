@@ -19,6 +19,8 @@ const LABELS = new Set([
   "timeoutS",
   "corpus",
   "keepWeights",
+  "revision",
+  "resume",
 ]);
 
 function sortKeys(_key: string, value: unknown): unknown {

@@ -176,6 +176,12 @@ const CommandTask = TrialBase.extend({
   /** GPUs for this run alone. Null takes one where the machine has any, and runs without otherwise. */
   gpus: z.int().min(0).nullable(),
   timeoutS: z.number().nullable(),
+  /** Tells it from earlier runs of the same command, whose inputs have changed or were another revision's. */
+  rerun: z.string().optional(),
+  /** It runs in a copy of `.work/revisions/COMMIT`. The commit is null where the repository is absent. */
+  revision: z.object({ name: z.string(), commit: z.string().nullable() }).optional(),
+  injectSeed: z.literal(true).optional(),
+  resume: z.literal(true).optional(),
 });
 export type CommandTask = z.infer<typeof CommandTask>;
 

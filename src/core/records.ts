@@ -1,6 +1,7 @@
 /** What Python writes. A non-finite number is stored as `null`. A record's `task` is the plan's task of its id. */
 
 import { z } from "zod";
+import { Observed } from "./observed";
 import {
   type CommandTask,
   type ProbeTask,
@@ -167,6 +168,12 @@ export const CommandRecord = Result.extend({
   peak_host_bytes: Measured,
   /** The size of each file under `runs/NAME.out/`, by its path there. */
   kept: z.record(z.string(), Count),
+  /** Absent before runs were observed. */
+  inputs: z.array(Observed).optional(),
+  /** Where the PATH led for the command's first word, in a run on the machine that launched it. */
+  program: z.string().optional(),
+  /** It went on from an earlier attempt, so its time is that of the last part. */
+  resumed: z.boolean().optional(),
   notes: z.array(z.string()),
 });
 export type CommandRecord = z.infer<typeof CommandRecord> & { task: CommandTask };

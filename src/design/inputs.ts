@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { FORMAT } from "../core/plan";
 import type { Watch } from "../corpus/progress";
+import { refuseSecretsIn } from "../files/secrets";
 import { writeIfChanged, writeJson } from "../files/write";
 import { readVital } from "../store/files";
 import { workloadFor } from "../workloads";
@@ -81,6 +82,7 @@ export async function readInputs(
   study: RunnableStudy,
   options: Omit<FindOptions, "fetch"> = {},
 ): Promise<Inputs> {
+  refuseSecretsIn(study.settings, study.source);
   const folders = foldersOf(study);
   const remembered = ({ section, schema, keys }: Input): unknown =>
     folders.flatMap((folder) => {

@@ -1,11 +1,14 @@
 /** A git revision's whole tree in a folder of ours. The repository, its index and its working tree stay as they are. */
 
 import { existsSync, lstatSync } from "node:fs";
-import { mkdir, rm, symlink } from "node:fs/promises";
+import { mkdir, readFile, rm, symlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import { InputError } from "../core/errors";
-import { isInside } from "./places";
+import { digest } from "../core/identity";
+import { cachePath } from "../core/paths";
+import { withLock } from "./lock";
+import { writeIfChanged } from "./write";
 
 export interface Revision {
   /** The top of the working tree. */
@@ -43,18 +46,32 @@ export async function checkOut({ root, commit }: Omit<Revision, "prefix">, targe
   }
 }
 
-/** What git does not track in the working tree, such as data and environments: whole folders where it can. */
-export async function listUntracked({ root, commit }: Revision): Promise<string[]> {
-  const listing = await git(root, commit, ["ls-files", "--others", "--directory", "-z"]);
-  return listing.split("\0").flatMap((path) => (/^$|__pycache__/.test(path) ? [] : path.replace(/\/$/, "")));
-}
-
-/** Links the untracked into a checkout. A write through such a link reaches the user's own file. */
-export async function linkUntracked(revision: Revision, target: string): Promise<void> {
-  for (const path of await listUntracked(revision)) {
-    const [own, link] = [join(revision.root, path), join(target, path)];
-    if (lstatSync(link, { throwIfNoEntry: false }) || isInside(target, own)) continue;
-    await mkdir(dirname(link), { recursive: true });
-    await symlink(own, link);
-  }
+/**
+ * Checks a revision out into the cache, once. What git does not track, such as data, is linked to the working tree.
+ * `FOLDER.json` holds the `prefix` and those `links`.
+ */
+export async function openRevision(project: string, name: string): Promise<Revision & { folder: string }> {
+  const revision = await findRevision(project, name);
+  const { root, prefix, commit } = revision;
+  const folder = cachePath("revisions", digest(revision));
+  const others = await git(root, name, ["ls-files", "--others", "--directory", "-z"]);
+  const links: string[] = [];
+  await withLock(`${folder}.lock`, {}, async () => {
+    const earlier = await readFile(`${folder}.json`, "utf8").catch(() => null);
+    if (earlier === null)
+      await rm(folder, { recursive: true, force: true }).then(() => checkOut(revision, folder));
+    const stale = new Set<string>(earlier === null ? [] : JSON.parse(earlier).links);
+    const untracked = others.split("\0").filter((path) => path && !path.includes("__pycache__"));
+    const wanted = untracked.map((path) => path.replace(/\/$/, ""));
+    for (const path of stale) if (!wanted.includes(path)) await rm(join(folder, path), { force: true });
+    for (const path of wanted) {
+      const link = join(folder, path);
+      const isThere = lstatSync(link, { throwIfNoEntry: false });
+      if (!isThere)
+        await mkdir(dirname(link), { recursive: true }).then(() => symlink(join(root, path), link));
+      if (!isThere || stale.has(path)) links.push(path);
+    }
+    writeIfChanged(`${folder}.json`, JSON.stringify({ prefix, links }), "YARDSTICK_CACHE");
+  });
+  return { root, prefix, commit, folder };
 }

@@ -29,7 +29,7 @@ it("gives a command the user's own variables and folder, and writes no secret do
   const { stdout, stderr } = await yardstick(["run", dir, "--out", out], { env });
   expect(stdout, stderr).toContain("4 done.");
   const log = readFileSync(filesIn(out, "runs", ".log")[0] as string, "utf8");
-  for (const line of [/^beside the script$/m, /^PYTHONPATH=\/mine$/m, /^WANDB_API_KEY=/m])
+  for (const line of [/^beside the script$/m, /^PYTHONPATH=.*startup:\/mine$/m, /^WANDB_API_KEY=/m])
     expect(log).toMatch(line);
   expect(log).not.toMatch(/PYTHONSAFEPATH|YARDSTICK_RESTORE/);
   expect(Object.values(readTree(out)).join()).not.toContain(env.WANDB_API_KEY);

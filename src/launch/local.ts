@@ -3,11 +3,11 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { hasGpu } from "../core/gpu";
+import { environmentFor, redact } from "../files/secrets";
 import { type Backend, isSlowOnCpu, type Job, note, writeNames } from "./backend";
 import { parseEvent } from "./events";
 import { pythonForRounds } from "./python/extras";
 import type { Python } from "./python/interpreter";
-import { environmentFor, redact } from "./secrets";
 
 /** Time for running runs to write their checkpoints after an interrupt. */
 const GRACE_MS = 150_000;

@@ -16,7 +16,6 @@ import { type LocalOptions, localBackend } from "./local";
 import { type Progress, watchSetup } from "./progress";
 import { listExtras } from "./python/extras";
 import { fingerprint } from "./python/interpreter";
-import { refuseSecretsIn } from "./secrets";
 import { stageWork } from "./stage";
 
 /** Progress is shown anew this often, so that the time left does not stand still while Python is silent. */
@@ -113,7 +112,6 @@ async function runRound(
 
 /** The study's design gives its tasks a round at a time, each in the light of the results before it. */
 async function runRounds(study: RunnableStudy, tracker: Tracker, options: Options): Promise<Ending> {
-  refuseSecretsIn(study.settings, study.source);
   const { signal, detach, skip = [] } = options;
   const { onMessage, onProgress } = watchSetup(options.onProgress);
   const told = new Set<string>();

@@ -1,13 +1,25 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import {
+  cpSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
+import { isAbsolute, join } from "node:path";
 import type { Plan, Shard } from "../core/plan";
 import { corporaOf } from "../core/tasks";
+import { valuesOf } from "../design/inputs";
 import { savePlanned } from "../design/planning";
 import { baseDirOf, type RunnableStudy } from "../design/study";
 import type { Work } from "../design/work";
 import { isSamePath } from "../files/places";
-import { writeInto } from "../files/write";
+import { findSecret, SHAPES_FOR_PYTHON } from "../files/secrets";
+import { writeInto, writeJson } from "../files/write";
 import { makeWorkFolder } from "../store/store";
 
 /** The shards of the study's corpus and of its arms' own, and the files of its models' folders, each path once. */
@@ -37,11 +49,34 @@ function link(target: string, path: string): void {
   });
 }
 
+const MAX_SCANNED_BYTES = 16 * 2 ** 20;
+
+/** For an export: without the links to this machine's files, and without any file that holds a secret. */
+export function copyToShare(source: string, target: string): void {
+  const filter = (path: string): boolean => {
+    const stats = lstatSync(path);
+    if (stats.isSymbolicLink()) return !isAbsolute(readlinkSync(path));
+    return !stats.isFile() || stats.size > MAX_SCANNED_BYTES || !findSecret(readFileSync(path, "utf8"));
+  };
+  rmSync(target, { recursive: true, force: true });
+  writeInto(target, () =>
+    cpSync(realpathSync(source), target, { recursive: true, verbatimSymlinks: true, filter }),
+  );
+}
+
+/** Gives a folder what a user's own program needs there, beside its `files`. */
+export function carryInto(folder: string, { workload, missing, inputs }: Work, place: typeof link): void {
+  if (workload.isExternal) writeJson(join(folder, ".work", "token-shapes.json"), SHAPES_FOR_PYTHON);
+  for (const [path, source] of Object.entries(workload.carried?.(missing, valuesOf(inputs)) ?? {}))
+    place(source, join(folder, path));
+}
+
 /** Makes `study.out` ready for Python. Shards and the project are links, so the plan holds no path of this machine. */
 export async function stageWork(study: RunnableStudy, work: Work): Promise<void> {
   const { out } = study;
   await savePlanned(study, work, { checkpoints: true });
   makeWorkFolder(out);
+  carryInto(out, work, link);
   for (const { path, sha256 } of shardsOf(work.plan)) {
     const target = work.inputs.shardFiles.get(sha256);
     if (target) link(target, join(out, path));

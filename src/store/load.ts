@@ -1,5 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../core/errors";
+import { decisiveSettings, digest } from "../core/identity";
+import type { Observed } from "../core/observed";
 import { Plan, type Task, type Trial } from "../core/plan";
 import type { CommandRecord, FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
 import { emptyResults, fromRecord, NO_POINTS, newRun, type Results, type Run } from "../core/results";
@@ -104,17 +106,33 @@ export function toRun(record: RunRecord, curves: Curves): Run {
   return runOfTrial(task, { ...curves, ...known, val: known.metrics.val_loss ?? NO_POINTS });
 }
 
+/** Arms should share all but what one takes from a revision, or from an interpreter that it names by its path. */
+function describeInputs({ task, inputs }: CommandRecord): Partial<Run> {
+  if (!inputs) return {};
+  const [program = ""] = task.command;
+  const nameOf = ({ kind, name }: Observed): string =>
+    kind !== "package" ? name : `the package ${name}${program.includes("/") ? ` of ${program}` : ""}`;
+  const hashesOf = (some: Observed[]) =>
+    Object.fromEntries(some.map((one) => [nameOf(one), one.hash ?? "absent"]));
+  const found = inputs.filter(({ made }) => !made);
+  return {
+    inputs: hashesOf(found.filter(({ copied }) => !(copied && task.revision))),
+    fingerprint: digest({ ...decisiveSettings(task), rerun: null, inputs: hashesOf(found) }),
+  };
+}
+
 export function toCommandRun(record: CommandRecord, output: Partial<Run>): Run {
   const { task, attempts = [], environment, elapsed_s, peak_gpu_bytes, peak_host_bytes } = record;
   return runOfTrial(task, {
     ...output,
     attempts,
     costs: {
-      wallSeconds: elapsed_s,
+      wallSeconds: record.resumed ? undefined : elapsed_s,
       peakGpuBytes: peak_gpu_bytes ?? undefined,
       peakHostBytes: peak_host_bytes ?? undefined,
     },
     environment: { device: environment.device },
+    ...describeInputs(record),
     command: record,
   });
 }

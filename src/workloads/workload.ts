@@ -93,6 +93,8 @@ export interface Workload {
   readOutput?: ReadOutput;
   /** The folders that runs need, by the link to each in the study's folder. */
   links?(settings: SettingsOf, baseDir: string): Record<string, string>;
+  /** More of those, which an export gets copies of. */
+  carried?(tasks: Task[], valueFor: ValueFor): Record<string, string>;
   /** What whoever runs an export must know, in lines. */
   exportNotes?: string[];
   /** A warning that an export of these tasks lacks something. */

@@ -41,7 +41,9 @@ def _pass_on(popen: Any, hooks: Mapping[str, Any]) -> None:
     def init(self: Any, *args: Any, **options: Any) -> None:
         given = os.environ if options.get("env") is None else options["env"]
         environment = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
-        original(self, *args, **{**options, "env": observed(environment, hooks)})
+        if VARIABLE not in environment or not environment.get("PYTHONPATH", "").startswith(STARTUP):
+            options["env"] = observed(environment, hooks)
+        original(self, *args, **options)
 
     popen.__init__ = init
 

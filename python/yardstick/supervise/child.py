@@ -18,19 +18,22 @@ from yardstick.supervise.redaction import is_secret
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 
+def cache_folder() -> Path:
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("YARDSTICK_CACHE") or cache_home / "yardstick")
+
+
 def child_environment(visible: str | None = None) -> dict[str, str]:
     """Finds this package, and keeps compiled kernels and their tuning from one process to the next."""
-    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("YARDSTICK_CACHE") or cache_home / "yardstick")
     paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
     # ROCm reads its own variable first.
     devices = ["CUDA_VISIBLE_DEVICES", *({"HIP_VISIBLE_DEVICES"} & os.environ.keys())]
     return {
-        "TRITON_CACHE_DIR": str(cache / "triton"),
+        "TRITON_CACHE_DIR": str(cache_folder() / "triton"),
         "TRITON_CACHE_AUTOTUNING": "1",
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),  # else glibc maps and unmaps each step's tensors anew
         "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-        "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor"),
+        "TORCHINDUCTOR_CACHE_DIR": str(cache_folder() / "inductor"),
         **{name: value for name, value in os.environ.items() if not is_secret(name, value)},
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         "PYTHONUNBUFFERED": "1",

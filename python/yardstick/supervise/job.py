@@ -1,18 +1,33 @@
 """What all lanes share: the tasks still to claim, the clock and the outcomes."""
 
 import math
+import re
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
 from yardstick.supervise.events import emit
 from yardstick.supervise.locks import try_lock
+
+NAN_LOSS = re.compile(
+    rb"loss\w*[\"']?( is|[\s:=(\"']|tensor)+[-+]?(nan|inf(inity)?)\b|\b(nan|non-finite) loss"
+)
+
+
+def _shows_nan(files: TaskFiles) -> bool:
+    """Whether a failed attempt shows a loss that is not finite. The best so far starts at inf."""
+    for path in filter(Path.is_file, [files.log, *files.kept.rglob("*")]):
+        with path.open("rb") as lines:
+            if any(NAN_LOSS.search(re.sub(rb"(best|min)[\w /]*?loss", b"", line.lower())) for line in lines):
+                return True
+    return False
 
 
 class Job:
@@ -93,5 +108,7 @@ class Job:
             return self.finish(files.task, "stopped")
         status = "skipped" if cause == "no-time" else "failed"
         with suppress(OSError):  # on a full disk, the event still tells
-            files.write_record(self.plan, status, {"cause": cause, "message": message})
+            files.write_record(
+                self.plan, status, {"cause": cause, "message": message, "diverged": _shows_nan(files)}
+            )
         self.finish(files.task, status, message)

@@ -124,7 +124,7 @@ class Lane:
             if message["event"] == "turn":  # waiting for another probe does not count against this one
                 heard = math.inf if message["waiting"] else time.monotonic()
                 continue
-            heard, training = time.monotonic(), True
+            heard, training = time.monotonic(), bool(message["step"])
             emit(message.pop("event"), task=task["name"], **message)
         return {"status": "stopped"}
 

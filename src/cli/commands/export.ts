@@ -12,7 +12,7 @@ async function exportMissing(
   const { openStudy } = await import("../../design/open.js");
   const { exportStudy } = await import("../../launch/exchange/export.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
-  const { refuseSecretsIn } = await import("../../launch/secrets.js");
+  const { refuseSecretsIn } = await import("../../files/secrets.js");
   const study = openStudy(name, flags);
   refuseSecretsIn(study.settings ?? {}, study.source);
   const printer = terminalProgress();

@@ -8,7 +8,7 @@ async function init(
   { command, ...flags }: Omit<InitOptions, "command"> & { command?: string },
 ): Promise<void> {
   const { initStudy } = await import("../../design/init.js");
-  const { refuseSecretsIn } = await import("../../launch/secrets.js");
+  const { refuseSecretsIn } = await import("../../files/secrets.js");
   const { splitCommand } = await import("../../workloads/command/init.js");
   const words = command === undefined ? undefined : splitCommand(command);
   refuseSecretsIn(words ?? [], "--command");

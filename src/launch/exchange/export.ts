@@ -13,7 +13,7 @@ import { isSlowOnCpu } from "../backend";
 import { type Progress, watchSetup } from "../progress";
 import { listExtras } from "../python/extras";
 import { copyPythonPackage, fingerprint, readRequirements } from "../python/interpreter";
-import { shardsOf } from "../stage";
+import { carryInto, copyToShare, shardsOf } from "../stage";
 import { mergeStudy } from "./merge";
 
 /** Marks a folder as an export, which a later one may refresh. */
@@ -93,6 +93,7 @@ export function writeExport(
   writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, []));
   copyPythonPackage(folder);
   saveSources(inputs, folder);
+  carryInto(folder, work, copyToShare);
   writeIfChanged(join(folder, "requirements.txt"), `${listRequirements(study, work).join("\n")}\n`);
   const absentShards: Shard[] = [];
   for (const shard of shardsOf(plan)) {

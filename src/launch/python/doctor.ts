@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { execa } from "execa";
 import { hasGpu } from "../../core/gpu";
 import { cachePath } from "../../core/paths";
-import { redact } from "../secrets";
+import { redact } from "../../files/secrets";
 import {
   findSystemPython,
   type GpuSurvey,
@@ -115,7 +115,7 @@ async function checkTorch(vendor: Vendor): Promise<Finding[]> {
 
 async function checkPython(): Promise<Finding[]> {
   const [managed, vendor] = [!process.env.YARDSTICK_PYTHON, findVendor()];
-  const executable = managed ? await findSystemPython() : (await resolvePython()).executable;
+  const executable = managed ? await findSystemPython({ torch: true }) : (await resolvePython()).executable;
   const survey = vendor === "nvidia" ? await surveyGpus(executable, true) : null;
   return [
     finding("Python", "ok", `${await pythonVersion(executable)} (${executable})`),

@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { cpus, release } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { execa } from "execa";
 import { InputError } from "../../core/errors";
@@ -10,6 +11,10 @@ import { writeIfChanged } from "../../files/write";
 
 /** The oldest Python that the pinned numpy supports. */
 const MIN_PYTHON = "3.11";
+/** The first that the pinned torch has no build for. */
+const TOO_NEW = "3.15";
+/** macOS 14, the oldest that it has one for. */
+const MIN_DARWIN = 23;
 
 const CANDIDATES = ["python3", "python", "python3.13", "python3.12", "python3.11", "python3.14"];
 
@@ -63,15 +68,34 @@ export async function pythonVersion(executable: string): Promise<string | null> 
   return failed ? null : (/^Python (\d+\.\d+\S*)/.exec(stdout)?.[1] ?? null);
 }
 
-function isRecentEnough(version: string | null): version is string {
-  return version !== null && version.localeCompare(MIN_PYTHON, "en", { numeric: true }) >= 0;
+const isAtLeast = (version: string | null, least: string): boolean =>
+  version !== null && version.localeCompare(least, "en", { numeric: true }) >= 0;
+
+/** Why the pinned torch cannot be installed on this system; null if it can. */
+export function whyNoTorch(
+  system = { platform: process.platform as string, cpu: cpus()[0]?.model ?? "", release: release() },
+): string | null {
+  if (system.platform !== "darwin") return null;
+  const what = /intel/i.test(system.cpu)
+    ? "Intel Macs"
+    : Number.parseInt(system.release, 10) < MIN_DARWIN && "macOS 13 or older";
+  return what
+    ? `${readRequirements("base")[0]} has no build for ${what}. Set YARDSTICK_PYTHON to an interpreter with an older torch, or train elsewhere with \`yardstick export\`. A study of your own command needs no torch.`
+    : null;
 }
 
-export async function findSystemPython(): Promise<string> {
-  for (const candidate of CANDIDATES) if (isRecentEnough(await pythonVersion(candidate))) return candidate;
-  throw new InputError(
-    `No Python ${MIN_PYTHON} or newer is on the PATH. Install one, or set YARDSTICK_PYTHON.`,
-  );
+/** With `torch`, one that the pinned torch can be installed in. */
+export async function findSystemPython({ torch = false } = {}): Promise<string> {
+  const unsupported = torch && whyNoTorch();
+  if (unsupported) throw new InputError(unsupported);
+  let fault = `No Python ${MIN_PYTHON} or newer is on the PATH. Install one`;
+  for (const candidate of CANDIDATES) {
+    const version = await pythonVersion(candidate);
+    if (torch && isAtLeast(version, TOO_NEW)) {
+      fault = `${readRequirements("base")[0]} has no build for Python ${version}. Install Python ${MIN_PYTHON} or newer but before ${TOO_NEW}`;
+    } else if (isAtLeast(version, MIN_PYTHON)) return candidate;
+  }
+  throw new InputError(`${fault}, or set YARDSTICK_PYTHON.`);
 }
 
 /** Does `work` while no other process sets up `folder`. */
@@ -143,8 +167,11 @@ export async function fingerprint(importPaths: string[]): Promise<Record<string,
   );
 }
 
-async function createEnvironment(folder: string, { onMessage, signal }: SetupOptions): Promise<void> {
-  const system = await findSystemPython();
+async function createEnvironment(
+  folder: string,
+  { onMessage, signal, torch = true }: SetupOptions,
+): Promise<void> {
+  const system = await findSystemPython({ torch });
   onMessage?.(`Making a Python environment in ${folder}`);
   rmSync(folder, { recursive: true, force: true });
   const { failed, all } = await execa(system, ["-m", "venv", folder], {
@@ -168,7 +195,7 @@ export async function resolvePython(options: SetupOptions = {}): Promise<Python>
   const { executable, managed } = python;
   if (managed === null) {
     const version = await pythonVersion(executable);
-    if (isRecentEnough(version)) return python;
+    if (isAtLeast(version, MIN_PYTHON)) return python;
     const fault = version ? `is Python ${version}` : "does not start";
     throw new InputError(
       `YARDSTICK_PYTHON: ${executable} ${fault}. Name Python ${MIN_PYTHON} or newer, or unset it.`,
@@ -176,10 +203,15 @@ export async function resolvePython(options: SetupOptions = {}): Promise<Python>
   }
   const marker = join(managed, "created");
   // The executable is a link to the system's Python, which an upgrade may have removed.
-  const isReady = () => existsSync(marker) && existsSync(executable);
-  if (isReady()) return python;
+  const isReady = async () =>
+    existsSync(marker) &&
+    existsSync(executable) &&
+    (options.torch === false ||
+      existsSync(join(managed, "base.installed")) ||
+      !isAtLeast(await pythonVersion(executable), TOO_NEW));
+  if (await isReady()) return python;
   await whileLocked(managed, options, async () => {
-    if (isReady()) return;
+    if (await isReady()) return;
     await createEnvironment(managed, options);
     writeIfChanged(marker, "", "YARDSTICK_CACHE");
   });

@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { scratchFolder, write } from "../../testing/scratch";
-import { redact } from "../secrets";
 import { pythonForRounds, withExtras } from "./extras";
 import {
   fingerprint,
@@ -13,6 +12,7 @@ import {
   readRequirements,
   resolvePython,
   type SetupOptions,
+  whyNoTorch,
 } from "./interpreter";
 import { ensurePackages, setUpPython } from "./packages";
 import { indexArguments, installedVersions } from "./pip";
@@ -84,6 +84,40 @@ describe("the private environment", () => {
     const onMessage = vi.fn();
     await ensurePackages(python, ["cuda"], { onMessage });
     expect(onMessage).not.toHaveBeenCalled();
+  });
+});
+
+describe("a Python that the pinned torch has no build for", () => {
+  const tooNew = (file: string) => chmodSync(write(file, "#!/bin/sh\necho Python 3.15.0\n"), 0o755);
+
+  it("is passed over, and an environment that was made with it is made again", async () => {
+    const [bin, { PATH, YARDSTICK_CACHE }] = [scratchFolder(), process.env];
+    tooNew(join(bin, "python3"));
+    chmodSync(
+      write(join(bin, "python"), '#!/bin/sh\necho Python 3.12.1; [ -z "$3" ] || mkdir -p "$3/made"\n'),
+      0o755,
+    );
+    vi.stubEnv("PATH", `${bin}:${PATH}`);
+    vi.stubEnv("YARDSTICK_CACHE", scratchFolder());
+    const { executable, managed } = await locatePython({ gpu: false });
+    tooNew(executable);
+    write(join(`${managed}`, "created"), "");
+    await resolvePython({ gpu: false });
+    expect(readdirSync(`${managed}`).sort()).toEqual(["created", "made"]);
+
+    rmSync(join(bin, "python"));
+    vi.stubEnv("PATH", bin);
+    await expect(resolvePython({ gpu: false })).rejects.toThrow(/no build for Python 3.15.0. Install/);
+    vi.stubEnv("PATH", PATH);
+    vi.stubEnv("YARDSTICK_CACHE", YARDSTICK_CACHE);
+  });
+
+  it.each([
+    ["Intel(R) Core(TM) i9", "23.1.0", /no build for Intel Macs/],
+    ["Apple M1", "22.6.0", /no build for macOS 13 or older/],
+    ["Apple M1", "23.0.0", /^null$/],
+  ])("is any on a Mac with %s and Darwin %s", (cpu, release, expected) => {
+    expect(String(whyNoTorch({ platform: "darwin", cpu, release }))).toMatch(expected);
   });
 });
 
@@ -203,11 +237,4 @@ it("the CPU build of torch is chosen only without a GPU, where pip has not been 
   for (const config of ["global.index-url='x'", ":env:.find-links='x'", "install.extra-index-url='x'"]) {
     expect(indexArguments(config, linux)).toEqual([]);
   }
-});
-
-it("other programs' output loses its credentials", () => {
-  vi.stubEnv("HF_TOKEN", "hf_notARealToken");
-  expect(redact("hf_notARealToken at https://me:pw@example.org/simple")).toBe(
-    "*** at https://***@example.org/simple",
-  );
 });

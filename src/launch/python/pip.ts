@@ -1,6 +1,6 @@
 import { execa } from "execa";
 import { InputError } from "../../core/errors";
-import { redact } from "../secrets";
+import { redact } from "../../files/secrets";
 import type { Python, SetupOptions } from "./interpreter";
 
 const CPU_WHEELS = "https://download.pytorch.org/whl/cpu";
@@ -39,9 +39,11 @@ export async function pip(
   signal?.throwIfAborted();
   if (!failed) return stdout;
   const tail = redact(stderr).split("\n").slice(-SHOWN_LINES).join("\n");
-  throw new InputError(
-    `pip could not ${goal}. Check the network and your pip settings, then try again.\n${tail}`,
-  );
+  // pip lists the versions that it found, so an index did answer.
+  const cure = /from versions: \d/.test(stderr)
+    ? "Your index has no build of that version for this Python and system. Set YARDSTICK_PYTHON to one that has the package"
+    : "Check the network and your pip settings, then try again";
+  throw new InputError(`pip could not ${goal}. ${cure}.\n${tail}`);
 }
 
 /**

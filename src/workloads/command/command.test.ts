@@ -16,6 +16,7 @@ import { taskFile } from "../../store/store";
 import { yardstick } from "../../testing/command";
 import { scratchFolder, write } from "../../testing/scratch";
 import { compareStudy } from "../../verdict/study";
+import { firstSettings } from "./init";
 
 const STUDY = {
   command: ["python", "train.py", "--seed", "{seed}", "--lr={lr}", "{out}"],
@@ -113,7 +114,6 @@ describe("its identity", () => {
       execa("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd: dir });
     await expect(workOf(dir)).rejects.toThrow("Cannot read the revision HEAD");
     for (const args of [["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "x"]]) await git(...args);
-    await expect(workOf(dir)).rejects.toThrow("nothing to compare");
     write(join(dir, "helper.py"), "new = 1\n");
     const [main, branch] = (await finish(dir)) as CommandTask[];
     const copy = (task: CommandTask | undefined, file: string) => join(dir, `${task?.files}`, file);
@@ -229,8 +229,13 @@ describe("init --command", () => {
     ]);
   });
 
+  it("offers to inject the seed into a Python script that takes none", () => {
+    const { settings, edits } = firstSettings(scratchFolder(), ["python", "train.py"], {});
+    expect([settings.injectSeed, edits[0]]).toEqual([true, expect.stringContaining('"injectSeed"')]);
+  });
+
   it.each([
-    ["python train.py", "has no {seed}"],
+    ["./train", "has no {seed}"],
     ["python train.py {seed} | tee log", "no shell"],
     ['python "train.py {seed}', "Check its quotes"],
   ])("refuses %s", async (command, message) => {

@@ -15,6 +15,7 @@ export interface CommandOptions {
   arms?: string[];
 }
 
+const MAY_BE_PYTHON = /python|torchrun|accelerate|\.(py|sh)$/;
 const SHELL_OPERATOR = /^(\|\|?|&&?|;|\d?>>?(&\d)?|<)$/;
 
 export function splitCommand(text: string): string[] {
@@ -38,10 +39,9 @@ export function splitCommand(text: string): string[] {
 /** The settings, and what the user still has to do in them. */
 export function firstSettings(dir: string, command: string[], options: CommandOptions) {
   const placeholders = placeholdersOf(command);
-  if (!placeholders.includes("seed")) {
-    throw new InputError(
-      '--command has no {seed}. Pass it to your script, as in "python train.py --seed {seed}".',
-    );
+  const injectSeed = !placeholders.includes("seed");
+  if (injectSeed && !command.some((word) => MAY_BE_PYTHON.test(word))) {
+    throw new InputError('--command has no {seed}. Pass it to your script, as in "./train --seed {seed}".');
   }
   // The command was typed here, unless its script lies in the study's own folder alone.
   const scriptsIn = (folder: string): string[] => namedScripts(command, folderTree(folder));
@@ -56,11 +56,14 @@ export function firstSettings(dir: string, command: string[], options: CommandOp
     command,
     cwd: cwd === "." ? undefined : cwd,
     files: files.length > 0 ? files : undefined,
+    injectSeed: injectSeed || undefined,
     metric: { name: metric },
     seeds: 5,
     arms: arms.map((name) => (variables.length > 0 ? { name, vars } : { name })),
   };
   const edits = [
+    injectSeed &&
+      'keep "injectSeed", which seeds Python, numpy and torch for each run; or pass {seed} to your script',
     variables.length > 0 && 'give each arm its "vars"',
     arms.length < 2 && 'add an arm to compare, with "vars", a "command" or a git "revision" of its own',
     !options.metric && 'name the "metric" as your script logs it',

@@ -37,6 +37,14 @@ export const COMMAND_KEYS = {
       .min(1)
       .optional()
       .describe("The folder that the command runs in. Default: that of study.json."),
+    injectSeed: z
+      .boolean()
+      .optional()
+      .describe("Put a Python script that has no option for its seed on the study's seeds."),
+    resume: z
+      .boolean()
+      .optional()
+      .describe("The script resumes from {out}, so an interrupted or failed run gets its folder back."),
     timeoutS: Seconds.optional().describe("A run of the command that takes longer is recorded as timed out."),
   },
   arm: {
@@ -45,7 +53,7 @@ export const COMMAND_KEYS = {
       .string()
       .regex(/^[^-\s\0][^\0]*$/, "must be a git branch, tag or commit, such as origin/main")
       .optional()
-      .describe("Take the command's `files` from this git branch, tag or commit."),
+      .describe("Run on the tracked files of this git branch, tag or commit."),
   },
   scale: { vars },
 };

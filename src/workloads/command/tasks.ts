@@ -3,18 +3,17 @@
 import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import { suggest } from "../../core/suggest";
-import type { Draft } from "../../core/tasks";
 import { likeFirst, listArms, overlay } from "../arms";
 import type { ValueFor } from "../input";
 import { type FileRequest, filesInput } from "../sources/sources";
 import { type Drafter, freeRange, type Tunable } from "../workload";
 import type { CommandArm, CommandSettings } from "./settings";
+import { type CommandDraft, finishedInput, withRerun } from "./stale";
 
 /** `{name}`, or `{{name}}` for the text `{name}` itself. */
 const PLACEHOLDER = /\{(\{[A-Za-z_]\w*\})\}|\{([A-Za-z_]\w*)\}/g;
 const BUILT_IN = ["seed", "arm", "out"];
 
-type CommandDraft = Extract<Draft, { kind: "command" }>;
 type Vars = Record<string, string | number | boolean>;
 
 /** The placeholders of a command that `vars` must fill. */
@@ -49,9 +48,9 @@ function refuseUnused(vars: object | undefined, used: string[], place: string): 
 function varsOf(arm: CommandArm, settings: CommandSettings): Vars {
   const command = commandOf(arm, settings);
   const place = arm.command ? `${arm.place}.command` : "command";
-  if (!placeholdersOf(command).includes("seed")) {
+  if (!placeholdersOf(command).includes("seed") && !settings.injectSeed) {
     throw new InputError(
-      `${place}: has no {seed}, so runs could not be matched. Pass it to your script, as in "--seed", "{seed}".`,
+      `${place}: has no {seed}, so runs could not be matched. Pass it to your script, as in "--seed", "{seed}"; or, for Python, set "injectSeed": true.`,
     );
   }
   refuseUnused(arm.vars, variablesOf(command), `${arm.place}.vars`);
@@ -105,14 +104,22 @@ export function commandDrafter(settings: CommandSettings, valueFor: ValueFor): D
       // Until they have been read, the files stand in by what names them.
       const copy = valueFor(filesInput(request, cwd));
       const files = copy === undefined ? digest(request) : (copy?.file ?? null);
+      const { commit = null, finished } = valueFor(finishedInput(revision, cwd)) ?? {};
+      const setup = {
+        ...{ files, gpus, timeoutS },
+        ...(revision !== undefined && { revision: { name: revision, commit } }),
+        ...(settings.injectSeed && { injectSeed: true as const }),
+        ...(settings.resume && { resume: true as const }),
+      };
       const trials = arm.seeds.map(
         (seed): CommandDraft => ({
           ...{ kind: "command", arm: arm.name, role: "seed", seed, repeat: 0 },
-          ...{ command: fill(command, { ...vars, seed, arm: arm.name }), files, gpus, timeoutS },
+          ...{ command: fill(command, { ...vars, seed, arm: arm.name }), ...setup },
         }),
       );
       const extras = likeFirst(trials, arm.repeats, (n) => ({ role: "repeat" as const, repeat: n }));
-      return { vars, revision, trials, extras };
+      const named = (trial: CommandDraft) => withRerun(trial, finished);
+      return { vars, revision, trials: trials.map(named), extras: extras.map(named) };
     },
     tunables(arm: CommandArm) {
       const tunables = new Map<string, Tunable>();

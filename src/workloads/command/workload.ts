@@ -9,6 +9,7 @@ import { readCommandOutput } from "../../logs/command-output";
 import type { ReadOutput } from "../../store/load";
 import type { Workload } from "../workload";
 import { COMMAND_KEYS, type CommandSettings } from "./settings";
+import { finishedInput, whyAgain } from "./stale";
 import { commandDrafter } from "./tasks";
 
 const MAX_NAMES_SHOWN = 30;
@@ -45,6 +46,14 @@ export const command = {
   claims: (settings: CommandSettings) => settings.command !== undefined,
   drafter: commandDrafter,
   rebase: (settings: CommandSettings, rebase) => ({ ...settings, cwd: rebase(settings.cwd ?? ".") }),
+  review: (_, missing: CommandTask[], valueFor) => [
+    ...new Set(
+      missing.flatMap((task) => {
+        const why = whyAgain(task, valueFor(finishedInput(task.revision?.name))?.finished);
+        return why ? `The runs of "${task.arm}" start again: ${why}.` : [];
+      }),
+    ),
+  ],
   cost: ({ gpus }: CommandTask, gpu, like?: CommandRecord) => ({
     seconds: like?.elapsed_s ?? Number.NaN,
     tokens: 0,
@@ -55,6 +64,13 @@ export const command = {
     trial.command.map((word) => (/^[\w=./{}:,+-]+$/.test(word) ? word : quote(word))).join(" "),
   readOutput,
   links: ({ cwd = "." }: CommandSettings, baseDir) => ({ ".work/project": resolve(baseDir, cwd) }),
+  carried: (tasks: CommandTask[], valueFor) =>
+    Object.fromEntries(
+      tasks.flatMap(({ revision }) => {
+        const { commit, folder } = (revision && valueFor(finishedInput(revision.name))) ?? {};
+        return folder ? ["", ".json"].map((end) => [`.work/revisions/${commit}${end}`, folder + end]) : [];
+      }),
+    ),
   exportNotes: [
     "This runs the commands in plan.json, which are the study's own code, in your environment and in this folder.",
     "The study's `files` come from sources/. Put anything else that the commands read here too, or link the project:",

@@ -2,10 +2,10 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { join, posix } from "node:path";
-import { execa } from "execa";
 import { InputError } from "../../core/errors";
-import { isFile, isFolder } from "../../files/places";
+import { isFile, isFolder, isInside } from "../../files/places";
 import { readBytes } from "../../files/read";
+import { openRevision } from "../../files/revision";
 
 const MAX_SOURCE_BYTES = 16 * 2 ** 20;
 const MAX_LISTED = 200_000;
@@ -19,7 +19,7 @@ export interface FileTree {
   has(path: string): boolean;
   /** The files at or below a path. */
   list(path: string): string[];
-  read(path: string): Buffer | Promise<Buffer>;
+  read(path: string): Buffer;
 }
 
 export function folderTree(root: string): FileTree {
@@ -50,43 +50,9 @@ export function folderTree(root: string): FileTree {
   };
 }
 
-export async function revisionTree(root: string, revision: string): Promise<FileTree> {
-  const git = async (...args: string[]): Promise<Buffer> => {
-    const options = { cwd: root, encoding: "buffer", stripFinalNewline: false, reject: false } as const;
-    const { stdout, stderr, failed, shortMessage } = await execa("git", args, options);
-    if (!failed) return Buffer.from(stdout);
-    const cause =
-      Buffer.from(stderr ?? "")
-        .toString()
-        .trim() || shortMessage;
-    throw new InputError(
-      `Cannot read the revision ${revision} in ${root} (${cause}). Check its name; in CI, fetch it first, as with \`git fetch origin main\`.`,
-    );
-  };
-  const listing = (await git("ls-tree", "-r", "-l", "-z", revision)).toString();
-  const blobs = new Map(
-    [...listing.matchAll(/(?:^|\0)100\d+ blob (\w+) +(\d+)\t([^\0]+)/g)].map(
-      ([, hash = "", size, path = ""]) => [path, { hash, size: Number(size) }],
-    ),
-  );
-  const studies = [...blobs.keys()]
-    .filter((path) => posix.basename(path) === "study.json")
-    .map(posix.dirname);
-  const isSource = (path: string, start: string): boolean =>
-    !posix
-      .relative(start, path)
-      .split("/")
-      .some((name) => NOT_SOURCE.test(name)) &&
-    !studies.some((study) => OURS.test(posix.relative(study, path).split("/")[0] ?? ""));
-  return {
-    has: (path) => blobs.has(path),
-    list: (start) => [...blobs.keys()].filter((path) => path === start || isSource(path, start)),
-    read(path) {
-      const { hash = "", size = 0 } = blobs.get(path) ?? {};
-      if (size <= MAX_SOURCE_BYTES) return git("cat-file", "blob", hash);
-      throw new InputError(
-        `${revision}:${path} is over the limit of 16 MiB. Name only your code under "files".`,
-      );
-    },
-  };
+export async function revisionTree(project: string, revision: string): Promise<FileTree> {
+  const { folder, prefix } = await openRevision(project, revision);
+  const { has, list, read } = folderTree(join(folder, prefix));
+  const isTracked = (path: string): boolean => isInside(join(folder, prefix, path), folder);
+  return { has: (path) => has(path) && isTracked(path), list: (path) => list(path).filter(isTracked), read };
 }

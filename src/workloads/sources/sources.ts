@@ -8,6 +8,7 @@ import { z } from "zod";
 import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import type { UserSource } from "../../core/plan";
+import { refuseSecretsInSource } from "../../files/secrets";
 import type { Input, Lookup, ValueFor } from "../input";
 import { type FileTree, folderTree, revisionTree } from "./file-tree";
 import { importedFiles, moduleFiles } from "./python-imports";
@@ -35,7 +36,7 @@ export interface FileRequest {
 const sha256 = (bytes: Buffer | string): string => createHash("sha256").update(bytes).digest("hex");
 
 /** Reads these files and the local modules that they import: an edit to a helper counts as much as any. */
-async function readWithImports(tree: FileTree, paths: string[], place: string): Promise<Map<string, Buffer>> {
+function readWithImports(tree: FileTree, paths: string[], place: string): Map<string, Buffer> {
   const roots = [...new Set([".", ...paths.filter((path) => path.endsWith(".py")).map(posix.dirname)])];
   const wanted = new Set(paths);
   const files = new Map<string, Buffer>();
@@ -45,7 +46,8 @@ async function readWithImports(tree: FileTree, paths: string[], place: string): 
         `${place}: over ${MAX_FILES} files, with their imports. Install most of them as a package.`,
       );
     }
-    const bytes = await tree.read(path);
+    const bytes = tree.read(path);
+    refuseSecretsInSource(bytes, path);
     files.set(path, bytes);
     const imported = path.endsWith(".py") ? importedFiles(bytes.toString(), path, roots) : [];
     for (const module of imported) if (!wanted.has(module) && tree.has(module)) wanted.add(module);
@@ -62,9 +64,9 @@ function store(files: Map<string, Buffer>, { copies }: Lookup, unnamed?: string)
 }
 
 /** Takes the copies that the study's folders still have. */
-async function restore(known: Copy, { folders, copies }: Lookup): Promise<Copy> {
+function restore(known: Copy, { folders, copies }: Lookup): Copy {
   for (const tree of folders.map(folderTree))
-    for (const path of tree.list(known.file.split("/", 2).join("/"))) copies.set(path, await tree.read(path));
+    for (const path of tree.list(known.file.split("/", 2).join("/"))) copies.set(path, tree.read(path));
   return known;
 }
 
@@ -86,7 +88,7 @@ export function userSource(
           `${lookup.source}: cannot find ${path}. A relative path starts at the study's folder.`,
         );
       }
-      const files = await readWithImports(folderTree(dirname(path)), [main], path);
+      const files = readWithImports(folderTree(dirname(path)), [main], path);
       // The main file's name is left out, so that renaming it reruns nothing.
       return { file: `${store(files, lookup, main)}/${main}`, sha256: sha256(files.get(main) ?? "") };
     },
@@ -133,7 +135,7 @@ async function copyFiles(project: string, request: FileRequest, lookup: Lookup):
   const unmatched = revision === undefined && patterns?.find((_, index) => matches?.[index]?.length === 0);
   if (unmatched)
     throw new InputError(`files: ${unmatched} matches nothing in ${project}. Correct or remove it.`);
-  const folder = store(await readWithImports(tree, paths, project), lookup);
+  const folder = store(readWithImports(tree, paths, project), lookup);
   return { file: folder, sha256: sha256(folder) };
 }
 

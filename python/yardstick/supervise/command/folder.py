@@ -1,12 +1,41 @@
-"""The folder that a command runs in."""
+"""The folder that a command runs in: the project, or an overlay if the run needs other files."""
 
+import json
 import os
 import shutil
+import time
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from yardstick.errors import InputError
 from yardstick.plan import REWRITE, Command
+
+CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".R", ".jl", ".rb", ".lua"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """`copy` stands for `top`, which is the project or the repository that holds it."""
+
+    project: Path
+    top: Path
+    copy: Path
+
+    @property
+    def cwd(self) -> Path:
+        return self.copy / self.project.relative_to(self.top)
+
+    @property
+    def is_overlay(self) -> bool:
+        return self.copy != self.top
+
+    def redirect(self, arg: str) -> str:
+        """An absolute path to a file of the project means its copy."""
+        named = Path(os.path.realpath(arg)) if os.path.isabs(arg) and "\0" not in arg else self.top
+        copied = self.copy / named.relative_to(self.top) if named.is_relative_to(self.top) else self.copy
+        return str(copied) if self.is_overlay and os.path.isfile(copied) else arg
 
 
 def project_folder(study: Path) -> Path:
@@ -25,44 +54,61 @@ def listed_files(command: Command) -> dict[Path, Path]:
     }
 
 
-def changed_files(project: Path, listed: dict[Path, Path]) -> list[Path]:
+def prepare_place(study: Path, overlay: Path, command: Command) -> Place:
+    project, listed = project_folder(study), listed_files(command)
+
     def is_same(name: Path) -> bool:
         with suppress(OSError):
             return (project / name).read_bytes() == listed[name].read_bytes()
         return False
 
-    return [name for name in listed if not is_same(name)]
+    if command.revision:
+        top = _copy_revision(
+            overlay, project, study / ".work" / "revisions" / str(command.revision["commit"])
+        )
+    elif all(map(is_same, listed)):
+        return Place(project, project, project)
+    else:
+        top = project
+        _link_project(overlay, project, listed, command.command)
+    # All that we put there gets one time, by which `clear_overlay` tells it from what the script wrote.
+    made = (int(time.time()) - 10,) * 2
+    _mark_of(overlay).touch()
+    for path in [*_entries(overlay), _mark_of(overlay)]:
+        os.utime(path, made, follow_symlinks=False)
+    return Place(project, top, overlay)
 
 
-def make_overlay(overlay: Path, project: Path, listed: dict[Path, Path], args: list[str]) -> None:
+def _copy_revision(overlay: Path, project: Path, checkout: Path) -> Path:
+    """The revision's files, with links to what git does not track. Returns the top of the working tree."""
+    if not checkout.is_dir():
+        raise InputError(f"{checkout}, which holds the files of an arm's revision, is missing. {REWRITE}")
+    about = json.loads(checkout.with_suffix(".json").read_bytes())
+    top = [project, *project.parents][about["prefix"].count("/")]
+    shutil.copytree(checkout, overlay, symlinks=True)
+    for name in about["links"]:
+        (overlay / name).parent.mkdir(parents=True, exist_ok=True)
+        (overlay / name).unlink(missing_ok=True)
+        (overlay / name).symlink_to(top / name)
+    return top
+
+
+def _link_project(overlay: Path, project: Path, listed: dict[Path, Path], args: list[str]) -> None:
     """The project as links, with copies of the listed files.
 
     An interpreter follows a link to a script, and then imports from beside its target. So the scripts that
     the command names are copied too, as is the code beside them and beside the listed files.
     """
-    kinds = {name.suffix for name in listed} & {
-        ".py",
-        ".js",
-        ".mjs",
-        ".cjs",
-        ".ts",
-        ".sh",
-        ".R",
-        ".jl",
-        ".rb",
-    }
-    named = [
-        Path(arg) for arg in args if os.path.isfile(project / arg) and Path(arg).suffix in (*kinds, ".sh")
-    ]
+    named = [Path(arg) for arg in args if os.path.isfile(project / arg) and Path(arg).suffix in CODE]
     inside = [name for name in named if not name.is_absolute() and ".." not in name.parts]
     folders = {folder for name in [*listed, *inside] for folder in name.parents}
     for folder in sorted(folders):
         (overlay / folder).mkdir(parents=True)
         for entry in (project / folder).iterdir() if (project / folder).is_dir() else ():
             name = folder / entry.name
-            if name in listed or name in folders:
+            if name in listed or name in folders or entry.name == "__pycache__":
                 continue
-            if entry.is_file() and (entry.suffix in kinds or name in inside):
+            if entry.is_file() and entry.suffix in CODE:
                 shutil.copy(entry, overlay / name)
             else:
                 (overlay / name).symlink_to(entry)
@@ -73,34 +119,36 @@ def make_overlay(overlay: Path, project: Path, listed: dict[Path, Path], args: l
             (overlay / name).chmod(0o755)
 
 
-def redirect(overlay: Path, project: Path, listed: dict[Path, Path], arg: str) -> str:
-    """An absolute path to a listed file means its copy."""
-    named = Path(os.path.realpath(arg)) if os.path.isabs(arg) and "\0" not in arg else project
-    if named.is_relative_to(project) and (name := named.relative_to(project)) in listed:
-        return str(overlay / name)
-    return arg
+def _mark_of(overlay: Path) -> Path:
+    return overlay.with_suffix(".made")
 
 
-def python_path(overlay: Path, project: Path, changed: list[Path], own: str | None) -> str | None:
-    """PYTHONPATH for an overlay. The user's own, or `pip install -e`, would import the working tree."""
-    entries = own.split(os.pathsep) if own else []
-    for index, entry in enumerate(entries):
-        if os.path.isabs(entry) and (real := Path(entry).resolve()).is_relative_to(project):
-            entries[index] = str(overlay / real.relative_to(project))
-    roots = []
-    for name in changed:
-        packages = [folder for folder in name.parents[:-1] if (overlay / folder / "__init__.py").is_file()]
-        if packages or (name.suffix == ".py" and name.parts[0] == "src"):
-            roots.append(str(overlay / (packages[-1].parent if packages else "src")))
-    return os.pathsep.join(dict.fromkeys([*entries, *roots])) or None
+def _entries(folder: Path) -> list[Path]:
+    """Its files and links. No link is followed."""
+    found = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
+    return [path for path in found if path.is_symlink() or not path.is_dir()]
 
 
-def remove_tree(folder: Path) -> None:
-    """Follows no link, and is not stopped by folders that a script made read-only."""
-    if folder.is_symlink() or folder.is_file():
-        folder.unlink()
-    elif folder.exists():
-        for parent, _, _ in os.walk(folder):
+def clear_overlay(overlay: Path) -> None:
+    """Takes out what we put there, and leaves what the script wrote."""
+    mark = _mark_of(overlay)
+    for path in _entries(overlay) if mark.exists() else ():
+        if path.lstat().st_mtime == mark.stat().st_mtime or path.parent.name == "__pycache__":
             with suppress(OSError):
-                os.chmod(parent, 0o700)
-        shutil.rmtree(folder)
+                path.unlink()
+    mark.unlink(missing_ok=True)
+    for folder, _, _ in os.walk(overlay, topdown=False):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+def move_aside(folder: Path, paths: dict[str, Path]) -> Path | None:
+    """Moves those that hold anything into the next numbered folder below `folder`, and returns that."""
+    full = {name: path for name, path in paths.items() if path.is_file() or any(path.glob("*"))}
+    if not full:
+        return None
+    target = next(folder / str(number) for number in count(1) if not (folder / str(number)).exists())
+    target.mkdir(parents=True)
+    for name, path in full.items():
+        shutil.move(path, target / name)
+    return target

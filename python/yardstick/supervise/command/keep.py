@@ -2,13 +2,17 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from yardstick.records import replacing
 from yardstick.supervise.redaction import Secrets
 
+# No limit holds for a store, or for a file that may hold metrics: it would change what is judged.
 MAX_JSON_BYTES, MAX_FILE_BYTES, MAX_RUN_BYTES, MAX_FILES = 8 << 20, 32 << 20, 64 << 20, 2000
 
+PIECE = 1 << 20
+METRICS = re.compile(rb"step|epoch|iter|loss|acc|score|reward|return|metric", re.IGNORECASE)
 TEXT = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|txt|log|out)$", re.IGNORECASE)
 BINARY = re.compile(r"tfevents|\.wandb$|\.(db|sqlite3?)(-wal)?$")
 MODEL_FILE = re.compile(r"(tokenizer.*|vocab.*|merges|special_tokens_map|added_tokens|.*\.index)\.(json|txt)")
@@ -47,47 +51,55 @@ def find_logs(out: Path) -> list[list[Path]]:
     return [[name, *({Path(f"{name}-wal")} & logs)] for name in firsts]
 
 
-def keep_logs(out: Path, kept: Path, secrets: Secrets) -> tuple[dict[str, int], list[str]]:
+def keep_logs(
+    out: Path, kept: Path, secrets: Secrets, metrics: list[str]
+) -> tuple[dict[str, int], list[str]]:
     """The size of each copy by its path, and notes on logs that were left out."""
     sizes: dict[str, int] = {}
     left_out: dict[str, list[str]] = {}
     for names in find_logs(out):
         try:
-            contents = _read(out, names, secrets, sizes)
-        except LeftOut as reason:
+            reason = _why_not_keep(out, names, secrets, sizes, metrics)
+        except OSError as error:
+            reason = f"it cannot be read ({error.strerror})"
+        if reason:
             shown = secrets.redact(names[0].as_posix().encode(errors="replace")).decode()
-            left_out.setdefault(str(reason), []).append(shown)
+            left_out.setdefault(reason, []).append(shown)
             continue
-        for name, content in zip(names, contents, strict=True):
+        for name in names:
             for folder in reversed(name.parents):
                 (kept / folder).mkdir(exist_ok=True)
             with replacing(kept / name) as file:
-                file.write(content)
-            sizes[name.as_posix()] = len(content)
+                pieces = read_pieces(out / name)
+                file.writelines(pieces if BINARY.search(name.name) else map(secrets.redact, pieces))
+                sizes[name.as_posix()] = file.tell()
     return sizes, [f"Not kept, as {reason}: {_some(names)}." for reason, names in left_out.items()]
 
 
-class LeftOut(Exception):
-    """The message says why."""
+def read_pieces(path: Path) -> Iterator[bytes]:
+    """In whole lines, so that no secret is cut in two."""
+    with path.open("rb") as file:
+        while piece := file.read(PIECE) + file.readline():
+            yield piece
 
 
-def _read(out: Path, names: list[Path], secrets: Secrets, sizes: dict[str, int]) -> list[bytes]:
-    first, size = names[0], sum((out / name).stat().st_size for name in names)
-    limit = MAX_JSON_BYTES if first.suffix == ".json" else MAX_FILE_BYTES
-    if size > limit:
-        raise LeftOut(f"it is over {limit >> 20} MiB")
-    if sum(sizes.values()) + size > MAX_RUN_BYTES or len(sizes) >= MAX_FILES:
-        raise LeftOut(f"a run keeps at most {MAX_RUN_BYTES >> 20} MiB in {MAX_FILES:,} files")
+def _why_not_keep(
+    out: Path, names: list[Path], secrets: Secrets, sizes: dict[str, int], metrics: list[str]
+) -> str | None:
+    first, is_binary = names[0], BINARY.search(names[0].name)
+    start, size = next(read_pieces(out / first), b""), (out / first).stat().st_size
     if not str(first).isprintable():
-        raise LeftOut("its name is not plain text")
-    try:
-        contents = [(out / name).read_bytes() for name in names]
-    except OSError as error:
-        raise LeftOut(f"it cannot be read ({error.strerror})") from error
-    is_binary = BINARY.search(first.name)
-    if any(map(secrets.occur_in, [os.fsencode(first), *(contents if is_binary else ())])):
-        raise LeftOut("it holds the value of a secret")
-    return contents if is_binary else list(map(secrets.redact, contents))
+        return "its name is not plain text"
+    pieces = (piece for name in names for piece in read_pieces(out / name))
+    if secrets.occur_in(os.fsencode(first)) or (is_binary and any(map(secrets.occur_in, pieces))):
+        return "it holds the value of a secret"
+    limit = MAX_JSON_BYTES if first.suffix == ".json" else MAX_FILE_BYTES
+    has_room = sum(sizes.values()) + size <= MAX_RUN_BYTES and len(sizes) < MAX_FILES
+    if (size <= limit and has_room) or is_binary or _is_mlflows(out, first):
+        return None
+    if METRICS.search(start) or any(name.encode() in piece for piece in pieces for name in metrics):
+        return None
+    return f"it names no metric, and is over {limit >> 20} MiB or the run's {MAX_RUN_BYTES >> 20} MiB"
 
 
 def _some(names: list[str]) -> str:

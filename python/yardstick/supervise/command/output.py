@@ -11,7 +11,9 @@ from typing import IO
 from yardstick.plan import Json
 from yardstick.supervise.redaction import Secrets
 
-HEAD_BYTES, TAIL_BYTES = 24 << 20, 8 << 20  # what a log keeps of a longer output
+WHOLE_BYTES = 8 << 20  # past this, a log leaves out long lines that can hold no value, such as sampled text
+VALUE = re.compile(rb"\d\.\d|[:=]\s*-?\d|\b(nan|inf|(step|iter|epoch)\W*\d)", re.IGNORECASE)
+SHORT_BYTES = 200
 PIECE = 1 << 16
 CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 
@@ -21,7 +23,7 @@ class PrintedLog:
 
     def __init__(self, pipe: IO[bytes], file: IO[bytes], secrets: Secrets) -> None:
         self.file, self.secrets = file, secrets
-        self.size, self.overflow, self.recent = 0, bytearray(), b""
+        self.size, self.recent = 0, b""
         self.is_cut = False
         self.error: OSError | None = None
         self.thread = threading.Thread(target=self._copy, args=(pipe,), daemon=True)
@@ -36,21 +38,15 @@ class PrintedLog:
                 self._add(held[:whole])
                 held = held[whole:]
         self._add(held)
-        if self.is_cut:
-            self.overflow[: self.overflow.find(b"\n") + 1] = b"\n[output left out]\n"
-        self._write(self.overflow)
 
     def _add(self, text: bytes) -> None:
-        if self.size < HEAD_BYTES:
-            self._write(text)
-        else:
-            self.overflow += text
-            self.is_cut |= len(self.overflow) > TAIL_BYTES
-            del self.overflow[:-TAIL_BYTES]
-        self.size += len(text)
         self.recent = (self.recent + text)[-PIECE:]
-
-    def _write(self, text: bytes | bytearray) -> None:
+        if self.size > WHOLE_BYTES:
+            lines = text.splitlines(keepends=True)
+            kept = [line for line in lines if len(line) <= SHORT_BYTES or _may_hold_value(line)]
+            self.is_cut |= len(kept) < len(lines)
+            text = b"".join(kept)
+        self.size += len(text)
         try:
             self.file.write(text)
             self.file.flush()
@@ -63,6 +59,10 @@ class PrintedLog:
             line.rstrip("\r").rpartition("\r")[2] for line in self.recent.decode(errors="replace").split("\n")
         )
         return "\n".join([CONTROL.sub("", line)[:300] for line in lines if line.strip()][-count:])
+
+
+def _may_hold_value(line: bytes) -> bool:
+    return not line.endswith(b"\n") or len(line) >= PIECE or VALUE.search(line) is not None
 
 
 def latest_metrics(path: Path) -> Json:

@@ -4,26 +4,23 @@ import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import threading
 import time
 from pathlib import Path
 
 from yardstick.errors import InputError, describe_failure
+from yardstick.observe import observed
+from yardstick.observe.launchers import with_launchers
 from yardstick.plan import Command, Json
 from yardstick.records import TaskFiles
-from yardstick.supervise.command.folder import (
-    changed_files,
-    listed_files,
-    make_overlay,
-    project_folder,
-    python_path,
-    redirect,
-    remove_tree,
-)
+from yardstick.supervise.command.folder import clear_overlay, listed_files, move_aside, prepare_place
 from yardstick.supervise.command.gpus import Gpu, GpuPool, find_gpus
+from yardstick.supervise.command.inputs import Inputs
 from yardstick.supervise.command.keep import keep_logs
-from yardstick.supervise.command.output import HEAD_BYTES, TAIL_BYTES, PrintedLog, latest_metrics
+from yardstick.supervise.command.observation import Observation, from_home
+from yardstick.supervise.command.output import WHOLE_BYTES, PrintedLog, latest_metrics
 from yardstick.supervise.command.peaks import Peaks
 from yardstick.supervise.events import PROGRESS_EVERY_S, emit
 from yardstick.supervise.job import Job
@@ -68,7 +65,8 @@ def run_commands(job: Job, tasks: list[Json], workers: int | None, require_gpu: 
 class Lanes:
     def __init__(self, job: Job, pool: GpuPool, environment: dict[str, str]) -> None:
         self.job, self.pool, self.environment = job, pool, environment
-        self.secrets = Secrets(environment)
+        shapes = job.plan.folder / ".work" / "token-shapes.json"
+        self.secrets = Secrets(environment, json.loads(shapes.read_bytes()) if shapes.exists() else ())
         self.turnstile = threading.Lock()  # a run that waits for several GPUs is not overtaken
 
     def work(self) -> None:
@@ -94,35 +92,73 @@ class Lanes:
                 self.pool.give_back(gpus)
 
     def _attempt(self, files: TaskFiles, command: Command, gpus: list[Gpu]) -> str:
-        if files.out.exists():
-            kill_marked(str(files.out))  # an earlier try, whose reaper died with its supervisor
-        files.record.unlink(missing_ok=True)
-        for folder in (files.kept, files.out, files.overlay):
-            remove_tree(folder)
-        for folder in (files.log.parent, files.out.parent, files.out):
-            folder.mkdir(exist_ok=True)
-        project, listed = project_folder(self.job.plan.folder), listed_files(command)
-        changed = changed_files(project, listed)
-        cwd = files.overlay if changed else project
-        args = [OUT.sub(lambda found: found[1] or str(files.out), arg) for arg in command.command]
-        environment = self._environment(command, gpus, cwd)
+        study, logs = self.job.plan.folder, files.out.parent.with_name("observed") / files.out.name
+        start, version = logs / "start", json.dumps(command.revision)  # a branch may have moved on since
+        resumes = command.resume and any(files.out.glob("*"))
+        resumes = resumes and (not start.exists() or start.read_text() == version)
+        self._clear_up(files, logs, resumes)
+        place = prepare_place(study, files.overlay, command)
+        logs.mkdir(parents=True, exist_ok=True)
+        start.write_text(version)
+        observation = Observation(start, study, place)
+        args = [place.redirect(OUT.sub(lambda m: m[1] or str(files.out), arg)) for arg in command.command]
+        hooks = {
+            **({"redirect": {"from": str(place.top), "to": str(place.copy)}} if place.is_overlay else {}),
+            **({"seed": files.task["seed"]} if command.inject_seed else {}),
+            "inputs": str(logs),
+        }
+        environment = with_launchers(observed(self._environment(command, gpus, place.cwd), hooks), args, logs)
+        record = None
         try:
-            if changed:
-                make_overlay(cwd, project, listed, command.command)
-                args = [redirect(cwd, project, listed, arg) for arg in args]
-                if path := python_path(cwd, project, changed, environment.get("PYTHONPATH")):
-                    environment["PYTHONPATH"] = path
             record = self._run(files, command, gpus, args, environment)
+        except Failure:
+            self._keep_logs(files)
+            raise
         finally:
-            remove_tree(files.overlay)
+            inputs = Inputs(observation, args)
+            entries = inputs.entries() if record else []
+            clear_overlay(files.overlay)
+            notes = self._set_aside(files, {"cwd": files.overlay}, "wrote into its copy of the project")
         if record is None:
             return "stopped"
-        if not changed and (edited := changed_files(project, listed)):
-            record["notes"].append(f"{edited[0]} changed during the run, which may have read either version.")
-        record["kept"], notes = keep_logs(files.out, files.kept, self.secrets)
-        record["notes"] += notes
+        if command.inject_seed and not observation.seen["python"]:
+            cure = "Start Python without -I, -E or -S, and keep its PYTHONPATH; or pass {seed} to the script."
+            raise Failure("error", f'"injectSeed" reached no Python in this command. {cure}')
+        record["kept"], left_out = self._keep_logs(files)
+        # A library may take an address with a password in it for a file's name.
+        entries = [e for e in entries if e["hash"] or not self.secrets.occur_in(os.fsencode(e["name"]))]
+        record |= {"notes": record["notes"] + notes + left_out, "inputs": entries}
+        if resumes:
+            record["resumed"] = True
+        # Only under the local launcher is the PATH that of `yardstick` itself.
+        if "YARDSTICK_RESTORE" in os.environ and "/" not in args[0] and (program := shutil.which(args[0])):
+            record["program"] = from_home(program)
         files.write_record(self.job.plan, "ok", record)
+        shutil.rmtree(logs, ignore_errors=True)
         return "ok"
+
+    def _keep_logs(self, files: TaskFiles) -> tuple[dict[str, int], list[str]]:
+        metrics = [metric["name"] for metric in self.job.plan.raw.get("metrics", ())]
+        return keep_logs(files.out, files.kept, self.secrets, metrics)
+
+    def _clear_up(self, files: TaskFiles, logs: Path, resumes: bool) -> None:
+        """After an earlier attempt, however that ended."""
+        if files.out.exists():
+            kill_marked(str(files.out))  # its reaper may have died with its supervisor
+        clear_overlay(files.overlay)
+        left = {"cwd": files.overlay} | ({} if resumes else {"out": files.out, "output.log": files.log})
+        self._set_aside(files, left, "left in an earlier attempt")
+        for ours in (files.kept, *(() if resumes else (logs,))):
+            shutil.rmtree(ours, ignore_errors=True)
+        for folder in (files.log.parent, files.out.parent, files.out):
+            folder.mkdir(exist_ok=True)
+
+    def _set_aside(self, files: TaskFiles, paths: dict[str, Path], what: str) -> list[str]:
+        study, label = self.job.plan.folder, files.out.name.rpartition("-")[0] or files.out.name
+        if not (place := move_aside(study / ".work" / "attempts" / files.out.name, paths)):
+            return []
+        emit("note", message=f"What {label} {what} is now in {place}.")
+        return [f"What it {what} is in {place.relative_to(study)}."]
 
     def _environment(self, command: Command, gpus: list[Gpu], cwd: Path) -> dict[str, str]:
         environment = self.environment | {"PWD": str(cwd)}
@@ -145,7 +181,7 @@ class Lanes:
         limits = (command.timeout_s, self.job.time_budget(files.task))
         limit, peaks = min((each for each in limits if each is not None), default=math.inf), Peaks(gpus)
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with files.log.open("wb") as file:
+        with files.log.open("ab") as file:
             tree = ProcessTree(args, environment, str(files.out), cwd, **streams)
             assert tree.reaper.stdout is not None
             log = PrintedLog(tree.reaper.stdout, file, self.secrets)
@@ -176,9 +212,7 @@ class Lanes:
             )
         gpu_bytes, notes = peaks.gpu_bytes()
         if log.is_cut:
-            notes.append(
-                f"Its log keeps the first {HEAD_BYTES >> 20} and last {TAIL_BYTES >> 20} MiB of its output."
-            )
+            notes.append(f"Past {WHOLE_BYTES >> 20} MiB, its log leaves out long lines that hold no value.")
         return {
             "environment": {
                 "device": " + ".join(sorted({gpu.name for gpu in gpus})) or "cpu",

@@ -2,7 +2,7 @@ import { userInfo } from "node:os";
 import { execa } from "execa";
 import { InputError } from "../../../core/errors";
 import type { SlurmSettings } from "../../../design/settings/cluster-schema";
-import { environmentFor, redact } from "../../secrets";
+import { environmentFor, redact } from "../../../files/secrets";
 import type { Submission } from "../submissions";
 
 /** The user's defaults for these would hide jobs from squeue and scancel, make scancel ask, or make sbatch wait. */

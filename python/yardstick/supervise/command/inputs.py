@@ -1,0 +1,94 @@
+"""What a run depended on. `src/core/observed.ts` describes the entries."""
+
+import json
+import os
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from yardstick.observe.inputs import stamp_of
+from yardstick.plan import Json
+from yardstick.records import replacing
+from yardstick.supervise.command.guess import NATIVE, guess_files, is_source
+from yardstick.supervise.command.hashes import CHANGED, SMALL_BYTES, hash_file, hash_folder
+from yardstick.supervise.command.observation import Observation
+from yardstick.supervise.command.packages import find_packages
+
+MANY_FILES = 1000  # of one kind in one folder, which then counts as a whole
+
+
+def _pattern_of(path: str) -> str:
+    return f"{os.path.dirname(path)}/*{os.path.splitext(path)[1]}"
+
+
+class Inputs:
+    """Sorts the files of a run that has ended, and notes for later runs what it wrote."""
+
+    def __init__(self, run: Observation, args: list[str]) -> None:
+        run.read_log()
+        self.run, self.probed = run, run.files("probe")
+        opened = {path: stamp for path, stamp in self.probed.items() if NATIVE.search(path)}
+        opened |= run.files("read") | run.files("code")
+        self.absent = {path for path, stamp in (self.probed | opened).items() if stamp is None}
+        self.written = {path for path, stamp in run.files("write").items() if stamp_of(path) != stamp}
+        self.written |= {path for path in self.absent if stamp_of(path) and not is_source(path)}
+        self.read = {path: stamp for path, stamp in opened.items() if stamp and path not in self.written}
+        self.packages, unversioned = find_packages(run)
+
+        earlier = [json.loads(path.read_bytes()) for path in run.work.glob("written/*.json")]
+        self.names_written = {name for each in earlier for name in each["stamps"]}
+        self.sources = {
+            tuple(stamp): each["sources"] for each in earlier for stamp in each["stamps"].values()
+        }
+        # A cache that an earlier run made stands for what that run had read.
+        behind = {run.path_of(name) for s in self.read.values() for name in self.sources.get(tuple(s), ())}
+        others = (guess_files(run, args, set(opened)) | unversioned | behind) - {*opened, *self.written}
+        self.guessed = {path: stamp for path in others if (stamp := stamp_of(path)) and run.name_of(path)}
+        self.made = {path for path, s in (self.read | self.guessed).items() if tuple(s) in self.sources}
+        self._note_written()
+
+    def _note_written(self) -> None:
+        run = self.run
+        written = self.written | {path for path, stamp in self.guessed.items() if run.is_new(stamp)}
+        if stamps := {run.name_of(path): stamp for path in written if (stamp := stamp_of(path))}:
+            sources = [run.name_of(path) for path in set(self.read) - self.made if not path.endswith(".py")]
+            with replacing(run.work / "written" / f"{run.folder.name}-{run.started_ns}.json") as file:
+                file.write(json.dumps({"stamps": stamps, "sources": sources}).encode())
+
+    def _file(self, path: str) -> Json:
+        run, stamp = self.run, self.read.get(path) or self.guessed[path]
+        made, is_known = path in self.made or run.is_new(stamp), True
+        if path in self.guessed:  # it may have been read before it changed
+            is_known = not run.is_new(stamp) or run.name_of(path) in self.names_written
+        elif (now := stamp_of(path)) != stamp:  # by the user, or by the run's native code
+            made, is_known = made or now is None or not is_source(path), False
+        found = hash_file(path) if is_known else CHANGED
+        optional = path in self.probed and stamp[1] <= SMALL_BYTES
+        return run.entry("file", path, found, made=made, optional=optional, guessed=path in self.guessed)
+
+    def entries(self) -> list[Json]:
+        run, files = self.run, self.read | self.guessed
+        counts = Counter(map(_pattern_of, self.guessed))
+        whole = {*run.files("read many"), *(pattern for pattern, n in counts.items() if n > MANY_FILES)}
+        whole |= set(filter(NATIVE.search, run.files("probe many")))
+        # A new file among those that it listed and read, such as another shard, would be read too.
+        listed = {_pattern_of(path) for path in files if os.path.dirname(path) in run.seen["list"]}
+        listed -= {str(run.work.parent / "*.json")}
+        made = {path for path, stamp in files.items() if run.is_new(stamp)} | self.made | self.written
+        folders = (whole | listed) - set(map(_pattern_of, made))
+        sought = (path for path in self.absent - self.written if not os.path.isdir(path) and ":" not in path)
+        with ThreadPoolExecutor(8) as threads:
+            return [
+                *threads.map(self._file, sorted(path for path in files if _pattern_of(path) not in whole)),
+                *(
+                    run.entry("file", path, None)
+                    for path in sorted(sought)
+                    if run.name_of(path)[0] not in "/~"
+                ),
+                *(
+                    run.entry(
+                        "folder" if each in whole else "listing", each, hash_folder(each, each in whole)
+                    )
+                    for each in sorted(folders)
+                ),
+                *self.packages,
+            ]
