@@ -22,6 +22,8 @@ const Lora = z.object({
   alpha: z.number(),
   dropout: z.number(),
   targets: z.array(z.string()).optional(),
+  /** Of the frozen weights. */
+  bits: z.literal(4).optional(),
 });
 export type Lora = z.infer<typeof Lora>;
 
@@ -153,6 +155,8 @@ const RunTask = TrialBase.extend({
   corpus: OwnCorpus,
   optimizer: OptimizerSpec,
   recipe: Recipe,
+  /** Called as `factory(model, **args)`, for the model to train. */
+  transform: UserSource.optional(),
   ...Ranks.shape,
   /** Settings of its workload's own, which Python's workload gets as they are. */
   options: Args.optional(),
@@ -197,6 +201,8 @@ const ProbeTask = TaskBase.extend({
   /** ResNet-50 only: keep batch norm and `fc` in fp32, with unquantised states. */
   fullPrecisionHead: z.boolean(),
   activationCheckpointing: z.literal(true).optional(),
+  precision: Recipe.shape.precision,
+  transform: UserSource.optional(),
   ...Ranks.shape,
   timeoutS: z.number(),
 });

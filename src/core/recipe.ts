@@ -26,7 +26,8 @@ export const Recipe = z.strictObject({
   activationCheckpointing: z
     .boolean()
     .optional()
-    .describe("In fine-tuning: compute each layer's activations again in the backward pass, to save memory."),
+    .describe("Compute each layer's activations again in the backward pass, to save memory."),
+  precision: z.enum(["fp32", "bf16", "fp8"]).optional().describe("The arithmetic of the matrix products."),
 });
 export type Recipe = z.infer<typeof Recipe>;
 

@@ -23,9 +23,7 @@ export const pretraining = {
       return listArms(settings);
     },
     defaultRecipe: () => DEFAULT_RECIPE,
-    model({ model, recipe, place }, valueFor) {
-      if (recipe.activationCheckpointing)
-        throw new InputError(`recipe: activationCheckpointing is ${FOR_FINETUNING}`);
+    model({ model, place }, valueFor) {
       if (typeof model === "string") return model;
       if ("file" in model) return userSource(model, valueFor);
       throw new InputError(`${place}: no arm fine-tunes ${model.hf}. Remove that model.`);

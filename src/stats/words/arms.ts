@@ -89,14 +89,20 @@ export function changedSettings(plan: Plan, names: Sides<string>): string[] {
 /** Whichever of these the arm and its trials have. */
 function settingsOf(plan: Plan, arm: string): Map<string, string> {
   const [trial] = seedTrials(plan, arm);
-  const { optimizer, model, recipe, options, ...ranks }: Partial<RunTask> = Object(trial);
+  const { optimizer, model, recipe, transform, options, ...ranks }: Partial<RunTask> = Object(trial);
   const { vars, revision } = armOf(plan, arm) ?? {};
   const settings = {
     optimizer: optimizer && describeOptimizer(optimizer),
     model: model && describeModel(isPretrained(model) ? { ...model, lora: undefined } : model),
     method: isPretrained(model) ? (model.lora ? describeLora(model.lora) : "full fine-tuning") : undefined,
     corpus: trial && corpusOf(plan, trial)?.description,
-    ...(recipe && { activationCheckpointing: false, ...recipe, on: describeRanks(ranks) }),
+    ...(recipe && {
+      activationCheckpointing: false,
+      precision: "default",
+      ...recipe,
+      on: describeRanks(ranks),
+    }),
+    transform: transform && describeModel(transform),
     ...options,
     ...vars,
     "files from": revision ?? (plan.arms.some((other) => other.revision) ? "the working tree" : undefined),
@@ -114,11 +120,12 @@ export function describeModel(model: ModelSpec): string {
   return typeof model === "string" ? model : withArgs(`${basename(model.file)}:${model.factory}`, model.args);
 }
 
-function describeLora({ rank, alpha, dropout, targets }: Lora): string {
+function describeLora({ rank, alpha, dropout, targets, bits }: Lora): string {
   const parts = [
     `rank ${rank}`,
     `alpha ${alpha}`,
     dropout && `dropout ${dropout}`,
+    bits && `${bits}-bit weights`,
     targets && `on ${targets.join(", ")}`,
   ];
   return `LoRA (${parts.filter(Boolean).join(", ")})`;

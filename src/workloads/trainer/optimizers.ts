@@ -1,4 +1,4 @@
-import type { Algorithm, FlashOptimizer, OptimizerSpec } from "../../core/plan";
+import type { Algorithm, FlashOptimizer, OptimizerSpec, Task } from "../../core/plan";
 
 export const FLASH: FlashOptimizer = {
   kind: "flash",
@@ -36,6 +36,7 @@ function named(name: string, requires: string[] = [], weights: "fp32" | "bf16" =
   return [name, { kind: "named", name, args: {}, weights, requires }];
 }
 
+const BITSANDBYTES = "bitsandbytes==0.50.2";
 const TORCHAO = "torchao==0.18.0";
 const PORTABLE: FlashOptimizer = { ...FLASH, implementation: "portable" };
 
@@ -49,7 +50,7 @@ export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
   ["linear_fp32_scales", { ...PORTABLE, momentum: "linear", variance: "linear", scales: "fp32" }],
   ...memoryVariants("lion", "lion_"),
   ...memoryVariants("sgd", "sgd_"),
-  ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", "bitsandbytes==0.50.2")],
+  ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", BITSANDBYTES)],
   ["torchao", imported("torchao.optim.AdamW8bit", TORCHAO)],
   [
     "adamw_bf16",
@@ -62,3 +63,14 @@ export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
   named("schedule_free", ["schedulefree==1.4.1"]),
   named("kahan", ["torch-optimi==0.3.3"], "bf16"),
 ]);
+
+/** The pip requirements of a task's optimizer, precision and weights. */
+export function requirementsOf(task: Task): string[] {
+  if (!("optimizer" in task)) return [];
+  const { precision } = "recipe" in task ? task.recipe : task;
+  return [
+    ...("requires" in task.optimizer ? task.optimizer.requires : []),
+    ...(precision === "fp8" ? [TORCHAO] : []),
+    ...(Object(task.model).lora?.bits ? [BITSANDBYTES] : []),
+  ];
+}

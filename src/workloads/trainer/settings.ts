@@ -13,7 +13,7 @@ export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper", "finet
 
 const documented = Object.entries(Recipe.shape).map(([key, field]) => {
   const [usual, own] = [DEFAULT_RECIPE, finetuningRecipe()].map((recipe) =>
-    JSON.stringify(Object(recipe)[key] ?? false),
+    JSON.stringify(Object(recipe)[key] ?? (key === "precision" ? "bf16" : false)),
   );
   return [
     key,
@@ -152,11 +152,15 @@ export const TRAINER_KEYS = {
   arm: {
     ...scale,
     optimizer: OptimizerSetting.optional().describe(
-      "A built-in name, FlashOptim switches, an import path or your file. Default: the built-in of that name, else `ref` under `lora`.",
+      "A built-in name, FlashOptim switches, an import path or your file. Default: the built-in of that name, else `ref` under `lora`, `transform` or `precision`.",
     ),
     corpus: CorpusSetting.optional().describe(
       "In place of the study's. It must have the reference's validation shard.",
     ),
+    transform: z
+      .strictObject({ ...sourceFields, factory: sourceFields.factory.default("apply") })
+      .optional()
+      .describe("Your `apply(model, **args)`, which returns the model to train."),
     timeBudgetS: z
       .union([Seconds, z.array(Seconds).min(1)])
       .optional()

@@ -8,6 +8,7 @@ import { suggest } from "../../core/suggest";
 import { type Draft, SEED_LIMIT, windowsOf } from "../../core/tasks";
 import { likeFirst, listArms, overlay } from "../arms";
 import type { Input, ValueFor } from "../input";
+import { userSource } from "../sources/sources";
 import type { Drafter } from "../workload";
 import { BUILT_IN_OPTIMIZERS } from "./optimizers";
 import { resolveRanks } from "./parallel";
@@ -64,13 +65,14 @@ function draftSeeds(arm: TrainerArm, setup: Setup, dataSeed: number | null): Run
 
 function draftProbe(variant: string, setup: Setup, timeoutS: number, fullPrecisionHead = false): Draft {
   const { recipe, validation, options, ...subjects } = setup;
-  const { batch, activationCheckpointing } = recipe;
+  const { batch, activationCheckpointing, precision } = recipe;
   const context = setup.model === "resnet50" ? IMAGE_SIDE : recipe.context;
   const shape = {
     batch,
     context,
     fullPrecisionHead,
     ...(activationCheckpointing && { activationCheckpointing }),
+    ...(precision && { precision }),
   };
   return { kind: "probe", variant, ...subjects, ...shape, timeoutS };
 }
@@ -92,7 +94,8 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
 
   const setupOf = (arm: TrainerArm, isTuning = false): Setup => {
     const [all, recipe] = [overlay(settings, arm), recipeOf(arm)];
-    const optimizer = resolveOptimizer(arm.optimizer ?? arm.name, arm.place, valueFor);
+    const isOfModel = (arm.transform || arm.recipe?.precision) && !BUILT_IN_OPTIMIZERS.has(arm.name);
+    const optimizer = resolveOptimizer(arm.optimizer ?? (isOfModel ? "ref" : arm.name), arm.place, valueFor);
     if (
       optimizer.kind === "flash" &&
       optimizer.gradientRelease &&
@@ -115,6 +118,7 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
       ...(digest(all.corpus) !== mainCorpus && { corpus: digest(all.corpus) }),
       optimizer,
       recipe,
+      ...(arm.transform && { transform: userSource(arm.transform, valueFor) }),
       ...(options && { options }),
       ...(digest(validation) !== digest(own) && { validation }),
       ...resolveRanks(arm, all, optimizer, recipe),
@@ -169,8 +173,9 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
       const own = setups.get(name);
       if (own?.optimizer.kind !== "flash") return undefined;
       const fp32 = digest({ kind: "reference", algorithm: own.optimizer.algorithm });
-      const likeness = ({ model, gpus, parallel }: Setup): number =>
+      const likeness = ({ model, gpus, parallel, transform, recipe }: Setup): number =>
         2 * Number(!Object(model).lora === !Object(own.model).lora) +
+        Number(digest([transform, recipe.precision]) === digest([own.transform, own.recipe.precision])) +
         Number(gpus === own.gpus && parallel === own.parallel);
       const twins = [...setups].filter(([, { optimizer }]) => digest(optimizer) === fp32);
       return twins.sort(([, a], [, b]) => likeness(b) - likeness(a))[0]?.[0];
