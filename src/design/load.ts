@@ -1,10 +1,12 @@
 import type { Results } from "../core/results";
 import { loadOriginFolder } from "../logs/origin";
 import { loadResults, readPlan } from "../store/load";
+import { finderOf } from "../store/store";
 import { workloadOfPlan } from "../workloads";
 import { readInputs } from "./inputs";
 import { planStudy, savePlanned } from "./planning";
-import { baseDirOf, isRunnable, type Study } from "./study";
+import { withSetAside } from "./set-aside";
+import { baseDirOf, foldersOf, isRunnable, type Study } from "./study";
 
 /** The results that a study has so far. It needs no Python, GPU or corpus, and writes only to `study.out`. */
 export async function loadStudy(study: Study): Promise<Results> {
@@ -14,5 +16,9 @@ export async function loadStudy(study: Study): Promise<Results> {
   }
   const planned = planStudy(study, await readInputs(study));
   await savePlanned(study, planned);
-  return loadResults(study.out, { home: baseDirOf(study), readOutput: planned.workload.readOutput });
+  const results = await loadResults(study.out, {
+    home: baseDirOf(study),
+    readOutput: planned.workload.readOutput,
+  });
+  return withSetAside(results, finderOf(foldersOf(study)));
 }

@@ -13,6 +13,7 @@ import { finderOf } from "../store/store";
 import { workloadFor } from "../workloads";
 import { listArms, listScales } from "../workloads/arms";
 import type { ValueFor } from "../workloads/input";
+import type { WrittenArm } from "../workloads/settings";
 import type { TRAINER_KEYS } from "../workloads/trainer/settings";
 import type { Workload } from "../workloads/workload";
 import { type DesignedArm, designScale, type LaterRuns } from "./design";
@@ -105,6 +106,21 @@ function withoutTwins(tasks: Task[], arms: Arm[]): { tasks: Task[]; notes: strin
   return { tasks: tasks.filter((task) => kept.get(task.id) === task), notes: [...notes] };
 }
 
+/** The probes of an arm that its tuning cannot change. Those that are done still count while it waits for that. */
+function probesAtAnyValue(scale: Scale, { name }: Arm, probesOf: (arms: WrittenArm[]) => Task[]): Task[] {
+  return scale.arms
+    .filter((arm) => arm.name === name)
+    .flatMap((arm) => {
+      const changed = Object.keys(arm.tune ?? scale.settings.tune ?? {}).map((setting) => {
+        const tunable = scale.tunables(arm).get(setting);
+        return probesOf(tunable ? [tunable.armWith(tunable.start * 2 || 1)] : []);
+      });
+      return probesOf([arm]).filter(({ id }) =>
+        changed.every((probes) => probes.some((probe) => probe.id === id)),
+      );
+    });
+}
+
 /** The plan of every task that a study needs so far, in the light of the results that the finder has. */
 export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, finder = finderOf([])): Listed {
   refuseTooMany(study);
@@ -134,7 +150,13 @@ export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, fin
       }),
     };
     const designed = designScale(scale, only);
-    const probes = scale.probes?.(designed.flatMap(({ tuned }) => tuned ?? [])).map(named) ?? [];
+    const probesOf = (arms: WrittenArm[]): Task[] => scale.probes?.(arms).map(named) ?? [];
+    const probes = [
+      ...probesOf(designed.flatMap(({ tuned }) => tuned ?? [])),
+      ...designed
+        .flatMap(({ arm, tuned }) => (tuned ? [] : probesAtAnyValue(scale, arm, probesOf)))
+        .filter(({ id }) => finder.stems.has(id)),
+    ];
     return { designed, probes, arms: designed.map(({ arm }) => ({ ...arm, ...label })) };
   });
   const arms = scales.flatMap((scale) => scale.arms);

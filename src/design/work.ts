@@ -7,6 +7,7 @@ import { suggest } from "../core/suggest";
 import { dependsOnCorpus, isTrial, labelTask } from "../core/tasks";
 import type { Watch } from "../corpus/progress";
 import { median, sum } from "../stats/moments";
+import { count } from "../stats/words/numbers";
 import { type Finder, finderOf } from "../store/store";
 import type { Lookup } from "../workloads/input";
 import { findInputs, type Inputs, readInputs, valuesOf } from "./inputs";
@@ -159,6 +160,18 @@ function withinBudget(work: Work, finder: Finder, hours: number): Work {
   };
 }
 
+/** Whoever opens a study that is nearly done may not expect it to need its data. */
+function explainLack({ tasks, missing }: Work, finder: Finder): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof InputError) || !tasks.some((task) => isDone(finder, task))) throw error;
+    const labels = `${missing.slice(0, 3).map(labelTask).join(", ")}${missing.length > 3 ? ", …" : ""}`;
+    throw new InputError(
+      `The study lacks ${count(missing.length, "result")} (${labels}), and the data to run them: ${error.message}\n` +
+        "Put the data back and run the study again, or show what there is with `yardstick report --no-run`.",
+    );
+  };
+}
+
 /** Finds the next round of tasks to run, and writes nothing into the study. */
 export async function findWork(
   study: RunnableStudy,
@@ -182,7 +195,7 @@ export async function findWork(
     return { ...work, missing: [], more: false, notes: [settled.note] };
   if (settled) work = assess({ ...inputs, numerics: settled.numerics });
   if (fetch && work.missing.some(dependsOnCorpus))
-    work = assess(await findInputs(study, work.inputs, { ...watch, fetch }));
+    work = assess(await findInputs(study, work.inputs, { ...watch, fetch }).catch(explainLack(work, finder)));
   const { workload, plan, missing, notes } = work;
   const unclear = plan.metrics.find(({ assumed }) => assumed);
   if (unclear && missing.some(isTrial)) {

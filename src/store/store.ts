@@ -44,13 +44,13 @@ function listFiles(folder: string): string[] {
   throw new InputError(`${folder} holds over ${MAX_FILES} files, which is the limit. Split the study.`);
 }
 
-function isResult(folder: string, stem: string): boolean {
+/** What any record starts with, unchecked; undefined if there is none, or it is damaged. */
+export function readHead(folder: string, stem: string): Partial<TaskRecord> | undefined {
   try {
     const read = (part: string) => readStored(join(folder, part, `${stem}.json`));
-    return Object(read("runs") ?? read("probes")).status === "ok";
+    return (read("runs") ?? read("probes") ?? undefined) as Partial<TaskRecord> | undefined;
   } catch (error) {
-    if (error instanceof Damage) return false;
-    throw error;
+    if (!(error instanceof Damage)) throw error;
   }
 }
 
@@ -64,7 +64,7 @@ export function indexStems(folder: string): Map<string, string> {
   const stems = new Map<string, string>();
   for (const [, stem = "", id = ""] of matches) {
     const other = stems.get(id) ?? stem;
-    if (other === stem || !isResult(folder, other)) stems.set(id, stem);
+    if (other === stem || readHead(folder, other)?.status !== "ok") stems.set(id, stem);
   }
   return stems;
 }
