@@ -1,10 +1,10 @@
-import { lstatSync, rmSync, utimesSync } from "node:fs";
+import { constants, cpSync, existsSync, lstatSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
 import type { TaskRecord } from "../core/records";
-import { isInside } from "../files/places";
-import { copyWhole } from "../files/write";
+import { isFolder, isInside } from "../files/places";
+import { copyWhole, writeIfChanged, writeInto } from "../files/write";
 import { type Extension, indexStems, readRecord, readTask, setAsideIfDamaged, taskFile } from "./store";
 
 /** What became of a task that the source folder has files for. `kept`: the target had a result already. */
@@ -21,6 +21,20 @@ function copyFile(source: string, target: string): void {
   if (!modified) return;
   copyWhole(source, target);
   utimesSync(target, modified, modified);
+}
+
+/** Copies a run's `weights/NAME/` whole, or not at all. A run is done without it. */
+function copyWeights(from: string, name: string, to: string, newName: string): void {
+  const [source, target] = [join(from, "weights", name), join(to, "weights", newName)];
+  if (!isFolder(source) || !isInside(source, from) || existsSync(target)) return;
+  writeIfChanged(join(to, "weights", ".gitignore"), "*\n");
+  const partial = `${target}.partial`;
+  writeInto(target, () => {
+    rmSync(partial, { recursive: true, force: true });
+    const filter = (path: string): boolean => !lstatSync(path).isSymbolicLink();
+    cpSync(source, partial, { recursive: true, filter, mode: constants.COPYFILE_FICLONE });
+    if (existsSync(partial)) renameSync(partial, target);
+  });
 }
 
 function isSameTask(record: TaskRecord, task: Task): boolean {
@@ -46,7 +60,13 @@ function* transferTask(
     for (const extension of extensions) copyFile(source(extension), target(extension));
   };
   const ours = readRecord(to, task);
-  if (ours?.status === "ok") return yield "kept";
+  const carryWeights = () => copyWeights(from, theirs.name, to, task.name);
+  if (ours?.status === "ok") {
+    // Weights may come later than their run's record, but another run's would not be these results'.
+    if (existsSync(join(from, "weights")) && readRecord(from, theirs)?.finished_at === ours.finished_at)
+      carryWeights();
+    return yield "kept";
+  }
   const { record, damage } = (modifiedAt(source("json")) && readTask(from, theirs)) || {};
   const logs = record && "kept" in record ? Object.keys(record.kept) : [];
   const reason =
@@ -60,6 +80,7 @@ function* transferTask(
     setAsideIfDamaged(to, task);
     rmSync(target("out"), { recursive: true, force: true });
     for (const path of logs) copyFile(source("out", path), target("out", path));
+    carryWeights();
     // The record alone marks a result, so it goes last.
     copy("csv", "log", "json");
     rmSync(target("pt"), { force: true });

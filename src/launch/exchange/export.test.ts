@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { create } from "tar";
@@ -116,6 +116,23 @@ describe("merge", () => {
     expect(results.map(({ name }) => name.split("-")[0])).toEqual(["ref_s0", "ref_s1"]);
     expect(foreign).toEqual([expect.stringMatching(/^baseline_s2-/)]);
     expect((await workOf(dir)).missing).toHaveLength(2);
+  });
+
+  it("brings a run's weights, also after its record, but no link and not another run's", async () => {
+    const [dir, other] = [makeStudy(), makeStudy()];
+    const [late, theirs, fresh] = (await finish(other)) as [Task, Task, Task];
+    writeRecord(dir, late);
+    writeRecord(dir, theirs, { finished_at: "2020-01-01T00:00:00Z" });
+    for (const { name } of [late, theirs, fresh])
+      write(join(other, "weights", name, "sub", "model.bin"), name);
+    symlinkSync(join(other, "study.json"), join(other, "weights", fresh.name, "link"));
+    const expected = Object.fromEntries([late, fresh].map(({ name }) => [`${name}/sub/model.bin`, name]));
+    for (const source of [await archive(other), other]) {
+      rmSync(join(dir, "weights"), { recursive: true, force: true });
+      await mergeStudy(openStudy(dir), source);
+      expect(readTree(join(dir, "weights"))).toEqual({ ...expected, ".gitignore": "*\n" });
+      expect(readdirSync(join(dir, "weights", fresh.name))).toEqual(["sub"]);
+    }
   });
 
   it("replaces a failure, but never a result", async () => {

@@ -39,7 +39,8 @@ const uploaded = (): string[] => {
 
 describe("a study on Hugging Face Jobs", () => {
   it("runs in two jobs, whose logs are followed across cuts, and comes home with no token in it", async () => {
-    write({ jobs: 2, timeLimit: "02:00:00", setup: ["echo set up"] }, { seeds: 2 });
+    const weights = 'to=weights/$(cat "$index.tasks"); mkdir -p "$to"; echo kept >"$to/model.txt"';
+    write({ jobs: 2, timeLimit: "02:00:00", setup: ["echo set up", weights] }, { seeds: 2 });
     service.linesPerConnection = 2;
     service.on(/^GET \/api\/jobs\/\w+\/\w+$/, (exchange) => answer(exchange, 502, {}), 2);
     expect(await study.run(AGREED)).toMatchObject({ ran: 2, left: 0, failures: [], detached: false });
@@ -54,7 +55,8 @@ describe("a study on Hugging Face Jobs", () => {
 
     expect([service.datasets.get(STORE)?.private, service.buckets.get(STORE)?.private]).toEqual([true, true]);
     expect(uploaded().map(dirname)).toEqual(["shards", "shards"]);
-    expect(inBucket("results")).toEqual([]);
+    expect([...inBucket("results"), ...inBucket("weights")]).toEqual([]);
+    expect(study.read(/^(?!\.work).*weights\/.*\/model\.txt$/).match(/kept/g)).toHaveLength(2);
     const toStore = service.store.seen.map(({ headers }) => headers);
     expect(
       JSON.stringify([service.jobs, toStore, study.messages, study.read(/\.(json|log)$/)]),

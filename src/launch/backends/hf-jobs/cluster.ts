@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cancelJob } from "@huggingface/hub";
 import { InputError } from "../../../core/errors";
@@ -9,7 +10,7 @@ import { ask } from "./account";
 import { followJob, localFile } from "./follow";
 import { accountOf, type JobState, pageOf, stateOf } from "./jobs";
 import { readArchiveNews } from "./script";
-import { fetchOutput, removeFiles, resultsPath } from "./storage";
+import { fetchOutput, outputsOf, removeFiles, resultsPath } from "./storage";
 
 /** A mount uploads in batches of up to 30 s, and has 45 s more to do so when its job ends. */
 const UPLOAD_WAIT_MS = 120_000;
@@ -78,6 +79,32 @@ async function takeArchive(
   }
 }
 
+/** Gives the archives that were taken. One that is late stays in the bucket, since its run counts without it. */
+async function takeWeights(submission: Submission, watcher: Watcher): Promise<string[]> {
+  const [account, startedAt] = [accountOf(submission, watcher.signal), Date.now()];
+  const file = localFile(watcher, submission, "weights.tar");
+  const taken: string[] = [];
+  for (const path of submission.jobs.flatMap(
+    (_, index) => readArchiveNews(readLog(submission, index, watcher)).weights,
+  )) {
+    let isHere = await fetchOutput(path, file, account);
+    for (
+      ;
+      !isHere && Date.now() - startedAt < UPLOAD_WAIT_MS;
+      isHere = await fetchOutput(path, file, account)
+    )
+      await sleep(pollPauseMs(startedAt), undefined, { signal: watcher.signal });
+    if (isHere) await watcher.mergeFrom(file).then(() => taken.push(path));
+    else
+      note(
+        watcher,
+        `${path} has not reached the bucket ${outputsOf(account).name}. Download it later, and \`yardstick merge\` it.`,
+      );
+  }
+  rmSync(file, { force: true });
+  return taken;
+}
+
 async function collect(submission: Submission, watcher: Watcher): Promise<void> {
   const account = accountOf(submission, watcher.signal);
   const states = await statesOf(submission, watcher);
@@ -102,5 +129,5 @@ async function collect(submission: Submission, watcher: Watcher): Promise<void> 
   }
   // The archives stay here: the study may have been edited, and merging takes only what it now asks for.
   const taken = archives.flatMap((state, index) => (state === "taken" ? resultsPath(submission, index) : []));
-  await removeFiles(submission, taken, account);
+  await removeFiles(submission, [...taken, ...(await takeWeights(submission, watcher))], account);
 }

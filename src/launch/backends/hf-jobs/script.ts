@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { Workload } from "../../../workloads/workload";
 import { extendPythonPath, quote, runSetup } from "../shell";
 import type { Submission } from "../submissions";
-import { bundlePath, resultsPath } from "./storage";
+import { bundlePath, resultsPath, weightsPath } from "./storage";
 
 export const MOUNTS = {
   inputs: "/yardstick/inputs",
@@ -31,9 +31,17 @@ export interface ScriptParts {
 const SAVE_EVERY_S = 2;
 
 /** What a job's log says of its archives, which may reach the bucket after the job has ended. */
-export function readArchiveNews(log: string): { hashes: string[]; hasStarted: boolean; hasEnded: boolean } {
+export function readArchiveNews(log: string) {
   const hashes = [...log.matchAll(/^yardstick: saved ([0-9a-f]{64})/gm)].map(([, hash]) => hash as string);
-  return { hashes, hasStarted: /^yardstick: started$/m.test(log), hasEnded: /^yardstick: ended$/m.test(log) };
+  const weights = [...log.matchAll(/^yardstick: weights ([\w-]+)$/gm)].map(([, name]) =>
+    weightsPath(name as string),
+  );
+  return {
+    hashes,
+    weights,
+    hasStarted: /^yardstick: started$/m.test(log),
+    hasEnded: /^yardstick: ended$/m.test(log),
+  };
 }
 
 /** Under a command the image is the user's environment, so the supervisor's packages are kept out of it. */
@@ -68,7 +76,7 @@ ${install(parts)}
 mapfile -t tasks <"$index.tasks"
 shopt -s nullglob
 rm -rf runs probes
-mkdir -p shards .work/checkpoints .work/saved "$outputs"/results "$outputs"/checkpoints || exit
+mkdir -p shards .work/checkpoints .work/saved "$outputs"/results "$outputs"/weights "$outputs"/checkpoints || exit
 ${copies.join("\n")}
 
 for name in "\${tasks[@]}"; do
@@ -81,8 +89,15 @@ put() { cp "$1" "$2.part" && mv -f "$2.part" "$2"; }
 
 saved=
 save_results() {
-  local records=(runs/*.json probes/*.json) record file
+  local records=(runs/*.json probes/*.json) record file name
   [ "\${records[*]}" != "$saved" ] || return 0
+  for record in "\${records[@]}"; do
+    name=$(basename "$record" .json)
+    [ -d "weights/$name" ] || continue
+    tar -cf weights.tar "runs/$name".{json,csv} "weights/$name" && put weights.tar "$outputs/${weightsPath("$name")}" || return
+    rm -r "weights/$name"
+    echo "yardstick: weights $name"
+  done
   for record in "\${records[@]}"; do
     for file in "\${record%.json}".{json,csv,log,out}; do [ ! -e "$file" ] || echo "$file"; done
   done | tar -czf results.tar.gz -T - || return

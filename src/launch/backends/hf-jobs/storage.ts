@@ -3,11 +3,13 @@
  * So a job needs no token, and checkpoints, which are overwritten often, stay out of git's history.
  */
 
-import { createHash } from "node:crypto";
-import { openAsBlob } from "node:fs";
+import { createWriteStream, openAsBlob } from "node:fs";
+import { pipeline } from "node:stream/promises";
 import { createRepo, deleteFiles, uploadFiles } from "@huggingface/hub";
 import { InputError } from "../../../core/errors";
+import { sha256Of } from "../../../corpus/hash";
 import { causeOf, HubError } from "../../../corpus/hub/requests";
+import { refuseUnwritable } from "../../../files/faults";
 import { writeIfChanged } from "../../../files/write";
 import type { Submission } from "../submissions";
 import { type Account, ask, unless } from "./account";
@@ -22,6 +24,9 @@ export const outputsOf = ({ namespace }: Account) =>
 export const bundlePath = ({ id }: Submission): string => `bundles/${id}.tar.gz`;
 export const resultsPath = ({ id }: Submission, index: number | string): string =>
   `results/${id}-${index}.tar.gz`;
+
+/** Each run's weights have an archive of their own, which is written once. */
+export const weightsPath = (task: string): string => `weights/${task}.tar`;
 
 export async function ensureStores(account: Account): Promise<void> {
   for (const repo of [inputsOf(account), outputsOf(account)]) {
@@ -59,12 +64,13 @@ export async function fetchOutput(path: string, file: string, account: Account):
   const url = `${account.hubUrl}/buckets/${outputsOf(account).name}/resolve/${encodeURIComponent(path)}`;
   return ask("fetch the results", account, async () => {
     const response = await account.fetch(url).catch(unless(404));
-    if (!response) return null;
-    const content = await response.arrayBuffer().catch((error: unknown) => {
+    if (!response?.body) return null;
+    writeIfChanged(file, "");
+    await pipeline(response.body, createWriteStream(file)).catch((error: NodeJS.ErrnoException) => {
+      if (error.syscall === "write") refuseUnwritable(file, "--out")(error);
       throw new HubError(causeOf(error));
     });
-    writeIfChanged(file, Buffer.from(content));
-    return createHash("sha256").update(Buffer.from(content)).digest("hex");
+    return sha256Of(file);
   });
 }
 
