@@ -31,6 +31,8 @@ const Base = z.object({
   id: z.string(),
   /** ISO 8601, UTC. */
   finished_at: z.string(),
+  /** The same for tasks that took turns on one machine. */
+  launch: z.string().nullish(),
 });
 
 /** A try at a task that failed. It `diverged` if its output showed a non-finite loss. */

@@ -3,6 +3,8 @@
 import type { Task } from "../core/plan";
 import { isTrial, labelTask, plannedSteps } from "../core/tasks";
 import type { Work } from "../design/work";
+import { attempt } from "../logs/messages";
+import { readLog } from "../logs/read";
 import { sum } from "../stats/moments";
 import { readRecord, taskFile } from "../store/store";
 import type { Progress } from "./progress";
@@ -72,7 +74,13 @@ interface Tracked {
   /** A failure may show in an event alone: a full disk takes no record. */
   failure?: Failure;
   /** While it runs. `heardAt` is unset before its first report, which may follow a resume. */
-  active?: { row: Progress["active"][number]; startedAt: number; heardAt?: number };
+  active?: {
+    row: Progress["active"][number];
+    startedAt: number;
+    heardAt?: number;
+    readAgainAt?: number;
+    printed?: object;
+  };
 }
 
 /** Before this much has been timed, the time left would be mostly start-up. */
@@ -93,6 +101,14 @@ function secondsOfWork(all: Tracked[]): number {
     return workLeft(own) * paceOf(isTimed ? own : all.filter(({ task }) => isTrial(task)));
   });
   return timedSeconds(all) < MIN_TIMED_SECONDS ? Number.NaN : sum(seconds);
+}
+
+/** The last training loss in a printed log, or else the last validation loss. */
+function lastLoss(file: string): { step: number; loss: number } | undefined {
+  const series = attempt([], () => readLog(file))?.runs.at(-1)?.series ?? [];
+  const found = series.find(({ kind }) => kind === "train") ?? series.find(({ kind }) => kind === "val");
+  const [step, loss] = [found?.steps.at(-1), found?.values.at(-1)];
+  return step === undefined || loss === undefined ? undefined : { step, loss };
 }
 
 /** Follows one call's tasks through all of its rounds. */
@@ -201,7 +217,7 @@ export class Tracker {
       tokensPerS: tokens_per_s,
       ...(line ? { line } : {}),
     };
-    if (!("recipe" in task)) return;
+    if (!("recipe" in task)) return void (loss === null && this.readPrinted(task, active));
     const now = this.now();
     const byClock = (now - active.startedAt) / (task.timeBudgetS ?? Infinity);
     const gained = Math.min(1, Math.max(active.row.step / task.recipe.steps, byClock)) - one.share;
@@ -210,6 +226,16 @@ export class Tracker {
     one.timedSeconds += now - (active.heardAt ?? active.startedAt);
     active.heardAt = now;
     if (gained > 0) this.estimate();
+  }
+
+  /** A script may only print its loss. Its log is read for a twentieth of the time at most. */
+  private readPrinted(task: Task, active: NonNullable<Tracked["active"]>): void {
+    const startedAt = this.now();
+    if (startedAt >= (active.readAgainAt ?? 0)) {
+      active.printed = lastLoss(taskFile(this.out, task, "log"));
+      active.readAgainAt = startedAt + 20 * (this.now() - startedAt);
+    }
+    Object.assign(active.row, active.printed);
   }
 
   private end(one: Tracked, { status, message }: EventOf<"done">): string {

@@ -3,6 +3,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
+import { z } from "zod";
 import { InputError } from "../core/errors";
 import { TRAINED_MODELS } from "../core/models";
 import type { Lora, OptimizerSpec } from "../core/plan";
@@ -93,9 +94,18 @@ function listArms({ arms, accumulate, loraRank: rank }: FitOptions, isPretrained
   return listed.filter((arm) => !unable.includes(arm));
 }
 
+const Sizes = z.object({
+  gpuGb: z.array(z.number().positive().max(10_000)).min(1),
+  context: z.int().min(2).max(131_072),
+  gpus: z.int().min(1).max(65_536),
+  loraRank: z.int().min(1).max(4096),
+});
+
 /** The memory of a training step and the largest batch, for each arm. It needs no GPU and no weights. */
 export async function estimateFit(model: string, options: FitOptions = {}): Promise<Fit> {
   const { gpuGb = [24, 40, 80], context = 1024, gpus = 1, accumulate = false, signal } = options;
+  const [fault] = Sizes.partial().safeParse(options).error?.issues ?? [];
+  if (fault) throw new InputError(`estimateFit's ${String(fault.path[0])}: ${fault.message}.`);
   const config = await readConfig(model, signal);
   const arms = listArms(options, config !== undefined);
   const requires = [
@@ -117,7 +127,7 @@ export async function estimateFit(model: string, options: FitOptions = {}): Prom
   const notes = [
     positions < context && `${model} takes only ${positions} tokens, so a study would refuse longer rows.`,
     !config &&
-      "This is the memory probe's eager step. A study of a built-in model runs a captured step, whose peak differs, and has no checkpointing.",
+      "This is the memory probe's eager step. A study of a built-in model runs a captured step, whose peak differs.",
     gpus > 1 &&
       "FSDP2 is arithmetic on the one-GPU trace. It has not been held against any GPU, and does not check that the optimizer supports sharding.",
     "Held against real peaks on an H100: GPT-2, Llama, GPT-NeoX and Gemma 3 up to 8B, with fp32, bf16, FlashOptim and 8-bit AdamW, checkpointing and LoRA.",

@@ -1,8 +1,10 @@
+import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import type { Task } from "../core/plan";
 import type { SettingsInput } from "../design/settings/schema";
 import { makeStudy, SMALL, workOf } from "../design/testing/studies";
-import { scratchFolder } from "../testing/scratch";
+import { taskFile } from "../store/store";
+import { scratchFolder, write } from "../testing/scratch";
 import { Tracker, type WorkerEvent } from "./events";
 import { describeProgress, type Progress } from "./progress";
 import { terminalProgress } from "./terminal";
@@ -82,6 +84,33 @@ it("shows what a command printed until it logs a step", async () => {
   const printed = { event: "progress", step: null, loss: null, tokens_per_s: null, line: "Loading data" };
   expect(describeProgress(at(0, 0, printed))).toBe("0/4 done | ref_s0 Loading data");
   expect(describeProgress(at(1, 0, { ...printed, step: 3 }))).not.toContain("Loading");
+});
+
+it("follows the loss of a script that only prints it", async () => {
+  const dir = scratchFolder();
+  write(join(dir, "study.json"), JSON.stringify({ command: ["train", "{seed}"], seeds: 1 }));
+  const work = await workOf(dir);
+  const [task] = work.tasks as [Task];
+  const tracker = new Tracker(dir, false);
+  tracker.startRound([task], work);
+  const afterPrinting = (text: string) => {
+    write(taskFile(dir, task, "log"), text);
+    tracker.apply({ event: "start", task: task.name });
+    tracker.apply({
+      event: "progress",
+      task: task.name,
+      step: null,
+      loss: null,
+      tokens_per_s: null,
+      line: "…",
+    });
+    return tracker.progress(null).active;
+  };
+  expect(afterPrinting("Loading data\n")).toMatchObject([{ step: 0, loss: null }]);
+  expect(afterPrinting("iter 10: loss 4.5\n")).toMatchObject([{ step: 10, loss: 4.5 }]);
+  expect(afterPrinting("iter 10: loss 4.5\niter 20: loss 3.5\nsaving\n")).toMatchObject([
+    { step: 20, loss: 3.5 },
+  ]);
 });
 
 describe("the printer", () => {
