@@ -1,7 +1,7 @@
 /** A folder that a release wrote opens whole. src/testing/releases/make.ts made the fixtures. */
 
 import { readFileSync, rmSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "./core/paths";
@@ -56,6 +56,23 @@ test.each(FINISHED)("%s retrains nothing in its own folder, even without the use
   expect((await today.command("run", dir)).stdout).toContain("Nothing to run");
   expect(contents(resultFiles(dir))).toEqual(before);
   expect(today.gaps(await today.load(dir))).toMatchObject(near(GAPS[name]));
+});
+
+test.each(["0.1.0/finished", "0.2.0/tuned"])("%s opens in a folder that is read-only", async (name) => {
+  const dir = today.unpack(name);
+  const before = readTree(dir);
+  // Root may write anywhere, so it becomes another user once the library is loaded.
+  const program = `const ys = require(${JSON.stringify(packagePath())});
+    process.chdir(process.argv[1]);
+    if (process.getuid() === 0) process.setuid(65534);
+    ys.loadStudy(ys.openStudy(".")).then((results) => console.log(results.runs.length, results.pending.length));`;
+  await execa("chmod", ["-R", "a+rX,a-w", dir]);
+  await execa("chmod", ["a+x", dirname(dir), dirname(dirname(dir))], { reject: false });
+  const { stdout } = await execa(process.execPath, ["-e", program, dir]).finally(() =>
+    execa("chmod", ["-R", "u+w", dir]),
+  );
+  expect(stdout).toBe(`${(await today.load(dir)).runs.length} 0`);
+  expect(readTree(dir)).toEqual(before);
 });
 
 describe.each(["0.1.0", "0.2.0"])("an interrupted study of %s", (release) => {

@@ -26,8 +26,11 @@ export const Recipe = z.strictObject({
   activationCheckpointing: z
     .boolean()
     .optional()
-    .describe("Compute each layer's activations again in the backward pass, to save memory."),
-  precision: z.enum(["fp32", "bf16", "fp8"]).optional().describe("The arithmetic of the matrix products."),
+    .describe("Compute each layer's activations again in the backward pass, to save memory. Default: false."),
+  precision: z
+    .enum(["fp32", "bf16", "fp8"])
+    .optional()
+    .describe("The arithmetic of the matrix products. Default: bf16 on a GPU that has it, else fp32."),
 });
 export type Recipe = z.infer<typeof Recipe>;
 

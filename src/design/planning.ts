@@ -1,3 +1,4 @@
+import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Plan, Task } from "../core/plan";
 import { dependsOnCorpus } from "../core/tasks";
@@ -35,15 +36,26 @@ export function planStudy(
   return { ...listed, inputs, plan, tasks };
 }
 
+function isReadOnly(folder: string): boolean {
+  try {
+    accessSync(folder, constants.W_OK);
+    return false;
+  } catch {
+    return existsSync(join(folder, "plan.json"));
+  }
+}
+
 /**
  * Makes `out` a whole study folder: settings, inputs, plan, and the results of the study's own folder.
  * With `checkpoints` it is made ready to run: it gets those too, and its damaged results are set aside.
+ * Without, a study that is read-only stays as it is.
  */
 export async function savePlanned(
   study: RunnableStudy,
   { inputs, plan, missing = [] }: Planned & { missing?: Task[] },
   { checkpoints = false } = {},
 ): Promise<void> {
+  if (!checkpoints && isReadOnly(study.out)) return;
   saveSettingsCopy(study);
   saveInputs(study, inputs);
   writeJson(join(study.out, "plan.json"), plan);

@@ -232,7 +232,9 @@ describe("a finished study", () => {
     expect(readTree(dir)).toEqual(before);
     rmSync(dir, { recursive: true });
     expect(await missing(out)).toEqual([]);
-    expect(JSON.parse(readFileSync(join(out, "history.json"), "utf8")).seen).toEqual([look]);
+    expect(JSON.parse(readFileSync(join(out, "history.json"), "utf8")).seen).toEqual([
+      { ...look, metric: "val_loss" },
+    ]);
   });
 
   it.each(["<<<<<<< HEAD", '{"format": 1, "numerics": 1, "corpus": 3}'])(

@@ -18,31 +18,20 @@ export type ReadOutput = (
   plan: Plan,
 ) => (Curves & Pick<Run, "metrics" | "notes" | "crash">) | string;
 
-export interface LoadOptions {
-  /** The study's own folder, whose damaged results were not copied to `dir` and must not pass for unrun. */
-  home?: string;
-  /** Needed for a study of a user's command. */
-  readOutput?: ReadOutput;
-}
-
 export function readPlan(dir: string): Plan | null {
   const cure = "Restore it, or delete it and run the study again: finished runs are kept.";
   return readVital(join(dir, "plan.json"), Plan, cure);
 }
 
 /** Reads what a study folder holds for its plan, and writes nothing. A damaged result is listed among the failures. */
-export async function loadResults(
-  dir: string,
-  { home = dir, readOutput }: LoadOptions = {},
-): Promise<Results> {
+export async function loadResults(dir: string, readOutput?: ReadOutput): Promise<Results> {
   const plan = readPlan(dir);
   if (!plan) {
     throw new InputError(
       `${dir} has no plan.json, so it holds no results. Run the study first, with yardstick run.`,
     );
   }
-  const finder = finderOf([...new Set([dir, home])]);
-  return { ...readResults(plan, finder, readOutput), history: readHistory(dir) };
+  return { ...readResults(plan, finderOf([dir]), readOutput), history: readHistory(dir) };
 }
 
 /** The results of any plan, as far as the finder's folders have them. */

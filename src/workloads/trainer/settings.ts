@@ -13,14 +13,10 @@ export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper", "finet
 
 const documented = Object.entries(Recipe.shape).map(([key, field]) => {
   const [usual, own] = [DEFAULT_RECIPE, finetuningRecipe()].map((recipe) =>
-    JSON.stringify(Object(recipe)[key] ?? (key === "precision" ? "bf16" : false)),
+    JSON.stringify(Object(recipe)[key]),
   );
-  return [
-    key,
-    field.describe(
-      `${field.description} Default: ${usual}${own === usual ? "" : ` (${own} in fine-tuning)`}.`,
-    ),
-  ];
+  const note = usual ? ` Default: ${usual}${own === usual ? "" : ` (${own} in fine-tuning)`}.` : "";
+  return [key, field.describe(field.description + note)];
 });
 
 const RecipeChanges = z
