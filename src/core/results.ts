@@ -57,6 +57,8 @@ export interface Run {
   /** The failed attempts before the one that gave this result. */
   attempts: Attempt[];
   costs: Costs;
+  /** The same for runs that took turns on one machine. Unknown for logs and for the first releases' records. */
+  launch?: string;
   /** The `device`, and the version of each library that could move the result, as far as they are known. */
   environment: Record<string, string>;
   /** A hash of each input that it was seen to read, by name. */

@@ -32,6 +32,20 @@ test("a diverged run's speed does not count", () => {
   expect(lost?.tokensPerSecond).toBeNull();
 });
 
+test("speed is compared only between runs that took turns on one machine", () => {
+  const results = syntheticResults();
+  for (const run of results.runs)
+    Object.assign(run, { launch: run.arm, costs: { tokensPerSecond: run.arm === "ref" ? 157 : 100 } });
+  const [cached] = summarizeSavings(results);
+  expect([cached?.tokensPerSecond, cached?.warnings.map(({ code }) => code)]).toEqual([
+    null,
+    ["unlike-timings"],
+  ]);
+  for (const run of results.runs.filter(({ pairKey }) => pairKey === "0:0"))
+    Object.assign(run, { launch: "both", costs: { tokensPerSecond: 90 } });
+  expect(summarizeSavings(results)[0]?.tokensPerSecond).toMatchObject({ reference: 90, candidate: 90 });
+});
+
 test("a higher peak on a CPU is called higher, and no guide to a GPU", () => {
   const results = syntheticResults();
   for (const probe of results.probes) {

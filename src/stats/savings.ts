@@ -82,6 +82,8 @@ function matchProbes({ plan, probes }: Results, names: Sides<string>): Sides<Pro
         task.recipe.context,
         false,
         task.recipe.activationCheckpointing,
+        task.recipe.precision,
+        task.transform,
         task.gpus,
         task.parallel,
       ],
@@ -92,6 +94,8 @@ function matchProbes({ plan, probes }: Results, names: Sides<string>): Sides<Pro
     task.context,
     task.fullPrecisionHead,
     task.activationCheckpointing,
+    task.precision,
+    task.transform,
     task.gpus,
     task.parallel,
   ];
@@ -160,9 +164,17 @@ function onOneDevice(all: Sides<Run[]>, cost: keyof Costs) {
   return best?.fewer ? best : null;
 }
 
+/** The runs of the launches that ran both arms. A time from another day or machine is no baseline. */
+function tookTurns(all: Sides<Run[]>): Sides<Run[]> {
+  const launches = mapSides(all, (side) => new Set(side.map(({ launch }) => launch)));
+  return mapSides(all, (side) =>
+    side.filter(({ launch }) => launches.reference.has(launch) && launches.candidate.has(launch)),
+  );
+}
+
 /** Runs of one seed are made side by side, so pairing them cancels the machine's drift. */
 function timingOf(all: Sides<Run[]>, cost: keyof Costs): Timing | null {
-  const found = onOneDevice(all, cost);
+  const found = onOneDevice(tookTurns(all), cost);
   const medians = found && change(mapSides(found.values, median));
   if (!found || !medians) return null;
   const logs = mapSides(
@@ -204,6 +216,11 @@ function warnOfTimings(runs: Sides<Run[]>, probes: Sides<ProbeRecord> | null): W
   const devices = distinct([...bothSides(runs).flatMap((run) => deviceOf(run) ?? []), ...probed]);
   if (devices.length > 1) {
     const message = `Timings come from different devices: ${list(devices)}. Only those of one device are compared.`;
+    warnings.push({ code: "unlike-timings", message, blocks: false });
+  }
+  if (runs.reference.length > 0 && runs.candidate.length > 0 && tookTurns(runs).reference.length === 0) {
+    const message =
+      "Speed is not compared, as the two arms did not take turns on one machine. Add a seed to both, and run the study.";
     warnings.push({ code: "unlike-timings", message, blocks: false });
   }
   const engines = mapSides(runs, (side) => {

@@ -92,7 +92,12 @@ export function runOfTrial(task: Trial, known: Partial<Run>): Run {
 export function toRun(record: RunRecord, curves: Curves): Run {
   const { task } = record;
   const known = fromRecord(record);
-  return runOfTrial(task, { ...curves, ...known, val: known.metrics.val_loss ?? NO_POINTS });
+  return runOfTrial(task, {
+    ...curves,
+    ...known,
+    val: known.metrics.val_loss ?? NO_POINTS,
+    launch: record.launch ?? undefined,
+  });
 }
 
 /** Arms should share all but what one takes from a revision, or from an interpreter that it names by its path. */
@@ -122,6 +127,7 @@ export function toCommandRun(record: CommandRecord, output: Partial<Run>): Run {
     },
     environment: { device: environment.device },
     ...describeInputs(record),
+    launch: record.launch ?? undefined,
     command: record,
   });
 }
