@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
+import type { ProbeTask, RunTask } from "../core/plan";
 import type { BytesByDtype, ProbeRecord, RunRecord } from "../core/records";
 import type { Costs, Results, Run } from "../core/results";
 import { byScale } from "../core/scales";
-import { armPairs, seedTasks } from "../core/tasks";
+import { armPairs, searchesOf, seedTasks } from "../core/tasks";
 import { hasDiverged, markDiverged } from "./divergence";
 import { median, sum } from "./moments";
 import { bothSides, mapSides } from "./sides";
@@ -67,60 +68,67 @@ export function savingsOf(results: Results, names: Sides<string>): Savings {
   };
 }
 
-/**
- * Each arm's own probe. Failing that, arms that differ in the optimizer alone can take two probes of one
- * shape from a sweep: on the model and batch that were trained, else the largest.
- */
-function matchProbes({ plan, probes }: Results, names: Sides<string>): Sides<ProbeRecord> | null {
-  const tasks = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
-  const trained = mapSides(
-    tasks,
-    (task) =>
-      task && [
-        task.model,
-        task.recipe.batch,
-        task.recipe.context,
-        false,
-        task.recipe.activationCheckpointing,
-        task.recipe.precision,
-        task.transform,
-        task.gpus,
-        task.parallel,
-      ],
-  );
-  const shape = ({ task }: ProbeRecord): unknown => [
+/** What decides a probe's memory, beside its optimizer. */
+function shapeOf(task: RunTask | ProbeTask): unknown[] {
+  const { batch, context, activationCheckpointing, precision } = "recipe" in task ? task.recipe : task;
+  const head = "fullPrecisionHead" in task && task.fullPrecisionHead;
+  return [
     task.model,
-    task.batch,
-    task.context,
-    task.fullPrecisionHead,
-    task.activationCheckpointing,
-    task.precision,
+    batch,
+    context,
+    head,
+    activationCheckpointing,
+    precision,
     task.transform,
     task.gpus,
     task.parallel,
   ];
-  const ofArm = mapSides(tasks, (run, side) =>
-    probes.filter(({ task, variant }) =>
-      run ? isDeepStrictEqual(task.optimizer, run.optimizer) : variant === names[side],
+}
+
+const isAlike = (a: RunTask | ProbeTask, b: RunTask | ProbeTask): boolean =>
+  isDeepStrictEqual(shapeOf(a), shapeOf(b));
+
+/**
+ * Each arm's own probe. Where the study plans none, arms that differ in the optimizer alone can take two probes of one
+ * shape from a sweep of their model. One that is planned and missing has no stand-in.
+ */
+function matchProbes(
+  { plan, probes, failures, pending }: Results,
+  names: Sides<string>,
+): Sides<ProbeRecord> | null {
+  const runs = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
+  const trained = runs.reference ?? runs.candidate;
+  const planned = [...probes, ...failures].map(({ task }) => task).concat(pending);
+  const ofArm = mapSides(runs, (run, side) =>
+    planned.filter(
+      (task): task is ProbeTask =>
+        task.kind === "probe" &&
+        (run ? isDeepStrictEqual(task.optimizer, run.optimizer) : task.variant === names[side]),
     ),
   );
-  const own = mapSides(ofArm, (found, side) =>
-    found.find((probe) => isDeepStrictEqual(shape(probe), trained[side])),
-  );
-  if (own.reference && own.candidate) return { reference: own.reference, candidate: own.candidate };
-  if (trained.reference && trained.candidate && !isDeepStrictEqual(trained.reference, trained.candidate))
-    return null;
-  const matches = ofArm.reference.flatMap((reference) =>
-    ofArm.candidate
-      .filter((candidate) => isDeepStrictEqual(shape(candidate), shape(reference)))
-      .map((candidate) => ({ reference, candidate })),
-  );
-  const likeness = ({ reference: { task } }: Sides<ProbeRecord>): number =>
-    isDeepStrictEqual(task.model, tasks.reference?.model)
-      ? 1 + Number(task.batch === tasks.reference?.recipe.batch)
-      : 0;
-  matches.sort((a, b) => likeness(b) - likeness(a) || b.reference.n_params - a.reference.n_params);
-  return matches[0] ?? null;
+  const own = mapSides(runs, (run, side) => run && ofArm[side].find((task) => isAlike(task, run)));
+  const recordOf = (task: ProbeTask | undefined) => probes.find((probe) => probe.task === task);
+  // What an arm will be trained on is open until it is tuned, so then only the other's own shape will do.
+  const isOpen =
+    (!runs.reference || !runs.candidate) &&
+    bothSides(mapSides(names, (arm) => searchesOf(plan, arm))).length > 0;
+  const fits = (task: ProbeTask): boolean => {
+    if (!trained || isOpen) return trained ? isAlike(task, trained) : !isOpen;
+    return isAlike(trained, runs.candidate ?? trained) && isDeepStrictEqual(task.model, trained.model);
+  };
+  const rank = (task: ProbeTask): number =>
+    trained ? Number(task.batch === trained.recipe.batch) : (recordOf(task)?.n_params ?? 0);
+  const [swept] = ofArm.reference
+    .filter(fits)
+    .sort((a, b) => rank(b) - rank(a))
+    .flatMap((reference) =>
+      ofArm.candidate
+        .filter((task) => isAlike(task, reference))
+        .map((candidate) => ({ reference, candidate })),
+    );
+  const pair = own.reference && own.candidate ? own : swept;
+  const [reference, candidate] = [pair?.reference, pair?.candidate].map(recordOf);
+  return reference && candidate ? { reference, candidate } : null;
 }
 
 function peakOf(probes: Sides<ProbeRecord>): Savings["peakBytes"] {
