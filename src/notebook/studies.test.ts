@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { requireRunnable } from "../design/study";
-import { scratchFolder } from "../testing/scratch";
+import { scratchFolder, write } from "../testing/scratch";
 import { REPORT_VARIABLE } from "./display";
 import { run } from "./run";
 import { changeStudy, createStudy, loadStudy, openStudy } from "./studies";
@@ -25,6 +25,17 @@ test("a study is made, changed and made again, and its file follows", () => {
   expect(study.settings).toMatchObject({ vars: { lr: 3, width: 2 }, seeds: 10, margin: 0.5 });
   expect(openStudy(join(scratch, "made"))).toEqual(study);
   expect(create("made", { seeds: 4 }).settings).toMatchObject({ seeds: 4 });
+});
+
+test("a command runs where its script is: beside the notebook, or in the study's folder", () => {
+  const cwd = vi.spyOn(process, "cwd").mockReturnValue(scratch);
+  onTestFinished(() => cwd.mockRestore());
+  const settings = { command: ["python", "train.py", "{seed}"] };
+  for (const folder of [".", "own"]) write(join(scratch, folder, "train.py"), "");
+  expect(["beside", "own"].map((name) => createStudy(name, settings).settings?.cwd)).toEqual([
+    "..",
+    undefined,
+  ]);
 });
 
 test("bad settings write nothing", () => {

@@ -18,6 +18,9 @@ import { foldersOf, requireRunnable, type Study } from "../design/study";
 import { isFile, isInside } from "../files/places";
 import { isObject, type JsonObject, readJsonIfWhole } from "../files/read";
 import { writeJson } from "../files/write";
+import { rebaser } from "../workloads/input";
+import { folderTree } from "../workloads/sources/file-tree";
+import { namedScripts } from "../workloads/sources/sources";
 
 /** The content of a `study.json`. */
 export interface StudySettings extends SettingsInput {}
@@ -94,9 +97,17 @@ function save(file: string, settings: JsonObject, folders: string[], stamped: bo
   writeJson(file, stamped ? { $comment: stamp(content), ...content } : defined);
 }
 
+/** A command whose script lies in the working folder, and not in the study's, runs there. */
+function projectOf({ command }: StudySettings, dir: string): string | undefined {
+  const words = Array.isArray(command) ? command.map(String) : [];
+  const hasScript = (folder: string): boolean => namedScripts(words, folderTree(folder)).length > 0;
+  return hasScript(resolve()) && !hasScript(dir) ? rebaser(resolve(), dir)(".") : undefined;
+}
+
 /**
  * Writes `study.json` in a folder, and opens it. Call it again with other settings to replace them: finished
- * runs that still fit are kept. It replaces no file that a person wrote or edited. Paths start at `folder`.
+ * runs that still fit are kept. It replaces no file that a person wrote or edited. Paths start at `folder`,
+ * but a command whose script is in the working folder runs there.
  * @example const study = createStudy("short", { extends: "cpu", seeds: 3, recipe: { steps: 100 } });
  */
 export function createStudy(folder: string, settings: StudySettings): Study {
@@ -106,7 +117,12 @@ export function createStudy(folder: string, settings: StudySettings): Study {
       `${file} exists, and is not as createStudy left it. Use changeStudy(openStudy(folder), changes), or name another folder.`,
     );
   }
-  save(file, { format: FORMAT, ...settings }, [dirname(file)], true);
+  save(
+    file,
+    { format: FORMAT, ...settings, cwd: settings.cwd ?? projectOf(settings, dirname(file)) },
+    [dirname(file)],
+    true,
+  );
   return openStudy(file);
 }
 
