@@ -78,7 +78,11 @@ test.each(["0.1.0/finished", "0.2.0/tuned"])("%s opens in a folder that is read-
 describe.each(["0.1.0", "0.2.0"])("an interrupted study of %s", (release) => {
   /** CPUs round differently, and bf16 weights make the most of it. */
   async function expectResumed(dir: string): Promise<void> {
-    expect(await curvesOf(dir)).toMatchObject(near(await curvesOf(today.unpack(`${release}/finished`)), 3));
+    const { adamax_s1, ...undisturbed } = await curvesOf(today.unpack(`${release}/finished`));
+    expect(await curvesOf(dir)).toMatchObject(near(undisturbed, 3));
+    // Adamax has since lost its weight decay, so its new run must not pass for one of the old.
+    const adamax = (await today.load(dir)).runs.filter(({ arm }) => arm === "adamax");
+    expect(adamax[1]?.environment).not.toEqual(adamax[0]?.environment);
     const resumed = filesIn(dir, "runs", ".log").filter((log) =>
       /resumed at/.test(readFileSync(log, "utf8")),
     );

@@ -42,6 +42,7 @@ const LoraSetting = z.union([
       .optional()
       .describe("Updates are scaled by alpha / rank. Default: 2 × rank."),
     dropout: z.number().min(0).lt(1).optional().describe("On the adapters' inputs. Default: 0."),
+    bits: z.literal(4).optional().describe("QLoRA: hold the frozen weights in 4 bits."),
     targets: z
       .array(Text)
       .min(1)
@@ -83,8 +84,9 @@ export const STUDY_KEYS = {
 };
 
 export function resolveLora(setting: Exclude<z.infer<typeof LoraSetting>, false>): Lora {
-  const { rank = 16, alpha = 2 * rank, dropout = 0, targets } = setting === true ? {} : setting;
-  return { rank, alpha, dropout, ...(targets && { targets: [...new Set(targets)].sort() }) };
+  const { rank = 16, alpha = 2 * rank, dropout = 0, targets, bits } = setting === true ? {} : setting;
+  const layers = targets && { targets: [...new Set(targets)].sort() };
+  return { rank, alpha, dropout, ...layers, ...(bits && { bits }) };
 }
 
 /** These are part of recorded runs' identities. `steps` is the study's own, which the schedule follows. */
