@@ -14,7 +14,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-PACKAGE = re.compile(r".*/(site|dist)-packages/[^/]+")
+PACKAGE = re.compile(r"-packages/(?<=site-packages/|dist-packages/)[^/]+")
 PYTHONS_OWN = tuple(f"{sys.base_prefix}/{part}/" for part in ("lib", "lib64", "bin", "etc", "ssl", "include"))
 MAX_DETAILED_BYTES = 4 << 20  # of the log, past which a file of data counts by its folder
 STARTS = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}  # where the command is
@@ -43,7 +43,7 @@ def stamp_of(path: str) -> list[int] | None:
 
 class Log:
     def __init__(self, folder: str) -> None:
-        self.folder, self.size = folder, 0
+        self.skipped, self.size = (*PYTHONS_OWN, *map(os.path.dirname, (os.__file__, __file__)), folder), 0
         self.file = os.path.join(folder, f"{os.uname().nodename}.jsonl")  # NFS cannot share an append
         self.seen: set[tuple[str, str]] = set()
 
@@ -54,18 +54,18 @@ class Log:
             self.size = file.tell()
 
     def add_path(self, kind: str, given: Any) -> None:
-        if isinstance(given, int):
+        """Most calls come from imports, which the first lines turn away."""
+        if isinstance(given, int) or ".pyc" in (path := os.fsdecode(given))[-24:]:
             return
-        path = os.path.abspath(os.fsdecode(given))
-        if "-packages/" in path and (package := PACKAGE.match(path)):
-            if kind != "code":  # the metadata of every package is read, whether or not it is used
-                return
-            kind, path = "package", package[0]
-        elif path.startswith(
-            (*PYTHONS_OWN, os.path.dirname(os.__file__), self.folder)
-        ) or ".pyc" in os.path.basename(path):
+        if package := PACKAGE.search(path):
+            # The metadata of every package is read, whether or not it is used.
+            if kind == "code" and ("package", module := path[: package.end()]) not in self.seen:
+                self.add("package", module)
             return
-        elif kind in ("read", "probe") and self.size > MAX_DETAILED_BYTES:
+        path = os.path.abspath(path)
+        if path.startswith(self.skipped):
+            return
+        if kind in ("read", "probe") and self.size > MAX_DETAILED_BYTES:
             folder, suffix = os.path.dirname(path), os.path.splitext(path)[1]
             if suffix and folder != os.getcwd():
                 kind, path = f"{kind} many", f"{folder}/*{suffix}"

@@ -19,7 +19,7 @@ def _modules_of(info: Path) -> frozenset[str]:
 
 def find_packages(run: Observation) -> tuple[list[Json], set[str]]:
     """Their versions; and the files of those that no index gave, whose version says nothing of their code."""
-    modules = [Path(path) for path in run.seen["package"]]
+    modules = [Path(run.path_of(path)) for path in run.seen["package"]]
     is_export = (run.work.parent / "HOW-TO-RUN.txt").exists()  # the study's own machine has other packages
     packages: dict[Path, Json] = {}
     files: set[str] = set()
