@@ -12,6 +12,7 @@ import { cachePath } from "../../core/paths";
 import type { Task } from "../../core/plan";
 import { mayUseFlashoptim } from "../../core/tasks";
 import { writeIfChanged } from "../../files/write";
+import { requirementsOf } from "../../workloads/trainer/optimizers";
 import type { Workload } from "../../workloads/workload";
 import {
   type Python,
@@ -36,9 +37,7 @@ interface PipReport {
 }
 
 export function listExtras({ requirements }: Workload, tasks: Task[], commit: string | null): Extras {
-  const requires = tasks.flatMap((task) =>
-    "optimizer" in task && "requires" in task.optimizer ? task.optimizer.requires : [],
-  );
+  const requires = tasks.flatMap(requirementsOf);
   if (requirements !== "base") requires.push(...readRequirements(requirements));
   const archive = `flashoptim @ https://github.com/databricks/flashoptim/archive/${commit}.zip`;
   return {
