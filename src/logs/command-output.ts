@@ -4,7 +4,7 @@ import { NO_POINTS, type Series } from "../core/results";
 import { findNamed, trainingLoss, withoutFillers } from "./compare/pick-series";
 import { quote } from "./messages";
 import { about, generalKind, spoken } from "./names";
-import { commandLogs, crashOf, doubtsOf } from "./read";
+import { commandLogs, crashOf, warningsOf } from "./read";
 import { toSeries } from "./series";
 import type { Log, LogRun, LogSeries } from "./types";
 
@@ -38,7 +38,7 @@ function toOutput(log: Log, metric: string): Omit<CommandOutput, "found"> | unde
   const run = runs.at(-1);
   const series = run && findMetric(run, metric);
   if (!run || !series) return undefined;
-  const notes = doubtsOf(log);
+  const notes = warningsOf(log);
   if (runs.length > 1) notes.push(`It logged ${runs.length} runs, of which the last was read.`);
   if (spoken(series.metric) !== spoken(metric))
     notes.push(`${quote(series.metric)} was read as ${quote(metric)}.`);

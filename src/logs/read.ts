@@ -32,7 +32,7 @@ import type { Log, LogSeries, Reading, ReadLogOptions, Request } from "./types";
 const ALSO_LOGGED = "Also logged, and read when --metric names them: ";
 
 /** The notes that bear on a verdict. */
-export const doubtsOf = ({ notes }: Log) => notes.filter((note) => !note.startsWith(ALSO_LOGGED));
+export const warningsOf = ({ notes }: Log) => notes.filter((note) => !note.startsWith(ALSO_LOGGED));
 
 /**
  * The series in a training log, a tracker's store, a list of final values, or a folder of runs. Throws an
@@ -89,7 +89,7 @@ function readCommand(request: Request, metric: string, out: string, printed: str
   for (const log of commandLogs({ ...request, metric }, out, printed, [])) {
     const run = log.runs.findLast(({ series }) => series.some(isIt));
     if (!run) continue;
-    request.notes.push(...doubtsOf(log));
+    request.notes.push(...warningsOf(log));
     return { ...log, runs: [{ ...renamed(run, null), crash: crashOf(printed) }] };
   }
   throw refusal({ file: printed }, `the command gave no ${quote(metric)}. Name another with --metric.`);
@@ -155,7 +155,7 @@ function readText(source: Source): Reading {
   const reading = pattern === undefined ? readAnyText(source) : readPrinted(source, compilePattern(pattern));
   if (!reading) throw unreadable(source);
   const crash = crashIn(source.tail);
-  if (crash) Object.assign(reading.runs.at(-1) ?? {}, { crash });
+  if (crash && reading.axis !== "final") Object.assign(reading.runs.at(-1) ?? {}, { crash });
   return reading;
 }
 

@@ -8,7 +8,7 @@ import { bothSides, mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
 import { listedRun } from "../../verdict/compare";
 import { listNames, quote } from "../messages";
-import { doubtsOf } from "../read";
+import { warningsOf } from "../read";
 import { toRun } from "../runs";
 import type { Axis, LogSeries, ReadLogOptions } from "../types";
 import { describe, labelRuns, type Picked, pickRuns } from "./pick-runs";
@@ -41,7 +41,7 @@ export function readEntries(
   const labels = labelRuns(bothSides(picks));
   const entries = mapSides(picks, (side, name) =>
     side.map((picked): Entry => {
-      const notes = doubtsOf(picked.log);
+      const notes = warningsOf(picked.log);
       const choice = pickSeries(picked, options[name].metric, notes);
       const series = (choice.val ?? choice.train) as LogSeries;
       const metric = metricOf(series, picked.log, better);

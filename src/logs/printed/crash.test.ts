@@ -10,7 +10,7 @@ const TRACEBACK = [
   "RuntimeError: loss is nan",
 ];
 
-it.each([
+it.each<[unknown[], string | undefined]>([
   [TRACEBACK, "RuntimeError: loss is nan"],
   [TRACEBACK.map((line) => `[rank1]: ${line}`), "RuntimeError: loss is nan"],
   [
@@ -21,7 +21,25 @@ it.each([
   [["run.sh: line 3: 812 Killed python train.py"], "run.sh: line 3: 812 Killed python train.py"],
   [["CUDA out of memory. Tried to allocate 2 GiB"], "CUDA out of memory. Tried to allocate 2 GiB"],
   [[...TRACEBACK, "step 3 loss 2.125"], undefined],
-  [["Exception ignored in: <function Loader.__del__>", ...TRACEBACK], undefined],
+  [
+    ["Exception ignored in: <function Loader.__del__>", ...TRACEBACK.slice(0, 3), "OSError: closed"],
+    undefined,
+  ],
+  ...[
+    "Loss is nan, stopping training",
+    "loss: inf",
+    "Non-finite gradients, stopping",
+    "training diverged",
+    "NaN loss at step 3",
+  ].map((line): [string[], string | undefined] => [[line], line]),
+  ...[
+    "step 3 loss nan",
+    "Gradient overflow: inf in gradients, skipping step",
+    "Warning: loss is nan",
+    "Early stopping",
+    "diverged: False",
+  ].map((line): [string[], string | undefined] => [[line], undefined]),
+  [["loss: inf", "step 3 loss 2.125"], undefined],
   [["Done"], undefined],
 ])("a log that ends in %j has the crash %j", (ending, crash) => {
   expect(read(...TRAINING, ...(ending as string[])).runs[0]?.crash).toBe(crash);
