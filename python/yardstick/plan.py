@@ -49,6 +49,7 @@ class Lora:
     alpha: float
     dropout: float
     targets: list[str] | None = None
+    bits: int | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Recipe:
     deterministic: bool = True
     compile: bool = True
     activation_checkpointing: bool = False
+    precision: str | None = None
 
     @property
     def step_tokens(self) -> int:
@@ -140,12 +142,15 @@ class Run:
     gpus: int = 1
     parallel: str | None = None
     options: Json = field(default_factory=dict)  # its workload's own settings
+    transform: UserSource | None = None
 
     @property
     def has_user_code(self) -> bool:
         """Code that may keep state anywhere, and so must never see two runs."""
         imported = self.optimizer.kind == "import" and not self.optimizer.path.startswith(KNOWN_OPTIMIZERS)
-        return imported or self.optimizer.kind == "file" or isinstance(self.model, UserSource)
+        return (
+            imported or self.optimizer.kind == "file" or UserSource in map(type, (self.model, self.transform))
+        )
 
 
 @dataclass(frozen=True)
@@ -157,8 +162,10 @@ class Probe:
     context: int
     full_precision_head: bool = False
     activation_checkpointing: bool = False
+    precision: str | None = None
     gpus: int = 1
     parallel: str | None = None
+    transform: UserSource | None = None
 
 
 @dataclass(frozen=True)
@@ -265,6 +272,7 @@ class Plan:
             others += " file sha256 factory"
         return {
             "model": self.model(task),
+            "transform": task.get("transform") and self._source(task["transform"]),
             "optimizer": self._fill(OptimizerSpec, optimizer, others, source=source),
         }
 
