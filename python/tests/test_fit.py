@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 from yardstick.errors import InputError
 from yardstick.fit import estimate, validate
+from yardstick.fit.__main__ import read_arm
 from yardstick.fit.estimate import GB, Arm, Estimator
 from yardstick.fit.models import open_model
 from yardstick.fit.validate import ARMS, Case, shape
 from yardstick.optim.build import build_optimizer
 from yardstick.optim.storage import measure_storage
-from yardstick.plan import OptimizerSpec, Plan
+from yardstick.plan import OptimizerSpec
 from yardstick.workloads.pretraining.models.build import build_model
 
 REF, FLASH, LORA = (ARMS[name] for name in ("ref", "flash", "lora"))
@@ -35,13 +36,13 @@ def test_every_recorded_h100_probe():
     assert len(PROBES) > 30
     for path in PROBES:
         record = json.loads(path.read_text())
-        probe = Plan(path.parents[1] / "plan.json").probe(record["task"])
-        found = estimator(probe.model, probe.context).estimate(Arm(probe.variant, probe.optimizer), False)
+        task = record["task"]
+        found = estimator(task["model"], task["context"]).estimate(read_arm(task), False)
         parts = {"weights": found.weights, "gradients": found.gradients, "optimizer": found.optimizer}
         stored = {part: sum(record["storage"][part].values()) for part in parts}
         assert parts == pytest.approx(stored, rel=5e-4), path.name
-        assert found.peak(probe.batch) == pytest.approx(record["peak_bytes"], rel=0.015), path.name
-        assert found.max_batch(record["peak_bytes"] + estimate.CUDA_CONTEXT) < probe.batch, path.name
+        assert found.peak(task["batch"]) == pytest.approx(record["peak_bytes"], rel=0.015), path.name
+        assert found.max_batch(record["peak_bytes"] + estimate.CUDA_CONTEXT) < task["batch"], path.name
 
 
 def test_the_recorded_peaks_of_hub_architectures():
@@ -123,6 +124,12 @@ def test_accumulation_holds_the_gradients_and_sharding_divides_the_state():
     assert sharded.state == pytest.approx(alone.state / 4)
     assert sharded.peak(9) - sharded.peak(8) == alone.peak(9) - alone.peak(8)
     assert sharded.workspace - alone.workspace > 3 * 4 * 50304 * 384  # the embedding, whole
+
+
+def test_adapters_on_routed_experts_are_counted():
+    config = shape("qwen3_moe", 2, 64, 256, 4, 2, 512) | {"num_experts": 8, "moe_intermediate_size": 32}
+    found = Estimator(open_model("moe", 64, config)).estimate(LORA, False)
+    assert found.gradients > 2 * 8 * 16 * (64 + 64 + 32 + 64) * 4  # layers, experts, rank, widths, bytes
 
 
 def test_a_model_that_branches_on_its_data_is_refused():

@@ -17,7 +17,7 @@ from yardstick.optim.combined import Combined
 from yardstick.optim.fast_step import fast_step
 from yardstick.optim.named import NAMED
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
-from yardstick.train.trainer import Trainer, release_gpu
+from yardstick.train.trainer import Trainer, release_gpu, set_determinism
 from yardstick.train.weights import store_weights_as_bf16
 from yardstick.workloads.pretraining.engines.flat import FlatBuffers
 from yardstick.workloads.pretraining.engines.plain import PlainEngine
@@ -68,6 +68,29 @@ def test_cuda_kernel_engine_is_as_close_to_fp32_as_plain_autograd(size, mode, na
     for (name, a), b, c in zip(fast.named_parameters(), plain.parameters(), exact.parameters(), strict=True):
         assert a.grad.dtype == b.grad.dtype
         assert relative_error(a.grad, c.grad) < 1.5 * relative_error(b.grad, c.grad) + 1e-3, name
+
+
+class ParallelBranches(nn.Module):
+    """The two biases get equal gradients."""
+
+    def __init__(self):
+        super().__init__()
+        self.tokens, self.left, self.right = nn.Embedding(64, 64), nn.Linear(64, 64), nn.Linear(64, 64)
+
+    def forward(self, inputs):
+        x = self.tokens(inputs)
+        return self.left(x) + self.right(x.tanh()) + x
+
+
+def test_cuda_compiled_engine_clips_and_accumulates_equal_gradients_once():
+    from yardstick.workloads.pretraining.engines.captured import CompiledEngine
+
+    recipe, plain = replace(RECIPE, context=64, accumulate=2, clip=0.01), ParallelBranches().cuda()
+    fast, tokens = copy.deepcopy(plain), torch.randint(64, (2, 8, 65), device=CUDA)
+    for engine in (CompiledEngine(fast, recipe), PlainEngine(plain, recipe)):
+        engine.gradients(tokens)
+    for ours, theirs in zip(fast.parameters(), plain.parameters(), strict=True):
+        assert relative_error(ours.grad, theirs.grad) < 0.03
 
 
 def two_layers():
@@ -142,6 +165,7 @@ def test_cuda_fast_step_gives_the_optimizers_own_bits(name):
         pytest.importorskip(name)
     models = [build_model("gpt-7m", 256, 64, seed=0).cuda() for _ in "ab"]
     if name == "torchao":  # which compiles for each shape
+        set_determinism(True)
         models = [two_layers().float() for _ in "ab"]
     for model in models:
         if name.startswith("flash"):

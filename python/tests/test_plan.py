@@ -22,6 +22,7 @@ def check(path):
 def test_the_recipe_has_the_schemas_settings_and_types():
     schema = json.loads((ROOT.parent / "study.schema.json").read_text())["definitions"]["recipe"]
     types = {int: "integer", float: "number", str: "string", bool: "boolean", tuple[float, float]: "array"}
+    types[str | None] = "string"
     declared = {snake_case(key): setting["type"] for key, setting in schema["properties"].items()}
     assert {each.name: types[each.type] for each in fields(Recipe)} == declared
 

@@ -13,6 +13,7 @@ from yardstick.gpu import TORCH, choose_build, compiler_fault, list_gpus, pip_ar
 from yardstick.plan import Json
 
 OPTIONAL_PACKAGES = ("triton", "flashoptim", "bitsandbytes", "torchao")
+FIRST_WITH = {"bf16": (8, 0), "fp8": (8, 9)}  # the compute capability that first multiplies it in hardware
 
 
 def package_versions(modules: Iterable[str]) -> dict[str, str]:
@@ -60,7 +61,11 @@ def _try_gpus() -> list[Json]:
         ones = torch.ones(8, 8, device=f"cuda:{index}")
         if (ones @ ones).sum().item() != 8**3:
             raise RuntimeError("a matrix product came out wrong")
-    return [{"name": gpu.name, "memory_bytes": gpu.total_memory, "bf16": gpu.major >= 8} for gpu in gpus]
+    return [
+        {"name": gpu.name, "memory_bytes": gpu.total_memory}
+        | {name: (gpu.major, gpu.minor) >= first for name, first in FIRST_WITH.items()}
+        for gpu in gpus
+    ]
 
 
 def _cure() -> str:

@@ -15,6 +15,11 @@ def seed_everything(seed: int) -> None:
     torch.manual_seed(seed)
 
 
+def compile_options(deterministic: bool) -> Json:
+    """Inductor would choose block sizes by timing, and they decide which operations are fused and rounded."""
+    return {"deterministic": deterministic, "triton.autotune_pointwise": not deterministic}
+
+
 def random_state(device: torch.device) -> Json:
     """In plain values and tensors."""
     numpy_state: Any = np.random.get_state()

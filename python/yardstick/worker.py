@@ -75,10 +75,11 @@ class Worker:
 
         run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
         workload = open_workload(self.plan, files.task)
-        setup = graph_key(run), getattr(self.plan.corpus(files.task), "vocab", None)
+        setup = graph_key(run), getattr(self.plan.corpus(files.task), "vocab", None), files.task.get("corpus")
         if self.setup != setup or not self.plan.kind.reuses_model:
-            self.setup, self.trainer = setup, None
-            release_gpu()
+            self.trainer = None
+            release_gpu(keep_compiled=self.setup == setup)
+            self.setup = setup
         self.trainer = self.trainer or Trainer(own_device(), self._join(files.task))
         every = self.plan.settings.checkpoint_every_s
         controls = Controls(files.csv, files.checkpoint, every, self._should_stop, self._report, diagnostics)

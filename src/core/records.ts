@@ -141,7 +141,7 @@ export const RunRecord = Result.extend({
   /** `torch`, `flashoptim`, `portable`, or the name, import path or factory. */
   implementation: z.string(),
   /** All but `plain` are captured in a CUDA graph. */
-  engine: z.enum(["kernels", "compiled", "packed", "plain"]),
+  engine: z.enum(["kernels", "compiled", "packed", "captured", "plain"]),
   /** What each transform did to the live model, in a sentence. */
   transforms: z.array(z.string()).optional(),
   /** Things that the reader should know, such as why a run fell back to eager mode. */

@@ -126,8 +126,8 @@ export async function estimateFit(model: string, options: FitOptions = {}): Prom
   if (refusal) throw new InputError(refusal);
   const notes = [
     positions < context && `${model} takes only ${positions} tokens, so a study would refuse longer rows.`,
-    !config &&
-      "This is the memory probe's eager step. A study of a built-in model runs a captured step, whose peak differs.",
+    "This is the memory probe's eager step. A study on one GPU runs a captured step, whose peak differs.",
+    "QLoRA, fp8, fp32 products and your own transforms are not estimated. A study's memory probe measures them.",
     gpus > 1 &&
       "FSDP2 is arithmetic on the one-GPU trace. It has not been held against any GPU, and does not check that the optimizer supports sharding.",
     "Held against real peaks on an H100: GPT-2, Llama, GPT-NeoX and Gemma 3 up to 8B, with fp32, bf16, FlashOptim and 8-bit AdamW, checkpointing and LoRA.",

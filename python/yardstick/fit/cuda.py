@@ -1,7 +1,7 @@
 """Makes meta tensors take a GPU's paths where those hold other memory: autocast and the fused kernels."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
 
@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from yardstick.transforms.checkpointing import stacked
+
 # Those of CUDA autocast's lists, in ATen/autocast_mode.h, that language models call.
 TO_BF16 = {"linear", "matmul", "__matmul__", "mm", "bmm", "addmm", "baddbmm", "einsum", "conv1d"}
-TO_BF16 |= {"scaled_dot_product_attention"}
+TO_BF16 |= {"scaled_dot_product_attention", "_grouped_mm"}  # the last by `finetuning/model.py`
 TO_FP32 = {"pow", "__pow__", "rsqrt", "exp", "log", "softplus", "layer_norm", "rms_norm", "group_norm"}
 TO_FP32 |= {"softmax", "log_softmax", "sum", "cumsum", "logsumexp", "cross_entropy"}
 
@@ -116,18 +118,16 @@ class Autocast(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-@contextmanager
-def stacked(*managers: AbstractContextManager[Any]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for manager in managers:
-            stack.enter_context(manager)
-        yield
+def _without_autocast(*_: Any, **__: Any) -> AbstractContextManager[Any]:
+    """Layers call `torch.autocast` only to switch it off."""
+    return patch.object(Autocast, "_cast", lambda _, value, __: value)
 
 
 def meta_as_gpu(bf16: bool) -> AbstractContextManager[None]:
     """Answers for the meta device where our code and torch's optimizers ask what a device can do."""
     precision = "yardstick.train.precision"
     answers = {
+        "torch.autocast": _without_autocast,
         "torch.optim.optimizer._get_fused_kernels_supported_devices": lambda: ["meta"],
         "torch.optim.optimizer._get_foreach_kernels_supported_devices": lambda: ["meta"],
     }

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -11,12 +10,12 @@ import numpy as np
 from torch import Tensor, nn
 
 from yardstick.errors import InputError
-from yardstick.fit.cuda import Kernels, meta_as_gpu, stacked
+from yardstick.fit.cuda import Kernels, meta_as_gpu
 from yardstick.fit.models import Model
 from yardstick.fit.optimizers import optimizer_bytes
 from yardstick.fit.tracer import Tracer, timeline
 from yardstick.plan import Lora, OptimizerSpec
-from yardstick.train.precision import training_precision
+from yardstick.transforms.checkpointing import blocks_of, stacked
 
 GB = 10**9  # GPUs hold more than their name says in these units: an "80 GB" H100 has 85.5
 CUDA_CONTEXT = GB  # and as much again for NCCL, on several GPUs
@@ -132,8 +131,7 @@ def _fsdp_buffers(module: nn.Module) -> int:
     The root stays gathered, and its gradients are copied into a buffer to be reduced. A block has its
     weights, their all-gather buffer and the next block's; and its gradients, their buffer and the last one.
     """
-    lists = [each for each in module.modules() if isinstance(each, nn.ModuleList)]
-    blocks: Any = max(lists, key=lambda each: _bytes(each.parameters()), default=nn.ModuleList([module]))
+    blocks = nn.ModuleList(blocks_of(module) or [module])
     root = set(module.parameters()) - set(blocks.parameters())
     largest = max((list(block.parameters()) for block in blocks), key=_bytes)
     root_gradients, gradients = (_bytes(p for p in unit if p.requires_grad) for unit in (root, largest))
@@ -156,12 +154,8 @@ def _trace_passes(model: Model, checkpointing: bool) -> Passes:
     def note_gradient(parameter: Any) -> None:
         gradients[tracer.block_of(parameter.grad)] = len(tracer.sizes)
 
-    options = {
-        "use_reentrant": False,
-        "context_fn": lambda: (nullcontext(), stacked(Kernels(), training_precision(module))),
-    }
     batch = prime * model.batch_unit
-    run = model.gradients(batch, options if checkpointing else None)
+    run = model.gradients(batch, checkpointing)
     trained = [p for p in module.parameters() if p.requires_grad]
     with stacked(*(p.register_post_accumulate_grad_hook(note_gradient) for p in trained), tracer, Kernels()):
         run()

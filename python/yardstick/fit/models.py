@@ -10,10 +10,11 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils.checkpoint import checkpoint
 
 from yardstick.plan import Json, Lora, OptimizerSpec, Pretrained, Probe, Recipe, Shard
 from yardstick.probes.lean_loss import PIECES
+from yardstick.transforms.checkpointing import blocks_of, recompute_blocks
+from yardstick.transforms.lora import add_lora
 from yardstick.workloads.pretraining.models.build import SIZES
 from yardstick.workloads.pretraining.models.gpt import Gpt
 from yardstick.workloads.pretraining.models.llama import Llama, LlamaConfig
@@ -34,11 +35,8 @@ class BuiltInModel:
     def prepare(self, weights: str, lora: Lora | None) -> None:
         _store(self.module, weights, torch.float32)
 
-    def gradients(self, batch: int, checkpointing: Json | None) -> Callable[[], object]:
-        """`checkpointing` holds the options of `torch.utils.checkpoint`."""
-        for block in self.module.blocks:
-            forward = partial(type(block).forward, block)
-            block.forward = partial(checkpoint, forward, **checkpointing) if checkpointing else forward
+    def gradients(self, batch: int, checkpointing: bool) -> Callable[[], object]:
+        _set_checkpointing(self.module, checkpointing)
         device = self.module.tokens.device
         subject = RandomSubject(
             Probe("", self.name, OptimizerSpec(), batch, self.context), None, device, set()
@@ -70,23 +68,17 @@ class PretrainedModel:
 
     def prepare(self, weights: str, lora: Lora | None) -> None:
         """Adapters cannot be taken off again: arms without them come first."""
-        from yardstick.workloads.finetuning.model import add_lora
-
         if lora and not self.has_lora:
             with torch.device("meta"):
                 self.module, self.has_lora = add_lora(self.module, lora, self.name), True
         assert self.has_lora == bool(lora)
         _store(self.module, weights, torch.bfloat16 if self.saved_in_bf16 else torch.float32)
 
-    def gradients(self, batch: int, checkpointing: Json | None) -> Callable[[], object]:
+    def gradients(self, batch: int, checkpointing: bool) -> Callable[[], object]:
         from yardstick.workloads.finetuning.engine import AnswerEngine
 
         recipe = Recipe(steps=1, batch=batch, context=self.context, lr=1e-4, warmup=0, clip=0)
-        if checkpointing:
-            self.module.gradient_checkpointing_enable(checkpointing)
-        elif self.module.is_gradient_checkpointing:
-            self.module.gradient_checkpointing_disable()
-            self.module.disable_input_require_grads()
+        _set_checkpointing(self.module, checkpointing)
         vocab = self.module.get_input_embeddings().num_embeddings
         rows = torch.randint(vocab, (1, batch, 1, self.context)).expand(-1, -1, 2, -1)
         return partial(AnswerEngine(self.module, recipe).gradients, rows)
@@ -97,6 +89,13 @@ Model = BuiltInModel | PretrainedModel
 
 def open_model(name: str, context: int, config: Json | None) -> Model:
     return BuiltInModel(name, context) if config is None else PretrainedModel(name, context, config)
+
+
+def _set_checkpointing(module: nn.Module, on: bool) -> None:
+    for block in blocks_of(module):
+        vars(block).pop("forward", None)
+    if on:
+        recompute_blocks(module)
 
 
 def _store(module: nn.Module, weights: str, frozen: torch.dtype) -> None:

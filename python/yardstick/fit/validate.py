@@ -110,7 +110,7 @@ def measure(model: PretrainedModel, arm: Arm, checkpointing: bool, batch: int, d
 
     def set_up() -> None:
         fill()
-        calls.append(model.gradients(batch, {"use_reentrant": False} if checkpointing else None))
+        calls.append(model.gradients(batch, checkpointing))
         calls.append(build_optimizer(model.module, arm.optimizer, RECIPE).optimizer.step)
         step()
 

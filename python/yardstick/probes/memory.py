@@ -4,6 +4,7 @@ import gc
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from statistics import median
 
@@ -18,7 +19,9 @@ from yardstick.plan import Json, Probe, Recipe
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.train.eager import NeedsEager, take_step
-from yardstick.train.weights import store_weights_as_bf16
+from yardstick.train.weights import count_parameters, store_weights_as_bf16
+from yardstick.transforms.apply import apply_transforms
+from yardstick.transforms.effect import packages_of
 
 FEWEST_TIMINGS, MOST_TIMINGS = 3, 15  # between the two, timing stops after a second
 
@@ -33,6 +36,9 @@ class Subject(ABC):
     def __init__(self, probe: Probe, name: str, device: torch.device, needs: set[str]) -> None:
         self.probe, self.name, self.device, self.needs = probe, name, device, needs
         self.recipe = Recipe(steps=1, batch=probe.batch, context=probe.context, lr=1e-4, warmup=0)
+        self.recipe = replace(
+            self.recipe, precision=probe.precision, activation_checkpointing=probe.activation_checkpointing
+        )
 
     @abstractmethod
     def build(self) -> nn.Module: ...
@@ -51,6 +57,7 @@ class Subject(ABC):
         return ()
 
     def set_up(self, model: nn.Module) -> None:
+        model, self.effects = apply_transforms(model, self.probe, self.recipe)
         head = self.kept_in_fp32(model)
         if self.probe.optimizer.weights != "fp32":
             store_weights_as_bf16(model, keep=head)
@@ -117,12 +124,12 @@ def _probe(subject: Subject, turn: DeviceTurn) -> Json:
     return {
         "variant": probe.variant,
         "model": subject.name,
-        "n_params": sum(p.numel() for p in model.parameters()),
+        "n_params": count_parameters(model),
         "implementation": built.implementation,
         "storage": measure_storage(model, built.optimizer, probe.optimizer.built_in),
         "peak_bytes": max(peaks),
         **({"peak_bytes_by_gpu": peaks} if probe.parallel else {}),
         "step_ms": time_call(subject.update, device, subject.ranks) if steps_apart else None,
         "checkpoint_bytes": sum(saved) if subject.ranks.is_sharded else saved[0],
-        "environment": describe_environment(device, built.modules),
+        "environment": describe_environment(device, (*built.modules, *packages_of(subject.effects))),
     }

@@ -56,7 +56,9 @@ class Checked:
 def check_inputs(plan: Plan, tasks: list[Json], checked: Checked) -> None:
     tasks = [task for task in tasks if task["kind"] in ("run", "probe")]
     subjects = [plan.run(task) if task["kind"] == "run" else plan.probe(task) for task in tasks]
-    parts = [part for subject in subjects for part in (subject.model, subject.optimizer.source)]
+    parts = [
+        part for subject in subjects for part in (subject.model, subject.optimizer.source, subject.transform)
+    ]
     for source in {(p.file, p.sha256): p for p in parts if isinstance(p, UserSource)}.values():
         read_source(source)
     if plan.kind.check:
@@ -83,6 +85,7 @@ def choose_devices(
 ) -> tuple[list[Device], list[str]]:
     """The devices, and notes for the user."""
     notes = []
+    _check_precisions(tasks, machine["devices"] if machine else [])
     if machine is None or not machine["devices"]:
         if require_gpu or (machine and any(map(_is_gpu_work, tasks))):
             none = "This study needs a GPU, and none is visible. Ask for one, or check CUDA_VISIBLE_DEVICES."
@@ -100,6 +103,17 @@ def choose_devices(
     labels = visible.split(",") if visible else map(str, range(len(machine["devices"])))
     gpus = zip(machine["devices"], labels, strict=False)
     return [Device(gpu["name"], label, gpu["memory_bytes"]) for gpu, label in gpus], notes
+
+
+def _check_precisions(tasks: list[Json], gpus: list[Json]) -> None:
+    for task in tasks:
+        precision = task.get("recipe", task).get("precision", "fp32")
+        if precision != "fp32" and not (gpus and all(gpu[precision] for gpu in gpus)):
+            first = {"bf16": "Ampere", "fp8": "Ada or Hopper"}[precision]
+            raise InputError(
+                f"{task['name']} multiplies in {precision}, which takes a GPU from {first} on, and this "
+                'machine has none. Run it on one, or remove "precision".'
+            )
 
 
 def _is_gpu_work(task: Json) -> bool:

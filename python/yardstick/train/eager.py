@@ -12,6 +12,7 @@ REASONS = {
     "rebinds": "the optimizer replaces weights or gradients, which a CUDA graph would not see",
     "closure": "the optimizer needs a closure",
     "create_graph": "the optimizer differentiates the gradients",
+    "memory": "the GPU's memory did not hold a CUDA graph beside all else",
 }
 COMPLAINTS = {"closure": "closure", "create_graph": "create_graph|grad_fn|does not require grad"}
 

@@ -18,6 +18,9 @@ from yardstick.train.precision import MultiplyInFp32, autocast, training_precisi
 
 Forward = Callable[..., Any]
 
+# All but cuDNN's attention, which torch prefers on an H100, and which plans anew for each length of batch.
+ANY_LENGTH = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
 
 class Engine(ABC):
     """A workload states its loss as a sum and a count, so that masked batches average rightly."""
@@ -28,6 +31,7 @@ class Engine(ABC):
     modules: tuple[str, ...] = ()  # whose versions the record should hold
     create_graph = False  # gradients can be differentiated again
     ranks = ALONE
+    takes_cpu_batches = False  # it looks at them before they go to the GPU
     widens_at_once = True  # in an evaluation; else each weight where it is used, which takes less memory
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
@@ -94,10 +98,7 @@ class Engine(ABC):
     @contextmanager
     def scoring(self, is_widened: bool = False) -> Iterator[None]:
         self.model.eval()
-        with (
-            autocast(next(self.model.parameters()).device),
-            nullcontext() if is_widened else MultiplyInFp32(),
-        ):
+        with autocast(self.model), nullcontext() if is_widened else MultiplyInFp32():
             yield
         self.model.train()
 

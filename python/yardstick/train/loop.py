@@ -44,6 +44,13 @@ def train(trainer: Trainer, run: Run, workload: Workload, controls: Controls) ->
         except NeedsEager as found:
             trainer.needs.add(found.need)
             checkpoint = None
+        except torch.OutOfMemoryError:
+            if not (workload.is_large and trainer.may_be_captured):
+                raise
+            trainer.needs.add("memory")  # an eager step frees its gradients and activations in turn
+            checkpoint = None
+        if workload.is_large:
+            trainer.drop_model()
 
 
 def _train(
@@ -147,7 +154,9 @@ def _train_burst(
         torch.cuda.reset_peak_memory_stats()
     clock = StepClock(trainer.device)
     losses, lrs, timed = [], [], []
-    for step, batches in zip(steps, data.to(trainer.device), strict=True):
+    for step, batches in zip(
+        steps, data if trainer.engine.takes_cpu_batches else data.to(trainer.device), strict=True
+    ):
         watching = [callback for callback in callbacks if callback.watches(step)]
         lrs.append(trainer.set_lr(step))
         for callback in watching:

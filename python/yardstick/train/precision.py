@@ -21,7 +21,10 @@ class MultiplyInFp32(TorchFunctionMode):
         if getattr(func, "__self__", None) is Tensor.dtype and args[0].dtype == torch.bfloat16:
             return torch.float32  # some layers compare their input's dtype with their weights'
         in_place = name.endswith("_") and not name.endswith("__")
-        if in_place or name in ("__get__", "__set__", "__setitem__"):
+        is_four_bit = (
+            getattr(func, "namespace", "") == "bitsandbytes"
+        )  # which autocast would not narrow again
+        if in_place or is_four_bit or name in ("__get__", "__set__", "__setitem__"):
             return func(*args, **kwargs)
         return func(*map(_widen, args), **{key: _widen(value) for key, value in kwargs.items()})
 
@@ -32,14 +35,18 @@ def _widen(value: Any) -> Any:
     return value.float() if isinstance(value, Tensor) and value.dtype == torch.bfloat16 else value
 
 
-def autocast(device: torch.device) -> AbstractContextManager[Any]:
-    return torch.autocast("cuda", torch.bfloat16) if has_bf16(device) else nullcontext()
+def is_mixed(model: nn.Module) -> bool:
+    """Whether its products are in bf16."""
+    return has_bf16(next(model.parameters()).device) and not hasattr(model, "multiplies_in_fp32")
+
+
+def autocast(model: nn.Module) -> AbstractContextManager[Any]:
+    return torch.autocast("cuda", torch.bfloat16) if is_mixed(model) else nullcontext()
 
 
 def training_precision(model: nn.Module) -> AbstractContextManager[Any]:
     """Our models run in bf16 weights as they are; a user's may hold fp32 buffers, so it keeps autocast."""
-    device = next(model.parameters()).device
     narrow = any(p.dtype == torch.bfloat16 for p in model.parameters())
-    if narrow and not has_bf16(device):
+    if narrow and not is_mixed(model):
         return MultiplyInFp32()
-    return nullcontext() if narrow and hasattr(model, "runs_in_bf16") else autocast(device)
+    return nullcontext() if narrow and hasattr(model, "runs_in_bf16") else autocast(model)

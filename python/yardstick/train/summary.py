@@ -3,6 +3,7 @@
 from yardstick.plan import Json, Recipe
 from yardstick.train.history import History
 from yardstick.train.trainer import Trainer
+from yardstick.train.weights import count_parameters
 
 
 def tokens_per_second(history: History, recipe: Recipe) -> float | None:
@@ -16,7 +17,7 @@ def summarise(
     run = trainer.run
     recipe, steps, diverged = run.recipe, len(history.rows), onset is not None
     return {
-        "n_params": sum(p.numel() for p in trainer.model.parameters()),
+        "n_params": count_parameters(trainer.model),
         "n_trained": sum(p.numel() for p in trainer.model.parameters() if p.requires_grad),
         "steps": steps,
         "tokens": steps * recipe.step_tokens - history.unfilled,
@@ -31,6 +32,7 @@ def summarise(
         "tokens_per_s": tokens_per_second(history, recipe),
         "implementation": trainer.built.implementation,
         "engine": trainer.engine.name,
+        **({"transforms": trainer.transforms} if trainer.transforms else {}),
         "notes": [*trainer.notes, *trainer.built.notes, *history.notes],
         "storage": history.storage,
         "init_digest": trainer.init_digest,

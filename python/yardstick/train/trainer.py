@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import sdpa_kernel
 
 from yardstick.errors import InputError
 from yardstick.info import describe_environment
@@ -15,7 +16,7 @@ from yardstick.optim.fast_step import fast_step
 from yardstick.optim.snapshot import with_nested
 from yardstick.parallel.ranks import ALONE, Ranks
 from yardstick.plan import Json, Run
-from yardstick.randomness import seed_everything
+from yardstick.randomness import compile_options, seed_everything
 from yardstick.train.eager import (
     REASONS,
     NeedsEager,
@@ -24,11 +25,14 @@ from yardstick.train.eager import (
     take_step,
     tensor_addresses,
 )
-from yardstick.train.engine import Engine
+from yardstick.train.engine import ANY_LENGTH, Engine
+from yardstick.train.precision import training_precision
 from yardstick.train.schedule import lr_factor
 from yardstick.train.user_state import UserState
 from yardstick.train.weights import digest_weights, nudge_weights, store_weights_as_bf16
 from yardstick.train.workload import Workload
+from yardstick.transforms.apply import apply_transforms
+from yardstick.transforms.effect import confirm, packages_of
 
 
 def set_determinism(on: bool) -> None:
@@ -36,6 +40,7 @@ def set_determinism(on: bool) -> None:
     if torch.__version__ < "2.11" or torch.cuda.get_device_capability()[0] != 9:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(on)
+    torch._inductor.config.load_config(compile_options(on))  # for libraries that compile, such as torchao
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
 
@@ -50,13 +55,14 @@ def graph_key(run: Run) -> object:
         "weight_decay": 0,
         "betas": (),
     }
-    return run.model, replace(run.optimizer, args={}), vars(run.recipe) | outside
+    return run.model, run.transform, replace(run.optimizer, args={}), vars(run.recipe) | outside
 
 
-def release_gpu() -> None:
+def release_gpu(keep_compiled: bool = False) -> None:
     """Once a trainer is dropped: nothing of it may add to the next one's peak, or steer its compilation."""
     if torch.cuda.is_initialized():
-        torch.compiler.reset()
+        if not keep_compiled:
+            torch.compiler.reset()
         gc.collect()
         torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.empty_cache()
@@ -77,6 +83,18 @@ class Trainer:
     def is_captured(self) -> bool:
         return self.engine.name != "plain"
 
+    @property
+    def may_be_captured(self) -> bool:
+        """Also while its engine is being built."""
+        is_allowed = self.run.recipe.compile and not (self.needs or self.run.parallel)
+        return is_allowed and (not hasattr(self, "engine") or self.is_captured)
+
+    def drop_model(self) -> None:
+        """Before a run starts again, as two copies may not fit."""
+        for name in ("model", "effects", "engine", "built", "optimizer", "step", "base_lrs"):
+            vars(self).pop(name, None)
+        release_gpu()
+
     def begin(self, run: Run, workload: Workload) -> None:
         """Take the run's initial weights and a new optimizer, whatever ran before."""
         recipe, spec, self.run, self.workload = run.recipe, run.optimizer, run, workload
@@ -91,11 +109,12 @@ class Trainer:
         self.init_digest = digest_weights(initial)
         if run.repeat and recipe.deterministic:
             nudge_weights(initial, run.repeat)
+        initial, self.effects = apply_transforms(initial, run, recipe)
         if self.captured_for == graph_key(run) and not self.needs:
             self._restart(initial.state_dict())
         else:
             self._set_up(initial, workload)
-            self.captured_for = graph_key(run) if self.is_captured else None
+            self.captured_for = graph_key(run) if self.is_captured and not workload.is_large else None
         self.user_state = UserState.of(self.model, self.optimizer) if run.has_user_code else UserState({})
         self.schedule = replace(recipe, schedule="constant") if self.built.constant_schedule else recipe
         seed_everything(run.init_seed)  # for a user's dropout or stochastic rounding
@@ -107,6 +126,7 @@ class Trainer:
         if run.optimizer.weights != "fp32":
             store_weights_as_bf16(initial)  # first, as the fp32 weights may not fit the GPU
         self.captured_for, self.model = None, self.ranks.place(initial, self.device)
+        self.transforms = self._confirm_transforms(16 if workload.is_large else run.recipe.context)
         before = model_fingerprint(self.model)
         self._new_optimizer()
         needs = self.needs | ({"hooks"} if model_fingerprint(self.model) != before else set())
@@ -120,6 +140,15 @@ class Trainer:
         self.addresses = tensor_addresses(self.model)
         if may_capture and "hooks" not in needs:
             self._restart(weights)  # a capture, even a failed one, moves parameters and running statistics
+
+    def _confirm_transforms(self, length: int) -> list[str]:
+        if not self.effects:
+            return []
+        tokens = torch.zeros(1, length, dtype=torch.int64, device=self.device)
+        with training_precision(self.model), sdpa_kernel(ANY_LENGTH):
+            sentences = confirm(self.model, self.effects, tokens)
+        self.ranks.after_evaluation()
+        return sentences
 
     def _refuse_unsynchronised(self) -> None:
         cure = 'Train this arm with "gpus": 1.'
@@ -187,7 +216,8 @@ class Trainer:
         return found
 
     def environment(self) -> Json:
-        found = describe_environment(self.device, (*self.built.modules, *self.engine.modules))
+        modules = (*self.built.modules, *self.engine.modules, *packages_of(self.effects))
+        found = describe_environment(self.device, modules)
         versions = {self.engine.name: self.engine.numerics, self.built.implementation: self.built.numerics}
         own = (versions | self.workload.versions).items()
         found["packages"] |= {f"yardstick {part}": str(version) for part, version in own if version > 1}

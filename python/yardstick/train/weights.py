@@ -13,6 +13,11 @@ def pieces(model: nn.Module) -> list[tuple[str, Tensor]]:
     return [(name, piece) for name, p in model.named_parameters() for piece in p.data.flatten().split(PIECE)]
 
 
+def count_parameters(model: nn.Module) -> int:
+    """A 4-bit weight holds two to a byte."""
+    return sum(getattr(p, "quant_state", p).shape.numel() for p in model.parameters())
+
+
 def digest_weights(model: nn.Module) -> str:
     with ThreadPoolExecutor() as threads:
         parts = threads.map(

@@ -1,11 +1,12 @@
 """Our fine-tuning against transformers' `Trainer`, on the same batches. Prints one JSON line for each run."""
 
 import argparse
-import gc
+import os
 import sys
 import time
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,12 +19,17 @@ from torch.nn.attention import sdpa_kernel
 from yardstick.info import default_device, describe_environment, has_bf16
 from yardstick.plan import Json, Plan, Pretrained, Run
 from yardstick.records import to_json
+from yardstick.train.engine import ANY_LENGTH
 from yardstick.train.loop import Controls, train
 from yardstick.train.schedule import lr_factor
 from yardstick.train.trainer import Trainer, release_gpu
-from yardstick.workloads.finetuning.engine import ANY_LENGTH, row_lengths
+from yardstick.workloads.finetuning.engine import row_lengths
 from yardstick.workloads.finetuning.model import fetch
+from yardstick.workloads.finetuning.packing import packed_attention
 from yardstick.workloads.finetuning.workload import Finetuning
+
+# Liger patches transformers for the whole process, so it comes last. torch 2.11 fails to compile its layers.
+SIDES = ["ours", "ours, eager", "Trainer", "Trainer, padding-free, compiled", "Trainer, padding-free, Liger"]
 
 
 class InOrderTrainer(transformers.Trainer):
@@ -36,16 +42,16 @@ class InOrderTrainer(transformers.Trainer):
 
 
 class Clock(transformers.TrainerCallback):
-    """Like ours, it leaves the first step out of the time and the peak."""
+    """It leaves the first steps, in which `Trainer` may compile, out of the time and the peak."""
 
-    def __init__(self) -> None:
-        self.times: list[float] = []
+    def __init__(self, untimed: int) -> None:
+        self.untimed, self.times = untimed, list[float]()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if state.global_step in (1, state.max_steps):
+        if state.global_step in (self.untimed, state.max_steps):
             if args.device.type == "cuda":
                 torch.cuda.synchronize()
-                if state.global_step == 1:
+                if state.global_step == self.untimed:
                     torch.cuda.reset_peak_memory_stats()
             self.times.append(time.perf_counter())
 
@@ -58,9 +64,22 @@ def collate(rows: list[Tensor]) -> Json:
     return {"input_ids": tokens.contiguous(), "labels": labels.contiguous(), "attention_mask": mask.long()}
 
 
-def run_transformers(run: Run, workload: Finetuning, folder: Path, log_every: int = 500) -> Json:
-    """`Trainer` with its fused AdamW, given our batches and learning rates."""
-    recipe, device, clock = run.recipe, default_device(), Clock()
+def flatten(rows: list[Tensor]) -> Json:
+    """By transformers' own collator for padding-free training."""
+    collator = transformers.DataCollatorWithFlattening(return_flash_attn_kwargs=True)
+    cut = (row[:, : row_lengths(row)].tolist() for row in rows)
+    return collator([{"input_ids": tokens, "labels": labels} for tokens, labels in cut])
+
+
+def run_transformers(
+    run: Run, workload: Finetuning, folder: Path, log_every: int = 500, side: str = ""
+) -> Json:
+    """`Trainer` with its fused AdamW, given our batches and learning rates.
+
+    Padding-free, it gets our way to torch's FlashAttention, which needs no `flash-attn` package.
+    """
+    recipe, device = run.recipe, default_device()
+    clock, is_flat = Clock(recipe.steps // 4 or 1), "padding-free" in side
     data = workload.batches(run, 0).take(recipe.steps)
     arguments = transformers.TrainingArguments(
         output_dir=str(folder),
@@ -81,12 +100,16 @@ def run_transformers(run: Run, workload: Finetuning, folder: Path, log_every: in
         report_to="none",
         disable_tqdm=True,
         remove_unused_columns=False,
+        use_liger_kernel="Liger" in side,
+        torch_compile="compiled" in side,
     )
     model = workload.build_model(run)
-    trainer: Any = InOrderTrainer(model, arguments, collate, list(data.flatten(0, 2)), callbacks=[clock])
+    collator = flatten if is_flat else collate
+    trainer: Any = InOrderTrainer(model, arguments, collator, list(data.flatten(0, 2)), callbacks=[clock])
     trainer.schedule = lambda step: lr_factor(recipe, min(step, recipe.steps - 1))
     trainer.remove_callback(transformers.PrinterCallback)
-    trainer.train()
+    with packed_attention(model) if is_flat else nullcontext():
+        trainer.train()
     peak = torch.cuda.max_memory_allocated() if device.type == "cuda" else None
     rows = list(workload.validation_rows(run))
     batches = [collate(rows[at : at + recipe.batch]) for at in range(0, len(rows), recipe.batch)]
@@ -96,7 +119,7 @@ def run_transformers(run: Run, workload: Finetuning, folder: Path, log_every: in
             model.eval()(**{k: v.to(device) for k, v in batch.items()}).loss.item() for batch in batches
         ]
     return {
-        "tokens_per_s": int(row_lengths(data[1:]).sum()) / (clock.times[1] - clock.times[0]),
+        "tokens_per_s": int(row_lengths(data[clock.untimed :]).sum()) / (clock.times[1] - clock.times[0]),
         "peak_bytes": peak,
         "val_loss": sum(loss * count for loss, count in zip(losses, counts, strict=True)) / sum(counts),
         "losses": [entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
@@ -104,23 +127,24 @@ def run_transformers(run: Run, workload: Finetuning, folder: Path, log_every: in
 
 
 def measure(side: str, run: Run, workload: Finetuning, folder: Path) -> Json:
-    if side == "Trainer":
+    if side.startswith("Trainer"):
         torch.use_deterministic_algorithms(False)
         with sdpa_kernel(ANY_LENGTH):  # left to itself, it is several times slower on new lengths
-            found = run_transformers(run, workload, folder)
+            found = run_transformers(run, workload, folder, side=side)
     else:
-        run = replace(run, recipe=replace(run.recipe, deterministic=side == "ours, deterministic"))
+        run = replace(run, recipe=replace(run.recipe, compile=side == "ours"))
         found = train(Trainer(default_device()), run, workload, Controls(folder / "run.csv")) or {}
         found["val_loss"] = found["evals"][-1]["loss"]
-    return {key: found[key] for key in ("tokens_per_s", "peak_bytes", "val_loss")}
+    return {key: found[key] for key in ("tokens_per_s", "peak_bytes", "val_loss", "engine") if key in found}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__)
     parser.add_argument("plan", type=Path, help="a fine-tuning plan, whose fp32 AdamW arms are measured")
     parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=SIDES[:3])
     given = parser.parse_args()
+    os.environ["ACCELERATE_DYNAMO_USE_DYNAMIC"] = "true"  # or `Trainer` compiles twice
     plan = Plan(given.plan)
     tasks = {
         task["arm"]: task
@@ -130,18 +154,15 @@ def main() -> None:
     if given.steps < 2 or not tasks or not plan.raw.get("models"):
         parser.error("it needs 2 steps or more, and a fine-tuning plan with an arm of fp32 AdamW")
     print(to_json(describe_environment(default_device(), ["transformers", "peft"])))
-    for arm, task in reversed(tasks.items()):
+    for side, task in product(sorted(given.sides, key=SIDES.index), reversed(tasks.values())):
         run = plan.run(task)
         assert isinstance(run.model, Pretrained)
         fetch(run.model)
-        workload = Finetuning.open(plan, task)
         recipe = replace(run.recipe, steps=given.steps, warmup=given.steps // 20, eval_every=0)
-        for side in ("Trainer", "ours", "ours, deterministic") * given.repeats:
-            with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-                found = measure(side, replace(run, recipe=recipe), workload, Path(folder))
-            gc.collect()
-            release_gpu()
-            print(to_json({"arm": arm, "side": side, **found}), flush=True)
+        with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+            found = measure(side, replace(run, recipe=recipe), Finetuning.open(plan, task), Path(folder))
+        release_gpu()
+        print(to_json({"arm": run.arm, "side": side, **found}), flush=True)
 
 
 if __name__ == "__main__":

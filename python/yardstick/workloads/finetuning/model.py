@@ -8,13 +8,23 @@ from typing import Any
 import huggingface_hub
 import torch
 import transformers
-from torch import nn
+from torch import Tensor, nn
+from transformers.integrations import moe
 
 from yardstick.errors import InputError, describe_failure
-from yardstick.plan import Lora, Pretrained
+from yardstick.plan import Pretrained
 from yardstick.randomness import seed_everything
+from yardstick.transforms.lora import add_lora
 
 transformers.logging.disable_progress_bar()
+
+
+def _multiply_experts(rows: Tensor, weight: Tensor, offs: Tensor, multiply: Any = moe._grouped_mm) -> Tensor:
+    """Autocast does not know grouped products, so experts in fp32 would be multiplied in fp32."""
+    return multiply(rows, weight.bfloat16() if torch.is_autocast_enabled() else weight, offs)
+
+
+moe._grouped_mm = _multiply_experts
 
 
 def fetch(spec: Pretrained) -> None:
@@ -75,6 +85,14 @@ def load_tokenizer(spec: Pretrained) -> Any:
     return tokenizer
 
 
+def _model_class(config: Any) -> Any:
+    """Some models, such as Mistral 3, come only with their vision tower. It gets no gradients."""
+    sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    if sees and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
 def load_skeleton(spec: Pretrained) -> Any:
     """The model without its weights, which shows at once whether it can be trained."""
     config = _load(transformers.AutoConfig, spec)
@@ -84,14 +102,14 @@ def load_skeleton(spec: Pretrained) -> Any:
     if getattr(config, "quantization_config", None):
         raise InputError(f"{spec.hf} has quantised weights, which cannot be trained. Choose the original.")
     with _refusing(spec), torch.device("meta"):
-        return transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=spec.trust_remote_code)
+        return _model_class(config).from_config(config, trust_remote_code=spec.trust_remote_code)
 
 
 def load_model(spec: Pretrained, seed: int) -> nn.Module:
     """In fp32 on the CPU. Under LoRA, a checkpoint in bf16 stays so, which loses nothing."""
-    saved_as = _load(transformers.AutoConfig, spec).dtype
-    dtype = torch.bfloat16 if spec.lora and saved_as == torch.bfloat16 else torch.float32
-    model, found = _load(transformers.AutoModelForCausalLM, spec, dtype=dtype, output_loading_info=True)
+    config = _load(transformers.AutoConfig, spec)
+    dtype = torch.bfloat16 if spec.lora and config.dtype == torch.bfloat16 else torch.float32
+    model, found = _load(_model_class(config), spec, dtype=dtype, output_loading_info=True)
     if missing := sorted(found["missing_keys"]):
         raise InputError(
             f"{spec.hf} has no weights for {missing[0]}, which would start at random. "
@@ -102,24 +120,3 @@ def load_model(spec: Pretrained, seed: int) -> nn.Module:
         parameter.data = parameter.data.clone()
     seed_everything(seed)
     return (add_lora(model, spec.lora, spec.hf) if spec.lora else model).train()
-
-
-def add_lora(model: Any, lora: Lora, name: str) -> Any:
-    """The adapters are fp32, and all else is frozen."""
-    import peft
-
-    layers = [path for path, module in model.named_modules() if hasattr(module, "weight")]
-    for target in lora.targets or ():
-        if not any(f".{path}".endswith(f".{target}") for path in layers):
-            known = ", ".join(sorted({path.rpartition(".")[2] for path in layers}))
-            raise InputError(f'lora.targets: {name} has no layer "{target}". Choose from {known}.')
-    config = peft.LoraConfig(
-        r=lora.rank,
-        lora_alpha=lora.alpha,
-        lora_dropout=lora.dropout,
-        target_modules=lora.targets or "all-linear",
-    )
-    try:
-        return peft.get_peft_model(model, config).get_base_model()
-    except ValueError as error:
-        raise InputError(f'LoRA does not fit {name} ({_first_line(error)}). Change "lora".') from error

@@ -8,8 +8,9 @@ from yardstick.errors import InputError
 from yardstick.plan import Json, Plan, Pretrained, Run
 from yardstick.sources import check_file, read_source
 from yardstick.supervise.preflight import Checked
+from yardstick.transforms.lora import add_lora
 from yardstick.workloads.finetuning.keep import check_room, weights_folder
-from yardstick.workloads.finetuning.model import add_lora, fetch, load_skeleton
+from yardstick.workloads.finetuning.model import fetch, load_skeleton
 from yardstick.workloads.finetuning.workload import Finetuning
 
 
@@ -27,6 +28,8 @@ def check_finetuning(plan: Plan, tasks: list[Json], checked: Checked) -> list[st
         skeleton = load_skeleton(spec)
         workload = Finetuning.open(plan, task)
         recipe = subject.recipe if isinstance(subject, Run) else subject
+        if spec.lora and spec.lora.bits and (subject.parallel == "fsdp" or recipe.precision == "fp8"):
+            raise InputError(f'{task["name"]}: 4-bit weights work with neither FSDP2 nor fp8. Remove "bits".')
         longest = workload.longest_rows(1, recipe.context).shape[-1]
         if isinstance(subject, Run):
             longest = max(longest, workload.validation_rows(subject).shape[-1])

@@ -17,7 +17,7 @@ from yardstick.workloads.finetuning.workload import Finetuning
 class PretrainedSubject(Subject):
     def __init__(self, probe: Probe, workload: Finetuning, device: torch.device, needs: set[str]) -> None:
         super().__init__(probe, workload.spec.hf, device, needs)
-        self.recipe = replace(self.recipe, clip=0, activation_checkpointing=probe.activation_checkpointing)
+        self.recipe = replace(self.recipe, clip=0)
         self.pretrained, self.rows = workload.spec, workload.longest_rows(probe.batch, probe.context)
         self.engine: AnswerEngine | None = None
         load_skeleton(workload.spec)  # its imports take seconds, and need not wait for a turn on the GPU

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 from typing import ClassVar, Self
@@ -14,13 +14,14 @@ from torch.nn.attention import sdpa_kernel
 from yardstick.errors import InputError, describe_failure
 from yardstick.info import has_bf16
 from yardstick.plan import Answers, Json, Plan, Pretrained, Recipe, Run, Windows
-from yardstick.train.engine import Engine
+from yardstick.train.engine import ANY_LENGTH, Engine
 from yardstick.train.workload import VALIDATION_SEED, Workload
 from yardstick.workloads.finetuning.answers import Judge, Question, list_questions, stop_tokens
-from yardstick.workloads.finetuning.engine import ANY_LENGTH, AnswerEngine
+from yardstick.workloads.finetuning.engine import AnswerEngine
 from yardstick.workloads.finetuning.examples import VERSION, Examples, load_examples
 from yardstick.workloads.finetuning.keep import save_weights, weights_folder
 from yardstick.workloads.finetuning.model import load_model, load_tokenizer
+from yardstick.workloads.finetuning.packed import SAMPLED_BATCHES, choose_engine
 
 
 class Batches:
@@ -73,9 +74,15 @@ class Finetuning(Workload):
     def build_engine(
         self, model: nn.Module, run: Run, eager_because: str | None
     ) -> tuple[AnswerEngine, list[str]]:
-        engine = AnswerEngine(model, run.recipe)
-        slow = ["Without bf16 hardware, weights are stored as each arm says, and multiplied in fp32."]
-        return engine, [] if has_bf16(engine.device) else slow
+        recipe = run.recipe
+        if not has_bf16(next(model.parameters()).device):
+            slow = "Without bf16 hardware, weights are stored as each arm says, and multiplied in fp32."
+            return AnswerEngine(model, recipe), [slow]
+        if not recipe.compile:
+            return AnswerEngine(model, recipe), []
+        drawn = Batches(self.train, replace(recipe, accumulate=1), VALIDATION_SEED, 0)
+        sample = (drawn.take(1)[0, 0] for _ in range(SAMPLED_BATCHES))
+        return choose_engine(model, run, eager_because, sample, self.longest_rows(1, recipe.context))
 
     def batches(self, run: Run, start: int) -> Batches:
         return Batches(self.train, run.recipe, run.data_seed, start)

@@ -43,7 +43,8 @@ class RandomSubject(Subject):
             else {}
         )
         # Gradient release's hooks would keep this copy alive, and add it to the peak.
-        small = replace(self.probe, batch=1, optimizer=replace(self.probe.optimizer, gradient_release=False))
+        optimizer = replace(self.probe.optimizer, gradient_release=False)
+        small = replace(self.probe, batch=1, optimizer=optimizer, transform=None)
         RandomSubject(small, None, self.device, self.needs).set_up(copy.deepcopy(initial, shortened))
         del shortened  # which now holds every copy
         gc.collect()

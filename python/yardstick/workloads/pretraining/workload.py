@@ -32,7 +32,7 @@ class Pretraining(Workload):
         return build_model(run.model, self.vocab, run.recipe.context, run.init_seed)
 
     def build_engine(self, model: nn.Module, run: Run, eager_because: str | None) -> tuple[Engine, list[str]]:
-        return choose_engine(model, run.recipe, eager_because)
+        return choose_engine(model, run, eager_because)
 
     def batches(self, run: Run, start: int) -> Batches:
         return Batches(self.train, run.recipe, run.data_seed, start)

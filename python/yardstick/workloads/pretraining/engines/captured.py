@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from yardstick.plan import Recipe
+from yardstick.randomness import compile_options
+from yardstick.train.eager import count_hooks
 from yardstick.train.precision import training_precision
 from yardstick.workloads.pretraining.engines.decoder_pass import DecoderPass
 from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
@@ -82,27 +84,50 @@ class KernelEngine(PlainEngine):
 
 
 def kernel_engine(model: nn.Module, recipe: Recipe) -> KernelEngine | None:
-    """None for a model or a context that the kernels do not cover."""
-    if (type(model) is Gpt or type(model) is Llama) and recipe.context % TILE_ROWS == 0:
-        return KernelEngine(model, recipe)
-    return None
+    """None for a model or a context that the kernels do not cover. They never call the model's layers."""
+    if not (type(model) is Gpt or type(model) is Llama) or recipe.context % TILE_ROWS:
+        return None
+    with torch.device("meta"):
+        stock = type(model)(model.config)  # type: ignore[arg-type]
+    return KernelEngine(model, recipe) if _layers(model) == _layers(stock) else None
+
+
+def _layers(model: nn.Module) -> list[object]:
+    return [
+        *(
+            (type(each), each.extra_repr(), count_hooks(each), "forward" in vars(each))
+            for each in model.modules()
+        ),
+        *(p.requires_grad for p in model.parameters()),
+    ]
+
+
+def _separate_gradients(model: nn.Module) -> None:
+    """Compiled code gives parameters with equal gradients one tensor, which would be clipped twice."""
+    seen = set()
+    for p in model.parameters():
+        if p.grad is not None:
+            p.grad = p.grad.clone() if p.grad.data_ptr() in seen else p.grad
+            seen.add(p.grad.data_ptr())
 
 
 class CompiledEngine(PlainEngine):
     """For any model that `torch.compile` takes whole."""
 
     name = "compiled"
+    numerics = 2
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
         super().__init__(model, recipe)
-        options = {"deterministic": True} if recipe.deterministic else {}
-        compiled = torch.compile(next_token_loss, fullgraph=True, dynamic=False, options=dict(options))
+        options = compile_options(recipe.deterministic)
+        compiled = torch.compile(next_token_loss, fullgraph=True, dynamic=False, options=options)
 
         def work(tokens: Tensor) -> Tensor:
             model.zero_grad()
             with training_precision(model):
                 loss = compiled(model, tokens)
             (loss / recipe.accumulate).backward()
+            _separate_gradients(model)
             return loss.detach()
 
         self.graph = Graph(work, recipe)

@@ -6,15 +6,13 @@ import torch
 from torch import nn
 
 from yardstick.info import has_bf16
-from yardstick.plan import Recipe
+from yardstick.plan import Run
 from yardstick.workloads.pretraining.engines.plain import PlainEngine
 
 
-def choose_engine(
-    model: nn.Module, recipe: Recipe, eager_because: str | None
-) -> tuple[PlainEngine, list[str]]:
+def choose_engine(model: nn.Module, run: Run, eager_because: str | None) -> tuple[PlainEngine, list[str]]:
     """The engine, and notes for the reader."""
-    device = next(model.parameters()).device
+    recipe, device = run.recipe, next(model.parameters()).device
     plain = PlainEngine(model, recipe)
     if not has_bf16(device):
         where = "On a CPU" if device.type == "cpu" else "This GPU has no bf16, so"
@@ -24,7 +22,8 @@ def choose_engine(
     if eager_because:
         return plain, [f"Fell back to eager mode: {eager_because}."]
     notes: list[str] = []
-    for name in ("kernel_engine", "CompiledEngine"):
+    is_transformed = run.transform or recipe.activation_checkpointing or recipe.precision in ("fp32", "fp8")
+    for name in ("CompiledEngine",) if is_transformed else ("kernel_engine", "CompiledEngine"):
         try:
             from yardstick.workloads.pretraining.engines import (
                 captured,
