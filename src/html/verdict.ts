@@ -29,8 +29,10 @@ export function renderAnswer(comparison: Comparison): Html {
 
 /** The runs behind an answer, and how the study stopped or what an undecided one would take. */
 export function seedsNote(comparison: Comparison): string | null {
-  const { seedsNeeded, ci90 } = comparison;
-  const more = needsSeeds(comparison) && seedsNeeded ? `; needs about ${count(seedsNeeded, "seed")}` : "";
+  const { seedsNeeded, seedsIfEqual, ci90 } = comparison;
+  const fewer = seedsIfEqual && seedsIfEqual !== seedsNeeded ? `${seedsIfEqual} to ` : "";
+  const more =
+    needsSeeds(comparison) && seedsNeeded ? `; needs about ${fewer}${count(seedsNeeded, "seed")}` : "";
   const used = describeStopping(comparison) ?? (ci90 && runsUsed(comparison));
   return used && used + more;
 }

@@ -83,7 +83,7 @@ export function describeAnswer(comparison: Comparison): string[] {
   const { answer, verdict } = comparison;
   const block = blockOf(comparison);
   const word = block
-    ? `blocked by ${block.code}`
+    ? `blocked: ${block.code}`
     : answer === "undecided" && verdict === "worse"
       ? "worse, but perhaps within the margin"
       : verdict;
@@ -109,7 +109,8 @@ export function valueName({ metric, target }: Comparison): string {
 export function gapFigures(comparison: Comparison): { gap: string; interval: string | null } | null {
   const { gap, ci90 } = comparison;
   if (gap === null) return null;
-  const even = (value: number) => `${value > 0 ? "+" : ""}${value.toFixed(decimalsOf(comparison))}`;
+  const even = (value: number) =>
+    `${value > 0 ? "+" : ""}${value.toFixed(decimalsOf(comparison))}`.replace(/^[+-](?=[0.]+$)/, "");
   return { gap: even(gap), interval: ci90?.map(even).join(" to ") ?? null };
 }
 

@@ -43,13 +43,14 @@ export function verdictsOf({ results, comparisons, savings }: Answers) {
 
 /** For the terminal: each answer, with its advice and its warnings. */
 export function describeAnswers({ comparisons, notes }: Pick<Answers, "comparisons" | "notes">): string[] {
+  const isSeveral = comparisons.some(({ metric }) => metric !== comparisons[0]?.metric);
   const given = new Set<string>();
   const verdicts = comparisons.flatMap((comparison) => {
     const { candidate, reference, headline, reason, ci90, speedup, warnings } = comparison;
     const isNew = (text: string): boolean =>
       !headline.includes(text) && !given.has(text) && Boolean(given.add(text));
     return [
-      `Is ${candidate} no worse than ${namedAt(reference, comparison)}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
+      `Is ${candidate} no worse than ${namedAt(reference, comparison)}${isSeveral ? ` in ${comparison.metric}` : ""}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
       ...[
         !ci90 && isNew(reason) && reason,
         describeStopping(comparison),

@@ -94,12 +94,14 @@ function byCandidate(plan: Plan, ranked: Ranked[]): Group[] {
   });
 }
 
-export function renderCandidates(plan: Plan, ranked: [Ranked, ...Ranked[]]): Html {
+export function renderCandidates(plan: Plan, ranked: [Ranked, ...Ranked[]], withCosts = true): Html {
   const [{ comparison: first }] = ranked;
   const costs: Record<string, (entry: Ranked) => Cost | null> = {
     [titled("Gap", first)]: gapCost,
-    Memory: ({ savings }) => memoryCost(savings),
-    Speed: ({ savings }) => speedCost(savings),
+    ...(withCosts && {
+      Memory: ({ savings }) => memoryCost(savings),
+      Speed: ({ savings }) => speedCost(savings),
+    }),
     ...(ranked.some(({ comparison }) => comparison.speedup) && {
       "For the same result": ({ comparison }) => speedupCost(comparison),
     }),

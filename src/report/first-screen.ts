@@ -117,7 +117,7 @@ export function renderFirstScreen(results: Results, comparisons: Comparison[], r
   ];
   const tables = distinct(comparisons.map(({ metric }) => metric)).map((metric, index) => {
     const own = ranked.filter(({ comparison }) => comparison.metric === metric) as [Ranked, ...Ranked[]];
-    return html`${renderTerms(own, index === 0)}${renderCandidates(results.plan, own)}`;
+    return html`${renderTerms(own, index === 0)}${renderCandidates(results.plan, own, index === 0)}`;
   });
   const cards = ranked.map(({ comparison, savings }) =>
     renderVerdict(comparison, {

@@ -75,12 +75,17 @@ export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[
   const blocks = comparisons.flatMap(({ warnings }) => warnings.filter((warning) => warning.blocks));
   const isBlock = (text: string): number => Number(blocks.some(({ message }) => text.endsWith(message)));
   const warnings = [...notes, ...attributedWarnings(entries)].sort((a, b) => isBlock(b) - isBlock(a));
+  // One line serves a metric that was read at several steps.
+  const likeOthers = (one: Comparison): Comparison =>
+    comparisons.some(({ metric, step }) => metric === one.metric && step !== one.step)
+      ? { ...one, steps: null }
+      : one;
   const more = warnings.length - MOST_WARNINGS;
   const parts = [
     rows.length > 0
       ? [columns, columns.map(() => "---"), ...rows].map(row)
       : ["There is no comparison, and so no answer."],
-    distinct(comparisons.map(describeBasis)),
+    distinct(comparisons.map((one) => describeBasis(likeOthers(one)))),
     [
       ...comparisons.flatMap((comparison) => {
         const { candidate, metric, speedup } = comparison;

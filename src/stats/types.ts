@@ -185,6 +185,8 @@ export interface Comparison {
   seedsNeeded: number | null;
   /** `seedsNeeded` at the ends of the spread's 80% interval. */
   seedsNeededRange: Interval | null;
+  /** The same at a true gap of zero, where the interval allows that and it would take fewer. */
+  seedsIfEqual: number | null;
   gapInSeedNoise: number | null;
   /** The relative change in perplexity: 0.01 is 1% higher. Null unless the metric is a cross-entropy. */
   gapInPerplexity: number | null;

@@ -167,16 +167,17 @@ export function needsSeeds(figures: Figures): boolean {
 }
 
 export function adviseSeeds(figures: Figures): string | null {
-  const { seedsNeeded, seedsNeededRange: range, provisional } = figures;
+  const { seedsNeeded, seedsNeededRange: range, seedsIfEqual, provisional } = figures;
   if (!needsSeeds(figures)) return null;
+  const ifEqual = seedsIfEqual ? ` If the true gap is zero, about ${whole(seedsIfEqual)} would do.` : "";
   if (seedsNeeded === null)
-    return "The gap lies so near the margin that no number of seeds is likely to settle it.";
+    return `The gap seems so near the margin that no number of seeds would settle it.${ifEqual}`;
   const rough =
     range && range[0] < range[1]
       ? ` (a rough figure: it could be ${whole(range[0])} to ${whole(range[1])})`
       : "";
   const paid = provisional ? "" : " That allows for the stricter test of a later look.";
-  return `If the gap is as it seems, about ${whole(seedsNeeded)} seeds per arm in all have an 80% chance of an answer${rough}.${paid}`;
+  return `If the gap is as it seems, about ${whole(seedsNeeded)} seeds per arm in all have an 80% chance of an answer${rough}.${ifEqual}${paid}`;
 }
 
 function describeStatus({ provisional, series, gap }: Figures): string | null {

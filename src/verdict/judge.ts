@@ -99,13 +99,19 @@ function scaleOf(sample: Sample, steps: Sides<number> | null) {
 }
 
 /** More seeds for an undecided study would be another look at it. */
-function seedsOf({ sample, answer }: Judged): Pick<Figures, "seedsNeeded" | "seedsNeededRange"> {
-  const { estimate, compared, margin, values, design, trials } = sample;
-  if (!estimate) return { seedsNeeded: null, seedsNeededRange: null };
+function seedsOf({
+  sample,
+  answer,
+}: Judged): Pick<Figures, "seedsNeeded" | "seedsNeededRange" | "seedsIfEqual"> {
+  const { estimate, test, compared, margin, values, design, trials } = sample;
+  if (!estimate) return { seedsNeeded: null, seedsNeededRange: null, seedsIfEqual: null };
   const distance = Math.abs(margin - worseSign(compared) * estimate.gap);
-  if (answer !== "undecided") return planSeeds(estimate, distance, 1, 2);
-  const share = trials.candidate.length > 0 ? shareOfLook((design.look ?? 1) + 1) : 1;
-  return planSeeds(estimate, distance, share, Math.min(values.reference.length, values.candidate.length) + 1);
+  const isOpen = answer === "undecided";
+  const share = isOpen && trials.candidate.length > 0 ? shareOfLook((design.look ?? 1) + 1) : 1;
+  const fewest = isOpen ? Math.min(values.reference.length, values.candidate.length) + 1 : 2;
+  const mayBeEqual = distance < margin && (test?.pValue() ?? 0) > 0.1;
+  const seedsIfEqual = mayBeEqual ? planSeeds(estimate, margin, share, fewest).seedsNeeded : null;
+  return { ...planSeeds(estimate, distance, share, fewest), seedsIfEqual };
 }
 
 /** All of a comparison but its words, and but what only a whole study can say. */
