@@ -12,14 +12,8 @@ import { PLOTLY_RESOURCE } from "./kernel/spec";
 function tableText({ columns, rows }: Table): string {
   const lines = [columns, ...rows.map((row) => row.map(formatCell))];
   const widths = columns.map((_, i) => lines.reduce((most, line) => Math.max(most, line[i]?.length ?? 0), 0));
-  return lines
-    .map((line) =>
-      line
-        .map((cell, i) => cell.padEnd(widths[i] ?? 0))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
+  const pad = (cell: string, i: number) => cell.padEnd(widths[i] ?? 0);
+  return lines.map((line) => line.map(pad).join("  ").trimEnd()).join("\n");
 }
 
 export function plainText(block: Block): string {

@@ -14,14 +14,14 @@ export interface Cost {
 /** A step that is timed once, in a probe, must be this many times slower to be worth a caveat. */
 const SLOW_STEP = 1.5;
 
-const wholePercent = (share: number): number => Math.round(100 * Math.abs(share));
+const inPercent = (share: number, decimals = 0): number => Number((100 * share).toFixed(decimals));
 
 export function isSame({ change }: Change): boolean {
-  return wholePercent(change) === 0;
+  return inPercent(change) === 0;
 }
 
-function inWords(cost: Change, down: string, up: string): string {
-  return isSame(cost) ? "the same" : `${wholePercent(cost.change)}% ${cost.change < 0 ? down : up}`;
+function inWords(percent: number, down: string, up: string): string {
+  return percent === 0 ? "the same" : `${Math.abs(percent)}% ${percent < 0 ? down : up}`;
 }
 
 /** It leads with a figure that changed: a smaller model has the same bytes per parameter, and a lower peak. */
@@ -34,7 +34,9 @@ export function memoryCost(savings: Savings | undefined): Cost | null {
       [savings?.peakGpuBytes, "peak GPU memory"],
       [savings?.peakHostBytes, "peak CPU memory"],
     ] as const
-  ).flatMap(([cost, of]) => (cost ? [{ cost, of, value: inWords(cost, "less", "more") }] : []));
+  ).flatMap(([cost, of]) =>
+    cost ? [{ cost, of, value: inWords(inPercent(cost.change), "less", "more") }] : [],
+  );
   // A run on a GPU is limited by the GPU's memory, even where only the CPU's changed.
   const lead = (!savings?.peakGpuBytes && measured.find(({ cost }) => !isSame(cost))) || measured[0];
   if (!lead) return null;
@@ -42,7 +44,7 @@ export function memoryCost(savings: Savings | undefined): Cost | null {
   return { value: lead.value, note: [lead.of, ...others].join("; ") };
 }
 
-/** It claims a change only where the interval over runs supports one. */
+/** It claims a change only where the interval over runs supports one. A lone run has its figure, marked so. */
 export function speedCost(savings: Savings | undefined): Cost | null {
   const { tokensPerSecond: throughput, wallSeconds, stepMs } = savings ?? {};
   const timing = throughput ?? wallSeconds;
@@ -52,16 +54,21 @@ export function speedCost(savings: Savings | undefined): Cost | null {
   const what = `${throughput ? "tokens/s" : "wall clock"}${throughput && device === "cpu" ? " on a CPU" : ""}`;
   const slowStep = stepMs && stepMs.device !== "cpu" && stepMs.change + 1 >= SLOW_STEP;
   const notes = [
-    `${what} (${ends ? `95%: ${ends.join(" to ")}` : "too few runs for an interval"})`,
+    `${what} (${ends ? `95%: ${ends.join(" to ")}` : "no interval"})`,
     // Past a tenth, a share of the speed is a poor guide to the time: 80% lower takes five times as long.
     throughput && differs && change <= -0.1 && `a token takes ${figure(1 / (1 + change), 2)} times as long`,
     slowStep && `the optimizer's step alone is ${figure(stepMs.change + 1, 2)} times slower`,
   ];
   const [down, up] = throughput ? ["lower", "higher"] : ["less time", "more time"];
-  return {
-    value: differs ? inWords(timing, down, up) : "no clear change",
-    note: notes.filter(Boolean).join("; "),
-  };
+  // A whole percentage may lie outside a narrow interval.
+  const [low = -Infinity, high = Infinity] = ci95?.map((end) => inPercent(end, 1)) ?? [];
+  const size = inWords(
+    inPercent(change, inPercent(change) < low || inPercent(change) > high ? 1 : 0),
+    down,
+    up,
+  );
+  const value = !ci95 ? `${size}, in one run` : differs ? size : "no clear change";
+  return { value, note: notes.filter(Boolean).join("; ") };
 }
 
 /** What the candidate takes to reach its result, against the reference. */

@@ -130,7 +130,8 @@ function bothCosts(key: CostKey, cost: Change | Timing | null | undefined): stri
   if (!cost) return "not measured";
   const { per = 1, digits } = COSTS[key];
   const format = (value: number) => (digits ? figure(value, digits) : whole(value / per));
-  const unclear = "differs" in cost && !cost.differs ? ", no clear change" : "";
+  const unclear =
+    "differs" in cost && !cost.differs ? (cost.ci95 ? ", no clear change" : ", in one run") : "";
   return `${format(cost.candidate)} (${format(cost.reference)})${unclear}`;
 }
 

@@ -85,7 +85,9 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
   const points = pairs.filter(({ arm }, at) => pairs.findIndex((other) => other.arm === arm) === at);
   const xaxis = costAxis(unit, points);
   const first = drawn[0].comparison;
-  const unclear = drawn.filter(({ savings }) => (savings?.[key] as Timing | undefined)?.differs === false);
+  const timing = ({ savings }: Ranked) => savings?.[key] as Partial<Timing>;
+  const unclear = drawn.filter((one) => timing(one).ci95 && !timing(one).differs);
+  const lone = drawn.filter((one) => timing(one).ci95 === null);
   return gapPlot(first, gapRange(first, points), {
     title,
     caption: [
@@ -94,6 +96,7 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
         `The references differ: ${drawn.map(({ comparison }) => `${comparison.candidate} − ${comparison.reference}`).join(", ")}.`,
       (key === "stepMs" || key === "tokensPerSecond") && cpuNote(drawn),
       unclear.length > 0 && `The runs show no clear change of ${name} for ${names(unclear)}.`,
+      lone.length > 0 && `The ${name} rests on one run for ${names(lone)}.`,
       drawn.some(({ comparison }) => comparison.ci90) && BARS_NOTE,
       "Arms of nearly equal cost, if any, stand side by side.",
       leftOut,

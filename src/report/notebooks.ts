@@ -1,8 +1,11 @@
 /** Executed notebooks as sections of the report. */
 
+import { packagePath } from "../core/paths";
 import { type Block, isBlank } from "../html/blocks";
 import { type Content, html } from "../html/template";
 import type { ExecutedCell, ExecutedNotebook, Output } from "../notebook/execute";
+import { listNotebooks, readNotebook } from "../notebook/files";
+import { count } from "../stats/words/numbers";
 import { renderCodeCell } from "./cells";
 import type { Heading, Section } from "./page";
 import { renderProse } from "./prose";
@@ -51,7 +54,13 @@ function withNewWarnings(cell: ExecutedCell, given: Set<string>): ExecutedCell {
   return isShown(cell) ? { ...cell, outputs } : cell;
 }
 
-function notebookSection({ name, cells }: ExecutedNotebook, id: string, folder: string): Section {
+function notebookSection(
+  { name, cells }: ExecutedNotebook,
+  id: string,
+  folder: string,
+  shipped: Set<string>,
+): Section[] {
+  const macros = {};
   const children: Heading[] = [];
   let title: string | undefined;
   let headings = 0;
@@ -62,12 +71,20 @@ function notebookSection({ name, cells }: ExecutedNotebook, id: string, folder: 
     return headingId;
   };
   const prose = (source: string, { attachments }: ExecutedCell) =>
-    renderProse(source, { folder, attachments, name: nameHeading });
+    renderProse(source, { folder, attachments, macros, name: nameHeading });
   const renderCell = (cell: ExecutedCell) =>
     cell.kind === "markdown" ? prose(cell.source, cell) : renderCodeCell(cell, folder);
+  // A user's cells stay when they stand among the package's, or show something.
+  const ownCells = (part: ExecutedCell[], what: string): Content => {
+    const own = part.filter((cell) => isShown(cell) && !shipped.has(cell.source));
+    const isAmongOurs = part.some(({ kind, source }) => kind === "markdown" && shipped.has(source));
+    const stay = own.some(({ outputs }) => isAmongOurs || outputs.some(saysSomething));
+    const summary = `This ${what} has no answer for this study, and is left out but for your ${count(own.length, "cell")}`;
+    return stay && html`<details><summary>${summary}</summary>${own.map(renderCell)}</details>`;
+  };
   const renderPart = (part: ExecutedCell[], place: number): Content => {
     const [first, ...rest] = part.filter(isShown);
-    if (!first || (place > 0 && cameUpEmpty(part))) return null;
+    if (!first || (place > 0 && cameUpEmpty(part))) return ownCells(part, "part");
     const folded =
       place > 0 &&
       first.kind === "markdown" &&
@@ -82,9 +99,10 @@ function notebookSection({ name, cells }: ExecutedNotebook, id: string, folder: 
     return html`<details class="part"><summary>${prose(heading, first)}${warnings.length > 0 && html` <span class="ys-note">with a warning</span>`}</summary>
       ${prose(lines.join("\n"), first)}${rest.map(renderCell)}</details>`;
   };
-  const parts = splitAtHeadings(cells).map(renderPart);
+  const parts = hasNoAnswer(cells) ? ownCells(cells, "notebook") : splitAtHeadings(cells).map(renderPart);
+  if (!parts) return [];
   const body = html`<section id="${id}">${title === undefined && html`<h2>${name}</h2>`}${parts}</section>`;
-  return { id, title: title ?? name, children, body };
+  return [{ id, title: title ?? name, children, body }];
 }
 
 /** The notebooks that have something to say about this study. `warnings` are those that the page has given above them. */
@@ -94,12 +112,15 @@ export function notebookSections(
   warnings: string[],
 ): Section[] {
   const given = new Set(warnings);
+  const packaged = listNotebooks(packagePath("notebooks")).flatMap((file) => readNotebook(file).cells);
+  const shipped = new Set(packaged.map(({ source }) => source));
   const leads = ({ cells }: ExecutedNotebook) => Number(cells.some(({ tags }) => tags.includes("first")));
   return notebooks
     .toSorted((a, b) => leads(b) - leads(a))
     .flatMap((notebook) => {
-      if (hasNoAnswer(notebook.cells)) return [];
-      const cells = notebook.cells.map((cell) => withNewWarnings(cell, given));
-      return notebookSection({ ...notebook, cells }, `notebook-${notebooks.indexOf(notebook) + 1}`, folder);
+      const told = hasNoAnswer(notebook.cells) ? new Set(given) : given;
+      const cells = notebook.cells.map((cell) => withNewWarnings(cell, told));
+      const id = `notebook-${notebooks.indexOf(notebook) + 1}`;
+      return notebookSection({ ...notebook, cells }, id, folder, shipped);
     });
 }

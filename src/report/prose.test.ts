@@ -38,3 +38,20 @@ test.each([
 ])("an image is put in the page, or its absence explained: %s", (source, expected) => {
   expect(render(source).markup).toContain(expected);
 });
+
+test("labels are silent, and a definition lasts into later cells", () => {
+  const macros = {};
+  const cells = [
+    "$\\newcommand{\\R}{Q} \\newcommand{\\gap}[1]{\\bar #1} \\DeclareMathOperator{\\sd}{sd}$",
+    "\\begin{equation}\n\\gap{d} \\in \\R \\sd \\label{eq:gap}\n\\end{equation}\n\nSee $\\eqref{eq:gap}$.",
+  ];
+  const page = cells.map((source) => renderProse(source, { folder, macros }).markup).join("");
+  expect(page).toContain("<mi>Q</mi>");
+  expect(page).not.toMatch(/katex-error|#cc0000/);
+});
+
+test("an HTML comment is left out, but for one in code", () => {
+  expect(render("A<!-- b -->.\n\n<!-- c\n\n# d -->\n\n`<!-- e -->`").markup).toBe(
+    "<p>A.</p>\n<p><code>&lt;!-- e --&gt;</code></p>\n",
+  );
+});

@@ -13,6 +13,8 @@ export interface ProseOptions {
   /** Where relative paths start. */
   folder: string;
   attachments?: Attachments;
+  /** What the notebook's formulas have defined so far. They add to it. */
+  macros?: Record<string, string>;
   /** Gives a heading its id. */
   name?(level: number, title: string): string;
 }
@@ -44,7 +46,37 @@ function embed(
     : { lack: "there is no such file to read" };
 }
 
-const markdown = new MarkdownIt().use(mathPlugin as never, { katex, enableBareBlocks: true, strict: false });
+const markdown = new MarkdownIt().use(mathPlugin as never, { enableBareBlocks: true });
+
+/** Jupyter's MathJax knows these, and KaTeX does not. A reference shows its label's name. */
+const MACROS = {
+  "\\label": "\\@firstoftwo{}{#1}",
+  "\\ref": "\\mathrm{#1}",
+  "\\eqref": "(\\ref{#1})",
+  "\\DeclareMathOperator": "\\gdef#1{\\operatorname{#2}}",
+};
+
+for (const rule of ["math_inline", "math_inline_block", "math_inline_bare_block", "math_block"]) {
+  markdown.renderer.rules[rule] = (tokens, index, _options, env) => {
+    // As in MathJax, a definition may replace a command, and lasts beyond its formula.
+    const tex = String(tokens[index]?.content).replace(
+      /\\(?:re)?newcommand\*?\s*(\{\\\w+\}|\\\w+)/g,
+      "\\providecommand$1{}\\renewcommand$1",
+    );
+    const { macros } = env as unknown as ProseOptions;
+    const displayMode = rule !== "math_inline" || /\\begin\{(align|equation|gather|CD)/.test(tex);
+    return katex.renderToString(tex, {
+      displayMode,
+      macros,
+      globalGroup: true,
+      strict: false,
+      throwOnError: false,
+    });
+  };
+}
+
+/** Code, which stays as it is, or an HTML comment. */
+const CODE_OR_COMMENT = /(`+|~{3,})[\s\S]*?\1|<!--[\s\S]*?-->/g;
 
 // Markdown cannot size an image, so notebooks do that with a tag. All other HTML stays text.
 markdown.inline.ruler.before("autolink", "img_tag", (state, silent) => {
@@ -73,7 +105,10 @@ markdown.renderer.rules.image = (tokens, index, _options, env) => {
 
 /** The page has the one `h1`, so each heading moves down a level. */
 export function renderProse(source: string, options: ProseOptions): Html {
-  const tokens = markdown.parse(source, {});
+  const tokens = markdown.parse(
+    source.replace(CODE_OR_COMMENT, (found, fence) => (fence ? found : "")),
+    {},
+  );
   for (const [i, token] of tokens.entries()) {
     if (!token.type.startsWith("heading_")) continue;
     const level = Number(token.tag.slice(1));
@@ -81,7 +116,8 @@ export function renderProse(source: string, options: ProseOptions): Html {
     const title = (tokens[i + 1]?.children ?? []).map(({ content }) => content).join("");
     if (token.nesting === 1 && options.name) token.attrSet("id", options.name(level, title));
   }
-  return new Html(markdown.renderer.render(tokens, markdown.options, { ...options }));
+  const macros = Object.assign(options.macros ?? {}, MACROS);
+  return new Html(markdown.renderer.render(tokens, markdown.options, { ...options, macros }));
 }
 
 /** KaTeX's style sheet with its fonts inside, if `body` has a formula. */

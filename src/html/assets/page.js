@@ -9,6 +9,11 @@
   }
 })();
 
+// A link to a folded part unfolds it.
+const unfold = (hash) => document.getElementById(hash.slice(1))?.closest("details")?.setAttribute("open", "");
+addEventListener("click", ({ target }) => unfold(target.closest("a")?.hash ?? ""));
+unfold(location.hash);
+
 // On paper nothing can be unfolded, so all but the code is opened for printing.
 addEventListener("beforeprint", () => {
   const folded = [...document.querySelectorAll("details:not([open], .code)")];

@@ -73,22 +73,16 @@ export async function startKernel(cwd: string, env: NodeJS.ProcessEnv): Promise<
   /** Resolves to the reply's status once the kernel is idle again. The two come on different sockets. */
   async function request(type: string, content: object, onMessage?: (message: Message) => void) {
     const { id, frames } = encodeRequest(key, type, content);
-    const reply = new Promise<string | undefined>((resolve) =>
-      replies.on(
-        id,
-        (m: Message) =>
-          (m.type === "execute_reply" || m.type === "kernel_info_reply") && resolve(m.content.status),
-      ),
-    );
-    const idle = new Promise<void>((resolve) =>
-      replies.on(
-        id,
-        (m: Message) => m.type === "status" && m.content.execution_state === "idle" && resolve(),
-      ),
-    );
+    const heard = (test: (message: Message) => boolean) =>
+      new Promise<Message>((resolve) => replies.on(id, (message) => test(message) && resolve(message)));
+    const reply = heard(({ type }) => type.endsWith("_reply"));
+    const idle = heard((message) => message.type === "status" && message.content.execution_state === "idle");
     if (onMessage) replies.on(id, onMessage);
-    const [status] = await Promise.race([Promise.all([reply, idle, shell.send(frames)]), broken]);
-    return status;
+    const [{ content: answer }] = await Promise.race([
+      Promise.all([reply, idle, shell.send(frames)]),
+      broken,
+    ]);
+    return "status" in answer ? answer.status : undefined;
   }
 
   const kernel: Kernel = {
