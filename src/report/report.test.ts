@@ -104,6 +104,13 @@ describe.skipIf(lacks("Chromium", chromium))("that report, in a browser with the
     expect(new Set(targets)).toEqual(new Set([1]));
   });
 
+  test("unfolds a part when its entry in the contents is clicked", async () => {
+    const heading = page.locator("details.part:not([open]) > summary h3").first();
+    const id = await heading.getAttribute("id");
+    await page.locator(`nav a[href="#${id}"]`).dispatchEvent("click");
+    expect(await page.locator(`details[open] > summary #${id}`).count()).toBe(1);
+  });
+
   test("keeps a name as text, on the page and in a download", async () => {
     const { page } = opened;
     expect(await page.locator(".ys-subject b").first().textContent()).toBe(ODD_NAME);
