@@ -105,6 +105,7 @@ describe.skipIf(lacks("Chromium", chromium))("that report, in a browser with the
   });
 
   test("unfolds a part when its entry in the contents is clicked", async () => {
+    const { page } = opened;
     const heading = page.locator("details.part:not([open]) > summary h3").first();
     const id = await heading.getAttribute("id");
     await page.locator(`nav a[href="#${id}"]`).dispatchEvent("click");
