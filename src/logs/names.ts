@@ -109,8 +109,6 @@ export const about = remembering((name) => {
 
 export const isMetricName = (name: string) => about(name).isMetric;
 export const isCounter = (name: string) => about(name).counter !== undefined;
-export const isExtreme = (name: string) => about(name).isExtreme;
-export const kindOf = (name: string) => about(name).kind;
 export const isLossName = (name: string) => about(name).isLoss;
 
 /** True for `val_loss` and `Train/Loss`; false for a part or a variant, such as `val_aux_loss`. */

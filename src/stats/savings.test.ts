@@ -95,10 +95,10 @@ test("a difference in speed is claimed only when its interval supports it", () =
       costs.tokensPerSecond = (arm === "ref" ? ref : flash)[record?.task.initSeed ?? 0];
     return summarizeSavings(results)[0] as Savings;
   };
-  for (const noisy of [timed([100, 270, 100], [270, 110, 260]), timed([100], [270])]) {
-    expect(noisy.tokensPerSecond?.differs).toBe(false);
-    expect(noisy.speed).toMatch(/^The runs show no clear difference/);
-  }
+  const [noisy, lone] = [timed([100, 270, 100], [270, 110, 260]), timed([100], [270])];
+  expect([noisy.tokensPerSecond?.differs, lone.tokensPerSecond?.differs]).toEqual([false, false]);
+  expect(noisy.speed).toMatch(/^The runs show no clear difference/);
+  expect(lone.speed).toMatch(/^In one run, flash trains on 170% more .* too few runs for an interval/);
   expect(timed([100, 200, 400], [110, 221, 438]).speed).toMatch(
     /^flash trains on 1\d% more .* 95% interval \+8.8% to \+11%/,
   );

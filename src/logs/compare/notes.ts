@@ -5,7 +5,7 @@ import { bothSides, mapSides } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
 import { distinct, list } from "../../stats/words/numbers";
 import { quote } from "../messages";
-import { isExtreme, isMetricName, kindOf } from "../names";
+import { about } from "../names";
 import { COUNTS, type Entry, isListed } from "./entries";
 
 const MOST_PAIRS_NAMED = 10;
@@ -36,9 +36,10 @@ export function describeChoices(entries: Sides<Entry[]>, comparison: Comparison)
       ...(log.others ?? []),
     ]),
   );
-  const others = logged.filter(
-    (name) => !read.includes(name) && isMetricName(name) && !isExtreme(name) && kindOf(name) !== "train",
-  );
+  const others = logged.filter((name) => {
+    const { isMetric, isExtreme, kind } = about(name);
+    return !read.includes(name) && isMetric && !isExtreme && kind !== "train";
+  });
   const { pairs } = comparison;
   const partners = pairs
     .slice(0, MOST_PAIRS_NAMED)

@@ -92,6 +92,8 @@ function describeTiming(
   const { ci95, differs, device } = timing;
   const range = ci95?.map((end) => `${end > 0 ? "+" : ""}${percent(end)}`).join(" to ");
   const facts = `${against(timing, format)} on ${place(device)}; ${range ? `95% interval ${range}` : "too few runs for an interval"}`;
+  if (!ci95 && !isSame(timing))
+    return `In one run, ${candidate} ${claim} ${what} than ${reference} (${facts}).`;
   return differs
     ? `${candidate} ${claim} ${what} than ${reference} (${facts}).`
     : `The runs show no clear difference in ${what} between ${candidate} and ${reference} (${facts}).`;
