@@ -3,9 +3,7 @@
 import os
 import subprocess
 import sys
-import time
 from contextlib import redirect_stdout
-from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 
@@ -33,36 +31,18 @@ def flops_per_token(size: str, context: int) -> int:
     return 6 * matrices + 6 * config.layers * config.width * context
 
 
-def _steady_speed(csv: Path, step_tokens: int) -> float:
+def _speeds(csv: Path, step_tokens: int) -> Json:
     """Over the last three quarters of the steps, with everything that the CPU does between them."""
-    elapsed = np.loadtxt(csv, delimiter=",", skiprows=1, usecols=1)
-    first = len(elapsed) // 4
-    return float((len(elapsed) - 1 - first) * step_tokens / (elapsed[-1] - elapsed[first]))
+    elapsed = np.loadtxt(csv, delimiter=",", skiprows=1, usecols=1).tolist()
+    steady = elapsed[len(elapsed) // 4 :]
+    return {"tokens_per_s": (len(steady) - 1) * step_tokens / (steady[-1] - steady[0]), "start_s": elapsed[0]}
 
 
 def measure_trainer(arm: str, size: str, recipe: Recipe, corpus: Pretraining, folder: Path) -> Json:
-    """One run, then the first step of the next seed on the same trainer."""
-    trainer, run = Trainer(default_device()), Run(arm, size, SPECS[arm], recipe, 0, 0)
-    moments: list[float] = []
-    controls = Controls(folder / "run.csv", on_progress=lambda *_: moments.append(time.monotonic()))
+    run, csv = Run(arm, size, SPECS[arm], recipe, 0, 0), folder / "run.csv"
     with redirect_stdout(StringIO()):
-        begun = time.monotonic()
-        record = train(trainer, run, corpus, controls)
-        speed = _steady_speed(controls.csv, recipe.step_tokens)
-        train(
-            trainer,
-            replace(run, init_seed=1, data_seed=1),
-            corpus,
-            replace(controls, should_stop=lambda: True),
-        )
-    assert record is not None
-    return {
-        "tokens_per_s": speed,
-        "start_s": moments[0] - begun,
-        "between_runs_s": moments[-1] - moments[-2],
-        "peak_bytes": record["peak_bytes"],
-        "engine": record["engine"],
-    }
+        record = train(Trainer(default_device()), run, corpus, Controls(csv)) or {}
+    return _speeds(csv, recipe.step_tokens) | {key: record[key] for key in ("peak_bytes", "engine")}
 
 
 def measure_baseline(script: Path, arm: str, size: str, recipe: Recipe, shard: Path, folder: Path) -> Json:
@@ -76,6 +56,4 @@ def measure_baseline(script: Path, arm: str, size: str, recipe: Recipe, shard: P
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise InputError(f"{script} failed. It must take gpt2_train.py's flags.\n{done.stderr[-2000:]}")
-    csv = folder / "baseline.csv"
-    start_s = float(np.loadtxt(csv, delimiter=",", skiprows=1, usecols=1)[0])
-    return {"tokens_per_s": _steady_speed(csv, recipe.step_tokens), "start_s": start_s}
+    return _speeds(folder / "baseline.csv", recipe.step_tokens)
