@@ -11,6 +11,7 @@ const LAYERS = [
   ["workloads"],
   ["design", "html"],
   ["launch", "flashoptim"],
+  ["diff"],
   ["notebook"],
   ["report"],
   ["cli"],

@@ -22,6 +22,12 @@ export { latexTable } from "./report/latex";
 export { summarizeTuning } from "./stats/tuning";
 export type { Comparison, Savings, Verdict } from "./stats/types";
 
+// Does a change compute the same thing?
+export { type DiffOptions, diff } from "./diff/diff";
+export type { Diff } from "./diff/decision";
+export { plotDiff } from "./diff/plot";
+export { exampleDiff } from "./diff/example";
+
 // Logs made elsewhere
 export { readLog } from "./logs/read";
 export type { Log } from "./logs/types";

@@ -1,4 +1,6 @@
 import type { Cell, Figure, TextTable } from "../core/figure";
+import type { Diff } from "../diff/decision";
+import { plotDiff } from "../diff/plot";
 import { isObject } from "../files/read";
 import type { Block } from "../html/blocks";
 import { type Fit, plotFit } from "../plots/fit";
@@ -16,6 +18,7 @@ export type Showable =
   | FrameColumn
   | Comparison
   | Fit
+  | Diff
   | string
   | null
   | undefined
@@ -44,6 +47,7 @@ function toBlocks(thing: Showable): Block[] {
   if ("dtypes" in thing) return [frameBlock(thing)];
   if ("headline" in thing) return [{ kind: "comparison", comparison: thing }];
   if ("allowance" in thing) return [plotFit(thing)];
+  if ("readings" in thing) return toBlocks([thing.summary, ...thing.notes, plotDiff(thing)]);
   if ("kind" in thing && (thing.kind === "figure" || thing.kind === "table")) return [thing];
   if (isPlotly(thing)) return [fromPlotly(thing)];
   const other: unknown = thing;
@@ -62,6 +66,7 @@ export function isDrawable(value: unknown): value is Showable {
   return (
     has("dtypes", "index", "iloc") ||
     has("allowance", "parameters", "rows") ||
+    has("answer", "summary", "readings") ||
     has("headline", "verdict", "pairs") ||
     ((value.kind === "figure" || value.kind === "table") && has("caption", "warnings", "table")) ||
     (isPlotly(value) && (has("layout") || value.data.some((trace) => Array.isArray(Object(trace).y))))

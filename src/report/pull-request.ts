@@ -12,7 +12,7 @@ import { adviseSeeds } from "../verdict/details";
 const MOST_WARNINGS = 10;
 
 /** A user's text goes in a code span: backslashes would stop Markdown, but not GitHub's @mentions, #1 and links. */
-function code(text: string): string {
+export function code(text: string): string {
   const line = text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
   const longest = (line.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
   const fence = "`".repeat(longest + 1);
@@ -21,7 +21,7 @@ function code(text: string): string {
 }
 
 /** A table is cut at its pipes before code spans are read. */
-function row(cells: string[]): string {
+export function row(cells: string[]): string {
   return `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
 }
 

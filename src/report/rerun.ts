@@ -22,7 +22,9 @@ export interface Rerun {
 export async function rerunNotebooks(study: Study, options: RerunOptions): Promise<Rerun> {
   const { backend = "local", yes, signal, maxGpuHours, run = true } = options;
   const cwd = notebookFolder(study);
-  const sources = listNotebooks(cwd).map(readNotebook);
+  const sources = listNotebooks(cwd)
+    .map(readNotebook)
+    .filter(({ cells }) => cells.length > 0);
   let bar: ProgressPrinter | undefined;
   let cutShort = false;
   const onProgress = (progress: Progress): void => {

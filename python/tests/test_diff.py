@@ -1,0 +1,177 @@
+"""The hook of `diff`: what it keeps from the user's files and trackers, and its sketches."""
+
+import http.server
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+import torch
+
+from yardstick.observe.diff.sketch import PIECE, SUMS, noise, sketch
+
+PYTHON = Path(__file__).parents[1]
+HAS_LANDLOCK = "import yardstick.supervise.diff as diff; exit(not diff.forbid_writes([]))"
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A project with a checkpoint too large to copy, a large folder, and a link to a folder beside it."""
+    home = tmp_path / "home"
+    for name in ["project/out/old.txt", "elsewhere/old.txt", "elsewhere/run/deep/old.txt"]:
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("old")
+    (home / "project/out/large.pt").write_bytes(bytes(2**24 + 1))
+    (home / "project/many").mkdir()
+    for number in range(2001):
+        (home / f"project/many/{number}").touch()
+    (home / "project/link").symlink_to(home / "elsewhere")
+    sqlite3.connect(home / "elsewhere/runs.db").execute("create table runs (loss)")
+    return home
+
+
+def launch(home, *command, prelude=""):
+    """Gives the ending and the output, and holds that nothing of the user's has changed."""
+    out, project, before = home.parent / "run", str(home / "project"), contents(home)
+    out.mkdir()
+    order = {"command": command, "cwd": project, "project": project, "base": None, "out": str(out)}
+    order |= {"hook": {"steps": 1}, "compiled": str(home.parent / "compiled")}
+    code = f"import yardstick.supervise.diff as diff, json\n{prelude}\nprint(json.dumps(diff.run({order!r})))"
+    environment = {**os.environ, "ELSEWHERE": str(home / "elsewhere")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], cwd=PYTHON, env=environment, **pipes) as launcher:
+        ending = json.loads(launcher.stdout.readline())
+    assert contents(home) == before
+    return ending, (out / "output").read_text() if (out / "output").exists() else ""
+
+
+WITHOUT_LANDLOCK = "diff.forbid_writes = lambda allowed: False"
+WRITES = """
+import os, shutil, sqlite3, tempfile
+from pathlib import Path
+far = Path(os.environ["ELSEWHERE"])
+for folder in [Path("out"), Path("link"), far / "run/deep"]:
+    with open(folder / "old.txt", "a") as file:
+        file.write(" new")
+    assert (folder / "old.txt").read_text() == "old new"
+    (folder / "a/b").mkdir(parents=True)
+    with tempfile.NamedTemporaryFile(dir=folder / "a", delete=False) as file:
+        file.write(b"saved")
+    os.replace(file.name, folder / "old.txt")
+    shutil.copy(folder / "old.txt", folder / "a/b")
+    assert (folder / "a/b/old.txt").read_text() == "saved" and os.listdir(folder / "a") == ["b"]
+assert (far / "old.txt").read_text() == Path("../elsewhere/old.txt").read_text() == "saved"
+Path("out/large.pt").write_text("small")
+assert os.path.getsize("out/large.pt") == 5
+with sqlite3.connect(far / "runs.db") as runs:
+    runs.execute("insert into runs values (1)")
+for folder in ["many", "out", far / "run"]:
+    shutil.rmtree(folder)
+    assert not os.path.exists(folder)
+"""
+
+
+def test_python_sees_its_own_writes_and_the_user_does_not(home):
+    ending, output = launch(home, sys.executable, "-c", WRITES, prelude=WITHOUT_LANDLOCK)
+    assert (ending["code"], output) == (0, "")
+
+
+def test_compiled_writers_are_redirected_too(home):
+    script = """
+import os, safetensors.torch, tokenizers, torch
+far = os.environ["ELSEWHERE"]
+for path in [far + "/old.txt", "out/large.pt"]:
+    torch.save(torch.ones(2), path)
+    assert torch.load(path).sum() == 2
+    safetensors.torch.save_file({"a": torch.ones(2)}, path)
+    tokenizers.Tokenizer(tokenizers.models.BPE()).save(path)
+"""
+    ending, output = launch(home, sys.executable, "-c", script, prelude=WITHOUT_LANDLOCK)
+    assert ending["code"] == 0, output
+
+
+@pytest.mark.parametrize("prelude", ["", WITHOUT_LANDLOCK])
+def test_a_wrapper_writes_only_to_the_copy(home, prelude):
+    line = (
+        'echo a >out/old.txt; cat out/old.txt; echo b >out/large.pt; echo c >"$ELSEWHERE/old.txt"; rm -r out'
+    )
+    ending, output = launch(home, "sh", "-c", line, prelude=prelude)
+    if prelude or subprocess.run([sys.executable, "-c", HAS_LANDLOCK], cwd=PYTHON).returncode:
+        assert "too large to copy" in ending["error"]
+    else:
+        assert output.startswith("a\n") and output.count("Permission denied") == 2
+
+
+def test_a_server_gets_downloads_and_no_uploads(home):
+    requests = []
+
+    class Tracker(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.command)
+            self.send_response(204)
+            self.end_headers()
+
+        do_POST = do_PUT = do_GET
+
+    server = http.server.HTTPServer(("127.0.0.1", 0), Tracker)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    (home / "project/wandb.py").write_text("def init(mode): print(mode)")
+    script = f"""
+import httpx, requests, urllib.request, wandb
+url = "http://127.0.0.1:{server.server_port}/log"
+wandb.init(mode="online")
+print(requests.get(url).status_code, requests.post(url, json={{"loss": 1}}).status_code)
+print(urllib.request.urlopen(url, b"loss").status)
+httpx.put(url, content=b"weights")
+"""
+    _, output = launch(home, "env", "no_proxy=127.0.0.1", sys.executable, "-c", script)
+    server.shutdown()
+    assert requests == ["GET"]
+    assert output.startswith("disabled\n204 200\n200\n") and "upload nothing" in output
+
+
+def test_no_process_is_left(home):
+    _, output = launch(
+        home,
+        sys.executable,
+        "-c",
+        "import subprocess as s; print(s.Popen(['sleep', '99'], start_new_session=True).pid)",
+    )
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(output), 0)
+
+
+def distance(a, b):
+    return float((sketch(a) - sketch(b))[:SUMS].square().mean().sqrt())
+
+
+@pytest.mark.parametrize("where", [(slice(None), slice(None)), (slice(None), 5), (7, slice(None)), (-1, -1)])
+def test_a_sketch_estimates_the_distance_wherever_it_lies(where):
+    a = torch.randn(PIECE // 1024 + 10, 1024, generator=torch.Generator().manual_seed(0))
+    b = a.clone()
+    b[where] += 1e-3
+    assert distance(a, b) == pytest.approx(float((a - b).norm()), rel=0.4)
+
+
+def test_a_sketch_sees_order_and_not_layout():
+    a = torch.arange(64.0).view(8, 8)
+    assert distance(a, a.T.contiguous().T) == distance(a, a.to_sparse()) == 0
+    assert distance(a, a.flip(0)) > 100
+
+
+def test_noise_leaves_the_generators_alone_and_never_changes():
+    """Golden files depend on these values."""
+    state = torch.get_rng_state()
+    values = noise(torch.empty(100, 100), 3, 1)
+    assert torch.equal(state, torch.get_rng_state())
+    assert float(values.std()) == pytest.approx(1, abs=0.03)
+    assert not torch.equal(values, noise(values, 3, 2))
+    assert float(sketch(values)[0]) == pytest.approx(-87.81592)

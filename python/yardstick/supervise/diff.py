@@ -1,0 +1,170 @@
+"""For `diff`: starts a command in a view of the user's project, and ends all of it once it is recorded.
+
+The order is a line of JSON on standard input, whose closing also ends the command.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import json
+import os
+import re
+import shutil
+import struct
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+import shlex
+from pathlib import Path
+from typing import Any
+
+from yardstick.observe import STARTUP, observed
+from yardstick.observe.diff.files import CHANGE, ENTRY, View, is_within
+from yardstick.observe.launchers import with_launchers
+from yardstick.supervise.process import ProcessTree
+
+MOST_ENTRIES, MOST_BYTES, MOST_FILE_BYTES = 2000, 2**28, 2**24
+SHELL = re.compile(r"[>|;&]|\b((ba|z)?sh|make)\b")
+# Tools fill these as they would in any run. A tracker's or a trainer's folder beside them is not shared.
+CACHES = {
+    "HF_HUB_CACHE": "{hf}/hub",
+    "HF_XET_CACHE": "{hf}/xet",
+    "HF_DATASETS_CACHE": "{hf}/datasets",
+    "HF_MODULES_CACHE": "{hf}/modules",
+    "TORCH_HOME": "{cache}/torch",
+    "TORCH_EXTENSIONS_DIR": "{cache}/torch_extensions",
+    "UV_CACHE_DIR": "{cache}/uv",
+    "CUDA_CACHE_PATH": "~/.nv",
+}
+
+
+def find_caches() -> list[str]:
+    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    hf = os.environ.get("HF_HOME") or f"{cache}/huggingface"
+    folders = [os.environ.get(name) or usual.format(cache=cache, hf=hf) for name, usual in CACHES.items()]
+    return [os.path.realpath(folder) for folder in map(os.path.expanduser, folders) if os.path.isdir(folder)]
+
+
+def copy_project(view: View, project: str) -> list[str]:
+    """Copies small files and folders, so that a wrapper's `>`, `cp` and `rm` meet no link. Gives the rest."""
+    folders, linked, room = [project], [], MOST_BYTES
+    for folder in folders:
+        view.open_folder(folder)
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if not os.access(entry, os.R_OK) or view.is_shared(entry.path) or entry.name == ".git":
+                continue
+            below = (name for _, inner, files in os.walk(entry.path) for name in inner + files)
+            if entry.is_symlink() or os.path.exists(os.path.join(entry.path, "pyvenv.cfg")):
+                continue
+            if entry.is_dir() and len([*itertools.islice(below, MOST_ENTRIES), *folders]) < MOST_ENTRIES:
+                folders.append(entry.path)
+            elif entry.is_file() and entry.stat().st_size <= min(room, MOST_FILE_BYTES):
+                room -= entry.stat().st_size
+                view.for_writing(entry.path, CHANGE)
+            else:
+                linked.append(entry.path)
+    return linked
+
+
+def go_back(view: View, project: str, checkout: str, changed: list[str]) -> None:
+    """Gives the changed paths the content that they have in the checkout, or none."""
+    for path in changed:
+        real = os.path.join(project, path)
+        view.open_folder(os.path.dirname(real))
+        if os.path.isdir(view.root + real) and not os.path.islink(view.root + real):
+            shutil.rmtree(view.root + real)
+        elif os.path.lexists(view.root + real):
+            os.unlink(view.for_writing(real, ENTRY))
+    for path in changed:
+        old, own = os.path.join(checkout, path), view.root + os.path.join(project, path)
+        if os.path.lexists(old) and not os.path.lexists(own):
+            os.makedirs(os.path.dirname(own), exist_ok=True)
+            if os.path.isdir(old) and not os.path.islink(old):  # a submodule
+                shutil.copytree(old, own, symlinks=True)
+            else:
+                shutil.copy2(old, own, follow_symlinks=False)
+
+
+def forbid_writes(allowed: list[str]) -> bool:
+    """Has Linux's Landlock, if it is there, refuse what the view misses: compiled code with a real path."""
+    create, add_rule, restrict, no_new_privileges = 444, 445, 446, 38
+    libc = ctypes.CDLL(None)
+    version = libc.syscall(create, None, 0, 1) if sys.platform == "linux" else 0
+    if version < 2:  # the first forbids every move between folders
+        return False
+    rights = 0x3FF2 | (0x4000 if version > 2 else 0)  # to write, remove, make, move and truncate
+    rules = libc.syscall(create, struct.pack("Q", rights), 8, 0)
+    for folder in filter(os.path.isdir, allowed):
+        libc.syscall(add_rule, rules, 1, struct.pack("=Qi", rights, os.open(folder, os.O_PATH)), 0)
+    libc.prctl(no_new_privileges, 1, 0, 0, 0)
+    return libc.syscall(restrict, rules, 0) == 0
+
+
+def has_escaped(out: str) -> bool:
+    """Whether the command has loaded torch without the hook. It would then train to its end."""
+    for process in Path("/proc").glob("[0-9]*") if not Path(out, "torch").exists() else []:
+        with suppress(OSError):
+            if is_within(os.readlink(process / "cwd"), out) and "libtorch" in (process / "maps").read_text():
+                return not Path(out, "torch").exists()
+    return False
+
+
+def run(order: dict[str, Any]) -> dict[str, Any]:
+    out, project, compiled = order["out"], order["project"], order["compiled"]
+    caches = [folder for folder in [*find_caches(), compiled] if not is_within(project, folder)]
+    view = View(os.path.join(out, "view"), caches)
+    view.link_entries("/", view.root)
+    linked = copy_project(view, project)
+    if order["base"]:
+        go_back(view, project, order["base"]["checkout"], order["base"]["changed"])
+    temporary = os.path.join(out, "tmp")
+    for folder in [temporary, compiled]:
+        os.makedirs(folder, exist_ok=True)
+    cwd = view.for_writing(order["cwd"], CHANGE)
+
+    def moved(text: str) -> str:
+        startup = shlex.quote(STARTUP) if order["command"][1:2] == ["-c"] else STARTUP
+        text = re.sub(r"(?<![^\s;])PYTHONPATH=", lambda match: f"{match[0]}{startup}:", text)
+        return re.sub(rf"(?<![\w./~-])(?={re.escape(project)}(/|$|\s))", view.root, text)
+
+    environment = {
+        "PYTHONHASHSEED": "0",
+        **os.environ,
+        "PWD": cwd,
+        "TMPDIR": temporary,
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONUNBUFFERED": "1",
+        # Graphs without dropout must neither reach the user's cache nor be taken from it.
+        "TORCHINDUCTOR_CACHE_DIR": compiled,
+        "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
+        "TRITON_CACHE_DIR": os.path.join(compiled, "triton"),
+    }
+    hooks = {"seed": 0, "diff": {**order["hook"], "out": out, "view": view.root, "caches": caches}}
+    if order["base"]:
+        hooks["redirect"] = {"from": project, "to": view.root + project}
+    command = list(map(moved, order["command"]))
+    line = " ".join(command[2:] if command[:2] == ["sh", "-c"] else command)
+    if not forbid_writes([out, "/dev", "/proc", *caches]) and linked and SHELL.search(line):
+        cause = f"{linked[0]} is too large to copy, and without Linux's Landlock a shell could write to it"
+        return {"code": 1, "error": f"{cause}. Name the Python command itself, not a wrapper"}
+    environment = observed(with_launchers(environment, command, Path(out)), hooks)
+    with open(os.path.join(out, "output"), "wb") as output:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        tree = ProcessTree(command, environment, out, Path(cwd), **streams)
+    orphaned = threading.Thread(target=os.read, args=(0, 1), daemon=True)
+    orphaned.start()
+    while not tree.ended.wait(0.1) and orphaned.is_alive() and not Path(out, "done").exists():
+        if has_escaped(out):
+            tree.end()
+            return {
+                "code": 1,
+                "error": "its Python lacks the hook. Leave out -I, -E and -S, and add to PYTHONPATH",
+            }
+    tree.end()
+    return tree.ending
+
+
+if __name__ == "__main__":
+    print(json.dumps(run(json.loads(sys.stdin.readline()))))

@@ -1,0 +1,46 @@
+/** Why two recordings cannot be compared from some step on, and so cannot pass. */
+
+import { min } from "d3-array";
+import { unmatched } from "./differences";
+import { type Baseline, ROUNDING } from "./readings";
+import { type Recording, sketches } from "./recording";
+
+/** A step's gradient is at its number, and its update half a step later. */
+const FIRST_UPDATE = 1.5;
+
+const CAUSES = {
+  weights: "the reference starts from other weights each time. Give it a fixed seed",
+  broken: "the reference's gradient is not finite",
+  skipped: "the gradient scaler skipped other batches on each side. Lower its init_scale",
+  trained: "some trained tensors have no partner, so only the first gradients could be compared",
+  search: "the optimizer computes several gradients in a step, so the sides cannot be held together",
+  changing: "some tensors that change have no partner",
+  ranks: "the ranks hold different gradients. They are out of sync, or sharded by other means than FSDP2",
+  zero: "every gradient is zero",
+};
+
+export function firstObstacle({ reference, nudged }: Baseline, candidate: Recording) {
+  const end = reference.steps + 1;
+  const gradients = reference.tensors.map((tensor) => sketches(tensor.gradients).slice(0, reference.steps));
+  const repeats = reference.tensors.every(({ weights, role }, at) => {
+    const nudge = ROUNDING[reference.precision] * (sketches(weights)[0]?.norm ?? 0);
+    return !((nudged[at]?.weights ?? (role === "trained" ? Infinity : 0)) > 16 * nudge);
+  });
+  const [ours, theirs] = [reference.overflows, candidate.overflows];
+  const unshared = [...ours, ...theirs].filter((step) => ours.lastIndexOf(step) !== theirs.lastIndexOf(step));
+  const alone = Object.values(unmatched({ reference, candidate })).flat();
+  const steps: Record<keyof typeof CAUSES, number | false | undefined> = {
+    weights: !repeats && 0,
+    broken: min(gradients, (all) => all.findIndex(({ norm }) => !Number.isFinite(norm)) + 1 || null),
+    skipped: min(unshared.filter((step) => step < end)),
+    trained: alone.some(({ role }) => role === "trained") && FIRST_UPDATE,
+    search: (reference.hasSearched || candidate.hasSearched) && FIRST_UPDATE,
+    changing: alone.some(({ updates }) => updates) && end,
+    ranks: (reference.ranksDiffer || candidate.ranksDiffer) && end,
+    zero: gradients.flat().every(({ norm }) => norm === 0) && end,
+  };
+  const found = Object.entries(steps).flatMap(([key, step]) =>
+    typeof step === "number" ? { step, cause: CAUSES[key as keyof typeof CAUSES] } : [],
+  );
+  return found.sort((a, b) => a.step - b.step)[0];
+}

@@ -1,0 +1,111 @@
+import type { Figure } from "../core/figure";
+import { axis, rowAxis } from "../plots/axes";
+import { compact, emptyFigure, type Mark, plot } from "../plots/marks";
+import { escapeLabel } from "../plots/text";
+import { distinct, figure, percent } from "../stats/words/numbers";
+import type { Diff } from "./decision";
+import type { Reading } from "./readings";
+
+const MOST_ROWS = 60;
+const PARTS = ["gradient", "update"] as const;
+
+/** Both are logarithmic. The first turns from blue to red where a tensor departs. */
+const SCALES = {
+  rounding: {
+    value: ({ level }: Reading) => level,
+    caption: "Blue is within rounding, and red beyond it.",
+    ticks: { "-2": "0.01× or less", 0: "the limit", 2: "100×", 4: "10,000× or more" },
+    colours: [
+      [0, "#f4f7fa"],
+      [1 / 3, "#7fa8cc"],
+      [1 / 3, "#f6b26b"],
+      [2 / 3, "#d6452b"],
+      [1, "#67000d"],
+    ],
+  },
+  size: {
+    value: ({ share }: Reading) => share,
+    caption: "The colour is the distance as a share of the reference's gradient or update.",
+    ticks: { "-4": "0.01% or less", "-3": "0.1%", "-2": "1%", "-1": "10%", 0: "100%", 1: "10× or more" },
+    colours: [
+      [0, "#f4f7fa"],
+      [0.4, "#f9d98c"],
+      [0.7, "#d6452b"],
+      [1, "#40000a"],
+    ],
+  },
+};
+
+/**
+ * How far each tensor's gradient and update is from the reference's, at each step: against the most that
+ * `rounding` allows, or against its own `size`.
+ * @example plotDiff(await diff({ base: "main", command: "python train.py" }))
+ */
+export function plotDiff(
+  result: Diff,
+  { against = "rounding" }: { against?: keyof typeof SCALES } = {},
+): Figure {
+  const title = "Distance from the reference, by tensor and step";
+  const readings = result.readings.filter(({ part }) => part !== "weights");
+  if (readings.length === 0) return emptyFigure(title, "No step could be compared.");
+  const { value, caption, ticks, colours } = SCALES[against];
+  const all = distinct(readings.map(({ tensor }) => tensor));
+  const farthest = distinct(
+    readings.toSorted((a, b) => value(b) - value(a) || 0).map(({ tensor }) => tensor),
+  );
+  const shown = new Set(
+    [...(result.first?.tensors.slice(0, MOST_ROWS / 2) ?? []), ...farthest].filter((name) =>
+      all.includes(name),
+    ),
+  );
+  const names = all.filter((name) => [...shown].slice(0, MOST_ROWS).includes(name));
+  const powers = Object.keys(ticks).map(Number);
+  const [zmin, zmax] = [Math.min(...powers), Math.max(...powers)];
+  const marks = PARTS.map((part, panel) => {
+    const cells = readings.filter((one) => one.part === part && names.includes(one.tensor));
+    return {
+      type: "heatmap",
+      xaxis: panel === 0 ? "x" : "x2",
+      x: cells.map(({ step }) => step),
+      y: cells.map(({ tensor }) => names.indexOf(tensor)),
+      z: cells.map((one) => compact(Math.min(zmax, Math.max(zmin, Math.log10(value(one)))))),
+      text: cells.map(
+        ({ tensor, times, share }) =>
+          `${escapeLabel(tensor)}<br>${figure(times, 2)} times rounding (${percent(share)})`,
+      ),
+      hovertemplate: `%{text}<br>${part} at step %{x}<extra></extra>`,
+      ...{ zmin, zmax, colorscale: colours, xgap: 1, ygap: 1, showscale: panel === 0 },
+      colorbar: {
+        orientation: "h",
+        y: 1,
+        thickness: 10,
+        outlinewidth: 0,
+        tickvals: powers,
+        ticktext: Object.values(ticks),
+      },
+    } as Mark;
+  });
+  const steps = (part: string, domain: [number, number]) =>
+    axis(`${part} at step`, { domain, showgrid: false, tickformat: "d" });
+  return plot({
+    title,
+    caption: [
+      caption,
+      readings.some(({ step }) => step > result.steps) &&
+        `The steps after ${result.steps} start again from the first weights, in fp32.`,
+      all.length > names.length && `These are the ${names.length} farthest of ${all.length} tensors.`,
+    ],
+    marks,
+    xaxis: steps("gradient", [0, 0.52]),
+    xaxis2: steps("update", [0.56, 1]),
+    yaxis: { ...rowAxis(names), tickfont: { size: 10 } },
+    height: 130 + 14 * Math.max(names.length, 8),
+    rows: readings.map(({ tensor, part, step, share, times }) => ({
+      tensor,
+      part,
+      step,
+      share,
+      times_rounding: times,
+    })),
+  });
+}

@@ -1,0 +1,114 @@
+/** What the hook records of a run, and the distances between two recordings. */
+
+import { z } from "zod";
+
+const SUMS = 32;
+const FARTHEST = 1e38; // JSON has no Infinity
+
+const precision = z.enum(["fp32", "tf32", "fp16", "bf16", "fp8"]);
+const number = z.number().nullable();
+
+const tensorSchema = z.object({
+  name: z.string(),
+  module: z.string(),
+  shape: z.array(z.int()),
+  precision,
+  /** No optimizer steps the last two. One that is left out has a gradient all the same. */
+  role: z.enum(["trained", "left out", "fixed"]),
+  /** Its place among the reference's tensors. */
+  partner: number,
+  /** Equal digests mean equal bits. */
+  digest: z.string(),
+  /** Sketches, in fp32. */
+  weights: z.base64(),
+  gradients: z.base64(),
+  updates: z.base64(),
+  /** At each step, a place in the recording's `settings`. */
+  settings: z.array(number),
+});
+
+export const recordingSchema = z.object({
+  steps: z.int().positive(),
+  /** Further steps from the first weights, with autocast and TF32 off. They have gradients only. */
+  fp32Steps: z.int(),
+  precision,
+  tensors: z.array(tensorSchema),
+  settings: z.array(z.record(z.string(), z.union([z.string(), z.array(number)]))),
+  dropout: z.array(z.number()),
+  /** The step, the limit, and the norm before clipping. */
+  clips: z.array(z.tuple([z.int(), number, number])),
+  /** For each batch that a gradient scaler skipped, the step that came next. */
+  overflows: z.array(z.int()),
+  /** Autograd functions from outside torch. */
+  functions: z.array(z.string()),
+  /** Whether an optimizer computed several gradients in a step, as L-BFGS does. */
+  hasSearched: z.boolean(),
+  ranksDiffer: z.boolean().default(false),
+  /** The hosts to which uploads were dropped. */
+  uploads: z.array(z.string()).default([]),
+});
+
+/** For one of the reference's tensors, the distance to its partner's: at the start, and at each step. */
+export const gapsSchema = z.object({
+  weights: z.number(),
+  gradient: z.array(z.number()),
+  norm: z.array(z.number()),
+  update: z.array(z.number()),
+});
+
+export type Precision = z.infer<typeof precision>;
+export type Recording = z.infer<typeof recordingSchema>;
+export type Tensor = z.infer<typeof tensorSchema>;
+export type Gaps = z.infer<typeof gapsSchema>;
+
+/** Sums under fixed random signs. An update's `norm` is that of the weights after it. */
+export interface Sketch {
+  sums: number[];
+  norm: number;
+}
+
+export const ZERO: Sketch = { sums: Array(SUMS).fill(0), norm: 0 };
+
+export function sketches(text: string): Sketch[] {
+  const values = [...new Float32Array(Uint8Array.from(Buffer.from(text, "base64")).buffer)];
+  return Array.from({ length: values.length / (SUMS + 1) }, (_, row) => {
+    const sums = values.slice(row * (SUMS + 1), (row + 1) * (SUMS + 1));
+    return { norm: sums.pop() ?? 0, sums };
+  });
+}
+
+/** Estimates the distance between the tensors, or between the first and a multiple of the second. */
+export function distance(a: Sketch, b: Sketch = ZERO, factor = 1): number {
+  return Math.hypot(...a.sums.map((sum, at) => sum - factor * (b.sums[at] ?? 0))) / Math.sqrt(SUMS);
+}
+
+export function elements({ shape }: Tensor): number {
+  return shape.reduce((product, size) => product * size, 1);
+}
+
+/** For each of the reference's tensors, its partner in `other`. */
+export function partners(reference: Recording, other: Recording): (Tensor | undefined)[] {
+  const byPlace = new Map(other.tensors.map((tensor) => [tensor.partner, tensor]));
+  return reference.tensors.map((tensor, place) => (other === reference ? tensor : byPlace.get(place)));
+}
+
+export function measure(reference: Recording, other: Recording): (Gaps | null)[] {
+  const steps = reference.steps + Math.min(reference.fp32Steps, other.fp32Steps);
+  return partners(reference, other).map((partner, place) => {
+    const tensor = reference.tensors[place];
+    if (!tensor || !partner) return null;
+    const gaps = (part: "weights" | "gradients" | "updates", gap: (a: Sketch, b: Sketch) => number) => {
+      const [ours, theirs] = [sketches(tensor[part]), sketches(partner[part])];
+      return Array.from({ length: Math.min(steps, Math.max(ours.length, theirs.length)) }, (_, at) => {
+        const size = gap(ours[at] ?? ZERO, theirs[at] ?? ZERO);
+        return size < FARTHEST ? Number(size.toPrecision(3)) : FARTHEST;
+      });
+    };
+    return {
+      weights: gaps("weights", distance)[0] ?? 0,
+      gradient: gaps("gradients", distance),
+      norm: gaps("gradients", (a, b) => Math.abs(a.norm - b.norm)),
+      update: gaps("updates", distance),
+    };
+  });
+}
