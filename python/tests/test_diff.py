@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from yardstick.observe.diff.sketch import PIECE, SUMS, noise, sketch
+from yardstick.observe.diff import patches
+from yardstick.observe.diff.recorder import Recorder
+from yardstick.observe.diff.sketch import PIECE, SUMS, decode, noise, sketch
 
 PYTHON = Path(__file__).parents[1]
 HAS_LANDLOCK = "import yardstick.supervise.diff as diff; exit(not diff.forbid_writes([]))"
@@ -175,3 +177,88 @@ def test_noise_leaves_the_generators_alone_and_never_changes():
     assert float(values.std()) == pytest.approx(1, abs=0.03)
     assert not torch.equal(values, noise(values, 3, 2))
     assert float(sketch(values)[0]) == pytest.approx(-87.81592)
+
+
+class Recorded(Exception):
+    pass
+
+
+def record(train):
+    """Three steps, in this process."""
+
+    def deliver(_, recording, is_last):
+        if is_last:
+            raise Recorded(recording)
+
+    Recorder({"steps": 3}, deliver).install()
+    try:
+        with pytest.raises(Recorded) as recorded:
+            train()
+    finally:
+        while patches.undo:
+            patches.undo.pop()()
+    return recorded.value.args[0]
+
+
+def moved(recording):
+    """For each trained tensor, the steps at which it was updated."""
+    trained = [tensor for tensor in recording["tensors"] if tensor["role"] == "trained"]
+    return [[any(row[:SUMS]) for row in decode(tensor["updates"])] for tensor in trained]
+
+
+def test_optimizers_that_take_turns():
+    def train():
+        models = [torch.nn.Linear(2, 1, bias=False) for _ in range(2)]
+        optimizers = [torch.optim.Adam(model.parameters()) for model in models]
+        for turn in [0, 0, 1, 0, 0, 1]:
+            models[turn](torch.randn(2)).backward()
+            optimizers[turn].step()
+
+    assert moved(record(train)) == [[True, True, True], [False, True, False]]
+
+
+def test_sparse_gradients_a_scripted_model_and_a_bare_tensor():
+    def train():
+        table, scale = torch.nn.Embedding(9, 4, sparse=True), torch.ones(1, requires_grad=True)
+        layer = torch.jit.script(
+            torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.Linear(4, 1, bias=False))
+        )
+        optimizers = [
+            torch.optim.SparseAdam(table.parameters()),
+            torch.optim.SGD([scale, *layer.parameters()]),
+        ]
+        while True:
+            (scale * layer(table(torch.arange(4)))).sum().backward()
+            for optimizer in optimizers:
+                optimizer.step()
+                optimizer.zero_grad()
+
+    assert moved(record(train)) == [[True] * 3] * 3
+
+
+def test_a_line_search_is_noted():
+    def train():
+        model = torch.nn.Linear(2, 1)
+        optimizer = torch.optim.LBFGS(model.parameters(), max_iter=2)
+
+        def closure():
+            optimizer.zero_grad()
+            (loss := model(torch.randn(2)).square()).backward()
+            return loss
+
+        while True:
+            optimizer.step(closure)
+
+    assert record(train)["hasSearched"]
+
+
+def test_a_cast_by_hand_sets_the_precision():
+    def train():
+        weight = torch.ones(4, requires_grad=True)
+        optimizer = torch.optim.SGD([weight])
+        while True:
+            weight.bfloat16().square().float().sum().backward()
+            optimizer.step()
+
+    recording = record(train)
+    assert (recording["precision"], recording["fp32Steps"]) == ("bf16", 0)

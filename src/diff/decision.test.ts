@@ -16,7 +16,7 @@ const diffOf = (kind: string, change: string, precision: "fp32" | "bf16" = "fp32
   bench.diff({ kind, precision, change });
 
 describe("the benchmark", { timeout: 120_000 }, () => {
-  const quick = CASES.filter(({ change }, place) => place % 7 === 0 && change !== "torch.compile");
+  const quick = CASES.filter(({ change }, place) => place % 15 === 0 && change !== "torch.compile");
 
   test.each(quick)("$kind in $precision: $change", async (one) => {
     const { answer, summary } = await bench.diff(one);

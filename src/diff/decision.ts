@@ -116,10 +116,12 @@ function describeCoverage({ reference, candidate }: Sides): Sentence[] {
 
 function describeDifference(first: Difference, all: Difference[], steps: number): string {
   const when = first.step > steps ? `in fp32, at step ${first.step}` : `from step ${first.step}`;
-  const cause = all.find((other) => byTime(other, first) === 0 && other.isCause) ?? first;
-  const advice =
-    cause !== first && first.part === "update" ? `${first.advice} ${cause.advice}` : cause.advice;
-  return `Different ${first.step === 0 ? "from the start" : when}: ${first.what}. ${advice}`;
+  const facts = all.map((other) => byTime(other, first) === 0 && other.fact);
+  return sentences(
+    `Different ${first.step === 0 ? "from the start" : when}: ${first.what}.`,
+    first.advice,
+    ...facts,
+  );
 }
 
 type Measured = Pick<Diff, "steps" | "precision" | "hidden" | "readings">;

@@ -10,9 +10,10 @@ export interface Difference {
   /** The farthest first. */
   tensors: string[];
   what: string;
-  advice: string;
-  /** Whether the advice names the cause, and not only where to look. */
-  isCause?: boolean;
+  /** Where to look. */
+  advice?: string;
+  /** The two sides' values. */
+  fact?: string;
 }
 
 export interface Sides {
@@ -24,6 +25,8 @@ export const PARTS: Part[] = ["weights", "gradient", "update"];
 
 export const byTime = (a: Pick<Reading, "step" | "part">, b: typeof a): number =>
   a.step - b.step || PARTS.indexOf(a.part) - PARTS.indexOf(b.part);
+
+const SCALED = "Look at how the loss is averaged, accumulated or clipped.";
 
 const isTrained = ({ role }: Tensor): boolean => role === "trained";
 const nameOf = ({ name }: Tensor): string => name;
@@ -71,11 +74,11 @@ function advise(departures: Reading[], names: string[], sides: Sides): string {
     return `The precision is ${against(candidate.precision, reference.precision)}. Only a study can say whether that hurts.`;
   const factor = commonFactor(sides, step);
   if (factor !== null)
-    return `The candidate's are ${figure(factor, 4)} times the reference's, so look at how the loss is averaged, accumulated or clipped.`;
+    return `The candidate's are ${figure(factor, Math.abs(factor - 1) < 0.01 ? 7 : 3)} times the reference's. ${SCALED}`;
   if (step > reference.steps || (step > 1 && level < 2 && reference.precision !== "fp32"))
     return `Until then ${reference.precision} hid this, so look for a small change in the model or the loss.`;
   if (step > 1)
-    return "Earlier steps agree, so look at the data's order, zero_grad, or what is kept between steps.";
+    return "Earlier steps agree, so look at the data's order, zero_grad, or what changes between steps.";
   return names.length < trained.length / 2
     ? "The other gradients agree, so look at these modules and their backward pass."
     : "The initial weights agree, so look at the data, the model or the loss.";
@@ -121,8 +124,7 @@ export function inSettings({ reference, candidate }: Sides): Difference[] {
     });
     const tensors = changes.map(({ name }) => name);
     const what = `the optimizer's settings for ${describeTensors(tensors, reference)}`;
-    if (changes[0])
-      return [{ step, part: "update", tensors, what, advice: `${changes[0].text}.`, isCause: true }];
+    if (changes[0]) return [{ step, part: "update", tensors, what, fact: `${changes[0].text}.` }];
   }
   return [];
 }
@@ -130,14 +132,8 @@ export function inSettings({ reference, candidate }: Sides): Difference[] {
 /** What the gradients do not show: the hook switches dropout off, and clipping hides their scale. */
 export function inRequests({ reference, candidate }: Sides, normTolerance: number): Difference[] {
   const tensors = reference.tensors.filter(isTrained).map(nameOf);
-  const found = (step: number, what: string, advice: string, isCause = true): Difference => ({
-    step,
-    part: "gradient",
-    tensors,
-    what,
-    advice,
-    isCause,
-  });
+  const part: Part = "gradient";
+  const found = (step: number, what: string, fact: string) => ({ step, part, tensors, what, fact });
   const [asked, askedNow] = [reference, candidate].map(
     ({ dropout }) => list(dropout.map((p) => figure(p, 6))) || "none",
   );
@@ -153,13 +149,8 @@ export function inRequests({ reference, candidate }: Sides, normTolerance: numbe
     if (limit !== otherLimit)
       return found(step, "clipping", `The limit of clipping is ${against(otherLimit, limit)}.`);
     if (norm === null || otherNorm === null || Math.abs(otherNorm - norm) <= normTolerance * norm) return [];
-    const advice = `Before clipping, the norm is ${against(figure(otherNorm, 4), figure(norm, 4))}.`;
-    return found(
-      step,
-      "the gradients' scale, which clipping hides",
-      `${advice} Check how the loss is averaged or accumulated.`,
-      false,
-    );
+    const fact = `Before clipping, the norm is ${against(figure(otherNorm, 4), figure(norm, 4))}.`;
+    return { ...found(step, "the gradients' scale, which clipping hides", fact), advice: SCALED };
   });
   return [...inDropout, ...inClips];
 }
@@ -182,7 +173,7 @@ export function inModel(sides: Sides): Difference[] {
     const names = alone[side].filter(isTrained).map(nameOf);
     const idle = alone[other].filter((tensor) => !isTrained(tensor) && names.includes(tensor.name));
     const what = `only the ${side} trains ${describeTensors(idle.map(nameOf), sides[side])}`;
-    const common = { step: 1, tensors: idle.map(nameOf), what, isCause: true };
+    const common = { step: 1, tensors: idle.map(nameOf), what };
     if (idle[0]?.role === "left out")
       return [{ ...common, part: "update", advice: "Look at what the optimizer is given." }];
     if (idle[0])

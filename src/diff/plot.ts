@@ -13,8 +13,8 @@ const PARTS = ["gradient", "update"] as const;
 const SCALES = {
   rounding: {
     value: ({ level }: Reading) => level,
-    caption: "Blue is within rounding, and red beyond it.",
-    ticks: { "-2": "0.01× or less", 0: "the limit", 2: "100×", 4: "10,000× or more" },
+    caption: "A column is a step. Blue is within rounding, and red beyond it.",
+    ticks: { "-2": "0.01×", 0: "limit", 2: "100×", 4: "10⁴×" },
     colours: [
       [0, "#f4f7fa"],
       [1 / 3, "#7fa8cc"],
@@ -25,13 +25,13 @@ const SCALES = {
   },
   size: {
     value: ({ share }: Reading) => share,
-    caption: "The colour is the distance as a share of the reference's gradient or update.",
-    ticks: { "-4": "0.01% or less", "-3": "0.1%", "-2": "1%", "-1": "10%", 0: "100%", 1: "10× or more" },
+    caption:
+      "A column is a step. The colour is the distance as a share of the reference's gradient or update.",
+    ticks: { "-4": "0.01%", "-2": "1%", 0: "100%" },
     colours: [
       [0, "#f4f7fa"],
-      [0.4, "#f9d98c"],
-      [0.7, "#d6452b"],
-      [1, "#40000a"],
+      [0.5, "#f9d98c"],
+      [1, "#a50f15"],
     ],
   },
 };
@@ -80,13 +80,14 @@ export function plotDiff(
         y: 1,
         thickness: 10,
         outlinewidth: 0,
+        tickangle: 0,
         tickvals: powers,
         ticktext: Object.values(ticks),
       },
     } as Mark;
   });
   const steps = (part: string, domain: [number, number]) =>
-    axis(`${part} at step`, { domain, showgrid: false, tickformat: "d" });
+    axis(part, { domain, showgrid: false, tickformat: "d" });
   return plot({
     title,
     caption: [
@@ -99,7 +100,8 @@ export function plotDiff(
     xaxis: steps("gradient", [0, 0.52]),
     xaxis2: steps("update", [0.56, 1]),
     yaxis: { ...rowAxis(names), tickfont: { size: 10 } },
-    height: 130 + 14 * Math.max(names.length, 8),
+    margin: { l: 10, r: 24, t: 60, b: 50 },
+    height: 110 + 14 * Math.max(names.length, 8),
     rows: readings.map(({ tensor, part, step, share, times }) => ({
       tensor,
       part,

@@ -10,13 +10,13 @@ import itertools
 import json
 import os
 import re
+import shlex
 import shutil
 import struct
 import subprocess
 import sys
 import threading
 from contextlib import suppress
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +143,7 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
     }
     hooks = {"seed": 0, "diff": {**order["hook"], "out": out, "view": view.root, "caches": caches}}
     if order["base"]:
-        hooks["redirect"] = {"from": project, "to": view.root + project}
+        hooks = {"redirect": {"from": project, "to": view.root + project}, **hooks}
     command = list(map(moved, order["command"]))
     line = " ".join(command[2:] if command[:2] == ["sh", "-c"] else command)
     if not forbid_writes([out, "/dev", "/proc", *caches]) and linked and SHELL.search(line):

@@ -28,25 +28,24 @@ async function main(): Promise<void> {
   );
   const rows = await Promise.all(
     chosen.map(async (one) => {
-      const [{ answer, summary, readings, hidden }, lossGap] = await Promise.all([
-        bench.diff(one),
-        flags["no-losses"] ? null : bench.lossGap(one),
-      ]);
+      const { answer, summary, readings, hidden } = await bench.diff(one);
       const level = readings.reduce((most, { level }) => Math.max(most, Math.min(level, 1e30)), 0);
-      const row = { ...one, answer, level, lossGap, hidden, summary };
-      console.error(`${one.kind} ${one.precision}, ${one.change}: ${level.toPrecision(2)}. ${summary}`);
-      return row;
+      return { ...one, answer, level, lossGap: null as number | null, hidden, summary };
+    }),
+  );
+  const short = (_: string, value: unknown) =>
+    typeof value === "number" ? Number(value.toPrecision(3)) : value;
+  const lines = () => [{ ...machine, size }, ...rows].map((row) => `${JSON.stringify(row, short)}\n`);
+  const save = () => flags.out && writeFileSync(flags.out, lines().join(""));
+  save();
+  await Promise.all(
+    (flags["no-losses"] ? [] : rows).map(async (row) => {
+      row.lossGap = await bench.lossGap(row);
+      save();
     }),
   );
   await bench.close();
   rmSync(scratch, { recursive: true });
-  const short = (_: string, value: unknown) =>
-    typeof value === "number" ? Number(value.toPrecision(3)) : value;
-  if (flags.out)
-    writeFileSync(
-      flags.out,
-      [{ ...machine, size }, ...rows].map((row) => `${JSON.stringify(row, short)}\n`).join(""),
-    );
 
   const table = new Map<string, Record<string, string>>();
   for (const { half, precision, isBug } of rows) {

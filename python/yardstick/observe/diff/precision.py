@@ -73,7 +73,8 @@ class Precision:
     def raise_to_fp32(self) -> None:
         self.seen.clear()
         self.is_watching = self.is_raised = True
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        if torch.cuda.is_initialized():
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
         if hasattr(torch.compiler, "set_stance"):  # spares a second compile
             torch.compiler.set_stance("force_eager")
             undo.append(lambda: torch.compiler.set_stance("default"))

@@ -59,15 +59,13 @@ class Recorder:
         self, order: dict[str, Any], deliver: Callable[[int, dict[str, Any] | None, bool], None]
     ) -> None:
         self.steps, self.deliver = order["steps"], deliver
-        self.reference = order.get("reference") and json.loads(Path(order["reference"]).read_text())
-        theirs = self.reference["tensors"] if self.reference else []
+        self.reference: Any = json.loads(Path(order["reference"]).read_text()) if "reference" in order else {}
+        theirs = self.reference.get("tensors", [])
         self.free = {at: one for at, one in enumerate(theirs) if one["role"] == "trained"}
         self.free_rest = {at: one for at, one in enumerate(theirs) if at not in self.free}
         self.sizes = {at: [row[SUMS] for row in decode(one["gradients"])] for at, one in self.free.items()}
         self.modules, self.precision = Modules(), Precision()
-        self.nudge = Nudge(
-            order.get("nudge", 0), keeps_originals=bool(theirs and self.reference["fp32Steps"])
-        )
+        self.nudge = Nudge(order.get("nudge", 0), keeps_originals=bool(self.reference.get("fp32Steps")))
         self.optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
         self.histories: dict[Tensor, History] = {}
         self.trained: list[History] = []
@@ -162,7 +160,7 @@ class Recorder:
             self.begin()
         scale = getattr(optimizer, "grad_scale", None)  # a fused optimizer unscales for itself
         scale = 1.0 if scale is None else float(scale)
-        active = []
+        active: list[History] = []
         for group in optimizer.param_groups:
             settings = self.settings.setdefault(json.dumps(settings_of(optimizer, group)), len(self.settings))
             for tensor in (each for each in group["params"] if each.grad is not None):
