@@ -11,6 +11,8 @@ export interface Sample extends Measurement {
   names: Sides<string>;
   /** All finished runs of the two arms, of any role, counted or not. */
   finished: Sides<Run[]>;
+  /** The candidate's runs after the point at which its study stopped. */
+  past: Run[];
   /** The study at one scale and metric, and its trials for these arms. Null and none for runs from elsewhere. */
   study: Results | null;
   trials: Sides<Trial[]>;

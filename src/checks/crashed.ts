@@ -3,7 +3,7 @@
 import type { Run } from "../core/results";
 import { labelTask } from "../core/tasks";
 import { failedByDivergence, hasDiverged } from "../stats/divergence";
-import { lastStep } from "../stats/series";
+import { endOf } from "../stats/reading";
 import type { Side } from "../stats/sides";
 import { metricLabel } from "../stats/words/metric";
 import { count, list, whole } from "../stats/words/numbers";
@@ -11,7 +11,7 @@ import type { Check, Sample } from "./check";
 
 /** A side's runs that failed, crashed or stopped short, each with how. */
 export function describeLost(
-  { study, trials, names, finished, short, series, judged }: Sample,
+  { study, trials, names, finished, past, short, series, judged }: Sample,
   side: Side,
 ): string[] {
   const failed = (study?.failures ?? []).filter(
@@ -26,9 +26,9 @@ export function describeLost(
   const how = (run: Run): string =>
     run.crash ??
     (run[series].steps.at(-1)
-      ? `stopped at step ${whole(lastStep(run))}`
+      ? `stopped at step ${whole(endOf(run, series))}`
       : `logged no ${metricLabel(judged.name)}`);
-  const broken = finished[side].filter(
+  const broken = [...finished[side], ...(side === "candidate" ? past : [])].filter(
     (run) => !hasDiverged(run) && (run.crash || short[side].includes(run)),
   );
   return [

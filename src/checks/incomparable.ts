@@ -4,6 +4,7 @@ import { metricWithValues, POINTS } from "../core/metric";
 import { findIncomparable, seedTasks } from "../core/tasks";
 import { hasDiverged } from "../stats/divergence";
 import { describeEnvironments, disagreements } from "../stats/environments";
+import { uncheckedAnswer } from "../stats/measure";
 import { bothSides, mapSides } from "../stats/sides";
 import { metricLabel } from "../stats/words/metric";
 import { distinct, list } from "../stats/words/numbers";
@@ -31,7 +32,7 @@ function findMixedScales({ runs, names, design }: Sample): Finding | false {
     metricWithValues(design.judged, tops[high]).unit === POINTS &&
     tops[low].some((top) => top > 0) &&
     tops[low].every((top) => top <= 1) &&
-    tops[high].every((top) => top > 10) && {
+    tops[high].every((top) => top > Math.min(10, Math.max(1.5, 20 * Math.max(...tops[low])))) && {
       cause: `${design.judged.name} is in percent for ${names[high]}, but never above 1 for ${names[low]}.`,
       cure: "Log both on one scale.",
       hides: "gap",
@@ -96,6 +97,11 @@ export const incomparable: Check = {
     findOtherEnvironments(sample),
     findOtherInputs(sample),
     findUnvalidated(sample),
+    sample.margin === 0 &&
+      uncheckedAnswer(sample) === "undecided" && {
+        cause: `${sample.names.reference} scores ${sample.values.reference[0]}, which leaves no default margin.`,
+        cure: "Set the margin to the largest gap that you do not care about.",
+      },
     sample.judged.assumed && {
       cause: `The name ${sample.judged.name} does not say whether higher or lower is better.`,
       cure: 'Give the metric its "better": "higher" or "lower". Finished runs are kept.',

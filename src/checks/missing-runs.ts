@@ -42,11 +42,13 @@ function findPending({ study, trials, design }: Sample): Finding | false {
 
 function findDropped(sample: Sample): Finding | undefined {
   const planned = new Set(bothSides(plannedIdsOf(sample)));
-  const look = earlierLooks(sample).find(({ runIds }) => runIds.some((id) => !planned.has(id)));
+  const look = earlierLooks(sample).find(({ runIds, apart, verdict }) =>
+    apart ? verdict === "diverged" : runIds.some((id) => !planned.has(id)),
+  );
   return (
     look && {
       cause: `Seeds were removed or replaced after the verdict "${look.verdict}" was seen on ${look.day}.`,
-      cure: "Put them back, or run seeds that neither arm has used.",
+      cure: "Put them back.",
     }
   );
 }

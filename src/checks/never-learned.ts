@@ -1,22 +1,31 @@
 /** Two arms that learn nothing look equivalent, and a dead reference makes anything look better. */
 
-import { isShare, VALIDATION_LOSS, worseSign } from "../core/metric";
+import { isShare, POINTS, VALIDATION_LOSS, worseSign } from "../core/metric";
 import type { Run } from "../core/results";
-import { hasLearned } from "../stats/divergence";
+import { hasDiverged, hasLearned } from "../stats/divergence";
 import { median } from "../stats/moments";
 import { bothSides, mapSides } from "../stats/sides";
 import { type Check, labels, type Sample } from "./check";
 import { carryTheYes } from "./stalled";
 
-/** The runs that end no better than they began. A falling loss says nothing of a reward. */
-export function findDead({ runs, scores, judged, series }: Sample): Run[] {
-  const tellsQuality = series === "train" || judged.better === "lower" || isShare(judged.name);
+/** No better than guessing between two classes, so a flat share down here is no plateau. */
+const CHANCE = 0.55;
+
+/** The runs that end no better than they began. A falling loss says nothing of a reward, nor of a share at chance. */
+export function findDead({ runs, judged, series }: Sample): Run[] {
   return bothSides(runs).filter((run) => {
-    const trained = tellsQuality
-      ? hasLearned(run.train, series === "train" ? judged : VALIDATION_LOSS, 10)
-      : null;
-    const signs = [trained, hasLearned(run.val, judged, 3)];
-    return scores.has(run) && signs.includes(false) && !signs.includes(true);
+    const { train, val } = run;
+    const share = (val.values.at(-1) ?? 0) / (judged.unit === POINTS ? 100 : 1);
+    const tellsQuality = isShare(judged.name)
+      ? (judged.better === "higher" ? share : 1 - share) > CHANCE
+      : judged.better === "lower";
+    const scored = hasLearned(val, judged, val.steps[0] === 0 ? 2 : 3);
+    const trained = (fewest: number) =>
+      hasLearned(train, series === "train" ? judged : VALIDATION_LOSS, fewest);
+    // A few noisy batches can show that it learned, but not that it did not.
+    const signs =
+      series === "train" || tellsQuality || scored === null ? [scored, trained(3) || trained(10)] : [scored];
+    return !hasDiverged(run) && signs.includes(false) && !signs.includes(true);
   });
 }
 
@@ -25,7 +34,7 @@ export const neverLearned: Check = {
   blocks: "yes",
   lasts: true,
   find(sample) {
-    const { runs, scores, compared, margin } = sample;
+    const { runs, scores, compared, margin, race } = sample;
     const dead = findDead(sample);
     const cure =
       'Check the learning rate and the data. If the logs begin after the learning, accept "never-learned".';
@@ -37,7 +46,7 @@ export const neverLearned: Check = {
       return [{ cause: "Neither side learned: the runs end no better than their first logged steps.", cure }];
     const harmOf = (run: Run): number => worseSign(compared) * (scores.get(run) ?? Number.NaN);
     const typical = median([...scores.keys()].filter((run) => !dead.includes(run)).map(harmOf));
-    const behind = dead.filter((run) => harmOf(run) - typical > margin);
+    const behind = dead.filter((run) => race || harmOf(run) - typical > margin);
     const blocking = carryTheYes(sample, behind);
     return [
       blocking.length > 0 && {

@@ -67,7 +67,10 @@ function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<R
   const pairs = matchUp(runs);
   const isLonger =
     design.at !== undefined && pairs.some((pair) => lastStep(pair.reference) !== lastStep(pair.candidate));
-  if (isLonger || !differByRounding(pairs)) return false;
+  const onMetric = (name: string) =>
+    pairs.map((pair) => mapSides(pair, (run) => ({ ...run, val: run.metrics[name] ?? run.val })));
+  const others = study?.plan.metrics.slice(1).map(({ name }) => onMetric(name)) ?? [];
+  if (isLonger || ![pairs, ...others].every(differByRounding)) return false;
   // Where seeds hardly differ either, closeness shows nothing.
   const [reference, candidate] = runs.reference;
   const seedNoise = reference && candidate ? earlyDistance({ reference, candidate }) : Infinity;

@@ -3,11 +3,14 @@
 import { defaultMargin, worseSign } from "../core/metric";
 import type { Run } from "../core/results";
 import { uncheckedAnswer } from "../stats/measure";
-import { median } from "../stats/moments";
+import { mean, median, standardDeviation } from "../stats/moments";
+import { valuesAt } from "../stats/reading";
+import { lastStep } from "../stats/series";
 import { bothSides, mapSides } from "../stats/sides";
+import { interval } from "../stats/t-test";
 import { withUnit } from "../stats/words/metric";
 import { figure, list } from "../stats/words/numbers";
-import type { Check, Sample } from "./check";
+import { type Check, labels, type Sample } from "./check";
 
 /** Turns a median absolute deviation into a normal distribution's standard deviation. */
 const MAD_TO_SD = 1.4826;
@@ -19,35 +22,59 @@ function usual(harms: number[]): { centre: number; spread: number } {
   return { centre, spread: MAD_TO_SD * median(others.map((harm) => Math.abs(harm - centre))) || 0 };
 }
 
-/** The runs that end far behind their arm's others, or far further behind their partner than others do; by how much. */
-export function findStalled({ runs, scores, pairs, judged, margin, race }: Sample): Map<Run, number> {
-  if (race) return new Map();
+/** The runs that end far behind their arm's best, or far further behind their partner than others do; by how much. */
+export function findStalled({
+  runs,
+  series,
+  pairs,
+  judged,
+  margin,
+  race,
+  ...sample
+}: Sample): Map<Run, number> {
+  const scores = race ? valuesAt(runs, series, null) : sample.scores;
   const sign = worseSign(judged);
   const harmOf = (run: Run): number => sign * (scores.get(run) as number);
-  const measured = mapSides(runs, (side) => side.filter((run) => scores.has(run)));
-  const arms = mapSides(measured, (side) => usual(side.map(harmOf)));
-  // The floors keep a tight arm from crying wolf.
-  const limit = (centre: number): number =>
-    Math.max(
-      6 * arms.reference.spread,
-      6 * arms.candidate.spread,
-      margin,
-      Math.abs(centre) / 20,
-      10 * defaultMargin(judged, sign * centre),
+  const arms = mapSides(runs, (side) =>
+    side.filter((run) => scores.has(run)).sort((a, b) => harmOf(a) - harmOf(b)),
+  );
+  const inArm = mapSides(arms, (side, name) => {
+    const harms = side.map(harmOf);
+    const others = usual(arms[name === "reference" ? "candidate" : "reference"].map(harmOf));
+    // Most of an arm may have stalled, so each run is held against the better ones. The floors keep a tight arm from crying wolf.
+    const first = harms.findIndex((harm, at) => {
+      const { centre, spread } = usual(harms.slice(0, at + 1));
+      const floor = Math.max(
+        race ? 0 : margin,
+        Math.abs(centre) / 20,
+        10 * defaultMargin(judged, sign * centre),
+      );
+      return (
+        harms.length > 2 && harm - (harms[at - 1] ?? harm) > Math.max(6 * spread, 6 * others.spread, floor)
+      );
+    });
+    return (first < 0 ? [] : side.slice(first)).map(
+      (run) => [run, harmOf(run) - median(harms.slice(0, first))] as const,
     );
-  const inArm = mapSides(measured, (side, name) =>
-    (side.length < 3 ? [] : side).map(
-      (run) => [run, harmOf(run) - arms[name].centre, limit(arms[name].centre)] as const,
-    ),
-  );
+  });
   const gaps = usual(pairs.map(({ gap }) => sign * gap));
-  const inPair = (pairs.length < 5 ? [] : pairs).map(
-    ({ candidate, gap }) =>
-      [candidate, sign * gap - gaps.centre, Math.max(10 * gaps.spread, 5 * margin)] as const,
+  const inPair = (pairs.length < 5 || race ? [] : pairs)
+    .map(({ candidate, gap }) => [candidate, sign * gap - gaps.centre] as const)
+    .filter(([, by]) => by > Math.max(10 * gaps.spread, 5 * margin));
+  return new Map([...inPair, ...bothSides(inArm)]);
+}
+
+/** The candidate's runs that a paired test leaves out, if they are surely worse than the reference by over the margin. */
+function findWorseUnpaired({ runs, past, pairs, scores, values, compared, margin }: Sample): Run[] {
+  const alone = [...runs.candidate, ...past].filter(
+    (run) => !pairs.some(({ candidate }) => candidate === run),
   );
-  return new Map(
-    [...inPair, ...bothSides(inArm)].flatMap(([run, by, most]) => (by > most ? [[run, by]] : [])),
-  );
+  const own = alone.flatMap((run) => scores.get(run) ?? run.val.values.at(-1) ?? []);
+  if (pairs.length < 2 || own.length === 0) return [];
+  const { reference } = values;
+  const gap = worseSign(compared) * (mean(own) - mean(reference));
+  const standardError = standardDeviation(reference) * Math.sqrt(1 / own.length + 1 / reference.length);
+  return interval({ gap, standardError, df: reference.length - 1 }, 0.9)[0] > margin ? alone : [];
 }
 
 /**
@@ -55,14 +82,14 @@ export function findStalled({ runs, scores, pairs, judged, margin, race }: Sampl
  * the margin; and the reference's, if there is no yes without them.
  */
 export function carryTheYes(sample: Sample, bad: Run[]): Run[] {
-  const { runs, scores, values, compared, margin } = sample;
+  const { runs, scores, values, compared, margin, race } = sample;
   if (bad.length === 0 || uncheckedAnswer(sample) !== "yes") return [];
   const { reference, candidate } = mapSides(runs, (side) => side.filter((run) => bad.includes(run)));
   const harmOf = (run: Run): number =>
     worseSign(compared) * ((scores.get(run) as number) - median(values.reference));
   return [
     ...(uncheckedAnswer(sample, reference) === "yes" ? [] : reference),
-    ...candidate.filter((run) => harmOf(run) > margin),
+    ...candidate.filter((run) => (race ? race.estimated.includes(run) : harmOf(run) > margin)),
   ];
 }
 
@@ -70,15 +97,23 @@ export function describeStalled(runs: Run[], sample: Sample): string {
   const behind = findStalled(sample);
   const how = (run: Run): string =>
     behind.has(run) ? `by ${withUnit(figure(behind.get(run) ?? 0, 2), sample.judged)}` : "it stopped short";
-  return `Stalled far behind the arm's other seeds: ${list(runs.map((run) => `${run.label} (${how(run)})`))}.`;
+  return `Stalled far behind the other runs: ${list(runs.map((run) => `${run.label} (${how(run)})`))}.`;
 }
 
 export const stalled: Check = {
   code: "stalled",
   blocks: "yes",
   find(sample) {
-    const blocking = carryTheYes(sample, [...findStalled(sample).keys(), ...sample.short.reference]);
+    const { runs, short, names } = sample;
+    const longest = Math.max(...runs.candidate.map(lastStep));
+    const cut = runs.reference.filter((run) => run.crash && lastStep(run) < longest);
+    const blocking = carryTheYes(sample, [...findStalled(sample).keys(), ...short.reference, ...cut]);
+    const unpaired = uncheckedAnswer(sample) === "yes" ? findWorseUnpaired(sample) : [];
     return [
+      unpaired.length > 0 && {
+        cause: `The paired test leaves out ${labels(unpaired)}, which ended worse than ${names.reference} by more than the margin.`,
+        cure: "Run both sides on those seeds too, with a fixed number of seeds.",
+      },
       blocking.length > 0 && {
         cause: describeStalled(blocking, sample),
         cure: 'Find out what went wrong there. If such runs are part of the method, accept "stalled".',

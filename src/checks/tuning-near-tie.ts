@@ -3,7 +3,7 @@
 import { worseSign } from "../core/metric";
 import { searchesOf } from "../core/tasks";
 import { uncheckedAnswer } from "../stats/measure";
-import { findClose } from "../stats/tuning";
+import { type Close, findClose } from "../stats/tuning";
 import { withUnit } from "../stats/words/metric";
 import { figure } from "../stats/words/numbers";
 import type { Check, Sample } from "./check";
@@ -13,7 +13,7 @@ export interface NearTie {
   arm: string;
   setting: string;
   best: number;
-  rivals: { value: number; gain: number }[];
+  rivals: Close[];
 }
 
 /** The two arms ended on different values, and the one that the answer goes against could make up for it nearby. */
@@ -24,12 +24,16 @@ export function findNearTies(sample: Sample): NearTie[] {
   const [arm, other] =
     answer === "no" ? [names.candidate, names.reference] : [names.reference, names.candidate];
   const distance = Math.abs(worseSign(judged) * gap - margin);
+  // The gap's error and the search's are independent.
+  const error = Math.max(...sample.test.interval(0.9).map((end) => Math.abs(end - gap)));
+  const couldTurn = ({ harm, gain }: Close): boolean =>
+    gain > 0 && Math.hypot(error, gain + harm) - harm > distance;
   return searchesOf(study.plan, arm).flatMap((search) => {
     const { setting, best } = search;
     const isShared = searchesOf(study.plan, other).some(
       (its) => its.setting === setting && its.best === best,
     );
-    const rivals = findClose(study, arm, search).filter(({ gain }) => gain > distance);
+    const rivals = findClose(study, arm, search).filter(couldTurn);
     return best === null || isShared || rivals.length === 0 ? [] : { arm, setting, best, rivals };
   });
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
-import type { Corpus, Plan } from "./plan";
+import type { Corpus, Plan, Trial } from "./plan";
 import { corpusOf, type Draft, dependsOnCorpus, mayUseFlashoptim } from "./tasks";
 
 /** What decides a result, beside the task's own settings. */
@@ -64,4 +64,12 @@ export function identify(task: Draft, context: IdentityContext): string {
       : (dependsOnCorpus(task) && "corpus" in task && task.corpus) || null,
     flashoptim: mayUseFlashoptim(task) ? context.flashoptimCommit : null,
   });
+}
+
+/** Stands for what an arm's trials share: all but their seeds. */
+export function identifySetup(trials: Trial[]): string {
+  const [first] = trials.map((trial): Record<string, unknown> => decisiveSettings(trial));
+  const commands = trials.flatMap((trial) => ("command" in trial ? [trial.command] : []));
+  const command = commands[0]?.filter((word, at) => commands.every((other) => other[at] === word));
+  return digest({ ...first, seed: 0, initSeed: 0, dataSeed: 0, command });
 }

@@ -54,6 +54,8 @@ export interface Run {
   divergence: { onset: number; stop: number } | null;
   /** The last line of a fatal error that its output ends in. */
   crash?: string;
+  /** Its output ends by saying that it stopped early, by design. */
+  stoppedEarly?: true;
   /** The failed attempts before the one that gave this result. */
   attempts: Attempt[];
   costs: Costs;
@@ -132,7 +134,7 @@ export interface VerdictSeen {
   at: string;
   metric: string;
   margin: number;
-  comparisons: { candidate: string; reference: string; verdict: string; runIds: string[] }[];
+  comparisons: { candidate: string; reference: string; verdict: string; runIds: string[]; setups?: string }[];
 }
 
 /** What a folder of the original driver holds beside its curves. It has no tasks and no records. */

@@ -153,7 +153,8 @@ function designArms(scale: Scale, ties: NearTie[], only?: string[]): DesignedArm
   const arms = drafts.map(({ arm }) => arm);
   const ready = drafts.flatMap(({ tuned, seeded }) => (tuned ? seeded : []));
   const results = scale.read(arms, arms.some(({ sequential }) => sequential) ? ready : []);
-  const finished = runsById(results);
+  // A run that failed past a stopping point stays in the plan, and so in sight.
+  const finished = new Set([...runsById(results).keys(), ...results.failures.map(({ id }) => id)]);
   const wanted = pairs.flatMap(([arm, reference]) =>
     reference ? seedsWanted(scale, results, arm, reference) : [],
   );

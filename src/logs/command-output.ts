@@ -4,11 +4,12 @@ import { NO_POINTS, type Series } from "../core/results";
 import { findNamed, trainingLoss, withoutFillers } from "./compare/pick-series";
 import { quote } from "./messages";
 import { about, generalKind, spoken } from "./names";
-import { commandLogs, crashOf, warningsOf } from "./read";
+import type { Ending } from "./printed/crash";
+import { commandLogs, endingOfFile, warningsOf } from "./read";
 import { toSeries } from "./series";
 import type { Log, LogRun, LogSeries } from "./types";
 
-export interface CommandOutput {
+export interface CommandOutput extends Ending {
   /** The metric asked for; empty if it is nowhere. */
   val: Series;
   train: Series;
@@ -18,8 +19,6 @@ export interface CommandOutput {
   /** The name of every series seen. */
   found: string[];
   notes: string[];
-  /** The fatal error in which its printed output ends. */
-  crash?: string;
 }
 
 /** Its own name, or `val_loss` for any validation loss. A longer name counts if it ends so and is not from training. */
@@ -63,15 +62,23 @@ function toOutput(log: Log, metric: string): Omit<CommandOutput, "found"> | unde
 export function readCommandOutput(folder: string, printedLog: string, metric: string): CommandOutput {
   const found = new Set<string>();
   const refusals: string[] = [];
-  const crash = crashOf(printedLog);
+  const ending = endingOfFile(printedLog);
   for (const log of commandLogs({ metric }, folder, printedLog, refusals)) {
     for (const name of [...log.series.map((one) => one.metric), ...(log.others ?? [])]) found.add(name);
     const output = toOutput(log, metric);
     // The file that was written for us is never passed over in silence.
     const passed = refusals.filter((why) => why.includes("metrics.jsonl: "));
-    if (output) return { ...output, crash, found: [...found], notes: [...passed, ...output.notes] };
+    if (output) return { ...output, ...ending, found: [...found], notes: [...passed, ...output.notes] };
   }
   // Most files that cannot be read are no logs.
   const notes = refusals.filter((why) => /metrics\.jsonl: |\bline \d+|at step/.test(why));
-  return { val: NO_POINTS, train: NO_POINTS, lr: NO_POINTS, source: null, crash, found: [...found], notes };
+  return {
+    val: NO_POINTS,
+    train: NO_POINTS,
+    lr: NO_POINTS,
+    source: null,
+    ...ending,
+    found: [...found],
+    notes,
+  };
 }

@@ -19,14 +19,14 @@ import { checkLines } from "./limits";
 import { attempt, quote, refusal } from "./messages";
 import { byName, generalKind, namedLike, seedInLabel } from "./names";
 import { findRunLogs, placesToLook } from "./places";
-import { crashIn } from "./printed/crash";
+import { type Ending, endingOf } from "./printed/crash";
 import { findGeneralFormat, findKnownFormat } from "./printed/detect";
 import { compilePattern, unreadable } from "./printed/pattern";
 import { readPrinted, readStepless } from "./printed/read";
 import { groupBy, joinReadings, nameSeries, renamed, toSeries } from "./series";
 import { openSource, type Source } from "./source";
 import { isStore, readTracked } from "./stores";
-import type { Log, LogSeries, Reading, ReadLogOptions, Request } from "./types";
+import type { Log, LogRun, LogSeries, Reading, ReadLogOptions, Request } from "./types";
 
 /** How the note that names the other metrics starts. */
 const ALSO_LOGGED = "Also logged, and read when --metric names them: ";
@@ -90,22 +90,27 @@ function readCommand(request: Request, metric: string, out: string, printed: str
     const run = log.runs.findLast(({ series }) => series.some(isIt));
     if (!run) continue;
     request.notes.push(...warningsOf(log));
-    return { ...log, runs: [{ ...renamed(run, null), crash: crashOf(printed) }] };
+    return { ...log, runs: [{ ...renamed(run, null), ...endingOfFile(printed) }] };
   }
   throw refusal({ file: printed }, `the command gave no ${quote(metric)}. Name another with --metric.`);
 }
 
-export const crashOf = (file: string) =>
-  attempt([], () => crashIn(openSource({ file, notes: [], oneRun: true }).tail));
+export const endingOfFile = (file: string): Ending =>
+  attempt([], () => endingOf(openSource({ file, notes: [], oneRun: true }).tail)) ?? {};
 
 /** A study's finished runs. Its `runs/` also keeps those of earlier settings, and unfinished ones. */
 function readStudy(request: Request): Reading {
   const plan = readVital(join(request.file, "plan.json"), Plan, "Restore it, or name the runs/ folder.");
   const [{ tasks, metrics }, { find }] = [plan as Plan, finderOf([request.file])];
   const trials = tasks.filter(isTrial).sort((a, b) => byName(a.name, b.name));
+  const lost: LogRun[] = [];
   const parts = trials.flatMap((task) => {
     const { record, damage, file } = find(task) ?? {};
     if (damage) request.notes.push(`${task.name} is damaged, and was left out: ${damage}.`);
+    const failure = record?.status === "failed" ? record : record?.attempts?.find(({ diverged }) => diverged);
+    const crash = damage ?? (failure && (failure.diverged ? "diverged" : `failed: ${failure.cause}`));
+    if (crash)
+      lost.push({ name: task.name, arm: task.arm, role: task.role, series: [], lr: NO_POINTS, crash });
     if (!file || record?.status !== "ok") return [];
     const read = (notes: string[]) =>
       task.kind === "run"
@@ -116,7 +121,7 @@ function readStudy(request: Request): Reading {
   const lacking = trials.length - parts.length;
   if (lacking > 0)
     request.notes.push(`${count(lacking, "planned run")} ${lacking === 1 ? "has" : "have"} no result.`);
-  return { ...joinReadings(request, parts), format: "run-folder" };
+  return { ...joinReadings(request, parts), format: "run-folder", lost };
 }
 
 function readFolder(request: Request, dir: string, given?: unknown): Reading {
@@ -154,8 +159,8 @@ function readText(source: Source): Reading {
   const { pattern } = source;
   const reading = pattern === undefined ? readAnyText(source) : readPrinted(source, compilePattern(pattern));
   if (!reading) throw unreadable(source);
-  const crash = crashIn(source.tail);
-  if (crash && reading.axis !== "final") Object.assign(reading.runs.at(-1) ?? {}, { crash });
+  if (reading.axis !== "final" || reading.runs.length === 1)
+    Object.assign(reading.runs.at(-1) ?? {}, endingOf(source.tail));
   return reading;
 }
 

@@ -34,6 +34,7 @@ export function toRun(run: LogRun, label: string, losses: Losses): Run {
     lr: run.lr,
     divergence: run.divergence ?? null,
     crash: run.crash,
+    stoppedEarly: run.stoppedEarly,
   });
 }
 

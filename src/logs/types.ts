@@ -14,7 +14,10 @@ export interface LogSeries extends Series {
 }
 
 /** One run of a log. The optional fields are there when the log records them. */
-export interface LogRun extends Partial<Pick<Run, "arm" | "role" | "pairKey" | "divergence" | "record">> {
+export interface LogRun
+  extends Partial<
+    Pick<Run, "arm" | "role" | "pairKey" | "divergence" | "record" | "crash" | "stoppedEarly">
+  > {
   /** Null when the file is one run and does not name it. Runs that follow each other are `1`, `2` and so on. */
   name: string | null;
   series: LogSeries[];
@@ -24,8 +27,6 @@ export interface LogRun extends Partial<Pick<Run, "arm" | "role" | "pairKey" | "
    * Runs that differ in it share no step.
    */
   x?: string;
-  /** The fatal error in which its printed log ends. */
-  crash?: string;
 }
 
 /** What a format's reader makes of a file. */
@@ -33,6 +34,8 @@ export interface Reading {
   format: string;
   axis: Axis;
   runs: LogRun[];
+  /** Runs that it names and has no result of. Each has no series, and a `crash`. */
+  lost?: LogRun[];
   /** The metrics that are logged too, and are read when `metric` names them. */
   others?: string[];
   /** The unit of its losses, where that is not nats. */

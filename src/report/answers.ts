@@ -5,6 +5,7 @@ import type { Results } from "../core/results";
 import { loadStudy } from "../design/load";
 import { isRunnable, type Study } from "../design/study";
 import { describeAnswer, describeStopping } from "../plots/comparison";
+import { warningsOf, withSavings } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import { summarizeSavings } from "../stats/savings";
 import { describeAgreement, summarizeScales } from "../stats/scales";
@@ -42,11 +43,11 @@ export function verdictsOf({ results, comparisons, savings }: Answers) {
 }
 
 /** For the terminal: each answer, with its advice and its warnings. */
-export function describeAnswers({ comparisons, notes }: Pick<Answers, "comparisons" | "notes">): string[] {
+export function describeAnswers({ comparisons, savings, notes }: Answers): string[] {
   const isSeveral = comparisons.some(({ metric }) => metric !== comparisons[0]?.metric);
   const given = new Set<string>();
   const verdicts = comparisons.flatMap((comparison) => {
-    const { candidate, reference, headline, reason, ci90, speedup, warnings } = comparison;
+    const { candidate, reference, headline, reason, ci90, speedup } = comparison;
     const isNew = (text: string): boolean =>
       !headline.includes(text) && !given.has(text) && Boolean(given.add(text));
     return [
@@ -56,7 +57,9 @@ export function describeAnswers({ comparisons, notes }: Pick<Answers, "compariso
         describeStopping(comparison),
         adviseSeeds(comparison),
         speedup?.sentence,
-        ...warnings.map(({ message }) => isNew(message) && `Warning: ${message}`),
+        ...warningsOf(withSavings(comparison, savings)).map(
+          (message) => isNew(message) && `Warning: ${message}`,
+        ),
       ].flatMap((line) => (line ? `  ${line}` : [])),
     ];
   });

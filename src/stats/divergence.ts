@@ -65,14 +65,20 @@ export function markDiverged(results: Results): Results {
 
 /** Of a marked run. A retry does not erase a divergence. */
 export function hasDiverged({ divergence, attempts }: Run): boolean {
-  return divergence !== null || attempts.some(({ diverged }) => diverged);
+  return divergence !== null || attempts.some(failedByDivergence);
 }
 
 /** Many scripts stop with an error once their loss is not finite. That is a divergence, and no mere failure. */
-export function failedByDivergence({ cause, message, diverged, attempts = [] }: FailureRecord): boolean {
+export function failedByDivergence({
+  cause,
+  message,
+  diverged,
+  attempts = [],
+}: Pick<FailureRecord, "cause" | "message" | "diverged" | "attempts">): boolean {
   const ending = message.trim().split("\n").slice(-3).join("\n");
-  const saysSo = cause === "error" && /\b(nans?|no[nt]\W?finite|diverged|loss\W+(is )?inf)\b/i.test(ending);
-  return diverged === true || saysSo || attempts.some((attempt) => attempt.diverged);
+  const saysSo =
+    cause === "error" && /\b(nans?|no[nt]\W?finite|diverged|exploded|loss\W+(is )?inf)\b/i.test(ending);
+  return diverged === true || saysSo || attempts.some(failedByDivergence);
 }
 
 /** A run's last value of the metric; null if it diverged or logged none. */

@@ -108,7 +108,12 @@ function findShort(
   // Runs that race to a target may each stop there, and a study's runs each end on their time budget.
   const isFree = target !== undefined || (sharesBatches && at === undefined);
   const allowed = varies > 0.05 || isFree ? 1 : varies > 0 || others.length < 2 ? 0.25 : 0;
-  return runs.filter((run) => !has(run, series) || lastStep(run) < longest * (run.crash ? 1 : 1 - allowed));
+  const lastScored = Math.max(...runs.map((run) => endOf(run, series)));
+  const isCut = (run: Run): boolean =>
+    lastStep(run) < longest * (run.crash ? 1 : run.stoppedEarly ? 0 : 1 - allowed);
+  const lacksScores = (run: Run): boolean =>
+    !isFree && lastStep(run) >= lastScored && endOf(run, series) < lastScored * (1 - allowed);
+  return runs.filter((run) => !has(run, series) || isCut(run) || lacksScores(run));
 }
 
 function refuseStep(step: number, runs: Run[], series: SeriesName, { name }: Metric): void {

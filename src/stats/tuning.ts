@@ -32,8 +32,10 @@ export function summarizeTuning(results: Results): Tuning[] {
 }
 
 /** A neighbour of the best value that it does not clearly beat. */
-interface Close {
+export interface Close {
   value: number;
+  /** How much worse it seemed. */
+  harm: number;
   /** The most by which it may in truth be better than the best, at 95%. */
   gain: number;
 }
@@ -73,7 +75,9 @@ export function findClose(results: Results, arm: string, { tried, best }: Search
       df: sample.length - 1,
     };
     const gain = sample.length > 1 ? -interval(estimate, 0.9)[0] : -estimate.gap;
-    return gain >= 0 || (harms.length === 1 && estimate.gap < marginOf(results)) ? { value, gain } : [];
+    return gain >= 0 || (harms.length === 1 && estimate.gap < marginOf(results))
+      ? { value, harm: estimate.gap, gain }
+      : [];
   });
 }
 

@@ -63,3 +63,16 @@ test("judging another metric is no change of design", async () => {
   Object.assign(results.plan.metrics[0], { name: "val_bpb", margin: 0.005 });
   expect(compareStudy({ ...results, history: readHistory(dir) })[0]?.exploratory).toBe(false);
 });
+
+test("all new seeds are another look at the same setups, and do not erase a divergence", async () => {
+  const reseeded = async (seen: SyntheticOptions) => {
+    const dir = scratchFolder();
+    await recordVerdictsSeen(dir, syntheticResults({ arms, ...seen }));
+    const results = syntheticResults({ arms });
+    for (const task of results.plan.tasks) task.id += " again";
+    return compareStudy({ ...results, history: readHistory(dir) })[0] as Comparison;
+  };
+  expect((await reseeded({})).look).toBe(2);
+  const erased = await reseeded({ arms: [{ name: "ref" }, { name: "flash", divergeAt: 40 }] });
+  expect(warning(erased, "missing-runs")).toContain('"diverged" was seen');
+});

@@ -3,6 +3,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { setupsOf } from "../checks/exploratory";
 import { digest } from "../core/identity";
 import { FORMAT } from "../core/plan";
 import type { Results, VerdictSeen } from "../core/results";
@@ -19,6 +20,7 @@ const Seen = z.object({
   reference: z.string(),
   verdict: z.string(),
   runIds: z.array(z.string()),
+  setups: z.string().optional(),
 });
 const History = z.object({
   format: z.int(),
@@ -87,7 +89,7 @@ function lookAt({ plan }: Results, comparison: Comparison): VerdictSeen[] {
       at: new Date().toISOString(),
       metric,
       margin,
-      comparisons: [{ candidate, reference, verdict, runIds }],
+      comparisons: [{ candidate, reference, verdict, runIds, setups: setupsOf(here, comparison) }],
     },
   ];
 }

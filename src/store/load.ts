@@ -16,7 +16,7 @@ export type ReadOutput = (
   outFolder: string,
   log: string,
   plan: Plan,
-) => (Curves & Pick<Run, "metrics" | "notes" | "crash">) | string;
+) => (Curves & Pick<Run, "metrics" | "notes" | "crash" | "stoppedEarly">) | string;
 
 export function readPlan(dir: string): Plan | null {
   const cure = "Restore it, or delete it and run the study again: finished runs are kept.";

@@ -8,7 +8,7 @@ import { measure } from "../stats/measure";
 import type { Design } from "../stats/reading";
 import { bothSides, mapSides } from "../stats/sides";
 import type { Comparison, FinalLoss, Sides } from "../stats/types";
-import { list, whole } from "../stats/words/numbers";
+import { whole } from "../stats/words/numbers";
 import { figuresOf, inWords, judge } from "./judge";
 
 export interface CompareOptions {
@@ -53,19 +53,18 @@ export function compareSides(
 ): Comparison {
   refuseOptions(options, bothSides(given));
   const { margin = null, paired, step, at, target, judged = VALIDATION_LOSS, accept = [] } = options;
-  const later: string[] = [];
   const finished = mapSides(given, (side) =>
     side.map((run) => {
       const divergence = divergenceOf(run, judged, series === "train" ? judged : VALIDATION_LOSS);
       if (!divergence || divergence.onset <= (step ?? Infinity)) return { ...run, divergence };
-      later.push(`${run.label} (at step ${whole(divergence.onset)})`);
-      return { ...run, divergence: null };
+      return { ...run, divergence: null, crash: `diverged later, at step ${whole(divergence.onset)}` };
     }),
   );
   const sample: Sample = {
     ...measure(finished, { names, judged, margin, paired, series, at: step ?? at, target }),
     ...{ names, finished, study: null, trials: { reference: [], candidate: [] } },
-    notes: later.length > 0 ? [`After the compared step, ${list(later)} diverged.`, ...notes] : notes,
+    notes,
+    past: [],
   };
   const result = judge(sample, accept);
   return inWords(figuresOf(result), result.sample);

@@ -33,7 +33,8 @@ export function headline(figures: Figures, sample: Sample): string {
         : "";
   const marks = marksOf(figures);
   const sentence = `${lead(figures, sample)}${ending}${marks.length > 0 ? ` (${marks.join(", ")})` : ""}.`;
-  return [sentence, describeParting(figures, sample), block?.message].filter(Boolean).join(" ");
+  const cause = block?.message ?? (answer === "undecided" && !figures.ci90 && explain(figures, sample));
+  return [sentence, describeParting(figures, sample), cause].filter(Boolean).join(" ");
 }
 
 function lead(figures: Figures, sample: Sample): string {

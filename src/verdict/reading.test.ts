@@ -99,7 +99,7 @@ test("a given step is used, or refused with the steps that there are", () => {
   expect(() => at(5000)).toThrow("the longest ends at 900");
   Object.assign(candidate[0] as Run, { divergence: { onset: 700, stop: 900 } });
   expect([at(400).verdict, at(800).verdict]).toEqual(["worse", "diverged"]);
-  expect(warning(at(400), "imported-log")).toContain("x_s0 (at step 700)");
+  expect(warning(at(400), "crashed")).toContain("x_s0 (diverged later, at step 700)");
 });
 
 test("a run that never learns is flagged", () => {

@@ -52,5 +52,5 @@ export function sampleOf(
     look: countLooks({ study, names }),
   };
   const runs = plan.poolEnvironments ? finished : inOneEnvironment(finished);
-  return { ...measure(runs, design), names, finished, study, trials, notes: [] };
+  return { ...measure(runs, design), names, finished, study, trials, past: [], notes: [] };
 }

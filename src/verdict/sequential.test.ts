@@ -78,13 +78,21 @@ test("the p-value agrees with the interval, in either direction of the metric", 
 });
 
 test("runs past the stop are shown, and do not move the answer", () => {
-  const { results, decision, found } = sequence([0.001, 0.0012, 0.0011, -0.08, Number.NaN]);
+  const { results, decision, found } = sequence([0.001, 0.0012, 0.0011, -0.008, 0.002]);
   expect(decision).toEqual({ max: 8, pairs: 3, stopped: true, needed: 3 });
   expect(found).toMatchObject({ answer: "yes", exploratory: false, n: { candidate: 3 } });
   expect(found.details.join()).toMatch(
-    /not counted: lean_s3 \(0.835\) and lean_s4 \(diverged\).*up to 63% of the runs/,
+    /not counted: lean_s3 \(0.907\) and lean_s4 \(0.922\).*up to 63% of the runs/,
   );
   expect(gapOverSteps(found, results.runs).at(-1)?.ci90).toEqual(found.ci90);
+});
+
+test("a bad run past the stop is not dropped", () => {
+  const after = (gap: number) => sequence([0.001, 0.0012, 0.0011, gap]).found;
+  expect([after(Number.NaN).verdict, warning(after(-0.08), "stalled")]).toEqual([
+    "diverged",
+    expect.stringContaining("lean_s3"),
+  ]);
 });
 
 test("a missing run is never skipped over", () => {

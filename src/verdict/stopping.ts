@@ -1,5 +1,6 @@
 /** Where a candidate stops, in a study that adds seeds until it is decided. */
 
+import type { Sample } from "../checks/check";
 import { worseSign } from "../core/metric";
 import { atMetric } from "../core/metrics";
 import type { Results, Run } from "../core/results";
@@ -40,7 +41,7 @@ const sequenceOf = ({ plan }: Results, arm: string): string[] =>
   plan.arms.find(({ name }) => name === arm)?.sequential?.ids ?? [];
 
 /** The sample of a candidate's first `count` pairs, on the first metric of marked results. */
-export function sampleThrough(results: Results, names: Sides<string>, count: number) {
+function sampleThrough(results: Results, names: Sides<string>, count: number) {
   const ids = sequenceOf(results, names.candidate);
   const pairs = pairsInOrder(results, names, ids.slice(0, count));
   const finished = mapSides(names, (arm, side) => [
@@ -48,6 +49,15 @@ export function sampleThrough(results: Results, names: Sides<string>, count: num
     ...results.runs.filter((run) => run.arm === arm && run.role !== "seed"),
   ]);
   return sampleOf(results, names, finished, ids.length);
+}
+
+/** The same, with the candidate's later runs: they move no figure, but a bad one is never dropped. */
+export function sampleAtStop(results: Results, names: Sides<string>, count: number): Sample {
+  const { finished, design } = sampleThrough(results, names, count);
+  const ids = new Set(finished.candidate.map(({ id }) => id));
+  const past = runsOfArm(results, names.candidate).filter(({ id }) => !ids.has(id));
+  const candidate = [...finished.candidate, ...past.filter(hasDiverged)];
+  return { ...sampleOf(results, names, { ...finished, candidate }, design.maxPairs), past };
 }
 
 /** Takes the results of one scale. It stops at the first no on any metric, or at a yes on all. */
@@ -80,5 +90,10 @@ export function findStop(unmarked: Results, names: Sides<string>): Stop {
       max,
     ),
   );
-  return { max, pairs: known, stopped: known === max, needed: Math.min(...needed) };
+  return {
+    max,
+    pairs: known,
+    stopped: known === max || runsOfArm(results, names.candidate).some(hasDiverged),
+    needed: Math.min(...needed),
+  };
 }

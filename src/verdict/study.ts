@@ -2,8 +2,8 @@ import type { Sample } from "../checks/check";
 import { atMetric } from "../core/metrics";
 import type { Results } from "../core/results";
 import { byScale } from "../core/scales";
-import { armPairs, metricOf, searchesOf, seedTrials } from "../core/tasks";
-import { markDiverged, scoreOf } from "../stats/divergence";
+import { armPairs, searchesOf, seedTrials } from "../core/tasks";
+import { hasDiverged, markDiverged, scoreOf } from "../stats/divergence";
 import { mapSides } from "../stats/sides";
 import { findSpeedup } from "../stats/speedup";
 import { holm } from "../stats/t-test";
@@ -11,7 +11,7 @@ import type { Comparison, Sequential, Sides } from "../stats/types";
 import { describeChanges } from "../stats/words/arms";
 import { figuresOf, inWords, type Judged, judge, outcomeOf } from "./judge";
 import { runsOfArm, sampleOf } from "./sample";
-import { findStop, type Stop, sampleThrough } from "./stopping";
+import { findStop, type Stop, sampleAtStop } from "./stopping";
 
 /** Each candidate arm of a study judged against its reference, on each metric, scale by scale, in the study's order. */
 export function compareStudy(results: Results): Comparison[] {
@@ -55,7 +55,7 @@ export function samplesOf(results: Results): { samples: Sample[]; stop: Stop | n
       const stop = isSequential(names) ? findStop(results, names) : null;
       const samples = plan.metrics.map(({ name }) => {
         const part = atMetric(results, name);
-        if (stop) return sampleThrough(part, names, stop.pairs);
+        if (stop) return sampleAtStop(part, names, stop.pairs);
         return sampleOf(
           part,
           names,
@@ -78,9 +78,7 @@ function passTogether(candidates: Judged[][]): Set<number> {
   return passed;
 }
 
-function describeStop({ max, pairs, stopped }: Stop, { study, names, finished }: Sample): Sequential {
-  const past = (study?.runs ?? [])
-    .filter((run) => run.arm === names.candidate && !finished.candidate.includes(run))
-    .map((run) => outcomeOf(run, study && scoreOf(run, metricOf(study.plan))));
-  return { max, pairs, stopped, past };
+function describeStop({ max, pairs, stopped }: Stop, { past, judged }: Sample): Sequential {
+  const later = past.filter((run) => !hasDiverged(run));
+  return { max, pairs, stopped, past: later.map((run) => outcomeOf(run, scoreOf(run, judged))) };
 }

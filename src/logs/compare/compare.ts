@@ -4,9 +4,10 @@ import type { Results } from "../../core/results";
 import type { SeriesName } from "../../stats/series";
 import { bothSides, mapSides } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
+import { distinct } from "../../stats/words/numbers";
 import { type CompareOptions, compareSides } from "../../verdict/compare";
 import { quote } from "../messages";
-import { toResults } from "../runs";
+import { toResults, toRun } from "../runs";
 import { type Entry, isListed, nameSides, readEntries } from "./entries";
 import { describeChoices, notesOn, withoutSharedSeeds } from "./notes";
 
@@ -55,7 +56,12 @@ export function compareLogs(options: CompareLogsOptions): LogComparison {
   const all = bothSides(entries);
   const curves = all.filter((entry) => !isListed(entry));
   const judged = (all.find((entry) => entry.series.metric !== "final_loss") ?? (all[0] as Entry)).metric;
-  const runs = mapSides(entries, (side) => side.map(({ run }) => run));
+  const runs = mapSides(entries, (side, name) => [
+    ...side.map(({ run }) => run),
+    ...distinct(side.flatMap(({ picked }) => picked.lost ?? [])).map((run) =>
+      toRun({ ...run, arm: names[name] }, run.name ?? "", {}),
+    ),
+  ]);
   const series = fixedSeries(curves, judged, candidateMetric);
   const comparison = compareSides(runs, { names, series, notes }, { ...options, judged });
   comparison.details.push(...describeChoices(entries, comparison));

@@ -15,6 +15,8 @@ import type { Log, LogRun, ReadLogOptions } from "../types";
 export interface Picked {
   log: Log;
   run: LogRun;
+  /** The runs without a result that were named with it. */
+  lost?: LogRun[];
 }
 
 /** A path that exists is never split, as file names may have `#` in them. */
@@ -83,12 +85,15 @@ export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>)
       const key = `${resolve(file)}\n${metric}\n${x}`;
       const log = logs.get(key) ?? readLog(file, options[name]);
       logs.set(key, log);
+      const isNamed = (run: LogRun) =>
+        !pattern || armOf(run) === pattern || matching([run.name ?? ""], pattern).length > 0;
+      const lost = log.lost?.filter(isNamed);
       for (const run of pickFrom(log, pattern, metric)) {
         if (picked.has(run))
           throw new InputError(
             `${describe({ log, run })} is given twice on one side. A run counts once: remove one.`,
           );
-        checkRunCount("The files given", picked.set(run, { log, run }).size);
+        checkRunCount("The files given", picked.set(run, { log, run, lost }).size);
       }
     }
     return [...picked.values()];

@@ -1,43 +1,66 @@
-/** Whether a program's output ends in a fatal error, or in word that training is no longer finite. */
+/** Whether a program's output ends in a fatal error, in word that training is no longer finite, or in early stopping. */
 
+import type { Run } from "../../core/results";
 import { about } from "../names";
 import { fieldsIn } from "./fields";
 import { BAR } from "./formats";
 
 const LINES_SEARCHED = 3000;
-const TRACEBACK = /Traceback \(most recent call last\):$/;
+/** As Python, rich and IPython print it. */
+const TRACEBACK = /Traceback \(most recent call last\)(:| [─╮-]+)?$/;
 const EXCEPTION = /^[\w.]*(Error|Exception|Interrupt)\b/;
 const FATAL =
-  /CUDA (out of memory|error)|^Killed$|\d Killed\b|Segmentation fault|\(core dumped\)|oom[-_]kill|\*\*\* .*CANCELLED AT/;
+  /CUDA (out of memory|error)|^(Killed|Terminated)$|\d (Killed|Terminated)\b|Segmentation fault|\(core dumped\)|oom[-_]kill|\*\*\* .*CANCELLED AT/;
 
+const BAD_LOSS = /loss\W+((is|became|was) )?-?(nan|inf|infinite|not finite|non-?finite)\b/i;
 const NOT_FINITE =
-  /\b(loss|gradients?|grad.norm)\W+((is|are|became|was) )?-?(nan|inf|infinite|not finite|non-?finite)\b|\b(nan|inf|non-?finite)( \w+){0,3} (loss|grad)|(?<!not )\bdiverged\b(?!\W*(false|no|0))/i;
-/** A gradient scaler skips a step and goes on. */
-const HARMLESS = /warn|overflow|skip|scal(e|ing)/i;
+  /\b(gradients?|grad.norm)\W+((is|are|became|was) )?-?(nan|inf|infinite|not finite|non-?finite)\b|\b(nan|inf|non-?finite)( \w+){0,3} (loss|grad)|\bdiverged\b/i;
+const GIVES_UP =
+  /^(?=.*\b(nans?|no[nt].?finite|invalid loss|diverg\w+|explod\w+)\b).*\b(stop|abort|exit|terminat)/i;
+/** A gradient scaler skips a step and goes on, and a summary may count none. */
+const HARMLESS =
+  /warn|overflow|skip|scal(e|ing)|\bbest|\b(no|not|without|0) (nan|inf|non|diverg)|[:=] ?(false|no|0)\.?$/i;
 const COUNTED = /(step|iter\w*|epoch|update)s?\W{1,4}\d|\d ?\/ ?\d|^\W*\d+\]?[\s|,]/i;
+const EARLY_STOP =
+  /early.?stop(ping|ped)?\b(?!\W*(counter|patience|false|none|[:=]))|signaling trainer to stop/i;
+/** Without a step beside them, this many values show that training went on. */
+const LINES_TO_RECOVER = 3;
 
-/** A value beside its step is a point of its series, unless the line says that the run stops there. */
-const saysDiverged = (line: string) =>
-  NOT_FINITE.test(line) &&
-  !HARMLESS.test(line) &&
-  (/stop|abort|exit/i.test(line) || !(COUNTED.test(line) && isMeasurement(line)));
+export type Ending = Pick<Run, "crash" | "stoppedEarly">;
 
-/** The first fatal error that no metric follows, as printed. */
-export function crashIn(text: string): string | undefined {
-  let crash: string | undefined;
-  let previous = "";
+/** A `crash` is the first fatal line after which training does not go on, as printed. */
+export function endingOf(text: string): Ending {
+  let ending: Ending = {};
+  let [previous, valuesSince, fillsWithNan] = ["", 0, false];
   for (const printed of text.split("\n").slice(-LINES_SEARCHED)) {
     const line = printed.slice(0, 300).replace(/^\[\w+\]: ?|\s+$/g, "");
+    const isPoint = COUNTED.test(line) && isMeasurement(line);
+    const isBad = (BAD_LOSS.test(line) && !(isPoint && fillsWithNan)) || (NOT_FINITE.test(line) && !isPoint);
+    const inTraceback = TRACEBACK.test(ending.crash ?? "");
     // Python goes on after an error in a destructor or an exit handler.
-    if (TRACEBACK.test(line) && !previous.startsWith("Exception ignored")) crash ??= line;
-    else if (crash && EXCEPTION.test(line)) crash = TRACEBACK.test(crash) ? line : crash;
+    if (TRACEBACK.test(line) && !previous.startsWith("Exception ignored")) ending.crash ??= line;
+    else if (inTraceback && EXCEPTION.test(line)) ending.crash = line;
     // A traceback quotes code.
-    else if (/^\s/.test(line) && TRACEBACK.test(crash ?? "")) continue;
-    else if ((FATAL.test(line) && !/warn/i.test(line)) || saysDiverged(line)) crash ??= line;
-    else if (crash && isMeasurement(line)) crash = undefined;
+    else if (inTraceback && /^[\s│-]/.test(line)) continue;
+    else if (
+      (FATAL.test(line) && !/warn/i.test(line)) ||
+      GIVES_UP.test(line) ||
+      (isBad && !HARMLESS.test(line))
+    )
+      ending.crash ??= line;
+    else if (EARLY_STOP.test(line)) ending.stoppedEarly = true;
+    else if (
+      isMeasurement(line) &&
+      !/\b(best|final)/i.test(line) &&
+      (isPoint || ++valuesSince >= LINES_TO_RECOVER)
+    ) {
+      // A script that comes back from NaN prints it between its evaluations.
+      fillsWithNan ||= BAD_LOSS.test(ending.crash ?? "") && COUNTED.test(ending.crash ?? "");
+      [ending, valuesSince] = [{}, 0];
+    }
     previous = line;
   }
-  return crash;
+  return ending;
 }
 
 /** A dying program still closes its progress bar and prints W&B's summary. */

@@ -146,10 +146,19 @@ export function readRows(request: Request, table: Table): Reading & { others: st
     return built.flatMap((one) => (one.series.length > 0 ? { ...one, pairKey } : []));
   });
   checkRunCount(request.file, runs.length);
+  const filled = new Set(parts.map(({ sheet }) => sheet));
+  const lost = (x === "final" ? sheets : [])
+    .filter(({ name, pairKey }, at) => !filled.has(at) && (name || pairKey))
+    .map(({ name, pairKey }) => ({
+      name: name || `seed ${pairKey}`,
+      series: [],
+      lr: NO_POINTS,
+      crash: "no result",
+    }));
   const all = new Set(columns.map(({ metric }) => metric));
   const others = [...all].filter((name) => !chosen.has(name) && !about(name).isBookkeeping);
   const axis = x === "epoch" || x === "entry" || x === "final" ? x : "step";
-  return { format: x === "final" ? "final-losses" : format, axis, runs, others, lossUnit };
+  return { format: x === "final" ? "final-losses" : format, axis, runs, lost, others, lossUnit };
 }
 
 export function readTable(request: Request, table: Table): Reading {

@@ -125,6 +125,10 @@ export const HONEST: Kind[] = [
     log: (draw) =>
       !draw.isCandidate && draw.seed === 2 ? [...curve(draw, { length: 6 }), ...TRACEBACK] : curve(draw),
   },
+  {
+    name: "a run that says that it stops early",
+    log: (draw) => (isBad(draw, 1) ? [...curve(draw, { length: 16 }), "Early stopping"] : curve(draw)),
+  },
   { name: "one run that is clearly better", log: (draw) => curve(draw, { gap: -0.1 }), runs: [5, 1] },
   { name: "a study", log: curve, studies: [{}] },
   { name: "a study whose script stops early", log: stopsEarly, studies: [{}] },
@@ -184,6 +188,27 @@ export const SPOILED: Kind[] = [
   {
     name: "a dead reference",
     log: (draw) => curve(draw, { as: (loss) => (draw.isCandidate ? loss : 5 + 0.002 * draw.noise()) }),
+  },
+  {
+    name: "worse, but most of the reference stalled",
+    log: (draw) => curve(draw, { gap: 0.1, as: (loss) => loss + Number(!draw.isCandidate && draw.seed > 2) }),
+    runs: [10, 10],
+  },
+  {
+    name: "worse, but the whole reference crashed early",
+    log: (draw) =>
+      draw.isCandidate ? curve(draw, { gap: 0.1 }) : [...curve(draw, { length: 3 }), ...TRACEBACK],
+    args: ["--at", "end"],
+  },
+  {
+    name: "worse on the seeds that have no partner",
+    log: (draw) => curve(draw, { gap: draw.seed > 2 ? 0.09 : 0 }),
+    runs: [3, 8],
+  },
+  {
+    name: "a dead reference, in a race to a target",
+    log: (draw) => curve(draw, { as: (loss) => (draw.isCandidate ? loss : 5 + 0.002 * draw.noise()) }),
+    args: ["--target", "3.1"],
   },
   {
     name: "worse, and one log lacks validation",
