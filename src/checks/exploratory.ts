@@ -2,7 +2,7 @@
 
 import { digest, identifySetup } from "../core/identity";
 import type { Plan } from "../core/plan";
-import { metricOf, pairKeyOf, plannedIds, seedTrials } from "../core/tasks";
+import { metricOf, pairKeyOf, plannedIds, seedOf, seedTrials } from "../core/tasks";
 import { shareOfLook } from "../stats/decision";
 import { mapSides } from "../stats/sides";
 import type { Sides } from "../stats/types";
@@ -15,9 +15,13 @@ export function plannedIdsOf({ study, names }: Arms): Sides<string[]> {
   return mapSides(names, (arm) => (study ? plannedIds(study.plan, arm) : []));
 }
 
-/** Stands for both arms, whatever their seeds. */
-export function setupsOf(plan: Plan, { reference, candidate }: Sides<string>): string {
-  return digest([plan.corpus, ...[reference, candidate].map((arm) => identifySetup(seedTrials(plan, arm)))]);
+/** Hashes of what both arms are, and of their seeds. */
+export function setupsOf(plan: Plan, { reference, candidate }: Sides<string>) {
+  const trials = [reference, candidate].map((arm) => seedTrials(plan, arm));
+  return {
+    setups: digest([plan.corpus, ...trials.map(identifySetup)]),
+    seeds: digest(trials.map((all) => all.map(seedOf))),
+  };
 }
 
 /** Runs go by identity, so renaming an arm clears nothing. A look at these setups on all other seeds is `apart`. */
@@ -26,11 +30,11 @@ export function earlierLooks(arms: Arms) {
   if (!study?.history.length) return [];
   const [planned, own] = [plannedIdsOf(arms), setupsOf(study.plan, names)];
   return study.history.flatMap(({ at, comparisons, ...judged }) =>
-    comparisons.flatMap(({ verdict, runIds, setups }) => {
+    comparisons.flatMap(({ verdict, runIds, setups, seeds }) => {
       const seen = new Set(runIds);
       const counts = mapSides(planned, (ids) => ids.filter((id) => seen.has(id)).length);
       const apart = counts.reference * counts.candidate === 0;
-      return !apart || setups === own
+      return !apart || (setups === own.setups && seeds !== own.seeds)
         ? { ...judged, day: at.slice(0, 10), verdict, runIds, counts, apart }
         : [];
     }),

@@ -134,7 +134,14 @@ export interface VerdictSeen {
   at: string;
   metric: string;
   margin: number;
-  comparisons: { candidate: string; reference: string; verdict: string; runIds: string[]; setups?: string }[];
+  comparisons: {
+    candidate: string;
+    reference: string;
+    verdict: string;
+    runIds: string[];
+    setups?: string;
+    seeds?: string;
+  }[];
 }
 
 /** What a folder of the original driver holds beside its curves. It has no tasks and no records. */

@@ -108,11 +108,14 @@ function findShort(
   // Runs that race to a target may each stop there, and a study's runs each end on their time budget.
   const isFree = target !== undefined || (sharesBatches && at === undefined);
   const allowed = varies > 0.05 || isFree ? 1 : varies > 0 || others.length < 2 ? 0.25 : 0;
-  const lastScored = Math.max(...runs.map((run) => endOf(run, series)));
+  const lastScored = Math.max(...bothSides(curves).map((run) => endOf(run, series)));
   const isCut = (run: Run): boolean =>
     lastStep(run) < longest * (run.crash ? 1 : run.stoppedEarly ? 0 : 1 - allowed);
-  const lacksScores = (run: Run): boolean =>
-    !isFree && lastStep(run) >= lastScored && endOf(run, series) < lastScored * (1 - allowed);
+  // It trained on past its next evaluation, and others were scored there.
+  const lacksScores = (run: Run): boolean => {
+    const [before = -Infinity, last = 0] = [run.val.steps.at(-2), run.val.steps.at(-1)];
+    return series === "val" && !isFree && 2 * last - before < Math.min(lastStep(run), lastScored) + 1;
+  };
   return runs.filter((run) => !has(run, series) || isCut(run) || lacksScores(run));
 }
 

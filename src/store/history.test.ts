@@ -69,7 +69,7 @@ test("all new seeds are another look at the same setups, and do not erase a dive
     const dir = scratchFolder();
     await recordVerdictsSeen(dir, syntheticResults({ arms, ...seen }));
     const results = syntheticResults({ arms });
-    for (const task of results.plan.tasks) task.id += " again";
+    for (const task of results.plan.tasks) Object.assign(task, { id: `${task.id} again`, initSeed: 9 });
     return compareStudy({ ...results, history: readHistory(dir) })[0] as Comparison;
   };
   expect((await reseeded({})).look).toBe(2);

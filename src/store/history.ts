@@ -21,6 +21,7 @@ const Seen = z.object({
   verdict: z.string(),
   runIds: z.array(z.string()),
   setups: z.string().optional(),
+  seeds: z.string().optional(),
 });
 const History = z.object({
   format: z.int(),
@@ -89,7 +90,7 @@ function lookAt({ plan }: Results, comparison: Comparison): VerdictSeen[] {
       at: new Date().toISOString(),
       metric,
       margin,
-      comparisons: [{ candidate, reference, verdict, runIds, setups: setupsOf(here, comparison) }],
+      comparisons: [{ candidate, reference, verdict, runIds, ...setupsOf(here, comparison) }],
     },
   ];
 }

@@ -22,7 +22,7 @@ const HARMLESS =
   /warn|overflow|skip|scal(e|ing)|\bbest|\b(no|not|without|0) (nan|inf|non|diverg)|[:=] ?(false|no|0)\.?$/i;
 const COUNTED = /(step|iter\w*|epoch|update)s?\W{1,4}\d|\d ?\/ ?\d|^\W*\d+\]?[\s|,]/i;
 const EARLY_STOP =
-  /early.?stop(ping|ped)?\b(?!\W*(counter|patience|false|none|[:=]))|signaling trainer to stop/i;
+  /early.?stop(ping|ped)?\b(?!\W*(counter|patience|false|true|none|\d))|signaling trainer to stop/i;
 /** Without a step beside them, this many values show that training went on. */
 const LINES_TO_RECOVER = 3;
 
