@@ -40,11 +40,11 @@ def home(tmp_path):
     return home
 
 
-def launch(home, *command, prelude=""):
+def launch(home, *command, prelude="", base=None):
     """Gives the ending and the output, and holds that nothing of the user's has changed."""
     out, project, before = home.parent / "run", str(home / "project"), contents(home)
     out.mkdir()
-    order = {"command": command, "cwd": project, "project": project, "base": None, "out": str(out)}
+    order = {"command": command, "cwd": project, "project": project, "base": base, "out": str(out)}
     order |= {"hook": {"steps": 1}, "compiled": str(home.parent / "compiled")}
     code = f"import yardstick.supervise.diff as diff, json\n{prelude}\nprint(json.dumps(diff.run({order!r})))"
     environment = {**os.environ, "ELSEWHERE": str(home / "elsewhere")}
@@ -138,6 +138,23 @@ httpx.put(url, content=b"weights")
     server.shutdown()
     assert requests == ["GET"]
     assert output.startswith("disabled\n204 200\n200\n") and "upload nothing" in output
+
+
+def test_a_revision_takes_the_place_of_files_folders_and_links(home):
+    checkout = home.parent / "checkout"
+    for name in ["link/run/tracked", "many/7", "out"]:
+        (checkout / name).parent.mkdir(parents=True, exist_ok=True)
+        (checkout / name).write_text(f"{name} ")
+    base = {
+        "checkout": str(checkout),
+        "changed": ["out/old.txt", "out", "link/run/tracked", "many/7", "many/8"],
+    }
+    script = """
+import os
+print(*(open(name).read() for name in ["link/run/tracked", "many/7", "out"]), len(os.listdir("many")))
+"""
+    _, output = launch(home, sys.executable, "-c", script, prelude=WITHOUT_LANDLOCK, base=base)
+    assert output.split() == ["link/run/tracked", "many/7", "out", "2000"]
 
 
 def test_no_process_is_left(home):
@@ -262,3 +279,13 @@ def test_a_cast_by_hand_sets_the_precision():
 
     recording = record(train)
     assert (recording["precision"], recording["fp32Steps"]) == ("bf16", 0)
+
+
+def test_training_without_an_optimizer_is_stopped():
+    def train():
+        weight = torch.ones(1, requires_grad=True)
+        while True:
+            weight.sum().backward()
+
+    with pytest.raises(RuntimeError, match="no torch"):
+        record(train)

@@ -1,6 +1,6 @@
 /** Real scripts through the command. Each start of torch takes seconds, so the tests share a golden file. */
 
-import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { execa } from "execa";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -49,7 +49,8 @@ test(
     await git("init");
     await git("add", ".");
     await git("commit", "-m", "first");
-    write(join(project, "src/mine/settings.py"), "SCALE = 2\n");
+    write(join(project, "src/mine/settings/__init__.py"), "SCALE = 2\n");
+    rmSync(join(project, "src/mine/settings.py"));
     write(join(project, "out/log"), "yesterday's");
     symlinkSync(dirname(write(join(home, "data/scale"), "1")), join(project, "data"));
     const env = {

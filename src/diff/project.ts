@@ -1,11 +1,12 @@
 /** How a git revision differs from the working tree. */
 
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { execa } from "execa";
+import { isInside } from "../files/places";
 import { checkOut, findRevision } from "../files/revision";
 
-/** An untracked file of these kinds is part of the change. Any other is taken for data, which both sides need. */
+/** An untracked package, or file of these kinds, is part of the change. Any other is taken for data, which both sides need. */
 const CODE = /\.(py|sh|ya?ml|toml|cfg|ini|gin)$/;
 
 export interface Base {
@@ -54,7 +55,13 @@ export async function prepareBase(
     "--no-empty-directory",
   );
   const named = command.map((word) => resolve(cwd, word.replace(/^[^=]*=/, "")));
-  const isNew = (path: string) => CODE.test(path) && !named.includes(join(revision.root, path));
+  const isCode = (path: string) => CODE.test(path) || existsSync(join(revision.root, path, "__init__.py"));
+  const isNew = (path: string) =>
+    isCode(path) && !named.some((word) => isInside(word, resolve(revision.root, path)));
   const shared = untracked.filter((path) => !isNew(path) && !path.includes("__pycache__"));
-  return { checkout, changed: [...edited, ...untracked.filter(isNew)], shared };
+  return {
+    checkout,
+    changed: [...edited, ...untracked.filter(isNew).map((path) => path.replace(/\/$/, ""))],
+    shared,
+  };
 }

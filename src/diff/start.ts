@@ -81,7 +81,7 @@ function collect(start: Start, out: string, ending: Ending): Recording {
     );
   if (start.base && first.escaped.length > 0) {
     throw new InputError(
-      `The ${start.name} loaded ${list(first.escaped)} from the working tree, not from the revision. Start the script by a relative path.`,
+      `The ${start.name} loaded ${list(distinct(first.escaped))} from the working tree, not from the revision. Start the script by a relative path.`,
     );
   }
   const digests = records.map(({ tensors }) =>

@@ -16,12 +16,13 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from yardstick.observe import STARTUP, observed
-from yardstick.observe.diff.files import CHANGE, ENTRY, View, is_within
+from yardstick.observe.diff.files import CHANGE, View, is_within
 from yardstick.observe.launchers import with_launchers
 from yardstick.supervise.process import ProcessTree
 
@@ -70,21 +71,30 @@ def copy_project(view: View, project: str) -> list[str]:
 
 def go_back(view: View, project: str, checkout: str, changed: list[str]) -> None:
     """Gives the changed paths the content that they have in the checkout, or none."""
-    for path in changed:
-        real = os.path.join(project, path)
-        view.open_folder(os.path.dirname(real))
-        if os.path.isdir(view.root + real) and not os.path.islink(view.root + real):
-            shutil.rmtree(view.root + real)
-        elif os.path.lexists(view.root + real):
-            os.unlink(view.for_writing(real, ENTRY))
-    for path in changed:
-        old, own = os.path.join(checkout, path), view.root + os.path.join(project, path)
-        if os.path.lexists(old) and not os.path.lexists(own):
-            os.makedirs(os.path.dirname(own), exist_ok=True)
-            if os.path.isdir(old) and not os.path.islink(old):  # a submodule
-                shutil.copytree(old, own, symlinks=True)
-            else:
-                shutil.copy2(old, own, follow_symlinks=False)
+    for path in sorted(changed):  # a folder comes before what is in it
+        old, real = os.path.join(checkout, path), project
+        for name in path.split("/"):
+            view.open_folder(real)
+            own = view.root + real
+            if os.path.islink(own) or os.path.isfile(own):
+                if not os.path.lexists(old):
+                    break
+                os.unlink(own)  # it stands where the revision has a folder
+            os.makedirs(own, exist_ok=True)
+            real = os.path.join(real, name)
+        else:
+            replace(view.root + real, old)
+
+
+def replace(own: str, old: str) -> None:
+    if os.path.islink(own) or os.path.isfile(own):
+        os.unlink(own)
+    shutil.rmtree(own, ignore_errors=True)
+    if os.path.islink(old) or os.path.isfile(old):
+        shutil.copy2(old, own, follow_symlinks=False)
+        os.utime(own, (time.time() + 2,) * 2, follow_symlinks=False)  # so that no bytecode passes for its own
+    elif os.path.isdir(old):
+        shutil.copytree(old, own, symlinks=True)
 
 
 def forbid_writes(allowed: list[str]) -> bool:
@@ -114,14 +124,15 @@ def has_escaped(out: str) -> bool:
 def run(order: dict[str, Any]) -> dict[str, Any]:
     out, project, compiled = order["out"], order["project"], order["compiled"]
     caches = [folder for folder in [*find_caches(), compiled] if not is_within(project, folder)]
+    temporary = os.path.join(out, "tmp")
+    for folder in [temporary, compiled]:
+        os.makedirs(folder, exist_ok=True)
+    is_locked = forbid_writes([out, "/dev", "/proc", *caches])
     view = View(os.path.join(out, "view"), caches)
     view.link_entries("/", view.root)
     linked = copy_project(view, project)
     if order["base"]:
         go_back(view, project, order["base"]["checkout"], order["base"]["changed"])
-    temporary = os.path.join(out, "tmp")
-    for folder in [temporary, compiled]:
-        os.makedirs(folder, exist_ok=True)
     cwd = view.for_writing(order["cwd"], CHANGE)
 
     def moved(text: str) -> str:
@@ -146,7 +157,7 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
         hooks = {"redirect": {"from": project, "to": view.root + project}, **hooks}
     command = list(map(moved, order["command"]))
     line = " ".join(command[2:] if command[:2] == ["sh", "-c"] else command)
-    if not forbid_writes([out, "/dev", "/proc", *caches]) and linked and SHELL.search(line):
+    if not is_locked and linked and SHELL.search(line):
         cause = f"{linked[0]} is too large to copy, and without Linux's Landlock a shell could write to it"
         return {"code": 1, "error": f"{cause}. Name the Python command itself, not a wrapper"}
     environment = observed(with_launchers(environment, command, Path(out)), hooks)

@@ -29,6 +29,7 @@ from .sketch import SUMS, decode, noise, sketch, whole
 from .tensors import History, Modules, match
 
 FP32_STEPS = 4
+MOST_PASSES = 4096
 GRADIENT_NUDGE = 2.0**-17  # enough to stir an optimizer that rounds inside, such as Muon
 SWITCHES = ("amsgrad", "nesterov", "maximize")  # others, such as `fused`, choose only a kernel
 
@@ -70,7 +71,7 @@ class Recorder:
         self.histories: dict[Tensor, History] = {}
         self.trained: list[History] = []
         self.stepped: set[Tensor] = set()
-        self.step, self.last_step, self.depth, self.calls = 1, self.steps, 0, 0
+        self.step, self.last_step, self.depth, self.calls, self.passes = 1, self.steps, 0, 0, 0
         self.lowest, self.has_searched, self.is_delivered = "fp32", False, False
         self.dropout: set[float] = set()
         self.settings: dict[str, int] = {}
@@ -84,6 +85,7 @@ class Recorder:
         undo.append(register_optimizer_step_post_hook(eager(self.after_step)).remove)
         wrap(Optimizer, "add_param_group", eager(self.add_group))
         wrap(nn.Module, "load_state_dict", self.load_weights)
+        wrap(torch.autograd, "backward", self.backward)
         wrap(torch.amp.GradScaler, "step", eager(self.step_scaled))
         for owner in (nn.utils, nn.utils.clip_grad):
             wrap(owner, "clip_grad_norm_", eager(self.clip))
@@ -102,12 +104,7 @@ class Recorder:
         return result
 
     def weights(self) -> list[Tensor]:
-        own = [
-            each
-            for module in self.modules.alive()
-            for each in module._parameters.values()
-            if each is not None
-        ]
+        own = [each for module in self.modules.alive() for each in module.parameters(recurse=False)]
         return list(dict.fromkeys([*own, *self.optimized()]))
 
     def optimized(self) -> list[Tensor]:
@@ -116,6 +113,13 @@ class Recorder:
     def nudge_weights(self) -> None:
         if self.nudge.size and not self.histories:
             self.nudge.apply(self.weights(), ROUNDING[self.reference["precision"]])
+
+    def backward(self, backward: Any, *args: Any, **options: Any) -> Any:
+        """A script that updates its weights by hand would otherwise train to its end."""
+        self.passes += 1
+        if self.passes > MOST_PASSES:
+            raise RuntimeError(f"yardstick diff saw no torch.optim.Optimizer step in {MOST_PASSES} passes.")
+        return backward(*args, **options)
 
     def clip(self, clip: Any, parameters: Any, max_norm: float, *args: Any, **options: Any) -> Tensor:
         norm = clip(parameters, max_norm, *args, **options)
@@ -153,7 +157,7 @@ class Recorder:
 
     @torch.no_grad()
     def take_gradients(self, optimizer: Optimizer) -> None:
-        self.calls += 1
+        self.calls, self.passes = self.calls + 1, 0
         if self.stepped.intersection(tensors_of(optimizer)):
             self.end_step(can_go_on=False)
         if not self.histories:
@@ -167,10 +171,8 @@ class Recorder:
                 if tensor not in self.histories:
                     self.histories[tensor] = History(tensor, f"tensor {len(self.trained) + len(active)}", "")
                 active.append(history := self.histories[tensor])
-                history.gradients[self.step], history.settings[self.step] = (
-                    sketch(tensor.grad) / scale,
-                    settings,
-                )
+                history.gradients[self.step] = sketch(tensor.grad) / scale
+                history.settings[self.step] = settings
         fresh = [history for history in active if len(history.gradients) == 1]
         if self.step <= self.steps:
             match(fresh, self.free, self.step)
@@ -193,12 +195,8 @@ class Recorder:
     def replace_gradient(self, history: History, scale: float) -> None:
         tensor, at = history.tensor, history.partner
         assert tensor.grad is not None
-        theirs = self.sizes.get(at, []) if at is not None else []
-        norm = (
-            theirs[self.step - 1]
-            if self.step <= len(theirs)
-            else float(history.gradients[self.step][SUMS].float())
-        )
+        theirs, own = self.sizes.get(at, []) if at is not None else [], history.gradients[self.step][SUMS]
+        norm = theirs[self.step - 1] if self.step <= len(theirs) else float(own.float())
         like = tensor if tensor.grad.is_sparse else tensor.grad
         values = noise(like, at, self.step) * (scale * (finite(norm) or 0) / math.sqrt(tensor.numel() or 1))
         if self.nudge.size:
@@ -247,16 +245,13 @@ class Recorder:
             history = untrained.get(name)
             if history and history.tensor.shape == tensor.shape:
                 now = sketch(tensor)
-                if tensor.is_floating_point() and not torch.allclose(
-                    now, history.weights, 0, 0, equal_nan=True
-                ):
+                if tensor.is_floating_point() and not now.allclose(history.weights, 0, 0, equal_nan=True):
                     if not isinstance(tensor, nn.Parameter):  # a forward pass came before its first sketch
                         history.weights = history.latest = torch.zeros_like(now)
                     history.note_update(self.steps, now)
                 if history.updates or isinstance(tensor, nn.Parameter):
-                    roles[history] = (
-                        "left out" if tensor.requires_grad and tensor not in optimized else "fixed"
-                    )
+                    is_left_out = tensor.requires_grad and tensor not in optimized
+                    roles[history] = "left out" if is_left_out else "fixed"
         match(list(roles), self.free_rest)
         rest = [history.describe(role, self.steps, self.steps) for history, role in roles.items()]
         self.kept = {"rest": rest, "dropout": sorted(self.dropout)}
