@@ -90,6 +90,14 @@ describe("what cannot be compared never passes", { timeout: 120_000 }, () => {
     expect([answer, [summary, ...notes].join(" ")]).toEqual(["undecided", expect.stringMatching(words)]);
   });
 
+  test.each([
+    [10, "undecided"],
+    [1e9, "rounding"],
+  ])("idle clipping at %d on one side is %s", async (limit, answer) => {
+    const baseline = await measureRounding({ ...(await record("")), clips: [[1, limit, 2]] }, rerun);
+    expect(decide(baseline, { ...(await record("accumulation")), clips: [] }).answer).toBe(answer);
+  });
+
   test("NaN on one side is different, and on both undecided", async () => {
     const gradients = Buffer.from(new Float32Array(12 * 33).fill(Number.NaN).buffer).toString("base64");
     expect((await edit(withFirst({ gradients }))).first).toMatchObject({ step: 1, tensor: "tokens.weight" });

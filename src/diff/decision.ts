@@ -104,14 +104,9 @@ function describeHidden({
   );
 }
 
-function describeCoverage({ reference, candidate }: Sides): Sentence[] {
-  const [clipper, other] = [reference, candidate].filter(({ clips }) => clips.length > 0);
-  const side = clipper === reference ? "reference" : "candidate";
+function describeCoverage({ reference }: Sides): string {
   const masks = reference.dropout.length > 0 ? ["dropout's masks"] : [];
-  return [
-    clipper && !other && `Only the ${side} calls clip_grad_norm_. That changed nothing here, but may later.`,
-    `Not covered: ${list(["evaluation", `steps after ${reference.steps}`, ...masks])}.`,
-  ];
+  return `Not covered: ${list(["evaluation", `steps after ${reference.steps}`, ...masks])}.`;
 }
 
 function describeDifference(first: Difference, all: Difference[], steps: number): string {
@@ -151,7 +146,7 @@ function conclude(
   if (obstacle) return ["undecided", `Undecided: ${obstacle}.`];
   const agreement = `the gradients and updates of ${count(steps, "step")}`;
   if (isIdentical(sides))
-    return ["identical", `Identical: ${agreement} have the same bits.`, ...describeCoverage(sides)];
+    return ["identical", `Identical: ${agreement} have the same bits.`, describeCoverage(sides)];
   const width = Math.min(hidden.gradient ?? Infinity, hidden.fp32Gradient ?? Infinity);
   if (Math.max(width, hidden.update ?? 0) > WIDEST) {
     const cure = `Fix any randomness that the seed does not reach${precision === "fp32" ? "" : ", or run in fp32"}.`;
@@ -165,7 +160,7 @@ function conclude(
     "rounding",
     `Rounding: ${agreement} agree within ${precision} rounding.`,
     describeHidden(measured),
-    ...describeCoverage(sides),
+    describeCoverage(sides),
   ];
 }
 

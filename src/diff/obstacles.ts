@@ -1,12 +1,14 @@
 /** Why two recordings cannot be compared from some step on, and so cannot pass. */
 
-import { min } from "d3-array";
+import { max, min } from "d3-array";
 import { unmatched } from "./differences";
 import { type Baseline, ROUNDING } from "./readings";
 import { type Recording, sketches } from "./recording";
 
 /** A step's gradient is at its number, and its update half a step later. */
 const FIRST_UPDATE = 1.5;
+/** A call that only reads the norm has a limit that the norm does not reach this share of. */
+const OUT_OF_REACH = 0.01;
 
 const CAUSES = {
   weights: "the reference starts from other weights each time. Give it a fixed seed",
@@ -17,6 +19,7 @@ const CAUSES = {
   changing: "some tensors that change have no partner",
   ranks: "the ranks hold different gradients. They are out of sync, or sharded by other means than FSDP2",
   zero: "every gradient is zero",
+  clips: "the sides call clip_grad_norm_ differently, and no gradient reached its limit to show the effect",
 };
 
 export function firstObstacle({ reference, nudged }: Baseline, candidate: Recording) {
@@ -29,6 +32,10 @@ export function firstObstacle({ reference, nudged }: Baseline, candidate: Record
   const [ours, theirs] = [reference.overflows, candidate.overflows];
   const unshared = [...ours, ...theirs].filter((step) => ours.lastIndexOf(step) !== theirs.lastIndexOf(step));
   const alone = Object.values(unmatched({ reference, candidate })).flat();
+  const [clips = [], otherClips = []] = [reference, candidate].map((side) =>
+    side.clips.filter(([step, limit]) => step < end && limit !== null),
+  );
+  const reach = max([...clips, ...otherClips], ([, limit, norm]) => Number(norm) / Number(limit)) ?? 0;
   const steps: Record<keyof typeof CAUSES, number | false | undefined> = {
     weights: !repeats && 0,
     broken: min(gradients, (all) => all.findIndex(({ norm }) => !Number.isFinite(norm)) + 1 || null),
@@ -38,6 +45,7 @@ export function firstObstacle({ reference, nudged }: Baseline, candidate: Record
     changing: alone.some(({ updates }) => updates) && end,
     ranks: (reference.ranksDiffer || candidate.ranksDiffer) && end,
     zero: gradients.flat().every(({ norm }) => norm === 0) && end,
+    clips: clips.length !== otherClips.length && reach > OUT_OF_REACH && reach <= 1 && end,
   };
   const found = Object.entries(steps).flatMap(([key, step]) =>
     typeof step === "number" ? { step, cause: CAUSES[key as keyof typeof CAUSES] } : [],
