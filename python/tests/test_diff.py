@@ -8,11 +8,14 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from yardstick.observe.diff import patches
+from yardstick.observe.diff.files import View
+from yardstick.observe.diff.handover import Handover
 from yardstick.observe.diff.recorder import Recorder
 from yardstick.observe.diff.sketch import PIECE, SUMS, decode, noise, sketch
 
@@ -155,6 +158,27 @@ print(*(open(name).read() for name in ["link/run/tracked", "many/7", "out"]), le
 """
     _, output = launch(home, sys.executable, "-c", script, prelude=WITHOUT_LANDLOCK, base=base)
     assert output.split() == ["link/run/tracked", "many/7", "out", "2000"]
+
+
+@pytest.mark.parametrize(
+    ("loaded", "changed", "is_stale"),
+    [
+        ("site-packages/mine/loss.py", "src/mine/loss.py", True),
+        ("site-packages/other/loss.py", "src/mine/loss.py", False),
+        ("project/fused.so", "fused.cu", True),
+        ("project/fused.so", "train.py", False),
+    ],
+)
+def test_an_installed_or_built_copy_is_not_the_revision(tmp_path, monkeypatch, loaded, changed, is_stale):
+    for file in [tmp_path / loaded, tmp_path / "project" / changed]:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("new")
+    view = View(str(tmp_path / "run/view"), [])
+    (tmp_path / "run").mkdir()
+    view.link_entries("/", view.root)
+    (tmp_path / "run/changed").write_text(json.dumps([str(tmp_path / "project"), [changed]]))
+    monkeypatch.setitem(sys.modules, "loaded", SimpleNamespace(__file__=str(tmp_path / loaded)))
+    assert Handover(str(tmp_path / "run"), view).escaped() == [str(tmp_path / loaded)] * is_stale
 
 
 def test_no_process_is_left(home):

@@ -79,9 +79,9 @@ function collect(start: Start, out: string, ending: Ending): Recording {
     throw new InputError(
       `The ${start.name}'s optimizer never had a gradient. Call backward() before step().`,
     );
-  if (start.base && first.escaped.length > 0) {
+  if (first.escaped.length > 0) {
     throw new InputError(
-      `The ${start.name} loaded ${list(distinct(first.escaped))} from the working tree, not from the revision. Start the script by a relative path.`,
+      `The ${start.name} loaded ${list(distinct(first.escaped))} from the working tree or an installed copy, not from the revision. Start the script by a relative path, and install your package with \`pip install -e\`. For compiled code, use a golden file.`,
     );
   }
   const digests = records.map(({ tensors }) =>

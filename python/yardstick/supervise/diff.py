@@ -154,6 +154,9 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
     }
     hooks = {"seed": 0, "diff": {**order["hook"], "out": out, "view": view.root, "caches": caches}}
     if order["base"]:
+        Path(out, "changed").write_text(json.dumps([project, order["base"]["changed"]]))
+        # Ninja goes by the times of files, and would give the candidate the revision's build.
+        environment["TORCH_EXTENSIONS_DIR"] = os.path.join(out, "extensions")
         hooks = {"redirect": {"from": project, "to": view.root + project}, **hooks}
     command = list(map(moved, order["command"]))
     line = " ".join(command[2:] if command[:2] == ["sh", "-c"] else command)

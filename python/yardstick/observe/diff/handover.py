@@ -12,9 +12,10 @@ from typing import Any
 
 import torch
 
-from .files import View, unredirected
+from .files import View, is_within, unredirected
 
 RANKS_WAIT_S = 60
+COMPILED_SOURCES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".pyx", ".rs")
 
 
 class Handover:
@@ -55,15 +56,26 @@ class Handover:
             time.sleep(60)
 
     def escaped(self) -> list[str]:
-        """The modules that were loaded from the working tree, though the view has another version of them."""
+        """The code that was loaded as the working tree has it, though the revision has another version."""
+        if not (self.out / "changed").exists():
+            return []
+        project, changed = json.loads((self.out / "changed").read_text())
+        is_build_stale = any(path.endswith(COMPILED_SOURCES) for path in changed)
 
-        def has_other_version(file: object) -> bool:
-            if not isinstance(file, str) or not os.path.isabs(file) or self.view.is_shared(file):
-                return False
+        def is_same(file: str, other: str) -> bool:
+            return os.path.isfile(other) and filecmp.cmp(file, other, shallow=False)
+
+        def has_other_version(file: str) -> bool:
+            if installed := file.partition("-packages/")[2]:  # `pip install .` gives both sides one copy
+                sources = [f"{project}/{path}" for path in changed if f"/{path}".endswith(f"/{installed}")]
+                return any(is_same(file, root + path) for path in sources for root in ("", self.view.root))
+            if is_build_stale and file.endswith(".so") and is_within(self.view.outside(file), project):
+                return not is_within(file, sys.prefix) and is_same(file, self.view.outside(file))
             own = self.view.for_reading(file)
-            is_same = own == file or not os.path.isfile(file)
-            return not (is_same or (os.path.isfile(own) and filecmp.cmp(file, own, shallow=False)))
+            return own != file and not is_same(file, own)
 
         with unredirected():
-            files = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
-            return [str(file) for file in files if has_other_version(file)]
+            named = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+            files = [file for file in [*named, *torch.ops.loaded_libraries] if isinstance(file, str)]
+            found = [file for file in files if os.path.isabs(file) and os.path.isfile(file)]
+            return [self.view.outside(file) for file in found if has_other_version(file)]
