@@ -14,6 +14,7 @@ import { root } from "./stamp.mjs";
 /** Each takes over a minute. vitest and pytest, called directly, run them like any other. */
 const SLOW = [
   "python/tests/test_parallel.py",
+  "src/diff/diff.test.ts",
   "src/examples.test.ts",
   "src/launch/backends/hf-jobs/backend.test.ts",
   "src/launch/backends/slurm/backend.test.ts",

@@ -10,7 +10,7 @@ const LINES_SEARCHED = 3000;
 const TRACEBACK = /Traceback \(most recent call last\)(:| [─╮-]+)?$/;
 const EXCEPTION = /^[\w.]*(Error|Exception|Interrupt)\b/;
 const FATAL =
-  /CUDA (out of memory|error)|^(Killed|Terminated)$|\d (Killed|Terminated)\b|Segmentation fault|\(core dumped\)|oom[-_]kill|\*\*\* .*CANCELLED AT/;
+  /^FloatingPointError|CUDA (out of memory|error)|^(Killed|Terminated)$|\d (Killed|Terminated)\b|Segmentation fault|\(core dumped\)|oom[-_]kill|\*\*\* .*CANCELLED AT/;
 
 const BAD_LOSS = /loss\W+((is|became|was) )?-?(nan|inf|infinite|not finite|non-?finite)\b/i;
 const NOT_FINITE =
