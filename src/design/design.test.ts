@@ -136,7 +136,7 @@ describe("tuning", () => {
     expect(missing).toMatchObject(
       [0.25, 0.5, 1].map((lr) => ({ role: "tune", optimizer: { args: { lr } }, validation })),
     );
-    expect(later).toMatchObject([{ expected: 3 + 2, greatest: 7 + 2 + 12 + 2 }]);
+    expect(later).toMatchObject([{ expected: 3 + 2, greatest: 7 + 2 }]);
   });
 
   it.each<[SettingsInput, string]>([

@@ -170,7 +170,8 @@ function designArms(scale: Scale, ties: NearTie[], only?: string[]): DesignedArm
       ? [expectedPairs(seeded.length, USUAL_SPREAD), seeded.length]
       : [needed, needed];
     // A near tie takes more tuning runs, and the seeds again if another value wins.
-    const isSettled = !arm.tuning || (tuned && scale.read([], [...tuning, ...now]).pending.length === 0);
+    const isSettled =
+      !arm.tuning || own.length === 0 || (tuned && scale.read([], [...tuning, ...now]).pending.length === 0);
     const forTies = isSettled ? 0 : (arm.tuning?.length ?? 0) * MOST_TIE_RUNS + most;
     const toCome = [
       ...seeded.slice(0, 1).map((trial) => ({

@@ -47,7 +47,7 @@ def make(model, lr):
     const { exitCode, stdout, stderr } = await yardstick(["run", dir], { env: { HF_TOKEN: TOKEN } });
     expect({ exitCode, stdout }, stderr).toEqual({
       exitCode: 0,
-      stdout: `5 done.\nThe results are in ${dir}`,
+      stdout: expect.stringContaining(`5 done.\nThe results are in ${dir}\nIs ${NAMES[1]} no worse`),
     });
     expect(stderr).toContain(`${NAMES[0]}_s1 done`);
     const { runs, probes } = await loadStudy(openStudy(dir));

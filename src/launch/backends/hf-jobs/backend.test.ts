@@ -130,7 +130,8 @@ describe("a study on Hugging Face Jobs", () => {
     expect(service.jobs[0]?.secrets).toEqual({ WANDB_API_KEY: "only-for-the-command" });
     const logs = study.read(/\.(log|json|jsonl)$/);
     expect(logs).toContain("WANDB_API_KEY=");
-    expect(logs).not.toMatch(/only-for-the-command|stays-at-home|PYTHONPATH|would install torch/);
+    expect(logs).not.toMatch(/only-for-the-command|stays-at-home|would install torch/);
+    expect(logs).not.toMatch(/PYTHONPATH=(?![^:\n]*\/observe[\w/]*$)/m);
     expect(study.files(/^runs\/.*\.out\//).map((file) => basename(file))).toEqual(
       Array(4).fill("metrics.jsonl"),
     );

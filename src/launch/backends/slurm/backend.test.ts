@@ -157,7 +157,9 @@ describe.skipIf(lacks('Slurm (as root: eval "$(.ci/start-slurm)")', hasTestSlurm
       vi.stubEnv("WANDB_API_KEY", "only-for-the-command");
       study.writeCommand({ gpus: 0, slurm: { cpus: 1, jobs: 2, setup: ["export PYTHONPATH=/mine", "env"] } });
       expect(await study.run(SLURM)).toMatchObject({ ran: 4, left: 0, failures: [] });
-      expect(study.read(/^runs\/.*\.log$/).match(/^(PYTHONPATH=\/mine$|WANDB_API_KEY=)/gm)).toHaveLength(8);
+      expect(
+        study.read(/^runs\/.*\.log$/).match(/^(PYTHONPATH=.*\/observe[\w/]*:\/mine$|WANDB_API_KEY=)/gm),
+      ).toHaveLength(8);
       expect(study.read(/\.(log|events|sh|json)$/)).not.toContain("only-for-the-command");
     });
 
