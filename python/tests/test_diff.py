@@ -137,9 +137,9 @@ print(requests.get(url).status_code, requests.post(url, json={{"loss": 1}}).stat
 print(urllib.request.urlopen(url, b"loss").status)
 httpx.put(url, content=b"weights")
 """
-    _, output = launch(home, "env", "no_proxy=127.0.0.1", sys.executable, "-c", script)
+    _, output = launch(home, "env", "no_proxy=127.0.0.1", "PYTHONSAFEPATH=", sys.executable, "-c", script)
     server.shutdown()
-    assert requests == ["GET"]
+    assert requests == ["GET"], output
     assert output.startswith("disabled\n204 200\n200\n") and "upload nothing" in output
 
 

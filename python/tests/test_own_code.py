@@ -113,8 +113,8 @@ class AsIfCaptured(PlainEngine):
 def test_an_optimizer_that_a_graph_cannot_serve_falls_back_to_eager_mode(
     factory, reason, tmp_path, monkeypatch
 ):
-    def choose(model, recipe, why):
-        return (PlainEngine(model, recipe), [why]) if why else (AsIfCaptured(model, recipe), [])
+    def choose(model, run, why):
+        return (PlainEngine(model, run.recipe), [why]) if why else (AsIfCaptured(model, run.recipe), [])
 
     forget_user_code()
     _, losses = run_to_end(run_of(factory), tmp_path)

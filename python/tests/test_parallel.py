@@ -94,7 +94,9 @@ def trained(tmp_path_factory):
         open_workload(tuning, task)  # tokenises, as a supervisor would
     plans = [Plan(pretraining / "plan.json"), tuning]
     command = [*torchrun_command(RANKS, 1), str(ROOT / "tests" / "ranks.py"), *(plan.path for plan in plans)]
-    subprocess.run(command, env=child_environment(), check=True, timeout=600)
+    env = child_environment()
+    env["PYTHONPATH"] += os.pathsep + str(ROOT / "tests")
+    subprocess.run(command, env=env, check=True, timeout=600)
 
     def found(plan, task):
         return [json.loads((plan.folder / f"{task['name']}.{n}.json").read_text()) for n in range(RANKS)]

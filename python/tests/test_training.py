@@ -194,7 +194,8 @@ def test_each_fall_to_a_slower_engine_leaves_a_note(broken, name, note, monkeypa
     fake = SimpleNamespace(kernel_engine=builders[0], CompiledEngine=builders[1])
     monkeypatch.setattr(engines, "captured", fake, raising=False)
     monkeypatch.setattr(choose, "has_bf16", lambda _: True)
-    engine, notes = choose.choose_engine(torch.nn.Linear(2, 2), RECIPE, None)
+    run = SimpleNamespace(recipe=RECIPE, transform=None)
+    engine, notes = choose.choose_engine(torch.nn.Linear(2, 2), run, None)
     assert (engine.name, notes) == (name, [note] if note else [])
 
 
