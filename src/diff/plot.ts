@@ -87,7 +87,7 @@ export function plotDiff(
     } as Mark;
   });
   const steps = (part: string, domain: [number, number]) =>
-    axis(part, { domain, showgrid: false, tickformat: "d" });
+    axis(part, { title: { text: part, standoff: 24 }, domain, showgrid: false, tickformat: "d" });
   return plot({
     title,
     caption: [
