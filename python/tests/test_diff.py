@@ -115,6 +115,16 @@ def test_a_wrapper_writes_only_to_the_copy(home, prelude):
         assert output.startswith("a\n") and output.count("Permission denied") == 2
 
 
+def test_a_wrapper_that_names_the_project_stays_in_the_copy(home):
+    project = home / "project"
+    lines = [f'cd "{project}"', "echo a >~/project/out/old.txt", "cat out/old.txt", "echo ${HOME}/project2"]
+    (project / "run.sh").write_text("\n".join(lines))
+    prelude = (
+        f"import os; os.environ['HOME'] = '{home}'; {WITHOUT_LANDLOCK}; diff.SHELL = diff.re.compile('^$')"
+    )
+    assert launch(home, "sh", "run.sh", prelude=prelude)[1].split() == ["a", f"{project}2"]
+
+
 def test_a_server_gets_downloads_and_no_uploads(home):
     requests = []
 

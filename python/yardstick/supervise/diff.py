@@ -28,6 +28,7 @@ from yardstick.supervise.process import ProcessTree
 
 MOST_ENTRIES, MOST_BYTES, MOST_FILE_BYTES = 2000, 2**28, 2**24
 SHELL = re.compile(r"[>|;&]|\b((ba|z)?sh|make)\b")
+SCRIPTS = (".sh", ".bash", ".sbatch", ".slurm", "Makefile")
 # Tools fill these as they would in any run. A tracker's or a trainer's folder beside them is not shared.
 CACHES = {
     "HF_HUB_CACHE": "{hf}/hub",
@@ -97,6 +98,24 @@ def replace(own: str, old: str) -> None:
         shutil.copytree(old, own, symlinks=True)
 
 
+def lead_into(view: View, project: str, text: str) -> str:
+    """A shell's text, with the view of the project wherever it names the project."""
+    below_home = re.escape(os.path.relpath(project, os.path.realpath(os.path.expanduser("~"))))
+    names = rf"{re.escape(project)}|(~|\$HOME|\$\{{HOME\}})/{below_home}"
+    starts_a_path = r"""(?<![\w./~})])(?<![\w})]["'])"""
+    return re.sub(rf"""{starts_a_path}({names})(?![^/\s"';:)}}&])""", lambda _: view.root + project, text)
+
+
+def lead_scripts_into(view: View, project: str) -> None:
+    """After `cd /the/project`, a wrapper would read the working tree and write to it."""
+    for folder, _, names in os.walk(view.root + project):
+        for script in (Path(folder, name) for name in names if name.endswith(SCRIPTS)):
+            text = "" if script.is_symlink() else os.fsdecode(script.read_bytes())
+            if (led := lead_into(view, project, text)) != text:
+                script.chmod(script.stat().st_mode | 0o200)
+                script.write_bytes(os.fsencode(led))
+
+
 def forbid_writes(allowed: list[str]) -> bool:
     """Has Linux's Landlock, if it is there, refuse what the view misses: compiled code with a real path."""
     create, add_rule, restrict, no_new_privileges = 444, 445, 446, 38
@@ -133,12 +152,13 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
     linked = copy_project(view, project)
     if order["base"]:
         go_back(view, project, order["base"]["checkout"], order["base"]["changed"])
+    lead_scripts_into(view, project)
     cwd = view.for_writing(order["cwd"], CHANGE)
 
     def moved(text: str) -> str:
         startup = shlex.quote(STARTUP) if order["command"][1:2] == ["-c"] else STARTUP
         text = re.sub(r"(?<![^\s;])PYTHONPATH=", lambda match: f"{match[0]}{startup}:", text)
-        return re.sub(rf"(?<![\w./~-])(?={re.escape(project)}(/|$|\s))", view.root, text)
+        return lead_into(view, project, text)
 
     environment = {
         "PYTHONHASHSEED": "0",
