@@ -63,6 +63,7 @@ WRITES = """
 import os, shutil, sqlite3, tempfile
 from pathlib import Path
 far = Path(os.environ["ELSEWHERE"])
+assert list(Path().rglob("2000")) == [Path("many/2000")]
 for folder in [Path("out"), Path("link"), far / "run/deep"]:
     with open(folder / "old.txt", "a") as file:
         file.write(" new")

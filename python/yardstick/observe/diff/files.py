@@ -143,6 +143,28 @@ class Redirected:
         holder[key] = os.fsencode(moved) if isinstance(given, bytes) else moved
 
 
+class LinkedFolder:
+    """A link of the view, listed as the folder that it stands for, since `Path.rglob` enters no link."""
+
+    def __init__(self, entry: os.DirEntry[str]) -> None:
+        self.name, self.path, self.inode = entry.name, entry.path, entry.inode
+        self.is_dir, self.stat = lambda **_: True, lambda **_: entry.stat()
+        self.is_file = self.is_symlink = self.is_junction = lambda **_: False
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+class Listing(map):
+    def __enter__(self) -> Listing:
+        return self
+
+    def close(self, *_: object) -> None:
+        """The folder was read whole."""
+
+    __exit__ = close
+
+
 def folder_of(descriptor: int) -> str:
     if sys.platform == "linux":
         return os.readlink(f"/proc/self/fd/{descriptor}")
@@ -167,6 +189,16 @@ def redirect(view: View) -> None:
             path
         )
 
+    def as_listed(entry: os.DirEntry[str]) -> object:
+        if not (entry.is_symlink() and entry.is_dir() and isinstance(entry.path, str)):
+            return entry
+        with unredirected():
+            return LinkedFolder(entry) if view.is_linked(os.readlink(entry.path)) else entry
+
+    def scan(scandir: Any, path: Any = None) -> Any:
+        return scandir(path) if isinstance(path, int) else Listing(as_listed, list(scandir(path)))
+
+    wrap(os, "scandir", scan)
     send(builtins, "open", by_mode)
     send(io, "open", by_mode)
     send(os, "open", by_flags)
