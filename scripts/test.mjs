@@ -20,6 +20,7 @@ const SLOW = [
   "src/launch/backends/slurm/backend.test.ts",
   "src/launch/kills.test.ts",
   "src/report/rerun.test.ts",
+  "src/verdict/kinds.test.ts",
 ];
 const PACKAGE_CHECK = "scripts/check-package.mjs";
 

@@ -17,6 +17,7 @@ type Run = Pick<Case, "kind" | "precision" | "change">;
 export function openBench(python: string, scratch: string, size: "small" | "full", jobs = 1) {
   const workers = Array.from({ length: jobs }, () => {
     const child = execa(python, [packagePath("src/diff/testing/worker.py")], {
+      env: { PYTHONSAFEPATH: "" },
       stderr: "inherit",
       buffer: false,
       reject: false,
@@ -32,8 +33,8 @@ export function openBench(python: string, scratch: string, size: "small" | "full
       idle.pop() ?? (await new Promise<(typeof workers)[number]>((resolve) => waiting.push(resolve)));
     worker.child.stdin.write(`${line}\n`);
     const { value } = await worker.lines.next();
-    if (!value) throw new Error(`The worker failed on ${line}`);
     (waiting.shift() ?? ((free) => idle.push(free)))(worker);
+    if (!value) throw new Error(`The worker failed on ${line}`);
     return JSON.parse(value);
   }
 
