@@ -47,7 +47,8 @@ class Checked:
 
     def save(self, machine: Json | None) -> None:
         if self.launch:
-            with replacing(self.path) as file:
+            # A cluster's jobs may all save at once, and one then moves the other's file into place.
+            with suppress(FileNotFoundError), replacing(self.path) as file:
                 file.write(
                     to_json({"launch": self.launch, "machine": machine, "shards": list(self.shards)}).encode()
                 )
