@@ -63,7 +63,8 @@ export async function applyGate(
   const meets = REQUIREMENTS[options.require];
   const unmet = comparisons.filter((comparison) => !meets(comparison));
   if (comparisons.length > 0 && unmet.length === 0) return;
-  const isSeveral = comparisons.some(({ metric }) => metric !== comparisons[0]?.metric);
+  const { hasSeveralMetrics } = await import("../stats/words/metric.js");
+  const isSeveral = hasSeveralMetrics(comparisons);
   const answers = unmet.map(
     ({ candidate, scale, metric, answer }) =>
       `the answer for ${candidate}${scale === null ? "" : ` at ${scale}`}${isSeveral ? ` in ${metric}` : ""} is ${answer === "yes" ? "yes, but shows no gain" : answer}`,

@@ -11,6 +11,7 @@ import { summarizeSavings } from "../stats/savings";
 import { describeAgreement, summarizeScales } from "../stats/scales";
 import { summarizeTuning } from "../stats/tuning";
 import type { Comparison, Savings } from "../stats/types";
+import { hasSeveralMetrics } from "../stats/words/metric";
 import { list } from "../stats/words/numbers";
 import { recordVerdictsSeen } from "../store/history";
 import { adviseSeeds } from "../verdict/details";
@@ -44,7 +45,7 @@ export function verdictsOf({ results, comparisons, savings }: Answers) {
 
 /** For the terminal: each answer, with its advice and its warnings. */
 export function describeAnswers({ comparisons, savings, notes }: Answers): string[] {
-  const isSeveral = comparisons.some(({ metric }) => metric !== comparisons[0]?.metric);
+  const isSeveral = hasSeveralMetrics(comparisons);
   const given = new Set<string>();
   const verdicts = comparisons.flatMap((comparison) => {
     const { candidate, reference, headline, reason, ci90, speedup } = comparison;

@@ -5,7 +5,7 @@ import { type Cost, memoryCost, speedCost } from "../plots/costs";
 import { attributedWarnings, type Ranked, withSavings } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import type { Comparison, Savings } from "../stats/types";
-import { describeMeasure, withUnit } from "../stats/words/metric";
+import { describeMeasure, hasSeveralMetrics, withUnit } from "../stats/words/metric";
 import { count, distinct } from "../stats/words/numbers";
 import { adviseSeeds } from "../verdict/details";
 
@@ -56,7 +56,7 @@ export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[
   );
   const describe = (cost: Cost | null) =>
     cost ? `${cost.value}<br><sub>${cost.note}</sub>` : "not measured";
-  const namesMetric = distinct(comparisons.map(({ metric }) => metric)).length > 1;
+  const namesMetric = hasSeveralMetrics(comparisons);
   const columns = [
     "Candidate",
     "Reference",

@@ -47,11 +47,9 @@ export function judge(measured: Sample, accept: string[]): Judged {
   const sample = { ...measured, ...(hidden.includes("gap") ? { ...NO_GAP, atEnds: null } : untested) };
   const blocking = found.filter(({ blocks, code }) => blocks && !accept.includes(code));
   const blocks = blocking.flatMap((finding) => finding.blocks ?? []);
-  const at = (share: number): Decision => {
-    const evidence =
-      readsTheSame(sample) && !bothSides(sample.runs).some(hasDiverged) ? NO_HARM : evidenceOf(sample, share);
-    return decide(evidence, sample.margin, blocks);
-  };
+  const isSame = readsTheSame(sample) && !bothSides(sample.runs).some(hasDiverged);
+  const at = (share: number): Decision =>
+    decide(isSame ? NO_HARM : evidenceOf(sample, share), sample.margin, blocks);
   return { ...at(1), sample, found, blocking, at };
 }
 

@@ -40,24 +40,23 @@ function pairsInOrder(results: Results, names: Sides<string>, ids: string[]): Si
 const sequenceOf = ({ plan }: Results, arm: string): string[] =>
   plan.arms.find(({ name }) => name === arm)?.sequential?.ids ?? [];
 
-/** The sample of a candidate's first `count` pairs, on the first metric of marked results. */
-function sampleThrough(results: Results, names: Sides<string>, count: number) {
-  const ids = sequenceOf(results, names.candidate);
-  const pairs = pairsInOrder(results, names, ids.slice(0, count));
-  const finished = mapSides(names, (arm, side) => [
+/** The runs of a candidate's first `count` pairs, with each arm's runs that are not seeds. */
+function runsThrough(results: Results, names: Sides<string>, count: number): Sides<Run[]> {
+  const pairs = pairsInOrder(results, names, sequenceOf(results, names.candidate).slice(0, count));
+  return mapSides(names, (arm, side) => [
     ...pairs.map((pair) => pair[side]),
     ...results.runs.filter((run) => run.arm === arm && run.role !== "seed"),
   ]);
-  return sampleOf(results, names, finished, ids.length);
 }
 
-/** The same, with the candidate's later runs: they move no figure, but a bad one is never dropped. */
+/** The sample of those runs, with the candidate's later ones: they move no figure, but a bad one is never dropped. */
 export function sampleAtStop(results: Results, names: Sides<string>, count: number): Sample {
-  const { finished, design } = sampleThrough(results, names, count);
+  const finished = runsThrough(results, names, count);
+  const max = sequenceOf(results, names.candidate).length;
   const ids = new Set(finished.candidate.map(({ id }) => id));
   const past = runsOfArm(results, names.candidate).filter(({ id }) => !ids.has(id));
   const candidate = [...finished.candidate, ...past.filter(hasDiverged)];
-  return { ...sampleOf(results, names, { ...finished, candidate }, design.maxPairs), past };
+  return { ...sampleOf(results, names, { ...finished, candidate }, max), past };
 }
 
 /** Takes the results of one scale. It stops at the first no on any metric, or at a yes on all. */
@@ -66,7 +65,8 @@ export function findStop(unmarked: Results, names: Sides<string>): Stop {
   const ids = sequenceOf(results, names.candidate);
   const [max, known] = [ids.length, pairsInOrder(results, names, ids).length];
   const byMetric = results.plan.metrics.map(({ name }) => atMetric(results, name));
-  const samplesAt = (pairs: number) => byMetric.map((part) => sampleThrough(part, names, pairs));
+  const samplesAt = (pairs: number) =>
+    byMetric.map((part) => sampleOf(part, names, runsThrough(part, names, pairs), max));
   for (let pairs = 1; pairs <= known; pairs++) {
     const samples = samplesAt(pairs);
     const stop = { max, pairs, stopped: true, needed: pairs };

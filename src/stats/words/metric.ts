@@ -43,3 +43,8 @@ export function describeMeasure({
     ? `${name} at step ${ours}`
     : `${name} at each arm's last step (${ours} against ${theirs})`;
 }
+
+/** Whether each comparison must name its metric to be told from the others. */
+export function hasSeveralMetrics(comparisons: Pick<Comparison, "metric">[]): boolean {
+  return comparisons.some(({ metric }) => metric !== comparisons[0]?.metric);
+}
