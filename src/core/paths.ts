@@ -13,6 +13,8 @@ export function cachePath(...parts: string[]): string {
   return resolve(process.env.YARDSTICK_CACHE || join(home, "yardstick"), ...parts);
 }
 
-export function packageVersion(): string {
-  return JSON.parse(readFileSync(packagePath("package.json"), "utf8")).version;
+export function packageJson<T>(...parts: string[]): T {
+  return JSON.parse(readFileSync(packagePath(...parts), "utf8"));
 }
+
+export const packageVersion = (): string => packageJson<{ version: string }>("package.json").version;

@@ -22,20 +22,18 @@ const WRITE_FAULTS: Record<string, string> = {
   ENOTDIR: "a file stands where a folder is needed. Choose",
 };
 
-const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException | undefined)?.code ?? "";
-
 /** Turns a failure to open a file that the user named into a refusal. */
 export function unreadable(path: string, error: unknown): unknown {
-  const { syscall, message } = Object(error) as NodeJS.ErrnoException;
-  const fault = READ_FAULTS[codeOf(error)] ?? (syscall && `cannot be read (${message}). Check the path.`);
+  const { code = "", syscall, message } = Object(error) as NodeJS.ErrnoException;
+  const fault = READ_FAULTS[code] ?? (syscall && `cannot be read (${message}). Check the path.`);
   return fault ? new InputError(`${path}: ${fault}`) : error;
 }
 
 /** For `catch`: turns a failure to write into a refusal. `setting` is what chooses the place. */
 export function refuseUnwritable(path: string, setting: string): (error: unknown) => never {
   return (error) => {
-    const { code, syscall } = Object(error) as NodeJS.ErrnoException;
-    const fault = WRITE_FAULTS[`${syscall} ${code}`] ?? WRITE_FAULTS[codeOf(error)];
+    const { code = "", syscall } = Object(error) as NodeJS.ErrnoException;
+    const fault = WRITE_FAULTS[`${syscall} ${code}`] ?? WRITE_FAULTS[code];
     if (!fault) throw error;
     throw new InputError(`Cannot write to ${path}: ${fault} another folder with ${setting}.`);
   };

@@ -15,25 +15,19 @@ interface LockOptions {
 
 /** Runs `work` while holding the lock at `path`, after waiting for any other command that holds it. */
 export async function withLock<T>(path: string, options: LockOptions, work: () => Promise<T>): Promise<T> {
-  const release = await acquire(path, options);
-  try {
-    return await work();
-  } finally {
-    await release().catch(() => {});
-  }
-}
-
-async function acquire(path: string, { signal, onWait }: LockOptions): Promise<() => Promise<void>> {
   await mkdir(dirname(path), { recursive: true });
+  // A suspended machine loses its lock. That must not crash it: what it writes is atomic, or checked by hash.
+  const settings = { lockfilePath: path, realpath: false, stale: STALE_MS, onCompromised() {} };
   for (let tries = 0; ; tries++) {
+    const release = await lock(path, settings).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== "ELOCKED") throw error;
+    });
     try {
-      // A suspended machine loses its lock. That must not crash it: what it writes is atomic, or checked by hash.
-      const onCompromised = (): void => {};
-      return await lock(path, { lockfilePath: path, realpath: false, stale: STALE_MS, onCompromised });
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ELOCKED") throw error;
+      if (release) return await work();
+    } finally {
+      await release?.().catch(() => {});
     }
-    if (tries === 0) onWait?.();
-    await sleep(POLL_MS, undefined, { signal });
+    if (tries === 0) options.onWait?.();
+    await sleep(POLL_MS, undefined, { signal: options.signal });
   }
 }

@@ -1,13 +1,8 @@
-import { realpathSync, type Stats, statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { isAbsolute, relative, resolve, sep } from "node:path";
+import { orNull } from "../core/errors";
 
-function realPath(path: string): string {
-  try {
-    return realpathSync(path);
-  } catch {
-    return resolve(path);
-  }
-}
+const realPath = (path: string): string => orNull(() => realpathSync(path)) ?? resolve(path);
 
 export function isSamePath(a: string, b: string): boolean {
   return realPath(a) === realPath(b);
@@ -18,18 +13,10 @@ export function isInside(path: string, folder: string): boolean {
   return route.split(sep)[0] !== ".." && !isAbsolute(route);
 }
 
-function statIfPossible(path: string): Stats | null {
-  try {
-    return statSync(path);
-  } catch {
-    return null;
-  }
-}
-
 export function isFile(path: string): boolean {
-  return statIfPossible(path)?.isFile() ?? false;
+  return orNull(() => statSync(path).isFile()) ?? false;
 }
 
 export function isFolder(path: string): boolean {
-  return statIfPossible(path)?.isDirectory() ?? false;
+  return orNull(() => statSync(path).isDirectory()) ?? false;
 }

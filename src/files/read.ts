@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { InputError } from "../core/errors";
+import { InputError, orNull } from "../core/errors";
 import { unreadable } from "./faults";
 
 /** The most that is read into one string. V8 holds none longer than 512 MiB. */
@@ -20,20 +20,12 @@ export function readBytes(file: string, maxBytes = MAX_FILE_BYTES): Buffer {
 }
 
 export function readIfPresent(file: string): Buffer | null {
-  try {
-    return readFileSync(file);
-  } catch {
-    return null;
-  }
+  return orNull(() => readFileSync(file));
 }
 
 /** The value in a JSON file, or null if it is missing or cut short. */
 export function readJsonIfWhole(file: string): unknown {
-  try {
-    return JSON.parse(readFileSync(file, "utf8"));
-  } catch {
-    return null;
-  }
+  return orNull(() => JSON.parse(readFileSync(file, "utf8")));
 }
 
 export type JsonObject = Record<string, unknown>;

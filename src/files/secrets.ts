@@ -1,14 +1,13 @@
 /** Keeps secrets out of a study: the values of secret variables, and whatever has the shape of a token. */
 
-import { readFileSync } from "node:fs";
 import { rules as scanners } from "@secretlint/secretlint-rule-preset-recommend";
 import { InputError } from "../core/errors";
-import { packagePath } from "../core/paths";
+import { packageJson } from "../core/paths";
+
+type Rules = { variables: { name: string; value: string }[]; inText: string[] };
 
 /** Python reads it too. */
-const RULES: { variables: { name: string; value: string }[]; inText: string[] } = JSON.parse(
-  readFileSync(packagePath("python", "yardstick", "secrets.json"), "utf8"),
-);
+const RULES = packageJson<Rules>("python/yardstick/secrets.json");
 const IN_TEXT = RULES.inText.map((pattern) => new RegExp(pattern, "gi"));
 
 /** These match plain addresses and names too, and sort them out afterwards. `inText` has a URL's password. */

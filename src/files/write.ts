@@ -16,9 +16,12 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { orNull } from "../core/errors";
 import { refuseUnwritable } from "./faults";
 import { isFile } from "./places";
 import { readIfPresent } from "./read";
+
+type Make = (partial: string) => void;
 
 /** Makes `file`'s folder and calls `write`. What the user can cure becomes an InputError that names `setting`. */
 export function writeInto(file: string, write: () => void, setting = "--out"): void {
@@ -30,27 +33,31 @@ export function writeInto(file: string, write: () => void, setting = "--out"): v
   }
 }
 
+/** Has `make` put a file, a link or a folder beside `path`, and then gives it that name. */
+export function putInPlace(path: string, make: Make, setting?: string): void {
+  const partial = join(dirname(path), `.${randomUUID()}.partial`);
+  try {
+    writeInto(path, () => make(partial), setting);
+    writeInto(path, () => renameSync(partial, path), setting);
+  } finally {
+    orNull(() => rmSync(partial, { recursive: true }));
+  }
+}
+
 /**
  * Has `fill` write a new file, which takes the place and mode of the old one once it is on the disk.
  * write-file-atomic and atomically both take a short write for a whole one.
  */
-function replace(file: string, fill: (partial: string) => void): void {
-  const old = statSync(file, { throwIfNoEntry: false });
-  // A pipe or a device, such as /dev/stdout, cannot be replaced.
-  if (old && !old.isFile()) {
-    fill(file);
-    return;
-  }
-  const target = old ? realpathSync(file) : file;
-  const partial = join(dirname(target), `.${randomUUID()}.partial`);
-  try {
+function replace(file: string, fill: Make, setting?: string): void {
+  const old = orNull(() => statSync(file));
+  const make: Make = (partial) => {
     fill(partial);
     sync(partial);
     if (old && statSync(partial).mode !== old.mode) chmodSync(partial, old.mode);
-    renameSync(partial, target);
-  } finally {
-    rmSync(partial, { force: true });
-  }
+  };
+  // A pipe or a device, such as /dev/stdout, cannot be replaced.
+  if (old && !old.isFile()) writeInto(file, () => fill(file), setting);
+  else putInPlace(old ? realpathSync(file) : file, make, setting);
 }
 
 /** A network file system may report a full disk only now. */
@@ -66,7 +73,7 @@ function sync(file: string): void {
 /** Writes all or nothing, and nothing if the file has this content already. */
 export function writeIfChanged(file: string, content: string | Buffer, setting?: string): void {
   if (isFile(file) && readIfPresent(file)?.equals(Buffer.from(content))) return;
-  writeInto(file, () => replace(file, (partial) => writeFileSync(partial, content)), setting);
+  replace(file, (partial) => writeFileSync(partial, content), setting);
 }
 
 export function writeJson(file: string, value: unknown): void {
@@ -75,13 +82,10 @@ export function writeJson(file: string, value: unknown): void {
 
 /** For what is kept only to save time: a cache that is read-only or full is no error. */
 export function writeIfPossible(file: string, content: string): void {
-  try {
-    writeIfChanged(file, content);
-  } catch {}
+  orNull(() => writeIfChanged(file, content));
 }
 
 /** Copies all or nothing. */
 export function copyWhole(source: string, file: string, setting?: string): void {
-  const copy = (partial: string) => copyFileSync(source, partial, constants.COPYFILE_FICLONE);
-  writeInto(file, () => replace(file, copy), setting);
+  replace(file, (partial) => copyFileSync(source, partial, constants.COPYFILE_FICLONE), setting);
 }
