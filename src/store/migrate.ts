@@ -3,13 +3,13 @@
  * opens and a kill damages nothing. Records are never rewritten.
  */
 
-import { readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { VALIDATION_LOSS } from "../core/metric";
-import { packagePath } from "../core/paths";
+import { packageJson } from "../core/paths";
 import { FORMAT, type Task } from "../core/plan";
 import { DEFAULT_RECIPE, type Recipe } from "../core/recipe";
+import { isPretrained } from "../core/tasks";
 import { isObject, type JsonObject, readJsonIfWhole } from "../files/read";
 
 const tasksOf = (plan: unknown): Task[] => [Object(plan).tasks].flat().filter(isObject) as Task[];
@@ -28,21 +28,22 @@ function upgradePlan({ metric = VALIDATION_LOSS, margin, ...plan }: JsonObject):
 
 /**
  * 0.1.0 stored neither its presets nor a hash of an imported optimizer's package, and scored each arm on windows of
- * its own. 0.2.0 noted as `unhashed` what such a package was first found to be.
+ * its own. 0.2.0 noted as `unhashed` what such a package was first found to be, and never compiled a fine-tune.
  */
 function upgradeInputs(inputs: JsonObject, folder: string): JsonObject {
   const hashes = Object.entries<JsonObject>(Object(inputs.code));
   const code: JsonObject = Object.fromEntries(
     hashes.map(([path, { hash, unhashed }]) => [path, { hash, code: hash === unhashed ? undefined : hash }]),
   );
-  if (inputs.presets) return { ...inputs, code };
+  const upgraded = { ...inputs, code, ...(isObject(inputs.models) && { eager: {} }) };
+  if (inputs.presets) return upgraded;
   const ownWindows: JsonObject = {};
   for (const task of tasksOf(readJsonIfWhole(join(folder, "plan.json")))) {
     if ("optimizer" in task && task.optimizer.kind === "import") code[task.optimizer.path] ??= {};
     if (task.kind === "run" && !task.validation) ownWindows[task.arm] = task.recipe;
   }
-  const presets = JSON.parse(readFileSync(packagePath("src", "store", "presets-0.1.0.json"), "utf8"));
-  return { ...inputs, presets, code, ownWindows };
+  const presets = packageJson("src/store/presets-0.1.0.json");
+  return { ...upgraded, presets, ownWindows };
 }
 
 /** Each look was at the plan's one metric. */
@@ -64,23 +65,24 @@ export function migrate(file: string, content: unknown): unknown {
   return upgrade ? { ...upgrade(content, dirname(file)), format: FORMAT } : content;
 }
 
-type WithRecipe = { recipe?: Partial<Recipe> };
+type Part = { name?: string; model?: unknown; recipe?: Partial<Recipe> };
+type Settings = Part & { arms: (string | Part)[]; scales?: Part[] };
 
-/** An arm that still has the recipe that 0.1.0 ran it with asks for its own windows as one does today: by `evalBatches`. */
-export function migrateSettings<
-  S extends WithRecipe & { arms: (string | (WithRecipe & { name: string }))[] },
->(settings: S, folders: string[]): S {
+/** The settings that ask today for what an earlier release ran in these folders. */
+export function migrateSettings<S extends Settings>(settings: S, folders: string[]): S {
   const files = folders.map((folder) => join(folder, "inputs.json"));
-  const ranWith = Object.assign(
-    {},
-    ...files.map((file) => Object(migrate(file, readJsonIfWhole(file))).ownWindows),
-  );
-  const arms = settings.arms.map((arm) => {
-    if (typeof arm === "string" || !(arm.recipe?.batch || arm.recipe?.context || arm.recipe?.sampling))
-      return arm;
-    const recipe = { ...DEFAULT_RECIPE, ...settings.recipe, ...arm.recipe };
-    const isSame = isDeepStrictEqual(recipe, ranWith[arm.name]);
-    return isSame ? { ...arm, recipe: { ...arm.recipe, evalBatches: recipe.evalBatches } } : arm;
-  });
-  return { ...settings, arms };
+  const stored = files.map((file) => Object(migrate(file, readJsonIfWhole(file))));
+  const ranWith = Object.assign({}, ...stored.map(({ ownWindows }) => ownWindows));
+  const migrated = structuredClone(settings);
+  const arms = migrated.arms.filter((arm) => typeof arm === "object");
+  // An arm that still has the recipe that 0.1.0 ran it with asks for its own windows as one does today.
+  for (const { name = "", recipe } of arms) {
+    const whole = { ...DEFAULT_RECIPE, ...settings.recipe, ...recipe };
+    if ((recipe?.batch || recipe?.context || recipe?.sampling) && isDeepStrictEqual(whole, ranWith[name]))
+      recipe.evalBatches = whole.evalBatches;
+  }
+  const parts = [migrated, ...arms, ...(migrated.scales ?? [])];
+  if (stored.some(({ eager }) => eager) && parts.some(({ model }) => isPretrained(model)))
+    for (const { recipe } of parts) if (recipe) recipe.compile = false;
+  return migrated;
 }

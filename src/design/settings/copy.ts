@@ -8,6 +8,7 @@ import { FORMAT } from "../../core/plan";
 import { isSamePath } from "../../files/places";
 import { readJsonIfWhole } from "../../files/read";
 import { writeJson } from "../../files/write";
+import { migrateSettings } from "../../store/migrate";
 import { workloadFor } from "../../workloads";
 import { rebaser } from "../../workloads/input";
 import { presetsOf } from "../inputs";
@@ -41,8 +42,9 @@ function spellOut(settings: Settings, from: string, to: string): object {
 }
 
 function hasSettings(file: string, wanted: object): boolean {
-  const settings = parseSettings(readEditedJson(file), file, presetsOf([dirname(file)]));
-  return digest(spellOut(settings, dirname(file), dirname(file))) === digest(wanted);
+  const dir = dirname(file);
+  const settings = migrateSettings(parseSettings(readEditedJson(file), file, presetsOf([dir])), [dir]);
+  return digest(spellOut(settings, dir, dir)) === digest(wanted);
 }
 
 /** Throws rather than overwrite a `study.json` that a person wrote. */

@@ -101,6 +101,5 @@ export function finetuningRecipe(steps = 500, lora = false): Recipe {
     betas: [0.9, 0.999],
     evalEvery: Math.ceil(steps / 5),
     evalBatches: 64,
-    compile: false,
   };
 }

@@ -1,4 +1,4 @@
-import { renameSync, rmSync } from "node:fs";
+import { readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test, vi } from "vitest";
 import type { RunTask } from "../../core/plan";
@@ -36,7 +36,7 @@ test("defaults suit fine-tuning, and an arm is scored on the study's rows", asyn
   const short = { name: "short", lora: { rank: 4 }, recipe: { context: 300, activationCheckpointing: true } };
   edit({ recipe: { steps: 100 }, arms: ["ref", short, { name: "flash", lora: true }] });
   const [full, lora] = await runsOf();
-  expect(full?.recipe).toMatchObject({ lr: 2e-5, warmup: 5, weightDecay: 0, compile: false });
+  expect(full?.recipe).toMatchObject({ lr: 2e-5, warmup: 5, weightDecay: 0, compile: true });
   expect(lora).toMatchObject({
     model: { hf: "tiny", lora: { rank: 4, alpha: 8 } },
     optimizer: { kind: "reference" },
@@ -46,6 +46,20 @@ test("defaults suit fine-tuning, and an arm is scored on the study's rows", asyn
   const { plan } = await workOf(dir);
   expect(plan.arms.map(({ reference }) => reference)).toEqual([null, "ref", "short"]);
   expect(plan.tasks[1]).toMatchObject({ kind: "probe", activationCheckpointing: true });
+});
+
+test("a study of 0.2.0, which never compiled, keeps its runs whatever its settings say", async () => {
+  edit({ recipe: { compile: false } });
+  await finish(dir);
+  expect((await runsOf()).map(({ recipe }) => recipe.compile)).toEqual([false, false, false, false]);
+  const recipe = { compile: true };
+  edit({ recipe, arms: ["ref", { name: "lora", lora: true, recipe }] });
+  expect((await workOf(dir)).missing).toHaveLength(4);
+  const inputs = JSON.parse(readFileSync(join(dir, "inputs.json"), "utf8"));
+  put(dir, "inputs.json", JSON.stringify({ ...inputs, format: 1, presets: {} }));
+  const out = join(dir, "out");
+  for (const args of [[dir, { out }], [out], [dir], [dir]] as Parameters<typeof open>[])
+    expect((await loadStudy(open(...args))).runs).toHaveLength(4);
 });
 
 test("identity follows the content of the model and the rows, and not their names", async () => {

@@ -53,7 +53,6 @@ const trainer = trainerWorkload({
     return listArms<typeof keys>({ ...settings, arms });
   },
   defaultRecipe: ({ recipe }, { lora }: Partial<Arm>) => finetuningRecipe(recipe.steps, Boolean(lora)),
-  fixedRecipe: { compile: false },
   model({ model, lora, place }: Overlaid & Pick<Arm, "lora">, valueFor) {
     if (!isPretrained(model))
       throw new InputError(

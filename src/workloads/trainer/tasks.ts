@@ -29,8 +29,6 @@ export interface Training {
   /** Default: as they are written. */
   arms?(settings: TrainerSettings): TrainerArm[];
   defaultRecipe(study: TrainerSettings, arm: Partial<TrainerArm>): Recipe;
-  /** What no recipe can change. */
-  fixedRecipe?: Partial<Recipe>;
   model(settings: Overlaid, valueFor: ValueFor): ModelSpec;
   /** Without one, the workload makes its own data. */
   corpus?(source: CorpusSetting, place: string): Input<Corpus>;
@@ -87,7 +85,6 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
     const { activationCheckpointing, ...recipe } = {
       ...training.defaultRecipe(settings, arm),
       ...overlay(settings, arm).recipe,
-      ...training.fixedRecipe,
     };
     return { ...recipe, ...(activationCheckpointing && { activationCheckpointing }) };
   };
