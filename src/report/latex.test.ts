@@ -10,7 +10,7 @@ const comparison = compareRuns(armOf("ref", [3, 3.1, 3.2]), armOf("8_bit", [3.04
 
 test("a table has each arm's mean, spread, seeds, gap and answer", () => {
   expect(latexTable([comparison]).split("\n").slice(5, 8)).toEqual([
-    "\\multicolumn{6}{l}{\\emph{validation loss (nats; lower is better; margin 0.01)}} \\\\",
+    "\\multicolumn{6}{@{}l}{\\emph{validation loss (nats; lower is better; margin 0.01)}} \\\\",
     "ref & $3.1000 \\pm 0.1000$ & 3 &  &  & reference \\\\",
     "8\\_bit & $3.1500 \\pm 0.1010$ & 3 & $+0.0500$ & $(+0.0483,\\ +0.0517)$ & no, provisional \\\\",
   ]);
@@ -26,4 +26,10 @@ test("any name stays text", () => {
     expect(name.replace(/\\text[a-z]+\{\}|\\[&%$#_{}]|\{[[*-]\}/g, "x")).toMatch(/^(?!.*--)[ a-z-]+$/);
   };
   fc.assert(fc.property(names, check), { seed: 1 });
+});
+
+test("Greek letters, subscripts and split accents take a form that pdfLaTeX sets", () => {
+  expect(latexTable([{ ...comparison, candidate: "μP β₂≥−1 Ω∇ cafe\u0301" }])).toContain(
+    "\n$\\mu$P $\\beta$\\textsubscript{2}$\\geq$\\textminus{}1 $\\Omega$$\\nabla$ café &",
+  );
 });

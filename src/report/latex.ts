@@ -19,13 +19,25 @@ const COMMANDS: Record<string, string> = {
   "|": "textbar",
 };
 
-/** Braces keep `--` from becoming a dash, and a leading `[` or `*` from joining the row before. */
+/** Signs that are usual in the names of methods, and that pdfLaTeX has only in formulas. */
+const MATH_SIGNS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥≈≠∞∇";
+const MATH_NAMES =
+  `alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon
+  varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega leq geq approx neq infty nabla`.split(
+    /\s+/,
+  );
+
+/** Braces keep `--` and `,,` from becoming one sign, and a leading `[` or `*` from joining the row before. */
 function text(given: string): string {
   return given
+    .normalize()
     .replace(/[\p{Cc}\u2028\u2029]+/gu, " ")
-    .replace(/[\\~^<>|&%$#_{}[*`'"]|-(?=-)/g, (sign) =>
+    .replace(/[\\~^<>|&%$#_{}[*`'"]|([-,])(?=\1)/g, (sign) =>
       COMMANDS[sign] ? `\\${COMMANDS[sign]}{}` : /[&%$#_{}]/.test(sign) ? `\\${sign}` : `{${sign}}`,
-    );
+    )
+    .replace(new RegExp(`[${MATH_SIGNS}]`, "g"), (sign) => `$\\${MATH_NAMES[MATH_SIGNS.indexOf(sign)]}$`)
+    .replace(/[₀-₉]+/g, (digits) => `\\textsubscript{${digits.normalize("NFKC")}}`)
+    .replaceAll("−", "\\textminus{}");
 }
 
 const math = (figures: string): string => `$${figures.replace("±", "\\pm").replace(" to ", ",\\ ")}$`;
@@ -73,12 +85,12 @@ export function latexTable(study: Results | Comparison[]): string {
   };
   const groups = distinct(comparisons.map(headingOf)).flatMap((heading) => [
     "\\midrule",
-    row([`\\multicolumn{6}{l}{\\emph{${heading}}}`]),
+    row([`\\multicolumn{6}{@{}l}{\\emph{${heading}}}`]),
     ...rowsOf(comparisons.filter((comparison) => headingOf(comparison) === heading)),
   ]);
   return [
-    "% Needs \\usepackage{booktabs}.",
-    "\\begin{tabular}{lrrrrl}",
+    "% Needs \\usepackage{booktabs}; for names beyond Western European letters, also a font that has them.",
+    "\\begin{tabular}{@{}lrrrrl@{}}",
     "\\toprule",
     row(["Arm", "Mean $\\pm$ SD", "Seeds", "Gap", "90\\% interval", "No worse?"]),
     ...groups,
