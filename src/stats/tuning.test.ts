@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
-import type { OptimizerSpec, Search } from "../core/plan";
+import type { OptimizerSpec, RunTask, Search } from "../core/plan";
 import type { Results, Run } from "../core/results";
+import { studyPage } from "../report/report";
 import { type SyntheticOptions, syntheticResults } from "../store/testing/synthetic";
 import { compareStudy } from "../verdict/study";
 import { standardDeviation } from "./moments";
@@ -91,6 +92,10 @@ describe("tuning", () => {
 describe("speed-up", () => {
   /** The reference gains 0.2 with each doubling of its length. */
   function withLengths(gap: number, speed?: (factor: number, index: number) => number): Comparison {
+    return compareStudy(studyOfLengths(gap, speed))[0] as Comparison;
+  }
+
+  function studyOfLengths(gap: number, speed?: (factor: number, index: number) => number): Results {
     const results = syntheticResults({ arms: [{ name: "ref" }, { name: "muon", gap }] });
     const first = results.runs.filter(({ arm }) => arm === "ref").slice(0, 3);
     const at = (factor: number) => (run: Run, index: number) =>
@@ -98,6 +103,7 @@ describe("speed-up", () => {
         ...run,
         val: points([300 * factor, (run.val.values.at(-1) as number) - 0.2 * Math.log2(factor)]),
         id: `${run.label}x${factor}`,
+        label: `${run.label}x${factor}`,
         costs: {
           tokens: (run.costs.tokens ?? 0) * factor,
           tokensPerSecond: (speed?.(factor, index) ?? 1) * (run.costs.tokensPerSecond ?? 0),
@@ -109,8 +115,20 @@ describe("speed-up", () => {
       ids: first.map(({ label }) => `${label}x${factor}`),
     }));
     Object.assign(results.plan.arms[0] ?? {}, { lengths });
-    return compareStudy(results)[0] as Comparison;
+    return results;
   }
+
+  test("names a run that diverged at another length, beside the ratio on the report's first screen", () => {
+    const results = studyOfLengths(-0.1);
+    const lost = results.auxiliary?.at(-1) as Run;
+    results.plan.tasks.push({ ...(lost.record?.task as RunTask), id: lost.label, role: "length" });
+    const firstScreen = () => studyPage(results, compareStudy(results), [], ".").split("<details")[0];
+    expect(firstScreen()).not.toContain("diverged");
+    lost.divergence = { onset: 40, stop: 140 };
+    expect(firstScreen()).toMatch(
+      /0.7\d times the tokens [^<]* It is without ref_s2x2 \(diverged\), and may be off/,
+    );
+  });
 
   test("allows for noisy timings, and keeps the ends in order when longer runs were quicker", () => {
     const speeds = (factor: number, index: number) => factor ** 1.2 * (1 + index / 10);
