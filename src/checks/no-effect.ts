@@ -74,7 +74,7 @@ function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<R
   // Where seeds hardly differ either, closeness shows nothing.
   const [reference, candidate] = runs.reference;
   const seedNoise = reference && candidate ? earlyDistance({ reference, candidate }) : Infinity;
-  if (seedNoise <= 1 && mean(pairs.map(earlyDistance)) > seedNoise / 4) return false;
+  if (seedNoise <= 1 && mean(pairs.map((pair) => earlyDistance(pair))) > seedNoise / 4) return false;
   if (pairs.some((pair) => !isDeepStrictEqual(liveFacts(pair.reference), liveFacts(pair.candidate))))
     return false;
   if (study?.plan.tasks.length) {

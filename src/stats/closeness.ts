@@ -25,21 +25,21 @@ function shared(reference: Series, candidate: Series): (Sides<number> & { step: 
   });
 }
 
-/** A pair's differences after the start, in units of rounding. */
-function differences({ reference, candidate }: Sides<Run>, series: SeriesName, through = Infinity): number[] {
-  return shared(between(reference[series], 0, through), candidate[series]).map(
+/** A pair's differences after one step and through another, in units of rounding. */
+function differences(pair: Sides<Run>, series: SeriesName, after = 0, through = Infinity): number[] {
+  return shared(between(pair.reference[series], after, through), pair.candidate[series]).map(
     (point) => (point.candidate - point.reference) / roundingOf(point.reference),
   );
 }
 
 export const hasEarlyLosses = (pair: Sides<Run>): boolean =>
-  differences(pair, "train", EARLY_STEPS).length >= FEWEST_POINTS;
+  differences(pair, "train", 0, EARLY_STEPS).length >= FEWEST_POINTS;
 
 /** A pair's mean distance at the start of training, in units of rounding; NaN if they share no step. */
-export function earlyDistance(pair: Sides<Run>): number {
-  const first = (series: SeriesName): number[] => differences(pair, series).slice(0, 1);
+export function earlyDistance(pair: Sides<Run>, after = 0): number {
+  const first = (series: SeriesName): number[] => differences(pair, series, after).slice(0, 1);
   const early = hasEarlyLosses(pair)
-    ? differences(pair, "train", EARLY_STEPS)
+    ? differences(pair, "train", after, EARLY_STEPS)
     : [...first("train"), ...first("val")];
   return mean(early.map(Math.abs));
 }
@@ -49,14 +49,17 @@ export function earlyDistance(pair: Sides<Run>): number {
  * as likely one way as the other. Runs that are exactly equal at first have no rounding noise to drift by.
  */
 export function differByRounding(pairs: Sides<Run>[]): boolean {
-  const early = pairs.map(earlyDistance);
+  const early = pairs.map((pair) => earlyDistance(pair));
   if (pairs.length === 0 || !early.every((distance) => distance <= 1)) return false;
   const [train, val] = (["train", "val"] as const).map((series) =>
     pairs.map((pair) => differences(pair, series)).filter(({ length }) => length > 0),
   ) as [number[][], number[][]];
   const staysTogether =
     train.every((one) => mean(one.map(Math.abs)) <= 1) && val.flat().every((one) => Math.abs(one) <= 1);
-  if (staysTogether || early.every((distance) => distance === 0)) return staysTogether;
+  if (staysTogether) return true;
+  // A loss at step 1 comes before any update, so it is equal on a GPU too.
+  const start = early.some(Boolean) ? early : pairs.map((pair) => earlyDistance(pair, 1));
+  if (!start.some(Boolean) || start.some((distance) => distance > 1)) return false;
   const curves = val.length > 0 ? val : train;
   const leans = (gaps: number[]): boolean => {
     const [low, high] = gaps.length > 1 ? interval(pairedT(gaps), 0.98) : [0, 0];

@@ -75,8 +75,14 @@ function ignored({ ofSeed, noise }: Draw): string[] {
   });
 }
 
+const fromStepOne = (log: Kind["log"]) => (draw: Draw) => [
+  `step 1 val_loss ${(9 + 0.01 * draw.ofSeed).toFixed(6)}`,
+  ...log(draw),
+];
+
 export const HONEST: Kind[] = [
   { name: "equal", log: curve },
+  { name: "equal, logged from step 1", log: fromStepOne(curve) },
   { name: "better", log: (draw) => curve(draw, { gap: -0.1 }) },
   { name: "worse by a fifth of the margin", log: (draw) => curve(draw, { gap: 0.002 }) },
   { name: "three seeds", log: curve, runs: [3, 3] },
@@ -232,6 +238,7 @@ export const SPOILED: Kind[] = [
   },
   { name: "an ignored seed", log: (draw) => curve({ ...draw, ofSeed: 0, noise: () => 0 }, { gap: 0.005 }) },
   { name: "an ignored option", log: ignored },
+  { name: "an ignored option, logged from step 1", log: fromStepOne(ignored) },
   { name: "a study with an ignored option", log: ignored, studies: [{}] },
   {
     name: "a study whose script gives up and exits with 0",
