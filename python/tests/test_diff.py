@@ -12,11 +12,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from test_command import write
 
 from yardstick.observe.diff import patches
 from yardstick.observe.diff.files import View
-from yardstick.observe.diff.handover import Handover
 from yardstick.observe.diff.recorder import Recorder
+from yardstick.observe.diff.revision import check_code
 from yardstick.observe.diff.sketch import PIECE, SUMS, decode, noise, sketch
 
 PYTHON = Path(__file__).parents[1]
@@ -171,6 +172,24 @@ print(*(open(name).read() for name in ["link/run/tracked", "many/7", "out"]), le
     assert output.split() == ["link/run/tracked", "many/7", "out", "2000"]
 
 
+@pytest.fixture
+def code_of(tmp_path, monkeypatch):
+    """Checks a revision's run that has loaded a file, which it may have built with the files beside it."""
+
+    def check(loaded, changed, text="new", built=None):
+        view, note = View(str(tmp_path / "run/view"), []), tmp_path / "run/changed"
+        write(tmp_path, {loaded: text, f"project/{changed}": text})
+        write(tmp_path, {"run/changed": json.dumps([str(tmp_path / "project"), [changed]])})
+        view.link_entries("/", view.root)
+        for name, content in (built or {}).items():
+            write(tmp_path, {name: content.format(real=tmp_path, view=view.root + str(tmp_path))})
+            os.utime(tmp_path / name, (note.stat().st_mtime + 1,) * 2)
+        monkeypatch.setitem(sys.modules, "loaded", SimpleNamespace(__file__=str(tmp_path / loaded)))
+        return check_code(note, view)
+
+    return check
+
+
 @pytest.mark.parametrize(
     ("loaded", "changed", "is_stale"),
     [
@@ -180,16 +199,43 @@ print(*(open(name).read() for name in ["link/run/tracked", "many/7", "out"]), le
         ("project/fused.so", "train.py", False),
     ],
 )
-def test_an_installed_or_built_copy_is_not_the_revision(tmp_path, monkeypatch, loaded, changed, is_stale):
-    for file in [tmp_path / loaded, tmp_path / "project" / changed]:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("new")
-    view = View(str(tmp_path / "run/view"), [])
-    (tmp_path / "run").mkdir()
-    view.link_entries("/", view.root)
-    (tmp_path / "run/changed").write_text(json.dumps([str(tmp_path / "project"), [changed]]))
-    monkeypatch.setitem(sys.modules, "loaded", SimpleNamespace(__file__=str(tmp_path / loaded)))
-    assert Handover(str(tmp_path / "run"), view).escaped() == [str(tmp_path / loaded)] * is_stale
+def test_an_installed_or_built_copy_is_not_the_revision(tmp_path, code_of, loaded, changed, is_stale):
+    assert code_of(loaded, changed)["escaped"] == [str(tmp_path / loaded)] * is_stale
+
+
+@pytest.mark.parametrize(
+    ("changed", "text", "is_unbuilt"),
+    [
+        ("csrc/loss.cu", "\0loss.cu\0", True),
+        ("csrc/loss.h", "", True),
+        ("setup.py", "setup(ext_modules=[])", True),
+        ("setup.py", "setup()", False),
+        ("train.py", "", False),
+    ],
+)
+def test_an_installed_extension_is_not_built_from_the_revision(code_of, changed, text, is_unbuilt):
+    assert code_of("site-packages/_fused.so", changed, text)["unbuilt"] == [changed] * is_unbuilt
+
+
+@pytest.mark.parametrize(
+    ("built", "is_unbuilt"),
+    [
+        ({"run/a.so": "\0loss.c\0"}, False),
+        ({"run/a.so": "\0other_loss.c\0"}, True),
+        ({"run/a.so": "", "run/.ninja_deps": "{view}/project/loss.c"}, False),
+        ({"run/a.so": "\0loss.c\0", "run/.ninja_deps": "{real}/project/loss.c"}, True),
+    ],
+)
+def test_an_extension_that_the_run_compiles_stands_for_its_own_sources(code_of, built, is_unbuilt):
+    assert code_of("run/a.so", "loss.c", built=built)["unbuilt"] == ["loss.c"] * is_unbuilt
+
+
+def test_a_compiler_finds_the_folder_that_python_made_for_a_first_extension(home, monkeypatch):
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(home / "never-used"))
+    script = """import os, subprocess
+os.makedirs(folder := os.environ["TORCH_EXTENSIONS_DIR"] + "/fused"); subprocess.run("true", cwd=folder)"""
+    ending, output = launch(home, sys.executable, "-c", script)
+    assert ending["code"] == 0, output
 
 
 def test_no_process_is_left(home):

@@ -98,6 +98,12 @@ describe("what cannot be compared never passes", { timeout: 120_000 }, () => {
     expect(decide(baseline, { ...(await record("accumulation")), clips: [] }).answer).toBe(answer);
   });
 
+  test("a compiled source that the revision's run did not build, although the sides have the same bits", async () => {
+    const reference = { ...(await record("")), unbuilt: ["csrc/loss.cu"] };
+    const { answer, summary } = await diffRecordings(reference, await record("renamed"), rerun);
+    expect([answer, summary]).toEqual(["undecided", expect.stringMatching(/loss\.cu.*same binary.*golden/)]);
+  });
+
   test("NaN on one side is different, and on both undecided", async () => {
     const gradients = Buffer.from(new Float32Array(12 * 33).fill(Number.NaN).buffer).toString("base64");
     expect((await edit(withFirst({ gradients }))).first).toMatchObject({ step: 1, tensor: "tokens.weight" });

@@ -142,6 +142,7 @@ function conclude(
       "different",
       describeDifference(first, differences, steps),
       first.tensors.length > 2 && `Tensors: ${list(first.tensors)}.`,
+      obstacle && `Besides, ${obstacle}.`,
     ];
   if (obstacle) return ["undecided", `Undecided: ${obstacle}.`];
   const agreement = `the gradients and updates of ${count(steps, "step")}`;

@@ -1,6 +1,7 @@
 /** Why two recordings cannot be compared from some step on, and so cannot pass. */
 
 import { max, min } from "d3-array";
+import { list } from "../stats/words/numbers";
 import { unmatched } from "./differences";
 import { type Baseline, ROUNDING } from "./readings";
 import { type Recording, sketches } from "./recording";
@@ -50,5 +51,9 @@ export function firstObstacle({ reference, nudged }: Baseline, candidate: Record
   const found = Object.entries(steps).flatMap(([key, step]) =>
     typeof step === "number" ? { step, cause: CAUSES[key as keyof typeof CAUSES] } : [],
   );
+  if (reference.unbuilt?.length) {
+    const cause = `the run did not compile the revision's ${list(reference.unbuilt)}, so both sides may have loaded the same binary. Build the revision and --save a golden file, then build the change and run --against it`;
+    found.push({ step: end, cause });
+  }
   return found.sort((a, b) => a.step - b.step)[0];
 }

@@ -46,6 +46,8 @@ export const recordingSchema = z.object({
   ranksDiffer: z.boolean().default(false),
   /** The hosts to which uploads were dropped. */
   uploads: z.array(z.string()).default([]),
+  /** Of a revision: its changed sources of compiled code that the run did not build. */
+  unbuilt: z.array(z.string()).optional(),
 });
 
 /** For one of the reference's tensors, the distance to its partner's: at the start, and at each step. */

@@ -72,14 +72,14 @@ function collect(start: Start, out: string, ending: Ending): Recording {
   const files = readdirSync(out).filter((file) => file.endsWith(".record"));
   const records = files
     .sort()
-    .map((file) => readJsonIfWhole(join(out, file)) as Recording & { ranks: number; escaped: string[] });
+    .map((file) => readJsonIfWhole(join(out, file)) as Recording & { ranks: number; escaped?: string[] });
   const [first] = records;
   if (!first) throw new InputError(explain(start, out, ending));
   if (!first.tensors.some(({ role }) => role === "trained"))
     throw new InputError(
       `The ${start.name}'s optimizer never had a gradient. Call backward() before step().`,
     );
-  if (first.escaped.length > 0) {
+  if (first.escaped?.length) {
     throw new InputError(
       `The ${start.name} loaded ${list(distinct(first.escaped))} from the working tree or an installed copy, not from the revision. Start the script by a relative path, and install your package with \`pip install -e\`. For compiled code, use a golden file.`,
     );

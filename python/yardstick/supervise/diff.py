@@ -42,11 +42,11 @@ CACHES = {
 }
 
 
-def find_caches() -> list[str]:
+def find_caches() -> dict[str, str]:
     cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     hf = os.environ.get("HF_HOME") or f"{cache}/huggingface"
-    folders = [os.environ.get(name) or usual.format(cache=cache, hf=hf) for name, usual in CACHES.items()]
-    return [os.path.realpath(folder) for folder in map(os.path.expanduser, folders) if os.path.isdir(folder)]
+    named = {name: os.environ.get(name) or usual.format(cache=cache, hf=hf) for name, usual in CACHES.items()}
+    return {name: os.path.realpath(os.path.expanduser(folder)) for name, folder in named.items()}
 
 
 def copy_project(view: View, project: str) -> list[str]:
@@ -142,7 +142,8 @@ def has_escaped(out: str) -> bool:
 
 def run(order: dict[str, Any]) -> dict[str, Any]:
     out, project, compiled = order["out"], order["project"], order["compiled"]
-    caches = [folder for folder in [*find_caches(), compiled] if not is_within(project, folder)]
+    shared = {name: folder for name, folder in find_caches().items() if os.path.isdir(folder)}
+    caches = [folder for folder in [*shared.values(), compiled] if not is_within(project, folder)]
     temporary = os.path.join(out, "tmp")
     for folder in [temporary, compiled]:
         os.makedirs(folder, exist_ok=True)
@@ -175,9 +176,10 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
     hooks = {"seed": 0, "diff": {**order["hook"], "out": out, "view": view.root, "caches": caches}}
     if order["base"]:
         Path(out, "changed").write_text(json.dumps([project, order["base"]["changed"]]))
-        # Ninja goes by the times of files, and would give the candidate the revision's build.
-        environment["TORCH_EXTENSIONS_DIR"] = os.path.join(out, "extensions")
         hooks = {"redirect": {"from": project, "to": view.root + project}, **hooks}
+    # Ninja goes by files' times, and would give the candidate the revision's build. Nor does it see the view.
+    if order["base"] or "TORCH_EXTENSIONS_DIR" not in shared:
+        environment["TORCH_EXTENSIONS_DIR"] = os.path.join(out, "extensions")
     command = list(map(moved, order["command"]))
     line = " ".join(command[2:] if command[:2] == ["sh", "-c"] else command)
     if not is_locked and linked and SHELL.search(line):

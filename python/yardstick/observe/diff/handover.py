@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import filecmp
 import json
-import os
-import sys
 import time
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from .files import View, is_within, unredirected
+from .files import View
+from .revision import check_code
 
 RANKS_WAIT_S = 60
-COMPILED_SOURCES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".pyx", ".rs")
 
 
 class Handover:
@@ -29,8 +26,9 @@ class Handover:
             self.claim()
         (self.out / "step").write_text(str(step))
         if record:
-            partial = self.out / f"{self.rank}.partial"
-            partial.write_text(json.dumps({**record, "ranks": self.ranks, "escaped": self.escaped()}))
+            partial, note = self.out / f"{self.rank}.partial", self.out / "changed"
+            code = check_code(note, self.view) if note.exists() else {}
+            partial.write_text(json.dumps({**record, **code, "ranks": self.ranks}))
             partial.replace(self.out / f"{self.rank}.record")
         if not is_last:
             return
@@ -54,28 +52,3 @@ class Handover:
             (self.out / "done").touch()
         while True:
             time.sleep(60)
-
-    def escaped(self) -> list[str]:
-        """The code that was loaded as the working tree has it, though the revision has another version."""
-        if not (self.out / "changed").exists():
-            return []
-        project, changed = json.loads((self.out / "changed").read_text())
-        is_build_stale = any(path.endswith(COMPILED_SOURCES) for path in changed)
-
-        def is_same(file: str, other: str) -> bool:
-            return os.path.isfile(other) and filecmp.cmp(file, other, shallow=False)
-
-        def has_other_version(file: str) -> bool:
-            if installed := file.partition("-packages/")[2]:  # `pip install .` gives both sides one copy
-                sources = [f"{project}/{path}" for path in changed if f"/{path}".endswith(f"/{installed}")]
-                return any(is_same(file, root + path) for path in sources for root in ("", self.view.root))
-            if is_build_stale and file.endswith(".so") and is_within(self.view.outside(file), project):
-                return not is_within(file, sys.prefix) and is_same(file, self.view.outside(file))
-            own = self.view.for_reading(file)
-            return own != file and not is_same(file, own)
-
-        with unredirected():
-            named = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
-            files = [file for file in [*named, *torch.ops.loaded_libraries] if isinstance(file, str)]
-            found = [file for file in files if os.path.isabs(file) and os.path.isfile(file)]
-            return [self.view.outside(file) for file in found if has_other_version(file)]
