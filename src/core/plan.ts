@@ -36,7 +36,6 @@ const Pretrained = z.object({
   trustRemoteCode: z.literal(true).optional(),
   lora: Lora.optional(),
 });
-export type Pretrained = z.infer<typeof Pretrained>;
 
 /** A user's factory is called as `factory(vocab=, context=, **args)`, and its module maps token ids to logits. */
 const ModelSpec = z.union([z.string(), UserSource, Pretrained]);
@@ -112,14 +111,21 @@ const TaskBase = z.object({
   name: z.string().regex(/^[\w-]+$/, "letters, digits, _ and - only"),
 });
 
-/** A key of the plan's `corpora`, for an arm that has a corpus of its own. */
-const OwnCorpus = z.string().optional();
-
 export const Parallel = z.enum(["ddp", "fsdp2"]);
 
 /** Both or neither. With them a task runs through torchrun, and each of its ranks takes `batch / gpus` rows. */
 const Ranks = z.object({ gpus: Size.optional(), parallel: Parallel.optional() });
 export type Ranks = z.infer<typeof Ranks>;
+
+/** What a run trains, and a probe measures. */
+const Subject = Ranks.extend({
+  model: ModelSpec,
+  /** A key of the plan's `corpora`, for an arm that has a corpus of its own. */
+  corpus: z.string().optional(),
+  optimizer: OptimizerSpec,
+  /** Called as `factory(model, **args)`, for the model to train. */
+  transform: UserSource.optional(),
+});
 
 /** Which windows of the validation shard (in fine-tuning, rows) are scored: the first `rows` drawn at this `context`. */
 const Windows = Recipe.pick({ context: true, sampling: true }).extend({
@@ -151,13 +157,8 @@ const RunTask = TrialBase.extend({
   kind: z.literal("run"),
   initSeed: z.int(),
   dataSeed: z.int(),
-  model: ModelSpec,
-  corpus: OwnCorpus,
-  optimizer: OptimizerSpec,
+  ...Subject.shape,
   recipe: Recipe,
-  /** Called as `factory(model, **args)`, for the model to train. */
-  transform: UserSource.optional(),
-  ...Ranks.shape,
   /** Settings of its workload's own, which Python's workload gets as they are. */
   options: Args.optional(),
   /** The study's windows, where the arm's recipe would draw others. Each is cut into pieces of the recipe's context. */
@@ -193,27 +194,23 @@ export type CommandTask = z.infer<typeof CommandTask>;
 const ProbeTask = TaskBase.extend({
   kind: z.literal("probe"),
   variant: z.string(),
-  model: ModelSpec,
-  corpus: OwnCorpus,
-  optimizer: OptimizerSpec,
+  ...Subject.shape,
   batch: Size,
   context: z.int(),
   /** ResNet-50 only: keep batch norm and `fc` in fp32, with unquantised states. */
   fullPrecisionHead: z.boolean(),
   activationCheckpointing: z.literal(true).optional(),
   precision: Recipe.shape.precision,
-  transform: UserSource.optional(),
-  ...Ranks.shape,
   timeoutS: z.number(),
 });
 export type ProbeTask = z.infer<typeof ProbeTask>;
 
 /** Weight splitting's reconstruction error by exponent. Leaves `probes/NAME.json` and `.log`. */
 const SplitErrorTask = TaskBase.extend({ kind: z.literal("split-error"), timeoutS: z.number() });
-export type SplitErrorTask = z.infer<typeof SplitErrorTask>;
 
 const Task = z.discriminatedUnion("kind", [RunTask, CommandTask, ProbeTask, SplitErrorTask]);
 export type Task = z.infer<typeof Task>;
+export type TaskOf<Kind extends Task["kind"]> = Extract<Task, { kind: Kind }>;
 
 /** A setup on a seed. */
 export type Trial = RunTask | CommandTask;

@@ -2,14 +2,7 @@
 
 import { z } from "zod";
 import { Observed } from "./observed";
-import {
-  type CommandTask,
-  type ProbeTask,
-  type RunTask,
-  type SplitErrorTask,
-  StateStorage,
-  type Task,
-} from "./plan";
+import { StateStorage, type Task, type TaskOf } from "./plan";
 
 const Count = z.int().nonnegative();
 const Measured = z.number().nullable();
@@ -25,6 +18,13 @@ const Environment = z.object({
 });
 export type Environment = z.infer<typeof Environment>;
 
+/** A try at a task that failed. It `diverged` if its output showed a non-finite loss. */
+const Attempt = z.object({
+  cause: z.enum(["error", "crash", "hang", "timeout", "out-of-memory", "disk-full", "no-time"]),
+  message: z.string(),
+  diverged: z.boolean(),
+});
+
 const Base = z.object({
   format: z.int(),
   numerics: z.int(),
@@ -33,21 +33,13 @@ const Base = z.object({
   finished_at: z.string(),
   /** The same for tasks that took turns on one machine. */
   launch: z.string().nullish(),
+  attempts: z.array(Attempt).optional(),
 });
 
-/** A try at a task that failed. It `diverged` if its output showed a non-finite loss. */
-const Attempt = z.object({
-  cause: z.enum(["error", "crash", "hang", "timeout", "out-of-memory", "disk-full", "no-time"]),
-  message: z.string(),
-  diverged: z.boolean(),
-});
-export type Attempt = z.infer<typeof Attempt>;
-const Tried = Base.extend({ attempts: z.array(Attempt).optional() });
-
-const Result = Tried.extend({ status: z.literal("ok"), environment: Environment });
+const Result = Base.extend({ status: z.literal("ok"), environment: Environment });
 
 /** A task without a result. The next `run` tries it again. */
-export const FailureRecord = Tried.extend({
+export const FailureRecord = Base.extend({
   status: z.enum(["failed", "skipped"]),
   ...Attempt.partial({ diverged: true }).shape,
 });
@@ -89,13 +81,6 @@ const StateError = z.object({
   companded: Measured,
 });
 export type StateError = z.infer<typeof StateError>;
-
-/** FlashOptim's diagnostics, which a record holds only where they apply. */
-const Diagnostics = z.object({
-  state_check: StateCheck.nullable().default(null),
-  state_trace: z.array(StateTrace).default([]),
-  state_error: z.array(StateError).default([]),
-});
 
 /** Under `parallel`: each rank's peak, of which `peak_bytes` is the largest. */
 const PeakByGpu = z.array(Count).nullable().optional();
@@ -155,9 +140,12 @@ export const RunRecord = Result.extend({
   answers: z.array(Answer).optional(),
   /** The size of each file that it left in `weights/NAME/`. */
   weights: z.record(z.string(), Count).optional(),
-  ...Diagnostics.shape,
+  /** FlashOptim's diagnostics, which a record holds only where they apply. */
+  state_check: StateCheck.nullable().default(null),
+  state_trace: z.array(StateTrace).default([]),
+  state_error: z.array(StateError).default([]),
 });
-export type RunRecord = z.infer<typeof RunRecord> & { task: RunTask };
+export type RunRecord = z.infer<typeof RunRecord> & { task: TaskOf<"run"> };
 
 /** `runs/NAME.json` for a user's command that exited with 0. Its metrics are in the files that it lists. */
 export const CommandRecord = Result.extend({
@@ -178,7 +166,7 @@ export const CommandRecord = Result.extend({
   resumed: z.boolean().optional(),
   notes: z.array(z.string()),
 });
-export type CommandRecord = z.infer<typeof CommandRecord> & { task: CommandTask };
+export type CommandRecord = z.infer<typeof CommandRecord> & { task: TaskOf<"command"> };
 
 /** `probes/NAME.json` for a memory probe. */
 export const ProbeRecord = Result.extend({
@@ -195,7 +183,7 @@ export const ProbeRecord = Result.extend({
   /** Tensor bytes in the model's and the optimizer's `state_dict()`, compressed where it offers that. */
   checkpoint_bytes: Count,
 });
-export type ProbeRecord = z.infer<typeof ProbeRecord> & { task: ProbeTask };
+export type ProbeRecord = z.infer<typeof ProbeRecord> & { task: TaskOf<"probe"> };
 
 const SplitScheme = z.enum(["bf16", "bf16+bf16", "bf16+int8", "bf16+int16"]);
 export type SplitScheme = z.infer<typeof SplitScheme>;
@@ -219,6 +207,14 @@ export const SplitErrorRecord = Result.extend({
     }),
   ),
 });
-export type SplitErrorRecord = z.infer<typeof SplitErrorRecord> & { task: SplitErrorTask };
+export type SplitErrorRecord = z.infer<typeof SplitErrorRecord> & { task: TaskOf<"split-error"> };
+
+/** What a task of each kind leaves when it succeeds. */
+export const RESULT_RECORDS = {
+  run: RunRecord,
+  command: CommandRecord,
+  probe: ProbeRecord,
+  "split-error": SplitErrorRecord,
+};
 
 export type TaskRecord = RunRecord | CommandRecord | ProbeRecord | SplitErrorRecord | FailureRecord;

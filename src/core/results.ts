@@ -1,13 +1,8 @@
+import { z } from "zod";
 import type { TextTable } from "./figure";
-import type { Plan, RunTask, Task } from "./plan";
-import type {
-  Attempt,
-  CommandRecord,
-  FailureRecord,
-  ProbeRecord,
-  RunRecord,
-  SplitErrorRecord,
-} from "./records";
+import type { Plan, Task, Trial } from "./plan";
+import type { CommandRecord, FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "./records";
+import { labelTask, pairKeyOf, plannedSteps } from "./tasks";
 
 /** Values over rising steps. A value may be `NaN` or infinite; a step never is. */
 export interface Series {
@@ -36,7 +31,7 @@ export interface Run {
   arm: string;
   /** In a study that has scales. */
   scale?: string;
-  role: RunTask["role"];
+  role: Trial["role"];
   /** Runs of two arms with the same key share initial weights and data order. Null when unknown. */
   pairKey: string | null;
   /** What it is scored by, under each metric's name. */
@@ -57,7 +52,7 @@ export interface Run {
   /** Its output ends by saying that it stopped early, by design. */
   stoppedEarly?: true;
   /** The failed attempts before the one that gave this result. */
-  attempts: Attempt[];
+  attempts: NonNullable<RunRecord["attempts"]>;
   costs: Costs;
   /** The same for runs that took turns on one machine. Unknown for logs and for the first releases' records. */
   launch?: string;
@@ -99,6 +94,13 @@ export function newRun(given: Pick<Run, "label" | "arm"> & Partial<Run>): Run {
   };
 }
 
+/** The run of a trial, with what is `known` of it. */
+export function runOfTrial(trial: Trial, known: Partial<Run>): Run {
+  const { id, arm, scale, role } = trial;
+  const labels = { id, arm, role, label: labelTask(trial), ...(scale !== undefined && { scale }) };
+  return newRun({ ...labels, pairKey: pairKeyOf(trial), plannedSteps: plannedSteps(trial), ...known });
+}
+
 /** What our trainer's record says of its run. An evaluation's `loss` is the metric `val_loss`. */
 export function fromRecord(record: RunRecord): Partial<Run> & Pick<Run, "metrics"> {
   const { evals, divergence, attempts = [], tokens, tokens_per_s, engine } = record;
@@ -130,19 +132,22 @@ export function fromRecord(record: RunRecord): Partial<Run> & Pick<Run, "metrics
 }
 
 /** One look at a study's verdicts, kept in `history.json` to tell when a design changed after it. */
-export interface VerdictSeen {
-  at: string;
-  metric: string;
-  margin: number;
-  comparisons: {
-    candidate: string;
-    reference: string;
-    verdict: string;
-    runIds: string[];
-    setups?: string;
-    seeds?: string;
-  }[];
-}
+export const VerdictSeen = z.object({
+  at: z.string(),
+  metric: z.string(),
+  margin: z.number(),
+  comparisons: z.array(
+    z.object({
+      candidate: z.string(),
+      reference: z.string(),
+      verdict: z.string(),
+      runIds: z.array(z.string()),
+      setups: z.string().optional(),
+      seeds: z.string().optional(),
+    }),
+  ),
+});
+export type VerdictSeen = z.infer<typeof VerdictSeen>;
 
 /** What a folder of the original driver holds beside its curves. It has no tasks and no records. */
 export interface Imported {

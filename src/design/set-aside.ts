@@ -1,13 +1,13 @@
 /** The records in a study's folders that its plan does not count, and why. */
 
-import type { Plan, Task } from "../core/plan";
+import type { Plan } from "../core/plan";
 import type { Results } from "../core/results";
 import { labelTask } from "../core/tasks";
 import { count, list } from "../stats/words/numbers";
 import { type Finder, readHead } from "../store/store";
 
 /** An arm has no other trials until its tuning is done. */
-function findWait({ plan, failures, pending }: Results, task: Partial<Task> | undefined): string | undefined {
+function findWait({ plan, failures, pending }: Results, task: unknown): string | undefined {
   const { arm, variant, scale } = Object(task);
   const own = plan.arms
     .filter(({ name }) => name === (arm ?? variant))

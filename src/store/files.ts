@@ -1,48 +1,42 @@
 import { readFileSync, statSync } from "node:fs";
 import type { z } from "zod";
-import { InputError } from "../core/errors";
+import { InputError, orNull } from "../core/errors";
+import { unreadable } from "../files/faults";
 import { checkFormat } from "../files/format";
 import { migrate } from "./migrate";
 
-export const MIB = 2 ** 20;
-const MAX_JSON_BYTES = 64 * MIB;
+const MAX_JSON_MIB = 64;
 
 /** A stored file that cannot be what it should be. The message continues "FILE is damaged: ". */
 export class Damage extends Error {}
 
-/** A file's bytes, or null if there is none. One past `maxBytes` is refused unread. */
-export function readBounded(file: string, maxBytes: number): Buffer | null {
+/** What `read` gives, or null if nothing is at the path. */
+export function ifPresent<T>(path: string, read: () => T): T | null {
   try {
-    const found = statSync(file);
-    if (!found.isFile()) throw new InputError(`${file} is not a plain file. Move it out of the study.`);
-    if (found.size > maxBytes) {
-      throw new InputError(`${file} is over the limit of ${maxBytes / MIB} MiB. Move it out of the study.`);
-    }
-    return readFileSync(file);
+    return read();
   } catch (error) {
-    if (error instanceof InputError) throw error;
-    if (isAbsence(error)) return null;
-    throw new InputError(`${file} cannot be read: ${(error as Error).message}. Check its permissions.`);
+    if (["ENOENT", "ENOTDIR"].includes(Object(error).code)) return null;
+    throw unreadable(path, error);
   }
 }
 
-export function isAbsence(error: unknown): boolean {
-  const { code } = error as NodeJS.ErrnoException;
-  return code === "ENOENT" || code === "ENOTDIR";
+/** A file's bytes, or null if there is none. One past the limit is refused unread. */
+export function readBounded(file: string, maxMib: number): Buffer | null {
+  const found = ifPresent(file, () => statSync(file));
+  if (!found) return null;
+  if (found.isFile() && found.size <= maxMib * 2 ** 20) return ifPresent(file, () => readFileSync(file));
+  const fault = found.isFile() ? `is over the limit of ${maxMib} MiB` : "is not a plain file";
+  throw new InputError(`${file} ${fault}. Move it out of the study.`);
 }
 
-/** A stored JSON file's content, or undefined if there is none. A newer format is refused. */
-export function readStored(file: string): unknown {
-  const bytes = readBounded(file, MAX_JSON_BYTES);
-  if (!bytes) return undefined;
-  let content: unknown;
-  try {
-    content = JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    throw new Damage("it is cut short, or is not JSON");
-  }
-  checkFormat(content, file);
-  return migrate(file, content);
+/** A stored JSON file's content, or null if there is none. A newer format is refused. */
+export function readStored<T>(file: string, schema: z.ZodType<T>): T | null {
+  const bytes = readBounded(file, MAX_JSON_MIB);
+  if (!bytes) return null;
+  const parsed = orNull(() => ({ content: JSON.parse(new TextDecoder().decode(bytes)) }));
+  if (!parsed) throw new Damage("it is cut short, or is not JSON");
+  checkFormat(parsed.content, file);
+  return conform(schema, migrate(file, parsed.content));
 }
 
 export function conform<T>(schema: z.ZodType<T>, content: unknown): T {
@@ -55,8 +49,7 @@ export function conform<T>(schema: z.ZodType<T>, content: unknown): T {
 /** A file without which the study cannot be read, or null if there is none; damage is refused with `cure`. */
 export function readVital<T>(file: string, schema: z.ZodType<T>, cure: string): T | null {
   try {
-    const content = readStored(file);
-    return content === undefined ? null : conform(schema, content);
+    return readStored(file, schema);
   } catch (error) {
     throw error instanceof Damage ? new InputError(`${file} is damaged: ${error.message}. ${cure}`) : error;
   }

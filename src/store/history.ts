@@ -6,7 +6,7 @@ import { z } from "zod";
 import { setupsOf } from "../checks/exploratory";
 import { digest } from "../core/identity";
 import { FORMAT } from "../core/plan";
-import type { Results, VerdictSeen } from "../core/results";
+import { type Results, VerdictSeen } from "../core/results";
 import { planAtScale } from "../core/scales";
 import { plannedIds } from "../core/tasks";
 import { withLock } from "../files/lock";
@@ -15,25 +15,7 @@ import type { Comparison } from "../stats/types";
 import { compareStudy } from "../verdict/study";
 import { readVital } from "./files";
 
-const Seen = z.object({
-  candidate: z.string(),
-  reference: z.string(),
-  verdict: z.string(),
-  runIds: z.array(z.string()),
-  setups: z.string().optional(),
-  seeds: z.string().optional(),
-});
-const History = z.object({
-  format: z.int(),
-  seen: z.array(
-    z.object({
-      at: z.string(),
-      metric: z.string(),
-      margin: z.number(),
-      comparisons: z.array(Seen),
-    }),
-  ),
-});
+const History = z.object({ format: z.int(), seen: z.array(VerdictSeen) });
 
 export const historyPath = (dir: string): string => join(dir, "history.json");
 
@@ -51,10 +33,8 @@ function writeHistory(dir: string, seen: VerdictSeen[]): void {
 export function carryHistory(from: string, to: string): void {
   if (!existsSync(historyPath(from))) return;
   const looks = new Map([from, to].flatMap(readHistory).map((look) => [digest(look), look]));
-  writeHistory(
-    to,
-    [...looks.values()].sort((a, b) => a.at.localeCompare(b.at)),
-  );
+  const inOrder = [...looks.values()].sort((a, b) => a.at.localeCompare(b.at));
+  writeHistory(to, inOrder);
 }
 
 const READ_ONLY = new Set(["EACCES", "EPERM", "EROFS"]);
@@ -85,14 +65,8 @@ function lookAt({ plan }: Results, comparison: Comparison): VerdictSeen[] {
   const here = planAtScale(plan, scale ?? undefined);
   const runIds = [reference, candidate].flatMap((arm) => plannedIds(here, arm)).sort();
   if (n.reference * n.candidate * runIds.length === 0) return [];
-  return [
-    {
-      at: new Date().toISOString(),
-      metric,
-      margin,
-      comparisons: [{ candidate, reference, verdict, runIds, ...setupsOf(here, comparison) }],
-    },
-  ];
+  const comparisons = [{ candidate, reference, verdict, runIds, ...setupsOf(here, comparison) }];
+  return [{ at: new Date().toISOString(), metric, margin, comparisons }];
 }
 
 function unseen(looks: VerdictSeen[], history: VerdictSeen[]): VerdictSeen[] {

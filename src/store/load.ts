@@ -2,10 +2,10 @@ import { basename, dirname, join } from "node:path";
 import { InputError } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Observed } from "../core/observed";
-import { Plan, type Task, type Trial } from "../core/plan";
-import type { CommandRecord, FailureRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
-import { emptyResults, fromRecord, NO_POINTS, newRun, type Results, type Run } from "../core/results";
-import { isTrial, labelTask, pairKeyOf, plannedSteps } from "../core/tasks";
+import { Plan, type Task } from "../core/plan";
+import type { CommandRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
+import { emptyResults, fromRecord, NO_POINTS, type Results, type Run, runOfTrial } from "../core/results";
+import { isTrial } from "../core/tasks";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
 import { readHistory } from "./history";
@@ -26,11 +26,7 @@ export function readPlan(dir: string): Plan | null {
 /** Reads what a study folder holds for its plan, and writes nothing. A damaged result is listed among the failures. */
 export async function loadResults(dir: string, readOutput?: ReadOutput): Promise<Results> {
   const plan = readPlan(dir);
-  if (!plan) {
-    throw new InputError(
-      `${dir} has no plan.json, so it holds no results. Run the study first, with yardstick run.`,
-    );
-  }
+  if (!plan) throw new InputError(`${dir} has no plan.json, so it holds no results. Run the study first.`);
   return { ...readResults(plan, finderOf([dir]), readOutput), history: readHistory(dir) };
 }
 
@@ -38,13 +34,16 @@ export async function loadResults(dir: string, readOutput?: ReadOutput): Promise
 export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutput): Results {
   const results = emptyResults(plan);
   const auxiliary: Run[] = [];
-  const fail = (task: Task, message: string) => results.failures.push(failure(task, plan, message));
+  const { format, numerics } = plan;
+  const unrecorded = { format, numerics, finished_at: "", status: "failed", cause: "error" } as const;
+  const fail = (task: Task, message: string) =>
+    results.failures.push({ ...unrecorded, id: task.id, task, message });
   const add = (run: Run) => {
     const val = run.metrics[plan.metrics[0].name] ?? NO_POINTS;
     (run.role === "tune" || run.role === "length" ? auxiliary : results.runs).push({ ...run, val });
   };
   for (const task of armByArm(plan)) {
-    const { record, curves, damage, file } = find(task, { curves: true }) ?? {};
+    const { record, curves, damage, file } = find(task, true) ?? {};
     if (!file) {
       results.pending.push(task);
     } else if (!record) {
@@ -75,29 +74,10 @@ function armByArm({ tasks, arms }: Plan): Task[] {
   return tasks.toSorted((a, b) => placeOf(a) - placeOf(b));
 }
 
-/** The run of a trial, with what is `known` of it. */
-export function runOfTrial(task: Trial, known: Partial<Run>): Run {
-  const { id, arm, scale, role } = task;
-  const labels = {
-    id,
-    label: labelTask(task),
-    arm,
-    role,
-    pairKey: pairKeyOf(task),
-    plannedSteps: plannedSteps(task),
-  };
-  return newRun({ ...labels, ...(scale !== undefined && { scale }), ...known });
-}
-
 export function toRun(record: RunRecord, curves: Curves): Run {
-  const { task } = record;
   const known = fromRecord(record);
-  return runOfTrial(task, {
-    ...curves,
-    ...known,
-    val: known.metrics.val_loss ?? NO_POINTS,
-    launch: record.launch ?? undefined,
-  });
+  const val = known.metrics.val_loss ?? NO_POINTS;
+  return runOfTrial(record.task, { ...curves, ...known, val, launch: record.launch ?? undefined });
 }
 
 /** Arms should share all but what one takes from a revision, or from an interpreter that it names by its path. */
@@ -130,8 +110,4 @@ export function toCommandRun(record: CommandRecord, output: Partial<Run>): Run {
     launch: record.launch ?? undefined,
     command: record,
   });
-}
-
-function failure(task: Task, { format, numerics }: Plan, message: string): FailureRecord {
-  return { format, numerics, id: task.id, task, finished_at: "", status: "failed", cause: "error", message };
 }

@@ -1,22 +1,15 @@
 /** Which results a folder holds, and the one rule for when a task is done. */
 
-import { lstatSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { InputError } from "../core/errors";
+import { InputError, orNull } from "../core/errors";
 import type { Task } from "../core/plan";
-import {
-  CommandRecord,
-  FailureRecord,
-  ProbeRecord,
-  RunRecord,
-  SplitErrorRecord,
-  type TaskRecord,
-} from "../core/records";
+import { type CommandRecord, FailureRecord, RESULT_RECORDS, type TaskRecord } from "../core/records";
 import { isTrial } from "../core/tasks";
 import { writeIfChanged, writeInto } from "../files/write";
 import { type Curves, readCurveFile } from "./curve-file";
-import { conform, Damage, isAbsence, readStored } from "./files";
+import { conform, Damage, ifPresent, readStored } from "./files";
 
 const TASK_FILE = /^([\w-]*-([0-9a-f]{16}))\.(json|csv|pt)$/;
 const CHECKPOINTS = ".work/checkpoints";
@@ -33,22 +26,19 @@ export function taskFile(folder: string, task: Named, extension: Extension): str
 }
 
 function listFiles(folder: string): string[] {
-  let names: string[];
-  try {
-    names = readdirSync(folder);
-  } catch (error) {
-    if (isAbsence(error)) return [];
-    throw new InputError(`${folder} cannot be read: ${(error as Error).message}. Check its permissions.`);
-  }
+  const names = ifPresent(folder, () => readdirSync(folder)) ?? [];
   if (names.length <= MAX_FILES) return names.sort();
   throw new InputError(`${folder} holds over ${MAX_FILES} files, which is the limit. Split the study.`);
 }
 
-/** What any record starts with, unchecked; undefined if there is none, or it is damaged. */
-export function readHead(folder: string, stem: string): Partial<TaskRecord> | undefined {
+/** What any record starts with. */
+const Head = z.looseObject({ id: z.string(), status: z.enum(["ok", "failed", "skipped"]) });
+
+/** Undefined if there is no such record, or it is damaged. */
+export function readHead(folder: string, stem: string): z.infer<typeof Head> | undefined {
   try {
-    const read = (part: string) => readStored(join(folder, part, `${stem}.json`));
-    return (read("runs") ?? read("probes") ?? undefined) as Partial<TaskRecord> | undefined;
+    const read = (part: string) => readStored(join(folder, part, `${stem}.json`), Head);
+    return read("runs") ?? read("probes") ?? undefined;
   } catch (error) {
     if (!(error instanceof Damage)) throw error;
   }
@@ -74,56 +64,31 @@ interface Stored {
   record?: TaskRecord;
   curves?: Curves;
   damage?: string;
+  file(extension: Extension): string;
 }
-
-const Head = z.looseObject({ id: z.string(), status: z.enum(["ok", "failed", "skipped"]) });
-const RESULTS = {
-  run: RunRecord,
-  command: CommandRecord,
-  probe: ProbeRecord,
-  "split-error": SplitErrorRecord,
-};
 
 function checkKept(folder: string, kept: CommandRecord["kept"]): void {
   for (const [path, bytes] of Object.entries(kept)) {
-    const stats = path.split("/").includes("..")
-      ? null
-      : lstatSync(join(folder, path), { throwIfNoEntry: false });
+    const stats = path.split("/").includes("..") ? null : orNull(() => lstatSync(join(folder, path)));
     if (!stats?.isFile()) throw new Damage(`its log ${path} is missing`);
     if (stats.size !== bytes) throw new Damage(`its log ${path} has ${stats.size} bytes, not ${bytes}`);
   }
 }
 
-/** CSVs that have passed the check, by their state: each round of a study asks about every run again. */
-const wholeCurves = new Set<string>();
-
-function checkCurves(file: string, record: RunRecord, wanted: boolean): Curves | undefined {
-  const stats = statSync(file, { throwIfNoEntry: false });
-  const state = [file, stats?.size, stats?.ctimeMs, record.steps, record.final_loss].join();
-  if (!wanted && wholeCurves.has(state)) return undefined;
-  try {
-    const curves = readCurveFile(file, record);
-    wholeCurves.add(state);
-    return curves;
-  } catch (error) {
-    throw error instanceof Damage ? new Damage(`as for its CSV, ${error.message}`) : error;
-  }
-}
-
 /** Null if the folder has no record of this task. The record's `task` is the one that it ran as. */
-export function readTask(folder: string, task: Named, { curves = false } = {}): Stored | null {
+export function readTask(folder: string, task: Named, withCurves = false): Stored | null {
+  const file: Stored["file"] = (extension) => taskFile(folder, task, extension);
   try {
-    const content = readStored(taskFile(folder, task, "json"));
-    if (content === undefined) return null;
-    const head = conform(Head, content);
+    const head = readStored(file("json"), Head);
+    if (!head) return null;
     if (head.id !== task.id) throw new Damage("it is another task's record");
-    const schema: z.ZodType<object> = head.status === "ok" ? RESULTS[task.kind] : FailureRecord;
+    const schema: z.ZodType<object> = head.status === "ok" ? RESULT_RECORDS[task.kind] : FailureRecord;
     const record = { ...conform(schema, head), task: head.task } as TaskRecord;
-    if ("kept" in record) checkKept(taskFile(folder, task, "out"), record.kept);
-    if (!("evals" in record)) return { record };
-    return { record, curves: checkCurves(taskFile(folder, task, "csv"), record, curves) };
+    if ("kept" in record) checkKept(file("out"), record.kept);
+    if (!("evals" in record)) return { file, record };
+    return { file, record, curves: readCurveFile(file("csv"), record, withCurves) };
   } catch (error) {
-    if (error instanceof Damage) return { damage: error.message };
+    if (error instanceof Damage) return { file, damage: error.message };
     throw error;
   }
 }
@@ -133,44 +98,33 @@ export function readRecord(folder: string, task: Named): TaskRecord | null {
   return readTask(folder, task)?.record ?? null;
 }
 
-/** What a study's folders hold for a task, and where. */
-interface Found extends Stored {
-  file(extension: Extension): string;
-}
-
 export interface Finder {
   folders: string[];
   /** The file stem of each identity that the folders have any file of. */
   stems: Map<string, string>;
   /** A result in one folder wins over anything in another. */
-  find(task: Named, options?: { curves: boolean }): Found | undefined;
+  find(task: Named, withCurves?: boolean): Stored | null;
 }
 
 /** Looks tasks up by their identity. It remembers what it saw, so make another when the folders have changed. */
 export function finderOf(folders: string[]): Finder {
   const indexed = folders.map((folder) => ({ folder, stems: indexStems(folder) }));
-  const seen = new Map<string, Found | undefined>();
-  const search = (task: Named, curves: boolean): Found | undefined => {
-    let first: Found | undefined;
+  const seen = new Map<string, Stored | null>();
+  const search = (task: Named, withCurves = false): Stored | null => {
+    let first: Stored | null = null;
     for (const { folder, stems } of indexed) {
-      const named = { ...task, name: stems.get(task.id) ?? task.name };
-      const stored = readTask(folder, named, { curves });
-      if (!stored) continue;
-      const found: Found = { ...stored, file: (extension) => taskFile(folder, named, extension) };
-      if (stored.record?.status === "ok") return found;
-      first ??= found;
+      const stored = readTask(folder, { ...task, name: stems.get(task.id) ?? task.name }, withCurves);
+      if (stored?.record?.status === "ok") return stored;
+      first ??= stored;
     }
     return first;
   };
-  return {
-    folders,
-    stems: new Map(indexed.toReversed().flatMap(({ stems }) => [...stems])),
-    find(task, { curves } = { curves: false }) {
-      if (curves) return search(task, true);
-      if (!seen.has(task.id)) seen.set(task.id, search(task, false));
-      return seen.get(task.id);
-    },
+  const find: Finder["find"] = (task, withCurves) => {
+    if (withCurves) return search(task, true);
+    if (!seen.has(task.id)) seen.set(task.id, search(task));
+    return seen.get(task.id) ?? null;
   };
+  return { folders, stems: new Map(indexed.toReversed().flatMap(({ stems }) => [...stems])), find };
 }
 
 /** Makes `.work/`, which git then ignores by itself. */

@@ -1,10 +1,10 @@
-import { constants, cpSync, existsSync, lstatSync, renameSync, rmSync, utimesSync } from "node:fs";
+import { constants, cpSync, existsSync, lstatSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { orNull } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
-import type { TaskRecord } from "../core/records";
-import { isFolder, isInside } from "../files/places";
-import { copyWhole, writeIfChanged, writeInto } from "../files/write";
+import { isInside } from "../files/places";
+import { copyWhole, putInPlace, writeIfChanged } from "../files/write";
 import { type Extension, indexStems, readRecord, readTask, setAsideIfDamaged, taskFile } from "./store";
 
 /** What became of a task that the source folder has files for. `kept`: the target had a result already. */
@@ -26,45 +26,36 @@ function copyFile(source: string, target: string): void {
 /** Copies a run's `weights/NAME/` whole, or not at all. A run is done without it. */
 function copyWeights(from: string, name: string, to: string, newName: string): void {
   const [source, target] = [join(from, "weights", name), join(to, "weights", newName)];
-  if (!isFolder(source) || !isInside(source, from) || existsSync(target)) return;
+  if (!orNull(() => lstatSync(source))?.isDirectory() || !isInside(source, from) || existsSync(target))
+    return;
   writeIfChanged(join(to, "weights", ".gitignore"), "*\n");
-  const partial = `${target}.partial`;
-  writeInto(target, () => {
-    rmSync(partial, { recursive: true, force: true });
-    const filter = (path: string): boolean => !lstatSync(path).isSymbolicLink();
-    cpSync(source, partial, { recursive: true, filter, mode: constants.COPYFILE_FICLONE });
-    if (existsSync(partial)) renameSync(partial, target);
-  });
+  const filter = (path: string): boolean => !lstatSync(path).isSymbolicLink();
+  const options = { recursive: true, filter, mode: constants.COPYFILE_FICLONE };
+  putInPlace(target, (partial) => cpSync(source, partial, options));
 }
 
-function isSameTask(record: TaskRecord, task: Task): boolean {
-  try {
-    return digest(decisiveSettings(record.task)) === digest(decisiveSettings(task));
-  } catch {
-    return false;
-  }
-}
+/** Null for a record's `task` that is no task at all. */
+const setupOf = (task: Task): string | null => orNull(() => digest(decisiveSettings(task)));
 
-/** `theirs` is the task under the name that it has in `from`. */
+/** `name` is the one that the task has in `from`. */
 function* transferTask(
   from: string,
-  theirs: Task,
+  name: string,
   to: string,
   task: Task,
-  withCheckpoint: boolean,
+  checkpoints: boolean,
 ): Generator<Outcome> {
-  const source = (extension: Extension, ...path: string[]) =>
-    join(taskFile(from, theirs, extension), ...path);
-  const target = (extension: Extension, ...path: string[]) => join(taskFile(to, task, extension), ...path);
+  const theirs = { ...task, name };
+  const source = (extension: Extension, path = "") => join(taskFile(from, theirs, extension), path);
+  const target = (extension: Extension, path = "") => join(taskFile(to, task, extension), path);
   const copy = (...extensions: Extension[]): void => {
     for (const extension of extensions) copyFile(source(extension), target(extension));
   };
   const ours = readRecord(to, task);
-  const carryWeights = () => copyWeights(from, theirs.name, to, task.name);
   if (ours?.status === "ok") {
     // Weights may come later than their run's record, but another run's would not be these results'.
     if (existsSync(join(from, "weights")) && readRecord(from, theirs)?.finished_at === ours.finished_at)
-      carryWeights();
+      copyWeights(from, name, to, task.name);
     return yield "kept";
   }
   const { record, damage } = (modifiedAt(source("json")) && readTask(from, theirs)) || {};
@@ -73,14 +64,14 @@ function* transferTask(
     damage ||
     (record && "steps" in record && !modifiedAt(source("csv")) && "its CSV is a link") ||
     (logs.some((path) => !isInside(source("out", path), from)) && "its logs are links") ||
-    (record && !isSameTask(record, theirs) && "its settings are not those of its identity");
+    (record && setupOf(record.task) !== setupOf(task) && "its settings are not those of its identity");
   if (reason) {
     yield { file: source("json"), reason };
   } else if (record?.status === "ok") {
     setAsideIfDamaged(to, task);
     rmSync(target("out"), { recursive: true, force: true });
     for (const path of logs) copyFile(source("out", path), target("out", path));
-    carryWeights();
+    copyWeights(from, name, to, task.name);
     // The record alone marks a result, so it goes last.
     copy("csv", "log", "json");
     rmSync(target("pt"), { force: true });
@@ -89,7 +80,7 @@ function* transferTask(
     copy("log", "json");
     yield "failures";
   }
-  if (withCheckpoint && (modifiedAt(source("pt")) ?? 0) > (modifiedAt(target("pt")) ?? 0)) {
+  if (checkpoints && (modifiedAt(source("pt")) ?? 0) > (modifiedAt(target("pt")) ?? 0)) {
     copy("log", "pt");
     yield "checkpoints";
   }
@@ -105,7 +96,7 @@ export function transferResults(
   const stems = indexStems(from);
   return tasks.flatMap((task) => {
     const name = stems.get(task.id);
-    const outcomes = name ? [...transferTask(from, { ...task, name }, to, task, checkpoints)] : [];
+    const outcomes = name ? [...transferTask(from, name, to, task, checkpoints)] : [];
     return outcomes.map((outcome): [Task, Outcome] => [task, outcome]);
   });
 }
