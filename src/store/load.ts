@@ -6,6 +6,7 @@ import { Plan, type Task } from "../core/plan";
 import type { CommandRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
 import { emptyResults, fromRecord, NO_POINTS, type Results, type Run, runOfTrial } from "../core/results";
 import { isTrial } from "../core/tasks";
+import { findBlowUp } from "./attempts";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
 import { readHistory } from "./history";
@@ -56,8 +57,10 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
     } else if (task.kind === "command") {
       if (!readOutput) throw new Error("The results of a command need `readOutput`.");
       const output = readOutput(file("out"), file("log"), plan);
+      const blowUp = record.attempts && findBlowUp(file("log"), plan, readOutput);
+      const command = { ...(record as CommandRecord), task };
       if (typeof output === "string") fail(task, output);
-      else add(toCommandRun({ ...(record as CommandRecord), task }, output));
+      else add(toCommandRun(command, { ...output, crash: blowUp ?? output.crash }));
     } else if (task.kind === "probe") {
       results.probes.push({ ...(record as ProbeRecord), task, variant: task.variant });
     } else {

@@ -75,6 +75,12 @@ function ignored({ ofSeed, noise }: Draw): string[] {
   });
 }
 
+/** One run's first try fails before any evaluation. */
+const failsOnce = (as?: Shape["as"]) => (draw: Draw) => [
+  ...(isBad(draw, 1) ? [...training(draw, { as }), "exit 1"] : []),
+  ...curve(draw),
+];
+
 const fromStepOne = (log: Kind["log"]) => (draw: Draw) => [
   `step 1 val_loss ${(9 + 0.01 * draw.ofSeed).toFixed(6)}`,
   ...log(draw),
@@ -139,6 +145,7 @@ export const HONEST: Kind[] = [
   { name: "a study", log: curve, studies: [{}] },
   { name: "a study whose script stops early", log: stopsEarly, studies: [{}] },
   { name: "a study that stops when decided", log: curve, studies: [{ seeds: { until: "decided", max: 5 } }] },
+  { name: "a study with a failure that a retry mends", log: failsOnce(), studies: [{}, {}] },
   { name: "a study of two metrics", log: twoMetrics(0), studies: [METRICS] },
 ];
 
@@ -248,6 +255,11 @@ export const SPOILED: Kind[] = [
   {
     name: "a study with a NaN that a retry avoids",
     log: (draw) => [...(isBad(draw, 1) ? ["step 100 val_loss nan", "exit 1"] : []), ...curve(draw)],
+    studies: [{}, {}],
+  },
+  {
+    name: "a study with a finite blow-up that a retry avoids",
+    log: failsOnce((loss, index) => (index > 150 ? 40 : loss)),
     studies: [{}, {}],
   },
   { name: "a study whose second metric is worse", log: twoMetrics(0.1), studies: [METRICS] },
