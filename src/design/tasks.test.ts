@@ -82,7 +82,7 @@ describe("presets", () => {
         "original bb19a9dd76fdf2a8",
         "claims 370ea9d3a100a3be",
         "paper 35a8238fa9c59300",
-        "finetune ac731983c0b6765e",
+        "finetune 77d2be7c4eb3e6d2",
         "quick 6a12552db0e1c397",
         "454137877e70e338",
       ]
