@@ -16,14 +16,17 @@ const Args = z.record(z.string(), z.unknown());
 const UserSource = z.object({ file: z.string(), sha256: z.string(), factory: z.string(), args: Args });
 export type UserSource = z.infer<typeof UserSource>;
 
-/** Low-rank adapters, which are then all that is trained. Without `targets`, on every linear layer but the head. */
-const Lora = z.object({
-  rank: Size,
-  alpha: z.number(),
-  dropout: z.number(),
-  targets: z.array(z.string()).optional(),
-  /** Of the frozen weights. */
-  bits: z.literal(4).optional(),
+/** Low-rank adapters, which are then all that is trained. */
+export const Lora = z.object({
+  rank: z.int().min(1).max(4096).describe("Default: 16."),
+  alpha: z.number().positive().describe("Updates are scaled by alpha / rank. Default: 2 × rank."),
+  dropout: z.number().min(0).lt(1).describe("On the adapters' inputs. Default: 0."),
+  bits: z.literal(4).optional().describe("QLoRA: hold the frozen weights in 4 bits."),
+  targets: z
+    .array(z.string().min(1))
+    .min(1)
+    .optional()
+    .describe("Layer names, such as q_proj. Default: every linear layer but the output head."),
 });
 export type Lora = z.infer<typeof Lora>;
 

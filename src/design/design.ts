@@ -28,6 +28,7 @@ export interface LaterRuns {
 
 export interface DesignedArm {
   arm: Arm;
+  given: WrittenArm;
   /** With its best values; null until it has them. */
   tuned: WrittenArm | null;
   /** The trials needed so far. */
@@ -52,58 +53,44 @@ function referenceOf({ arms, likeliestReference }: Scale, arm: WrittenArm): Writ
 }
 
 /** How many seeds of its two arms a comparison needs so far, and whether it may need more. */
-function seedsWanted(scale: Scale, results: Results, candidate: WrittenArm, reference: WrittenArm) {
-  const arms = [candidate.name, reference.name];
-  if (!candidate.isSequential)
-    return {
-      arms,
-      needed: reference.seeds.findLastIndex((seed) => candidate.seeds.includes(seed)) + 1,
-      isOpen: false,
-    };
-  const { pairs, stopped, needed } = findStop(results, {
-    reference: reference.name,
-    candidate: candidate.name,
-  });
+function seedsWanted(scale: Scale, results: Results, candidate: WrittenArm) {
+  const reference = referenceOf(scale, candidate);
+  if (!reference) return null;
+  const names = { reference: reference.name, candidate: candidate.name };
+  const arms = Object.values(names);
+  const lastShared = reference.seeds.findLastIndex((seed) => candidate.seeds.includes(seed));
+  if (!candidate.isSequential) return { arms, needed: lastShared + 1, isOpen: false };
+  const { pairs, stopped, needed } = findStop(results, names);
   const step: number = Object(scale.settings.seeds).step ?? 1;
   return { arms, needed: Math.max(needed, stopped ? 0 : pairs + step), isOpen: !stopped };
 }
 
 /** An arm with all the trials that it may come to, at its best values so far. */
-function draftArm(
-  scale: Scale,
-  given: WrittenArm,
-  reference: WrittenArm | undefined,
-  isReference: boolean,
-  ties: NearTie[],
-) {
+function draftArm(scale: Scale, given: WrittenArm, isReference: boolean, ties: NearTie[]) {
   const { searches, trials: tuning, tuned, later } = tune(scale, given, ties);
   const { trials, extras, ...described } = scale.draft(tuned ?? given);
   const seeded = trials.map(scale.identify);
   const lengths = isReference ? otherLengths(scale, tuned ?? given) : [];
+  const listed = lengths.map(({ factor, trials }) => ({ factor, ids: idsOf(trials) }));
   const arm: Arm = {
     name: given.name,
     ...described,
-    reference: reference?.name ?? null,
+    reference: referenceOf(scale, given)?.name ?? null,
     ...(searches.length > 0 && { tuning: searches }),
     ...(given.isSequential && { sequential: { ids: idsOf(seeded) } }),
-    ...(tuned &&
-      lengths.length > 0 && {
-        lengths: lengths.map(({ factor, trials }) => ({ factor, ids: idsOf(trials) })),
-      }),
+    ...(tuned && listed.length > 0 && { lengths: listed }),
   };
   const others = [...extras.map(scale.identify), ...lengths.flatMap(({ trials }) => trials)];
   // A run at another length is read against the planned length's on its seed.
-  return { arm, tuned, tuning, seeded, extras: others, later, fewest: lengths[0]?.trials.length ?? 0 };
+  return { arm, given, tuned, tuning, seeded, extras: others, later, fewest: lengths[0]?.trials.length ?? 0 };
 }
 
 /** The near ties that could turn an answer, among the comparisons that have all their runs. */
 function findTies(scale: Scale, designed: DesignedArm[]): NearTie[] {
   const arms = designed.map(({ arm }) => arm);
   if (!arms.some(({ tuning }) => tuning) || scale.settings.accept?.includes("tuning-near-tie")) return [];
-  const results = scale.read(
-    arms,
-    designed.flatMap(({ tuning, seeded }) => [...tuning, ...seeded]),
-  );
+  const trials = designed.flatMap(({ tuning, seeded }) => [...tuning, ...seeded]);
+  const results = scale.read(arms, trials);
   const done = runsById(results);
   return samplesOf(markDiverged(results)).flatMap(({ samples: [sample], stop }) =>
     sample && (stop?.stopped ?? bothSides(sample.trials).every(({ id }) => done.has(id)))
@@ -138,28 +125,19 @@ function designArms(scale: Scale, ties: NearTie[], only?: string[]): DesignedArm
   const chosen = new Set(scale.arms.filter(({ name }) => only?.includes(name) ?? true));
   // A set's loop also visits what it adds, so references of references come too.
   for (const arm of chosen) chosen.add(referenceOf(scale, arm) ?? arm);
-  const pairs = scale.arms
-    .filter((arm) => chosen.has(arm))
-    .map((arm) => [arm, referenceOf(scale, arm)] as const);
-  const drafts = pairs.map(([arm, reference]) =>
-    draftArm(
-      scale,
-      arm,
-      reference,
-      pairs.some(([, other]) => other === arm),
-      ties,
-    ),
+  const references = new Set([...chosen].map((arm) => referenceOf(scale, arm)));
+  const drafts = scale.arms.flatMap((arm) =>
+    chosen.has(arm) ? draftArm(scale, arm, references.has(arm), ties) : [],
   );
   const arms = drafts.map(({ arm }) => arm);
   const ready = drafts.flatMap(({ tuned, seeded }) => (tuned ? seeded : []));
   const results = scale.read(arms, arms.some(({ sequential }) => sequential) ? ready : []);
   // A run that failed past a stopping point stays in the plan, and so in sight.
   const finished = new Set([...runsById(results).keys(), ...results.failures.map(({ id }) => id)]);
-  const wanted = pairs.flatMap(([arm, reference]) =>
-    reference ? seedsWanted(scale, results, arm, reference) : [],
-  );
+  const wanted = drafts.flatMap(({ given }) => seedsWanted(scale, results, given) ?? []);
 
-  return drafts.map(({ arm, tuned, tuning, seeded, extras, later, fewest }) => {
+  return drafts.map(({ later, fewest, ...drafted }) => {
+    const { arm, tuned, tuning, seeded, extras } = drafted;
     const own = wanted.filter(({ arms }) => arms.includes(arm.name));
     const needed = arm.sequential ? Math.max(MIN_PAIRS, ...own.map(({ needed }) => needed)) : seeded.length;
     const isOpen = arm.sequential && own.some(({ isOpen }) => isOpen);
@@ -182,13 +160,7 @@ function designArms(scale: Scale, ties: NearTie[], only?: string[]): DesignedArm
       ...(tuned ? [] : extras.map((trial) => ({ trial, expected: 1, greatest: 1 }))),
     ];
     const isStuck = arm.tuning?.some(({ done, best }) => done && best === null);
-    return {
-      arm,
-      tuned,
-      tuning,
-      seeded: now,
-      extras: tuned ? extras : [],
-      later: toCome.filter(({ greatest }) => greatest > 0 && !isStuck),
-    };
+    const awaited = isStuck ? [] : toCome.filter(({ greatest }) => greatest > 0);
+    return { ...drafted, seeded: now, extras: tuned ? extras : [], later: awaited };
   });
 }

@@ -20,26 +20,15 @@ export interface InitOptions extends CommandOptions, Pick<OpenOptions, "train" |
 }
 
 /** The settings that people change are spelt out; the preset gives the rest. */
-function presetSettings(
-  dir: string,
-  { preset = presetForMachine(), train, val, metric, arms }: InitOptions,
-): SettingsInput {
+function presetSettings(dir: string, options: InitOptions): SettingsInput {
+  const { preset = presetForMachine(), train, val } = options;
   if (!isPreset(preset))
     throw new InputError(`--preset: "${preset}" is not known. ${suggest(preset, PRESET_NAMES)}`);
-  if (metric || arms)
+  if (options.metric || options.arms)
     throw new InputError("--metric and --arms go with --command. For a preset, edit study.json.");
   const { corpus, margin } = requireRunnable(openStudy(preset, { out: dir, train, val })).settings;
-  const { model, recipe: { steps, batch, context, lr } = {}, seeds, tune } = PRESETS[preset];
-  return {
-    extends: preset,
-    model,
-    corpus,
-    recipe: { steps, batch, context, lr },
-    seeds,
-    tune,
-    margin,
-    arms: PRESETS[preset].arms,
-  };
+  const { model, recipe: { steps, batch, context, lr } = {}, seeds, tune, arms } = PRESETS[preset];
+  return { extends: preset, model, corpus, recipe: { steps, batch, context, lr }, seeds, tune, margin, arms };
 }
 
 /** Writes `study.json`, its schema and editable notebooks, and says what to edit. It replaces no notebook and no study. */

@@ -12,7 +12,7 @@ import { workloadFor } from "../workloads";
 import { type Input, type Lookup, rebaser, type ValueFor } from "../workloads/input";
 import { PRESETS, type Presets } from "./presets";
 import { baseDirOf, foldersOf, type RunnableStudy } from "./study";
-import { checkDesign } from "./tasks";
+import { listTasks } from "./tasks";
 
 interface Entry {
   input: Input;
@@ -36,9 +36,8 @@ function readStored<T>(folder: string, schema: z.ZodType<T>): T | null {
 }
 
 function readSection<T>(folder: string, section: string, schema: z.ZodType<T>): Record<string, T> {
-  return (
-    readStored(folder, z.object({ [section]: z.record(z.string(), schema).optional() }))?.[section] ?? {}
-  );
+  const stored = readStored(folder, z.object({ [section]: z.record(z.string(), schema).optional() }));
+  return stored?.[section] ?? {};
 }
 
 /** The presets as the study in these folders first ran with them, so that improving one orphans no result. */
@@ -61,17 +60,11 @@ export function areKnown({ entries }: Inputs): boolean {
 type FindOptions = Watch & Pick<Lookup, "fetch" | "fingerprint">;
 
 /** The same inputs, with those that were not at hand looked for. */
-export async function findInputs(
-  study: RunnableStudy,
-  inputs: Inputs,
-  options: FindOptions,
-): Promise<Inputs> {
+export async function findInputs(study: RunnableStudy, inputs: Inputs, how: FindOptions): Promise<Inputs> {
   const { entries, shardFiles, copies } = { ...inputs, entries: new Map(inputs.entries) };
   const place = { source: study.source, baseDir: baseDirOf(study), folders: foldersOf(study) };
   for (const [id, { input, value, isAtHand }] of entries) {
-    const found = isAtHand
-      ? undefined
-      : await input.find(value, { ...options, ...place, shardFiles, copies });
+    const found = isAtHand ? undefined : await input.find(value, { ...how, ...place, shardFiles, copies });
     if (found !== undefined) entries.set(id, { input, value: found, isAtHand: true });
   }
   return { ...inputs, entries };
@@ -90,7 +83,7 @@ export async function readInputs(
       return keys(rebaser(baseDirOf(study), folder)).flatMap((key) => values[key] ?? []);
     })[0];
   const entries = new Map<string, Entry>();
-  checkDesign(study.settings, (input) => {
+  listTasks(study.settings, (input) => {
     if (!entries.has(idOf(input)))
       entries.set(idOf(input), { input, value: remembered(input), isAtHand: false });
     return undefined;

@@ -1,18 +1,16 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, delimiter, dirname, join, parse, relative, resolve } from "node:path";
 import { InputError } from "../core/errors";
 import { hasGpu } from "../core/gpu";
 import { packagePath } from "../core/paths";
-import { isInside, isSamePath } from "../files/places";
+import { isFolder, isInside, isSamePath } from "../files/places";
 import { isOriginFolder } from "../logs/origin";
-import { migrateSettings } from "../store/migrate";
 import { workloadFor } from "../workloads";
 import { PRESET_NAMES } from "../workloads/trainer/settings";
-import { presetsOf } from "./inputs";
 import { isPreset, type PresetName } from "./presets";
 import { isUneditedCopy } from "./settings/copy";
 import { readEditedJson } from "./settings/json";
-import { parseSettings } from "./settings/parse";
+import { settingsIn } from "./settings/parse";
 import { baseDirOf, foldersOf, type Study } from "./study";
 
 export interface OpenOptions {
@@ -24,10 +22,8 @@ export interface OpenOptions {
   val?: string;
 }
 
-type Opened = Omit<Study, "shards">;
-
 /** A study's folders, and the content of its settings, which can be read only once `out` is settled. */
-type Located = Omit<Opened, "settings"> & { written?: unknown };
+type Located = Omit<Study, "settings" | "shards"> & { written?: unknown };
 
 const outFor = (name: string) => resolve("out", name);
 
@@ -40,25 +36,20 @@ function openSettingsFile(file: string): Located {
   return { name: stem, dir, out, written: readEditedJson(file), source: file };
 }
 
-function openPath(name: string): Located {
-  const path = resolve(name);
+function locate(name: string): Located {
+  const [path, file] = [resolve(name), resolve(name, "study.json")];
+  if (isPreset(name) && (!existsSync(file) || isUneditedCopy(file)))
+    return { name, dir: null, out: outFor(name), written: { extends: name }, source: name };
+  if (existsSync(file)) return openSettingsFile(file);
   if (!existsSync(path)) {
     throw new InputError(
       `${name}: no such study. Name a study.json, its folder, or a preset: ${PRESET_NAMES.join(", ")}.`,
     );
   }
-  if (!statSync(path).isDirectory()) return openSettingsFile(path);
-  if (existsSync(join(path, "study.json"))) return openSettingsFile(join(path, "study.json"));
-  if (existsSync(join(path, "plan.json")) || isOriginFolder(path)) {
+  if (!isFolder(path)) return openSettingsFile(path);
+  if (existsSync(join(path, "plan.json")) || isOriginFolder(path))
     return { name: basename(path), dir: path, out: outFor(basename(path)), source: path };
-  }
   throw new InputError(`${name}: this folder has no study.json. Make one with \`yardstick init\`.`);
-}
-
-function openNamed(name: string): Located {
-  const namesake = resolve(name, "study.json");
-  if (!isPreset(name) || (existsSync(namesake) && !isUneditedCopy(namesake))) return openPath(name);
-  return { name, dir: null, out: outFor(name), written: { extends: name }, source: name };
 }
 
 export function presetForMachine(): PresetName {
@@ -71,10 +62,9 @@ function defaultStudy(): string {
   return existsSync(join(folder, "study.json")) ? folder : presetForMachine();
 }
 
-function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
-  const plain = { ...study, shards: null };
+function withShards(study: Study, train: string | string[] = [], val?: string): Study {
   const names = [train].flat();
-  if (names.length === 0 && !val) return plain;
+  if (names.length === 0 && !val) return study;
   if (names.length === 0 || !val) throw new InputError("Give both --train and --val.");
   if (!study.settings || !("corpus" in workloadFor(study.settings).keys.study)) {
     throw new InputError(
@@ -82,7 +72,7 @@ function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
     );
   }
   const shards = { train: names.map((name) => resolve(name)), val: resolve(val) };
-  const local = (path: string) => relative(baseDirOf(plain), path);
+  const local = (path: string) => relative(baseDirOf(study), path);
   // How rows are read holds for other files too.
   const { corpus: own } = study.settings;
   const { dataset, revision, description, vocab, ...fields } = Object(typeof own === "object" && own);
@@ -97,19 +87,14 @@ function withShards(study: Opened, { train = [], val }: OpenOptions): Study {
  */
 export function openStudy(name?: string, options: OpenOptions = {}): Study {
   const env = name ? {} : process.env;
-  const { written, ...study } = openNamed(name || env.YARDSTICK_STUDY || defaultStudy());
+  const { written, ...study } = locate(name || env.YARDSTICK_STUDY || defaultStudy());
   const wanted = resolve(options.out || env.YARDSTICK_OUT || study.out);
   const out = study.dir !== null && isSamePath(wanted, study.dir) ? study.dir : wanted;
   const train = options.train ?? env.YARDSTICK_TRAIN?.split(delimiter).filter(Boolean);
   const folders = foldersOf({ ...study, out });
-  const settings =
-    written === undefined
-      ? null
-      : migrateSettings(parseSettings(written, study.source, presetsOf(folders)), folders);
-  return withShards(
-    { ...study, name: settings?.name ?? study.name, out, settings },
-    { train, val: options.val ?? env.YARDSTICK_VAL },
-  );
+  const settings = written === undefined ? null : settingsIn(folders, written, study.source);
+  const opened = { ...study, name: settings?.name ?? study.name, out, settings, shards: null };
+  return withShards(opened, train, options.val ?? env.YARDSTICK_VAL);
 }
 
 /** The environment in which `openStudy()` gives this study, whatever the working folder. */

@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Plan, Task } from "../core/plan";
+import { orNull } from "../core/errors";
+import type { Task } from "../core/plan";
 import { dependsOnCorpus } from "../core/tasks";
 import { writeJson } from "../files/write";
 import { carryHistory } from "../store/history";
@@ -22,27 +23,15 @@ export function planStudy(
   inputs: Inputs,
   finder = finderOf(foldersOf(study)),
 ): Planned {
-  const listed = listTasks(
-    { ...study.settings, name: study.name },
-    valuesOf(inputs),
-    inputs.numerics,
-    finder,
-  );
+  const settings = { ...study.settings, name: study.name };
+  const listed = listTasks(settings, valuesOf(inputs), inputs.numerics, finder);
   const { tasks } = listed.plan;
-  const plan: Plan = {
-    ...listed.plan,
-    tasks: areKnown(inputs) ? tasks : tasks.filter((task) => !dependsOnCorpus(task)),
-  };
-  return { ...listed, inputs, plan, tasks };
+  const known = areKnown(inputs) ? tasks : tasks.filter((task) => !dependsOnCorpus(task));
+  return { ...listed, inputs, plan: { ...listed.plan, tasks: known }, tasks };
 }
 
 function isReadOnly(folder: string): boolean {
-  try {
-    accessSync(folder, constants.W_OK);
-    return false;
-  } catch {
-    return existsSync(join(folder, "plan.json"));
-  }
+  return existsSync(join(folder, "plan.json")) && orNull(() => accessSync(folder, constants.W_OK)) === null;
 }
 
 /**

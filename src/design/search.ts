@@ -1,22 +1,15 @@
 /** The search for a setting's best value: a pure function of the results so far. */
 
-export interface Range {
-  /** Where an automatic search starts. */
-  start: number;
-  /** The nearest value that the setting can take; null if there is none. */
-  snap(value: number): number | null;
-}
+import type { Search } from "../core/plan";
+import type { Tunable } from "../workloads/workload";
+
+export type Range = Pick<Tunable, "start" | "snap">;
 
 /** Lower is better, a diverged trial is infinitely bad, and undefined is not known yet. */
-export type Score = (value: number) => number | undefined;
+type Score = (value: number) => number | undefined;
 
-export interface Found {
-  /** Rising. Those without a score are the next to run. */
-  values: number[];
-  done: boolean;
-  best: number | null;
-  atEdge: boolean;
-}
+/** `values` rise. Those without a score are the next to run. */
+type Found = Pick<Search, "done" | "best" | "atEdge"> & { values: number[] };
 
 /** Three to start with, up to five more doublings or halvings, and two to refine. */
 export const AUTO_BUDGET = 10;

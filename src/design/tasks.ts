@@ -107,21 +107,18 @@ function withoutTwins(tasks: Task[], arms: Arm[]): { tasks: Task[]; notes: strin
 }
 
 /** The probes of an arm that its tuning cannot change. Those that are done still count while it waits for that. */
-function probesAtAnyValue(scale: Scale, { name }: Arm, probesOf: (arms: WrittenArm[]) => Task[]): Task[] {
-  return scale.arms
-    .filter((arm) => arm.name === name)
-    .flatMap((arm) => {
-      const changed = Object.keys(arm.tune ?? scale.settings.tune ?? {}).map((setting) => {
-        const tunable = scale.tunables(arm).get(setting);
-        return probesOf(tunable ? [tunable.armWith(tunable.start * 2 || 1)] : []);
-      });
-      return probesOf([arm]).filter(({ id }) =>
-        changed.every((probes) => probes.some((probe) => probe.id === id)),
-      );
-    });
+function probesAtAnyValue(scale: Scale, arm: WrittenArm, probesOf: (arms: WrittenArm[]) => Task[]): Task[] {
+  const changed = Object.keys(arm.tune ?? scale.settings.tune ?? {}).map((setting) => {
+    const tunable = scale.tunables(arm).get(setting);
+    return probesOf(tunable ? [tunable.armWith(tunable.start * 2 || 1)] : []).map(({ id }) => id);
+  });
+  return probesOf([arm]).filter(({ id }) => changed.every((ids) => ids.includes(id)));
 }
 
-/** The plan of every task that a study needs so far, in the light of the results that the finder has. */
+/**
+ * The plan of every task that a study needs so far, in the light of the results that the finder has.
+ * It asks `valueFor` for each input, and throws an InputError if the settings contradict each other.
+ */
 export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, finder = finderOf([])): Listed {
   refuseTooMany(study);
   const workload = workloadFor(study);
@@ -154,7 +151,7 @@ export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, fin
     const probes = [
       ...probesOf(designed.flatMap(({ tuned }) => tuned ?? [])),
       ...designed
-        .flatMap(({ arm, tuned }) => (tuned ? [] : probesAtAnyValue(scale, arm, probesOf)))
+        .flatMap(({ given, tuned }) => (tuned ? [] : probesAtAnyValue(scale, given, probesOf)))
         .filter(({ id }) => finder.stems.has(id)),
     ];
     return { designed, probes, arms: designed.map(({ arm }) => ({ ...arm, ...label })) };
@@ -166,9 +163,4 @@ export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, fin
   const { tasks, notes } = withoutTwins(all, arms);
   const later = scales.flatMap(({ designed }) => designed.flatMap((arm) => arm.later));
   return { workload, plan: { ...empty, arms, tasks }, later, notes };
-}
-
-/** Throws an InputError if the settings contradict each other. Reads no file, and shows `see` each input. */
-export function checkDesign(settings: Settings, see: ValueFor = () => undefined): void {
-  listTasks(settings, see);
 }

@@ -54,12 +54,8 @@ function tuningSeeds({ arms, settings }: Scale, more: number): number[] {
 }
 
 function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number, more = 0) {
-  const trials = sideTrials(
-    scale,
-    { ...arm, seeds: tuningSeeds(scale, more) },
-    "tune",
-    `${setting}=${value}`,
-  );
+  const seeds = tuningSeeds(scale, more);
+  const trials = sideTrials(scale, { ...arm, seeds }, "tune", `${setting}=${value}`);
   const results = scale.read([], trials);
   const runs = runsById(results);
   const scores = [...runs.values()].map((run) => scoreOf(run, scale.metric));
@@ -73,24 +69,22 @@ function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number,
 type Tried = ReturnType<typeof tryValue>;
 
 /**
- * The tied values on more seeds, or null until each has ended. Their results are shifted together to the level of
+ * The tied values on more seeds, or none until each has ended. Their results are shifted together to the level of
  * the seeds that all values share, so that they still compare with the others.
  */
-function breakTie(before: Tried[], after: Tried[]): Tried[] | null {
-  if (after.some(({ result, diverged }) => result === null && !diverged)) return null;
+function breakTie(before: Map<number, Tried>, after: Tried[]): Tried[] {
+  if (after.some(({ result, diverged }) => result === null && !diverged)) return [];
   const shift = mean(
-    after.flatMap(({ result }, at) => (result === null ? [] : (before[at]?.result ?? result) - result)),
+    after.flatMap(({ value, result }) =>
+      result === null ? [] : (before.get(value)?.result ?? result) - result,
+    ),
   );
   return after.map((row) => ({ ...row, result: row.result === null ? null : row.result + shift }));
 }
 
-function searchSetting(
-  scale: Scale,
-  arm: WrittenArm,
-  setting: string,
-  grid: "auto" | number[],
-  tie?: NearTie,
-) {
+type Grid = "auto" | number[];
+
+function searchSetting(scale: Scale, arm: WrittenArm, setting: string, grid: Grid, tie?: NearTie) {
   const place = `${arm.tune ? `${arm.place}.` : ""}tune.${setting}`;
   const tunable = findTunable(scale, arm, setting, place);
   const bad =
@@ -111,13 +105,8 @@ function searchSetting(
   let { values, ...found } = grid === "auto" ? searchAuto(tunable, score) : searchGrid(grid, score);
   const tied = tie && tie.best === found.best ? [tie.best, ...tie.rivals.map(({ value }) => value)] : [];
   const retried = tied.map((value) => tryValue(scale, tunable.armWith(value), setting, value, TIE_SEEDS));
-  const settled =
-    tied.length > 0 &&
-    breakTie(
-      tied.flatMap((value) => tried.get(value) ?? []),
-      retried,
-    );
-  if (settled) {
+  const settled = breakTie(tried, retried);
+  if (settled.length > 0) {
     for (const row of settled) tried.set(row.value, row);
     const { best } = searchGrid(tied, score);
     found = { done: true, best, atEdge: best === values[0] || best === values.at(-1) };
@@ -126,11 +115,7 @@ function searchSetting(
   const budget = grid === "auto" ? AUTO_BUDGET : values.length;
   return {
     search: { setting, budget, tried: rows.map(({ needed, ...row }) => row), ...found },
-    trials: [
-      ...new Map(
-        [...rows, ...retried].flatMap(({ needed }) => needed).map((trial) => [trial.id, trial]),
-      ).values(),
-    ],
+    trials: [...rows, ...retried].flatMap(({ needed }) => needed),
     tuned: found.best === null ? null : tunable.armWith(found.best),
   };
 }
@@ -162,19 +147,13 @@ export function otherLengths(scale: Scale, arm: WrittenArm): { factor: number; t
   const { speedup } = scale.settings;
   if (!speedup) return [];
   const { lengths = [0.5, 0.75, 1.5, 2], seeds = 3, setting = "steps" } = speedup === true ? {} : speedup;
-  const { start, snap, armWith } = findTunable(
-    scale,
-    { ...arm, seeds: arm.seeds.slice(0, seeds) },
-    setting,
-    "speedup.setting",
-  );
+  const onFirstSeeds = { ...arm, seeds: arm.seeds.slice(0, seeds) };
+  const { start, snap, armWith } = findTunable(scale, onFirstSeeds, setting, "speedup.setting");
   const values = new Set(lengths.map((factor) => snap(start * factor) ?? start).sort((a, b) => a - b));
   values.delete(start);
   return [...values].map((value) => {
     const [factor, changed] = [value / start, armWith(value)];
-    return {
-      factor,
-      trials: sideTrials(scale, scale.stretch?.(changed, factor) ?? changed, "length", `${setting}=${value}`),
-    };
+    const stretched = scale.stretch?.(changed, factor) ?? changed;
+    return { factor, trials: sideTrials(scale, stretched, "length", `${setting}=${value}`) };
   });
 }

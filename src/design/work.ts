@@ -30,7 +30,7 @@ export interface Selection {
   maxGpuHours?: number;
 }
 
-export interface WorkOptions extends Watch, Pick<Lookup, "fetch" | "fingerprint"> {
+interface WorkOptions extends Watch, Pick<Lookup, "fetch" | "fingerprint"> {
   /** All that is known to be missing, without a first run to try the command. */
   everything?: boolean;
   /** The last round of this launch, whose shards and code are kept to. */
@@ -65,21 +65,18 @@ function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (t
     !skip?.has(task.id);
 }
 
-/** Results of two numerics versions cannot be mixed. Gives the version to go on with, and what to say of it. */
+/** Results of two numerics versions cannot be mixed. Says whether the study goes on with today's, and why. */
 function settleNumerics(study: RunnableStudy, { inputs, missing, workload }: Work, finder: Finder) {
   const [stored, current] = [inputs.numerics, workload.numerics];
   if (missing.length === 0 || stored === current) return null;
   const cause = `The stored results come from numerics version ${stored}, and this Yardstick has ${current}`;
   // Trying a failure again is not worth every other result.
-  if (missing.every((task) => finder.find(task)?.record)) {
-    return { numerics: stored, note: `${cause}, so failed tasks are not tried again.` };
-  }
+  if (missing.every((task) => finder.find(task)?.record))
+    return { goesOn: false, note: `${cause}, so failed tasks are not tried again.` };
   if (stored > current)
     throw new InputError(`${study.source}: ${cause}. Upgrade yardstick-kit to add to them.`);
-  return {
-    numerics: current,
-    note: `${cause}. The two cannot be mixed, so every task runs again; the old files stay.`,
-  };
+  const note = `${cause}. The two cannot be mixed, so every task runs again; the old files stay.`;
+  return { goesOn: true, note };
 }
 
 function warnOfEdits(began: Inputs, now: Inputs): string[] {
@@ -152,12 +149,8 @@ function withinBudget(work: Work, finder: Finder, hours: number): Work {
   if (missing.length > 0)
     return { ...work, missing, more: work.more || missing.length < work.missing.length };
   const note = `Stopped at the limit of ${hours} GPU-hours, before the study was finished. Raise --max-gpu-hours to go on.`;
-  return {
-    ...work,
-    missing,
-    more: false,
-    notes: work.missing.length > 0 ? [...work.notes, note] : work.notes,
-  };
+  const notes = work.missing.length > 0 ? [...work.notes, note] : work.notes;
+  return { ...work, missing, more: false, notes };
 }
 
 /** Whoever opens a study that is nearly done may not expect it to need its data. */
@@ -191,9 +184,8 @@ export async function findWork(
   const inputs = previous?.inputs ?? current;
   let work = assess(inputs);
   const settled = settleNumerics(study, work, finder);
-  if (settled?.numerics === inputs.numerics)
-    return { ...work, missing: [], more: false, notes: [settled.note] };
-  if (settled) work = assess({ ...inputs, numerics: settled.numerics });
+  if (settled && !settled.goesOn) return { ...work, missing: [], more: false, notes: [settled.note] };
+  if (settled) work = assess({ ...inputs, numerics: work.workload.numerics });
   if (fetch && work.missing.some(dependsOnCorpus))
     work = assess(await findInputs(study, work.inputs, { ...watch, fetch }).catch(explainLack(work, finder)));
   const { workload, plan, missing, notes } = work;

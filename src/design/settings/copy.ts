@@ -1,20 +1,18 @@
 /** An output folder gets a copy of the settings, so that it opens as a study of its own. */
 
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import { FORMAT } from "../../core/plan";
 import { isSamePath } from "../../files/places";
 import { readJsonIfWhole } from "../../files/read";
 import { writeJson } from "../../files/write";
-import { migrateSettings } from "../../store/migrate";
 import { workloadFor } from "../../workloads";
 import { rebaser } from "../../workloads/input";
-import { presetsOf } from "../inputs";
 import { baseDirOf, type RunnableStudy } from "../study";
 import { readEditedJson } from "./json";
-import { otherOwner, parseSettings } from "./parse";
+import { otherOwner, settingsIn } from "./parse";
 import type { Settings } from "./schema";
 
 /** The digest shows whether a person has edited the copy since. */
@@ -30,32 +28,21 @@ export function isUneditedCopy(file: string): boolean {
 /** The settings for a `study.json` in another folder. The preset is spelt out, so that they mean the same whatever becomes of it. */
 function spellOut(settings: Settings, from: string, to: string): object {
   const workload = workloadFor(settings);
-  const {
-    $schema,
-    $comment,
-    extends: preset,
-    format,
-    name,
-    ...rest
-  } = workload.rebase(settings, rebaser(from, to), from) as Settings;
-  return Object.fromEntries(Object.entries(rest).filter(([key]) => !otherOwner(workload, "study", key)));
-}
-
-function hasSettings(file: string, wanted: object): boolean {
-  const dir = dirname(file);
-  const settings = migrateSettings(parseSettings(readEditedJson(file), file, presetsOf([dir])), [dir]);
-  return digest(spellOut(settings, dir, dir)) === digest(wanted);
+  const { $schema, $comment, extends: preset, format, name, ...rest } = settings;
+  const rebased = Object.entries(workload.rebase(rest, rebaser(from, to), from));
+  return Object.fromEntries(rebased.filter(([key]) => !otherOwner(workload, "study", key)));
 }
 
 /** Throws rather than overwrite a `study.json` that a person wrote. */
 export function saveSettingsCopy(study: RunnableStudy): void {
-  const file = join(study.out, "study.json");
+  const { out } = study;
+  const file = join(out, "study.json");
   if (study.dir !== null && isSamePath(file, study.source)) return;
-  const settings = spellOut(study.settings, baseDirOf(study), study.out);
+  const settings = spellOut(study.settings, baseDirOf(study), out);
   if (!existsSync(file) || isUneditedCopy(file)) {
     const content = { format: FORMAT, name: study.name, ...settings };
     writeJson(file, { $comment: stamp(content), ...content });
-  } else if (!hasSettings(file, settings)) {
+  } else if (digest(spellOut(settingsIn([out], readEditedJson(file), file), out, out)) !== digest(settings)) {
     throw new InputError(
       `${file} holds other settings than ${study.source}. Name that folder as the study, or choose another --out.`,
     );

@@ -7,21 +7,23 @@ const MAX_DEPTH = 32;
 /** A string with the colon that makes it a key, or a bracket. */
 const TOKEN = /("(?:[^"\\]|\\.)*")(\s*:)?|[{}[\]]/g;
 
-function lineAt(text: string, position: number): number {
-  return text.slice(0, position).split("\n").length;
-}
+const lineAt = (text: string, position: number): number => text.slice(0, position).split("\n").length;
 
-function describeSyntaxError(text: string, error: SyntaxError): string {
-  const position = /at position (\d+)/.exec(error.message)?.[1];
-  const place = position === undefined ? "" : ` at line ${lineAt(text, Number(position))}`;
-  const cause = error.message
-    .replace(/( in JSON)? at position .*| is not valid JSON/, "")
-    .replace(/\s+/g, " ");
-  return `not valid JSON${place} (${cause}). JSON takes double quotes, and no comments or trailing commas.`;
+function findSyntaxProblem(text: string): string | undefined {
+  if (text.trim() === "") return 'the file is empty. Write {"extends": "cpu"} to start.';
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    const said = (error as SyntaxError).message.replace(/\s+/g, " ");
+    const [, cause = said, position] =
+      /^(.*?)(?:(?: in JSON)? at position (\d+).*| is not valid JSON)$/.exec(said) ?? [];
+    const place = position ? ` at line ${lineAt(text, Number(position))}` : "";
+    return `not valid JSON${place} (${cause}). JSON takes double quotes, and no comments or trailing commas.`;
+  }
 }
 
 /** `JSON.parse` keeps the last of two equal keys in silence, which would drop a setting. */
-function findStructureProblem(text: string): string | null {
+function findStructureProblem(text: string): string | undefined {
   const open: Set<string>[] = [];
   for (const { 0: token, 1: literal, 2: colon, index } of text.matchAll(TOKEN)) {
     if (token === "{" || token === "[") {
@@ -35,21 +37,12 @@ function findStructureProblem(text: string): string | null {
       open.at(-1)?.add(key);
     }
   }
-  return null;
 }
 
 /** The value in a JSON file that a person edits. */
 export function readEditedJson(file: string): unknown {
   const text = readText(file, MAX_BYTES);
-  if (text.trim() === "")
-    throw new InputError(`${file}: the file is empty. Write {"extends": "cpu"} to start.`);
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw new InputError(`${file}: ${describeSyntaxError(text, error as SyntaxError)}`);
-  }
-  const problem = findStructureProblem(text);
+  const problem = findSyntaxProblem(text) ?? findStructureProblem(text);
   if (problem) throw new InputError(`${file}: ${problem}`);
-  return value;
+  return JSON.parse(text);
 }

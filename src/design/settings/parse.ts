@@ -1,12 +1,14 @@
 import { InputError } from "../../core/errors";
 import { checkFormat } from "../../files/format";
 import { isObject } from "../../files/read";
+import { migrateSettings } from "../../store/migrate";
 import { WORKLOADS, workloadFor } from "../../workloads";
 import { overlay } from "../../workloads/arms";
 import type { Keys } from "../../workloads/settings";
 import type { Workload } from "../../workloads/workload";
+import { presetsOf } from "../inputs";
 import { isPreset, PRESETS, type Presets } from "../presets";
-import { checkDesign } from "../tasks";
+import { listTasks } from "../tasks";
 import { describeProblems } from "./problems";
 import { Settings } from "./schema";
 
@@ -45,12 +47,17 @@ export function parseSettings(value: unknown, file: string, presets: Presets = P
   checkFormat(value, file);
   const whole = isObject(value) && isPreset(value.extends) ? overlay(presets[value.extends], value) : value;
   return inFile(file, () => {
-    const { data, error } = Settings.safeParse(whole, { reportInput: true });
-    if (error) throw new InputError(describeProblems(Settings, error));
+    const { data } = Settings.safeParse(whole);
+    if (!data) throw new InputError(describeProblems(Settings, whole));
     const workload = workloadFor(data);
     const settings = Object(whole).arms ? data : { ...data, arms: workload.defaultArms };
     refuseStrays(value as object, settings, workload);
-    checkDesign(settings);
+    listTasks(settings, () => undefined);
     return settings;
   });
+}
+
+/** The settings as they count for the study in these folders, with what those keep of presets and of earlier releases. */
+export function settingsIn(folders: string[], value: unknown, file: string): Settings {
+  return migrateSettings(parseSettings(value, file, presetsOf(folders)), folders);
 }

@@ -17,6 +17,7 @@ import { fetchHubFiles } from "../../corpus/hub/fetch-files";
 import { expandLocal } from "../../corpus/patterns";
 import type { PrepareOptions } from "../../corpus/prepare";
 import type { Watch } from "../../corpus/progress";
+import { describeFiles } from "../../corpus/source";
 import { refuseUnwritable, unreadable } from "../../files/faults";
 import { isObject, type JsonObject, readJsonIfWhole } from "../../files/read";
 import { writeIfPossible } from "../../files/write";
@@ -35,13 +36,7 @@ const ROLES = new Map([
 ]);
 
 type Fields = Pick<ExamplesSource, "prompt" | "answer" | "messages" | "text">;
-type Reading = Watch & { version: number };
-
-/** Throws unless the source names one kind of row. */
-export function checkFields({ prompt, answer, messages, text }: Fields, place: string): void {
-  if (!prompt !== !answer || [prompt, messages, text].filter(Boolean).length > 1)
-    throw new InputError(`${place}: give "prompt" and "answer", or "messages", or "text".`);
-}
+type Reading = Watch & { version: number; fields: Fields; folder: string };
 
 function textOf(value: unknown, what: string): string {
   if (["number", "bigint", "boolean"].includes(typeof value)) return String(value);
@@ -110,14 +105,11 @@ function toExample(row: JsonObject, { prompt, answer, messages, text = "text" }:
   };
 }
 
-/** Writes the files' rows to `path`, and shows `see` a hash of each. */
-async function writeExamples(
-  files: string[],
-  fields: Fields,
-  path: string,
-  see: (hash: string, where: string) => void,
-  watch: Reading,
-): Promise<Shard> {
+type See = (hash: string, where: string) => void;
+
+/** Writes the files' rows to the file `name`, and shows `see` a hash of each. */
+async function writeExamples(files: string[], name: string, reading: Reading, see: See): Promise<Shard> {
+  const { fields, folder, ...watch } = reading;
   const named = Object.values(fields).flatMap((field) => field ?? []);
   let [rows, bytes] = [0, 0];
   async function* lines(): AsyncGenerator<string> {
@@ -135,6 +127,7 @@ async function writeExamples(
       if (rows === before) throw new BadData(`${file} has no rows.`);
     }
   }
+  const path = join(folder, name);
   const partial = `${path}.${randomUUID()}.partial`;
   try {
     await pipeline(lines, createWriteStream(partial), { signal: watch.signal });
@@ -145,24 +138,12 @@ async function writeExamples(
   return { path, sha256: await sha256Of(path), tokens: 0, rows };
 }
 
-async function build(train: string[], val: string[], fields: Fields, folder: string, watch: Reading) {
-  await mkdir(folder, { recursive: true });
+async function build(train: string[], val: string[], reading: Reading): Promise<Corpus> {
+  await mkdir(reading.folder, { recursive: true });
   const valRows: [hash: string, where: string][] = [];
-  const valShard = await writeExamples(
-    val,
-    fields,
-    join(folder, "val.jsonl"),
-    (...row) => valRows.push(row),
-    watch,
-  );
+  const valShard = await writeExamples(val, "val.jsonl", reading, (...row) => valRows.push(row));
   const unseen = new Set(valRows.map(([hash]) => hash));
-  const trainShard = await writeExamples(
-    train,
-    fields,
-    join(folder, "train.jsonl"),
-    (hash) => unseen.delete(hash),
-    watch,
-  );
+  const trainShard = await writeExamples(train, "train.jsonl", reading, (hash) => unseen.delete(hash));
   const shared = valRows.filter(([hash]) => !unseen.has(hash));
   const overlap = shared[0] && { rows: shared.length, first: shared[0][1] };
   return { description: "", vocab: 0, train: [trainShard], val: valShard, ...(overlap && { overlap }) };
@@ -197,13 +178,11 @@ export async function prepareExamples(
   const folder = cachePath("examples", digest([version, contents, train.length, fields]));
   let corpus = Corpus.safeParse(readJsonIfWhole(join(folder, "corpus.json"))).data;
   if (!corpus || !(await isWhole(corpus))) {
-    corpus = await build(train, val, fields, folder, { ...options, version }).catch(
-      refuseUnwritable(folder, "YARDSTICK_CACHE"),
-    );
+    const reading = { ...options, version, fields, folder };
+    corpus = await build(train, val, reading).catch(refuseUnwritable(folder, "YARDSTICK_CACHE"));
     writeIfPossible(join(folder, "corpus.json"), JSON.stringify(corpus));
   }
-  const files = `${basename(train[0] ?? "")}${train.length > 1 ? ` and ${train.length - 1} more` : ""}`;
-  return { ...corpus, description: source.description ?? (dataset ? `${dataset}: ${files}` : files) };
+  return { ...corpus, description: source.description ?? describeFiles(train, dataset) };
 }
 
 /** A study whose files have not changed keeps the rows that it began with, and so its runs. */

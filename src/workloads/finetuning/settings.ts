@@ -1,7 +1,7 @@
 /** What `study.json` says of fine-tuning, and the defaults that suit it. */
 
 import { z } from "zod";
-import type { Lora } from "../../core/plan";
+import { Lora } from "../../core/plan";
 import { DEFAULT_RECIPE, type Recipe } from "../../core/recipe";
 import { HUB_REPO } from "../../corpus/source";
 
@@ -32,24 +32,7 @@ export const ExamplesSource = z.strictObject({
 });
 export type ExamplesSource = z.infer<typeof ExamplesSource>;
 
-const LoraSetting = z.union([
-  z.boolean(),
-  z.strictObject({
-    rank: z.int().min(1).max(4096).optional().describe("Default: 16."),
-    alpha: z
-      .number()
-      .positive()
-      .optional()
-      .describe("Updates are scaled by alpha / rank. Default: 2 × rank."),
-    dropout: z.number().min(0).lt(1).optional().describe("On the adapters' inputs. Default: 0."),
-    bits: z.literal(4).optional().describe("QLoRA: hold the frozen weights in 4 bits."),
-    targets: z
-      .array(Text)
-      .min(1)
-      .optional()
-      .describe("Layer names, such as q_proj. Default: every linear layer but the output head."),
-  }),
-]);
+const LoraSetting = z.union([z.boolean(), Lora.partial().strict()]);
 
 export const ARM_KEYS = {
   lora: LoraSetting.optional().describe("Train low-rank adapters, and freeze the pretrained weights."),

@@ -10,18 +10,11 @@ import { userSource } from "../sources/sources";
 import { BUILT_IN_OPTIMIZERS } from "../trainer/optimizers";
 import { TRAINER_KEYS } from "../trainer/settings";
 import type { Overlaid } from "../trainer/tasks";
-import { mapSettings, rebaseTrainer, trainerWorkload } from "../trainer/workload";
-import type { TrialDraft, Workload } from "../workload";
-import { checkFields, examplesInput } from "./examples";
+import { trainerWorkload } from "../trainer/workload";
+import type { Workload } from "../workload";
+import { examplesInput } from "./examples";
 import { isModelFolder, modelInput } from "./model";
-import {
-  ARM_KEYS,
-  type ExamplesSource,
-  finetuningRecipe,
-  type PretrainedSetting,
-  resolveLora,
-  STUDY_KEYS,
-} from "./settings";
+import { ARM_KEYS, finetuningRecipe, type PretrainedSetting, resolveLora, STUDY_KEYS } from "./settings";
 
 const keys = {
   ...TRAINER_KEYS,
@@ -53,6 +46,7 @@ const trainer = trainerWorkload({
     return listArms<typeof keys>({ ...settings, arms });
   },
   defaultRecipe: ({ recipe }, { lora }: Partial<Arm>) => finetuningRecipe(recipe.steps, Boolean(lora)),
+  seedsKept: ({ keepWeights = "first" }: Settings) => ({ first: 1, all: Infinity, none: 0 })[keepWeights],
   model({ model, lora, place }: Overlaid & Pick<Arm, "lora">, valueFor) {
     if (!isPretrained(model))
       throw new InputError(
@@ -74,7 +68,9 @@ const trainer = trainerWorkload({
         `${place}: a pretrained model needs rows of text, as in {"train": "a.jsonl", "val": "b.jsonl", "prompt": "question", "answer": "answer"}.`,
       );
     }
-    checkFields(source as ExamplesSource, place);
+    const { prompt, answer, messages, text } = Object(source);
+    if (!prompt !== !answer || [prompt, messages, text].filter(Boolean).length > 1)
+      throw new InputError(`${place}: give "prompt" and "answer", or "messages", or "text".`);
     return examplesInput(source);
   },
   options({ answers, metric, metrics, corpus, place }: Overlaid & Settings, valueFor) {
@@ -85,6 +81,11 @@ const trainer = trainerWorkload({
     const { scorer, ...decoding } = answers ?? {};
     const own = scorer && { scorer: userSource({ ...scorer, factory: scorer.function }, valueFor) };
     return { answers: { ...decoding, ...own } };
+  },
+  rebase(value, rebase, from) {
+    if (value.scorer) return { ...value, scorer: { ...value.scorer, file: rebase(value.scorer.file) } };
+    const isFolder = value.hf && isModelFolder(value.hf, from);
+    return isFolder ? { ...value, hf: rebase(value.hf).replace(HUB_REPO, "./$&") } : value;
   },
   checkLeftToTune({ rows }, val) {
     if ((val?.rows ?? Infinity) > rows) return;
@@ -105,27 +106,10 @@ export const finetuning = {
     EXACT_MATCH,
     ...(answers?.scorer ? [answers.scorer.function] : []),
   ],
-  drafter(settings: Settings, valueFor) {
-    const drafter = trainer.drafter(settings, valueFor);
-    const kept = { first: 1, all: Infinity, none: 0 }[settings.keepWeights ?? "first"];
-    const draft: typeof drafter.draft = (arm, role = "seed") => {
-      const drafted = drafter.draft(arm, role);
-      const mark = (trial: TrialDraft, at: number) =>
-        role === "seed" && at < kept ? { ...trial, keepWeights: true as const } : trial;
-      return { ...drafted, trials: drafted.trials.map(mark) };
-    };
-    return { ...drafter, draft };
-  },
   claims: (settings: Settings) => listPretrained(settings).length > 0,
   planned(settings: Settings, valueFor) {
     const found = listPretrained(settings).flatMap((model) => valueFor(modelInput(model)) ?? []);
     const models = Object.fromEntries(found.map(({ hf, revision, ...files }) => [revision, files]));
     return { ...trainer.planned(settings, valueFor), models };
   },
-  rebase: (settings: Settings, rebase, from) =>
-    mapSettings(rebaseTrainer(settings, rebase), (value) => {
-      if (value.scorer) return { ...value, scorer: { ...value.scorer, file: rebase(value.scorer.file) } };
-      const isFolder = value.hf && isModelFolder(value.hf, from);
-      return isFolder ? { ...value, hf: rebase(value.hf).replace(HUB_REPO, "./$&") } : value;
-    }),
 } satisfies Workload;

@@ -22,13 +22,15 @@ export interface FileTree {
   read(path: string): Buffer;
 }
 
-export function folderTree(root: string): FileTree {
+/** `counts` leaves files out. */
+export function folderTree(root: string, counts = (_path: string): boolean => true): FileTree {
+  const has = (path: string): boolean => isFile(join(root, path)) && counts(path);
   const list = (start: string): string[] => {
     const paths = [start];
     const files: string[] = [];
     for (const path of paths) {
       const full = join(root, path);
-      if (isFile(full)) files.push(path);
+      if (has(path)) files.push(path);
       if (!isFolder(full) || existsSync(join(full, "pyvenv.cfg"))) continue;
       const entries = readdirSync(full, { withFileTypes: true });
       const isStudy = entries.some(({ name }) => name === "study.json" || name === "plan.json");
@@ -43,16 +45,11 @@ export function folderTree(root: string): FileTree {
     }
     return files;
   };
-  return {
-    has: (path) => isFile(join(root, path)),
-    list,
-    read: (path) => readBytes(join(root, path), MAX_SOURCE_BYTES),
-  };
+  return { has, list, read: (path) => readBytes(join(root, path), MAX_SOURCE_BYTES) };
 }
 
+/** What git does not track is a link out of the checkout. */
 export async function revisionTree(project: string, revision: string): Promise<FileTree> {
   const { folder, prefix } = await openRevision(project, revision);
-  const { has, list, read } = folderTree(join(folder, prefix));
-  const isTracked = (path: string): boolean => isInside(join(folder, prefix, path), folder);
-  return { has: (path) => has(path) && isTracked(path), list: (path) => list(path).filter(isTracked), read };
+  return folderTree(join(folder, prefix), (path) => isInside(join(folder, prefix, path), folder));
 }

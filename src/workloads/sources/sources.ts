@@ -65,7 +65,7 @@ function store(files: Map<string, Buffer>, { copies }: Lookup, unnamed?: string)
 
 /** Takes the copies that the study's folders still have. */
 function restore(known: Copy, { folders, copies }: Lookup): Copy {
-  for (const tree of folders.map(folderTree))
+  for (const tree of folders.map((folder) => folderTree(folder)))
     for (const path of tree.list(known.file.split("/", 2).join("/"))) copies.set(path, tree.read(path));
   return known;
 }

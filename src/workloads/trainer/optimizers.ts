@@ -64,6 +64,9 @@ export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
   named("kahan", ["torch-optimi==0.3.3"], "bf16"),
 ]);
 
+export const releasesGradients = (spec: OptimizerSpec): boolean =>
+  spec.kind === "flash" && spec.gradientRelease;
+
 /** The pip requirements of a task's optimizer, precision and weights. */
 export function requirementsOf(task: Task): string[] {
   if (!("optimizer" in task)) return [];

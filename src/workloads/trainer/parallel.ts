@@ -3,6 +3,7 @@
 import { InputError } from "../../core/errors";
 import type { OptimizerSpec, Ranks } from "../../core/plan";
 import type { Recipe } from "../../core/recipe";
+import { releasesGradients } from "./optimizers";
 import type { TrainerArm, TrainerSettings } from "./settings";
 
 /** By an optimizer's name or import path, as each one's source shows. Any other is handed the DTensors. */
@@ -15,14 +16,10 @@ const NOT_SHARDED: [RegExp, string][] = [
 ];
 
 function findObstacle({ parallel }: Ranks, optimizer: OptimizerSpec): string | undefined {
-  if (parallel === "ddp") {
-    const releases = optimizer.kind === "flash" && optimizer.gradientRelease;
-    return releases
-      ? 'gradient release would step before DDP has averaged a gradient. Use "parallel": "fsdp2"'
-      : undefined;
-  }
-  const name =
-    optimizer.kind === "named" ? optimizer.name : optimizer.kind === "import" ? optimizer.path : "";
+  if (parallel === "ddp" && releasesGradients(optimizer))
+    return 'gradient release would step before DDP has averaged a gradient. Use "parallel": "fsdp2"';
+  if (parallel === "ddp") return undefined;
+  const name = "name" in optimizer ? optimizer.name : "path" in optimizer ? optimizer.path : "";
   const [, reason] = NOT_SHARDED.find(([pattern]) => pattern.test(name)) ?? [];
   return reason && `${name} ${reason}, so it cannot step FSDP2's shards. Use "parallel": "ddp"`;
 }

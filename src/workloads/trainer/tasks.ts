@@ -7,10 +7,10 @@ import type { Recipe } from "../../core/recipe";
 import { suggest } from "../../core/suggest";
 import { type Draft, SEED_LIMIT, windowsOf } from "../../core/tasks";
 import { likeFirst, listArms, overlay } from "../arms";
-import type { Input, ValueFor } from "../input";
+import type { Input, Rebase, ValueFor } from "../input";
 import { userSource } from "../sources/sources";
 import type { Drafter } from "../workload";
-import { BUILT_IN_OPTIMIZERS } from "./optimizers";
+import { BUILT_IN_OPTIMIZERS, releasesGradients } from "./optimizers";
 import { resolveRanks } from "./parallel";
 import { resolveOptimizer } from "./resolve-optimizer";
 import type { CorpusSetting, TrainerArm, TrainerSettings } from "./settings";
@@ -24,6 +24,9 @@ type Setup = Omit<RunDraft, "kind" | "arm" | "role" | "repeat" | "initSeed" | "d
 /** The study's settings under an arm's, or alone. */
 export type Overlaid = TrainerSettings & { place: string };
 
+/** The value of any key of `study.json`. */
+export type Setting = ReturnType<typeof Object>;
+
 /** What sets one of the trainer's workloads apart. Its methods throw an InputError for another's settings. */
 export interface Training {
   /** Default: as they are written. */
@@ -34,6 +37,10 @@ export interface Training {
   corpus?(source: CorpusSetting, place: string): Input<Corpus>;
   /** For Python's workload, and part of a run's identity. */
   options?(settings: Overlaid, valueFor: ValueFor): RunTask["options"];
+  /** How many of each arm's seeds leave their weights. Default: none. */
+  seedsKept?(settings: TrainerSettings): number;
+  /** A setting of its own that holds a path, for a `study.json` in another folder than `from`. */
+  rebase?(value: Setting, rebase: Rebase, from: string): unknown;
   /** Whether a run of this recipe can be scored on these windows. Default: yes. */
   canScore?(windows: Windows, recipe: Recipe): boolean;
   /** Throws unless validation data is left beside the verdict's. The shard is unknown until it is fetched. */
@@ -65,14 +72,11 @@ function draftProbe(variant: string, setup: Setup, timeoutS: number, fullPrecisi
   const { recipe, validation, options, ...subjects } = setup;
   const { batch, activationCheckpointing, precision } = recipe;
   const context = setup.model === "resnet50" ? IMAGE_SIDE : recipe.context;
-  const shape = {
-    batch,
-    context,
-    fullPrecisionHead,
+  const switches = {
     ...(activationCheckpointing && { activationCheckpointing }),
     ...(precision && { precision }),
   };
-  return { kind: "probe", variant, ...subjects, ...shape, timeoutS };
+  return { kind: "probe", variant, ...subjects, batch, context, fullPrecisionHead, ...switches, timeoutS };
 }
 
 export function trainerDrafter(training: Training, settings: TrainerSettings, valueFor: ValueFor): Drafter {
@@ -93,11 +97,7 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
     const [all, recipe] = [overlay(settings, arm), recipeOf(arm)];
     const isOfModel = (arm.transform || arm.recipe?.precision) && !BUILT_IN_OPTIMIZERS.has(arm.name);
     const optimizer = resolveOptimizer(arm.optimizer ?? (isOfModel ? "ref" : arm.name), arm.place, valueFor);
-    if (
-      optimizer.kind === "flash" &&
-      optimizer.gradientRelease &&
-      (recipe.clip > 0 || recipe.accumulate > 1)
-    ) {
+    if (releasesGradients(optimizer) && (recipe.clip > 0 || recipe.accumulate > 1)) {
       throw new InputError(
         `${arm.place}: gradient release cannot clip or accumulate. Set "clip": 0 and "accumulate": 1 in the recipe.`,
       );
@@ -123,11 +123,9 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
   };
   const setups = new Map(arms.map((arm) => [arm.name, setupOf(arm)]));
 
-  const sweep = (
-    { models, variants, fullPrecisionHead, ...shape }: TrainerSettings["probes"][0],
-    index: number,
-  ) => {
-    const place = `probes[${index}]`;
+  const sweep = (given: TrainerSettings["probes"][0], index: number) => {
+    const { models, variants, fullPrecisionHead, ...shape } = given;
+    const [place, recipe] = [`probes[${index}]`, { ...recipeOf(), ...shape }];
     return (models ?? [settings.model]).flatMap((named) =>
       variants.map((variant) => {
         const optimizer = setups.get(variant)?.optimizer ?? BUILT_IN_OPTIMIZERS.get(variant);
@@ -138,12 +136,7 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
         if (fullPrecisionHead && named !== "resnet50")
           throw new InputError(`${place}.fullPrecisionHead: only resnet50 has one. Remove it.`);
         const model = training.model({ ...settings, model: named, place } as Overlaid, valueFor);
-        return draftProbe(
-          variant,
-          { model, optimizer, recipe: { ...recipeOf(), ...shape } },
-          timeoutS,
-          fullPrecisionHead,
-        );
+        return draftProbe(variant, { model, optimizer, recipe }, timeoutS, fullPrecisionHead);
       }),
     );
   };
@@ -153,14 +146,11 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
     draft(arm: TrainerArm, role = "seed") {
       const timeBudgetS = role === "seed" ? arm.timeBudgetS : [arm.timeBudgetS].flat()[0];
       const trials = draftSeeds({ ...arm, timeBudgetS }, setupOf(arm, role === "tune"), dataSeed);
-      const extras = [
-        ...likeFirst(trials, arm.repeats, (n) => ({ role: "repeat" as const, repeat: n })),
-        ...likeFirst(trials, arm.weightsOnly, (n) => ({
-          role: "weights" as const,
-          initSeed: SEED_LIMIT + n,
-        })),
-      ];
-      return { trials, extras };
+      const repeats = likeFirst<RunDraft>(trials, arm.repeats, (n) => ({ role: "repeat", repeat: n }));
+      const newWeights = (n: number) => ({ role: "weights", initSeed: SEED_LIMIT + n }) as const;
+      const extras = [...repeats, ...likeFirst(trials, arm.weightsOnly, newWeights)];
+      const kept = role === "seed" ? (training.seedsKept?.(settings) ?? 0) : 0;
+      return { trials: trials.map((one, at) => (at < kept ? { ...one, keepWeights: true } : one)), extras };
     },
     tunables: (arm: TrainerArm) => listTunables(arm, recipeOf(arm)),
     stretch: (arm: TrainerArm, factor) =>

@@ -6,12 +6,11 @@ import { VALIDATION_LOSS } from "../../core/metric";
 import type { Plan, RunTask, Task } from "../../core/plan";
 import { planAtScale } from "../../core/scales";
 import { corporaOf, findIncomparable, INCOMPARABLE } from "../../core/tasks";
-import type { Rebase } from "../input";
 import type { Workload } from "../workload";
 import { trainerCost } from "./cost";
 import { rebaseCorpus } from "./data";
 import { TRAINER_KEYS, type TrainerSettings } from "./settings";
-import { listCorpora, type Training, trainerDrafter } from "./tasks";
+import { listCorpora, type Setting, type Training, trainerDrafter } from "./tasks";
 
 const runsIn = (tasks: Task[]): RunTask[] => tasks.filter((task) => task.kind === "run");
 
@@ -33,22 +32,12 @@ function refuseIncomparable(whole: Plan, missing: RunTask[]): void {
 }
 
 /** Changes each value of the study, of its scales and of its arms. */
-export function mapSettings<S>(
-  settings: S,
-  change: (value: ReturnType<typeof Object>, key: string) => unknown,
-): S {
+function mapSettings<S>(settings: S, change: (value: Setting, key: string) => unknown): S {
   const entries = Object.entries(Object(settings)).map(([key, value]) => {
     const isList = (key === "arms" || key === "scales") && Array.isArray(value);
     return [key, isList ? value.map((part) => mapSettings(part, change)) : value && change(value, key)];
   });
   return typeof settings === "string" ? settings : Object.fromEntries(entries);
-}
-
-export function rebaseTrainer(settings: TrainerSettings, rebase: Rebase): TrainerSettings {
-  return mapSettings(settings, (value, key) => {
-    if (key === "corpus") return rebaseCorpus(value, rebase);
-    return typeof value.file === "string" ? { ...value, file: rebase(value.file) } : value;
-  });
 }
 
 export function trainerWorkload(training: Training) {
@@ -62,15 +51,18 @@ export function trainerWorkload(training: Training) {
     planned(settings: TrainerSettings, valueFor) {
       const [main, ...others] = listCorpora(settings).map(([key, source]) => {
         const found = training.corpus && valueFor(training.corpus(source, "corpus"));
-        return (
-          found &&
-          ([key, { ...found, description: Object(source).description || found.description }] as const)
-        );
+        const description: string = Object(source).description || found?.description;
+        return found && ([key, { ...found, description }] as const);
       });
       const own = others.filter((other) => other !== undefined);
       return { corpus: main?.[1] ?? null, ...(own.length > 0 && { corpora: Object.fromEntries(own) }) };
     },
-    rebase: rebaseTrainer,
+    rebase: (settings, rebase, from) =>
+      mapSettings(settings, (value, key) => {
+        if (key === "corpus") return rebaseCorpus(value, rebase);
+        if (typeof value.file === "string") return { ...value, file: rebase(value.file) };
+        return training.rebase?.(value, rebase, from) ?? value;
+      }),
     review(plan, missing) {
       refuseIncomparable(plan, runsIn(missing));
       const findings = [findLongWarmup(runsIn(missing)), ...corporaOf(plan).map(findOverlap)];
