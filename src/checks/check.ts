@@ -1,10 +1,17 @@
 import type { CheckCode } from "../core/checks";
-import type { Trial } from "../core/plan";
+import type { Search, Trial } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import type { Block } from "../stats/decision";
 import type { Measurement } from "../stats/measure";
 import type { Sides } from "../stats/types";
-import { list } from "../stats/words/numbers";
+import { list, type Sentence } from "../stats/words/numbers";
+
+/** An earlier look at two arms' verdict. One on wholly other seeds is `apart`; one whose seeds are gone, `dropped`. */
+export type Look = Record<"day" | "metric" | "verdict", string> & {
+  margin: number;
+  apart: boolean;
+  dropped: boolean;
+};
 
 /** What a check looks at: two sides' runs, and what was measured of them. */
 export interface Sample extends Measurement {
@@ -13,9 +20,11 @@ export interface Sample extends Measurement {
   finished: Sides<Run[]>;
   /** The candidate's runs after the point at which its study stopped. */
   past: Run[];
-  /** The study at one scale and metric, and its trials for these arms. Null and none for runs from elsewhere. */
+  /** The study at one scale and metric, and what it holds for these arms. Null and none for runs from elsewhere. */
   study: Results | null;
   trials: Sides<Trial[]>;
+  searches: (Search & { arm: string })[];
+  looks: Look[];
   /** What was unclear in how logs were given. */
   notes: string[];
 }
@@ -34,7 +43,10 @@ export interface Check {
   blocks: Block | null;
   /** More seeds cannot lift it, so a study that stops early does not go on for them. */
   lasts?: true;
-  find(sample: Sample): (Finding | false | "" | null | undefined)[];
+  /** For the findings that are a cause alone. */
+  cure?: string;
+  /** `earlier` are the checks before it that found something. */
+  find(sample: Sample, earlier: CheckCode[]): (Finding | Sentence)[];
 }
 
 export const labels = (runs: Run[]): string => list(runs.map(({ label }) => label));

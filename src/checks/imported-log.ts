@@ -19,25 +19,22 @@ export const importedLog: Check = {
     });
     const step = steps?.reference ?? 0;
     const curves = [...scores.keys()].filter((run) => !run.listed);
-    const windows = distinct(
-      curves.map(({ train }) => between(train, step - TRAIN_WINDOW, step).steps.join()),
-    );
+    const windows = curves.map(({ train }) => between(train, step - TRAIN_WINDOW, step).steps.join());
+    const isBrief = step > 0 && step < 2 * TRAIN_WINDOW && !curves.some((run) => run.trainIsMean);
     return [
       ...notes,
       ...own.slice(0, MOST_NOTES),
       series === "train" &&
-        step > 0 &&
-        step < 2 * TRAIN_WINDOW &&
-        !curves.some((run) => run.trainIsMean) &&
+        isBrief &&
         `The last ${TRAIN_WINDOW} steps are most of these runs, so the gap tells how fast they fell more than where they ended.`,
       series === "train" &&
         steps &&
-        windows.length > 1 &&
+        distinct(windows).length > 1 &&
         "The runs logged training loss at different steps. Each mean is over those that all have, if there are any.",
       steps &&
         curves.length > 0 &&
         all.some((run) => run.listed) &&
         `Listed values are compared with the logs' ${series === "train" ? "training loss" : metricLabel(judged.name)} at step ${whole(step)}.`,
-    ].map((cause) => (cause ? { cause, cure: "" } : null));
+    ];
   },
 };

@@ -5,7 +5,7 @@ import { findIncomparable, seedTasks } from "../core/tasks";
 import { hasDiverged } from "../stats/divergence";
 import { describeEnvironments, disagreements } from "../stats/environments";
 import { uncheckedAnswer } from "../stats/measure";
-import { bothSides, mapSides } from "../stats/sides";
+import { bothSides, mapSides, otherSide, SIDES } from "../stats/sides";
 import { metricLabel } from "../stats/words/metric";
 import { distinct, list } from "../stats/words/numbers";
 import { type Check, type Finding, labels, type Sample } from "./check";
@@ -25,35 +25,25 @@ function findMixedScales({ runs, names, design }: Sample): Finding | false {
   const tops = mapSides(runs, (side) =>
     side.map(({ val }) => val.values.reduce((a, b) => Math.max(a, b || 0), 0)),
   );
-  const [low, high] = tops.reference.every((top) => top <= 1)
-    ? (["reference", "candidate"] as const)
-    : (["candidate", "reference"] as const);
-  return (
-    metricWithValues(design.judged, tops[high]).unit === POINTS &&
-    tops[low].some((top) => top > 0) &&
-    tops[low].every((top) => top <= 1) &&
-    tops[high].every((top) => top > Math.min(10, Math.max(1.5, 20 * Math.max(...tops[low])))) && {
-      cause: `${design.judged.name} is in percent for ${names[high]}, but never above 1 for ${names[low]}.`,
-      cure: "Log both on one scale.",
-      hides: "gap",
-    }
-  );
+  const low = tops.reference.every((top) => top <= 1) ? "reference" : "candidate";
+  const [small, large] = [tops[low], tops[otherSide(low)]];
+  const isMixed =
+    metricWithValues(design.judged, large).unit === POINTS &&
+    small.some((top) => top > 0) &&
+    small.every((top) => top <= 1) &&
+    large.every((top) => top > Math.min(10, Math.max(1.5, 20 * Math.max(...small))));
+  const cause = `${design.judged.name} is in percent for ${names[otherSide(low)]}, but never above 1 for ${names[low]}.`;
+  return isMixed && { cause, cure: "Log both on one scale.", hides: "gap" };
 }
 
 function findOtherEnvironments({ study, runs, finished, design }: Sample): Finding | false {
   if (!study || study.plan.poolEnvironments) return false;
   // Seeds count in their planned order under early stopping, so none can be left out.
-  const counted = bothSides(design.maxPairs ? finished : runs).filter(
-    (run) => !hasDiverged(run) && !run.crash,
-  );
-  const differences = describeEnvironments(counted);
-  return (
-    differences !== "" && {
-      cause: `The runs differ in ${differences}, which alone could make a gap.`,
-      cure: 'Run both arms in one environment, or set "poolEnvironments": true in study.json.',
-      hides: "interval",
-    }
-  );
+  const counted = bothSides(design.maxPairs ? finished : runs);
+  const differences = describeEnvironments(counted.filter((run) => !hasDiverged(run) && !run.crash));
+  const cause = `The runs differ in ${differences}, which alone could make a gap.`;
+  const cure = 'Run both arms in one environment, or set "poolEnvironments": true in study.json.';
+  return differences !== "" && { cause, cure, hides: "interval" };
 }
 
 function findOtherInputs({ runs }: Sample): Finding | false | "" {
@@ -66,25 +56,18 @@ function findOtherInputs({ runs }: Sample): Finding | false | "" {
       : unseen.length > 0 &&
         unseen.length < all.length &&
         `What ${labels(unseen)} read was not recorded, and may have changed since.`;
-  return (
-    cause && {
-      cause,
-      cure: "Move the older runs' records out of runs/, and run the study again.",
-      hides: "interval",
-    }
-  );
+  const cure = "Move the older runs' records out of runs/, and run the study again.";
+  return cause && { cause, cure, hides: "interval" };
 }
 
-function findUnvalidated({ runs, short, names, judged, series }: Sample): Finding | undefined {
-  const side = (["reference", "candidate"] as const).find(
-    (one) => runs[one].length === 0 && short[one].length > 0 && series === "val",
-  );
-  return (
-    side && {
-      cause: `No run of ${names[side]} has a ${metricLabel(judged.name)} where it is to be compared.`,
-      cure: "Log it on both sides, or name a metric that both have, such as --metric train_loss.",
-    }
-  );
+function findUnvalidated({ runs, short, names, judged, series }: Sample): Finding | false {
+  const side = SIDES.find((one) => runs[one].length === 0 && short[one].length > 0);
+  if (!side || series !== "val") return false;
+  const cause = `No run of ${names[side]} has a ${metricLabel(judged.name)} where it is to be compared.`;
+  return {
+    cause,
+    cure: "Log it on both sides, or name a metric that both have, such as --metric train_loss.",
+  };
 }
 
 export const incomparable: Check = {

@@ -2,7 +2,7 @@
 
 import { labelTask, pairKeyOf } from "../core/tasks";
 import { describeEnvironments } from "../stats/environments";
-import { bothSides, mapSides } from "../stats/sides";
+import { bothSides, otherSide, SIDES } from "../stats/sides";
 import { list } from "../stats/words/numbers";
 import { type Check, type Finding, labels, type Sample } from "./check";
 import { describeLost } from "./crashed";
@@ -14,19 +14,14 @@ function findUnpartnered({ runs, pairs, names, trials, test, design }: Sample): 
     return [{ cause, cure: "Run both on the same seeds to pair them." }];
   }
   if (!test || pairs.length < 2 || design.maxPairs) return [];
-  return Object.values(
-    mapSides(runs, (all, side) => {
-      const other = side === "reference" ? "candidate" : "reference";
-      const planned = trials[other].map(pairKeyOf);
-      const alone = all.filter(
-        (run) =>
-          !pairs.some((pair) => pair[side] === run) &&
-          (planned.length === 0 || planned.includes(run.pairKey ?? "")),
-      );
-      const cause = `The paired test leaves out ${labels(alone)}, because ${names[other]} has no run with ${alone.length > 1 ? "those seeds" : "that seed"}.`;
-      return alone.length > 0 && { cause, cure: "Run both sides on the same seeds." };
-    }),
-  );
+  return SIDES.map((side) => {
+    const planned = trials[otherSide(side)].map(pairKeyOf);
+    const alone = runs[side]
+      .filter((run) => !pairs.some((pair) => pair[side] === run))
+      .filter(({ pairKey }) => planned.length === 0 || planned.includes(pairKey ?? ""));
+    const cause = `The paired test leaves out ${labels(alone)}, because ${names[otherSide(side)]} has no run with ${alone.length > 1 ? "those seeds" : "that seed"}.`;
+    return alone.length > 0 && { cause, cure: "Run both sides on the same seeds." };
+  });
 }
 
 export const leftOut: Check = {
@@ -36,13 +31,11 @@ export const leftOut: Check = {
     const { study, trials, names, finished, runs, short } = sample;
     const lost = describeLost(sample, "reference");
     const planned = new Set(bothSides(trials).map(({ id }) => id));
+    const unrun = (study?.failures ?? []).filter(({ id, status }) => status === "skipped" && planned.has(id));
+    const absent = (study?.absent ?? []).filter(({ arm }) => Object.values(names).includes(arm));
     const skipped = [
-      ...(study?.failures ?? []).flatMap(({ id, task, status }) =>
-        status === "skipped" && planned.has(id) ? labelTask(task) : [],
-      ),
-      ...(study?.absent ?? []).flatMap(({ label, arm, reason }) =>
-        reason !== "failed" && Object.values(names).includes(arm) ? label : [],
-      ),
+      ...unrun.map(({ task }) => labelTask(task)),
+      ...absent.flatMap(({ label, reason }) => (reason === "failed" ? [] : label)),
     ];
     const read = new Set([...bothSides(runs), ...bothSides(short)]);
     const elsewhere = bothSides(finished).filter((run) => run.role === "seed" && !read.has(run));

@@ -4,7 +4,7 @@ import { isShare, POINTS, VALIDATION_LOSS, worseSign } from "../core/metric";
 import type { Run } from "../core/results";
 import { hasDiverged, hasLearned } from "../stats/divergence";
 import { median } from "../stats/moments";
-import { bothSides, mapSides } from "../stats/sides";
+import { bothSides } from "../stats/sides";
 import { type Check, labels, type Sample } from "./check";
 import { carryTheYes } from "./stalled";
 
@@ -33,26 +33,19 @@ export const neverLearned: Check = {
   code: "never-learned",
   blocks: "yes",
   lasts: true,
+  cure: 'Check the learning rate and the data. If the logs begin after the learning, accept "never-learned".',
   find(sample) {
     const { runs, scores, compared, margin, race } = sample;
     const dead = findDead(sample);
-    const cure =
-      'Check the learning rate and the data. If the logs begin after the learning, accept "never-learned".';
-    const mostly = mapSides(
-      runs,
-      (side) => side.filter((run) => dead.includes(run)).length > side.length / 2,
-    );
-    if (mostly.reference && mostly.candidate)
-      return [{ cause: "Neither side learned: the runs end no better than their first logged steps.", cure }];
+    const isMostlyDead = (side: Run[]) => side.filter((run) => dead.includes(run)).length > side.length / 2;
+    if (isMostlyDead(runs.reference) && isMostlyDead(runs.candidate))
+      return ["Neither side learned: the runs end no better than their first logged steps."];
     const harmOf = (run: Run): number => worseSign(compared) * (scores.get(run) ?? Number.NaN);
     const typical = median([...scores.keys()].filter((run) => !dead.includes(run)).map(harmOf));
     const behind = dead.filter((run) => race || harmOf(run) - typical > margin);
     const blocking = carryTheYes(sample, behind);
     return [
-      blocking.length > 0 && {
-        cause: `${labels(blocking)} never learned, and ended no better than at the start.`,
-        cure,
-      },
+      blocking.length > 0 && `${labels(blocking)} never learned, and ended no better than at the start.`,
     ];
   },
 };

@@ -1,6 +1,7 @@
 /** A setting that silently has no effect makes two arms one, and then nothing was tested. */
 
 import { isDeepStrictEqual } from "node:util";
+import { cross } from "d3-array";
 import type { Results, Run } from "../core/results";
 import { differByRounding, earlyDistance } from "../stats/closeness";
 import { hasDiverged } from "../stats/divergence";
@@ -13,7 +14,7 @@ import { findMismatches } from "../stats/storage";
 import type { Sides } from "../stats/types";
 import { changedSettings } from "../stats/words/arms";
 import { distinct } from "../stats/words/numbers";
-import type { Check, Finding, Sample } from "./check";
+import type { Check, Sample } from "./check";
 
 /** A cost that moves by less than this share has not changed. */
 const LEAST_CHANGE = 0.02;
@@ -39,16 +40,13 @@ function changesCosts(study: Results, names: Sides<string>, runs: Sides<Run[]>):
   const isBeyond = (ends: number[] | null | undefined): boolean =>
     Boolean(ends?.every((end) => end > LEAST_CHANGE) || ends?.every((end) => end < -LEAST_CHANGE));
   const arePeaksApart = (["peakGpuBytes", "peakHostBytes"] as const).some((cost) => {
-    const { reference, candidate } = mapSides(runs, (side) =>
-      side.map(({ costs }) => costs[cost] ?? Number.NaN),
-    );
-    const gaps = candidate.flatMap((ours) => reference.map((theirs) => ours - theirs));
-    return isBeyond(gaps.map((gap) => gap / median(reference))) && Math.abs(median(gaps)) > SAMPLING_NOISE;
+    const peakOf = ({ costs }: Run): number => costs[cost] ?? Number.NaN;
+    const gaps = cross(runs.candidate, runs.reference, (ours, theirs) => peakOf(ours) - peakOf(theirs));
+    const usual = median(runs.reference.map(peakOf));
+    return isBeyond(gaps.map((gap) => gap / usual)) && Math.abs(median(gaps)) > SAMPLING_NOISE;
   });
-  return (
-    arePeaksApart ||
-    [tokensPerSecond?.ci95, wallSeconds?.ci95, peakBytes && [peakBytes.change]].some(isBeyond)
-  );
+  const changes = [tokensPerSecond?.ci95, wallSeconds?.ci95, peakBytes && [peakBytes.change]];
+  return arePeaksApart || changes.some(isBeyond);
 }
 
 /** Runs that record no seed are matched by the level of their curves. */
@@ -61,7 +59,7 @@ function matchUp(runs: Sides<Run[]>): Sides<Run>[] {
   return reference.map((run, index) => ({ reference: run, candidate: candidate[index] as Run }));
 }
 
-function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<Run[]>): Finding | false {
+function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<Run[]>): string | false {
   const runs = mapSides(all, (side) => side.filter((run) => run.role === "seed" && !run.listed));
   if (bothSides(runs).some(hasDiverged)) return false;
   const pairs = matchUp(runs);
@@ -75,39 +73,32 @@ function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<R
   const [reference, candidate] = runs.reference;
   const seedNoise = reference && candidate ? earlyDistance({ reference, candidate }) : Infinity;
   if (seedNoise <= 1 && mean(pairs.map((pair) => earlyDistance(pair))) > seedNoise / 4) return false;
-  if (pairs.some((pair) => !isDeepStrictEqual(liveFacts(pair.reference), liveFacts(pair.candidate))))
-    return false;
+  const agreeIn = (fact: (run: Run) => unknown): boolean =>
+    pairs.every((pair) => isDeepStrictEqual(fact(pair.reference), fact(pair.candidate)));
+  if (!agreeIn(liveFacts)) return false;
   if (study?.plan.tasks.length) {
     // New code may well compute the same.
     const changes = changedSettings(study.plan, names).join();
-    const isOneCommand = pairs.every((pair) =>
-      isDeepStrictEqual(pair.reference.command?.task.command, pair.candidate.command?.task.command),
-    );
-    if (changes === "files from" || (changes === "" && isOneCommand) || changesCosts(study, names, runs))
-      return false;
+    const isCodeAlone = changes === "files from" || (!changes && agreeIn((run) => run.command?.task.command));
+    if (isCodeAlone || changesCosts(study, names, runs)) return false;
   }
-  return {
-    cause: `The curves of ${names.candidate} and ${names.reference} differ by no more than rounding, and no change of time or memory shows.`,
-    cure: 'Check that the setting that tells them apart took effect. If they should compute the same, accept "no-effect".',
-  };
+  return `The curves of ${names.candidate} and ${names.reference} differ by no more than rounding, and no change of time or memory shows.`;
 }
 
 export const noEffect: Check = {
   code: "no-effect",
   blocks: "yes",
   lasts: true,
+  cure: 'Check that the setting that tells them apart took effect. If they should compute the same, accept "no-effect".',
   find(sample) {
     const { study, names, runs } = sample;
     // An arm may also be an earlier candidate under another name.
     const arms = study?.plan.arms.map(({ name }) => name) ?? [];
     const rivals = arms.slice(0, arms.indexOf(names.candidate)).filter((arm) => arm !== names.reference);
-    const twins = rivals.map((reference) =>
-      findTwins(
-        sample,
-        { ...names, reference },
-        { ...runs, reference: study?.runs.filter(({ arm }) => arm === reference) ?? [] },
-      ),
-    );
+    const twins = rivals.map((reference) => {
+      const theirs = study?.runs.filter(({ arm }) => arm === reference) ?? [];
+      return findTwins(sample, { ...names, reference }, { ...runs, reference: theirs });
+    });
     const unlike = mapSides(runs, (side, name) => {
       const found = distinct(side.flatMap(({ record }) => (record ? findMismatches(record) : [])));
       const cause = `${names[name]} is not stored as it claims: ${found.join("; ")}.`;

@@ -4,13 +4,14 @@ import { isDeepStrictEqual } from "node:util";
 import type { Run } from "../core/results";
 import { differByRounding, hasEarlyLosses } from "../stats/closeness";
 import { uncheckedAnswer } from "../stats/measure";
-import { bothSides, mapSides } from "../stats/sides";
+import { bothSides, mapSides, SIDES } from "../stats/sides";
+import type { Sides } from "../stats/types";
 import { list } from "../stats/words/numbers";
 import type { Check, Sample } from "./check";
 import { readsTheSame } from "./no-effect";
 
 /** Each run that has the seed or the very curves of an earlier one, with that one. */
-export function findCopies(runs: Run[]): Map<Run, Run> {
+function findCopies(runs: Run[]): Map<Run, Run> {
   const seen = new Map<string, Run>();
   const copies = new Map<Run, Run>();
   for (const run of runs) {
@@ -29,10 +30,9 @@ export function findCopies(runs: Run[]): Map<Run, Run> {
 function ignoresSeed(runs: Run[]): boolean {
   const [reference, ...others] = runs;
   const pairs = reference ? others.map((candidate) => ({ reference, candidate })) : [];
-  const isCopy = pairs.length > 0 && findCopies(runs).size === pairs.length;
-  return (
-    isCopy || (pairs.length > 0 && pairs.every((pair) => hasEarlyLosses(pair) && differByRounding([pair])))
-  );
+  if (pairs.length === 0) return false;
+  const isClose = (pair: Sides<Run>): boolean => hasEarlyLosses(pair) && differByRounding([pair]);
+  return findCopies(runs).size === pairs.length || pairs.every(isClose);
 }
 
 export function describeCopies({ runs }: Sample): { copies: Run[]; cause: string } {
@@ -47,19 +47,11 @@ export const noSpread: Check = {
   find(sample) {
     const { runs, names, values, estimate, scores } = sample;
     if (!estimate || readsTheSame(sample)) return [];
-    const seedless = bothSides(
-      mapSides(runs, (side, name) =>
-        ignoresSeed(side.filter((run) => scores.has(run))) ? [names[name]] : [],
-      ),
-    );
+    const seedless = SIDES.filter((side) => ignoresSeed(runs[side].filter((run) => scores.has(run))));
     if (seedless.length > 0) {
-      const cause = `Every seed of ${list(seedless)} gave the same run, so the seed noise is unknown.`;
-      return [
-        {
-          cause,
-          cure: "Pass the seed to the script, and use it for the initial weights and the data order.",
-        },
-      ];
+      const cause = `Every seed of ${list(seedless.map((side) => names[side]))} gave the same run, so the seed noise is unknown.`;
+      const cure = "Pass the seed to the script, and use it for the initial weights and the data order.";
+      return [{ cause, cure }];
     }
     const { copies, cause } = describeCopies(sample);
     // Equal gaps between unequal values still differ by the rounding of their subtraction.

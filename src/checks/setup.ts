@@ -8,32 +8,29 @@ import { sum } from "../stats/moments";
 import { between, valueAt } from "../stats/series";
 import { bothSides, mapSides } from "../stats/sides";
 import { describeModel } from "../stats/words/arms";
-import { distinct, figure, list, percent, whole } from "../stats/words/numbers";
+import { distinct, figure, list, percent, type Sentence, whole } from "../stats/words/numbers";
 import type { Check, Finding, Sample } from "./check";
 
 /** Learning rates within this share of each other are the same, printed with few digits. */
 const RATE_TOLERANCE = 0.01;
 /** Sampling with replacement always repeats a little; this much is worth a word. */
 const REPEATED_SHARE = 0.05;
-const MATCH = "The gap may come from that: match them, unless that is the change.";
 
-function findOtherSchedules({ scores, steps }: Sample): Finding | undefined {
+function findOtherSchedules({ scores, steps }: Sample): Sentence {
   const [first, ...others] = [...scores.keys()].filter(({ lr }) => lr.steps.length > 0);
-  if (!first || !steps) return undefined;
+  if (!first || !steps) return null;
   for (const other of others) {
     const rates = between(other.lr, -Infinity, steps.reference);
     for (const [index, step] of rates.steps.entries()) {
-      const [lr, expected] = [rates.values[index] as number, valueAt(first.lr, step)];
-      if (expected === null || !(Math.abs(lr - expected) > RATE_TOLERANCE * Math.max(lr, expected))) continue;
-      const cause = `The learning-rate schedules differ: at step ${whole(step)}, ${first.label} has ${figure(expected)} and ${other.label} has ${figure(lr)}.`;
-      return { cause, cure: MATCH };
+      const [lr, expected] = [rates.values[index] as number, valueAt(first.lr, step) ?? Number.NaN];
+      if (Math.abs(lr - expected) > RATE_TOLERANCE * Math.max(lr, expected))
+        return `The learning-rate schedules differ: at step ${whole(step)}, ${first.label} has ${figure(expected)} and ${other.label} has ${figure(lr)}.`;
     }
   }
-  return undefined;
 }
 
 /** Of our own runs, given as logs. An optimizer's own `lr` and `betas` win over the recipe's. */
-function findOtherSettings({ runs, names }: Sample): Finding | false {
+function findOtherSettings({ runs, names }: Sample): Sentence {
   const { reference, candidate } = mapSides(runs, ([run]): Record<string, unknown> | undefined => {
     if (!run?.record) return undefined;
     const { model, recipe, optimizer } = run.record.task;
@@ -44,24 +41,20 @@ function findOtherSettings({ runs, names }: Sample): Finding | false {
     .filter(([key, value]) => !isDeepStrictEqual(value, reference?.[key]))
     .map(([key, value]) => `${key} (${JSON.stringify(value)} against ${JSON.stringify(reference?.[key])})`);
   const cause = `${names.candidate} differs from ${names.reference} in more than the optimizer: ${list(differences)}.`;
-  return differences.length > 0 && { cause, cure: MATCH };
+  return differences.length > 0 && cause;
 }
 
 function findOtherWeights({ pairs }: Sample): Finding | false {
-  const unlike = pairs.filter(
-    ({ reference: { record: theirs }, candidate: { record: ours } }) =>
-      ours &&
-      theirs &&
-      isDeepStrictEqual(ours.task.model, theirs.task.model) &&
-      ours.init_digest !== theirs.init_digest,
-  );
-  const named = unlike.map(({ reference, candidate }) => `${candidate.label} with ${reference.label}`);
-  return (
-    unlike.length > 0 && {
-      cause: `Some pairs share a seed but not their initial weights: ${list(named)}.`,
-      cure: "The test holds, but seeding the model's weights would cancel more noise.",
-    }
-  );
+  const unlike = pairs.flatMap(({ reference, candidate }) => {
+    const [ours, theirs] = [candidate.record, reference.record];
+    const isOneModel = ours && theirs && isDeepStrictEqual(ours.task.model, theirs.task.model);
+    return isOneModel && ours.init_digest !== theirs.init_digest
+      ? `${candidate.label} with ${reference.label}`
+      : [];
+  });
+  const cause = `Some pairs share a seed but not their initial weights: ${list(unlike)}.`;
+  const cure = "The test holds, but seeding the model's weights would cancel more noise.";
+  return unlike.length > 0 && { cause, cure };
 }
 
 /** Shards of tokens only: several epochs are usual in fine-tuning, whose files count none. */
@@ -70,35 +63,26 @@ function findRepeatedData({ recipe }: RunTask, steps: number, corpus: Corpus | n
   const windows = sum((corpus?.train ?? []).map(({ tokens }) => countWindows(tokens, context)));
   const epochs = (steps * batch * accumulate) / windows;
   const repeated = 1 - (sampling === "shuffle" ? Math.min(1, epochs) : -Math.expm1(-epochs)) / epochs;
-  return (
-    windows > 0 &&
-    repeated > (sampling === "shuffle" ? 0 : REPEATED_SHARE) && {
-      cause: `Training data is repeated: a run draws ${whole(epochs * windows * context)} tokens${sampling === "random" ? " with replacement" : ""}, ${figure(epochs)} times the corpus, so about ${percent(repeated)} of them were seen before.`,
-      cure: "The gap may not carry over to fresh data: use a larger corpus.",
-    }
-  );
+  if (windows === 0 || !(repeated > (sampling === "shuffle" ? 0 : REPEATED_SHARE))) return false;
+  const cause = `Training data is repeated: a run draws ${whole(epochs * windows * context)} tokens${sampling === "random" ? " with replacement" : ""}, ${figure(epochs)} times the corpus, so about ${percent(repeated)} of them were seen before.`;
+  return { cause, cure: "The gap may not carry over to fresh data: use a larger corpus." };
 }
 
 export function findOverlap(corpus: Corpus | null): Finding | undefined {
-  const { overlap, val } = corpus ?? {};
-  return (
-    overlap && {
-      cause: `${whole(overlap.rows)} of the ${whole(val?.rows ?? 0)} validation rows also ${overlap.rows === 1 ? "occurs" : "occur"} in training, the first at ${overlap.first}.`,
-      cure: "The loss on those rewards memorising: remove them.",
-    }
-  );
+  if (!corpus?.overlap) return undefined;
+  const { rows, first } = corpus.overlap;
+  const cause = `${whole(rows)} of the ${whole(corpus.val.rows ?? 0)} validation rows also ${rows === 1 ? "occurs" : "occur"} in training, the first at ${first}.`;
+  return { cause, cure: "The loss on those rewards memorising: remove them." };
 }
 
 function findCutRows({ runs }: Sample): Finding[] {
   const fates = { cut: "were cut", dropped: "were left out, as their answer starts beyond it" };
   const causes = bothSides(runs).flatMap(({ record }) =>
     (["cut", "dropped"] as const).flatMap((key) => {
-      if (!record?.examples) return [];
-      const { train, val } = record.examples;
+      const { train, val } = record?.examples ?? {};
+      if (!record || !train || !val || train[key] + val[key] === 0) return [];
       const rows = `${whole(train[key])} of ${whole(train.rows)} training rows and ${whole(val[key])} of ${whole(val.rows)} validation rows`;
-      return train[key] + val[key] > 0
-        ? `At a context of ${whole(record.task.recipe.context)} tokens, ${rows} ${fates[key]}.`
-        : [];
+      return `At a context of ${whole(record.task.recipe.context)} tokens, ${rows} ${fates[key]}.`;
     }),
   );
   return distinct(causes).map((cause) => ({ cause, cure: "Raise recipe.context to keep them whole." }));
@@ -115,6 +99,7 @@ export function findLongWarmup(tasks: RunTask[]): Finding | undefined {
 export const setup: Check = {
   code: "setup",
   blocks: null,
+  cure: "The gap may come from that: match them, unless that is the change.",
   find(sample) {
     const { study, names, steps, trials, runs } = sample;
     const pooled = study?.plan.poolEnvironments === false ? "" : describeEnvironments(bothSides(runs));
@@ -125,7 +110,7 @@ export const setup: Check = {
     return [
       // In a plan, such differences are the subject.
       ...(bothSides(trials).length > 0 ? [] : [findOtherSchedules(sample), findOtherSettings(sample)]),
-      pooled !== "" && { cause: `The runs differ in ${pooled}, and are pooled.`, cure: MATCH },
+      pooled && `The runs differ in ${pooled}, and are pooled.`,
       findOtherWeights(sample),
       tasks.map((task, at) => findRepeatedData(task, stepsOf(task), corpora[at] ?? null)).findLast(Boolean),
       findOverlap(corpora.at(-1) ?? null),

@@ -6,7 +6,7 @@ import { uncheckedAnswer } from "../stats/measure";
 import { mean, median, standardDeviation } from "../stats/moments";
 import { valuesAt } from "../stats/reading";
 import { lastStep } from "../stats/series";
-import { bothSides, mapSides } from "../stats/sides";
+import { bothSides, mapSides, otherSide } from "../stats/sides";
 import { interval } from "../stats/t-test";
 import { withUnit } from "../stats/words/metric";
 import { figure, list } from "../stats/words/numbers";
@@ -23,15 +23,8 @@ function usual(harms: number[]): { centre: number; spread: number } {
 }
 
 /** The runs that end far behind their arm's best, or far further behind their partner than others do; by how much. */
-export function findStalled({
-  runs,
-  series,
-  pairs,
-  judged,
-  margin,
-  race,
-  ...sample
-}: Sample): Map<Run, number> {
+export function findStalled(sample: Sample): Map<Run, number> {
+  const { runs, series, pairs, judged, margin, race } = sample;
   const scores = race ? valuesAt(runs, series, null) : sample.scores;
   const sign = worseSign(judged);
   const harmOf = (run: Run): number => sign * (scores.get(run) as number);
@@ -40,22 +33,15 @@ export function findStalled({
   );
   const inArm = mapSides(arms, (side, name) => {
     const harms = side.map(harmOf);
-    const others = usual(arms[name === "reference" ? "candidate" : "reference"].map(harmOf));
+    const others = usual(arms[otherSide(name)].map(harmOf));
     // Most of an arm may have stalled, so each run is held against the better ones. The floors keep a tight arm from crying wolf.
     const first = harms.findIndex((harm, at) => {
       const { centre, spread } = usual(harms.slice(0, at + 1));
-      const floor = Math.max(
-        race ? 0 : margin,
-        Math.abs(centre) / 20,
-        10 * defaultMargin(judged, sign * centre),
-      );
-      return (
-        harms.length > 2 && harm - (harms[at - 1] ?? harm) > Math.max(6 * spread, 6 * others.spread, floor)
-      );
+      const floors = [race ? 0 : margin, Math.abs(centre) / 20, 10 * defaultMargin(judged, sign * centre)];
+      return harm - (harms[at - 1] ?? harm) > Math.max(6 * spread, 6 * others.spread, ...floors);
     });
-    return (first < 0 ? [] : side.slice(first)).map(
-      (run) => [run, harmOf(run) - median(harms.slice(0, first))] as const,
-    );
+    const behind = harms.length > 2 && first >= 0 ? side.slice(first) : [];
+    return behind.map((run) => [run, harmOf(run) - median(harms.slice(0, first))] as const);
   });
   const gaps = usual(pairs.map(({ gap }) => sign * gap));
   const inPair = (pairs.length < 5 || race ? [] : pairs)
@@ -66,9 +52,8 @@ export function findStalled({
 
 /** The candidate's runs that a paired test leaves out, if they are surely worse than the reference by over the margin. */
 function findWorseUnpaired({ runs, past, pairs, scores, values, compared, margin }: Sample): Run[] {
-  const alone = [...runs.candidate, ...past].filter(
-    (run) => !pairs.some(({ candidate }) => candidate === run),
-  );
+  const partnered = new Set(pairs.map(({ candidate }) => candidate));
+  const alone = [...runs.candidate, ...past].filter((run) => !partnered.has(run));
   const own = alone.flatMap((run) => scores.get(run) ?? run.val.values.at(-1) ?? []);
   if (pairs.length < 2 || own.length === 0) return [];
   const { reference } = values;
@@ -103,6 +88,7 @@ export function describeStalled(runs: Run[], sample: Sample): string {
 export const stalled: Check = {
   code: "stalled",
   blocks: "yes",
+  cure: 'Find out what went wrong there. If such runs are part of the method, accept "stalled".',
   find(sample) {
     const { runs, short, names } = sample;
     const longest = Math.max(...runs.candidate.map(lastStep));
@@ -114,10 +100,7 @@ export const stalled: Check = {
         cause: `The paired test leaves out ${labels(unpaired)}, which ended worse than ${names.reference} by more than the margin.`,
         cure: "Run both sides on those seeds too, with a fixed number of seeds.",
       },
-      blocking.length > 0 && {
-        cause: describeStalled(blocking, sample),
-        cure: 'Find out what went wrong there. If such runs are part of the method, accept "stalled".',
-      },
+      blocking.length > 0 && describeStalled(blocking, sample),
     ];
   },
 };

@@ -1,7 +1,6 @@
 /** An interval holds the seeds' noise, but not the luck of the search. */
 
 import { worseSign } from "../core/metric";
-import { searchesOf } from "../core/tasks";
 import { uncheckedAnswer } from "../stats/measure";
 import { type Close, findClose } from "../stats/tuning";
 import { withUnit } from "../stats/words/metric";
@@ -18,23 +17,21 @@ export interface NearTie {
 
 /** The two arms ended on different values, and the one that the answer goes against could make up for it nearby. */
 export function findNearTies(sample: Sample): NearTie[] {
-  const { study, names, gap, margin, judged } = sample;
+  const { study, names, searches, gap, margin, judged } = sample;
   const answer = uncheckedAnswer(sample);
   if (!study || study.tunedBy || gap === null || !sample.test || answer === "undecided") return [];
-  const [arm, other] =
-    answer === "no" ? [names.candidate, names.reference] : [names.reference, names.candidate];
+  const arm = answer === "no" ? names.candidate : names.reference;
   const distance = Math.abs(worseSign(judged) * gap - margin);
   // The gap's error and the search's are independent.
   const error = Math.max(...sample.test.interval(0.9).map((end) => Math.abs(end - gap)));
   const couldTurn = ({ harm, gain }: Close): boolean =>
     gain > 0 && Math.hypot(error, gain + harm) - harm > distance;
-  return searchesOf(study.plan, arm).flatMap((search) => {
+  return searches.flatMap((search) => {
     const { setting, best } = search;
-    const isShared = searchesOf(study.plan, other).some(
-      (its) => its.setting === setting && its.best === best,
-    );
+    const isShared = searches.some((its) => its.arm !== arm && its.setting === setting && its.best === best);
+    if (search.arm !== arm || best === null || isShared) return [];
     const rivals = findClose(study, arm, search).filter(couldTurn);
-    return best === null || isShared || rivals.length === 0 ? [] : { arm, setting, best, rivals };
+    return rivals.length > 0 ? { arm, setting, best, rivals } : [];
   });
 }
 

@@ -15,11 +15,8 @@ export function describeEnds({ runs, names, scores, series }: Sample): string {
     const ends = side
       .filter((run) => !run.listed && scores.has(run))
       .map((run) => (series === "val" ? endOf(run, series) : lastStep(run)));
-    return ends.length > 0
-      ? distinct([Math.min(...ends), Math.max(...ends)])
-          .map(whole)
-          .join(" to ")
-      : "none";
+    const range = distinct([Math.min(...ends), Math.max(...ends)]).map(whole);
+    return ends.length > 0 ? range.join(" to ") : "none";
   });
   return `${names.reference} ends at step ${reference} and ${names.candidate} at ${candidate}`;
 }
@@ -29,10 +26,8 @@ function describeTraining({ runs, scores }: Sample): string {
   const step = lastCommonStep([...scores.keys()], "train");
   if (step === null) return "";
   const losses = valuesAt(runs, "train", { reference: step, candidate: step });
-  const { reference, candidate } = mapSides(runs, (side) =>
-    mean(side.flatMap((run) => losses.get(run) ?? [])),
-  );
-  return `, and in training loss at step ${whole(step)} it is ${signed(candidate - reference)}`;
+  const means = mapSides(runs, (side) => mean(side.flatMap((run) => losses.get(run) ?? [])));
+  return `, and in training loss at step ${whole(step)} it is ${signed(means.candidate - means.reference)}`;
 }
 
 export const unequalLengths: Check = {
@@ -44,17 +39,9 @@ export const unequalLengths: Check = {
     const cure = study?.plan.tasks.length
       ? "Give both arms the same number of steps, with no time budget."
       : "Choose with --at end, for each run's own budget, or with --step.";
-    const atTheEnds = `At their ends the gap is ${gapWithUnit(atEnds?.gap ?? gap, judged)}`;
-    if (!steps) {
-      const cause = `The runs share no evaluation: ${describeEnds(sample)}. ${atTheEnds}${describeTraining(sample)}.`;
-      return [{ cause, cure }];
-    }
-    const isSame = uncheckedAnswer(sample) === uncheckedAnswer({ ...sample, ...atEnds });
-    return [
-      !isSame && {
-        cause: `The answer depends on where the runs are read: ${describeEnds(sample)}. ${atTheEnds}, and at step ${whole(steps.reference)} it is ${gapWithUnit(gap, judged)}.`,
-        cure,
-      },
-    ];
+    const ends = `${describeEnds(sample)}. At their ends the gap is ${gapWithUnit(atEnds?.gap ?? gap, judged)}`;
+    if (!steps) return [{ cause: `The runs share no evaluation: ${ends}${describeTraining(sample)}.`, cure }];
+    const cause = `The answer depends on where the runs are read: ${ends}, and at step ${whole(steps.reference)} it is ${gapWithUnit(gap, judged)}.`;
+    return [uncheckedAnswer(sample) !== uncheckedAnswer({ ...sample, ...atEnds }) && { cause, cure }];
   },
 };

@@ -3,7 +3,7 @@
 import type { OptimizerSpec } from "../core/plan";
 import { searchesOf, seedTasks } from "../core/tasks";
 import { sum } from "../stats/moments";
-import { bothSides, mapSides } from "../stats/sides";
+import { mapSides } from "../stats/sides";
 import { hasNoEffect } from "../stats/tuning";
 import { count, figure } from "../stats/words/numbers";
 import type { Check } from "./check";
@@ -21,22 +21,16 @@ function algorithmOf(optimizer: OptimizerSpec | undefined): string | undefined {
 export const unfairTuning: Check = {
   code: "unfair-tuning",
   blocks: null,
-  find({ study, names }) {
+  find({ study, names, searches }) {
     if (!study) return [];
-    const searches = mapSides(names, (arm) =>
-      searchesOf(study.plan, arm).map((search) => ({ ...search, arm })),
-    );
-    const budgets = mapSides(searches, (side) => sum(side.map(({ budget }) => budget)));
+    const budgets = mapSides(names, (arm) => sum(searchesOf(study.plan, arm).map(({ budget }) => budget)));
     const rules = mapSides(names, (arm) => algorithmOf(seedTasks(study.plan, arm)[0]?.optimizer));
     const differ = Boolean(rules.reference && rules.candidate) && rules.reference !== rules.candidate;
     return [
-      ...bothSides(searches).map((search) => {
+      ...searches.map((search) => {
         const { arm, setting, best, atEdge } = search;
-        if (hasNoEffect(search))
-          return {
-            cause: `Every ${setting} that was tried gave ${arm} the same result.`,
-            cure: "Check that the setting takes effect.",
-          };
+        const same = `Every ${setting} that was tried gave ${arm} the same result.`;
+        if (hasNoEffect(search)) return { cause: same, cure: "Check that the setting takes effect." };
         const cause = `The best ${setting} for ${arm}, ${figure(best ?? 0)}, is at the edge of those tried, so ${arm} may do better beyond it.`;
         return best !== null && atEdge && { cause, cure: "Start the search there, or widen its grid." };
       }),
@@ -45,7 +39,7 @@ export const unfairTuning: Check = {
         cure: "Give both the same search.",
       },
       differ &&
-        !bothSides(searches).some(({ setting }) => /\blr$/.test(setting)) && {
+        !searches.some(({ setting }) => /\blr$/.test(setting)) && {
           cause: `${names.candidate} and ${names.reference} are different algorithms, and this study tunes neither's learning rate. One that is off by a factor of 2 can cost many margins.`,
           cure: 'Add "tune": {"lr": "auto"} to study.json.',
         },

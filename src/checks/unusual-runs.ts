@@ -6,9 +6,9 @@ import { interval, pairedT } from "../stats/t-test";
 import { gapWithUnit } from "../stats/words/metric";
 import { list, signed, whole } from "../stats/words/numbers";
 import { type Check, labels, type Sample } from "./check";
-import { findDead, neverLearned } from "./never-learned";
-import { describeCopies, noSpread } from "./no-spread";
-import { describeStalled, findStalled, stalled } from "./stalled";
+import { findDead } from "./never-learned";
+import { describeCopies } from "./no-spread";
+import { describeStalled, findStalled } from "./stalled";
 
 /** Grubbs's test at 2% on the pairs' gaps. A pair within the margin of the rest is no concern. */
 function describeOutlier({ pairs, gap, margin, compared }: Sample): string | false {
@@ -34,25 +34,21 @@ function describeSpikes({ scores, judged, series }: Sample): string | false {
 export const unusualRuns: Check = {
   code: "unusual-runs",
   blocks: null,
-  find(sample) {
-    const isQuiet = (check: Check): boolean => !check.find(sample).some(Boolean);
-    const [dead, behind, repeated] = [
-      findDead(sample),
-      [...findStalled(sample).keys()],
-      describeCopies(sample),
-    ];
+  cure: "If such runs recur, the interval is too narrow: look at each seed.",
+  find(sample, earlier) {
+    const dead = earlier.includes("never-learned") ? [] : findDead(sample);
+    const [behind, repeated] = [[...findStalled(sample).keys()], describeCopies(sample)];
     const repeats = sample.finished.reference.filter((run) => run.role !== "seed" && hasDiverged(run));
     const retried = bothSides(sample.runs).filter((run) => run.attempts.length > 0 && !hasDiverged(run));
     return [
-      dead.length > 0 && isQuiet(neverLearned) && `${labels(dead)} ended no better than at the start.`,
-      behind.length > 0 ? isQuiet(stalled) && describeStalled(behind, sample) : describeOutlier(sample),
-      repeated.copies.length > 0 && isQuiet(noSpread) && repeated.cause,
+      dead.length > 0 && `${labels(dead)} ended no better than at the start.`,
+      behind.length > 0
+        ? !earlier.includes("stalled") && describeStalled(behind, sample)
+        : describeOutlier(sample),
+      repeated.copies.length > 0 && !earlier.includes("no-spread") && repeated.cause,
       describeSpikes(sample),
       repeats.length > 0 && `Outside the seeds that the verdict rests on, ${labels(repeats)} diverged.`,
       retried.length > 0 && `${labels(retried)} failed before, and finished on a later try.`,
-    ].map(
-      (cause) =>
-        cause && { cause, cure: "If such runs recur, the interval is too narrow: look at each seed." },
-    );
+    ];
   },
 };

@@ -14,18 +14,18 @@ const WIDE_MARGIN = 3;
 export const wideMargin: Check = {
   code: "wide-margin",
   blocks: null,
+  cure: "Set a smaller one if such a gap matters to you.",
   find(sample) {
     const { margin, compared, values, runs, names, race, series } = sample;
     if (uncheckedAnswer(sample) !== "yes") return [];
     const noise = standardDeviation(values.reference);
     const gain = worseSign(compared) * (startOf(runs.reference) - mean(values.reference));
     const size = withUnit(String(margin), compared);
-    const cause =
-      !race && series === "val" && gain <= margin
-        ? `Training moved ${names.reference} by less than the margin of ${size}, so an arm that learns nothing would pass.`
-        : noise > 0 &&
-          margin >= WIDE_MARGIN * noise &&
-          `The margin of ${size} is ${figure(Math.min(margin / noise, Number.MAX_VALUE), 2)} times the seed noise, so a gap well beyond that noise can still pass.`;
-    return [cause && { cause, cure: "Set a smaller one if such a gap matters to you." }];
+    if (!race && series === "val" && gain <= margin)
+      return [
+        `Training moved ${names.reference} by less than the margin of ${size}, so an arm that learns nothing would pass.`,
+      ];
+    const cause = `The margin of ${size} is ${figure(Math.min(margin / noise, Number.MAX_VALUE), 2)} times the seed noise, so a gap well beyond that noise can still pass.`;
+    return [noise > 0 && margin >= WIDE_MARGIN * noise && cause];
   },
 };

@@ -1,7 +1,8 @@
 /** `--require`, `--markdown` and `--latex`, which let CI act on the answers of `run`, `report` and `compare`. */
 
 import { type Command, Option } from "commander";
-import type { Comparison, Savings } from "../stats/types";
+import type { Answers } from "../report/answers";
+import type { Comparison } from "../stats/types";
 
 export interface GateOptions {
   require?: keyof typeof REQUIREMENTS;
@@ -9,12 +10,7 @@ export interface GateOptions {
   latex?: string;
 }
 
-interface Judged {
-  comparisons: Comparison[];
-  savings?: Savings[];
-  /** What to know of all of the comparisons. */
-  notes?: string[];
-}
+type Judged = Pick<Answers, "comparisons"> & Partial<Answers>;
 
 const REQUIREMENTS = {
   "no-worse": ({ answer }: Comparison) => answer === "yes",
@@ -24,13 +20,9 @@ const NOT_MET = 3;
 const TABLES = ["markdown", "latex"] as const;
 
 export function addGateOptions(command: Command): Command {
+  const requirement = "exit with 3 unless every answer is yes, or also shows a gain";
   return command
-    .addOption(
-      new Option(
-        "--require <answer>",
-        "exit with 3 unless every answer is yes, or also shows a gain",
-      ).choices(Object.keys(REQUIREMENTS)),
-    )
+    .addOption(new Option("--require <answer>", requirement).choices(Object.keys(REQUIREMENTS)))
     .option("--markdown <file>", "also write the answers as a short table for a pull request")
     .option("--latex <file>", "also write them as a table for a paper")
     .hook("preAction", async () => {
@@ -43,21 +35,16 @@ export function addGateOptions(command: Command): Command {
 }
 
 /** Writes the tables, and sets the exit code if the requirement is not met. It prints to standard error only. */
-export async function applyGate(
-  options: GateOptions,
-  { comparisons, savings = [], notes = [] }: Judged,
-): Promise<void> {
+export async function applyGate(options: GateOptions, judged: Judged): Promise<void> {
+  const { comparisons, savings = [], notes = [] } = judged;
   for (const flag of TABLES) {
     const file = options[flag];
     if (file === undefined) continue;
     const { writeTarget } = await import("./comparison-file.js");
     const { pullRequestTable } = await import("../report/pull-request.js");
     const { latexTable } = await import("../report/latex.js");
-    writeTarget(
-      file,
-      `--${flag}`,
-      flag === "latex" ? latexTable(comparisons) : pullRequestTable(comparisons, savings, notes),
-    );
+    const table = flag === "latex" ? latexTable(comparisons) : pullRequestTable(comparisons, savings, notes);
+    writeTarget(file, `--${flag}`, table);
   }
   if (options.require === undefined) return;
   const meets = REQUIREMENTS[options.require];
@@ -69,8 +56,7 @@ export async function applyGate(
     ({ candidate, scale, metric, answer }) =>
       `the answer for ${candidate}${scale === null ? "" : ` at ${scale}`}${isSeveral ? ` in ${metric}` : ""} is ${answer === "yes" ? "yes, but shows no gain" : answer}`,
   );
-  console.error(
-    `--require ${options.require} is not met: ${answers.join("; ") || "there is no comparison"}.`,
-  );
+  const cause = answers.join("; ") || "there is no comparison";
+  console.error(`--require ${options.require} is not met: ${cause}.`);
   process.exitCode = NOT_MET;
 }

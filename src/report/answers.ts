@@ -45,30 +45,20 @@ export function verdictsOf({ results, comparisons, savings }: Answers) {
 
 /** For the terminal: each answer, with its advice and its warnings. */
 export function describeAnswers({ comparisons, savings, notes }: Answers): string[] {
-  const isSeveral = hasSeveralMetrics(comparisons);
   const given = new Set<string>();
   const verdicts = comparisons.flatMap((comparison) => {
-    const { candidate, reference, headline, reason, ci90, speedup } = comparison;
-    const isNew = (text: string): boolean =>
-      !headline.includes(text) && !given.has(text) && Boolean(given.add(text));
+    const { candidate, reference, metric, headline, reason, ci90, speedup } = comparison;
+    const isNew = (text: string) => !headline.includes(text) && !given.has(text) && given.add(text);
+    const question = `Is ${candidate} no worse than ${namedAt(reference, comparison)}${hasSeveralMetrics(comparisons) ? ` in ${metric}` : ""}?`;
+    const ground = !ci90 && isNew(reason) && reason;
+    const advice = [ground, describeStopping(comparison), adviseSeeds(comparison), speedup?.sentence];
+    const warnings = warningsOf(withSavings(comparison, savings)).filter(isNew);
     return [
-      `Is ${candidate} no worse than ${namedAt(reference, comparison)}${isSeveral ? ` in ${comparison.metric}` : ""}? ${describeAnswer(comparison).join(", ")}. ${headline}`,
-      ...[
-        !ci90 && isNew(reason) && reason,
-        describeStopping(comparison),
-        adviseSeeds(comparison),
-        speedup?.sentence,
-        ...warningsOf(withSavings(comparison, savings)).map(
-          (message) => isNew(message) && `Warning: ${message}`,
-        ),
-      ].flatMap((line) => (line ? `  ${line}` : [])),
+      `${question} ${describeAnswer(comparison).join(", ")}. ${headline}`,
+      ...advice.flatMap((line) => (line ? `  ${line}` : [])),
+      ...warnings.map((message) => `  Warning: ${message}`),
     ];
   });
-  const agreements = summarizeScales(comparisons).map(({ sentence }) => sentence);
-  return [
-    ...verdicts,
-    ...(agreements.length > 1 ? agreements : []),
-    ...[describeAgreement(comparisons) ?? []].flat(),
-    ...notes,
-  ];
+  const each = summarizeScales(comparisons).map(({ sentence }) => sentence);
+  return verdicts.concat(each.length > 1 ? each : [], describeAgreement(comparisons) ?? [], notes);
 }

@@ -39,10 +39,8 @@ function renderShown(block: Block): Html {
   const rendered = renderBlock(block);
   if (block.kind !== "frame") return rendered;
   const { columns } = block.table;
-  return fold(
-    `Table of ${count(block.rows, "row")}: ${columns.slice(0, 3).join(", ")}${columns.length > 3 ? ", …" : ""}`,
-    rendered,
-  );
+  const names = `${columns.slice(0, 3).join(", ")}${columns.length > 3 ? ", …" : ""}`;
+  return fold(`Table of ${count(block.rows, "row")}: ${names}`, rendered);
 }
 
 /** A cell's outputs, then its code folded. A failed cell shows its code. */

@@ -1,13 +1,15 @@
-import type { Cell, Figure } from "../core/figure";
+import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { isBlank, renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { html } from "../html/template";
 import { renderVerdict } from "../html/verdict";
+import type { LogComparison } from "../logs/compare/compare";
 import { comparisonWarnings, valueName, valueTitle } from "../plots/comparison";
 import { plotCurves } from "../plots/curves";
 import { plotFinalGaps } from "../plots/final-gaps";
 import { plotGap } from "../plots/gap";
+import { SIDES } from "../stats/sides";
 import type { Comparison } from "../stats/types";
 import { latexLink } from "./latex";
 import { renderPage } from "./page";
@@ -21,49 +23,22 @@ function figures(candidate: Comparison, results: Results): Figure[] {
   return [plotGap(results, { candidate }), plotFinalGaps(results, { candidate }), ...curves];
 }
 
-function runRows(comparison: Comparison): Cell[][] {
-  return (["reference", "candidate"] as const).flatMap((side) =>
-    comparison.runs[side].map(({ label, loss, divergence, estimated }) => [
-      comparison[side],
-      label,
-      loss,
-      divergence !== null,
-      ...(comparison.target ? [!estimated && loss !== null] : []),
-    ]),
-  );
-}
-
 /** One comparison of logs made elsewhere, as an offline HTML page. */
-export function comparisonPage({
-  comparison,
-  results,
-}: {
-  comparison: Comparison;
-  results: Results;
-}): string {
-  const runs = renderTable({
-    columns: [
-      "arm",
-      "run",
-      valueTitle(`${comparison.target ? "estimated " : ""}${valueName(comparison)}`, comparison),
-      "diverged",
-      ...(comparison.target ? ["reached it"] : []),
-    ],
-    rows: runRows(comparison),
-  });
-  const given = comparisonWarnings(comparison);
-  const body = html`${renderVerdict(comparison)}
-    ${figures(comparison, results)
-      .map((figure) => ({
-        ...figure,
-        warnings: figure.warnings.filter((warning) => !given.includes(warning)),
-      }))
-      .filter((figure) => !isBlank(figure))
-      .map(renderBlock)}
-    <h2>The runs</h2>${runs}<p class="ys-note">${latexLink([comparison])}</p>`;
-  return renderPage(
-    `${comparison.candidate} against ${comparison.reference}`,
-    "A verdict from training logs",
-    body,
+export function comparisonPage({ comparison, results }: LogComparison): string {
+  const { candidate, reference, runs, target } = comparison;
+  const value = valueTitle(`${target ? "estimated " : ""}${valueName(comparison)}`, comparison);
+  const columns = ["arm", "run", value, "diverged", ...(target ? ["reached it"] : [])];
+  const rows = SIDES.flatMap((side) =>
+    runs[side].map(({ label, loss, divergence, estimated }) => {
+      const row = [comparison[side], label, loss, divergence !== null];
+      return target ? [...row, !estimated && loss !== null] : row;
+    }),
   );
+  const given = comparisonWarnings(comparison);
+  const blocks = figures(comparison, results)
+    .map((figure) => ({ ...figure, warnings: figure.warnings.filter((text) => !given.includes(text)) }))
+    .filter((figure) => !isBlank(figure));
+  const body = html`${renderVerdict(comparison)}${blocks.map(renderBlock)}
+    <h2>The runs</h2>${renderTable({ columns, rows })}<p class="ys-note">${latexLink([comparison])}</p>`;
+  return renderPage(`${candidate} against ${reference}`, "A verdict from training logs", body);
 }

@@ -11,9 +11,8 @@ const NOTICE =
 
 /** The `cpu` preset, by its name or by the folder that it wrote. */
 export function isDemonstration({ name, dir, source, settings }: Study): boolean {
-  return (
-    name === "cpu" && String(settings?.model).endsWith("-tiny") && (dir === null || isUneditedCopy(source))
-  );
+  const isTiny = name === "cpu" && String(settings?.model).endsWith("-tiny");
+  return isTiny && (dir === null || isUneditedCopy(source));
 }
 
 /** Only a clone has the recorded studies. */

@@ -6,7 +6,7 @@ import { renderBlock } from "../html/blocks";
 import { html } from "../html/template";
 import { figure, percent } from "../stats/words/numbers";
 import { renderPage } from "./page";
-import { code, row } from "./pull-request";
+import { code, markdownTable } from "./pull-request";
 
 const MOST_ROWS = 10;
 const TONES = { identical: "yes", rounding: "yes", different: "no", undecided: "undecided" };
@@ -17,11 +17,8 @@ export function diffPage(result: Diff): string {
     <p class="ys-headline">${summary}</p>
     <ul class="ys-details">${notes.map((note) => html`<li>${note}</li>`)}</ul>
   </article>${renderBlock(plotDiff(result))}`;
-  return renderPage(
-    "Does it compute the same thing?",
-    "The candidate against the reference's own rounding",
-    body,
-  );
+  const subtitle = "The candidate against the reference's own rounding";
+  return renderPage("Does it compute the same thing?", subtitle, body);
 }
 
 export function diffMarkdown({ answer, summary, notes, readings, first }: Diff): string {
@@ -29,21 +26,14 @@ export function diffMarkdown({ answer, summary, notes, readings, first }: Diff):
     .filter(({ step, part, share }) => share > 0 && (!first || (step === first.step && part === first.part)))
     .sort((a, b) => b.level - a.level || 0)
     .slice(0, MOST_ROWS);
-  const table = [
-    ["Farthest tensors", "Part", "Step", "Times rounding", "Share of its size"],
-    Array(5).fill("---"),
-    ...farthest.map(({ tensor, part, step, times, share }) => [
-      code(tensor),
-      part,
-      `${step}`,
-      figure(times, 2),
-      percent(share),
-    ]),
-  ];
-  const parts = [
-    `Does it compute the same thing? **${answer}**`,
-    [summary, ...notes].map((line) => `- ${code(line)}`).join("\n"),
-    ...(farthest.length > 0 ? [table.map(row).join("\n")] : []),
-  ];
-  return `${parts.join("\n\n")}\n`;
+  const rows = farthest.map(({ tensor, part, step, times, share }) => ({
+    "Farthest tensors": code(tensor),
+    Part: part,
+    Step: step,
+    "Times rounding": figure(times, 2),
+    "Share of its size": percent(share),
+  }));
+  const lines = [summary, ...notes].map((line) => `- ${code(line)}\n`).join("");
+  const table = rows.length > 0 ? `\n${markdownTable(rows)}\n` : "";
+  return `Does it compute the same thing? **${answer}**\n\n${lines}${table}`;
 }

@@ -9,22 +9,20 @@ import { renderVerdict, renderWarnings } from "../html/verdict";
 import { finding } from "../notebook/findings";
 import { valueName } from "../plots/comparison";
 import { attributedWarnings, type Ranked } from "../plots/ranking";
-import { sentences } from "../plots/text";
 import { overall } from "../stats/decision";
-import { countAnswers } from "../stats/scales";
+import { byOutcome, countAnswers } from "../stats/scales";
 import type { Comparison } from "../stats/types";
-import { withUnit } from "../stats/words/metric";
-import { count, distinct, list, whole } from "../stats/words/numbers";
+import { describeDirection, withUnit } from "../stats/words/metric";
+import { count, distinct, list, sentences, whole } from "../stats/words/numbers";
 import { studyNotes } from "./answers";
 import { renderCandidates } from "./candidates";
 import { latexLink } from "./latex";
 
-const IMPLEMENTATIONS = new Map([
-  ["torch", "PyTorch"],
-  ["flashoptim", "the flashoptim library"],
-  ["portable", "Yardstick's portable implementation, not the flashoptim library"],
-]);
-
+const IMPLEMENTATIONS: Record<string, string> = {
+  torch: "PyTorch",
+  flashoptim: "the flashoptim library",
+  portable: "Yardstick's portable implementation, not the flashoptim library",
+};
 const OR = new Intl.ListFormat("en-GB", { type: "disjunction" });
 
 /** What was trained, on what and where, in one line. */
@@ -32,16 +30,17 @@ export function describeStudy({ plan, runs, probes, auxiliary = [] }: Results): 
   const models = plan.tasks.flatMap((task) => (task.kind === "run" ? modelName(task.model) : []));
   const devices = [...runs, ...probes].flatMap(({ environment }) => environment.device ?? []);
   const steps = distinct(runs.flatMap((run) => run.plannedSteps ?? [])).sort((a, b) => a - b);
-  return [
+  const purposes = list(
+    distinct(auxiliary.map(({ role }) => (role === "tune" ? "for tuning" : "at other lengths"))),
+  );
+  const facts = [
     list(distinct(models)),
     count(runs.length, "run") + (steps.length > 0 ? ` of ${OR.format(steps.map(whole))} steps` : ""),
-    auxiliary.length > 0 &&
-      `${whole(auxiliary.length)} more ${list(distinct(auxiliary.map(({ role }) => (role === "tune" ? "for tuning" : "at other lengths"))))}`,
+    purposes && `${whole(auxiliary.length)} more ${purposes}`,
     list(distinct(devices.map((device) => (device === "cpu" ? "CPU" : device)))),
     list(distinct(corporaOf(plan).map(({ description }) => description))),
-  ]
-    .filter(Boolean)
-    .join(" · ");
+  ];
+  return facts.filter(Boolean).join(" · ");
 }
 
 /** One comparison's headline, or the candidates by their answer. */
@@ -51,22 +50,22 @@ function leadSentence(comparisons: Comparison[]): Content {
     return countAnswers(comparisons).map((line, place) => html`${place > 0 && html`<br>`}${line}`);
   const references = distinct(comparisons.map(({ reference }) => reference));
   const against = references.length === 1 ? references[0] : "their reference";
-  const group = ({ answer, verdict }: Comparison) =>
-    verdict === "diverged"
-      ? "Diverged"
-      : { yes: `No worse than ${against}`, no: "Worse", undecided: "Undecided" }[answer];
-  return sentences(
-    ...[`No worse than ${against}`, "Undecided", "Worse", "Diverged"].map((name) => {
-      const arms = comparisons.filter((comparison) => group(comparison) === name);
-      return arms.length > 0 && `${name}: ${list(arms.map(({ candidate }) => candidate))}.`;
-    }),
+  const titles = {
+    yes: `No worse than ${against}`,
+    undecided: "Undecided",
+    no: "Worse",
+    diverged: "Diverged",
+  };
+  const parts = byOutcome(comparisons, titles).map(
+    ({ outcome, alike }) => `${outcome}: ${list(alike.map(({ candidate }) => candidate))}.`,
   );
+  return sentences(...parts);
 }
 
 function renderTerms(ranked: [Ranked, ...Ranked[]], isFirst: boolean): Html {
   const [{ comparison: first }] = ranked;
-  const { better, assumed, marginIsDefault, unit } = first;
-  const direction = assumed ? "nobody said which way is better" : `${better} is better`;
+  const { marginIsDefault, unit } = first;
+  const direction = describeDirection(first);
   const margins = `${OR.format(distinct(ranked.map(({ comparison }) => withUnit(comparison.margin, comparison))))}${marginIsDefault ? ", by default" : ""}`;
   if (!isFirst)
     return html`<p class="ys-note terms">An arm must also be no worse in <b>${valueName(first)}</b>; ${direction}. The margin is ${margins}.</p>`;
@@ -79,16 +78,14 @@ function renderTerms(ranked: [Ranked, ...Ranked[]], isFirst: boolean): Html {
 /** What a reader must know of the table's costs. */
 function costNotes({ plan }: Results, ranked: Ranked[]): string {
   const savings = ranked.flatMap((entry) => entry.savings ?? []);
-  const onCpu = savings.some(({ peakBytes, tokensPerSecond }) =>
-    [peakBytes?.device, tokensPerSecond?.device].includes("cpu"),
-  );
+  const devices = savings.flatMap((one) => [one.peakBytes?.device, one.tokensPerSecond?.device]);
   // One sentence shows how to read the table's last column.
   const worth = ranked.find(({ comparison }) => comparison.speedup)?.comparison;
   return sentences(
     worth && `${worth.scale === null ? "" : `At ${worth.scale}, `}${worth.speedup?.sentence}`,
     plan.tasks.some((task) => "parallel" in task) &&
       "Over several GPUs, memory is that of the fullest one, and speed that of the whole run.",
-    onCpu && "Peak memory and speed on a CPU do not predict a GPU's.",
+    devices.includes("cpu") && "Peak memory and speed on a CPU do not predict a GPU's.",
     savings.some(({ wallSeconds, peakHostBytes }) => wallSeconds ?? peakHostBytes) &&
       "Time and memory are measured from outside, over all of the command's processes: they include start-up, evaluation, the CUDA context and the allocator's cache.",
   );
@@ -96,14 +93,11 @@ function costNotes({ plan }: Results, ranked: Ranked[]): string {
 
 function describeImplementations(results: Results, { candidate, reference, scale }: Comparison): string {
   const { runs } = atScale(results, scale ?? undefined);
-  return sentences(
-    ...[candidate, reference].map((arm) => {
-      const used = distinct(runs.flatMap((run) => (run.arm === arm && run.record?.implementation) || []));
-      return (
-        used.length > 0 && `${arm} ran on ${list(used.map((name) => IMPLEMENTATIONS.get(name) ?? name))}.`
-      );
-    }),
-  );
+  const parts = [candidate, reference].map((arm) => {
+    const used = distinct(runs.flatMap((run) => (run.arm === arm && run.record?.implementation) || []));
+    return used.length > 0 && `${arm} ran on ${list(used.map((name) => IMPLEMENTATIONS[name] ?? name))}.`;
+  });
+  return sentences(...parts);
 }
 
 export function renderFirstScreen(results: Results, comparisons: Comparison[], ranked: Ranked[]): Content {
@@ -119,13 +113,10 @@ export function renderFirstScreen(results: Results, comparisons: Comparison[], r
     const own = ranked.filter(({ comparison }) => comparison.metric === metric) as [Ranked, ...Ranked[]];
     return html`${renderTerms(own, index === 0)}${renderCandidates(results.plan, own, index === 0)}`;
   });
-  const cards = ranked.map(({ comparison, savings }) =>
-    renderVerdict(comparison, {
-      savings,
-      implementation: describeImplementations(results, comparison),
-      warn: false,
-    }),
-  );
+  const cards = ranked.map(({ comparison, savings }) => {
+    const implementation = describeImplementations(results, comparison);
+    return renderVerdict(comparison, { savings, implementation, warn: false });
+  });
   return html`<p class="lead">${leadSentence(overall(comparisons))}</p>${tables}
     ${notes.some(Boolean) && html`<p class="ys-note terms">${notes}</p>`}${warnings}
     <details><summary>${cards.length > 1 ? "Each comparison" : "The comparison"} in detail</summary>${cards}</details>

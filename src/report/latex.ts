@@ -47,9 +47,8 @@ function describeSide(comparison: Comparison, side: Side): string[] {
   const { runs, nUsed } = comparison;
   const lost = runs[side].filter(({ divergence }) => divergence).length;
   if (lost > 0) return [`${lost} diverged`, `${runs[side].length}`];
-  return nUsed[side] > 0
-    ? [math(describeMean(comparison, side)), `${nUsed[side]}`]
-    : ["--", `${runs[side].length}`];
+  const mean = nUsed[side] > 0 ? math(describeMean(comparison, side)) : "--";
+  return [mean, `${nUsed[side] || runs[side].length}`];
 }
 
 /** A reference's row comes again wherever a candidate is judged against other runs of it. */
@@ -58,17 +57,15 @@ function rowsOf(comparisons: Comparison[]): string[] {
   return comparisons.flatMap((comparison) => {
     const { reference, candidate, answer, verdict, nUsed } = comparison;
     const figures = verdict === "diverged" ? null : gapFigures(comparison);
-    const gap = figures
-      ? [math(figures.gap), figures.interval ? math(`(${figures.interval})`) : "--"]
-      : ["--", "--"];
+    const gap = [figures?.gap, figures?.interval && `(${figures.interval})`].map((one) =>
+      one ? math(one) : "--",
+    );
     const base = row([text(reference), ...describeSide(comparison, "reference"), "", "", "reference"]);
     const isNew = base !== shown && (nUsed.reference > 0 || shown === "");
     if (isNew) shown = base;
     const said = text([answer, ...marksOf(comparison)].join(", "));
-    return [
-      ...(isNew ? [base] : []),
-      row([text(candidate), ...describeSide(comparison, "candidate"), ...gap, said]),
-    ];
+    const own = row([text(candidate), ...describeSide(comparison, "candidate"), ...gap, said]);
+    return isNew ? [base, own] : [own];
   });
 }
 
@@ -100,10 +97,6 @@ export function latexTable(study: Results | Comparison[]): string {
 }
 
 export function latexLink(comparisons: Comparison[]): Html {
-  return downloadLink(
-    "answers.tex",
-    "application/x-tex",
-    latexTable(comparisons),
-    "Table for a paper (LaTeX)",
-  );
+  const table = latexTable(comparisons);
+  return downloadLink("answers.tex", "application/x-tex", table, "Table for a paper (LaTeX)");
 }

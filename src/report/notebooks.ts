@@ -54,12 +54,8 @@ function withNewWarnings(cell: ExecutedCell, given: Set<string>): ExecutedCell {
   return isShown(cell) ? { ...cell, outputs } : cell;
 }
 
-function notebookSection(
-  { name, cells }: ExecutedNotebook,
-  id: string,
-  folder: string,
-  shipped: Set<string>,
-): Section[] {
+function notebookSection(notebook: ExecutedNotebook, id: string, folder: string, shipped: Set<string>) {
+  const { name, cells } = notebook;
   const macros = {};
   const children: Heading[] = [];
   let title: string | undefined;
@@ -85,12 +81,8 @@ function notebookSection(
   const renderPart = (part: ExecutedCell[], place: number): Content => {
     const [first, ...rest] = part.filter(isShown);
     if (!first || (place > 0 && cameUpEmpty(part))) return ownCells(part, "part");
-    const folded =
-      place > 0 &&
-      first.kind === "markdown" &&
-      first.tags.includes("hide-cell") &&
-      !part.some(({ failed }) => failed);
-    if (!folded) return [first, ...rest].map(renderCell);
+    const mayFold = place > 0 && first.kind === "markdown" && first.tags.includes("hide-cell");
+    if (!mayFold || part.some(({ failed }) => failed)) return [first, ...rest].map(renderCell);
     const [heading = "", ...lines] = first.source.trim().split("\n");
     const warnings = rest
       .flatMap(({ outputs }) => outputs)
@@ -106,21 +98,17 @@ function notebookSection(
 }
 
 /** The notebooks that have something to say about this study. `warnings` are those that the page has given above them. */
-export function notebookSections(
-  notebooks: ExecutedNotebook[],
-  folder: string,
-  warnings: string[],
-): Section[] {
+export function notebookSections(all: ExecutedNotebook[], folder: string, warnings: string[]): Section[] {
   const given = new Set(warnings);
   const packaged = listNotebooks(packagePath("notebooks")).flatMap((file) => readNotebook(file).cells);
   const shipped = new Set(packaged.map(({ source }) => source));
   const leads = ({ cells }: ExecutedNotebook) => Number(cells.some(({ tags }) => tags.includes("first")));
-  return notebooks
+  return all
     .toSorted((a, b) => leads(b) - leads(a))
     .flatMap((notebook) => {
       const told = hasNoAnswer(notebook.cells) ? new Set(given) : given;
       const cells = notebook.cells.map((cell) => withNewWarnings(cell, told));
-      const id = `notebook-${notebooks.indexOf(notebook) + 1}`;
+      const id = `notebook-${all.indexOf(notebook) + 1}`;
       return notebookSection({ ...notebook, cells }, id, folder, shipped);
     });
 }

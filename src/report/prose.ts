@@ -25,25 +25,20 @@ const IMAGE_TYPES: Record<string, string> = {
 };
 
 /** The image as a `data:` URL, or why it cannot be one. */
-function embed(
-  address: string,
-  { folder, attachments = {} }: ProseOptions,
-): { url: string } | { lack: string } {
+function embed(address: string, { folder, attachments = {} }: ProseOptions): { url?: string; lack?: string } {
   if (address.startsWith("data:image/")) return { url: address };
   const path = markdown.normalizeLinkText(address);
   if (path.startsWith("attachment:")) {
     const [type, data] = Object.entries(attachments[path.slice("attachment:".length)] ?? {})[0] ?? [];
-    return type
-      ? { url: `data:${type};base64,${[data].flat().join("")}` }
-      : { lack: "the cell has no such attachment" };
+    if (!type) return { lack: "the cell has no such attachment" };
+    return { url: `data:${type};base64,${[data].flat().join("")}` };
   }
   if (/^(\w+:)?\/\//.test(path)) return { lack: "the report fetches nothing; save it beside the notebook" };
   const type = IMAGE_TYPES[extname(path).toLowerCase()];
   if (!type) return { lack: `it is none of ${Object.keys(IMAGE_TYPES).join(", ")}` };
   const bytes = readIfPresent(resolve(folder, path));
-  return bytes
-    ? { url: `data:${type};base64,${bytes.toString("base64")}` }
-    : { lack: "there is no such file to read" };
+  if (!bytes) return { lack: "there is no such file to read" };
+  return { url: `data:${type};base64,${bytes.toString("base64")}` };
 }
 
 const markdown = new MarkdownIt().use(mathPlugin as never, { enableBareBlocks: true });
@@ -56,6 +51,8 @@ const MACROS = {
   "\\DeclareMathOperator": "\\gdef#1{\\operatorname{#2}}",
 };
 
+const AS_MATHJAX = { globalGroup: true, strict: false, throwOnError: false };
+
 for (const rule of ["math_inline", "math_inline_block", "math_inline_bare_block", "math_block"]) {
   markdown.renderer.rules[rule] = (tokens, index, _options, env) => {
     // As in MathJax, a definition may replace a command, and lasts beyond its formula.
@@ -65,18 +62,13 @@ for (const rule of ["math_inline", "math_inline_block", "math_inline_bare_block"
     );
     const { macros } = env as unknown as ProseOptions;
     const displayMode = rule !== "math_inline" || /\\begin\{(align|equation|gather|CD)/.test(tex);
-    return katex.renderToString(tex, {
-      displayMode,
-      macros,
-      globalGroup: true,
-      strict: false,
-      throwOnError: false,
-    });
+    return katex.renderToString(tex, { ...AS_MATHJAX, displayMode, macros });
   };
 }
 
 /** Code, which stays as it is, or an HTML comment. */
 const CODE_OR_COMMENT = /(`+|~{3,})[\s\S]*?\1|<!--[\s\S]*?-->/g;
+const ATTRIBUTE = /\s(src|alt|width)\s*=\s*(?:(["'])(.*?)\2|([^\s>]+))/gi;
 
 // Markdown cannot size an image, so notebooks do that with a tag. All other HTML stays text.
 markdown.inline.ruler.before("autolink", "img_tag", (state, silent) => {
@@ -84,9 +76,7 @@ markdown.inline.ruler.before("autolink", "img_tag", (state, silent) => {
   if (!tag) return false;
   if (!silent) {
     const token = state.push("image", "img", 0);
-    for (const [, name = "", , quoted, bare] of tag.matchAll(
-      /\s(src|alt|width)\s*=\s*(?:(["'])(.*?)\2|([^\s>]+))/gi,
-    ))
+    for (const [, name = "", , quoted, bare] of tag.matchAll(ATTRIBUTE))
       token.attrSet(name.toLowerCase(), markdown.utils.unescapeAll(quoted ?? bare ?? ""));
   }
   state.pos += tag.length;
@@ -96,19 +86,16 @@ markdown.inline.ruler.before("autolink", "img_tag", (state, silent) => {
 markdown.renderer.rules.image = (tokens, index, _options, env) => {
   const token = tokens[index];
   const [address, width] = [String(token?.attrGet("src") ?? ""), token?.attrGet("width")];
-  const image = embed(address, env as unknown as ProseOptions);
-  return "url" in image
-    ? html`<img src="${image.url}" alt="${token?.content || token?.attrGet("alt")}"${width && html` width="${width}"`}>`
-        .markup
-    : html`<span class="ys-note">(The image ${address} is left out: ${image.lack})</span>`.markup;
+  const { url, lack } = embed(address, env as unknown as ProseOptions);
+  if (!url) return html`<span class="ys-note">(The image ${address} is left out: ${lack})</span>`.markup;
+  const alt = token?.content || token?.attrGet("alt");
+  return html`<img src="${url}" alt="${alt}"${width && html` width="${width}"`}>`.markup;
 };
 
 /** The page has the one `h1`, so each heading moves down a level. */
 export function renderProse(source: string, options: ProseOptions): Html {
-  const tokens = markdown.parse(
-    source.replace(CODE_OR_COMMENT, (found, fence) => (fence ? found : "")),
-    {},
-  );
+  const uncommented = source.replace(CODE_OR_COMMENT, (found, fence) => (fence ? found : ""));
+  const tokens = markdown.parse(uncommented, {});
   for (const [i, token] of tokens.entries()) {
     if (!token.type.startsWith("heading_")) continue;
     const level = Number(token.tag.slice(1));

@@ -15,13 +15,7 @@ import { describeStudy, renderFirstScreen } from "./first-screen";
 import { notebookSections } from "./notebooks";
 import { renderContents, renderPage } from "./page";
 import { type RerunOptions, rerunNotebooks } from "./rerun";
-import {
-  findTroubles,
-  renderTroubleLine,
-  summarizeTroubles,
-  type Trouble,
-  troubleSections,
-} from "./troubles";
+import { findTroubles, summarizeTroubles, type Trouble, troubleSections } from "./troubles";
 
 export interface Report extends Answers {
   file: string;
@@ -29,7 +23,7 @@ export interface Report extends Answers {
   /** A run, a probe or a cell failed. */
   failed: boolean;
   /** It is the report of the `cpu` preset. */
-  demonstration?: boolean;
+  demonstration: boolean;
 }
 
 /** The answer, then the notebooks from `folder`, then how the results were made and what is missing. */
@@ -47,7 +41,8 @@ export function studyPage(
     ...appendixSection(results),
     ...troubleSections(troubles),
   ];
-  const body = html`${renderTroubleLine(troubles)}${demonstration && renderDemonstration()}${renderFirstScreen(results, comparisons, ranked)}
+  const incomplete = html`<p class="trouble"><b>This report is incomplete:</b> ${summarizeTroubles(troubles)}. <a href="#troubles">See which</a>.</p>`;
+  const body = html`${troubles.length > 0 && incomplete}${demonstration && renderDemonstration()}${renderFirstScreen(results, comparisons, ranked)}
     ${renderContents([{ id: "answer", title: "The answer" }, ...sections])}
     ${sections.map((section) => section.body)}`;
   return renderPage(`Study “${results.plan.name}”`, describeStudy(results), body);
@@ -66,17 +61,9 @@ export async function writeReport(study: Study, options: RerunOptions = {}): Pro
   const demonstration = isDemonstration(study);
   writeIfChanged(file, studyPage(results, comparisons, notebooks, notebookFolder(study), demonstration));
   const troubles = findTroubles(results, notebooks);
-  return {
-    ...answers,
-    file,
-    notes: [
-      ...(troubles.length > 0 ? [`The report is incomplete: ${summarizeTroubles(troubles)}.`] : []),
-      ...notes,
-    ],
-    troubles,
-    failed: cutShort || troubles.some(({ status }) => status === "failed"),
-    demonstration,
-  };
+  const incomplete = troubles.length > 0 ? [`The report is incomplete: ${summarizeTroubles(troubles)}.`] : [];
+  const failed = cutShort || troubles.some(({ status }) => status === "failed");
+  return { ...answers, file, notes: [...incomplete, ...notes], troubles, failed, demonstration };
 }
 
 /** For the terminal: each answer with its warnings, what is missing, and where the report is. */

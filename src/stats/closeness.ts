@@ -4,6 +4,7 @@ import type { Run, Series } from "../core/results";
 import { isFiniteLoss } from "./divergence";
 import { mean } from "./moments";
 import { between, type SeriesName, valueAt } from "./series";
+import { SIDES } from "./sides";
 import { interval, pairedT } from "./t-test";
 import type { Parting, Sides } from "./types";
 
@@ -18,10 +19,8 @@ const roundingOf = (value: number): number =>
 /** At each step that both have: the reference's value, and the candidate's. */
 function shared(reference: Series, candidate: Series): (Sides<number> & { step: number })[] {
   return [...reference.steps].flatMap((step, index) => {
-    const value = valueAt(candidate, step);
-    return value === null || !isFiniteLoss(value + (reference.values[index] as number))
-      ? []
-      : [{ step, reference: reference.values[index] as number, candidate: value }];
+    const [theirs, ours] = [reference.values[index] as number, valueAt(candidate, step) ?? Number.NaN];
+    return isFiniteLoss(theirs + ours) ? { step, reference: theirs, candidate: ours } : [];
   });
 }
 
@@ -51,9 +50,9 @@ export function earlyDistance(pair: Sides<Run>, after = 0): number {
 export function differByRounding(pairs: Sides<Run>[]): boolean {
   const early = pairs.map((pair) => earlyDistance(pair));
   if (pairs.length === 0 || !early.every((distance) => distance <= 1)) return false;
-  const [train, val] = (["train", "val"] as const).map((series) =>
-    pairs.map((pair) => differences(pair, series)).filter(({ length }) => length > 0),
-  ) as [number[][], number[][]];
+  const curvesOf = (series: SeriesName): number[][] =>
+    pairs.map((pair) => differences(pair, series)).filter(({ length }) => length > 0);
+  const [train, val] = [curvesOf("train"), curvesOf("val")];
   const staysTogether =
     train.every((one) => mean(one.map(Math.abs)) <= 1) && val.flat().every((one) => Math.abs(one) <= 1);
   if (staysTogether) return true;
@@ -82,9 +81,7 @@ export function findParting({ reference, candidate }: Sides<Run>): Parting | nul
   const found = (["train", "val"] as const).flatMap((series): Parting[] => {
     const points = shared(reference[series], candidate[series]);
     if (points.length === 0) return [];
-    const digits = (["reference", "candidate"] as const).map((side) =>
-      lastDigit(points.map((one) => one[side])),
-    );
+    const digits = SIDES.map((side) => lastDigit(points.map((one) => one[side])));
     const slack = digits[0] === digits[1] ? 0 : 0.5001 * Math.max(...digits);
     const gaps = points.map((point) => point.candidate - point.reference);
     const at = gaps.findIndex((gap) => Math.abs(gap) > slack);

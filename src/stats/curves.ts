@@ -2,7 +2,7 @@ import type { Run } from "../core/results";
 import { testOf } from "./measure";
 import { mean, standardDeviation } from "./moments";
 import { follow } from "./series";
-import { mapSides } from "./sides";
+import { bothSides, mapSides } from "./sides";
 import { estimateGap } from "./t-test";
 import type { Comparison, GapPoint, YardstickCurve } from "./types";
 
@@ -18,11 +18,9 @@ export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
     const labels = paired ? pairs.map((pair) => pair[side]) : healthy.map(({ label }) => label);
     return findRuns(runs, comparison[side], labels);
   });
-  return follow([...sides.reference, ...sides.candidate], series, end).map(({ step, values }) => {
-    const [reference, candidate] = [
-      values.slice(0, sides.reference.length),
-      values.slice(sides.reference.length),
-    ];
+  return follow(bothSides(sides), series, end).map(({ step, values }) => {
+    const { length } = sides.reference;
+    const [reference, candidate] = [values.slice(0, length), values.slice(length)];
     const gaps = paired ? candidate.map((value, index) => value - (reference[index] as number)) : [];
     const estimate = comparison.ci90 && estimateGap(gaps, { reference, candidate });
     if (!estimate) return { step, gap: mean(candidate) - mean(reference), ci90: null, ci95: null };
@@ -37,10 +35,8 @@ export function yardsticksOverSteps(comparison: Comparison, runs: Run[]): Yardst
   if (series === null || steps === null) return [];
   return comparison.yardsticks.map((yardstick) => {
     const curve = follow(findRuns(runs, comparison.reference, yardstick.runs), series, steps.reference);
-    return {
-      ...yardstick,
-      points: curve.map(({ step, values }) => ({ step, sd: standardDeviation(values) })),
-    };
+    const points = curve.map(({ step, values }) => ({ step, sd: standardDeviation(values) }));
+    return { ...yardstick, points };
   });
 }
 

@@ -1,5 +1,6 @@
 /** The one rule. Stopping early, the gate, tables, figures and sentences all read its result. */
 
+import { greatest, groups } from "d3-array";
 import type { Inference } from "./t-test";
 import type { Answer, Comparison, Interval, Verdict } from "./types";
 
@@ -32,12 +33,8 @@ export function decide(evidence: Evidence, margin: number, blocks: Block[] = [])
 /** A candidate passes if all metrics say yes. This gives, for each at each scale, the comparison that counts against it most. */
 export function overall(comparisons: Comparison[]): Comparison[] {
   const weight = ({ answer }: Comparison): number => ["yes", "undecided", "no"].indexOf(answer);
-  const worst = new Map<string, Comparison>();
-  for (const one of comparisons) {
-    const key = JSON.stringify([one.candidate, one.scale]);
-    if (!worst.has(key) || weight(one) > weight(worst.get(key) ?? one)) worst.set(key, one);
-  }
-  return [...worst.values()];
+  const alike = groups(comparisons, ({ candidate, scale }) => JSON.stringify([candidate, scale]));
+  return alike.flatMap(([, own]) => greatest(own, weight) ?? []);
 }
 
 /** A test's intervals, turned so that worse is positive. `sign` is -1 where higher is better. */

@@ -14,8 +14,10 @@ import { mean } from "./moments";
 const SMOOTHING = 21;
 /** An excursion that lasts this many steps is a divergence; a shorter one is a spike. */
 const PATIENCE = 100;
+const SAYS_DIVERGED = /\b(nans?|no[nt]\W?finite|diverged|exploded|loss\W+(is )?inf)\b/i;
 
-type Divergence = NonNullable<Run["divergence"]>;
+type Divergence = Run["divergence"];
+type Failure = Pick<FailureRecord, "cause" | "message" | "diverged" | "attempts">;
 
 /** No real loss comes near this, and sums of losses beyond it could overflow: they count as infinite. */
 export function isFiniteLoss(loss: number): boolean {
@@ -23,7 +25,7 @@ export function isFiniteLoss(loss: number): boolean {
 }
 
 /** When a training curve left its best for good, and the last step logged; null for a healthy run. */
-export function detectDivergence(series: Series, metric = VALIDATION_LOSS): Divergence | null {
+export function detectDivergence(series: Series, metric = VALIDATION_LOSS): Divergence {
   const blowUp = metric.better === "lower" && !metric.assumed ? scanExcursions(series).onset : null;
   return until(series, blowUp ?? firstNonFinite(series) ?? findCollapse(series, metric, false));
 }
@@ -32,11 +34,7 @@ export function detectDivergence(series: Series, metric = VALIDATION_LOSS): Dive
  * A run's recorded divergence, or one that its curves show. `judged` is what `run.val` holds, and `trained`
  * what `run.train` does. Our own trainer has watched its runs already.
  */
-export function divergenceOf(
-  run: Run,
-  judged = VALIDATION_LOSS,
-  trained = VALIDATION_LOSS,
-): Divergence | null {
+export function divergenceOf(run: Run, judged = VALIDATION_LOSS, trained = VALIDATION_LOSS): Divergence {
   const { divergence, record, train, val } = run;
   if (divergence || record) return divergence ?? until(val, firstNonFinite(val));
   const metric = metricWithValues(judged, [...val.values]);
@@ -69,16 +67,10 @@ export function hasDiverged({ divergence, attempts }: Run): boolean {
 }
 
 /** Many scripts stop with an error once their loss is not finite. That is a divergence, and no mere failure. */
-export function failedByDivergence({
-  cause,
-  message,
-  diverged,
-  attempts = [],
-}: Pick<FailureRecord, "cause" | "message" | "diverged" | "attempts">): boolean {
-  const ending = message.trim().split("\n").slice(-3).join("\n");
-  const saysSo =
-    cause === "error" && /\b(nans?|no[nt]\W?finite|diverged|exploded|loss\W+(is )?inf)\b/i.test(ending);
-  return diverged === true || saysSo || attempts.some(failedByDivergence);
+export function failedByDivergence(failure: Failure): boolean {
+  const ending = failure.message.trim().split("\n").slice(-3).join("\n");
+  const saysSo = failure.cause === "error" && SAYS_DIVERGED.test(ending);
+  return failure.diverged || saysSo || (failure.attempts ?? []).some(failedByDivergence);
 }
 
 /** A run's last value of the metric; null if it diverged or logged none. */
@@ -96,7 +88,7 @@ export function hasLearned({ values }: Series, metric: Metric, fewestPoints: num
   return gain > Math.max(least, (6 * jitter(values)) / Math.sqrt(width));
 }
 
-function until({ steps }: Series, onset: number | null): Divergence | null {
+function until({ steps }: Series, onset: number | null): Divergence {
   return onset === null ? null : { onset, stop: steps.at(-1) ?? onset };
 }
 
@@ -112,8 +104,7 @@ function findCollapse({ steps, values }: Series, metric: Metric, abruptOnly: boo
   if (metric.assumed || values.length < 3) return null;
   const raw = values.map((value) => worseSign(metric) * value);
   const window = Math.min(SMOOTHING, 2 * Math.floor(raw.length / 20) + 1);
-  const medianAt = trailingMedian(raw, window);
-  const smooth = raw.map((_, index) => medianAt(index)).subarray(window - 1);
+  const smooth = trailingMedian(raw, window).subarray(window - 1);
   const best = smooth.reduce((a, b) => Math.min(a, b));
   const lost = (smooth.at(-1) as number) - best;
   const isLoss = metric.unit === "nats" || metric.unit === "bits";
@@ -132,15 +123,10 @@ function findCollapse({ steps, values }: Series, metric: Metric, abruptOnly: boo
 
 /** How far a point sticks out from its two neighbours, on average: 0.56 SD for noise, and 0 for a trend or a jump. */
 function jitter(values: Float64Array): number {
-  let total = 0;
-  for (let index = 2; index < values.length; index++) {
-    const [before, value, after] = [values[index - 2], values[index - 1], values[index]] as [
-      number,
-      number,
-      number,
-    ];
-    total += Math.max(0, value - Math.max(before, after), Math.min(before, after) - value);
-  }
+  const total = values.subarray(2).reduce((sum, after, index) => {
+    const [before, value] = [values[index], values[index + 1]] as [number, number];
+    return sum + Math.max(0, value - Math.max(before, after), Math.min(before, after) - value);
+  }, 0);
   return total / Math.max(1, values.length - 2);
 }
 
@@ -156,7 +142,7 @@ export function scanExcursions({ steps, values }: Series): { onset: number | nul
   for (let index = 0; index < values.length; index++) {
     const step = steps[index] as number;
     if (!isFiniteLoss(values[index] as number)) return { onset: excursion?.onset ?? step, spikes };
-    const smoothed = smooth(index);
+    const smoothed = smooth[index] as number;
     best = Math.min(best, smoothed);
     const threshold = Math.max(1.5 * best, best + 1);
     if (smoothed > threshold) {
@@ -176,11 +162,10 @@ function firstAbove(values: Float64Array, end: number, threshold: number): numbe
   return start + values.subarray(start, end + 1).findIndex((value) => value > threshold);
 }
 
-/** Gives the median of the window that ends at each index in turn, by keeping the window sorted. */
-function trailingMedian(values: Float64Array, window: number): (index: number) => number {
+/** The median of the window that ends at each point, by keeping the window sorted. */
+function trailingMedian(values: Float64Array, window: number): Float64Array {
   const sorted = new Float64Array(window);
-  return (index) => {
-    const value = values[index] as number;
+  return values.map((value, index) => {
     const size = Math.min(index + 1, window);
     let hole = index < window ? index : sorted.indexOf(values[index - window] as number);
     for (; hole > 0 && (sorted[hole - 1] as number) > value; hole--)
@@ -189,5 +174,5 @@ function trailingMedian(values: Float64Array, window: number): (index: number) =
       sorted[hole] = sorted[hole + 1] as number;
     sorted[hole] = value;
     return ((sorted[(size - 1) >> 1] as number) + (sorted[size >> 1] as number)) / 2;
-  };
+  });
 }

@@ -1,8 +1,9 @@
 /** Runs are compared only within one environment, unless the study pools them. */
 
+import { cross, greatest } from "d3-array";
 import type { Run } from "../core/results";
 import { hasDiverged } from "./divergence";
-import { bothSides, mapSides } from "./sides";
+import { mapSides } from "./sides";
 import type { Sides } from "./types";
 import { distinct, list } from "./words/numbers";
 
@@ -11,16 +12,12 @@ import { distinct, list } from "./words/numbers";
  * looks at a result, and a run that diverged or crashed is never left out.
  */
 export function inOneEnvironment(runs: Sides<Run[]>): Sides<Run[]> {
-  const groups = mapSides(runs, groupByEnvironment);
-  const seeds = (sides: Sides<Run[]>): number =>
-    Math.min(...Object.values(sides).map((side: Run[]) => side.filter(({ role }) => role === "seed").length));
-  const [best] = groups.reference
-    .flatMap((reference) => groups.candidate.map((candidate) => ({ reference, candidate })))
-    .filter((sides) => describeEnvironments(bothSides(sides)) === "")
-    .sort((a, b) => seeds(b) - seeds(a));
-  return mapSides(runs, (all, side) =>
-    all.filter((run) => !best || best[side].includes(run) || hasDiverged(run) || run.crash),
-  );
+  const { reference, candidate } = mapSides(runs, groupByEnvironment);
+  const choices = cross(reference, candidate).filter((sides) => describeEnvironments(sides.flat()) === "");
+  const countSeeds = (side: Run[]): number => side.filter(({ role }) => role === "seed").length;
+  const kept = greatest(choices, (sides) => Math.min(...sides.map(countSeeds)))?.flat();
+  const counts = (run: Run) => !kept || kept.includes(run) || hasDiverged(run) || run.crash;
+  return mapSides(runs, (side) => side.filter(counts));
 }
 
 function groupByEnvironment(runs: Run[]): Run[][] {

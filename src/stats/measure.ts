@@ -49,8 +49,8 @@ export function measure(all: Sides<Run[]>, design: Design): Measurement {
     ({ reference, candidate }) => counted.has(reference) && counted.has(candidate),
   );
   const healthy = mapSides(runs, (side) => side.filter((run) => !hasDiverged(run)));
-  const race =
-    design.target === undefined ? null : raceToTarget(healthy, series, design.target, judged, design);
+  const { target } = design;
+  const race = target === undefined ? null : raceToTarget(healthy, series, target, { ...design, judged });
   const compared = race ? ({ better: "lower", unit: "steps" } as const) : judged;
   const scores = race?.steps ?? valuesAt(runs, series, steps);
   const basis = { ...reading, design, compared, partners, scores };

@@ -1,5 +1,6 @@
 /** Who pairs with whom. */
 
+import { zip } from "d3-array";
 import { InputError } from "../core/errors";
 import type { Run } from "../core/results";
 import { bothSides, mapSides } from "./sides";
@@ -26,11 +27,8 @@ export function findPartners(runs: Sides<Run[]>, paired?: boolean): Sides<Run>[]
         `candidate has ${runs.candidate.length}. Give the same seeds in the same order, or compare unpaired.`,
     );
   }
-  const inOrder = rest.reference.flatMap((reference, index) => {
-    const candidate = rest.candidate[index];
-    return candidate && (reference.pairKey === null || candidate.pairKey === null)
-      ? [{ reference, candidate }]
-      : [];
-  });
+  const inOrder = zip(rest.reference, rest.candidate)
+    .filter((pair) => pair.some(({ pairKey }) => pairKey === null))
+    .map(([reference, candidate]) => ({ reference, candidate }) as Sides<Run>);
   return [...bySeed, ...inOrder];
 }

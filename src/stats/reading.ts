@@ -5,7 +5,7 @@ import type { Metric } from "../core/metric";
 import type { Run } from "../core/results";
 import { hasDiverged } from "./divergence";
 import { follow, lastCommonStep, lastStep, read, readAll, type SeriesName, valueAt } from "./series";
-import { bothSides, mapSides, type Side } from "./sides";
+import { bothSides, mapSides, otherSide, type Side } from "./sides";
 import type { Sides } from "./types";
 import { LOSS_NAMES, metricLabel } from "./words/metric";
 import { whole } from "./words/numbers";
@@ -86,12 +86,8 @@ function shortfall(runs: Run[]): number {
  * The runs that lack the value asked for, or that stop short of their arm's longest. Where the other side's lengths
  * vary too, that is the script's own early stopping; where they vary a little, a time budget.
  */
-function findShort(
-  curves: Sides<Run[]>,
-  side: Side,
-  series: SeriesName,
-  { at, names, target, sharesBatches }: Design,
-): Run[] {
+function findShort(curves: Sides<Run[]>, side: Side, series: SeriesName, design: Design): Run[] {
+  const { at, names, target, sharesBatches } = design;
   const runs = curves[side];
   if (typeof at === "object") return runs.filter(({ val }) => valueAt(val, at[side]) === null);
   const longest = Math.max(...runs.map(lastStep));
@@ -103,7 +99,7 @@ function findShort(
       `No run of ${names[side]} reaches step ${whole(at)}: the longest ends at ${whole(longest)}. Give an earlier step.`,
     );
   }
-  const others = curves[side === "reference" ? "candidate" : "reference"];
+  const others = curves[otherSide(side)];
   const varies = shortfall(others);
   // Runs that race to a target may each stop there, and a study's runs each end on their time budget.
   const isFree = target !== undefined || (sharesBatches && at === undefined);
@@ -122,20 +118,14 @@ function findShort(
 function refuseStep(step: number, runs: Run[], series: SeriesName, { name }: Metric): void {
   if (readAll(runs, series, step)) return;
   const shared = follow(runs, series, Math.max(...runs.map(lastStep))).map((point) => point.step);
-  const nearest = [shared.findLast((at) => at < step), shared.find((at) => at > step)].flatMap(
-    (at) => at ?? [],
-  );
-  const cure =
-    nearest.length > 0 ? `The nearest steps that all have: ${nearest.join(" and ")}.` : "They share no step.";
+  const around = [shared.findLast((at) => at < step), shared.find((at) => at > step)];
+  const nearest = around.filter((at) => at !== undefined).join(" and ");
+  const cure = nearest ? `The nearest steps that all have: ${nearest}.` : "They share no step.";
   throw new InputError(`Not every run logged ${metricLabel(name)} at step ${whole(step)}. ${cure}`);
 }
 
 /** Each healthy run's value: at its side's step, or without steps at its own end. */
-export function valuesAt(
-  runs: Sides<Run[]>,
-  series: SeriesName,
-  steps: Sides<number> | null,
-): Map<Run, number> {
+export function valuesAt(runs: Sides<Run[]>, series: SeriesName, steps: Reading["steps"]): Map<Run, number> {
   const curves = curvesOf(bothSides(runs));
   const together = steps && steps.reference === steps.candidate && readAll(curves, series, steps.reference);
   const shared = new Map(curves.map((run, index) => [run, together ? together[index] : undefined]));

@@ -4,22 +4,20 @@
  */
 
 import normalCdf from "@stdlib/stats-base-dists-normal-cdf";
+import { bisectRight } from "d3-array";
 import { decide, evidenceFrom } from "./decision";
 import { mean, sum } from "./moments";
 import { seededRandom } from "./random";
-import { countThrough } from "./series";
-import { type Estimate, type Inference, pairedT } from "./t-test";
+import { type Inference, pairedT } from "./t-test";
 import type { Answer } from "./types";
 
 /** The first look. Two pairs say too little of the spread. */
 export const MIN_PAIRS = 3;
 
+type Ending = { answer: Answer; pairs: number };
+
 /** Where these `harms`, the gaps in planned order with worse as positive, would stop a study that no check blocks. */
-export function stoppingPoint(
-  harms: number[],
-  max: number,
-  margin: number,
-): { answer: Answer; pairs: number } {
+export function stoppingPoint(harms: number[], max: number, margin: number): Ending {
   for (let pairs = firstLook(max); pairs <= harms.length; pairs++) {
     const { answer } = decide(evidenceFrom(sequentialT(harms.slice(0, pairs), max)), margin);
     if (answer !== "undecided") return { answer, pairs };
@@ -54,7 +52,7 @@ export function firstLook(max: number): number {
 
 /** Intervals and a p-value that hold at whichever pair a study of at most `max` stops. */
 export function sequentialT(gaps: number[], max: number): Inference {
-  const { gap, standardError, df, spreads }: Estimate = pairedT(gaps);
+  const { gap, standardError, df, spreads } = pairedT(gaps);
   const { length: n } = gaps;
   const peaks = nullPeaks(max);
   const spread = (spreads[0] as number) * Math.sqrt(df / n);
@@ -68,7 +66,7 @@ export function sequentialT(gaps: number[], max: number): Inference {
       if (gap === 0) return 1;
       const t = Math.abs(gap) / standardError - shift(-Math.sign(gap) * skew, n);
       const peak = toZ(t, df) / shape(n, max);
-      const above = peaks.length - countThrough(peaks, peak);
+      const above = peaks.length - bisectRight(peaks, peak);
       if (above >= 20) return Math.min(1, 2 * upperShare(above, peaks.length));
       // Too rare for the simulation to count: add up the looks' own chances.
       let tail = 0;

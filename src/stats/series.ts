@@ -1,3 +1,4 @@
+import { bisectRight } from "d3-array";
 import type { Run, Series } from "../core/results";
 import { mean } from "./moments";
 
@@ -6,25 +7,17 @@ export const TRAIN_WINDOW = 100;
 
 export type SeriesName = "val" | "train";
 
-/** How many of the rising `steps` are at or before `step`. */
-export function countThrough(steps: Float64Array, step: number): number {
-  let [low, high] = [0, steps.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((steps[middle] as number) <= step) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
+/** Several runs at one step. */
+export type Point = { step: number; values: number[] };
 
 /** The points after step `after`, up to and including step `through`. */
 export function between({ steps, values }: Series, after: number, through: number): Series {
-  const [from, to] = [countThrough(steps, after), countThrough(steps, through)];
+  const [from, to] = [bisectRight(steps, after), bisectRight(steps, through)];
   return { steps: steps.subarray(from, to), values: values.subarray(from, to) };
 }
 
 export function valueAt({ steps, values }: Series, step: number): number | null {
-  const index = countThrough(steps, step) - 1;
+  const index = bisectRight(steps, step) - 1;
   return steps[index] === step ? (values[index] ?? null) : null;
 }
 
@@ -68,7 +61,7 @@ export function readAll(runs: Run[], series: SeriesName, step: number): number[]
 }
 
 /** All runs' values on the way to `end`: at each evaluation, or at most 200 even steps of training. */
-export function follow(runs: Run[], series: SeriesName, end: number): { step: number; values: number[] }[] {
+export function follow(runs: Run[], series: SeriesName, end: number): Point[] {
   const stride = Math.max(runs.some((run) => run.trainIsMean) ? 1 : 10, Math.ceil(end / 200));
   const steps =
     series === "val"
@@ -83,4 +76,20 @@ export function follow(runs: Run[], series: SeriesName, end: number): { step: nu
 /** The runs' mean value before training; NaN where they logged none. */
 export function startOf(runs: Run[]): number {
   return mean(runs.flatMap(({ val, listed }) => (listed ? [] : (valueAt(val, 0) ?? []))));
+}
+
+/** The fractional index at which a curve first gets down to `level`; infinite beyond either end. */
+export function locate(curve: number[] | Float64Array, level: number): number {
+  const index = curve.findIndex((value) => value <= level);
+  if (index < 0) return Infinity;
+  const [above, below] = [curve[index - 1], curve[index] as number];
+  if (above === undefined) return below === level ? 0 : -Infinity;
+  return index - (level - below) / (above - below);
+}
+
+/** The value at a fractional index, or at the nearest end. */
+export function along(values: ArrayLike<number>, position: number): number {
+  const at = Math.min(Math.max(position, 0), values.length - 1);
+  const [before, after] = [values[Math.floor(at)], values[Math.ceil(at)]] as [number, number];
+  return before + (after - before) * (at % 1);
 }

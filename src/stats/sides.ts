@@ -12,3 +12,7 @@ export function mapSides<T, U>(sides: Sides<T>, convert: (value: T, side: Side) 
 export function bothSides<T>(sides: Sides<T[]>): T[] {
   return [...sides.reference, ...sides.candidate];
 }
+
+export const SIDES = ["reference", "candidate"] as const;
+
+export const otherSide = (side: Side): Side => (side === "reference" ? "candidate" : "reference");

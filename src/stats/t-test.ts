@@ -1,6 +1,6 @@
 import tCdf from "@stdlib/stats-base-dists-t-cdf";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
-import { mean, standardDeviation } from "./moments";
+import { mean, standardDeviation, sum } from "./moments";
 import type { Interval, Sides } from "./types";
 
 /** A gap and how well it is known. */
@@ -30,16 +30,19 @@ export function pairedT(gaps: number[]): Estimate {
   return { gap: mean(gaps), standardError, df: gaps.length - 1, spreads: [spread] };
 }
 
-/** Welch's t on two groups of two or more values. */
+/** Welch's t on two groups of two or more values, with Satterthwaite's degrees of freedom. */
 export function welchT(reference: number[], candidate: number[]): Estimate {
-  const groups = [reference, candidate].map((values) => ({
-    sd: standardDeviation(values),
-    n: values.length,
-  }));
+  const groups = [reference, candidate];
+  const errorOf = (values: number[]): number => standardDeviation(values) / Math.sqrt(values.length);
+  const standardError = Math.hypot(...groups.map(errorOf));
+  const shareOf = (values: number[]): number =>
+    standardError === 0 ? 0.5 : (errorOf(values) / standardError) ** 2;
+  const df = 1 / sum(groups.map((values) => shareOf(values) ** 2 / (values.length - 1)));
   return {
     gap: mean(candidate) - mean(reference),
-    ...combineGroups(groups),
-    spreads: groups.map(({ sd }) => sd),
+    standardError,
+    df,
+    spreads: groups.map(standardDeviation),
   };
 }
 
@@ -71,17 +74,6 @@ export function stricter(test: Inference, share: number): Inference {
     interval: (level) => test.interval(1 - (1 - level) * share),
     pValue: () => Math.min(1, test.pValue() / share),
   };
-}
-
-/** The standard error of a sum of group means, with Satterthwaite's degrees of freedom. */
-function combineGroups(groups: { sd: number; n: number }[]): Pick<Estimate, "standardError" | "df"> {
-  const standardError = Math.hypot(...groups.map(({ sd, n }) => sd / Math.sqrt(n)));
-  let inverseDf = 0;
-  for (const { sd, n } of groups) {
-    const share = standardError === 0 ? 1 / groups.length : (sd / Math.sqrt(n) / standardError) ** 2;
-    inverseDf += share ** 2 / (n - 1);
-  }
-  return { standardError, df: 1 / inverseDf };
 }
 
 /** The two-sided interval at a level such as 0.9. Without any spread it is a single point. */

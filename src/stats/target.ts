@@ -1,11 +1,13 @@
 /** How many steps each side takes to reach a value. */
 
+import { bisectRight, min } from "d3-array";
 import { InputError } from "../core/errors";
 import { type Metric, worseSign } from "../core/metric";
 import type { Run, Series } from "../core/results";
 import type { Evidence } from "./decision";
 import { mean, standardDeviation } from "./moments";
-import { countThrough, follow, type SeriesName } from "./series";
+import type { Design } from "./reading";
+import { along, follow, locate, type SeriesName } from "./series";
 import { bothSides, mapSides } from "./sides";
 import { interval, pairedT } from "./t-test";
 import type { Comparison, Interval, Sides } from "./types";
@@ -28,55 +30,46 @@ export interface Race {
   unfinished: Evidence;
 }
 
-export function raceToTarget(
-  runs: Sides<Run[]>,
-  series: SeriesName,
-  value: number,
-  metric: Metric,
-  { names, margin: given }: { names: Sides<string>; margin: number | null },
-): Race {
+export function raceToTarget(runs: Sides<Run[]>, series: SeriesName, value: number, design: Design): Race {
+  const { names, judged: metric } = design;
   const name = metricLabel(series === "train" && metric.name === "val_loss" ? "train_loss" : metric.name);
-  const curves = mapSides(runs, (side) => side.map((run) => distanceCurve(run, series, value, metric, name)));
-  const means = mapSides(curves, meanCurve);
-  const steps = mapSides(curves, (side, key) => {
-    if ((means[key].values[0] ?? 1) > 0) return stepsOfRuns(side, means[key]);
-    throw new InputError(
-      `The ${name} of ${names[key]} is at or past ${value} from its first logged step, so the logs cannot show ` +
-        `when it got there. Give a harder target: ${metric.better} is taken to be better.`,
-    );
+  const { reference, candidate } = mapSides(runs, (own, side) => {
+    const curves = own.map((run) => distanceCurve(run, series, value, metric, name));
+    const middle = meanCurve(curves);
+    if ((middle.values[0] ?? 1) <= 0) {
+      throw new InputError(
+        `The ${name} of ${names[side]} is at or past ${value} from its first logged step, so the logs cannot show ` +
+          `when it got there. Give a harder target: ${metric.better} is taken to be better.`,
+      );
+    }
+    const steps = stepsOfRuns(curves, middle);
+    const [reached, end] = [steps && mean(steps), middle.steps.at(-1)];
+    const best = figure(value + worseSign(metric) * (min(middle.values) ?? 0), 5);
+    const miss =
+      end === undefined
+        ? "has no mean curve"
+        : `does not reach ${value} in ${whole(end)} steps (its best is ${best})`;
+    const outcome =
+      reached === null ? miss : `reaches ${value} at step ${(reached < 100 ? figure : whole)(reached)}`;
+    const estimated = own.filter((_, at) => steps && curves[at]?.values.every((left) => left > 0));
+    return { curves, steps, reached, end, estimated, outcome: `${names[side]} ${outcome}` };
   });
-  const reached = mapSides(steps, (side) => side && mean(side));
-  const share = MARGIN_SHARE * (reached.reference ?? means.reference.steps.at(-1) ?? 1);
-  const margin = given ?? (Number(share.toPrecision(2)) || 1);
-  const outcome = mapSides(reached, (step, key) => {
-    if (step !== null)
-      return `${names[key]} reaches ${value} at step ${step < 100 ? figure(step) : whole(step)}`;
-    const { steps, values } = means[key];
-    if (steps.length === 0) return `${names[key]} has no mean curve`;
-    const best = value + worseSign(metric) * values.reduce((a, b) => Math.min(a, b));
-    return `${names[key]} does not reach ${value} in ${whole(steps.at(-1) ?? 0)} steps (its best is ${figure(best, 5)})`;
-  });
-  const summary = `On the mean curves of ${name}, ${outcome.reference}, and ${outcome.candidate}.`;
-  const byRun = mapSides(steps, (side, key) =>
-    (side ?? []).map((step, index) => [runs[key][index] as Run, step] as const),
+  const share = MARGIN_SHARE * (reference.reached ?? reference.end ?? 1);
+  const margin = design.margin ?? (Number(share.toPrecision(2)) || 1);
+  const byRun = mapSides({ reference, candidate }, ({ steps }, side) =>
+    (steps ?? []).map((step, index) => [runs[side][index] as Run, step] as const),
   );
-  const endless = (sign: number): Evidence => {
-    const harm: Interval = [sign * Infinity, sign * Infinity];
-    return { harm90: harm, harm95: harm };
-  };
-  const isWorse = !steps.candidate && isBehind(curves.candidate, steps.reference, margin);
-  const isBetter = !steps.reference && isBehind(curves.reference, steps.candidate, 0);
+  const isWorse = !candidate.steps && isBehind(candidate.curves, reference.steps, margin);
+  const isBetter = !reference.steps && isBehind(reference.curves, candidate.steps, 0);
+  const harm: Interval = isWorse ? [Infinity, Infinity] : [-Infinity, -Infinity];
+  const reached = { reference: reference.reached, candidate: candidate.reached };
   return {
     steps: new Map(bothSides(byRun)),
-    estimated: bothSides(
-      mapSides(runs, (side, key) =>
-        side.filter((_, at) => steps[key] && curves[key][at]?.values.every((left) => left > 0)),
-      ),
-    ),
+    estimated: [...reference.estimated, ...candidate.estimated],
     margin,
     target: { value, better: metric.better, unit: metric.unit, reached },
-    summary,
-    unfinished: isWorse ? endless(1) : isBetter ? endless(-1) : null,
+    summary: `On the mean curves of ${name}, ${reference.outcome}, and ${candidate.outcome}.`,
+    unfinished: isWorse || isBetter ? { harm90: harm, harm95: harm } : null,
   };
 }
 
@@ -104,27 +97,15 @@ function meanCurve(curves: Series[]): Series {
 }
 
 function interpolate({ steps, values }: Series, step: number): number {
-  const index = Math.min(Math.max(countThrough(steps, step), 1), steps.length - 1);
-  const [from, to, start, end] = [steps[index - 1], steps[index], values[index - 1], values[index]] as [
-    number,
-    number,
-    number,
-    number,
-  ];
-  return start + ((end - start) * (step - from)) / (to - from);
+  const index = bisectRight(steps, step, 1, steps.length - 1);
+  const [from, to] = [steps[index - 1], steps[index]] as [number, number];
+  return along(values, index - (to - step) / (to - from));
 }
 
 /** The step at which a curve first comes down to `level`. */
 function crossing({ steps, values }: Series, level: number): number | null {
-  const index = values.findIndex((value) => value <= level);
-  if (index <= 0) return steps[index] ?? null;
-  const [from, to, start, end] = [steps[index - 1], steps[index], values[index - 1], values[index]] as [
-    number,
-    number,
-    number,
-    number,
-  ];
-  return from + ((to - from) * (start - level)) / (start - end);
+  const place = locate(values, level);
+  return place === Infinity ? null : along(steps, place);
 }
 
 /**
@@ -141,10 +122,7 @@ function stepsOfRuns(curves: Series[], middle: Series): number[] | null {
   const distances = curves.map((curve) => interpolate(curve, step));
   const spread = curves.length > 1 ? standardDeviation(distances) : 0;
   const high = Math.min(spread, middle.values[0] as number);
-  const low = Math.max(
-    -spread,
-    middle.values.reduce((a, b) => Math.min(a, b)),
-  );
+  const low = Math.max(-spread, min(middle.values) as number);
   const stepsPerUnit =
     spread > 0 ? ((crossing(middle, low) ?? step) - (crossing(middle, high) ?? step)) / (high - low) : 0;
   const centre = mean(distances);

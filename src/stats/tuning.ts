@@ -10,7 +10,7 @@ import { scoreOf } from "./divergence";
 import { mean, standardDeviation, sum } from "./moments";
 import { interval } from "./t-test";
 import type { Tuning } from "./types";
-import { count, figure, list } from "./words/numbers";
+import { count, figure, list, sentences } from "./words/numbers";
 
 /** Each search of each arm, in the study's order. */
 export function summarizeTuning(results: Results): Tuning[] {
@@ -69,15 +69,9 @@ export function findClose(results: Results, arm: string, { tried, best }: Search
   return rivals.flatMap(({ value, harms }) => {
     const sample = harms.length >= SEEDS_FOR_NOISE ? harms : (paired ?? seeds);
     const spread = standardDeviation(sample) * (sample === seeds ? Math.SQRT2 : 1);
-    const estimate = {
-      gap: mean(harms),
-      standardError: spread / Math.sqrt(harms.length),
-      df: sample.length - 1,
-    };
-    const gain = sample.length > 1 ? -interval(estimate, 0.9)[0] : -estimate.gap;
-    return gain >= 0 || (harms.length === 1 && estimate.gap < marginOf(results))
-      ? { value, harm: estimate.gap, gain }
-      : [];
+    const [gap, standardError] = [mean(harms), spread / Math.sqrt(harms.length)];
+    const gain = sample.length > 1 ? -interval({ gap, standardError, df: sample.length - 1 }, 0.9)[0] : -gap;
+    return gain >= 0 || (harms.length === 1 && gap < marginOf(results)) ? { value, harm: gap, gain } : [];
   });
 }
 
@@ -88,19 +82,18 @@ function describeSearch(arm: string, search: Search, close: Close[]): string {
   const used = `${count(ended.length, "value")} of at most ${budget}, in ${count(runs, "run")}`;
   if (best === null) return `${describeFailure(arm, search)} It has used ${used}.`;
   const fewest = Math.min(...tried.map(({ ids }) => ids.length));
-  const retried = tried.filter(({ ids }) => ids.length > fewest).map(({ value }) => figure(value));
-  const diverged = tried.filter((trial) => trial.diverged).map(({ value }) => figure(value));
-  return [
+  const named = (some: { value: number }[]): string => list(some.map(({ value }) => figure(value)));
+  const retried = named(tried.filter(({ ids }) => ids.length > fewest));
+  const diverged = named(tried.filter((trial) => trial.diverged));
+  return sentences(
     `The best ${setting} for ${arm} is ${figure(best)} (${used}).`,
     hasNoEffect(search)
       ? "Every value gave the same result."
       : atEdge && "That is at the edge of those tried, so a better one may lie beyond.",
-    retried.length > 0 && `A near tie between ${list(retried)} was run on more seeds.`,
-    close.length > 0 && `It is within noise of ${list(close.map(({ value }) => figure(value)))}.`,
-    diverged.length > 0 && `Runs diverged at ${list(diverged)}.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+    retried && `A near tie between ${retried} was run on more seeds.`,
+    close.length > 0 && `It is within noise of ${named(close)}.`,
+    diverged && `Runs diverged at ${diverged}.`,
+  );
 }
 
 export function describeFailure(arm: string, { setting, done }: Search): string {

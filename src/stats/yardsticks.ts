@@ -1,5 +1,6 @@
 import type { Run } from "../core/results";
 import { mean, standardDeviation } from "./moments";
+import { along, locate, type Point } from "./series";
 import type { Yardstick } from "./types";
 
 const LABELS: Record<Yardstick["kind"], string> = {
@@ -37,21 +38,13 @@ function labelOf(kind: Yardstick["kind"], group: Run[]): string {
  * How many of its last steps the reference's mean curve took to gain as much as `gap`, signed like it.
  * Null when the curve is too coarse to say, had stopped improving, or never gained that much.
  */
-export function stepsWorth(
-  gap: number,
-  reference: { step: number; values: number[] }[],
-  sign: number,
-): number | null {
-  const curve = reference.map(({ step, values }) => ({ step, loss: sign * mean(values) }));
-  const last = curve.at(-1);
-  if (!last || curve.length < 3) return null;
+export function stepsWorth(gap: number, reference: Point[], sign: number): number | null {
+  const back = reference.toReversed();
+  const [steps, losses] = [back.map(({ step }) => step), back.map(({ values }) => sign * mean(values))];
+  if (back.length < 3) return null;
   if (gap === 0) return 0;
-  if (curve.some(({ loss }) => loss < last.loss - Math.abs(gap))) return null;
-  const level = last.loss + Math.abs(gap);
-  const index = curve.findLastIndex(({ loss }) => loss > level);
-  const [above, below] = [curve[index], curve[index + 1]];
-  if (!above || !below) return null;
-  const crossing =
-    above.step + ((above.loss - level) / (above.loss - below.loss)) * (below.step - above.step);
-  return Math.sign(gap) * (last.step - crossing);
+  const leads = losses.map((loss) => along(losses, 0) - loss);
+  const place = locate(leads, -Math.abs(gap));
+  if (place === Infinity || leads.some((lead) => lead > Math.abs(gap))) return null;
+  return Math.sign(gap) * (along(steps, 0) - along(steps, place));
 }

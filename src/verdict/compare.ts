@@ -1,4 +1,3 @@
-import type { Sample } from "../checks/check";
 import { WAIVABLE } from "../core/checks";
 import { InputError } from "../core/errors";
 import { type Metric, VALIDATION_LOSS } from "../core/metric";
@@ -9,7 +8,10 @@ import type { Design } from "../stats/reading";
 import { bothSides, mapSides } from "../stats/sides";
 import type { Comparison, FinalLoss, Sides } from "../stats/types";
 import { whole } from "../stats/words/numbers";
-import { figuresOf, inWords, judge } from "./judge";
+import { comparisonOf } from "./comparison";
+import { judge } from "./judge";
+
+const NO_STUDY = { study: null, trials: { reference: [], candidate: [] }, searches: [], looks: [], past: [] };
 
 export interface CompareOptions {
   /** The largest gap that you do not care about, in the metric's unit. By default it suits the metric. */
@@ -60,39 +62,29 @@ export function compareSides(
       return { ...run, divergence: null, crash: `diverged later, at step ${whole(divergence.onset)}` };
     }),
   );
-  const sample: Sample = {
-    ...measure(finished, { names, judged, margin, paired, series, at: step ?? at, target }),
-    ...{ names, finished, study: null, trials: { reference: [], candidate: [] } },
-    notes,
-    past: [],
-  };
-  const result = judge(sample, accept);
-  return inWords(figuresOf(result), result.sample);
+  const measured = measure(finished, { names, judged, margin, paired, series, at: step ?? at, target });
+  return comparisonOf(judge({ ...measured, ...NO_STUDY, names, finished, notes }, accept));
 }
 
 function refuseOptions({ margin, step, at, target, accept = [] }: CompareOptions, runs: Run[]): void {
-  if (margin !== undefined && !(Number.isFinite(margin) && margin > 0)) {
-    throw new InputError(`The margin must be a positive number, such as 0.01, not ${margin}.`);
-  }
-  if (step !== undefined && !(Number.isFinite(step) && step > 0)) {
-    throw new InputError(`The step must be a positive number, such as 1000, not ${step}.`);
-  }
-  if (target !== undefined && !Number.isFinite(target)) {
-    throw new InputError(`The target must be a number, such as 3.28, not ${target}.`);
-  }
-  if (at !== undefined && at !== "end")
-    throw new InputError(`at must be "end", not ${at}. For a step, give step.`);
-  if ([step, at, target].filter((one) => one !== undefined).length > 1)
-    throw new InputError("Give a step, a target or the end: only one of them.");
+  const isPositive = (value = 1): boolean => Number.isFinite(value) && value > 0;
   const unknown = accept.find((code) => !WAIVABLE.some((known) => known === code));
-  if (unknown !== undefined)
-    throw new InputError(
-      `"${unknown}" is no check that can be accepted. Choose from ${WAIVABLE.join(", ")}.`,
-    );
   const bare = runs.find((run) => run.listed);
-  if (bare && (target !== undefined || (step !== undefined && runs.every((run) => run.listed)))) {
-    throw new InputError(
+  const needsCurves = target !== undefined || (step !== undefined && runs.every((run) => run.listed));
+  const fault = [
+    !isPositive(margin) && `The margin must be a positive number, such as 0.01, not ${margin}.`,
+    !isPositive(step) && `The step must be a positive number, such as 1000, not ${step}.`,
+    target !== undefined &&
+      !Number.isFinite(target) &&
+      `The target must be a number, such as 3.28, not ${target}.`,
+    at !== undefined && at !== "end" && `at must be "end", not ${at}. For a step, give step.`,
+    [step, at, target].filter((one) => one !== undefined).length > 1 &&
+      "Give a step, a target or the end: only one of them.",
+    unknown !== undefined &&
+      `"${unknown}" is no check that can be accepted. Choose from ${WAIVABLE.join(", ")}.`,
+    bare &&
+      needsCurves &&
       `A step or a target needs curves, but ${bare.label} is only a final value. Give the logs.`,
-    );
-  }
+  ].find(Boolean);
+  if (fault) throw new InputError(fault);
 }

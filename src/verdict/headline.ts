@@ -7,7 +7,7 @@ import { firstLook } from "../stats/sequential";
 import { mapSides } from "../stats/sides";
 import type { Figures, Outcome } from "../stats/types";
 import { gapWithUnit, LOSS_NAMES, metricLabel, withUnit } from "../stats/words/metric";
-import { count, figure, list, span, whole } from "../stats/words/numbers";
+import { count, figure, list, sentences, span, stepRange, whole } from "../stats/words/numbers";
 
 /** What there is to know beside an answer: `provisional`, `accepting stalled`. */
 export function marksOf(figures: Pick<Figures, "provisional" | "exploratory" | "accepted">): string[] {
@@ -21,20 +21,19 @@ export function blockOf({ answer, warnings }: Pick<Figures, "answer" | "warnings
 }
 
 export function headline(figures: Figures, sample: Sample): string {
-  const { sequential, answer } = figures;
+  const { sequential, answer, ci90 } = figures;
   const block = blockOf(figures);
-  const isOpen = sequential && answer === "undecided" && !block;
-  const ending = !isOpen
-    ? ""
-    : !sequential.stopped
-      ? "; the study stopped before a decision"
-      : sequential.pairs === sequential.max
-        ? "; the study reached its limit of seeds"
-        : "";
-  const marks = marksOf(figures);
-  const sentence = `${lead(figures, sample)}${ending}${marks.length > 0 ? ` (${marks.join(", ")})` : ""}.`;
-  const cause = block?.message ?? (answer === "undecided" && !figures.ci90 && explain(figures, sample));
-  return [sentence, describeParting(figures, sample), cause].filter(Boolean).join(" ");
+  const isOpen = answer === "undecided" && !block;
+  const ending = [
+    sequential?.stopped === false && "; the study stopped before a decision",
+    sequential && sequential.pairs === sequential.max && "; the study reached its limit of seeds",
+  ].find((clause) => isOpen && clause);
+  const marks = marksOf(figures).join(", ");
+  return sentences(
+    `${lead(figures, sample)}${ending ?? ""}${marks && ` (${marks})`}.`,
+    describeParting(figures, sample),
+    block?.message ?? (isOpen && !ci90 && explain(figures, sample)),
+  );
 }
 
 function lead(figures: Figures, sample: Sample): string {
@@ -43,28 +42,21 @@ function lead(figures: Figures, sample: Sample): string {
   const respect = target ? ` at reaching ${target.value}` : isOnlyLoss ? "" : ` in ${metric}`;
   const reference = `${figures.reference}${respect}`;
   const margin = `the ${figures.marginIsDefault ? "default " : ""}margin of ${withUnit(String(figures.margin), figures)}`;
-  if (verdict === "diverged") {
+  const [passes, fails] = ["no worse", "worse"].map((how) => `${candidate} is ${how} than ${reference}`);
+  if (verdict === "diverged")
     return `${candidate} cannot stand in for ${figures.reference}: it diverged in ${shareDiverged(runs.candidate)}`;
-  }
-  if (answer === "yes" && readsTheSame(sample))
-    return `${candidate} is no worse than ${reference}: it changes nothing that the runs read`;
+  if (answer === "yes" && readsTheSame(sample)) return `${passes}: it changes nothing that the runs read`;
   if (gap === null || ci90 === null || blockOf(figures)) {
-    if (answer === "yes")
-      return `${candidate} is no worse than ${reference}: it gets there, and ${figures.reference} does not`;
-    if (answer === "no") return `${candidate} is worse than ${reference}: it never gets there`;
-    return `Cannot tell whether ${candidate} is no worse than ${reference}`;
+    if (answer === "yes") return `${passes}: it gets there, and ${figures.reference} does not`;
+    return answer === "no" ? `${fails}: it never gets there` : `Cannot tell whether ${passes}`;
   }
   const size = `about ${withUnit(figure(Math.abs(gap), 2), figures)}`;
-  if (answer === "no")
-    return `${candidate} is worse than ${reference} by ${size}, which is more than ${margin}`;
-  if (answer === "yes") {
-    if (verdict === "better") return `${candidate} is no worse than ${reference}: it is better, by ${size}`;
-    const rest = verdict === "equivalent" ? "; the two are equivalent" : "";
-    return `${candidate} is no worse than ${reference}, to within ${margin}${rest}`;
-  }
-  if (verdict === "worse") {
-    return `Too close to tell: ${candidate} is worse than ${reference} by ${size}, which may or may not be within ${margin}`;
-  }
+  if (answer === "no") return `${fails} by ${size}, which is more than ${margin}`;
+  if (verdict === "better") return `${passes}: it is better, by ${size}`;
+  if (verdict === "equivalent") return `${passes}, to within ${margin}; the two are equivalent`;
+  if (answer === "yes") return `${passes}, to within ${margin}`;
+  if (verdict === "worse")
+    return `Too close to tell: ${fails} by ${size}, which may or may not be within ${margin}`;
   const worst = Math.max(...ci90.map((end) => worseSign(figures) * end));
   const bound = withUnit(figure(worst, figure(worst, 2) === figure(figures.margin, 2) ? 4 : 2), figures);
   return `Too noisy to tell: ${candidate} could be up to ${bound} worse than ${reference}, against ${margin}`;
@@ -77,10 +69,8 @@ function describeParting({ parting, unit }: Figures, { pairs, judged }: Sample):
   const seed = pairs.length > 0 ? "On their one seed" : "If they share a seed";
   if (step === null)
     return `${seed}, the two runs are equal to their printed precision at every step that both logged.`;
-  const [name, own] =
-    series === "val"
-      ? [metricLabel(judged.name), judged]
-      : ["training loss", { unit: unit === "nats" ? unit : null }];
+  const name = series === "val" ? metricLabel(judged.name) : "training loss";
+  const own = series === "val" ? judged : { unit: unit === "nats" ? unit : null };
   return `${seed}, the two runs part at step ${whole(step)}, by ${gapWithUnit(gap, own)} in ${name}; the largest difference is ${gapWithUnit(largest, own)}.`;
 }
 
@@ -91,17 +81,13 @@ export function explain(figures: Figures, sample: Sample): string {
   const block = blockOf(figures);
   if (block) return `${narrow} settles nothing while the check "${block.code}" blocks it.`;
   if (answer === "no") return `${narrow} lies beyond the margin of ${margin}.`;
-  if (answer === "undecided") {
-    const real =
-      verdict === "worse"
-        ? ` The 95% interval, ${span(ci95)}, excludes zero, so it is worse by some amount.`
-        : "";
-    return `${narrow} reaches to both sides of the margin of ${margin}.${real}`;
-  }
+  const open = `${narrow} reaches to both sides of the margin of ${margin}.`;
+  if (verdict === "worse")
+    return `${open} The 95% interval, ${span(ci95)}, excludes zero, so it is worse by some amount.`;
+  if (answer === "undecided") return open;
   if (verdict === "better") return `The 95% interval of the gap, ${span(ci95)}, excludes zero.`;
-  if (verdict !== "equivalent") {
+  if (verdict !== "equivalent")
     return `${narrow} rules out being worse by ${margin}. It leaves open only whether ${candidate} is equivalent or better.`;
-  }
   const harm = ci90.map((end) => worseSign(figures) * end);
   const direction = harm.every((end) => end > 0) ? "worse" : harm.every((end) => end < 0) ? "better" : null;
   const real = ` It also excludes zero: ${candidate} is slightly ${direction}, by less than the margin.`;
@@ -110,13 +96,11 @@ export function explain(figures: Figures, sample: Sample): string {
 
 function explainNoTest(figures: Figures, sample: Sample): string {
   const { verdict, candidate, reference, runs, n, sequential } = figures;
-  const diverged = mapSides(runs, (side) => side.some(({ divergence }) => divergence));
-  const ofCandidate = `${candidate} diverged in ${shareDiverged(runs.candidate)}${when(runs.candidate)}`;
-  if (verdict === "diverged") return `${ofCandidate}; no run of ${reference} did.`;
+  const diverged = mapSides(runs, (outcomes, side) => describeDiverged(figures[side], outcomes));
+  if (verdict === "diverged") return `${diverged.candidate}; no run of ${reference} did.`;
   if (diverged.reference) {
-    const ofReference = `${reference} diverged in ${shareDiverged(runs.reference)}${when(runs.reference)}`;
-    const also = diverged.candidate ? ` ${ofCandidate}.` : "";
-    return `The reference itself is unstable, so it is no standard to judge by: ${ofReference}.${also}`;
+    const also = diverged.candidate && ` ${diverged.candidate}.`;
+    return `The reference itself is unstable, so it is no standard to judge by: ${diverged.reference}.${also}`;
   }
   if (readsTheSame(sample)) return "Both arms ran the same command on the same files and packages.";
   const block = blockOf(figures);
@@ -135,14 +119,11 @@ function shareDiverged(outcomes: Outcome[]): string {
   return `${outcomes.filter(({ divergence }) => divergence).length} of ${count(outcomes.length, "run")}`;
 }
 
-/** ` (flash_s2: onset at step 23, stopped at step 130)`. */
-function when(outcomes: Outcome[]): string {
-  const [onset, stop] = (["onset", "stop"] as const).map((moment) => {
-    const steps = outcomes.flatMap(({ divergence }) => divergence?.[moment] ?? []);
-    if (steps.length === 0) return null;
-    const [first, last] = [Math.min(...steps), Math.max(...steps)];
-    return first === last ? `step ${whole(first)}` : `steps ${whole(first)} to ${whole(last)}`;
-  });
+/** `flash diverged in 1 of 6 runs (flash_s2: onset at step 23, stopped at step 130)`; empty if none did. */
+function describeDiverged(arm: string, outcomes: Outcome[]): string {
   const labels = list(outcomes.flatMap(({ label, divergence }) => (divergence ? label : [])));
-  return ` (${labels}${onset ? `: onset at ${onset}, stopped at ${stop}` : ""})`;
+  const onsets = outcomes.flatMap(({ divergence }) => divergence?.onset ?? []);
+  const stops = outcomes.flatMap(({ divergence }) => divergence?.stop ?? []);
+  const when = onsets.length > 0 ? `: onset at ${stepRange(onsets)}, stopped at ${stepRange(stops)}` : "";
+  return labels && `${arm} diverged in ${shareDiverged(outcomes)} (${labels}${when})`;
 }

@@ -1,10 +1,10 @@
 /** Two arms of a study, as a sample to judge. */
 
 import type { Sample } from "../checks/check";
-import { countLooks } from "../checks/exploratory";
+import { findLooks } from "../checks/exploratory";
 import type { Trial } from "../core/plan";
-import { newRun, type Results, type Run } from "../core/results";
-import { labelTask, metricOf, pairKeyOf, plannedSteps, searchesOf, seedTrials } from "../core/tasks";
+import { type Results, type Run, runOfTrial } from "../core/results";
+import { metricOf, plannedSteps, searchesOf, seedTrials } from "../core/tasks";
 import { failedByDivergence } from "../stats/divergence";
 import { inOneEnvironment } from "../stats/environments";
 import { measure } from "../stats/measure";
@@ -17,8 +17,7 @@ export function runsOfArm({ plan, runs, failures }: Results, arm: string): Run[]
   const lost = seedTrials(plan, arm).flatMap((trial) => {
     const failure = failures.find(({ id }) => id === trial.id);
     if (!failure || !failedByDivergence(failure)) return [];
-    const attempts = [{ cause: failure.cause, message: failure.message, diverged: true }];
-    return newRun({ id: trial.id, label: labelTask(trial), arm, pairKey: pairKeyOf(trial), attempts });
+    return runOfTrial(trial, { attempts: [{ ...failure, diverged: true }] });
   });
   return [...runs.filter((run) => run.arm === arm), ...lost];
 }
@@ -33,24 +32,15 @@ function plannedEnds(trials: Sides<Trial[]>): Design["at"] {
 }
 
 /** Takes the results of one scale, with their divergences marked, and judges the first metric. */
-export function sampleOf(
-  study: Results,
-  names: Sides<string>,
-  finished: Sides<Run[]>,
-  maxPairs?: number,
-): Sample {
+export function sampleOf(study: Results, names: Sides<string>, finished: Sides<Run[]>, max?: number): Sample {
   const { plan } = study;
   const { margin, ...judged } = metricOf(plan);
   const trials = mapSides(names, (arm) => seedTrials(plan, arm));
-  const isTuning = Object.values(names).some((arm) =>
-    searchesOf(plan, arm).some(({ best }) => best === null),
-  );
-  const at = plannedEnds(trials) ?? (maxPairs || isTuning ? "end" : undefined);
-  const design: Design = {
-    ...{ names, judged, margin, at, maxPairs, isPlanned: at !== undefined, sharesBatches: true },
-    series: at === undefined ? undefined : "val",
-    look: countLooks({ study, names }),
-  };
+  const searches = bothSides(mapSides(names, (arm) => searchesOf(plan, arm).map((one) => ({ ...one, arm }))));
+  const { looks, look } = findLooks(study, names);
+  const at = plannedEnds(trials) ?? (max || searches.some(({ best }) => best === null) ? "end" : undefined);
+  const design: Design = { names, judged, margin, at, look, maxPairs: max, sharesBatches: true };
   const runs = plan.poolEnvironments ? finished : inOneEnvironment(finished);
-  return { ...measure(runs, design), names, finished, study, trials, past: [], notes: [] };
+  const measured = measure(runs, at === undefined ? design : { ...design, isPlanned: true, series: "val" });
+  return { ...measured, names, finished, study, trials, searches, looks, past: [], notes: [] };
 }

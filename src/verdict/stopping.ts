@@ -22,39 +22,33 @@ export interface Stop {
   needed: number;
 }
 
-/** The finished pairs in planned order, up to the first that lacks a run. */
-function pairsInOrder(results: Results, names: Sides<string>, ids: string[]): Sides<Run>[] {
-  const runs = mapSides(names, (arm) => runsOfArm(results, arm).filter(({ role }) => role === "seed"));
-  const hasResult = (run: Run | undefined): run is Run =>
-    run !== undefined && (run.val.steps.length > 0 || hasDiverged(run));
+/** A candidate's finished pairs in planned order, up to the first that lacks a run. */
+function sequenceOf(results: Results, names: Sides<string>) {
+  const ids = results.plan.arms.find(({ name }) => name === names.candidate)?.sequential?.ids ?? [];
+  const runs = mapSides(names, (arm) => runsOfArm(results, arm));
+  const hasResult = (run: Run): boolean =>
+    run.role === "seed" && (run.val.steps.length > 0 || hasDiverged(run));
   const pairs: Sides<Run>[] = [];
   for (const id of ids) {
-    const candidate = runs.candidate.find((run) => run.id === id);
-    const reference = runs.reference.find(({ pairKey }) => pairKey === candidate?.pairKey);
-    if (!hasResult(candidate) || !hasResult(reference)) break;
+    const candidate = runs.candidate.find((run) => run.id === id && hasResult(run));
+    const reference = runs.reference.find((run) => run.pairKey === candidate?.pairKey && hasResult(run));
+    if (!candidate || !reference) break;
     pairs.push({ reference, candidate });
   }
-  return pairs;
+  /** The runs of the first `count` pairs, with each arm's runs that are not seeds. */
+  const through = (count: number): Sides<Run[]> =>
+    mapSides(runs, (all, side) => [
+      ...pairs.slice(0, count).map((pair) => pair[side]),
+      ...all.filter(({ role }) => role !== "seed"),
+    ]);
+  return { results, runs, through, known: pairs.length, max: ids.length };
 }
 
-const sequenceOf = ({ plan }: Results, arm: string): string[] =>
-  plan.arms.find(({ name }) => name === arm)?.sequential?.ids ?? [];
-
-/** The runs of a candidate's first `count` pairs, with each arm's runs that are not seeds. */
-function runsThrough(results: Results, names: Sides<string>, count: number): Sides<Run[]> {
-  const pairs = pairsInOrder(results, names, sequenceOf(results, names.candidate).slice(0, count));
-  return mapSides(names, (arm, side) => [
-    ...pairs.map((pair) => pair[side]),
-    ...results.runs.filter((run) => run.arm === arm && run.role !== "seed"),
-  ]);
-}
-
-/** The sample of those runs, with the candidate's later ones: they move no figure, but a bad one is never dropped. */
+/** The sample of so many pairs, with the candidate's later runs: they move no figure, but a bad one is never dropped. */
 export function sampleAtStop(results: Results, names: Sides<string>, count: number): Sample {
-  const finished = runsThrough(results, names, count);
-  const max = sequenceOf(results, names.candidate).length;
-  const ids = new Set(finished.candidate.map(({ id }) => id));
-  const past = runsOfArm(results, names.candidate).filter(({ id }) => !ids.has(id));
+  const { runs, through, max } = sequenceOf(results, names);
+  const finished = through(count);
+  const past = runs.candidate.filter((run) => !finished.candidate.includes(run));
   const candidate = [...finished.candidate, ...past.filter(hasDiverged)];
   return { ...sampleOf(results, names, { ...finished, candidate }, max), past };
 }
@@ -62,38 +56,25 @@ export function sampleAtStop(results: Results, names: Sides<string>, count: numb
 /** Takes the results of one scale. It stops at the first no on any metric, or at a yes on all. */
 export function findStop(unmarked: Results, names: Sides<string>): Stop {
   const results = markDiverged(unmarked);
-  const ids = sequenceOf(results, names.candidate);
-  const [max, known] = [ids.length, pairsInOrder(results, names, ids).length];
-  const byMetric = results.plan.metrics.map(({ name }) => atMetric(results, name));
-  const samplesAt = (pairs: number) =>
-    byMetric.map((part) => sampleOf(part, names, runsThrough(part, names, pairs), max));
+  const { runs, known, max } = sequenceOf(results, names);
+  const byMetric = results.plan.metrics.map(({ name }) => sequenceOf(atMetric(results, name), names));
+  const samplesAt = (pairs: number): Sample[] =>
+    byMetric.map((part) => sampleOf(part.results, names, part.through(pairs), max));
   for (let pairs = 1; pairs <= known; pairs++) {
-    const samples = samplesAt(pairs);
-    const stop = { max, pairs, stopped: true, needed: pairs };
-    if (
-      samples.some(({ finished }) =>
-        bothSides(finished).some((run) => run.role === "seed" && hasDiverged(run)),
-      )
-    )
-      return stop;
-    // The checks cost more, and can only take an answer away.
-    const ends = samples.map((sample) => {
+    const ends = samplesAt(pairs).map((sample) => {
+      if (bothSides(sample.runs).some(hasDiverged)) return "no";
+      // The checks cost more, and can only take an answer away.
       if (uncheckedAnswer(sample) === "undecided") return null;
       const { answer, blocking } = judge(sample, results.plan.accept);
       return blocking.some(({ lasts }) => lasts) ? "no" : answer;
     });
-    if (ends.includes("no") || ends.every((end) => end === "yes")) return stop;
+    if (ends.includes("no") || ends.every((end) => end === "yes"))
+      return { max, pairs, stopped: true, needed: pairs };
   }
-  const needed = samplesAt(known).map(({ pairs, judged, margin }) =>
-    earliestStop(
-      pairs.map(({ gap }) => worseSign(judged) * gap - margin),
-      max,
-    ),
-  );
-  return {
-    max,
-    pairs: known,
-    stopped: known === max || runsOfArm(results, names.candidate).some(hasDiverged),
-    needed: Math.min(...needed),
-  };
+  const needed = samplesAt(known).map(({ pairs, judged, margin }) => {
+    const distances = pairs.map(({ gap }) => worseSign(judged) * gap - margin);
+    return earliestStop(distances, max);
+  });
+  const stopped = known === max || runs.candidate.some(hasDiverged);
+  return { max, pairs: known, stopped, needed: Math.min(...needed) };
 }

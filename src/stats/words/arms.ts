@@ -1,22 +1,13 @@
 /** What an arm is, and what it changes. */
 
 import { basename } from "node:path";
-import type {
-  Algorithm,
-  FlashOptimizer,
-  Lora,
-  ModelSpec,
-  OptimizerSpec,
-  Plan,
-  RunTask,
-  StateStorage,
-} from "../../core/plan";
+import type { FlashOptimizer, Lora, ModelSpec, OptimizerSpec, Plan, RunTask } from "../../core/plan";
 import { planAtScale } from "../../core/scales";
-import { corpusOf, describeRanks, isPretrained, seedTrials } from "../../core/tasks";
+import { corpusOf, describeRanks, isPretrained, searchesOf, seedTrials } from "../../core/tasks";
 import type { Sides } from "../types";
-import { distinct } from "./numbers";
+import { distinct, figure } from "./numbers";
 
-const ALGORITHMS: Record<Algorithm, string> = { adamw: "AdamW", lion: "Lion", sgd: "SGD" };
+const ALGORITHMS = { adamw: "AdamW", lion: "Lion", sgd: "SGD" };
 const NAMED: Record<string, string> = {
   torchao_4bit: "torchao's 4-bit AdamW",
   muon: "Muon",
@@ -25,28 +16,29 @@ const NAMED: Record<string, string> = {
   schedule_free: "schedule-free AdamW",
   kahan: "AdamW with Kahan summation",
 };
-const STATES: Record<StateStorage, string> = {
-  companded: "8-bit",
-  linear: "linear 8-bit",
-  bf16: "bf16",
-  fp32: "fp32",
-};
-const WEIGHTS = {
-  split24: null,
-  split32: "32-bit split weights",
-  bf16: "bf16 weights",
-  fp32: "fp32 weights",
-};
+const STATES = { companded: "8-bit", linear: "linear 8-bit", bf16: "bf16", fp32: "fp32" };
+const WEIGHTS = { split24: null, split32: "32-bit split", bf16: "bf16", fp32: "fp32" };
 
 const armOf = ({ arms }: Plan, arm: string) => arms.find(({ name }) => name === arm);
 
-/** One line: `fp32 AdamW`, `FlashOptim AdamW, 8-bit states, lr 0.001`, a command's variables. Null for a log. */
-export function describeArm(plan: Plan, arm: string): string | null {
-  const reference = armOf(plan, arm)?.reference ?? arm;
-  const changed = changedSettings(plan, { reference, candidate: arm });
-  const always = ["optimizer", "files from", ...Object.keys(armOf(plan, arm)?.vars ?? {})];
-  const shown = [...settingsOf(plan, arm)].filter(([key]) => always.includes(key) || changed.includes(key));
-  return shown.map(([key, value]) => labelOf(key, plan, arm) + value).join(", ") || null;
+/** `FlashOptim AdamW, 8-bit states` and `lr 0.001 (tuned)`, or a command's variables. None for a log. */
+export function setupOf(plan: Plan, arm: string): string[] {
+  const { reference, vars = {} } = armOf(plan, arm) ?? {};
+  const changed = changedSettings(plan, { reference: reference ?? arm, candidate: arm });
+  return describeSettings(plan, arm, ["optimizer", "files from", ...Object.keys(vars), ...changed]);
+}
+
+export const describeArm = (plan: Plan, arm: string): string | null => setupOf(plan, arm).join(", ") || null;
+
+/** An arm's values of these settings, and then those that tuning chose. */
+export function describeSettings(plan: Plan, arm: string, keys: string[]): string[] {
+  const tuned = searchesOf(plan, arm).flatMap(({ setting, best }) =>
+    best === null ? [] : { setting, best },
+  );
+  const plain = [...settingsOf(plan, arm)]
+    .filter(([key]) => keys.includes(key) && !tuned.some(({ setting }) => setting === key))
+    .map(([key, value]) => labelOf(key, plan, arm) + value);
+  return [...plain, ...tuned.map(({ setting, best }) => `${setting} ${figure(best)} (tuned)`)];
 }
 
 /** `model gpt-30m in place of gpt-124m; lr 0.001 in place of 0.0006`. Null if the plan shows no change. */
@@ -58,20 +50,12 @@ export function describeChanges(plan: Plan, names: Sides<string>): string | null
   return changes.join("; ") || null;
 }
 
-/** What sets one of an arm's scales apart from the study's others: `gpt-30m, batch 32`. */
-export function describeScale(plan: Plan, scale: string, arm: string): string {
-  const all = plan.arms.map((one) => ({
-    name: one.name,
-    settings: settingsOf(planAtScale(plan, one.scale), one.name),
-  }));
-  const varies = (key: string): boolean =>
-    all.some((a) => all.some((b) => a.name === b.name && a.settings.get(key) !== b.settings.get(key)));
-  const here = planAtScale(plan, scale);
-  return [...settingsOf(here, arm)]
-    .flatMap(([key, value]) =>
-      varies(key) ? `${key === "model" ? "" : labelOf(key, here, arm)}${value}` : [],
-    )
-    .join(", ");
+/** The settings in which any arm differs between a study's scales. */
+export function scaledSettings(plan: Plan): string[] {
+  return plan.arms.flatMap(({ name, scale }) => {
+    const first = planAtScale(plan, armOf(plan, name)?.scale);
+    return differingKeys(settingsOf(planAtScale(plan, scale), name), settingsOf(first, name));
+  });
 }
 
 /** An optimizer and a method of fine-tuning speak for themselves, unless they are the user's variables. */
@@ -81,10 +65,12 @@ function labelOf(key: string, plan: Plan, arm: string): string {
 
 /** The settings in which two arms' trials differ. A change of code is `files from`. */
 export function changedSettings(plan: Plan, names: Sides<string>): string[] {
-  const [ours, theirs] = [settingsOf(plan, names.candidate), settingsOf(plan, names.reference)];
   if ([names.candidate, names.reference].some((arm) => seedTrials(plan, arm).length === 0)) return [];
-  return distinct([...ours.keys(), ...theirs.keys()]).filter((key) => ours.get(key) !== theirs.get(key));
+  return differingKeys(settingsOf(plan, names.candidate), settingsOf(plan, names.reference));
 }
+
+const differingKeys = (a: Map<string, string>, b: Map<string, string>): string[] =>
+  distinct([...a.keys(), ...b.keys()]).filter((key) => a.get(key) !== b.get(key));
 
 /** Whichever of these the arm and its trials have. */
 function settingsOf(plan: Plan, arm: string): Map<string, string> {
@@ -96,20 +82,15 @@ function settingsOf(plan: Plan, arm: string): Map<string, string> {
     model: model && describeModel(isPretrained(model) ? { ...model, lora: undefined } : model),
     method: isPretrained(model) ? (model.lora ? describeLora(model.lora) : "full fine-tuning") : undefined,
     corpus: trial && corpusOf(plan, trial)?.description,
-    ...(recipe && {
-      activationCheckpointing: false,
-      precision: "default",
-      ...recipe,
-      on: describeRanks(ranks),
-    }),
+    ...(recipe && { activationCheckpointing: false, precision: "default", ...recipe }),
+    on: recipe && describeRanks(ranks),
     transform: transform && describeModel(transform),
     ...options,
     ...vars,
     "files from": revision ?? (plan.arms.some((other) => other.revision) ? "the working tree" : undefined),
   };
-  return new Map(
-    Object.entries(settings).flatMap(([key, value]) => (value === undefined ? [] : [[key, text(value)]])),
-  );
+  const given = Object.entries(settings).filter(([, value]) => value !== undefined);
+  return new Map(given.map(([key, value]) => [key, text(value)]));
 }
 
 export function describeModel(model: ModelSpec): string {
@@ -134,23 +115,20 @@ function describeLora({ rank, alpha, dropout, targets, bits }: Lora): string {
 function describeOptimizer(optimizer: OptimizerSpec): string {
   if (optimizer.kind === "reference") return `fp32 ${ALGORITHMS[optimizer.algorithm]}`;
   if (optimizer.kind === "flash") return describeFlash(optimizer);
-  const name =
-    optimizer.kind === "named"
-      ? (NAMED[optimizer.name] ?? optimizer.name)
-      : optimizer.kind === "import"
-        ? optimizer.path
-        : describeModel({ ...optimizer, args: {} });
-  return `${withArgs(name, optimizer.args)}${optimizer.weights === "bf16" ? ", bf16 weights" : ""}`;
+  const { args, weights } = optimizer;
+  const named = (name: string) => `${withArgs(name, args)}${weights === "bf16" ? ", bf16 weights" : ""}`;
+  if (optimizer.kind === "named") return named(NAMED[optimizer.name] ?? optimizer.name);
+  return named(optimizer.kind === "import" ? optimizer.path : describeModel({ ...optimizer, args: {} }));
 }
 
 function describeFlash(optimizer: FlashOptimizer): string {
-  const { algorithm, momentum, variance } = optimizer;
+  const { algorithm, momentum, variance, weights } = optimizer;
   const parts = [
     `FlashOptim ${ALGORITHMS[algorithm]}`,
     algorithm !== "adamw" || momentum === variance
       ? `${STATES[momentum]} states`
       : `${STATES[momentum]} momentum, ${STATES[variance]} variance`,
-    WEIGHTS[optimizer.weights],
+    WEIGHTS[weights] && `${WEIGHTS[weights]} weights`,
     optimizer.scales === "fp32" && "fp32 scales",
     optimizer.gradientRelease && "gradient release",
     optimizer.implementation === "portable" && "portable",
@@ -163,6 +141,6 @@ function withArgs(name: string, args: Record<string, unknown>): string {
   return given.length > 0 ? `${name}(${given.join(", ")})` : name;
 }
 
-function text(value: unknown): string {
+export function text(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }

@@ -1,6 +1,6 @@
 import { TRAIN_WINDOW } from "../series";
-import type { Comparison } from "../types";
-import { figure, signed } from "./numbers";
+import type { Comparison, Figures } from "../types";
+import { count, figure, signed } from "./numbers";
 
 type Unit = Pick<Comparison, "unit">;
 
@@ -29,12 +29,7 @@ export function gapWithUnit(gap: number, unit: Unit): string {
 }
 
 /** What a comparison's values are: `validation loss at step 1,500`, `steps to reach val_acc 0.9`. */
-export function describeMeasure({
-  metric,
-  averaged,
-  steps,
-  target,
-}: Pick<Comparison, "metric" | "averaged" | "steps" | "target">): string {
+export function describeMeasure({ metric, averaged, steps, target }: Figures): string {
   const name = `${metricLabel(metric)}${averaged ? ` (the mean of ${TRAIN_WINDOW} steps)` : ""}`;
   if (target) return `steps for ${name} to reach ${target.value}`;
   if (!steps) return name;
@@ -47,4 +42,13 @@ export function describeMeasure({
 /** Whether each comparison must name its metric to be told from the others. */
 export function hasSeveralMetrics(comparisons: Pick<Comparison, "metric">[]): boolean {
   return comparisons.some(({ metric }) => metric !== comparisons[0]?.metric);
+}
+
+/** The runs that the gap is taken from: `4 pairs`, `5 runs against 3`. */
+export function runsUsed({ paired, nUsed: { candidate, reference } }: Figures): string {
+  return paired ? count(candidate, "pair") : `${count(candidate, "run")} against ${reference}`;
+}
+
+export function describeDirection({ better, assumed }: Pick<Comparison, "better" | "assumed">): string {
+  return assumed ? "nobody said which way is better" : `${better} is better`;
 }

@@ -40,3 +40,17 @@ export function list(items: string[]): string {
 export function distinct<T>(items: T[]): T[] {
   return [...new Set(items)];
 }
+
+/** `step 23`, or `steps 23 to 480`. */
+export function stepRange(steps: number[]): string {
+  const [first, last] = [Math.min(...steps), Math.max(...steps)];
+  return first === last ? `step ${whole(first)}` : `steps ${whole(first)} to ${whole(last)}`;
+}
+
+/** A sentence, or nothing where it does not apply. */
+export type Sentence = string | false | null | undefined;
+
+/** Joins the parts that are present into one paragraph. */
+export function sentences(...parts: Sentence[]): string {
+  return parts.filter(Boolean).join(" ");
+}
