@@ -14,7 +14,7 @@ import pytest
 import torch
 from test_command import write
 
-from yardstick.observe.diff import patches
+from yardstick.observe import patches
 from yardstick.observe.diff.files import View
 from yardstick.observe.diff.recorder import Recorder
 from yardstick.observe.diff.revision import check_code

@@ -18,16 +18,8 @@ PACKAGE = re.compile(r"-packages/(?<=site-packages/|dist-packages/)[^/]+")
 PYTHONS_OWN = tuple(f"{sys.base_prefix}/{part}/" for part in ("lib", "lib64", "bin", "etc", "ssl", "include"))
 MAX_DETAILED_BYTES = 4 << 20  # of the log, past which a file of data counts by its folder
 STARTS = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}  # where the command is
-EVENTS = {
-    "open",
-    "exec",
-    "import",
-    "os.listdir",
-    "os.scandir",
-    "os.rename",
-    "sqlite3.connect",
-    "ctypes.dlopen",
-}
+LISTS, OPENS_NATIVELY = ("os.listdir", "os.scandir"), ("sqlite3.connect", "ctypes.dlopen")
+EVENTS = frozenset(["open", "exec", "import", "os.rename", *LISTS, *OPENS_NATIVELY, *STARTS])
 
 _stat = os.stat
 
@@ -82,7 +74,7 @@ class Log:
             file = args[0].co_filename if event == "exec" else args[1]
             if file and not file.startswith("<"):
                 self.add_path("code", file)
-        elif event in ("os.listdir", "os.scandir"):
+        elif event in LISTS:
             if "importlib" not in sys._getframe(2).f_code.co_filename:
                 self.add_path("list", args[0] or ".")
         elif event in STARTS:
@@ -110,10 +102,10 @@ class WatchedStat:
 
 
 def install(folder: str) -> None:
-    log, heard = Log(folder), frozenset([*EVENTS, *STARTS])
+    log = Log(folder)
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
-        if event in heard:
+        if event in EVENTS:
             with suppress(Exception):  # it would reach the script
                 log.hear(event, args)
 

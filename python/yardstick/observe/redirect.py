@@ -7,6 +7,8 @@ import sys
 from importlib.machinery import PathFinder
 from typing import Any
 
+from .patches import find_after
+
 
 class Redirect:
     def __init__(self, project: str, copy: str) -> None:
@@ -22,15 +24,12 @@ class Redirect:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         """Looks in the copy of whatever folder the later finders find the module in."""
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec: Any = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec and spec.has_location:
-                folder = os.path.dirname([*(spec.submodule_search_locations or ()), spec.origin][0])
-                if (copy := self.move(folder)) != folder:
-                    return PathFinder.find_spec(name, [copy]) or spec
-            if spec:
-                return spec
-        return None
+        spec = find_after(self, name, path, target)
+        if spec and spec.has_location:
+            folder = os.path.dirname([*(spec.submodule_search_locations or ()), spec.origin][0])
+            if (copy := self.move(folder)) != folder:
+                return PathFinder.find_spec(name, [copy]) or spec
+        return spec
 
 
 def install(folders: dict[str, str]) -> None:

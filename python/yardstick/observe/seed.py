@@ -6,13 +6,12 @@ multiple of ours, so that its ranks still differ, and so that on seed 0 it keeps
 
 from __future__ import annotations
 
-import functools
 import itertools
 import numbers
 import os
 from typing import Any
 
-from . import when_imported
+from .patches import when_imported, wrap
 
 STRIDE = 1_000_003  # far more than the ranks or epochs that a script adds to its seed
 
@@ -20,12 +19,11 @@ STRIDE = 1_000_003  # far more than the ranks or epochs that a script adds to it
 def install(seed: int) -> None:
     first = 1_000_000_007 + int(os.environ.get("RANK") or 0)
 
-    def move(owner: Any, name: str, keyword: str, place: int = 0, fills_in: bool = True) -> None:
+    def move(owner: Any, name: str, keyword: str = "seed", place: int = 0, fills_in: bool = True) -> None:
         """Wraps a function that takes a seed at `place` or as `keyword`."""
-        original, fresh = getattr(owner, name), itertools.count(first, 1 << 16)
+        fresh = itertools.count(first, 1 << 16)
 
-        @functools.wraps(original)
-        def seeded(*args: Any, **options: Any) -> Any:
+        def seeded(original: Any, *args: Any, **options: Any) -> Any:
             given = args[place] if len(args) > place else options.pop(keyword, None)
             if given is None and fills_in:
                 given = next(fresh) % 2**32
@@ -33,7 +31,7 @@ def install(seed: int) -> None:
                 given = (int(given) + seed * STRIDE) % 2**32
             return original(*args[:place], given, *args[place + 1 :], **options)
 
-        setattr(owner, name, seeded)
+        wrap(owner, name, seeded)
 
     def in_python(random: Any) -> None:
         move(random, "seed", "a")
@@ -41,19 +39,13 @@ def install(seed: int) -> None:
         random.seed()
 
     def in_numpy(random: Any) -> None:
-        move(random, "seed", "seed")
-        move(random, "default_rng", "seed")
+        move(random, "seed")
+        move(random, "default_rng")
         random.seed()
-
-    def in_torch(random: Any) -> None:
-        move(random, "manual_seed", "seed")
-
-    def in_cuda(random: Any) -> None:
-        move(random, "manual_seed", "seed")
-        move(random, "manual_seed_all", "seed")
 
     when_imported("random", in_python)
     when_imported("numpy.random", in_numpy)
-    when_imported("torch.random", in_torch)
-    when_imported("torch.cuda.random", in_cuda)
+    when_imported("torch.random", lambda it: move(it, "manual_seed"))
+    when_imported("torch.cuda.random", lambda it: move(it, "manual_seed"))
+    when_imported("torch.cuda.random", lambda it: move(it, "manual_seed_all"))
     when_imported("torch", lambda torch: torch.manual_seed(first))

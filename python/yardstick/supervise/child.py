@@ -10,8 +10,10 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
+from typing import Any
 
 from yardstick.plan import Json, Plan
+from yardstick.supervise.events import write_line
 from yardstick.supervise.process import ProcessTree
 from yardstick.supervise.redaction import is_secret
 
@@ -41,43 +43,27 @@ def child_environment(visible: str | None = None) -> dict[str, str]:
     }
 
 
-class Child:
-    def __init__(self, plan: Plan, visible_device: str, spare: bool = False) -> None:
-        environment = child_environment(visible_device)
-        command = [sys.executable, "-m", "yardstick.worker", str(plan.path), *(["--spare"] if spare else [])]
-        self._listen_to(ProcessTree(command, environment, uuid.uuid4().hex, stdin=PIPE, stdout=PIPE))
-        self.send(plan.raw | {"tasks": []})  # the file may hold a newer plan by now
+class Child(ProcessTree):
+    """It answers with event lines."""
 
-    def _listen_to(self, tree: ProcessTree) -> None:
-        self.tree = tree
+    def __init__(self, command: list[str], environment: dict[str, str], **streams: Any) -> None:
+        super().__init__(command, environment, uuid.uuid4().hex, **streams)
         self.messages: queue.Queue[Json | None] = queue.Queue()  # None: the process has ended
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
-        assert self.tree.reaper.stdout is not None
-        with self.tree.reaper.stdout as lines:
+        with self.reaper.stdout as lines:
             for line in lines:
                 with suppress(ValueError):
                     self.messages.put(json.loads(line))
         self.messages.put(None)
 
     def send(self, message: Json) -> None:
-        assert self.tree.reaper.stdin is not None
-        with suppress(BrokenPipeError):  # its death is noticed by the listener
-            self.tree.reaper.stdin.write(json.dumps(message).encode() + b"\n")
-            self.tree.reaper.stdin.flush()
+        write_line(self.reaper.stdin.fileno(), message)
 
-    def ask_to_stop(self) -> None:
-        self.tree.ask_to_stop()
 
-    def first_cause(self, ending: Json) -> Json:
-        """Given the first word of how the task ended."""
-        return ending
-
-    def end(self) -> int:
-        """Kills the worker and all that it started. Returns its exit code."""
-        code = self.tree.end()
-        assert self.tree.reaper.stdin is not None
-        with suppress(BrokenPipeError):
-            self.tree.reaper.stdin.close()
-        return code
+def start_worker(plan: Plan, visible: str, *flags: str) -> Child:
+    command = [sys.executable, "-m", "yardstick.worker", str(plan.path), *flags]
+    child = Child(command, child_environment(visible), stdin=PIPE)
+    child.send(plan.raw | {"tasks": []})  # the file may hold a newer plan by now
+    return child

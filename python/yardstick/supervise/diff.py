@@ -13,7 +13,6 @@ import re
 import shlex
 import shutil
 import struct
-import subprocess
 import sys
 import threading
 import time
@@ -29,6 +28,7 @@ from yardstick.supervise.process import ProcessTree
 MOST_ENTRIES, MOST_BYTES, MOST_FILE_BYTES = 2000, 2**28, 2**24
 SHELL = re.compile(r"[>|;&]|\b((ba|z)?sh|make)\b")
 SCRIPTS = (".sh", ".bash", ".sbatch", ".slurm", "Makefile")
+LACKS_HOOK = "its Python lacks the hook. Leave out -I, -E and -S, and add to PYTHONPATH"
 # Tools fill these as they would in any run. A tracker's or a trainer's folder beside them is not shared.
 CACHES = {
     "HF_HUB_CACHE": "{hf}/hub",
@@ -187,17 +187,13 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
         return {"code": 1, "error": f"{cause}. Name the Python command itself, not a wrapper"}
     environment = observed(with_launchers(environment, command, Path(out)), hooks)
     with open(os.path.join(out, "output"), "wb") as output:
-        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        tree = ProcessTree(command, environment, out, Path(cwd), **streams)
+        tree = ProcessTree(command, environment, out, Path(cwd), stdout=output, stderr=output)
     orphaned = threading.Thread(target=os.read, args=(0, 1), daemon=True)
     orphaned.start()
     while not tree.ended.wait(0.1) and orphaned.is_alive() and not Path(out, "done").exists():
         if has_escaped(out):
             tree.end()
-            return {
-                "code": 1,
-                "error": "its Python lacks the hook. Leave out -I, -E and -S, and add to PYTHONPATH",
-            }
+            return {"code": 1, "error": LACKS_HOOK}
     tree.end()
     return tree.ending
 

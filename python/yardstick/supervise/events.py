@@ -12,8 +12,13 @@ PROGRESS_EVERY_S = 0.25
 _lock = threading.Lock()
 
 
-def emit(event: str, *, descriptor: int = 1, **fields: Any) -> None:
-    line = to_json({"event": event, **fields}).encode() + b"\n"
-    with _lock, suppress(OSError):  # the listener may be gone, and runs must still get to checkpoint
+def write_line(descriptor: int, value: object) -> None:
+    line = to_json(value).encode() + b"\n"
+    with suppress(OSError):  # the listener may be gone, and runs must still get to checkpoint
         while line:
             line = line[os.write(descriptor, line) :]
+
+
+def emit(event: str, *, descriptor: int = 1, **fields: Any) -> None:
+    with _lock:
+        write_line(descriptor, {"event": event, **fields})

@@ -2,9 +2,7 @@
 
 import math
 import re
-import threading
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -19,6 +17,7 @@ from yardstick.supervise.locks import try_lock
 NAN_LOSS = re.compile(
     rb"loss\w*[\"']?( is|[\s:=(\"']|tensor)+[-+]?(nan|inf(inity)?)\b|\b(nan|non-finite) loss"
 )
+NO_TIME = "Too little of the job's time was left to start it."
 
 
 def _shows_nan(files: TaskFiles) -> bool:
@@ -36,9 +35,8 @@ class Job:
         self.started = time.monotonic()
         self.deadline = math.inf if deadline_s is None else self.started + deadline_s
         self.interrupted = self.moved = False
-        self.waiting: deque[Json] = deque()
+        self.waiting: list[Json] = []
         self.outcomes: dict[str, str] = {}
-        self.mutex = threading.Lock()
 
     def seconds_left(self) -> float:
         self.moved = self.moved or not self.plan.path.exists()
@@ -46,44 +44,32 @@ class Job:
 
     def work_through(self, tasks: list[Json], lanes: Sequence[Callable[[], None]]) -> None:
         """Runs the lanes side by side. An error in one stops the others."""
-
-        def work(lane: Callable[[], None]) -> None:
-            try:
-                lane()
-            except BaseException:
-                self.interrupted = True
-                raise
-
-        self.waiting = deque(tasks)
+        self.waiting = list(tasks)
         with ThreadPoolExecutor(len(lanes)) as threads:
-            futures = [threads.submit(work, lane) for lane in lanes]
+            futures = [threads.submit(lane) for lane in lanes]
             # Signal handlers run in this thread alone, and a signal that another receives does not wake it.
             while wait(futures, timeout=0.1).not_done:
-                pass
+                if any(future.done() and future.exception() for future in futures):
+                    self.interrupted = True
         for future in futures:
             future.result()
 
     def claim(self) -> tuple[TaskFiles, IO[bytes]] | None:
-        """The plan's next task, locked. Waits for those that another process holds; None at the end."""
-        while self.waiting and self.seconds_left() > 0:
-            with self.mutex:
-                for index, task in enumerate(self.waiting):
-                    files = TaskFiles(self.plan.folder, task)
-                    if lock := try_lock(files.lock):
-                        del self.waiting[index]
-                        break
-                else:
-                    lock = None
-            if lock is None:
+        """The plan's next task, locked; None at the end. One that another process holds goes to the back."""
+        while self.seconds_left() > 0:
+            try:
+                files = TaskFiles(self.plan.folder, task := self.waiting.pop(0))
+            except IndexError:
+                break
+            if not (lock := try_lock(files.lock)):
+                self.waiting.append(task)
                 time.sleep(0.1)
             elif files.is_done():
                 lock.close()
                 self.finish(task, "ok")
             elif self.time_budget(task) == 0:
                 with lock:
-                    self.record_failure(
-                        files, "no-time", "Too little of the job's time was left to start it."
-                    )
+                    self.record_failure(files, "no-time", NO_TIME)
             else:
                 return files, lock
         return None
@@ -108,7 +94,6 @@ class Job:
             return self.finish(files.task, "stopped")
         status = "skipped" if cause == "no-time" else "failed"
         with suppress(OSError):  # on a full disk, the event still tells
-            files.write_record(
-                self.plan, status, {"cause": cause, "message": message, "diverged": _shows_nan(files)}
-            )
+            fields = {"cause": cause, "message": message, "diverged": _shows_nan(files)}
+            files.write_record(self.plan, status, fields)
         self.finish(files.task, status, message)

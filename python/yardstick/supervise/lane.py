@@ -7,7 +7,7 @@ import time
 
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
-from yardstick.supervise.child import STOP_SIGNALS, Child
+from yardstick.supervise.child import STOP_SIGNALS, Child, start_worker
 from yardstick.supervise.events import emit
 from yardstick.supervise.job import Job
 from yardstick.supervise.preflight import Device
@@ -36,8 +36,7 @@ class Lane:
     def __init__(self, job: Job, device: Device, keeps_spare: bool = False) -> None:
         """With `keeps_spare`, the next run's worker does its imports during this run."""
         self.job, self.device, self.keeps_spare = job, device, keeps_spare
-        self.spare: Child | None = None
-        self.child: Child | None = None
+        self.workers: list[Child] = []  # that of the last task, and any spare
         self.key: str | None = None
         self.last_run_s: dict[str, float] = {}  # by setup
 
@@ -50,45 +49,34 @@ class Lane:
                         return  # it would not end before the deadline
                     self._attempt(files)
         finally:
-            self._end_child()
-            if self.spare:
-                self.spare.end()
+            for worker in self.workers:
+                worker.end()
 
-    def _choose_child(self, key: str) -> Child:
-        plan = self.job.plan
-        if self.key != key:
-            self._end_child()
-            self.child, self.spare = self.spare, None
-        if self.child is None or self.child.tree.ended.is_set():
-            self._end_child()
-            self.child = Child(plan, self.device.visible)
-        self.key = key
-        with self.job.mutex:
-            following = self.job.waiting[0] if self.job.waiting else None
-        if self.keeps_spare and not self.spare and following and _worker_key(plan, following) != key:
-            self.spare = Child(plan, self.device.visible, spare=True)
-        return self.child
-
-    def _end_child(self) -> int:
-        child, self.child, self.key = self.child, None, None
-        return child.end() if child else 0
+    def _choose_worker(self, key: str) -> Child:
+        plan, visible = self.job.plan, self.device.visible
+        if self.workers and self.key != key:
+            self.workers[0].end()
+        alive = [worker for worker in self.workers if not worker.ended.is_set()]
+        self.key, self.workers = key, alive or [start_worker(plan, visible)]
+        will_change = any(_worker_key(plan, following) != key for following in self.job.waiting[:1])
+        if self.keeps_spare and will_change and len(self.workers) == 1:
+            self.workers.append(start_worker(plan, visible, "--spare"))
+        return self.workers[0]
 
     def _attempt(self, files: TaskFiles) -> None:
         task, job = files.task, self.job
         for folder in (files.log.parent, files.checkpoint.parent):
             folder.mkdir(exist_ok=True)
-        child: Child
         order = {"task": task, "time_budget_s": job.time_budget(task)}
         if "parallel" in task:
-            child = self.child = Torchrun(job.plan, self.device, files, order)
+            self.workers = [Torchrun(job.plan, self.device, files, order)]
         else:
-            child = self._choose_child(_worker_key(job.plan, task))
-            child.send(order)
+            self._choose_worker(_worker_key(job.plan, task)).send(order)
         emit("start", task=task["name"])
-        ending = self._follow(child, files)
-        status = "ok" if files.is_done() else ending["status"]
+        ending = self._follow(self.workers[0], files)
         if task["kind"] != "run" or "parallel" in task or ending["status"] != "ok":
-            self._end_child()
+            self.workers[0].end()
+        status = "ok" if files.is_done() else ending["status"]
         if status == "ok":
             files.remove_checkpoint()
             self.last_run_s[_setup(task)] = ending.get("training_s", 0.0)
@@ -111,30 +99,23 @@ class Lane:
             except queue.Empty:
                 if time.monotonic() - heard <= patience:
                     continue
-                self._end_child()
-                if is_run:
-                    return _failure(
-                        "hang", f"No progress for {patience:g} s. If it is only slow, raise `hangTimeoutS`."
-                    )
-                return _failure("timeout", f"Not done after {patience:g} s.")
+                if not is_run:
+                    return _failure("timeout", f"Not done after {patience:g} s.")
+                cure = "If it is only slow, raise `hangTimeoutS`."
+                return _failure("hang", f"No progress for {patience:g} s. {cure}")
             if message is None:
-                return self._explain_death(files)
+                code, log = child.end(), files.log.relative_to(self.job.plan.folder)
+                if self.job.seconds_left() <= 0 or -code in STOP_SIGNALS:
+                    break
+                return _failure("crash", f"The worker {describe_exit(code)} See {log}.")
             if message["event"] == "ended":
-                return child.first_cause(message)
+                return child.first_cause(message) if isinstance(child, Torchrun) else message
             if message["event"] == "turn":  # waiting for another probe does not count against this one
                 heard = math.inf if message["waiting"] else time.monotonic()
                 continue
             heard, training = time.monotonic(), bool(message["step"])
             emit(message.pop("event"), task=task["name"], **message)
         return {"status": "stopped"}
-
-    def _explain_death(self, files: TaskFiles) -> Json:
-        code = self._end_child()
-        if self.job.seconds_left() <= 0 or -code in STOP_SIGNALS:
-            return {"status": "stopped"}
-        return _failure(
-            "crash", f"The worker {describe_exit(code)} See {files.log.parent.name}/{files.log.name}."
-        )
 
 
 def _failure(cause: str, message: str) -> Json:

@@ -46,20 +46,17 @@ class Checked:
             self.shards.add(key)
 
     def save(self, machine: Json | None) -> None:
-        if self.launch:
-            # A cluster's jobs may all save at once, and one then moves the other's file into place.
-            with suppress(FileNotFoundError), replacing(self.path) as file:
-                file.write(
-                    to_json({"launch": self.launch, "machine": machine, "shards": list(self.shards)}).encode()
-                )
+        # A cluster's jobs may all save at once, and one then moves the other's file into place.
+        with suppress(FileNotFoundError), replacing(self.path) as file:
+            file.write(
+                to_json({"launch": self.launch, "machine": machine, "shards": [*self.shards]}).encode()
+            )
 
 
 def check_inputs(plan: Plan, tasks: list[Json], checked: Checked) -> None:
     tasks = [task for task in tasks if task["kind"] in ("run", "probe")]
     subjects = [plan.run(task) if task["kind"] == "run" else plan.probe(task) for task in tasks]
-    parts = [
-        part for subject in subjects for part in (subject.model, subject.optimizer.source, subject.transform)
-    ]
+    parts = [part for each in subjects for part in (each.model, each.optimizer.source, each.transform)]
     for source in {(p.file, p.sha256): p for p in parts if isinstance(p, UserSource)}.values():
         read_source(source)
     if plan.kind.check:
@@ -98,9 +95,8 @@ def choose_devices(
         if needy := next(filter(_needs_triton, tasks), None):
             raise InputError(f"{needy['name']} cannot run: {fault}")
         notes.append(f"Runs will fall back to eager mode, which is slower: {fault}")
-    visible = (machine["rocm"] and os.environ.get("HIP_VISIBLE_DEVICES")) or os.environ.get(
-        "CUDA_VISIBLE_DEVICES"
-    )
+    rocms_own = machine["rocm"] and os.environ.get("HIP_VISIBLE_DEVICES")
+    visible = rocms_own or os.environ.get("CUDA_VISIBLE_DEVICES")
     labels = visible.split(",") if visible else map(str, range(len(machine["devices"])))
     gpus = zip(machine["devices"], labels, strict=False)
     return [Device(gpu["name"], label, gpu["memory_bytes"]) for gpu, label in gpus], notes

@@ -14,27 +14,21 @@ from pathlib import Path
 from typing import Any
 
 MARK = "YARDSTICK_RUN"  # in the environment of the whole tree, for when the reaper itself is killed
+REAPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("reaper.py"))]
 
 
 class ProcessTree:
     def __init__(
         self, args: list[str], env: dict[str, str], mark: str, cwd: Path | None = None, **streams: Any
     ) -> None:
+        """Unless `streams` say otherwise, it has no input, and its output is piped to `reaper.stdout`."""
         self.mark, self.ended = mark, threading.Event()
         self.ending: dict[str, Any] = {}
         self.line, theirs = socket.socketpair()
-        with theirs:
-            self.reaper = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-I",
-                    "-S",
-                    str(Path(__file__).with_name("reaper.py")),
-                    str(theirs.fileno()),
-                ],
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # a terminal's Ctrl-C reaches the supervisor alone
-                **streams,
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **streams}
+        with theirs:  # in a session of its own, so that a terminal's Ctrl-C reaches the supervisor alone
+            self.reaper: Any = subprocess.Popen(
+                [*REAPER, str(theirs.fileno())], pass_fds=[theirs.fileno()], start_new_session=True, **streams
             )
         orders = {"args": args, "env": env | {MARK: mark}, "cwd": cwd and str(cwd)}
         with suppress(OSError):
@@ -61,7 +55,8 @@ class ProcessTree:
         with suppress(OSError):
             self.line.shutdown(socket.SHUT_WR)
         self.ended.wait()
-        self.line.close()
+        for stream in filter(None, [self.line, self.reaper.stdin]):
+            stream.close()
         return self.ending["code"]
 
 

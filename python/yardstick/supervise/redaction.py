@@ -42,12 +42,14 @@ class Secrets:
             text = b"***".join(text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
         return text
 
+    def redact_text(self, text: str) -> str:
+        return self.redact(os.fsencode(text)).decode(errors="replace")
+
     def occur_in(self, binary: bytes) -> bool:
         """Half of a long one counts: a store may cut a value in two where one of its pages ends."""
         for form in self.forms:
             half = len(form) // 2
             if any(part in binary for part in ((form[:half], form[half:]) if half >= 12 else (form,))):
                 return True
-        return any(each.search(binary) for each in self.shapes) or any(
-            each.search(binary.lower()) for each in IN_TEXT
-        )
+        by_shape = any(each.search(binary) for each in self.shapes)
+        return by_shape or any(each.search(binary.lower()) for each in IN_TEXT)

@@ -7,13 +7,11 @@ import time
 import uuid
 from contextlib import suppress
 from queue import Empty
-from subprocess import DEVNULL, PIPE
 
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles, to_json
 from yardstick.supervise.child import Child, child_environment
 from yardstick.supervise.preflight import Device, cpu_count
-from yardstick.supervise.process import ProcessTree
 
 CRASH_NEWS_S = 2  # a rank's neighbours may complain of it before its death is told
 SRUN_EXIT_S, SRUN_KILL_S = 5, 60
@@ -41,26 +39,18 @@ class Torchrun(Child):
     def __init__(self, plan: Plan, device: Device, files: TaskFiles, order: Json) -> None:
         ranks, self.nodes = files.task["gpus"], device.nodes
         self.order_file = files.lock.with_suffix(f".{uuid.uuid4().hex}.order")
-        self.order_file.write_text(
-            to_json(order | {"path": str(plan.path), "plan": plan.raw | {"tasks": []}})
-        )
+        order = order | {"path": str(plan.path), "plan": plan.raw | {"tasks": []}}
+        self.order_file.write_text(to_json(order))
         defaults = {"OMP_NUM_THREADS": str(max(cpu_count() * self.nodes // ranks, 1))}
         # That cache's key misses what is inside a DTensor, so torchao's 4-bit step would get its 8-bit one.
         defaults["TORCHINDUCTOR_AUTOGRAD_CACHE"] = "0"
         if self.nodes == 1 and sys.platform == "linux":
             defaults["GLOO_SOCKET_IFNAME"] = "lo"
-        environment = defaults | child_environment(device.visible)
-        command = [
-            *torchrun_command(ranks, self.nodes),
-            "-m",
-            "yardstick.rank",
-            str(self.order_file),
-        ]
+        command = [*torchrun_command(ranks, self.nodes), "-m", "yardstick.rank", str(self.order_file)]
         with files.log.open("ab") as log:
-            streams = {"stdin": DEVNULL, "stdout": PIPE, "stderr": log}
-            self._listen_to(ProcessTree(command, environment, uuid.uuid4().hex, None, **streams))
+            super().__init__(command, defaults | child_environment(device.visible), stderr=log)
 
-    def ask_to_stop(self) -> None:
+    def ask_to_stop(self, whole_group: bool = False) -> None:
         self.order_file.unlink(missing_ok=True)
 
     def first_cause(self, ending: Json) -> Json:
@@ -72,9 +62,9 @@ class Torchrun(Child):
         return ending
 
     def end(self) -> int:
-        if self.nodes > 1 and not self.tree.ended.wait(SRUN_EXIT_S):
-            self.tree.ask_to_stop()  # srun then kills its tasks on every node; a killed srun could not
-            self.tree.ended.wait(SRUN_KILL_S)
-        code = self.tree.end()
+        if self.nodes > 1 and not self.ended.wait(SRUN_EXIT_S):
+            super().ask_to_stop()  # srun then kills its tasks on every node; a killed srun could not
+            self.ended.wait(SRUN_KILL_S)
+        code = super().end()
         self.order_file.unlink(missing_ok=True)
         return code

@@ -13,14 +13,6 @@ from yardstick.supervise.preflight import Checked, Device, ask_torch, check_inpu
 WAITING_PROBE_BYTES = 8 << 30  # of a GPU's memory, for each probe that may be warming up on it
 
 
-def places(devices: list[Device], training: bool) -> list[Device]:
-    """A GPU trains one run at a time, but probes overlap their start-up. A CPU core takes one task."""
-    if not devices[0].visible:
-        return devices * min(cpu_count(), 8)
-    probes = min(cpu_count() // 2 // len(devices), devices[0].memory_bytes // WAITING_PROBE_BYTES, 8)
-    return devices * (1 if training else max(probes, 1))
-
-
 def group_devices(devices: list[Device], task: Json, nodes: int) -> list[Device]:
     """The places for a task with `gpus`, on as few nodes as hold them. On CPUs, each is a process."""
     gpus, first = task["gpus"], devices[0]
@@ -52,24 +44,19 @@ def run_training(job: Job, tasks: list[Json], workers: int | None, require_gpu: 
     for note in [] if checked.is_repeat else notes:
         emit("note", message=note)
     emit("plan", tasks=[task["name"] for task in tasks], device=devices[0].name)
-    _run_alone(job, [task for task in tasks if "parallel" not in task], devices, workers)
+    # A CPU core takes one task. A GPU trains one run at a time, but probes overlap their start-up.
+    overlap = min(cpu_count() // 2 // len(devices), devices[0].memory_bytes // WAITING_PROBE_BYTES, 8)
+    lanes = devices if devices[0].visible else devices * min(cpu_count(), 8)
+    wave = lanes * max(overlap, 1)
+    _run(job, [task for task in tasks if "parallel" not in task], wave[:workers], lanes[:workers])
     for gpus, group in groups.items():
-        probes, runs = _probes_and_runs([task for task in shared if task["gpus"] == gpus])
-        job.work_through(probes, [Lane(job, group[0]).work])
-        job.work_through(runs, [Lane(job, device).work for device in group[:workers]])
+        _run(job, [task for task in shared if task["gpus"] == gpus], group[:1], group[:workers])
 
 
-def _probes_and_runs(tasks: list[Json]) -> list[list[Json]]:
-    return [[task for task in tasks if (task["kind"] == "run") == wanted] for wanted in (False, True)]
-
-
-def _run_alone(job: Job, tasks: list[Json], devices: list[Device], workers: int | None) -> None:
-    """Tasks that take one device each."""
-    probes, runs = _probes_and_runs(tasks)
-    # Probes go first and in waves, so that nothing of ours starts up or trains while one is timed.
-    wave = places(devices, training=False)[:workers]
+def _run(job: Job, tasks: list[Json], wave: list[Device], lanes: list[Device]) -> None:
+    """Probes go first and in waves, so that nothing of ours starts up or trains while one is timed."""
+    probes, runs = ([task for task in tasks if (task["kind"] == "run") == wanted] for wanted in (False, True))
     for start in range(0, len(probes), len(wave)):
         job.work_through(probes[start : start + len(wave)], [Lane(job, device).work for device in wave])
-    lanes = places(devices, training=True)[:workers]
-    has_idle_cores = cpu_count() >= 4 * len(lanes) and bool(devices[0].visible)
+    has_idle_cores = cpu_count() >= 4 * len(lanes) and bool(lanes[0].visible)
     job.work_through(runs, [Lane(job, device, has_idle_cores).work for device in lanes])

@@ -11,7 +11,7 @@ from training import train
 
 sys.path.append(str(Path(__file__).parents[3] / "python"))
 
-from yardstick.observe.diff import patches
+from yardstick.observe import patches
 from yardstick.observe.diff.recorder import Recorder
 
 

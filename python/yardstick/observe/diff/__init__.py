@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import when_imported
+from ..patches import when_imported
 from . import files, trackers
 
 
@@ -19,7 +19,6 @@ def install(order: dict[str, Any]) -> None:
 
         Recorder(order, Handover(order["out"], view).deliver).install()
 
-    when_imported(
-        "torch._utils", lambda _: open(f"{order['out']}/torch", "a").close()
-    )  # before its libraries
+    # Before its libraries, by which the launcher tells a torch that has no hook.
+    when_imported("torch._utils", lambda _: open(f"{order['out']}/torch", "a").close())
     when_imported("torch", record)

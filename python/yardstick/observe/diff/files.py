@@ -17,8 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .. import when_imported
-from .patches import wrap
+from ..patches import when_imported, wrap
 
 READ, CHANGE, REPLACE, ENTRY = "read", "change", "replace", "entry"  # the last does not follow a link
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC

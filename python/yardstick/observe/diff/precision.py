@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .patches import eager, undo, wrap
+from ..patches import eager, undo, wrap
 
 NAMES = {torch.float32: "fp32", torch.float64: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 # The size of one rounding error. `src/diff/readings.ts` has the same.
@@ -56,12 +56,9 @@ class Precision:
             saved = [getattr(each, "data", None) for each in getattr(node, "_raw_saved_tensors", ())]
             for value in [*getattr(node, "_input_metadata", ()), *saved]:
                 self.seen.add(name_of(getattr(value, "dtype", torch.float32)))
-            if (
-                not getattr(node, "_forward_cls", torch)
-                .__dict__.get("__module__", "torch")
-                .startswith("torch")
-            ):
-                self.functions.add(node._forward_cls.__name__)
+            function = getattr(node, "_forward_cls", None)
+            if function and not vars(function).get("__module__", "torch").startswith("torch"):
+                self.functions.add(function.__name__)
             fresh = {following for following, _ in node.next_functions} - visited
             visited |= fresh
             nodes += fresh

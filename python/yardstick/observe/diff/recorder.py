@@ -21,9 +21,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
+from ..patches import eager, undo, wrap
 from . import dropout
 from .nudge import Nudge
-from .patches import eager, undo, wrap
 from .precision import ROUNDING, Precision, name_of
 from .sketch import SUMS, decode, noise, sketch, whole
 from .tensors import History, Modules, match

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .patches import wrap
+from ..patches import wrap
 from .precision import name_of
 from .sketch import SUMS, decode, encode, sketch
 
@@ -50,10 +50,8 @@ class Modules:
             for path, module in root.named_modules():
                 for name, tensor in [*module._parameters.items(), *module._buffers.items()]:
                     if tensor is not None and tensor not in named and has_values(tensor):
-                        named[tensor] = (
-                            prefix + WRAPPERS.sub("", f"{path}.{name}".lstrip(".")),
-                            type(module).__name__,
-                        )
+                        plain = WRAPPERS.sub("", f"{path}.{name}".lstrip("."))
+                        named[tensor] = prefix + plain, type(module).__name__
             prefixes += [kind] * (len(named) > before)
         return named
 

@@ -7,8 +7,7 @@ import os
 import re
 from typing import Any
 
-from .. import when_imported
-from .patches import wrap
+from ..patches import when_imported, wrap
 
 SWITCHES = {
     "WANDB_MODE": "disabled",
@@ -60,8 +59,7 @@ def silence(out: str) -> None:
     when_imported("wandb", lambda wandb: wrap(wandb, "init", init_disabled))
     when_imported("mlflow.tracking._tracking_service.utils", in_mlflow)
     when_imported("http.client", lambda client: wrap(client.HTTPConnection, "send", drop_uploads))
-    when_imported(
-        "socket", lambda it: [wrap(it.socket, name, refuse_uploads) for name in ("send", "sendall")]
-    )
+    when_imported("socket", lambda it: wrap(it.socket, "send", refuse_uploads))
+    when_imported("socket", lambda it: wrap(it.socket, "sendall", refuse_uploads))
     when_imported("ssl", lambda it: wrap(it.SSLSocket, "send", refuse_uploads))
     when_imported("ssl", lambda it: wrap(it.SSLObject, "write", refuse_uploads))

@@ -6,7 +6,6 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from yardstick.errors import InputError
@@ -38,24 +37,18 @@ class Place:
         return str(copied) if self.is_overlay and os.path.isfile(copied) else arg
 
 
-def project_folder(study: Path) -> Path:
-    link = study / ".work" / "project"
-    return link.resolve() if link.is_dir() else study
-
-
 def listed_files(command: Command) -> dict[Path, Path]:
     """The stored copy of each of the study's `files`, by its path in the project."""
     if command.files is None:
         return {}
     if not command.files.is_dir():
         raise InputError(f"{command.files}, which holds the command's files, is missing. {REWRITE}")
-    return {
-        path.relative_to(command.files): path for path in sorted(command.files.rglob("*")) if path.is_file()
-    }
+    return {path.relative_to(command.files): path for path in _entries(command.files) if path.is_file()}
 
 
 def prepare_place(study: Path, overlay: Path, command: Command) -> Place:
-    project, listed = project_folder(study), listed_files(command)
+    link, listed = study / ".work" / "project", listed_files(command)
+    project = link.resolve() if link.is_dir() else study
 
     def is_same(name: Path) -> bool:
         with suppress(OSError):
@@ -63,9 +56,7 @@ def prepare_place(study: Path, overlay: Path, command: Command) -> Place:
         return False
 
     if command.revision:
-        top = _copy_revision(
-            overlay, project, study / ".work" / "revisions" / str(command.revision["commit"])
-        )
+        top = _copy_revision(overlay, project, study / f".work/revisions/{command.revision['commit']}")
     elif all(map(is_same, listed)):
         return Place(project, project, project)
     else:
@@ -140,15 +131,3 @@ def clear_overlay(overlay: Path) -> None:
     for folder, _, _ in os.walk(overlay, topdown=False):
         with suppress(OSError):
             os.rmdir(folder)
-
-
-def move_aside(folder: Path, paths: dict[str, Path]) -> Path | None:
-    """Moves those that hold anything into the next numbered folder below `folder`, and returns that."""
-    full = {name: path for name, path in paths.items() if path.is_file() or any(path.glob("*"))}
-    if not full:
-        return None
-    target = next(folder / str(number) for number in count(1) if not (folder / str(number)).exists())
-    target.mkdir(parents=True)
-    for name, path in full.items():
-        shutil.move(path, target / name)
-    return target

@@ -1,9 +1,7 @@
-"""The machine's NVIDIA GPUs, and handing them out."""
+"""The machine's NVIDIA GPUs."""
 
-import threading
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pynvml
 
@@ -11,8 +9,7 @@ from yardstick.errors import InputError
 from yardstick.gpu import has_gpu
 
 
-@dataclass(frozen=True)
-class Gpu:
+class Gpu(NamedTuple):
     label: str  # its entry in CUDA_VISIBLE_DEVICES
     name: str
     handle: Any
@@ -25,10 +22,9 @@ def find_gpus(visible: str | None) -> list[Gpu]:
         handles = [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
     except pynvml.NVMLError as error:
         if has_gpu():
+            cause = f"This machine has a GPU, but its driver does not answer ({error})."
             cure = "Check `nvidia-smi`. To run on the CPU, set CUDA_VISIBLE_DEVICES=-1."
-            raise InputError(
-                f"This machine has a GPU, but its driver does not answer ({error}). {cure}"
-            ) from error
+            raise InputError(f"{cause} {cure}") from error
         return []
     gpus = []
     with suppress(pynvml.NVMLError, LookupError):
@@ -41,24 +37,3 @@ def find_gpus(visible: str | None) -> list[Gpu]:
                 handle = {str(index): each for index, each in enumerate(handles)}[label]
             gpus.append(Gpu(label, pynvml.nvmlDeviceGetName(handle), handle))
     return gpus
-
-
-class GpuPool:
-    """A run takes all of its GPUs at once, so none holds some while it waits for the rest."""
-
-    def __init__(self, gpus: list[Gpu]) -> None:
-        self.gpus, self.free = gpus, list(gpus)
-        self.changed = threading.Condition()
-
-    def take(self, count: int) -> list[Gpu]:
-        with self.changed:
-            self.changed.wait_for(lambda: len(self.free) >= count)
-            taken, self.free = self.free[:count], self.free[count:]
-        return taken
-
-    def give_back(self, taken: list[Gpu]) -> None:
-        with self.changed:
-            self.free = sorted(
-                self.free + taken, key=lambda gpu: [g.label for g in self.gpus].index(gpu.label)
-            )
-            self.changed.notify_all()

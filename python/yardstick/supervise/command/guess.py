@@ -109,9 +109,7 @@ def guess_files(run: Observation, args: list[str], opened: set[str]) -> set[str]
     # Native data counts if the code or settings name it, or if it lies in a folder that was listed or given.
     texts = " ".join(_text_of(path) for path in opened if is_source(path))
     given = (os.path.abspath(cwd / arg.rpartition("=")[2]) for arg in args)
-    folders = {*run.files("list"), *given} - {
-        str(cwd),
-        *map(os.path.dirname, [*opened, *run.seen["read many"]]),
-    }
+    in_sight = {str(cwd), *map(os.path.dirname, [*opened, *run.seen["read many"]])}
+    folders = {*run.files("list"), *given} - in_sight
     inside = (str(path) for folder in folders if os.path.isdir(folder) for path in Path(folder).glob("*"))
     return _without_output({*named, *_mentioned(texts, [str(cwd)], NATIVE), *filter(NATIVE.search, inside)})

@@ -36,9 +36,7 @@ class Inputs:
 
         earlier = [json.loads(path.read_bytes()) for path in run.work.glob("written/*.json")]
         self.names_written = {name for each in earlier for name in each["stamps"]}
-        self.sources = {
-            tuple(stamp): each["sources"] for each in earlier for stamp in each["stamps"].values()
-        }
+        self.sources = {tuple(s): each["sources"] for each in earlier for s in each["stamps"].values()}
         # A cache that an earlier run made stands for what that run had read.
         behind = {run.path_of(name) for s in self.read.values() for name in self.sources.get(tuple(s), ())}
         others = (guess_files(run, args, set(opened)) | unversioned | behind) - {*opened, *self.written}
@@ -77,18 +75,8 @@ class Inputs:
         folders = (whole | listed) - set(map(_pattern_of, made))
         sought = (path for path in self.absent - self.written if not os.path.isdir(path) and ":" not in path)
         with ThreadPoolExecutor(8) as threads:
-            return [
-                *threads.map(self._file, sorted(path for path in files if _pattern_of(path) not in whole)),
-                *(
-                    run.entry("file", path, None)
-                    for path in sorted(sought)
-                    if run.name_of(path)[0] not in "/~"
-                ),
-                *(
-                    run.entry(
-                        "folder" if each in whole else "listing", each, hash_folder(each, each in whole)
-                    )
-                    for each in sorted(folders)
-                ),
-                *self.packages,
-            ]
+            hashed = threads.map(self._file, sorted(path for path in files if _pattern_of(path) not in whole))
+        absent = [run.entry("file", it, None) for it in sorted(sought) if run.name_of(it)[0] not in "/~"]
+        kinds = {each: "folder" if each in whole else "listing" for each in sorted(folders)}
+        wholes = [run.entry(kind, each, hash_folder(each, kind == "folder")) for each, kind in kinds.items()]
+        return [*hashed, *absent, *wholes, *self.packages]

@@ -38,9 +38,7 @@ def find_logs(out: Path) -> list[list[Path]]:
     names = [Path(folder, file).relative_to(out) for folder, _, files in os.walk(out) for file in files]
     logs = {name for name in names if _is_log(out, name) and (out / name).is_file()}
     # transformers saves its whole history again in each checkpoint.
-    states = sorted(
-        (m[1], int(m[2]), name) for name in logs if (m := TRAINER_STATE.fullmatch(name.as_posix()))
-    )
+    states = sorted((m[1], int(m[2]), name) for name in logs if (m := TRAINER_STATE.fullmatch(str(name))))
     logs -= {name for *_, name in states} - set({parent: name for parent, _, name in states}.values())
 
     def rank(name: Path) -> tuple[bool, bool, int, Path]:
@@ -63,8 +61,7 @@ def keep_logs(
         except OSError as error:
             reason = f"it cannot be read ({error.strerror})"
         if reason:
-            shown = secrets.redact(names[0].as_posix().encode(errors="replace")).decode()
-            left_out.setdefault(reason, []).append(shown)
+            left_out.setdefault(reason, []).append(secrets.redact_text(str(names[0])))
             continue
         for name in names:
             for folder in reversed(name.parents):

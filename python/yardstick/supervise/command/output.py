@@ -55,9 +55,8 @@ class PrintedLog:
 
     def last_lines(self, count: int) -> str:
         """As a terminal would show them: a progress bar counts once."""
-        lines = (
-            line.rstrip("\r").rpartition("\r")[2] for line in self.recent.decode(errors="replace").split("\n")
-        )
+        text = self.recent.decode(errors="replace")
+        lines = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
         return "\n".join([CONTROL.sub("", line)[:300] for line in lines if line.strip()][-count:])
 
 
@@ -65,19 +64,14 @@ def _may_hold_value(line: bytes) -> bool:
     return not line.endswith(b"\n") or len(line) >= PIECE or VALUE.search(line) is not None
 
 
-def latest_metrics(path: Path) -> Json:
-    """The last step and training loss near the end of a `metrics.jsonl`, as far as it has them."""
-    found: Json = {"step": None, "loss": None}
-    if not os.path.isfile(path):
-        return found
-    with suppress(OSError), path.open("rb") as file:
-        file.seek(max(path.stat().st_size - PIECE, 0))
-        for line in file.read(PIECE).splitlines()[-20:]:
-            with suppress(ValueError, AttributeError, RecursionError):
-                numbers = {
-                    name: value for name, value in json.loads(line).items() if type(value) in (int, float)
-                }
-                found["step"] = numbers.get("step", found["step"])
-                losses = (numbers[name] for name in ("loss", "train_loss", "train/loss") if name in numbers)
-                found["loss"] = next(losses, found["loss"])
-    return found
+def latest_metrics(out: Path) -> Json:
+    """The last step and training loss near the end of its `metrics.jsonl`, as far as it has them."""
+    numbers: Json = {}
+    if os.path.isfile(path := out / "metrics.jsonl"):  # opening a pipe would wait
+        with suppress(OSError), path.open("rb") as file:
+            file.seek(max(path.stat().st_size - PIECE, 0))
+            for line in file.read(PIECE).splitlines()[-20:]:
+                with suppress(ValueError, AttributeError, RecursionError):
+                    numbers |= {key: it for key, it in json.loads(line).items() if type(it) in (int, float)}
+    losses = (numbers[name] for name in ("loss", "train_loss", "train/loss") if name in numbers)
+    return {"step": numbers.get("step"), "loss": next(losses, None)}

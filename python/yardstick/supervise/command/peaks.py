@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from itertools import chain
 
 import psutil
 import pynvml
@@ -19,17 +20,13 @@ class Peaks:
     """Make it before the command starts."""
 
     def __init__(self, gpus: list[Gpu]) -> None:
-        self.gpus, self.due = gpus, 0.0
+        self.handles, self.due = [gpu.handle for gpu in gpus], 0.0
         self.host_bytes = self.own_gpu_bytes = self.whole_gpu_bytes = 0
         self.used_before = self._used()
 
     def _used(self) -> int | None:
         with suppress(pynvml.NVMLError):
-            return (
-                sum(pynvml.nvmlDeviceGetMemoryInfo(gpu.handle).used for gpu in self.gpus)
-                if self.gpus
-                else None
-            )
+            return sum(pynvml.nvmlDeviceGetMemoryInfo(handle).used for handle in self.handles)
         return None
 
     def sample(self, reaper: int) -> None:
@@ -43,9 +40,7 @@ class Peaks:
             self.whole_gpu_bytes = max(self.whole_gpu_bytes, (self._used() or 0) - self.used_before)
         pids = {process.pid for process in tree}
         with suppress(pynvml.NVMLError):
-            users = [
-                user for gpu in self.gpus for user in pynvml.nvmlDeviceGetComputeRunningProcesses(gpu.handle)
-            ]
+            users = chain(*map(pynvml.nvmlDeviceGetComputeRunningProcesses, self.handles))
             own = sum(user.usedGpuMemory or 0 for user in users if user.pid in pids)
             self.own_gpu_bytes = max(self.own_gpu_bytes, own)
         self.due = time.monotonic() + (time.thread_time() - begun) / SAMPLING_SHARE
