@@ -3,16 +3,7 @@
 import { groups, max, median } from "d3-array";
 import { type Sentence, sentences } from "../plots/text";
 import { count, distinct, list, percent } from "../stats/words/numbers";
-import {
-  byTime,
-  type Difference,
-  inModel,
-  inRequests,
-  inSettings,
-  inTensors,
-  type Sides,
-  unmatched,
-} from "./differences";
+import { findDifferences, type Sides, timeOf, unmatched } from "./differences";
 import { firstObstacle } from "./obstacles";
 import { type Baseline, mayBeKinks, type Part, type Reading, ROUNDING, read, WIDE_NUDGE } from "./readings";
 import { measure, type Precision, partners, type Recording } from "./recording";
@@ -87,15 +78,10 @@ function findHidden(readings: Reading[], steps: number): Diff["hidden"] {
   };
 }
 
-function describeHidden({
-  hidden: { gradient, update, fp32Gradient },
-  precision,
-  readings,
-}: Measured): string {
+function describeHidden(readings: Reading[], hidden: Diff["hidden"], precision: Precision): string {
+  const { gradient, update, fp32Gradient } = hidden;
   const gradients = readings.filter(({ part }) => part === "gradient");
-  const blind = groups(gradients, ({ tensor }) => tensor).filter(([, all]) =>
-    all.every(({ hidden }) => hidden > 1),
-  );
+  const blind = groups(gradients, (it) => it.tensor).filter(([, all]) => all.every((it) => it.hidden > 1));
   return sentences(
     `A change could have hidden below ${percent(gradient ?? Infinity)} of the median tensor's gradient.`,
     fp32Gradient !== null && `With ${precision} switched off, that fell to ${percent(fp32Gradient)}.`,
@@ -104,94 +90,50 @@ function describeHidden({
   );
 }
 
-function describeCoverage({ reference }: Sides): string {
-  const masks = reference.dropout.length > 0 ? ["dropout's masks"] : [];
-  return `Not covered: ${list(["evaluation", `steps after ${reference.steps}`, ...masks])}.`;
-}
-
-function describeDifference(first: Difference, all: Difference[], steps: number): string {
-  const when = first.step > steps ? `in fp32, at step ${first.step}` : `from step ${first.step}`;
-  const facts = all.map((other) => byTime(other, first) === 0 && other.fact);
-  return sentences(
-    `Different ${first.step === 0 ? "from the start" : when}: ${first.what}.`,
-    first.advice,
-    ...facts,
-  );
-}
-
-type Measured = Pick<Diff, "steps" | "precision" | "hidden" | "readings">;
-
-/** The answer, its sentence, and any notes. */
-function conclude(
-  sides: Sides,
-  measured: Measured,
-  differences: Difference[],
-  obstacle?: string,
-): [Diff["answer"], string, ...Sentence[]] {
-  const [{ steps, precision, hidden }, [first]] = [measured, differences];
-  const custom = sides.candidate.functions.filter((name) => !sides.reference.functions.includes(name));
-  if (first && first.step > steps && custom.length > 0) {
-    const cause = `${list(custom)} either computes something else, or rounds to a lower precision inside`;
-    return [
-      "undecided",
-      `Undecided: the sides agree in ${precision}, but not in fp32: ${first.what}. ${cause}.`,
-    ];
-  }
-  if (first)
-    return [
-      "different",
-      describeDifference(first, differences, steps),
-      first.tensors.length > 2 && `Tensors: ${list(first.tensors)}.`,
-      obstacle && `Besides, ${obstacle}.`,
-    ];
-  if (obstacle) return ["undecided", `Undecided: ${obstacle}.`];
-  const agreement = `the gradients and updates of ${count(steps, "step")}`;
-  if (isIdentical(sides))
-    return ["identical", `Identical: ${agreement} have the same bits.`, describeCoverage(sides)];
-  const width = Math.min(hidden.gradient ?? Infinity, hidden.fp32Gradient ?? Infinity);
-  if (Math.max(width, hidden.update ?? 0) > WIDEST) {
-    const cure = `Fix any randomness that the seed does not reach${precision === "fp32" ? "" : ", or run in fp32"}.`;
-    return [
-      "undecided",
-      `Undecided: the reference's own noise is too wide. ${cure}`,
-      describeHidden(measured),
-    ];
-  }
-  return [
-    "rounding",
-    `Rounding: ${agreement} agree within ${precision} rounding.`,
-    describeHidden(measured),
-    describeCoverage(sides),
-  ];
-}
-
 export function decide(baseline: Baseline, candidate: Recording): Diff {
   const { reference } = baseline;
   const [{ steps, precision }, sides] = [reference, { reference, candidate }];
   const obstacle = firstObstacle(baseline, candidate);
   const usesFp32 = !isIdentical(sides) && `${reference.overflows}` === `${candidate.overflows}`;
   const end = Math.min(obstacle?.step ?? Infinity, usesFp32 ? Infinity : steps + 1);
-  const isValid = ({ step, part }: Reading | Difference) => step + (part === "update" ? 0.5 : 0) < end;
-  const readings = read(baseline, measure(reference, candidate)).filter(isValid);
+  const readings = read(baseline, measure(reference, candidate)).filter((one) => timeOf(one) < end);
   const hidden = findHidden(readings, steps);
-  const departures = readings.filter(({ level }) => level > 1).sort(byTime);
   const normTolerance = Math.max(1e-3, 2 * ROUNDING[precision], (hidden.gradient ?? 0) / 4);
-  const found = [...inTensors(departures, sides), ...inSettings(sides), ...inRequests(sides, normTolerance)];
-  const differences = [...inModel(sides), ...found.filter(isValid)].sort(byTime);
-  const measured = { steps, precision, hidden, readings };
-  const [answer, summary, ...notes] = conclude(sides, measured, differences, obstacle?.cause);
-  for (const [side, tensors] of Object.entries(unmatched(sides)))
-    if (tensors.length > 0)
-      notes.push(`No partner for the ${side}'s ${list(tensors.map(({ name }) => name))}.`);
+  const differences = findDifferences(sides, readings, normTolerance, end);
+
   const uploads = distinct([...reference.uploads, ...candidate.uploads]);
-  notes.push(uploads.length > 0 && `Uploads to ${list(uploads)} were dropped.`);
-  const { step = 0, part = "weights", tensors = [] } = differences[0] ?? {};
-  const first = answer === "different" ? { step, part, tensor: tensors[0] ?? "", tensors } : null;
-  return {
-    answer,
-    first,
-    summary,
-    notes: notes.filter((note) => typeof note === "string"),
-    ...measured,
+  const always = Object.entries(unmatched(sides)).map(
+    ([side, all]) => all.length > 0 && `No partner for the ${side}'s ${list(all.map(({ name }) => name))}.`,
+  );
+  always.push(uploads.length > 0 && `Uploads to ${list(uploads)} were dropped.`);
+  const say = (answer: Diff["answer"], summary: string, ...own: Sentence[]): Diff => {
+    const notes = [...own, ...always].filter((note) => typeof note === "string");
+    return { answer, first: null, summary, notes, steps, precision, hidden, readings };
   };
+  const undecided = (why: string, note?: string) => say("undecided", `Undecided: ${why}.`, note);
+
+  if (differences[0]) {
+    const { step, part, tensors, what, advice } = differences[0];
+    const custom = candidate.functions.filter((name) => !reference.functions.includes(name));
+    const cause = `${list(custom)} either computes something else, or rounds to a lower precision inside`;
+    if (step > steps && custom.length > 0)
+      return undecided(`the sides agree in ${precision}, but not in fp32: ${what}. ${cause}`);
+    const when = step > steps ? `in fp32, at step ${step}` : `from ${step ? `step ${step}` : "the start"}`;
+    const facts = differences.map((other) => other.step === step && other.part === part && other.fact);
+    const summary = sentences(`Different ${when}: ${what}.`, advice, ...facts);
+    const named = tensors.length > 2 && `Tensors: ${list(tensors)}.`;
+    const result = say("different", summary, named, obstacle && `Besides, ${obstacle.cause}.`);
+    return { ...result, first: { step, part, tensor: tensors[0] ?? "", tensors } };
+  }
+  if (obstacle) return undecided(obstacle.cause);
+  const agreement = `the gradients and updates of ${count(steps, "step")}`;
+  const masks = reference.dropout.length > 0 ? ["dropout's masks"] : [];
+  const uncovered = `Not covered: ${list(["evaluation", `steps after ${steps}`, ...masks])}.`;
+  if (isIdentical(sides)) return say("identical", `Identical: ${agreement} have the same bits.`, uncovered);
+  const couldHide = describeHidden(readings, hidden, precision);
+  const width = Math.min(hidden.gradient ?? Infinity, hidden.fp32Gradient ?? Infinity);
+  const cure = `Fix any randomness that the seed does not reach${precision === "fp32" ? "" : ", or run in fp32"}`;
+  if (Math.max(width, hidden.update ?? 0) > WIDEST)
+    return undecided(`the reference's own noise is too wide. ${cure}`, couldHide);
+  return say("rounding", `Rounding: ${agreement} agree within ${precision} rounding.`, couldHide, uncovered);
 }

@@ -11,7 +11,6 @@ import { count, list } from "../stats/words/numbers";
 import { checkBaseline, type Diff, decide, diffRecordings, measureKinks, measureRounding } from "./decision";
 import { checkGoldenTarget, readGolden, writeGolden } from "./golden";
 import { findProject, prepareBase } from "./project";
-import type { Recording } from "./recording";
 import { record, type Start } from "./start";
 
 const DEFAULT_STEPS = 12;
@@ -68,10 +67,14 @@ async function diffIn(scratch: string, options: DiffOptions, signal: AbortSignal
   const cwd = realpathSync(options.cwd ?? ".");
   const project = await findProject(cwd);
   const named = typeof command === "string" ? command.split(/\s+/) : wordsOf(command);
-  const base = options.base ? await prepareBase(cwd, options.base, named, scratch) : null;
-  const start = (name: string, side: Pick<Start, "command" | "base">, hook = {}): Promise<Recording> => {
+  const base = options.base ? await prepareBase(cwd, options.base, named, join(scratch, "base")) : null;
+  const start = (name: string, side: Pick<Start, "command" | "base">, hook = {}) => {
     options.onMessage?.(`Running the ${name} for ${count(steps, "step")}`);
-    return record({ name, ...side, cwd, project, scratch, signal, hook: { steps, ...hook } });
+    return record(
+      name,
+      { ...side, cwd, project, out: join(scratch, "run"), hook: { steps, ...hook } },
+      signal,
+    );
   };
   const referenceSide = { command: wordsOf(ref), base };
   const reference = golden?.reference ?? (await start("reference", referenceSide));

@@ -1,10 +1,20 @@
 /** The ways in which two recordings can differ, each in words. */
 
+import { min, sort, sum } from "d3-array";
 import { count, distinct, figure, list, percent } from "../stats/words/numbers";
 import { type Part, quantile, type Reading, ROUNDING } from "./readings";
-import { distance, elements, partners, type Recording, sketches, type Tensor, ZERO } from "./recording";
+import {
+  distance,
+  elements,
+  isTrained,
+  partners,
+  type Recording,
+  sketches,
+  type Tensor,
+  ZERO,
+} from "./recording";
 
-export interface Difference {
+interface Difference {
   step: number;
   part: Part;
   /** The farthest first. */
@@ -21,14 +31,12 @@ export interface Sides {
   candidate: Recording;
 }
 
-export const PARTS: Part[] = ["weights", "gradient", "update"];
-
-export const byTime = (a: Pick<Reading, "step" | "part">, b: typeof a): number =>
-  a.step - b.step || PARTS.indexOf(a.part) - PARTS.indexOf(b.part);
+/** A step's gradient is at its number, and its update half a step later. */
+export const timeOf = ({ step, part }: Pick<Reading, "step" | "part">) =>
+  step + (part === "update" ? 0.5 : 0);
 
 const SCALED = "Look at how the loss is averaged, accumulated or clipped.";
 
-const isTrained = ({ role }: Tensor): boolean => role === "trained";
 const nameOf = ({ name }: Tensor): string => name;
 const against = (theirs: unknown, ours: unknown): string => `${theirs} in the candidate, against ${ours}`;
 
@@ -50,19 +58,15 @@ function describeTensors(names: string[], { tensors }: Recording): string {
 /** The factor by which every gradient is scaled at a step, if that is nearly all that differs. */
 function commonFactor({ reference, candidate }: Sides, step: number): number | null {
   const at = (tensor?: Tensor) => sketches(tensor?.gradients ?? "")[step - 1] ?? ZERO;
-  const pairs = partners(reference, candidate).map(
-    (theirs, place) => [at(theirs), at(reference.tensors[place])] as const,
-  );
-  const factor = quantile(
-    pairs.map(([theirs, ours]) => theirs.norm / ours.norm).filter(Number.isFinite),
-    0.5,
-  );
-  const left = (by: number) => Math.hypot(...pairs.map(([theirs, ours]) => distance(theirs, ours, by)));
+  const theirs = partners(reference, candidate);
+  const pairs = reference.tensors.map((ours, place) => [at(theirs[place]), at(ours)] as const);
+  const factor = quantile(pairs.map(([a, b]) => a.norm / b.norm).filter(Number.isFinite), 0.5);
+  const left = (by: number) => Math.hypot(...pairs.map(([a, b]) => distance(a, b, by)));
   return left(factor) < left(1) / 10 ? factor : null;
 }
 
-function advise(departures: Reading[], names: string[], sides: Sides): string {
-  const [{ reference, candidate }, { part, step, level }] = [sides, departures[0] as Reading];
+function advise({ part, step, level }: Reading, names: string[], sides: Sides): string {
+  const { reference, candidate } = sides;
   const trained = reference.tensors.filter(isTrained).map(nameOf);
   if (part === "weights")
     return "Look at the seed, the initialisation, the order in which layers are made, the dtype or the checkpoint.";
@@ -84,66 +88,57 @@ function advise(departures: Reading[], names: string[], sides: Sides): string {
     : "The initial weights agree, so look at the data, the model or the loss.";
 }
 
-/** `departures` are in order of time. */
-export function inTensors(departures: Reading[], sides: Sides): Difference[] {
-  const [earliest] = departures;
-  if (!earliest) return [];
-  const first = departures
-    .filter((one) => byTime(one, earliest) === 0)
-    .sort((a, b) => b.level - a.level || 0);
-  const [{ step, part, times, share }, tensors] = [first[0] as Reading, first.map(({ tensor }) => tensor)];
+function inTensors(departures: Reading[], sides: Sides): Difference[] {
+  const earliest = min(departures, timeOf);
+  const first = departures.filter((one) => timeOf(one) === earliest).sort((a, b) => b.level - a.level || 0);
+  if (!first[0]) return [];
+  const [{ step, part, times, share }, tensors] = [first[0], first.map(({ tensor }) => tensor)];
   const subject = part === "weights" ? "initial values" : tensors.length > 1 ? `${part}s` : part;
   const size =
     times < 1e30
       ? `by ${tensors.length > 1 ? "up to " : ""}${figure(times, 2)} times rounding${share < 100 ? ` (${percent(share)})` : ""}`
       : "where one side has zeros or NaN";
   const what = `the ${subject} of ${describeTensors(tensors, sides.reference)}, ${size}`;
-  return [{ step, part, tensors, what, advice: advise(first, tensors, sides) }];
+  return [{ step, part, tensors, what, advice: advise(first[0], tensors, sides) }];
+}
+
+/** The first number that differs between two optimizers of one class. */
+function changedSetting(ours: Recording["settings"][number] = {}, theirs: typeof ours = {}) {
+  const show = (values: unknown[]) =>
+    values.map((value) => Number(Number(value).toPrecision(7))).join(" and ");
+  for (const [key, a] of Object.entries(ours)) {
+    const b = theirs[key];
+    if (ours.optimizer !== theirs.optimizer || !Array.isArray(a) || !Array.isArray(b)) continue;
+    if (a.some((value, at) => Math.abs(Number(value) - Number(b[at])) > 1e-6 * Math.abs(Number(value))))
+      return `${ours.optimizer}'s ${key} is ${against(show(b), show(a))}.`;
+  }
+  return undefined;
 }
 
 /** A changed setting counts even where its effect is still below rounding, as early in a warm-up. */
-export function inSettings({ reference, candidate }: Sides): Difference[] {
+function inSettings({ reference, candidate }: Sides): Difference[] {
   const theirs = partners(reference, candidate);
   for (let step = 1; step <= reference.steps; step++) {
-    const changes = reference.tensors.flatMap((tensor, place) => {
-      const a = reference.settings[tensor.settings[step - 1] ?? -1] ?? {};
-      const b = candidate.settings[theirs[place]?.settings[step - 1] ?? -1] ?? {};
-      const differs = (key: string) => {
-        const [ours, other] = [a[key], b[key]];
-        if (!Array.isArray(ours) || !Array.isArray(other)) return false;
-        return ours.some(
-          (value, at) => Math.abs(Number(value) - Number(other[at])) > 1e-6 * Math.abs(Number(value)),
-        );
-      };
-      const key = a.optimizer === b.optimizer && Object.keys(a).find(differs);
-      const show = (values: unknown) =>
-        (values as number[]).map((value) => Number(Number(value).toPrecision(7))).join(" and ");
-      return key
-        ? { name: tensor.name, text: `${a.optimizer}'s ${key} is ${against(show(b[key]), show(a[key]))}` }
-        : [];
-    });
-    const tensors = changes.map(({ name }) => name);
+    const of = (side: Recording, tensor?: Tensor) => side.settings[tensor?.settings[step - 1] ?? -1];
+    const facts = reference.tensors.map((one, at) =>
+      changedSetting(of(reference, one), of(candidate, theirs[at])),
+    );
+    const tensors = reference.tensors.filter((_, at) => facts[at]).map(nameOf);
     const what = `the optimizer's settings for ${describeTensors(tensors, reference)}`;
-    if (changes[0]) return [{ step, part: "update", tensors, what, fact: `${changes[0].text}.` }];
+    if (tensors.length > 0) return [{ step, part: "update", tensors, what, fact: facts.find(Boolean) }];
   }
   return [];
 }
 
 /** What the gradients do not show: the hook switches dropout off, and clipping hides their scale. */
-export function inRequests({ reference, candidate }: Sides, normTolerance: number): Difference[] {
+function inRequests({ reference, candidate }: Sides, normTolerance: number): Difference[] {
   const tensors = reference.tensors.filter(isTrained).map(nameOf);
   const part: Part = "gradient";
   const found = (step: number, what: string, fact: string) => ({ step, part, tensors, what, fact });
-  const [asked, askedNow] = [reference, candidate].map(
-    ({ dropout }) => list(dropout.map((p) => figure(p, 6))) || "none",
-  );
-  const inDropout =
-    asked === askedNow
-      ? []
-      : [found(1, "dropout", `The probability of dropout is ${against(askedNow, asked)}.`)];
-  const [ours = [], theirs = []] = [reference, candidate].map(({ clips, steps }) =>
-    clips.filter(([step]) => step <= steps),
-  );
+  const asked = ({ dropout }: Recording) => list(dropout.map((p) => figure(p, 6))) || "none";
+  const inDropout = `The probability of dropout is ${against(asked(candidate), asked(reference))}.`;
+  const clipsOf = ({ clips, steps }: Recording) => clips.filter(([step]) => step <= steps);
+  const [ours, theirs] = [clipsOf(reference), clipsOf(candidate)];
   const inClips = (ours.length === theirs.length ? ours : []).flatMap(([step, limit, norm], at) => {
     const [, otherLimit = null, otherNorm = null] = theirs[at] ?? [];
     if (limit !== otherLimit)
@@ -152,7 +147,7 @@ export function inRequests({ reference, candidate }: Sides, normTolerance: numbe
     const fact = `Before clipping, the norm is ${against(figure(otherNorm, 4), figure(norm, 4))}.`;
     return { ...found(step, "the gradients' scale, which clipping hides", fact), advice: SCALED };
   });
-  return [...inDropout, ...inClips];
+  return asked(reference) === asked(candidate) ? inClips : [found(1, "dropout", inDropout), ...inClips];
 }
 
 export function unmatched({ reference, candidate }: Sides): Record<keyof Sides, Tensor[]> {
@@ -164,14 +159,12 @@ export function unmatched({ reference, candidate }: Sides): Record<keyof Sides, 
 }
 
 /** Tensors that were only split or joined may compute the same. Those that are gone or no longer trained do not. */
-export function inModel(sides: Sides): Difference[] {
+function inModel(sides: Sides): Difference[] {
   const alone = unmatched(sides);
-  for (const [side, other] of [
-    ["reference", "candidate"],
-    ["candidate", "reference"],
-  ] as const) {
+  for (const side of ["reference", "candidate"] as const) {
     const names = alone[side].filter(isTrained).map(nameOf);
-    const idle = alone[other].filter((tensor) => !isTrained(tensor) && names.includes(tensor.name));
+    const others = alone[side === "reference" ? "candidate" : "reference"];
+    const idle = others.filter((tensor) => !isTrained(tensor) && names.includes(tensor.name));
     const what = `only the ${side} trains ${describeTensors(idle.map(nameOf), sides[side])}`;
     const common = { step: 1, tensors: idle.map(nameOf), what };
     if (idle[0]?.role === "left out")
@@ -179,19 +172,17 @@ export function inModel(sides: Sides): Difference[] {
     if (idle[0])
       return [{ ...common, part: "gradient", advice: "Look for a frozen, detached or unused module." }];
   }
-  const trained = [alone.reference, alone.candidate].map((tensors) => tensors.filter(isTrained));
-  const [lost = 0, gained = 0] = trained.map((tensors) =>
-    tensors.reduce((sum, one) => sum + elements(one), 0),
-  );
-  if (lost === gained) return [];
-  const what = `the candidate trains ${count(Math.abs(gained - lost), gained > lost ? "more weight" : "fewer weight")}`;
-  return [
-    {
-      step: 0,
-      part: "weights",
-      tensors: trained.flat().map(nameOf),
-      what,
-      advice: "Look at the model's shape.",
-    },
-  ];
+  const [lost, gained] = [alone.reference.filter(isTrained), alone.candidate.filter(isTrained)];
+  const [more, tensors] = [sum(gained, elements) - sum(lost, elements), [...lost, ...gained].map(nameOf)];
+  const what = `the candidate trains ${count(Math.abs(more), more > 0 ? "more weight" : "fewer weight")}`;
+  return more === 0
+    ? []
+    : [{ step: 0, part: "weights", tensors, what, advice: "Look at the model's shape." }];
+}
+
+/** In order of time. From `end` on, the sides cannot be compared. */
+export function findDifferences(sides: Sides, readings: Reading[], normTolerance: number, end: number) {
+  const departures = readings.filter(({ level }) => level > 1);
+  const found = [...inTensors(departures, sides), ...inSettings(sides), ...inRequests(sides, normTolerance)];
+  return sort([...inModel(sides), ...found.filter((one) => timeOf(one) < end)], timeOf);
 }

@@ -1,13 +1,12 @@
 /** Why two recordings cannot be compared from some step on, and so cannot pass. */
 
-import { max, min } from "d3-array";
+import { least, max, min } from "d3-array";
 import { list } from "../stats/words/numbers";
-import { unmatched } from "./differences";
+import { timeOf, unmatched } from "./differences";
 import { type Baseline, ROUNDING } from "./readings";
 import { type Recording, sketches } from "./recording";
 
-/** A step's gradient is at its number, and its update half a step later. */
-const FIRST_UPDATE = 1.5;
+const FIRST_UPDATE = timeOf({ step: 1, part: "update" });
 /** A call that only reads the norm has a limit that the norm does not reach this share of. */
 const OUT_OF_REACH = 0.01;
 
@@ -55,5 +54,5 @@ export function firstObstacle({ reference, nudged }: Baseline, candidate: Record
     const cause = `the run did not compile the revision's ${list(reference.unbuilt)}, so both sides may have loaded the same binary. Build the revision and --save a golden file, then build the change and run --against it`;
     found.push({ step: end, cause });
   }
-  return found.sort((a, b) => a.step - b.step)[0];
+  return least(found, ({ step }) => step);
 }

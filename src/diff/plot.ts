@@ -36,6 +36,9 @@ const SCALES = {
   },
 };
 
+const describe = ({ tensor, times, share }: Reading): string =>
+  `${escapeLabel(tensor)}<br>${figure(times, 2)} times rounding (${percent(share)})`;
+
 /**
  * How far each tensor's gradient and update is from the reference's, at each step: against the most that
  * `rounding` allows, or against its own `size`.
@@ -50,15 +53,10 @@ export function plotDiff(
   if (readings.length === 0) return emptyFigure(title, "No step could be compared.");
   const { value, caption, ticks, colours } = SCALES[against];
   const all = distinct(readings.map(({ tensor }) => tensor));
-  const farthest = distinct(
-    readings.toSorted((a, b) => value(b) - value(a) || 0).map(({ tensor }) => tensor),
-  );
-  const shown = new Set(
-    [...(result.first?.tensors.slice(0, MOST_ROWS / 2) ?? []), ...farthest].filter((name) =>
-      all.includes(name),
-    ),
-  );
-  const names = all.filter((name) => [...shown].slice(0, MOST_ROWS).includes(name));
+  const farthest = readings.toSorted((a, b) => value(b) - value(a) || 0).map(({ tensor }) => tensor);
+  const wanted = distinct([...(result.first?.tensors.slice(0, MOST_ROWS / 2) ?? []), ...farthest]);
+  const shown = wanted.filter((name) => all.includes(name)).slice(0, MOST_ROWS);
+  const names = all.filter((name) => shown.includes(name));
   const powers = Object.keys(ticks).map(Number);
   const [zmin, zmax] = [Math.min(...powers), Math.max(...powers)];
   const marks = PARTS.map((part, panel) => {
@@ -69,10 +67,7 @@ export function plotDiff(
       x: cells.map(({ step }) => step),
       y: cells.map(({ tensor }) => names.indexOf(tensor)),
       z: cells.map((one) => compact(Math.min(zmax, Math.max(zmin, Math.log10(value(one)))))),
-      text: cells.map(
-        ({ tensor, times, share }) =>
-          `${escapeLabel(tensor)}<br>${figure(times, 2)} times rounding (${percent(share)})`,
-      ),
+      text: cells.map(describe),
       hovertemplate: `%{text}<br>${part} at step %{x}<extra></extra>`,
       ...{ zmin, zmax, colorscale: colours, xgap: 1, ygap: 1, showscale: panel === 0 },
       colorbar: {
@@ -102,10 +97,8 @@ export function plotDiff(
     yaxis: { ...rowAxis(names), tickfont: { size: 10 } },
     margin: { l: 10, r: 24, t: 60, b: 50 },
     height: 110 + 14 * Math.max(names.length, 8),
-    rows: readings.map(({ tensor, part, step, share, times }) => ({
-      tensor,
-      part,
-      step,
+    rows: readings.map(({ level, hidden, share, times, ...place }) => ({
+      ...place,
       share,
       times_rounding: times,
     })),

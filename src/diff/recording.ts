@@ -7,6 +7,9 @@ const FARTHEST = 1e38; // JSON has no Infinity
 
 const precision = z.enum(["fp32", "tf32", "fp16", "bf16", "fp8"]);
 const number = z.number().nullable();
+const series = z.array(z.number());
+/** Sketches in fp32, of 176 letters each. */
+const encoded = z.base64().refine(({ length }) => length % 176 === 0);
 
 const tensorSchema = z.object({
   name: z.string(),
@@ -19,10 +22,9 @@ const tensorSchema = z.object({
   partner: number,
   /** Equal digests mean equal bits. */
   digest: z.string(),
-  /** Sketches, in fp32. */
-  weights: z.base64(),
-  gradients: z.base64(),
-  updates: z.base64(),
+  weights: encoded,
+  gradients: encoded,
+  updates: encoded,
   /** At each step, a place in the recording's `settings`. */
   settings: z.array(number),
 });
@@ -34,7 +36,7 @@ export const recordingSchema = z.object({
   precision,
   tensors: z.array(tensorSchema),
   settings: z.array(z.record(z.string(), z.union([z.string(), z.array(number)]))),
-  dropout: z.array(z.number()),
+  dropout: series,
   /** The step, the limit, and the norm before clipping. */
   clips: z.array(z.tuple([z.int(), number, number])),
   /** For each batch that a gradient scaler skipped, the step that came next. */
@@ -51,12 +53,7 @@ export const recordingSchema = z.object({
 });
 
 /** For one of the reference's tensors, the distance to its partner's: at the start, and at each step. */
-export const gapsSchema = z.object({
-  weights: z.number(),
-  gradient: z.array(z.number()),
-  norm: z.array(z.number()),
-  update: z.array(z.number()),
-});
+export const gapsSchema = z.object({ weights: z.number(), gradient: series, norm: series, update: series });
 
 export type Precision = z.infer<typeof precision>;
 export type Recording = z.infer<typeof recordingSchema>;
@@ -83,6 +80,8 @@ export function sketches(text: string): Sketch[] {
 export function distance(a: Sketch, b: Sketch = ZERO, factor = 1): number {
   return Math.hypot(...a.sums.map((sum, at) => sum - factor * (b.sums[at] ?? 0))) / Math.sqrt(SUMS);
 }
+
+export const isTrained = ({ role }: Tensor): boolean => role === "trained";
 
 export function elements({ shape }: Tensor): number {
   return shape.reduce((product, size) => product * size, 1);

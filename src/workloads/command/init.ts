@@ -23,9 +23,8 @@ export function splitCommand(text: string): string[] {
   try {
     words = split(text);
   } catch (error) {
-    throw new InputError(
-      `--command cannot be split into arguments (${(error as Error).message}). Check its quotes.`,
-    );
+    const { message } = error as Error;
+    throw new InputError(`--command cannot be split into arguments (${message}). Check its quotes.`);
   }
   const operator = words.find((word) => SHELL_OPERATOR.test(word));
   if (operator) {

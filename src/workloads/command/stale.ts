@@ -64,9 +64,7 @@ async function checkFinished(folders: string[], places: Places): Promise<Finishe
   const records = listFinished(folders);
   const files = records.flatMap(({ inputs = [] }) => inputs.filter(({ made }) => !made));
   const leftAlone = new Set(files.map(({ name }) => name));
-  const doneWithout = new Set(
-    files.flatMap(({ name, hash, copied }) => (hash === null && !copied ? name : [])),
-  );
+  const doneWithout = new Set(files.filter((it) => it.hash === null && !it.copied).map(({ name }) => name));
   const states = new Map<string, string | null>();
   const stateOf = async ({ kind, name }: Observed, folder: string): Promise<string | null> => {
     const [key, path] = [[kind, folder, name].join(), locate(folder, name)];
@@ -106,11 +104,10 @@ async function checkFinished(folders: string[], places: Places): Promise<Finishe
   return finished;
 }
 
+type Checked = { finished: Finished; commit?: string; folder?: string };
+
 /** The finished runs, checked against the working tree or a revision, and that revision's checkout. */
-export function finishedInput(
-  revision: string | undefined,
-  cwd = ".",
-): Input<{ finished: Finished; commit?: string; folder?: string }> {
+export function finishedInput(revision: string | undefined, cwd = "."): Input<Checked> {
   return {
     section: `runs at ${revision ?? ""}`,
     schema: z.never(),
@@ -118,13 +115,8 @@ export function finishedInput(
     async find(_, { baseDir, folders }) {
       const project = resolve(baseDir, cwd);
       // A finished study may have left its repository. One that has never run is refused for its `files`.
-      const opened =
-        revision === undefined
-          ? undefined
-          : await openRevision(project, revision).catch((error: unknown) => {
-              if (error instanceof InputError) return undefined;
-              throw error;
-            });
+      const forgive = (error: unknown) => (error instanceof InputError ? undefined : Promise.reject(error));
+      const opened = revision ? await openRevision(project, revision).catch(forgive) : undefined;
       const checkout = opened && join(opened.folder, opened.prefix);
       const finished = await checkFinished(folders, { project, revision, checkout });
       return { finished, commit: opened?.commit, folder: opened?.folder };
@@ -148,9 +140,8 @@ export function withRerun(trial: CommandDraft, finished: Finished | undefined): 
 }
 
 /** Why a trial that has run before must run again. */
-export function whyAgain(trial: CommandDraft, finished: Finished | undefined): string | undefined {
+export function whyAgain(trial: CommandDraft, finished: Finished | undefined): string[] {
   const [last] = finished?.get(keyOf(trial)) ?? [];
-  return (
-    last && (last.why ?? (last.record.task.files === trial.files ? undefined : 'its "files" have changed'))
-  );
+  const why = last && (last.why ?? (last.record.task.files !== trial.files && 'its "files" have changed'));
+  return why ? [`The runs of "${trial.arm}" start again: ${why}.`] : [];
 }

@@ -3,6 +3,7 @@
 import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import { suggest } from "../../core/suggest";
+import { distinct } from "../../stats/words/numbers";
 import { likeFirst, listArms, overlay } from "../arms";
 import type { ValueFor } from "../input";
 import { type FileRequest, filesInput } from "../sources/sources";
@@ -22,16 +23,10 @@ export function variablesOf(command: string[]): string[] {
 }
 
 export function placeholdersOf(command: string[]): string[] {
-  return [
-    ...new Set(
-      command.flatMap((word) => [...word.matchAll(PLACEHOLDER)].flatMap(([, , name]) => name ?? [])),
-    ),
-  ];
+  return distinct([...command.join(" ").matchAll(PLACEHOLDER)].flatMap(([, , name]) => name ?? []));
 }
 
-function commandOf(arm: CommandArm, settings: CommandSettings): string[] {
-  return arm.command ?? settings.command ?? [];
-}
+const commandOf = (arm: CommandArm, settings: CommandSettings) => arm.command ?? settings.command ?? [];
 
 function refuseUnused(vars: object | undefined, used: string[], place: string): void {
   for (const name of Object.keys(vars ?? {})) {
@@ -91,11 +86,7 @@ function withGridStarts(arm: CommandArm, settings: CommandSettings): CommandArm 
 
 export function commandDrafter(settings: CommandSettings, valueFor: ValueFor): Drafter {
   const arms = listArms(settings).map((arm: CommandArm) => withGridStarts(arm, settings));
-  refuseUnused(
-    settings.vars,
-    [...new Set(arms.flatMap((arm) => variablesOf(commandOf(arm, settings))))],
-    "vars",
-  );
+  refuseUnused(settings.vars, variablesOf(arms.flatMap((arm) => commandOf(arm, settings))), "vars");
   return {
     arms,
     draft(arm: CommandArm) {

@@ -6,6 +6,7 @@ import type { CommandTask } from "../../core/plan";
 import type { CommandRecord } from "../../core/records";
 import { formatDuration } from "../../core/units";
 import { readCommandOutput } from "../../logs/command-output";
+import { distinct } from "../../stats/words/numbers";
 import type { ReadOutput } from "../../store/load";
 import type { Workload } from "../workload";
 import { COMMAND_KEYS, type CommandSettings } from "./settings";
@@ -28,7 +29,7 @@ const readOutput: ReadOutput = (folder, log, plan) => {
       crash,
       stoppedEarly,
       metrics,
-      notes: [...new Set(outputs.flatMap(({ notes }) => notes))],
+      notes: distinct(outputs.flatMap(({ notes }) => notes)),
     };
   }
   const { name, found, notes } = lacking;
@@ -53,14 +54,10 @@ export const command = {
   claims: (settings: CommandSettings) => settings.command !== undefined,
   drafter: commandDrafter,
   rebase: (settings: CommandSettings, rebase) => ({ ...settings, cwd: rebase(settings.cwd ?? ".") }),
-  review: (_, missing: CommandTask[], valueFor) => [
-    ...new Set(
-      missing.flatMap((task) => {
-        const why = whyAgain(task, valueFor(finishedInput(task.revision?.name))?.finished);
-        return why ? `The runs of "${task.arm}" start again: ${why}.` : [];
-      }),
+  review: (_, missing: CommandTask[], valueFor) =>
+    distinct(
+      missing.flatMap((task) => whyAgain(task, valueFor(finishedInput(task.revision?.name))?.finished)),
     ),
-  ],
   cost: ({ gpus }: CommandTask, gpu, like?: CommandRecord) => ({
     seconds: like?.elapsed_s ?? Number.NaN,
     tokens: 0,
