@@ -197,34 +197,28 @@ def test_a_run_is_done_with_exactly_its_rows(rows, done, tmp_path):
 
 
 LEAKY = """
-import itertools, torch
+import itertools, os, sys, torch
 steps = itertools.count()
 class Waiting(torch.optim.Adam):
     def step(self):
         if next(steps) > 3:
             super().step()
 def make(model, lr):
+    print(sys.argv[-1], os.getpid())
     return Waiting(model.parameters(), lr=lr)
 """
 
 
-def test_runs_keep_the_plans_order_and_their_numbers_whatever_ran_before(tmp_path):
+def test_runs_keep_the_plans_order_and_their_numbers_whatever_ran_before_and_in_a_spare_worker(tmp_path):
     leaky = user_optimizer(tmp_path, "leaky.py", LEAKY)
-    arms = {"ref": REF, "flash": FLASH, "ref2": REF, "flash2": FLASH, "own": leaky, "own2": leaky}
-    plan = write_plan(tmp_path, [run_task(name, optimizer) for name, optimizer in arms.items()])
-    code, events = finish(start(plan, "--workers", "1"))
-    assert (code, list(endings(events))) == (0, list(arms))
+    arms = {"own": leaky, "own2": leaky, "ref": REF, "flash": FLASH, "ref2": REF, "flash2": FLASH}
+    job = Job(Plan(write_plan(tmp_path, [run_task(*arm) for arm in arms.items()])), None)
+    job.work_through(job.plan.tasks, [Lane(job, Device("cpu", ""), keeps_spare=True).work])
+    assert list(job.outcomes.items()) == [(name, "ok") for name in arms]
     for name in ("ref", "flash", "own"):
         assert record(tmp_path, name)["evals"] == record(tmp_path, f"{name}2")["evals"]
-
-
-def test_a_spare_worker_takes_the_next_run_and_none_is_left(tmp_path):
-    tell = faulty(tmp_path, "a", "print(__import__('sys').argv[-1], os.getpid())")
-    job = Job(Plan(write_plan(tmp_path, [run_task(name, tell) for name in "ab"])), None)
-    job.work_through(job.plan.tasks, [Lane(job, Device("cpu", ""), keeps_spare=True).work])
-    told = [(tmp_path / f"runs/{name}.log").read_text().split()[:2] for name in "ab"]
+    told = [(tmp_path / f"runs/{name}.log").read_text().split()[:2] for name in ("own", "own2")]
     assert [flag == "--spare" for flag, _ in told] == [False, True] and all_end([pid for _, pid in told])
-    assert record(tmp_path, "a")["evals"] == record(tmp_path, "b")["evals"]
 
 
 def test_a_study_that_is_moved_stops_with_the_cause(tmp_path):
