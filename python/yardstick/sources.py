@@ -11,10 +11,14 @@ from yardstick.errors import InputError
 from yardstick.plan import REWRITE, UserSource
 
 
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def check_file(path: Path, planned: str) -> None:
     try:
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = sha256_of(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Put the file there.") from error
     if sha256 != planned:
