@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +14,9 @@ from yardstick.kinds import KINDS
 from yardstick.parallel.ranks import ALONE
 from yardstick.plan import FORMAT
 from yardstick.probes.memory import measure_subject
-from yardstick.train.diagnostics import diagnostics
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
-from yardstick.workloads.pretraining.probe import RandomSubject
+from yardstick.workloads.pretraining.probe import random_subject
 from yardstick.workloads.pretraining.shards import MAGIC
 from yardstick.workloads.pretraining.workload import Pretraining
 
@@ -45,14 +43,12 @@ def small_corpus():
 def run_to_end(run, folder, trainer=None, **controls):
     """The record, and the losses in the CSV."""
     trainer = trainer or Trainer(info.default_device())
-    result = train(
-        trainer, run, small_corpus(), Controls(folder / "run.csv", callbacks=diagnostics, **controls)
-    )
+    result = train(trainer, run, small_corpus(), Controls(folder / "run.csv", diagnoses=True, **controls))
     return result, [float(line.split(",")[2]) for line in (folder / "run.csv").read_text().splitlines()[1:]]
 
 
 def probe_memory(probe, vocab, device, turn, ranks=ALONE):
-    return measure_subject(partial(RandomSubject, probe, vocab, device), turn, ranks)
+    return measure_subject(random_subject(probe, vocab, device), turn, ranks)
 
 
 def write_shard(path, tokens, magic=MAGIC, version=1):

@@ -13,7 +13,6 @@ from yardstick.errors import InputError
 from yardstick.parallel.ranks import ALONE
 from yardstick.plan import Plan
 from yardstick.supervise.locks import DeviceTurn
-from yardstick.train.diagnostics import diagnostics
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer, release_gpu
 from yardstick.worker import open_workload, own_device
@@ -24,9 +23,7 @@ def train_task(plan, task, ranks=ALONE, **controls):
     run, csv = plan.run(task), plan.folder / f"{task['name']}.csv"
     release_gpu()
     workload = open_workload(plan, task)
-    record = train(
-        Trainer(own_device(), ranks), run, workload, Controls(csv, callbacks=diagnostics, **controls)
-    )
+    record = train(Trainer(own_device(), ranks), run, workload, Controls(csv, diagnoses=True, **controls))
     rows = ranks.broadcast(csv.read_text().split()[1:] if ranks.rank == 0 else None)
     return record and record | {"losses": [float(row.split(",")[2]) for row in rows]}
 

@@ -13,7 +13,7 @@ from yardstick.errors import InputError
 from yardstick.fit import estimate, validate
 from yardstick.fit.__main__ import read_arm
 from yardstick.fit.estimate import GB, Arm, Estimator
-from yardstick.fit.models import open_model
+from yardstick.fit.models import Model
 from yardstick.fit.validate import ARMS, Case, shape
 from yardstick.optim.build import build_optimizer
 from yardstick.optim.storage import measure_storage
@@ -29,7 +29,7 @@ PROBES = sorted(
 
 @cache
 def estimator(name, context=1024, **options):
-    return Estimator(open_model(name, context, None), **options)
+    return Estimator(Model(name, context, None), **options)
 
 
 def test_every_recorded_h100_probe():
@@ -80,8 +80,8 @@ def test_a_batch_that_fragmentation_kept_out_of_24_gb_is_not_offered(model, arm,
 )
 def test_a_real_step_on_the_cpu(kind, arm, checkpointing):
     config = shape(kind, 3, 64, 256, 4, 2, 512) | ({"sliding_window": 32} if kind == "gemma3_text" else {})
-    found = Estimator(open_model(kind, 64, config), on_gpu=False).estimate(arm, checkpointing)
-    real = validate.measure(open_model(kind, 64, config), arm, checkpointing, 4, torch.device("cpu"))
+    found = Estimator(Model(kind, 64, config), on_gpu=False).estimate(arm, checkpointing)
+    real = validate.measure(Model(kind, 64, config), arm, checkpointing, 4, torch.device("cpu"))
     assert found.peak(4) == pytest.approx(real, rel=0.04)
 
 
@@ -101,9 +101,9 @@ def test_a_traced_state_is_the_real_one(name):
 def test_one_trace_gives_another_batch_exactly(kind, monkeypatch):
     """Widths of 11 and 13 times a power of two, and a context of 17, must not pass for the batch."""
     config = shape(kind, 2, 176, 416, 2, 2, 512)
-    first = Estimator(open_model(kind, 17, config)).estimate(FLASH, True)
+    first = Estimator(Model(kind, 17, config)).estimate(FLASH, True)
     monkeypatch.setattr(estimate, "_telling_prime", lambda _: 101)
-    assert Estimator(open_model(kind, 17, config)).estimate(FLASH, True).peak(101) == first.peak(101)
+    assert Estimator(Model(kind, 17, config)).estimate(FLASH, True).peak(101) == first.peak(101)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -128,12 +128,12 @@ def test_accumulation_holds_the_gradients_and_sharding_divides_the_state():
 
 def test_adapters_on_routed_experts_are_counted():
     config = shape("qwen3_moe", 2, 64, 256, 4, 2, 512) | {"num_experts": 8, "moe_intermediate_size": 32}
-    found = Estimator(open_model("moe", 64, config)).estimate(LORA, False)
+    found = Estimator(Model("moe", 64, config)).estimate(LORA, False)
     assert found.gradients > 2 * 8 * 16 * (64 + 64 + 32 + 64) * 4  # layers, experts, rank, widths, bytes
 
 
 def test_a_model_that_branches_on_its_data_is_refused():
-    model = open_model("gpt-tiny", 64, None)
+    model = Model("gpt-tiny", 64, None)
     model.module.register_forward_hook(lambda _, __, logits: logits if logits.isfinite().all() else None)
     with pytest.raises(InputError, match="control flow depends on the data"):
         Estimator(model).estimate(REF, False)
@@ -141,4 +141,4 @@ def test_a_model_that_branches_on_its_data_is_refused():
 
 def test_remote_code_is_not_offered():
     with pytest.raises(InputError, match="does not recognize this architecture"):
-        open_model("a/b", 64, {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})
+        Model("a/b", 64, {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})

@@ -13,9 +13,9 @@ from yardstick.flashoptim.split import join_weights
 from yardstick.flashoptim.state_check import StateEncodingCheck
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.optim.build import build_optimizer
-from yardstick.optim.combined import Combined
-from yardstick.optim.fast_step import fast_step
+from yardstick.optim.fast_step import FastStep
 from yardstick.optim.named import NAMED
+from yardstick.optim.nested import Combined
 from yardstick.plan import OptimizerSpec, Recipe, Run, UserSource
 from yardstick.train.trainer import Trainer, release_gpu, set_determinism
 from yardstick.train.weights import store_weights_as_bf16
@@ -47,7 +47,7 @@ def test_cuda_kernel_engine_is_as_close_to_fp32_as_plain_autograd(size, mode, na
 
     if mode == "before Hopper":
         for module in ("tiles", "attention"):
-            monkeypatch.setattr(f"yardstick.workloads.pretraining.kernels.{module}.generation", lambda _: 8)
+            monkeypatch.setattr(f"yardstick.kernels.{module}.generation", lambda _: 8)
     recipe = replace(RECIPE, accumulate=2, deterministic=mode != "free")
     plain = build_model(size, None, 1024, seed=0).cuda()
     if narrow:
@@ -172,7 +172,7 @@ def test_cuda_fast_step_gives_the_optimizers_own_bits(name):
             store_weights_as_bf16(model)
         FlatBuffers(model, torch.bfloat16, {p: 1 for p in model.parameters() if p.dim() == 1})
     own, ours = (FAST_STEPS[name](model) for model in models)
-    step = fast_step(ours)
+    step = FastStep(ours)
     assert step.steps
     for index in range(40):
         for a, b in zip(*(model.parameters() for model in models), strict=True):

@@ -58,16 +58,12 @@ def test_written_out_pass_gives_autograds_loss_and_gradients(name, deterministic
     from yardstick.workloads.pretraining.engines.decoder_pass import DecoderPass
 
     if DEVICE.type == "cpu":  # the interpreter takes as long for a masked block as for a full one
-        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.cross_entropy.ROWS", 128)
-        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.rope.FORWARD", {"ROWS": 256})
+        monkeypatch.setattr("yardstick.kernels.cross_entropy.ROWS", 128)
+        monkeypatch.setattr("yardstick.kernels.rope.FORWARD", {"ROWS": 256})
         monkeypatch.setattr("yardstick.workloads.pretraining.engines.decoder_pass.NORM_SHARES", 2)
-        monkeypatch.setattr(
-            "yardstick.workloads.pretraining.kernels.rope.BACKWARD", {"ROWS": 128, "STAGES": 1}
-        )
-        monkeypatch.setattr("yardstick.workloads.pretraining.kernels.norm.FORWARD", {"ROWS": 64})
-        monkeypatch.setattr(
-            "yardstick.workloads.pretraining.kernels.norm.BACKWARD", {"ROWS": 64, "STAGES": 1}
-        )
+        monkeypatch.setattr("yardstick.kernels.rope.BACKWARD", {"ROWS": 128, "STAGES": 1})
+        monkeypatch.setattr("yardstick.kernels.norm.FORWARD", {"ROWS": 64})
+        monkeypatch.setattr("yardstick.kernels.norm.BACKWARD", {"ROWS": 64, "STAGES": 1})
     plain = build_model(name, vocab, 384, seed=0).to(DEVICE)
     for parameter in plain.parameters():
         parameter.data += torch.randn_like(parameter) * 0.1  # biases and gains that matter
@@ -91,7 +87,7 @@ def test_written_out_pass_gives_autograds_loss_and_gradients(name, deterministic
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("spread", [1.0, 12.0, 1000.0])
 def test_cross_entropy_holds_for_the_logits_of_a_diverging_run(spread, dtype):
-    from yardstick.workloads.pretraining.kernels.cross_entropy import CrossEntropy
+    from yardstick.kernels.cross_entropy import CrossEntropy
 
     torch.manual_seed(0)
     x, table = (torch.randn(rows, 64, device=DEVICE).bfloat16().float() for rows in (128, 203))
@@ -113,7 +109,7 @@ def test_cross_entropy_holds_for_the_logits_of_a_diverging_run(spread, dtype):
 
 @pytest.mark.parametrize("scale", [1e-3, 10.0])
 def test_flat_clipping_is_torchs(scale):
-    from yardstick.workloads.pretraining.kernels.clip import clip_flat
+    from yardstick.kernels.clip import clip_flat
 
     parameter = nn.Parameter(torch.zeros(10_000, device=DEVICE))
     parameter.grad = torch.randn_like(parameter) * scale
@@ -206,7 +202,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from yardstick.workloads.pretraining.kernels import attention, mlp, tiles
+from yardstick.kernels import attention, mlp, tiles
 
 major = int(sys.argv[1])
 driver = SimpleNamespace(get_current_target=lambda: GPUTarget("cuda", 10 * major, 32))
@@ -239,7 +235,7 @@ def test_kernels_compile_within_each_generations_shared_memory(major, shared_kib
 
 @pytest.mark.parametrize("epilogue", ["gelu", "swiglu", "odds", "slopes"])
 def test_hoppers_products_compile_and_are_cached(epilogue, tmp_path, monkeypatch):
-    from yardstick.workloads.pretraining.kernels import pingpong
+    from yardstick.kernels import pingpong
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     variant = pingpong.Variant(epilogue, n=1024, k=768, keep=1, cluster=2)
@@ -253,7 +249,7 @@ def test_hoppers_products_compile_and_are_cached(epilogue, tmp_path, monkeypatch
 @pytest.mark.parametrize(("rows", "hidden", "width"), [(128, 256, 64), (384, 1024, 384), (8192, 4096, 1024)])
 @pytest.mark.parametrize("gated", [False, True], ids=["gelu", "swiglu"])
 def test_cuda_activation_is_autograds(gated, rows, hidden, width):
-    from yardstick.workloads.pretraining.kernels.mlp import Activation
+    from yardstick.kernels.mlp import Activation
 
     torch.manual_seed(0)
     outputs = hidden // 2 if gated else hidden

@@ -14,7 +14,8 @@ from yardstick.flashoptim.split import join_weights, split_weights
 from yardstick.flashoptim.state_check import identify_storage
 from yardstick.flashoptim.trace import measure_state_error, trace_next_step
 from yardstick.optim.arms import ARMS, FLASH
-from yardstick.optim.build import build_optimizer, switch_mode
+from yardstick.optim.build import build_optimizer
+from yardstick.optim.nested import switch_mode
 from yardstick.optim.storage import bytes_by_dtype
 from yardstick.plan import OptimizerSpec, Recipe
 

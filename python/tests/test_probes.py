@@ -62,7 +62,7 @@ def test_cpu_peak_counts_what_is_kept_and_what_the_work_holds():
         kept.append(torch.zeros(1000))
         torch.zeros(1_000_000)
 
-    assert measure_peak(CPU, set_up, lambda: torch.zeros(5000)) == 4 * 6000
+    assert measure_peak(CPU, set_up, lambda _: torch.zeros(5000))[1] == 4 * 6000
 
 
 def test_lean_loss_is_cross_entropy():

@@ -16,7 +16,7 @@ class Kind:
     workload: str = ""  # its subclass of `train.workload.Workload`
     numerics: int = 1
     check: str = ""  # `(plan, tasks, checked)` refuses bad input before any training, and returns notes
-    probe: str = ""  # `(plan, task, device)` returns what makes its `probes.memory.Subject`
+    probe: str = ""  # `(plan, task, device)` returns its `probes.memory.Subject`
     supervisor: str = "yardstick.supervise.training:run_training"
     requirements: str = "base"
     reuses_model: bool = False  # a setup's seeds share one model, and with it a CUDA graph

@@ -167,6 +167,11 @@ class Probe:
     parallel: str | None = None
     transform: UserSource | None = None
 
+    @property
+    def recipe(self) -> Recipe:
+        own: Json = {"activation_checkpointing": self.activation_checkpointing, "precision": self.precision}
+        return Recipe(steps=1, batch=self.batch, context=self.context, lr=1e-4, warmup=0, clip=0, **own)
+
 
 @dataclass(frozen=True)
 class Command:
@@ -217,7 +222,8 @@ class Plan:
         self.settings = self._fill(Settings, raw, PLAN_KEYS, job_budget=budget)
 
     def run(self, task: Json) -> Run:
-        parts = {"recipe": self._fill(Recipe, task["recipe"])} | self._subjects(task)
+        betas = tuple(task["recipe"].get("betas", Recipe.betas))
+        parts = {"recipe": self._fill(Recipe, task["recipe"], betas=betas)} | self._subjects(task)
         windows = task.get("validation") and self._fill(Windows, task["validation"])
         return self._fill(Run, task, f"{TASK_KEYS} role corpus keep_weights", **parts, validation=windows)
 

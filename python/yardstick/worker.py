@@ -69,7 +69,6 @@ class Worker:
 
     def _train(self, order: Json, files: TaskFiles) -> Json | None:
         _import_torch()
-        from yardstick.train.diagnostics import diagnostics
         from yardstick.train.loop import Controls, train
         from yardstick.train.trainer import Trainer, graph_key, release_gpu
 
@@ -82,7 +81,9 @@ class Worker:
             self.setup = setup
         self.trainer = self.trainer or Trainer(own_device(), self._join(files.task))
         every = self.plan.settings.checkpoint_every_s
-        controls = Controls(files.csv, files.checkpoint, every, self._should_stop, self._report, diagnostics)
+        controls = Controls(
+            files.csv, files.checkpoint, every, self._should_stop, self._report, diagnoses=True
+        )
         return train(self.trainer, run, workload, controls)
 
     def _probe(self, order: Json) -> Json:
@@ -100,8 +101,9 @@ class Worker:
             self.turn.take()
             return measure_split_error(own_device())
         kind, ranks = self.plan.kind, self._join(order["task"])
-        make = kind.load(kind.probe)(self.plan, order["task"], own_device())
-        return measure_subject(make, self.turn, ranks)
+        return measure_subject(
+            kind.load(kind.probe)(self.plan, order["task"], own_device()), self.turn, ranks
+        )
 
     def _join(self, task: Json) -> "Ranks":
         from yardstick.parallel.ranks import ALONE

@@ -10,7 +10,7 @@ from dataclasses import fields
 
 from yardstick.errors import InputError
 from yardstick.fit.estimate import CUDA_CONTEXT, FRAGMENTATION, GB, SPLIT_BLOCKS, Arm, Estimator
-from yardstick.fit.models import open_model
+from yardstick.fit.models import Model
 from yardstick.plan import Json, Lora, OptimizerSpec, snake_case
 
 # transformers imports these wherever they are installed, which takes seconds. A None hides a module.
@@ -24,7 +24,7 @@ def read_arm(raw: Json) -> Arm:
 
 
 def answer(request: Json) -> Json:
-    model = open_model(request["model"], request["context"], request.get("config"))
+    model = Model(request["model"], request["context"], request.get("config"))
     parameters = sum(parameter.numel() for parameter in model.module.parameters())
     estimator, rows = Estimator(model, request["gpus"], request["accumulate"]), []
     for arm in sorted(map(read_arm, request["arms"]), key=lambda arm: arm.lora is not None):
@@ -46,11 +46,8 @@ def answer(request: Json) -> Json:
                 }
                 for size in request["gpuGb"]
             ]
-    allowance = {
-        "contextBytes": CUDA_CONTEXT * min(request["gpus"], 2),
-        "fragmentation": FRAGMENTATION,
-        "splitBlocks": SPLIT_BLOCKS,
-    }
+    context = CUDA_CONTEXT * min(request["gpus"], 2)
+    allowance = {"contextBytes": context, "fragmentation": FRAGMENTATION, "splitBlocks": SPLIT_BLOCKS}
     return {"parameters": parameters, "positions": model.positions, "allowance": allowance, "rows": rows}
 
 

@@ -35,7 +35,7 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Passes:
+class Trace:
     """The blocks that a forward and a backward pass allocate, in order."""
 
     fixed: np.ndarray  # bytes
@@ -48,7 +48,7 @@ class Passes:
 class Estimate:
     """For one GPU. All sizes are in bytes."""
 
-    passes: Passes
+    trace: Trace
     weights: int
     gradients: int  # those still held at the optimizer's step
     optimizer: int
@@ -64,23 +64,23 @@ class Estimate:
 
     def peak(self, batch: int) -> int:
         """What `torch.cuda.max_memory_allocated` would give."""
-        passes, blocks = self.passes, list(self.passes.gradients)
-        sizes = np.ceil((passes.fixed + passes.per_row * batch) / ALIGNMENT) * ALIGNMENT
+        trace, blocks = self.trace, list(self.trace.gradients)
+        sizes = np.ceil((trace.fixed + trace.per_row * batch) / ALIGNMENT) * ALIGNMENT
         sizes[blocks] /= self.gpus
-        lifetimes = passes.lifetimes.copy()
+        lifetimes = trace.lifetimes.copy()
         if self.releases_gradients or self.accumulates:
-            lifetimes[blocks] = list(passes.gradients.values())
+            lifetimes[blocks] = list(trace.gradients.values())
         in_passes = int(timeline(sizes, lifetimes).max()) + (self.gradients if self.accumulates else 0)
         in_step = self.gradients + self.step_scratch
         return self.weights + self.optimizer + self.workspace + max(in_passes, in_step)
 
     def needed(self, batch: int) -> int:
         """The peak and the allowance for what the allocator does not count."""
-        fragments = FRAGMENTATION * self.peak(batch) + SPLIT_BLOCKS * self.passes.per_row.max() * batch
+        fragments = FRAGMENTATION * self.peak(batch) + SPLIT_BLOCKS * self.trace.per_row.max() * batch
         return self.peak(batch) + int(fragments) + CUDA_CONTEXT * min(self.gpus, 2)
 
     def max_batch(self, capacity: float) -> int:
-        batches = range(1, int(capacity / self.passes.per_row.max()) + 1)
+        batches = range(1, int(capacity / self.trace.per_row.max()) + 1)
         return bisect_left(batches, True, key=lambda batch: self.needed(batch) > capacity)
 
 
@@ -89,7 +89,7 @@ class Estimator:
 
     def __init__(self, model: Model, gpus: int = 1, accumulates: bool = False, on_gpu: bool = True) -> None:
         self.model, self.gpus, self.accumulates, self.on_gpu = model, gpus, accumulates, on_gpu
-        self.traces: dict[object, Passes] = {}
+        self.traces: dict[object, Trace] = {}
         self.optimizers: dict[str, tuple[int, int]] = {}
 
     def estimate(self, arm: Arm, checkpointing: bool) -> Estimate:
@@ -107,11 +107,11 @@ class Estimator:
                 f"{self.model.name} with {arm.name} cannot be traced without data "
                 f"({str(error).strip().partition(chr(10))[0]}). Measure it with a study's memory probe."
             ) from error
-        passes, (state, scratch) = self.traces[key], self.optimizers[arm.name]
+        trace, (state, scratch) = self.traces[key], self.optimizers[arm.name]
         return Estimate(
-            passes,
+            trace,
             weights=_bytes(module.parameters()) // self.gpus + _bytes(module.buffers()),
-            gradients=0 if releases else int(passes.fixed[list(passes.gradients)].sum()) // self.gpus,
+            gradients=0 if releases else int(trace.fixed[list(trace.gradients)].sum()) // self.gpus,
             optimizer=state // self.gpus,
             step_scratch=scratch,
             workspace=BLAS_WORKSPACES * self.on_gpu + (_fsdp_buffers(module) if self.gpus > 1 else 0),
@@ -147,7 +147,7 @@ def _telling_prime(model: Model) -> int:
     return next(prime for prime in primes if all(size % prime for size in sizes))
 
 
-def _trace_passes(model: Model, checkpointing: bool) -> Passes:
+def _trace_passes(model: Model, checkpointing: bool) -> Trace:
     module, prime, tracer = model.module, _telling_prime(model), Tracer()
     gradients: dict[int, int] = {}
 
@@ -155,11 +155,11 @@ def _trace_passes(model: Model, checkpointing: bool) -> Passes:
         gradients[tracer.block_of(parameter.grad)] = len(tracer.sizes)
 
     batch = prime * model.batch_unit
-    run = model.gradients(batch, checkpointing)
+    run = model.passes(batch, checkpointing)
     trained = [p for p in module.parameters() if p.requires_grad]
     with stacked(*(p.register_post_accumulate_grad_hook(note_gradient) for p in trained), tracer, Kernels()):
         run()
     sizes, lifetimes = np.array(tracer.sizes), tracer.lifetimes()
     module.zero_grad()
     grows = sizes % prime == 0
-    return Passes(np.where(grows, 0, sizes), np.where(grows, sizes / batch, 0), lifetimes, gradients)
+    return Trace(np.where(grows, 0, sizes), np.where(grows, sizes / batch, 0), lifetimes, gradients)

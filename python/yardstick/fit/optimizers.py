@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from yardstick.fit.tracer import Tracer, timeline
 from yardstick.flashoptim.portable import PortableOptimizer
-from yardstick.optim.build import build_optimizer, parameter_groups, switch_mode
+from yardstick.optim.build import build_optimizer, parameter_groups
+from yardstick.optim.nested import switch_mode
 from yardstick.plan import OptimizerSpec, Recipe
 
 RECIPE = Recipe(steps=1, batch=1, context=1, lr=1e-4, warmup=0)

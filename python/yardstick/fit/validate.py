@@ -4,12 +4,13 @@ Each case runs at the largest batch that is said to fit, with the allocator held
 """
 
 import argparse
-import gc
 import json
+import operator
 import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from multiprocessing import get_context
 from pathlib import Path
@@ -17,10 +18,10 @@ from pathlib import Path
 import torch
 
 from yardstick.fit.estimate import CUDA_CONTEXT, GB, Arm, Estimate, Estimator
-from yardstick.fit.models import PretrainedModel
+from yardstick.fit.models import Model
 from yardstick.fit.optimizers import RECIPE
 from yardstick.info import default_device, describe_environment, has_bf16
-from yardstick.optim import arms
+from yardstick.optim.arms import FLASH
 from yardstick.optim.build import build_optimizer
 from yardstick.plan import Json, Lora, OptimizerSpec
 from yardstick.probes.peak import measure_peak
@@ -29,16 +30,13 @@ from yardstick.train.trainer import release_gpu
 TOLERANCE, CONTEXT = 0.1, 1024
 BF16 = OptimizerSpec(kind="import", path="torch.optim.AdamW", args={"fused": True}, weights="bf16")
 ARMS = {
-    arm.name: arm
-    for arm in (
-        Arm("ref", arms.ARMS["ref"]),
-        Arm("flash", arms.ARMS["flash"]),
-        Arm("adamw_bf16", BF16),
-        Arm("bitsandbytes", OptimizerSpec(kind="import", path="bitsandbytes.optim.AdamW8bit")),
-        Arm("lora", arms.ARMS["ref"], Lora(rank=16, alpha=32, dropout=0)),
-    )
+    "ref": Arm("ref", OptimizerSpec()),
+    "flash": Arm("flash", FLASH),
+    "adamw_bf16": Arm("adamw_bf16", BF16),
+    "bitsandbytes": Arm("bitsandbytes", OptimizerSpec(kind="import", path="bitsandbytes.optim.AdamW8bit")),
+    "lora": Arm("lora", OptimizerSpec(), Lora(rank=16, alpha=32, dropout=0)),
 }
-CHECKPOINTED = ("ref", "flash", "lora")
+SETUPS = [(arm, False) for arm in ARMS] + [(arm, True) for arm in ("ref", "flash", "lora")]  # checkpointed?
 
 
 def shape(kind: str, layers: int, width: int, hidden: int, heads: int, kv_heads: int, vocab: int) -> Json:
@@ -74,16 +72,11 @@ class Case:
     checkpointing: bool
     context: int = CONTEXT
 
-    def open(self) -> PretrainedModel:
-        return PretrainedModel(self.model, self.context, MODELS[self.model])
+    def open(self) -> Model:
+        return Model(self.model, self.context, MODELS[self.model])
 
     def estimate(self) -> Estimate:
         return Estimator(self.open()).estimate(ARMS[self.arm], self.checkpointing)
-
-
-def list_cases(models: list[str]) -> list[Case]:
-    setups = [(arm, False) for arm in ARMS] + [(arm, True) for arm in CHECKPOINTED]
-    return [Case(model, *setup) for model in models for setup in setups]
 
 
 def estimate_all(cases: list[Case]) -> Iterator[Estimate]:
@@ -93,55 +86,41 @@ def estimate_all(cases: list[Case]) -> Iterator[Estimate]:
     return pool.map(Case.estimate, cases)
 
 
-def measure(model: PretrainedModel, arm: Arm, checkpointing: bool, batch: int, device: torch.device) -> int:
+def measure(model: Model, arm: Arm, checkpointing: bool, batch: int, device: torch.device) -> int:
     """The peak of the second step, as in the memory probe. The model's tensors are replaced."""
     model.prepare(arm.optimizer.weights, arm.lora)
-    calls: list[Callable[[], object]] = []
 
-    def step() -> None:
-        for call in calls:
-            call()
-
-    @torch.no_grad()
-    def fill() -> None:
+    def set_up() -> Callable[[], object]:
         model.module.to_empty(device=device).tie_weights()
         for tensor in (*model.module.parameters(), *model.module.buffers()):
-            tensor.normal_(std=0.02) if tensor.is_floating_point() else tensor.zero_()
+            tensor.data.normal_(std=0.02) if tensor.is_floating_point() else tensor.data.zero_()
+        passes = model.passes(batch, checkpointing)
+        optimizer = build_optimizer(model.module, arm.optimizer, RECIPE).optimizer
 
-    def set_up() -> None:
-        fill()
-        calls.append(model.gradients(batch, checkpointing))
-        calls.append(build_optimizer(model.module, arm.optimizer, RECIPE).optimizer.step)
+        def step() -> None:
+            passes()
+            optimizer.step()
+
         step()
+        return step
 
-    return measure_peak(device, set_up, step)
+    return measure_peak(device, set_up, operator.call)[1]
 
 
-def measure_within(case: Case, batch: int, gpu_gb: float) -> int | None:
-    """None if it runs out of memory."""
-    gc.collect()
+def compare(case: Case, estimate: Estimate, gpu_gb: float, batch: int) -> Json:
+    """`peak_bytes` is None if it runs out of memory."""
     release_gpu()
-    share = (gpu_gb * GB - CUDA_CONTEXT) / torch.cuda.mem_get_info()[1]
-    torch.cuda.set_per_process_memory_fraction(share)
-    try:
-        return measure(case.open(), ARMS[case.arm], case.checkpointing, batch, torch.device("cuda"))
-    except torch.OutOfMemoryError:
-        return None
+    torch.cuda.set_per_process_memory_fraction((gpu_gb * GB - CUDA_CONTEXT) / torch.cuda.mem_get_info()[1])
+    peak = None
+    with suppress(torch.OutOfMemoryError):
+        peak = measure(case.open(), ARMS[case.arm], case.checkpointing, batch, torch.device("cuda"))
+    said = {"said_to_fit": batch <= estimate.max_batch(gpu_gb * GB), "estimated_bytes": estimate.peak(batch)}
+    return {**asdict(case), "gpu_gb": gpu_gb, "batch": batch, **said, "peak_bytes": peak}
 
 
 def list_batches(estimate: Estimate, sizes: list[float]) -> list[tuple[float, int]]:
     """Each size of GPU with its largest batch, or with 1 if none fits; and the largest GPU with 1."""
     return sorted({(max(sizes), 1), *((size, max(estimate.max_batch(size * GB), 1)) for size in sizes)})
-
-
-def compare(case: Case, estimate: Estimate, gpu_gb: float, batch: int) -> Json:
-    return asdict(case) | {
-        "gpu_gb": gpu_gb,
-        "batch": batch,
-        "said_to_fit": batch <= estimate.max_batch(gpu_gb * GB),
-        "estimated_bytes": estimate.peak(batch),
-        "peak_bytes": measure_within(case, batch, gpu_gb),
-    }
 
 
 def holds(row: Json) -> bool:
@@ -158,7 +137,7 @@ def main() -> int:
     given, device = parser.parse_args(), default_device()
     if not has_bf16(device) or max(given.gpu_gb) * GB > torch.cuda.mem_get_info()[1]:
         parser.error("it needs a GPU with bf16, from Ampere on, that is as large as each --gpu-gb")
-    cases, misses = list_cases(given.models), 0
+    cases, misses = [Case(model, *setup) for model in given.models for setup in SETUPS], 0
     with given.out.open("w") as out:
         packages = ["transformers", "peft", "flashoptim", "bitsandbytes"]
         print(json.dumps(describe_environment(device, packages)), file=out)

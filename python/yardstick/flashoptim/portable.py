@@ -92,15 +92,9 @@ class PortableOptimizer(torch.optim.Optimizer):
         if not state:
             state["step"] = 0
             for codec in self.codecs(group):
-                state[codec.state], scales = codec.encode(
-                    torch.zeros(parameter.shape, device=parameter.device)
-                )
-                if scales is not None:
-                    state[f"{codec.state}_scales"] = scales
-            if parameter.dtype == torch.bfloat16 and self.spec.weights in CORRECTION_DTYPES:
-                state["correction"] = parameter.new_zeros(
-                    parameter.shape, dtype=CORRECTION_DTYPES[self.spec.weights]
-                )
+                state |= _encoded(codec, torch.zeros(parameter.shape, device=parameter.device))
+            if parameter.dtype == torch.bfloat16 and (dtype := CORRECTION_DTYPES.get(self.spec.weights)):
+                state["correction"] = parameter.new_zeros(parameter.shape, dtype=dtype)
         return state
 
     def _update(self, weights: Tensor, gradient: Tensor, state: Json, group: Json) -> tuple[Tensor, States]:
@@ -135,10 +129,13 @@ class PortableOptimizer(torch.optim.Optimizer):
             state["correction"].copy_(correction)
         weights.copy_(master)
         for codec in self.codecs(group):
-            stored, scales = codec.encode(states[codec.state])
-            state[codec.state].copy_(stored)
-            if scales is not None:
-                state[f"{codec.state}_scales"].copy_(scales)
+            for key, stored in _encoded(codec, states[codec.state]).items():
+                state[key].copy_(stored)
+
+
+def _encoded(codec: Codec, values: Tensor) -> States:
+    stored, scales = codec.encode(values)
+    return {codec.state: stored} | ({} if scales is None else {f"{codec.state}_scales": scales})
 
 
 def _pieces(parameter: Tensor, state: Json) -> Iterator[tuple[Tensor, Tensor, Json]]:

@@ -1,6 +1,5 @@
 """The update rules, in fp32. Each maps weights, gradient and states to new weights and states."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -38,9 +37,7 @@ def sgd(weights: Tensor, gradient: Tensor, states: States, h: Hyper) -> tuple[Te
     return weights - h.lr * momentum, {"momentum": momentum}
 
 
-Rule = Callable[[Tensor, Tensor, States, Hyper], tuple[Tensor, States]]
-
-RULES: dict[str, Rule] = {"adamw": adamw, "lion": lion, "sgd": sgd}
+RULES = {"adamw": adamw, "lion": lion, "sgd": sgd}
 
 
 def state_names(algorithm: str) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """An arm's optimizer from its spec."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,10 +10,9 @@ from yardstick.errors import InputError
 from yardstick.flashoptim.library import build_library_optimizer, library_covers
 from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.info import has_bf16
-from yardstick.optim.combined import Combined
-from yardstick.optim.combined import switch_mode as switch_mode
 from yardstick.optim.imported import KNOWN_ADAMW, import_optimizer
 from yardstick.optim.named import NAMED
+from yardstick.optim.nested import Combined
 from yardstick.parallel.ranks import local
 from yardstick.plan import Json, OptimizerSpec, Recipe
 from yardstick.sources import load_factory
@@ -43,21 +42,19 @@ def build_optimizer(
     model: nn.Module, spec: OptimizerSpec, recipe: Recipe, groups: list[Json] | None = None
 ) -> BuiltOptimizer:
     groups = groups or parameter_groups(model, spec.args.get("weight_decay", recipe.weight_decay))
-    lr, betas = recipe.lr, (recipe.betas[0], recipe.betas[1])
-    if spec.source is not None:
-        label = spec.source.label
-        return BuiltOptimizer(
-            _checked(load_factory(spec.source)(model, **{"lr": lr, **spec.source.args}), label), label
-        )
+    lr, betas = recipe.lr, recipe.betas
+    if source := spec.source:
+        made = load_factory(source)(model, **{"lr": lr, **source.args})
+        return BuiltOptimizer(_checked(made, source.label), source.label)
     if spec.kind == "named":
-        return _named_optimizer(model, groups, spec, replace(recipe, betas=betas))
+        return _named_optimizer(model, groups, spec, recipe)
     if spec.kind == "import":
-        made, note = import_optimizer(groups, spec, replace(recipe, betas=betas))
-        package, numerics = (
-            {spec.path.split(".")[0]} - {"torch"},
-            1 if KNOWN_ADAMW.fullmatch(spec.path) else 2,
+        made, note = import_optimizer(groups, spec, recipe)
+        packages = tuple({spec.path.split(".")[0]} - {"torch"})
+        numerics = 1 if KNOWN_ADAMW.fullmatch(spec.path) else 2
+        return BuiltOptimizer(
+            _checked(made, spec.path), spec.path, packages, numerics=numerics, notes=(note,)
         )
-        return BuiltOptimizer(_checked(made, spec.path), spec.path, (*package,), False, numerics, (note,))
     if spec.kind == "reference" and spec.algorithm == "adamw":
         return BuiltOptimizer(torch.optim.AdamW(groups, lr=lr, betas=betas, fused=True), "torch")
     if spec.kind == "reference" and spec.algorithm == "sgd":
@@ -65,9 +62,8 @@ def build_optimizer(
         return BuiltOptimizer(torch.optim.SGD(groups, lr=lr, momentum=betas[0], fused=is_whole), "torch")
     wants_library = spec.kind == "flash" and spec.implementation == "auto" and library_covers(spec)
     if wants_library and has_bf16(groups[0]["params"][0].device):
-        return BuiltOptimizer(
-            build_library_optimizer(model, groups, spec, lr, betas), "flashoptim", ("flashoptim",)
-        )
+        library = build_library_optimizer(model, groups, spec, lr, betas)
+        return BuiltOptimizer(library, "flashoptim", ("flashoptim",))
     portable = PortableOptimizer(groups, spec, lr, betas)  # torch has no Lion: its reference has no switch on
     if spec.gradient_release:
         portable.release_gradients()

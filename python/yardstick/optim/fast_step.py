@@ -17,7 +17,7 @@ from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
 
 from yardstick.flashoptim.library import JoinedStep
-from yardstick.optim.snapshot import with_nested
+from yardstick.optim.nested import with_nested
 from yardstick.plan import Json
 
 STREAMS = 2
@@ -150,10 +150,11 @@ def _faster(optimizer: Any, wrapped: bool) -> Callable[[], None] | None:
 
 
 class FastStep:
-    """`optimizer.step`, with a faster step for each optimizer within it that has one."""
+    """The bits of `optimizer.step`, with each faster step within it. Make it anew after loading a state."""
 
-    def __init__(self, optimizer: Optimizer, steps: list[tuple[Optimizer, Callable[[], None]]]) -> None:
-        self.optimizer, self.steps = optimizer, steps
+    def __init__(self, optimizer: Optimizer) -> None:
+        found = ((each, _faster(each, each is not optimizer)) for each in with_nested(optimizer))
+        self.optimizer, self.steps = optimizer, [(each, step) for each, step in found if step]
 
     @property
     def graph_bytes(self) -> int:
@@ -169,9 +170,3 @@ class FastStep:
 
 def _unless_closure(optimizer: Optimizer, step: Callable[[], None], closure: Any = None) -> Any:
     return step() if closure is None else type(optimizer).step(optimizer, closure)
-
-
-def fast_step(optimizer: Optimizer) -> FastStep:
-    """Gives the bits of `optimizer.step`. Make it anew after loading a state."""
-    found = ((each, _faster(each, each is not optimizer)) for each in with_nested(optimizer))
-    return FastStep(optimizer, [(each, step) for each, step in found if step])

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from yardstick.errors import InputError
-from yardstick.optim.combined import switch_mode
+from yardstick.optim.nested import switch_mode
 from yardstick.plan import Json, OptimizerSpec, Recipe
 
 KNOWN_ADAMW = re.compile(r"(torch|bitsandbytes|torchao)\.optim\.\w*AdamW\w*")  # some compile for a trial
@@ -31,9 +31,8 @@ def import_optimizer(groups: list[Json], spec: OptimizerSpec, recipe: Recipe) ->
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
     own: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in spec.args.items()}
     offered: Json = {"lr": recipe.lr} if takes_any or "lr" in accepted else {}
-    if "betas" in accepted and not (
-        isinstance(usual := accepted["betas"].default, tuple) and len(usual) != 2
-    ):
+    usual = accepted["betas"].default if "betas" in accepted else ()
+    if not isinstance(usual, tuple) or len(usual) == 2:
         offered["betas"] = recipe.betas
 
     def make(groups: list[Json]) -> Any:

@@ -8,16 +8,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from yardstick.kernels.tiles import PRODUCT, TILE_ROWS, halves, load_tile, store_tile, tile_product, tiles
 from yardstick.optim.muon import ITERATIONS, SMALLEST_NORM, A, B, C
-from yardstick.workloads.pretraining.kernels.tiles import (
-    PRODUCT,
-    TILE_ROWS,
-    halves,
-    load_tile,
-    store_tile,
-    tile_product,
-    tiles,
-)
 
 SIDE = 64  # of the elementwise kernels' tiles
 _A, _B, _C = map(tl.constexpr, (A, B, C))

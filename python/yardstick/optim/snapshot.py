@@ -4,23 +4,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from yardstick.optim.nested import with_nested
 from yardstick.optim.storage import tensors_in
 from yardstick.plan import Json
-
-
-def with_nested(optimizer: Optimizer) -> list[Optimizer]:
-    """The optimizer and those that it wraps, such as Muon for matrices beside AdamW for the rest."""
-    found = [optimizer]
-    for outer in found:
-        for value in vars(outer).values():
-            found += [each for each in _members(value) if isinstance(each, Optimizer) and each not in found]
-    return found
-
-
-def _members(value: object) -> list[object]:
-    if isinstance(value, dict):
-        return list(value.values())
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def take_snapshot(optimizer: Optimizer) -> list[Json]:
@@ -61,5 +47,6 @@ def _undo_casts(optimizer: Optimizer, state_dict: Json) -> None:
 
 def checksums(holder: object) -> set[tuple[int, int]]:
     """The size and byte sum of every tensor that it holds, to tell whether a restored one is whole."""
-    tensors = (t.detach().flatten().contiguous().view(torch.uint8) for t in tensors_in(holder) if t.dim() > 0)
+    held = (t.detach().flatten().contiguous() for t in tensors_in(holder, set()) if t.dim() > 0)
+    tensors = (t.view(torch.uint8) for t in held)
     return {(len(raw), sum(int(piece.sum()) for piece in raw.split(1 << 24))) for raw in tensors}

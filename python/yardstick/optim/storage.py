@@ -13,12 +13,8 @@ from yardstick.parallel.ranks import local
 from yardstick.plan import Json
 
 
-def tensors_in(value: Any) -> Iterator[Tensor]:
+def tensors_in(value: Any, visited: set[int]) -> Iterator[Tensor]:
     """Plain tensors at any depth: a subclass or a helper object counts by the tensors inside it."""
-    return _tensors_in(value, set())
-
-
-def _tensors_in(value: Any, visited: set[int]) -> Iterator[Tensor]:
     if id(value) in visited or isinstance(value, type | ModuleType):
         return
     visited.add(id(value))
@@ -36,7 +32,7 @@ def _tensors_in(value: Any, visited: set[int]) -> Iterator[Tensor]:
         if isinstance(value, Tensor) and _owns_memory(value):
             yield value
     for item in inner:
-        yield from _tensors_in(item, visited)
+        yield from tensors_in(item, visited)
 
 
 def _owns_memory(tensor: Tensor) -> bool:
@@ -49,7 +45,7 @@ def _owns_memory(tensor: Tensor) -> bool:
 def bytes_by_dtype(value: Any, counted: set[int]) -> dict[str, int]:
     """Each storage once, skipping and adding to `counted`. Scalars, such as step counters, are left out."""
     totals: Counter[str] = Counter()
-    for tensor in tensors_in(value):
+    for tensor in tensors_in(value, set()):
         storage = tensor.untyped_storage()
         if tensor.dim() > 0 and storage.data_ptr() not in counted:
             counted.add(storage.data_ptr())

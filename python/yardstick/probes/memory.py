@@ -1,10 +1,9 @@
-"""The memory probe: a few eager training steps on random data, in a process of their own."""
+"""The memory probe: a few eager training steps, in a process of their own."""
 
 import gc
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import median
 
@@ -12,10 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from yardstick.info import describe_environment
-from yardstick.optim.build import BuiltOptimizer, build_optimizer, parameter_groups, switch_mode
+from yardstick.optim.build import build_optimizer, parameter_groups
+from yardstick.optim.nested import switch_mode
 from yardstick.optim.storage import checkpoint_bytes, measure_storage
 from yardstick.parallel.ranks import ALONE, Ranks
-from yardstick.plan import Json, Probe, Recipe
+from yardstick.plan import Json, Probe
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.train.eager import NeedsEager, take_step
@@ -25,64 +25,60 @@ from yardstick.transforms.effect import packages_of
 
 FEWEST_TIMINGS, MOST_TIMINGS = 3, 15  # between the two, timing stops after a second
 
+Passes = Callable[[], Tensor]  # forward and backward over one batch: sets each `.grad`, and returns the loss
 
-class Subject(ABC):
-    """A model and an optimizer, stepped as their users would."""
 
-    model: nn.Module
-    built: BuiltOptimizer
-    ranks = ALONE
+@dataclass(frozen=True)
+class Subject:
+    """What a workload has probed."""
 
-    def __init__(self, probe: Probe, name: str, device: torch.device, needs: set[str]) -> None:
-        self.probe, self.name, self.device, self.needs = probe, name, device, needs
-        self.recipe = Recipe(steps=1, batch=probe.batch, context=probe.context, lr=1e-4, warmup=0)
-        self.recipe = replace(
-            self.recipe, precision=probe.precision, activation_checkpointing=probe.activation_checkpointing
+    probe: Probe
+    name: str
+    device: torch.device
+    build: Callable[[], nn.Module]
+    passes: Callable[[Probe, nn.Module, Ranks, bool], Passes]  # the last is `create_graph`
+    small_copy: Callable[[nn.Module], nn.Module] | None = None  # to load and compile the GPU's kernels on
+
+
+class Stepper:
+    """A model and an optimizer after their first step, stepped as their users would."""
+
+    def __init__(self, subject: Subject, model: nn.Module, ranks: Ranks, needs: set[str]) -> None:
+        probe = subject.probe
+        model, self.effects = apply_transforms(model, probe, probe.recipe)
+        if probe.optimizer.weights != "fp32":
+            store_weights_as_bf16(
+                model, keep=model.get_submodule("fc") if probe.full_precision_head else None
+            )
+        self.probe, self.needs, self.model = probe, needs, ranks.place(model, subject.device)
+        groups = (
+            _by_dtype(parameter_groups(model, probe.recipe.weight_decay))
+            if probe.full_precision_head
+            else None
         )
-
-    @abstractmethod
-    def build(self) -> nn.Module: ...
-
-    @abstractmethod
-    def draw(self) -> None:
-        """Gets the next step's data ready."""
-
-    @abstractmethod
-    def gradients(self) -> Tensor: ...
-
-    def warm_up(self, build: Callable[[], nn.Module]) -> None:  # noqa: B027
-        """Work that can be done before this probe's turn on the GPU."""
-
-    def kept_in_fp32(self, model: nn.Module) -> tuple[nn.Module, ...]:
-        return ()
-
-    def set_up(self, model: nn.Module) -> None:
-        model, self.effects = apply_transforms(model, self.probe, self.recipe)
-        head = self.kept_in_fp32(model)
-        if self.probe.optimizer.weights != "fp32":
-            store_weights_as_bf16(model, keep=head)
-        self.model = self.ranks.place(model, self.device)
-        groups = parameter_groups(model, self.recipe.weight_decay)
-        if head:
-            groups = [
-                {**group, "params": [p for p in group["params"] if p.dtype == dtype], "quantize": quantize}
-                for group in groups
-                for dtype, quantize in ((torch.bfloat16, True), (torch.float32, False))
-            ]
-        used = [group for group in groups if group["params"]]
-        self.built = build_optimizer(model, self.probe.optimizer, self.recipe, used if head else None)
-        self.ranks.connect(model)
+        self.built = build_optimizer(model, probe.optimizer, probe.recipe, groups)
+        ranks.connect(model)
         switch_mode(self.built.optimizer, "train")
-        self.train_step()
+        self.passes = subject.passes(probe, self.model, ranks, "create_graph" in needs)
+        self.step()
 
-    def train_step(self) -> None:
-        self.draw()
-        self.gradients()
+    def step(self) -> None:
+        self.passes()
         if not self.probe.optimizer.gradient_release:
             self.update()
 
     def update(self) -> None:
-        take_step(self.built.optimizer.step, self.needs, self.gradients)
+        take_step(self.built.optimizer.step, self.needs, self.passes)
+
+
+def _by_dtype(groups: list[Json]) -> list[Json]:
+    """Weights that stay in fp32 keep unquantised states."""
+    return [
+        {**group, "params": parameters, "quantize": dtype == torch.bfloat16}
+        for group in groups
+        for dtype in (torch.bfloat16, torch.float32)
+        if (parameters := [p for p in group["params"] if p.dtype == dtype])
+    ]
 
 
 def time_call(call: Callable[[], object], device: torch.device, ranks: Ranks = ALONE) -> float:
@@ -99,27 +95,31 @@ def time_call(call: Callable[[], object], device: torch.device, ranks: Ranks = A
     return median(times)
 
 
-def measure_subject(make: Callable[[set[str]], Subject], turn: DeviceTurn, ranks: Ranks) -> Json:
-    """`make` is given what the optimizer has turned out to need."""
+def measure_subject(subject: Subject, turn: DeviceTurn, ranks: Ranks) -> Json:
     needs: set[str] = set()
     while True:
-        subject = make(needs)
-        subject.ranks = ranks
         try:
-            return _probe(subject, turn)
+            return _probe(subject, turn, ranks, needs)
         except NeedsEager as found:
             needs.add(found.need)
-        del subject
         gc.collect()
 
 
-def _probe(subject: Subject, turn: DeviceTurn) -> Json:
-    probe, device, needs, build = subject.probe, subject.device, subject.needs, cache(subject.build)
-    subject.warm_up(build)
+def _probe(subject: Subject, turn: DeviceTurn, ranks: Ranks, needs: set[str]) -> Json:
+    probe, device, build = subject.probe, subject.device, cache(subject.build)
+    if subject.small_copy and device.type == "cuda" and not probe.parallel:  # while other probes do the same
+        # Gradient release's hooks would keep the copy alive, and add it to the peak.
+        small = replace(
+            probe, batch=1, optimizer=replace(probe.optimizer, gradient_release=False), transform=None
+        )
+        Stepper(replace(subject, probe=small), subject.small_copy(build()), ALONE, needs)
+        gc.collect()
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
     turn.take()
-    peaks = subject.ranks.gather(measure_peak(device, lambda: subject.set_up(build()), subject.train_step))
-    model, built = subject.model, subject.built
-    saved = subject.ranks.gather(checkpoint_bytes(model, built.optimizer))
+    stepper, peak = measure_peak(device, lambda: Stepper(subject, build(), ranks, needs), Stepper.step)
+    model, built, peaks = stepper.model, stepper.built, ranks.gather(peak)
+    saved = ranks.gather(checkpoint_bytes(model, built.optimizer))
     steps_apart = not needs and not probe.optimizer.gradient_release  # else a step includes a backward pass
     return {
         "variant": probe.variant,
@@ -129,7 +129,7 @@ def _probe(subject: Subject, turn: DeviceTurn) -> Json:
         "storage": measure_storage(model, built.optimizer, probe.optimizer.built_in),
         "peak_bytes": max(peaks),
         **({"peak_bytes_by_gpu": peaks} if probe.parallel else {}),
-        "step_ms": time_call(subject.update, device, subject.ranks) if steps_apart else None,
-        "checkpoint_bytes": sum(saved) if subject.ranks.is_sharded else saved[0],
-        "environment": describe_environment(device, (*built.modules, *packages_of(subject.effects))),
+        "step_ms": time_call(stepper.update, device, ranks) if steps_apart else None,
+        "checkpoint_bytes": sum(saved) if ranks.is_sharded else saved[0],
+        "environment": describe_environment(device, (*built.modules, *packages_of(stepper.effects))),
     }

@@ -1,59 +1,42 @@
-"""FlashOptim's diagnostics of a run. Each adds its field to the record only where it applies."""
+"""FlashOptim's diagnostics. Each adds its field to the record where it applies, and changes nothing else."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from yardstick.flashoptim.portable import PortableOptimizer
 from yardstick.flashoptim.state_check import StateEncodingCheck
 from yardstick.flashoptim.trace import is_trace_step, measure_state_error, trace_next_step
-from yardstick.parallel.ranks import Ranks
-from yardstick.plan import Json, Run
-from yardstick.train.callback import Callback
+from yardstick.plan import Json
 from yardstick.train.trainer import Trainer
 
 
-@dataclass
-class Diagnostic(Callback):
-    run: Run
-    optimizer: Any
-    ranks: Ranks
-    found: Json
+class Diagnostics:
+    """`step` counts the updates done before the one at hand."""
 
+    def __init__(self, trainer: Trainer, found: Json, is_on: bool) -> None:
+        self.optimizer: Any = trainer.optimizer
+        self.run, self.ranks, self.found, spec = trainer.run, trainer.ranks, found, trainer.run.optimizer
+        self.checks = is_on and spec.built_in
+        is_portable = spec.kind == "flash" and trainer.built.implementation == "portable"
+        self.traces = is_on and is_portable and not spec.gradient_release
+        self.copies_states = is_on and spec.kind == "reference" and not trainer.workload.is_large
 
-class StateCheck(Diagnostic):
-    def watches(self, step: int) -> bool:
-        return step == 0
+    @contextmanager
+    def around_step(self, step: int) -> Iterator[None]:
+        spec, recipe = self.run.optimizer, self.run.recipe
+        check = self.checks and step == 0 and StateEncodingCheck(self.optimizer, spec.algorithm, recipe)
+        yield
+        if check:
+            self.found["state_check"] = check.judge()
 
-    def before_backward(self, step: int) -> None:
-        self.check = StateEncodingCheck(self.optimizer, self.run.optimizer.algorithm, self.run.recipe)
+    def before_update(self, step: int) -> bool:
+        """Whether it did anything, which the run's speed must then leave out."""
+        if is_traced := self.traces and is_trace_step(step + 1):
+            trace = trace_next_step(self.optimizer, self.ranks)
+            self.found.setdefault("state_trace", []).append({"step": step + 1, **trace})
+        return is_traced
 
-    def after_update(self, step: int) -> None:
-        self.found["state_check"] = self.check.judge()
-        del self.check  # and with it, its copies of a matrix
-
-
-class StateTrace(Diagnostic):
-    def watches(self, step: int) -> bool:
-        return is_trace_step(step + 1)
-
-    def before_update(self, step: int) -> None:
-        trace = trace_next_step(self.optimizer, self.ranks)
-        self.found.setdefault("state_trace", []).append({"step": step + 1, **trace})
-
-
-class StateError(Diagnostic):
     def after_evaluation(self, step: int) -> None:
-        errors = measure_state_error(self.optimizer, self.run.optimizer.algorithm, self.ranks)
-        self.found.setdefault("state_error", []).extend({"step": step, **error} for error in errors)
-
-
-def diagnostics(trainer: Trainer, found: Json) -> list[Callback]:
-    run, optimizer, spec = trainer.run, trainer.optimizer, trainer.run.optimizer
-    applies = {
-        StateCheck: spec.built_in,
-        StateTrace: spec.kind == "flash"
-        and isinstance(optimizer, PortableOptimizer)
-        and not spec.gradient_release,
-        StateError: spec.kind == "reference" and not trainer.workload.is_large,  # it copies the states
-    }
-    return [kind(run, optimizer, trainer.ranks, found) for kind, wanted in applies.items() if wanted]
+        if self.copies_states:
+            errors = measure_state_error(self.optimizer, self.run.optimizer.algorithm, self.ranks)
+            self.found.setdefault("state_error", []).extend({"step": step, **error} for error in errors)

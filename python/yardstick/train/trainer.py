@@ -2,7 +2,8 @@
 
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
@@ -11,20 +12,13 @@ from torch.nn.attention import sdpa_kernel
 
 from yardstick.errors import InputError
 from yardstick.info import describe_environment
-from yardstick.optim.build import build_optimizer, switch_mode
-from yardstick.optim.fast_step import fast_step
-from yardstick.optim.snapshot import with_nested
+from yardstick.optim.build import build_optimizer
+from yardstick.optim.fast_step import FastStep
+from yardstick.optim.nested import switch_mode, with_nested
 from yardstick.parallel.ranks import ALONE, Ranks
 from yardstick.plan import Json, Run
 from yardstick.randomness import compile_options, seed_everything
-from yardstick.train.eager import (
-    REASONS,
-    NeedsEager,
-    count_hooks,
-    model_fingerprint,
-    take_step,
-    tensor_addresses,
-)
+from yardstick.train import eager
 from yardstick.train.engine import ANY_LENGTH, Engine
 from yardstick.train.precision import training_precision
 from yardstick.train.schedule import lr_factor
@@ -46,15 +40,7 @@ def set_determinism(on: bool) -> None:
 
 def graph_key(run: Run) -> object:
     """Runs with the same key can share a captured graph: the optimizer's settings stay outside it."""
-    outside = {
-        "steps": 0,
-        "lr": 0,
-        "warmup": 0,
-        "schedule": "",
-        "decay_share": 0,
-        "weight_decay": 0,
-        "betas": (),
-    }
+    outside = dict.fromkeys(("steps", "lr", "warmup", "schedule", "decay_share", "weight_decay", "betas"))
     return run.model, run.transform, replace(run.optimizer, args={}), vars(run.recipe) | outside
 
 
@@ -97,11 +83,7 @@ class Trainer:
 
     def begin(self, run: Run, workload: Workload) -> None:
         """Take the run's initial weights and a new optimizer, whatever ran before."""
-        recipe, spec, self.run, self.workload = run.recipe, run.optimizer, run, workload
-        if spec.gradient_release and (recipe.clip or recipe.accumulate > 1):
-            raise InputError(
-                f"Arm {run.arm!r} releases gradients: set its `clip` to 0 and `accumulate` to 1."
-            )
+        recipe, self.run, self.workload = run.recipe, run, workload
         if self.device.type == "cuda":
             set_determinism(recipe.deterministic)
         self.user_state.reset()
@@ -127,17 +109,17 @@ class Trainer:
             store_weights_as_bf16(initial)  # first, as the fp32 weights may not fit the GPU
         self.captured_for, self.model = None, self.ranks.place(initial, self.device)
         self.transforms = self._confirm_transforms(16 if workload.is_large else run.recipe.context)
-        before = model_fingerprint(self.model)
+        before = eager.model_fingerprint(self.model)
         self._new_optimizer()
-        needs = self.needs | ({"hooks"} if model_fingerprint(self.model) != before else set())
-        eager_because = ", and ".join(reason for need, reason in REASONS.items() if need in needs)
+        needs = self.needs | ({"hooks"} if eager.model_fingerprint(self.model) != before else set())
+        eager_because = ", and ".join(reason for need, reason in eager.REASONS.items() if need in needs)
         if run.parallel:
             self._refuse_unsynchronised()
             eager_because = f"a run under {run.parallel.upper()} is not captured in a CUDA graph"
         self.engine, self.notes = workload.build_engine(self.model, run, eager_because or None)
         self.engine.create_graph, self.engine.ranks = "create_graph" in needs, self.ranks
         self.ranks.connect(self.model)
-        self.addresses = tensor_addresses(self.model)
+        self.addresses = eager.tensor_addresses(self.model)
         if may_capture and "hooks" not in needs:
             self._restart(weights)  # a capture, even a failed one, moves parameters and running statistics
 
@@ -154,7 +136,7 @@ class Trainer:
         cure = 'Train this arm with "gpus": 1.'
         if "create_graph" in self.needs:
             raise InputError(f"The optimizer differentiates the gradients, which ranks cannot share. {cure}")
-        if not self.ranks.is_sharded and any(map(count_hooks, self.model.parameters())):
+        if not self.ranks.is_sharded and any(map(eager.count_hooks, self.model.parameters())):
             raise InputError(f"A hook on a parameter would see its gradient before DDP averages it. {cure}")
 
     def check_replicas(self) -> None:
@@ -195,25 +177,18 @@ class Trainer:
         if self.run.optimizer.gradient_release:
             return
         # Made at the first step, so that it sees a state that a checkpoint gave.
-        self.step = self.step or (fast_step(self.optimizer) if self.is_captured else self.optimizer.step)
-        take_step(self.step, self.needs, lambda: self.engine.gradients(batches))
+        self.step = self.step or (FastStep(self.optimizer) if self.is_captured else self.optimizer.step)
+        eager.take_step(self.step, self.needs, lambda: self.engine.gradients(batches))
 
     def check_graph(self) -> None:
-        if self.is_captured and tensor_addresses(self.model) != self.addresses:
-            raise NeedsEager("rebinds")
+        if self.is_captured and eager.tensor_addresses(self.model) != self.addresses:
+            raise eager.NeedsEager("rebinds")
 
-    def evaluate(self, rows: Tensor) -> dict[str, float]:
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
         switch_mode(self.optimizer, "eval")
-        self.check_graph()
-        metrics = self.workload.evaluate(self.engine, self.run, rows)
+        yield
         switch_mode(self.optimizer, "train")
-        return metrics
-
-    def assess(self, is_end: bool, beat: Callable[[], None]) -> tuple[Json, Json]:
-        switch_mode(self.optimizer, "eval")
-        found = self.workload.assess(self.engine, self.run, is_end, beat)
-        switch_mode(self.optimizer, "train")
-        return found
 
     def environment(self) -> Json:
         modules = (*self.built.modules, *self.engine.modules, *packages_of(self.effects))

@@ -20,7 +20,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from yardstick.optim.snapshot import checksums, with_nested
+from yardstick.optim.nested import with_nested
+from yardstick.optim.snapshot import checksums
 from yardstick.plan import Json
 
 Place = tuple[str, ...]  # the attribute names and indices that lead to a value
@@ -44,11 +45,8 @@ class UserState:
         modules = {}
         for name, module in sorted(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if (
-                file
-                and name.partition(".")[0] not in LIBRARIES
-                and (name in defining or "-packages/" not in file)
-            ):
+            is_library = name.partition(".")[0] in LIBRARIES
+            if file and not is_library and (name in defining or "-packages/" not in file):
                 modules[name] = module
         return cls({"optimizer": optimizer, "model": model, **modules})
 
@@ -73,9 +71,8 @@ class UserState:
         self._read()
         for at, value in values.items():
             held = self.objects.get(at)
-            if isinstance(held, list | deque | dict) and isinstance(
-                value, dict if hasattr(held, "keys") else list
-            ):
+            saved_as = dict if isinstance(held, dict) else list
+            if isinstance(held, list | deque | dict) and isinstance(value, saved_as):
                 held.clear()  # in place, as another name may lead to it too
                 held.update(value) if isinstance(held, dict) else held.extend(value)
             elif isinstance(owner := self.objects.get(at[:-1]), dict) and at[-1] in owner:

@@ -35,9 +35,9 @@ def nudge_weights(model: nn.Module, repeat: int) -> None:
         parameter.data.copy_(torch.where(parameter.data == 0, 0.0, nudged))  # no subnormals: they are slow
 
 
-def store_weights_as_bf16(model: nn.Module, keep: tuple[nn.Module, ...] = ()) -> None:
+def store_weights_as_bf16(model: nn.Module, keep: nn.Module | None = None) -> None:
     """Batch norm stays in fp32, as flashoptim's `cast_model` leaves it. The fp32 remainder is dropped."""
     for module in model.modules():
-        if module not in keep and not isinstance(module, nn.modules.batchnorm._BatchNorm):
+        if module is not keep and not isinstance(module, nn.modules.batchnorm._BatchNorm):
             for parameter in module.parameters(recurse=False):
                 parameter.data = parameter.data.bfloat16()

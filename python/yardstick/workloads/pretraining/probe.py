@@ -1,83 +1,62 @@
 """The memory probe of a built-in or a user's model, on random data."""
 
 import copy
-import gc
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from yardstick.plan import Json, Plan, Pretrained, Probe
+from yardstick.parallel.ranks import Ranks
+from yardstick.plan import Json, Plan, Pretrained, Probe, UserSource
 from yardstick.probes.lean_loss import LeanCrossEntropy
-from yardstick.probes.memory import Subject
+from yardstick.probes.memory import Passes, Subject
 from yardstick.train.engine import attention_for
 from yardstick.train.precision import training_precision
 from yardstick.workloads.pretraining.engines.plain import logits_of
 from yardstick.workloads.pretraining.models.build import build_model, model_vocab
 from yardstick.workloads.pretraining.models.gpt import Gpt
 from yardstick.workloads.pretraining.models.llama import Llama
-from yardstick.workloads.pretraining.models.resnet import CLASSES, IMAGE_SHAPE, ResNet50
+from yardstick.workloads.pretraining.models.resnet import CLASSES, IMAGE_SHAPE
 
 
-class RandomSubject(Subject):
-    def __init__(self, probe: Probe, vocab: int | None, device: torch.device, needs: set[str]) -> None:
-        spec = probe.model
-        assert not isinstance(spec, Pretrained)
-        super().__init__(probe, spec if isinstance(spec, str) else spec.label, device, needs)
-        self.spec, self.vocab = spec, None if isinstance(spec, str) else vocab
+def random_passes(vocab: int, probe: Probe, model: nn.Module, ranks: Ranks, create_graph: bool) -> Passes:
+    batch, device = probe.batch // ranks.size, next(model.parameters()).device
+    if probe.model == "resnet50":
+        inputs, targets = torch.randn(batch, *IMAGE_SHAPE), torch.randint(vocab, (batch,))
+    else:
+        inputs, targets = torch.randint(vocab, (2, batch, probe.context))
+    cross_entropy = F.cross_entropy if create_graph else LeanCrossEntropy.apply
 
-    def build(self) -> nn.Module:
-        return build_model(self.spec, self.vocab, self.probe.context, seed=0)
+    def forward() -> Tensor:
+        with training_precision(model), attention_for(create_graph):
+            logits = logits_of(model(inputs.to(device))).flatten(0, -2)
+        return cross_entropy(logits, targets.flatten().to(device))
 
-    def warm_up(self, build: Callable[[], nn.Module]) -> None:
-        """Load and compile the GPU's kernels on one block of the model, while other probes do the same."""
-        if self.device.type != "cuda" or not isinstance(self.spec, str) or self.probe.parallel:
-            return
-        initial = build()
-        shortened = (
-            {id(initial.blocks): copy.deepcopy(initial.blocks[:1])}
-            if isinstance(initial, Gpt | Llama)
-            else {}
-        )
-        # Gradient release's hooks would keep this copy alive, and add it to the peak.
-        optimizer = replace(self.probe.optimizer, gradient_release=False)
-        small = replace(self.probe, batch=1, optimizer=optimizer, transform=None)
-        RandomSubject(small, None, self.device, self.needs).set_up(copy.deepcopy(initial, shortened))
-        del shortened  # which now holds every copy
-        gc.collect()
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
-
-    def kept_in_fp32(self, model: nn.Module) -> tuple[nn.Module, ...]:
-        return (model.fc,) if isinstance(model, ResNet50) and self.probe.full_precision_head else ()
-
-    def draw(self) -> None:
-        batch = self.probe.batch // self.ranks.size
-        if isinstance(self.model, ResNet50):
-            inputs, targets = torch.randn(batch, *IMAGE_SHAPE), torch.randint(CLASSES, (batch,))
-        else:
-            vocab = model_vocab(self.spec, self.vocab)
-            inputs, targets = torch.randint(vocab, (2, batch, self.probe.context))
-        self.inputs, self.targets = inputs, targets.flatten()
-
-    def gradients(self) -> Tensor:
-        self.model.zero_grad()
-        create_graph = "create_graph" in self.needs
-
-        def compute() -> Tensor:
-            with training_precision(self.model), attention_for(create_graph):
-                logits = logits_of(self.model(self.inputs.to(self.device))).flatten(0, -2)
-            cross_entropy = F.cross_entropy if create_graph else LeanCrossEntropy.apply
-            return cross_entropy(logits, self.targets.to(self.device))
-
-        loss = self.ranks.forward(compute)
+    def passes() -> Tensor:
+        model.zero_grad()
+        loss = ranks.forward(forward)
         loss.backward(create_graph=create_graph)
         return loss.detach()
 
+    return passes
 
-def open_subject(plan: Plan, task: Json, device: torch.device) -> Callable[[set[str]], Subject]:
+
+def _with_one_block(model: nn.Module) -> nn.Module:
+    shortened = {id(model.blocks): copy.deepcopy(model.blocks[:1])} if isinstance(model, Gpt | Llama) else {}
+    return copy.deepcopy(model, shortened)
+
+
+def random_subject(probe: Probe, corpus_vocab: int | None, device: torch.device) -> Subject:
+    """A built-in model keeps its own vocabulary."""
+    spec = probe.model
+    assert not isinstance(spec, Pretrained)
+    name, vocab = (spec.label, corpus_vocab) if isinstance(spec, UserSource) else (spec, None)
+    build = partial(build_model, spec, vocab, probe.context, seed=0)
+    passes = partial(random_passes, CLASSES if spec == "resnet50" else model_vocab(spec, vocab))
+    return Subject(probe, name, device, build, passes, _with_one_block if isinstance(spec, str) else None)
+
+
+def open_subject(plan: Plan, task: Json, device: torch.device) -> Subject:
     corpus = plan.corpus(task)
-    return partial(RandomSubject, plan.probe(task), corpus.vocab if corpus else None, device)
+    return random_subject(plan.probe(task), corpus.vocab if corpus else None, device)

@@ -9,15 +9,15 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from yardstick.kernels.clip import clip_flat
+from yardstick.kernels.precompile import precompile
+from yardstick.kernels.tiles import TILE_ROWS
 from yardstick.plan import Recipe
 from yardstick.randomness import compile_options
 from yardstick.train.eager import count_hooks
 from yardstick.train.precision import training_precision
 from yardstick.workloads.pretraining.engines.decoder_pass import DecoderPass
 from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
-from yardstick.workloads.pretraining.kernels.clip import clip_flat
-from yardstick.workloads.pretraining.kernels.precompile import precompile
-from yardstick.workloads.pretraining.kernels.tiles import TILE_ROWS
 from yardstick.workloads.pretraining.models.gpt import Gpt
 from yardstick.workloads.pretraining.models.llama import Llama
 

@@ -25,9 +25,7 @@ def choose_engine(model: nn.Module, run: Run, eager_because: str | None) -> tupl
     is_transformed = run.transform or recipe.activation_checkpointing or recipe.precision in ("fp32", "fp8")
     for name in ("CompiledEngine",) if is_transformed else ("kernel_engine", "CompiledEngine"):
         try:
-            from yardstick.workloads.pretraining.engines import (
-                captured,
-            )  # imports Triton, which may be absent
+            from yardstick.workloads.pretraining.engines import captured  # Triton may be absent
 
             if engine := getattr(captured, name)(model, recipe):
                 return engine, notes

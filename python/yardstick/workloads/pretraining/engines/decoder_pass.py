@@ -11,15 +11,15 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
+from yardstick.kernels import attention, tiles
+from yardstick.kernels.attention import Attention
+from yardstick.kernels.cross_entropy import CrossEntropy
+from yardstick.kernels.embedding import add_embedding_gradient
+from yardstick.kernels.mlp import Activation
+from yardstick.kernels.norm import AddNorm
+from yardstick.kernels.rope import NormRope
 from yardstick.workloads.pretraining.engines.flat import FlatBuffers
 from yardstick.workloads.pretraining.engines.stacks import LinearStack, write_product
-from yardstick.workloads.pretraining.kernels import attention, tiles
-from yardstick.workloads.pretraining.kernels.attention import Attention
-from yardstick.workloads.pretraining.kernels.cross_entropy import CrossEntropy
-from yardstick.workloads.pretraining.kernels.embedding import add_embedding_gradient
-from yardstick.workloads.pretraining.kernels.mlp import Activation
-from yardstick.workloads.pretraining.kernels.norm import AddNorm
-from yardstick.workloads.pretraining.kernels.rope import NormRope
 from yardstick.workloads.pretraining.models.gpt import Block, Gpt, attend
 from yardstick.workloads.pretraining.models.llama import Llama, LlamaBlock, rope_angles
 
@@ -143,7 +143,8 @@ class DecoderPass:
             normed, attended, normed_again, activated = (stack.input(index) for stack in stacks)
             first = AddNorm(stream, branch, block.attention_norm, normed)
             qkv = self._linear(block.qkv, normed)
-            rope = NormRope(qkv, block, angles, training) if isinstance(block, LlamaBlock) else None
+            norms = (block.query_norm, block.key_norm) if isinstance(block, LlamaBlock) else None
+            rope = NormRope(qkv, norms, angles, training) if norms else None
             attention = self.attend(qkv, context, block.heads, attended)
             branch = self._linear(block.attention_out, attended)
             second = AddNorm(first.summed, branch, block.mlp_norm, normed_again)

@@ -28,19 +28,23 @@ def model_vocab(spec: ModelSpec, corpus_vocab: int | None) -> int:
     return corpus_vocab if spec.endswith("-tiny") and corpus_vocab else SIZES[spec].vocab
 
 
+def meta_model(name: str, corpus_vocab: int | None, context: int) -> Gpt | Llama:
+    size = SIZES[name]
+    config = replace(size, vocab=model_vocab(name, corpus_vocab), positions=max(context, size.positions))
+    with torch.device("meta"):
+        return Llama(config) if isinstance(config, LlamaConfig) else Gpt(config)
+
+
 def build_model(spec: ModelSpec, corpus_vocab: int | None, context: int, seed: int) -> nn.Module:
     seed_everything(seed)
     if spec == "resnet50":
         return ResNet50()
-    vocab = model_vocab(spec, corpus_vocab)
     if isinstance(spec, UserSource):
-        model = load_factory(spec)(vocab=vocab, context=context, **spec.args)
+        model = load_factory(spec)(vocab=model_vocab(spec, corpus_vocab), context=context, **spec.args)
         if not isinstance(model, nn.Module):
             raise InputError(f"{spec.file}: {spec.factory} gave {type(model).__name__}. Return an nn.Module.")
         return model.float().train()
-    config = replace(SIZES[spec], vocab=vocab, positions=max(context, SIZES[spec].positions))
-    with torch.device("meta"):
-        ours = Llama(config) if isinstance(config, LlamaConfig) else Gpt(config)
+    ours = meta_model(spec, corpus_vocab, context)
     ours.load_state_dict({name: torch.empty(p.shape) for name, p in ours.named_parameters()}, assign=True)
     _initialise(ours, seed)
     return ours

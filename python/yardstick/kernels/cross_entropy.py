@@ -11,16 +11,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from yardstick.workloads.pretraining.kernels import epilogues
-from yardstick.workloads.pretraining.kernels.tiles import (
-    PRODUCT,
-    SIDE,
-    TILE_ROWS,
-    hopper_product,
-    store_tile,
-    tile_product,
-    tiles,
-)
+from yardstick.kernels import epilogues
+from yardstick.kernels.tiles import PRODUCT, SIDE, TILE_ROWS, hopper_product, store_tile, tile_product, tiles
 
 BAND = 32  # tiles of rows, which stay in the L2 cache while they sweep the vocabulary
 ROWS = 16  # for each program of the two kernels around the product

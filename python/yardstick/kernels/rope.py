@@ -2,9 +2,7 @@
 
 import triton
 import triton.language as tl
-from torch import Tensor
-
-from yardstick.workloads.pretraining.models.llama import EPSILON, LlamaBlock
+from torch import Tensor, nn
 
 # ROWS counts heads' vectors, and divides those of 16 tokens.
 FORWARD = {"ROWS": 32, "num_warps": 4}
@@ -105,11 +103,15 @@ def _backward(
 class NormRope:
     """One layer's forward pass, holding what its backward pass needs."""
 
-    def __init__(self, qkv: Tensor, block: LlamaBlock, angles: tuple[Tensor, Tensor], training: bool) -> None:
-        rows, width = len(qkv), qkv.shape[1] // 3
-        self.gains = (block.query_norm.weight, block.key_norm.weight)
-        self.vectors, self.shape = rows * block.heads, (len(angles[0]), block.heads, width // block.heads)
-        self.shared = (qkv.new_empty(rows, 2 * width) if training else None, *self.gains, *angles, EPSILON)
+    def __init__(
+        self, qkv: Tensor, norms: tuple[nn.RMSNorm, nn.RMSNorm], angles: tuple[Tensor, Tensor], training: bool
+    ) -> None:
+        """`norms` are the queries' and the keys'."""
+        rows, width, head_width = len(qkv), qkv.shape[1] // 3, len(norms[0].weight)
+        self.gains, heads = [norm.weight for norm in norms], width // head_width
+        self.vectors, self.shape = rows * heads, (len(angles[0]), heads, head_width)
+        saved = qkv.new_empty(rows, 2 * width) if training else None
+        self.shared = (saved, *self.gains, *angles, norms[0].eps)
         _forward[(self.vectors // FORWARD["ROWS"], 2)](qkv, *self.shared, *self.shape, **FORWARD)
 
     def backward(self, d_qkv: Tensor, sums: dict[Tensor, Tensor]) -> None:

@@ -27,7 +27,7 @@ def hopper_product(operand: Tensor) -> ModuleType | None:
     """`pingpong`, where it can run. Older versions of torch come without its CUDA bindings."""
     if generation(operand) == 9 and operand.dtype == torch.bfloat16:
         with suppress(ModuleNotFoundError):
-            return import_module("yardstick.workloads.pretraining.kernels.pingpong")
+            return import_module("yardstick.kernels.pingpong")
     return None
 
 

@@ -7,8 +7,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from yardstick.workloads.pretraining.kernels.epilogues import gelu, swiglu
-from yardstick.workloads.pretraining.kernels.tiles import (
+from yardstick.kernels.epilogues import gelu, swiglu
+from yardstick.kernels.tiles import (
     PRODUCT,
     SIDE,
     TILE_ROWS,

@@ -15,7 +15,7 @@ from cuda.bindings import driver, nvrtc
 from torch import Tensor
 from triton.runtime.cache import get_cache_manager
 
-from yardstick.workloads.pretraining.kernels.tiles import TILE_ROWS
+from yardstick.kernels.tiles import TILE_ROWS
 
 WIDTHS = {"gelu": 128, "swiglu": 128, "odds": 192, "slopes": 128}  # of a tile
 SHARED_BYTES = 225 << 10

@@ -11,8 +11,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from yardstick.workloads.pretraining.kernels.epilogues import LOG2_E
-from yardstick.workloads.pretraining.kernels.tiles import generation, load_tile, store_tile, tiles
+from yardstick.kernels.epilogues import LOG2_E
+from yardstick.kernels.tiles import generation, load_tile, store_tile, tiles
 
 TILE_ROWS = 64  # a program owns as many, and sweeps over the other side as many at a time
 ROWS = tl.constexpr(TILE_ROWS)
