@@ -42,6 +42,13 @@ test.each([...FINISHED, ...today.recorded()])(
         .map((file) => basename(file))
         .sort(),
     );
+    const { runs, auxiliary = [], probes, splitError } = results;
+    const shown = [...runs, ...auxiliary, ...probes, splitError].flatMap((result) => result?.id ?? []);
+    expect(shown.sort()).toEqual(
+      contents(resultFiles(dir))
+        .map((text) => JSON.parse(text).id)
+        .sort(),
+    );
     expect(await workOf(dir, { out: scratchFolder() })).toMatchObject({ missing: [], more: false });
     expect(today.gaps(results)).toMatchObject(near(GAPS[name] ?? {}));
     expect(readTree(dir)).toEqual(before);

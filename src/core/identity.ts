@@ -54,14 +54,13 @@ function digestCorpus({ vocab, train, val }: Corpus): string {
 }
 
 export function identify(task: Draft, context: IdentityContext): string {
-  const corpus = dependsOnCorpus(task) ? corpusOf(context, task) : null;
+  const corpus = corpusOf(context, task);
+  // Until its tokens are fetched, an arm's own corpus stands in by its key.
+  const data = corpus ? digestCorpus(corpus) : (Object(task).corpus ?? null);
   return digest({
     ...decisiveSettings(task),
     numerics: context.numerics,
-    // Until its tokens are fetched, an arm's own corpus stands in by its key.
-    corpus: corpus
-      ? digestCorpus(corpus)
-      : (dependsOnCorpus(task) && "corpus" in task && task.corpus) || null,
+    corpus: dependsOnCorpus(task) ? data : null,
     flashoptim: mayUseFlashoptim(task) ? context.flashoptimCommit : null,
   });
 }

@@ -1,4 +1,4 @@
-/** The studies under `data/` are real folders of format 1, so they guard the promise that such folders open. */
+/** What the studies under `data/` show. `releases.test.ts` opens each of them whole. */
 
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
@@ -17,16 +17,6 @@ function recordsOf(name: string, kind: "runs" | "probes") {
   return files.map((file) => JSON.parse(readFileSync(packagePath("data", name, kind, file), "utf8")));
 }
 
-const ids = (records: ({ id: string } | null)[]) => records.flatMap((record) => record?.id ?? []).sort();
-
-test.each(["h100-wikipedia", "h100-8bit"])("%s is whole, and opens without its shards", async (name) => {
-  const { runs, probes, splitError, failures, pending } = await load(name);
-  expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf(name, "runs")));
-  expect(ids([...probes, splitError])).toEqual(ids(recordsOf(name, "probes")));
-  expect(failures).toEqual([]);
-  expect(pending).toEqual([]);
-});
-
 test("h100-fashion-mnist is whole, and its event files agree with what its script printed", async () => {
   const { runs, failures, pending } = await load("h100-fashion-mnist");
   expect([runs.length, failures, pending]).toEqual([recordsOf("h100-fashion-mnist", "runs").length, [], []]);
@@ -37,19 +27,6 @@ test("h100-fashion-mnist is whole, and its event files agree with what its scrip
     );
     expect(Array.from(val.values, (value) => value.toFixed(4))).toEqual(log.match(/0\.\d{4}/g));
   }
-});
-
-test.each([
-  ["h100-gsm8k", 5],
-  ["h100-optimizers", 5],
-  ["h100-quick", 2],
-  ["h100-quick-pilot", 0],
-  ["h100-scales", 8],
-])("%s is whole with its tuning runs, and opens without its model or data", async (name, probes) => {
-  const results = await load(name);
-  const runs = [...results.runs, ...(results.auxiliary ?? [])];
-  expect(ids(runs.map(({ record }) => record))).toEqual(ids(recordsOf(name, "runs")));
-  expect([results.probes.length, results.failures, results.pending]).toEqual([probes, [], []]);
 });
 
 test("the quick preset has the model and recipe that its pilot's rule chooses", () => {

@@ -46,7 +46,7 @@ export interface Work extends Planned {
 
 const isDone = ({ find }: Finder, task: Task): boolean => find(task)?.record?.status === "ok";
 
-function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (task: Task) => boolean {
+function selectTasks({ only, arms, skip }: Selection, { plan, tasks }: Planned): Task[] {
   const names = plan.arms.map(({ name }) => name);
   const unknown = arms?.find((arm) => !names.includes(arm));
   if (unknown !== undefined)
@@ -59,10 +59,11 @@ function selector({ only, arms, skip }: Selection, { plan, tasks }: Planned): (t
     task.kind === "probe"
       ? wanted.includes(task.variant) || optimizers.has(digest(task.optimizer))
       : isTrial(task) && wanted.includes(task.arm);
-  return (task) =>
+  const isSelected = (task: Task): boolean =>
     (only === undefined || (only === "runs") === isTrial(task)) &&
     (arms === undefined || isOfArms(task, arms)) &&
     !skip?.has(task.id);
+  return tasks.filter(isSelected);
 }
 
 /** Results of two numerics versions cannot be mixed. Says whether the study goes on with today's, and why. */
@@ -104,7 +105,7 @@ function* checkOutputs({ plan, tasks, workload: { readOutput } }: Planned, { fin
 
 /** The selected runs that ended well and gave no metric. Running them again would not help. */
 export function listUnscored(study: RunnableStudy, work: Work, selection: Selection) {
-  const tasks = work.tasks.filter(selector(selection, work));
+  const tasks = selectTasks(selection, work);
   return [...checkOutputs({ ...work, tasks }, finderOf(foldersOf(study)))].filter(({ message }) => message);
 }
 
@@ -175,9 +176,7 @@ export async function findWork(
   const finder = finderOf(foldersOf(study));
   const assess = (inputs: Inputs): Work => {
     const planned = planStudy(study, inputs, finder);
-    const missing = planned.tasks
-      .filter(selector(selection, planned))
-      .filter((task) => !isDone(finder, task));
+    const missing = selectTasks(selection, planned).filter((task) => !isDone(finder, task));
     return { ...planned, missing, more: planned.later.length > 0 };
   };
   const current = await readInputs(study, { ...watch, fingerprint: previous ? undefined : fingerprint });

@@ -110,7 +110,7 @@ export interface Finder {
 export function finderOf(folders: string[]): Finder {
   const indexed = folders.map((folder) => ({ folder, stems: indexStems(folder) }));
   const seen = new Map<string, Stored | null>();
-  const search = (task: Named, withCurves = false): Stored | null => {
+  const search = (task: Named, withCurves: boolean): Stored | null => {
     let first: Stored | null = null;
     for (const { folder, stems } of indexed) {
       const stored = readTask(folder, { ...task, name: stems.get(task.id) ?? task.name }, withCurves);
@@ -119,10 +119,10 @@ export function finderOf(folders: string[]): Finder {
     }
     return first;
   };
-  const find: Finder["find"] = (task, withCurves) => {
-    if (withCurves) return search(task, true);
-    if (!seen.has(task.id)) seen.set(task.id, search(task));
-    return seen.get(task.id) ?? null;
+  const find: Finder["find"] = (task, withCurves = false) => {
+    const key = `${task.id} ${withCurves}`;
+    if (!seen.has(key)) seen.set(key, search(task, withCurves));
+    return seen.get(key) ?? null;
   };
   return { folders, stems: new Map(indexed.toReversed().flatMap(({ stems }) => [...stems])), find };
 }
