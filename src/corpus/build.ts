@@ -5,14 +5,15 @@ import { InputError } from "../core/errors";
 import { refuseUnwritable } from "../files/faults";
 import { withLock } from "../files/lock";
 import type { Manifest } from "./folder";
+import { fetchHubFiles } from "./hub/fetch-files";
+import { expandLocal, filesAt } from "./patterns";
 import type { Watch } from "./progress";
 import { MAX_SHARD_TOKENS } from "./shard";
 import { describeFiles, GPT2_VOCAB } from "./source";
-import { sizeOnDisk, type TextFormat } from "./text/documents";
-import { findInputs } from "./text/inputs";
-import type { DocumentUnit } from "./text/plain";
+import { STANDARD_INPUT } from "./text/decode";
+import { type Reading, sizeOnDisk } from "./text/documents";
 import { type Input, Lopsided, tokenise } from "./text/tokenise";
-import { CORPUS_FILE, DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
+import { CORPUS_FILE, writeCorpus } from "./write-corpus";
 
 export interface BuildCorpusOptions extends Watch {
   /** The folder for the shards and `corpus.json`. A study names it as its `corpus`. */
@@ -28,9 +29,9 @@ export interface BuildCorpusOptions extends Watch {
   /** The JSON key or Parquet column with the text. Several are joined by line ends. Default: `text`. */
   field?: string | string[];
   /** Default: by content and name. */
-  format?: TextFormat;
+  format?: Reading["format"];
   /** What a document is in plain text. Default: a file, or a paragraph when there is only one file. */
-  documents?: DocumentUnit;
+  documents?: Reading["documents"];
   /** Tokens in each training shard. Default: 100 million. */
   shardTokens?: number;
   /** What the text is, for the report. */
@@ -50,19 +51,10 @@ export async function buildCorpus(files: string[], options: BuildCorpusOptions):
   checkOptions(options);
   const out = resolve(options.out);
   await refuseToReplace(out, options);
-  const [train = [], val = []] = await findInputs([files, options.val ?? []], options);
-  const inputs: Input[] = [];
-  for (const file of [...train, ...val]) {
-    inputs.push({ file, size: await sizeOnDisk(file), isValidation: inputs.length >= train.length });
-  }
-
+  const inputs = await findInputs(files, options);
   const { field = "text", format, documents = inputs.length > 1 ? "file" : "paragraph" } = options;
-  const layout = {
-    description: options.description ?? `${describeFiles(files, options.dataset)}, GPT-2 tokens`,
-    vocab: GPT2_VOCAB,
-    shardTokens: options.shardTokens ?? DEFAULT_SHARD_TOKENS,
-    signal: options.signal,
-  };
+  const { description = `${describeFiles(files, options.dataset)}, GPT-2 tokens` } = options;
+  const layout = { ...options, description, vocab: GPT2_VOCAB };
   const reading = { fields: [...new Set([field].flat())], format, documents };
   const write = (share: number) =>
     writeCorpus(out, layout, (add) => tokenise(inputs, reading, share, add, options));
@@ -73,6 +65,25 @@ export async function buildCorpus(files: string[], options: BuildCorpusOptions):
       error instanceof Lopsided ? write(error.share) : Promise.reject(error),
     );
   }).catch(refuseUnwritable(out, "--out"));
+}
+
+/** Downloaded if a dataset is named, and with folders opened if not. */
+async function findInputs(files: string[], { val = [], dataset, ...options }: BuildCorpusOptions) {
+  const { revision } = options;
+  if (revision && !dataset) throw new InputError("--revision needs --dataset.");
+  const findLocal = (name: string) =>
+    name === STANDARD_INPUT ? name : expandLocal([name], process.cwd()).flatMap(filesAt);
+  const groups = dataset
+    ? await fetchHubFiles({ repo: { type: "dataset", name: dataset }, revision }, [files, val], options)
+    : [files, val].map((names) => names.flatMap(findLocal));
+  const inputs = new Map<string, Input>();
+  for (const [side, group] of groups.entries()) {
+    for (const file of group) {
+      if (inputs.has(file)) throw new InputError(`${file} is named twice. Name each file once.`);
+      inputs.set(file, { file, size: await sizeOnDisk(file), isValidation: side === 1 });
+    }
+  }
+  return [...inputs.values()];
 }
 
 function checkOptions({ val, valShare, shardTokens, format, documents }: BuildCorpusOptions): void {

@@ -8,7 +8,7 @@ import { refuseUnwritable } from "../files/faults";
 import { withLock } from "../files/lock";
 import { openFolder } from "./folder";
 import type { Watch } from "./progress";
-import { DEFAULT_SHARD_TOKENS, writeCorpus } from "./write-corpus";
+import { writeCorpus } from "./write-corpus";
 
 /** Raise the number when a change here gives other shards. */
 const CACHE_NAME = "sotu-1";
@@ -33,8 +33,7 @@ export async function builtInCorpus(watch: Watch): Promise<Corpus> {
 async function build(folder: string, { onProgress, signal }: Watch): Promise<void> {
   const addresses = readAddresses();
   const total = addresses.reduce((sum, text) => sum + text.length, 0);
-  const layout = { description: DESCRIPTION, vocab: VOCAB, shardTokens: DEFAULT_SHARD_TOKENS, signal };
-  await writeCorpus(folder, layout, async (add) => {
+  await writeCorpus(folder, { description: DESCRIPTION, vocab: VOCAB, signal }, async (add) => {
     let done = 0;
     for (const [index, text] of addresses.entries()) {
       await setImmediate(undefined, { signal });

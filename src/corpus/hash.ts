@@ -1,4 +1,4 @@
-import { createHash, type Hash } from "node:crypto";
+import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { basename } from "node:path";
@@ -13,24 +13,16 @@ export async function sha256Of(file: string, watch: Watch = {}): Promise<string>
   const note = cachePath("hashes", [dev, ino, birthtimeNs, size, mtimeNs].join("-"));
   const known = await readFile(note, "utf8").catch(() => "");
   if (/^[0-9a-f]{64}$/.test(known)) return known;
-
-  const sha256 = await digest(file, createHash("sha256"), Number(size), watch);
+  const sha256 = await readSha256(file, watch, Number(size));
   writeIfPossible(note, sha256);
   return sha256;
 }
 
-/** The id that git gives a file's content, which is all the hub tells of a small file. */
-export async function gitBlobIdOf(file: string, watch: Watch = {}): Promise<string> {
-  const { size } = await stat(file);
-  return digest(file, createHash("sha1").update(`blob ${size}\0`), size, watch);
-}
-
-async function digest(file: string, hash: Hash, total: number, watch: Watch): Promise<string> {
-  let done = 0;
-  for await (const chunk of createReadStream(file, { highWaterMark: 1 << 22, signal: watch.signal })) {
+export async function readSha256(file: string, { signal, onProgress }: Watch = {}, total = 0): Promise<string> {
+  const [hash, stream] = [createHash("sha256"), createReadStream(file, { highWaterMark: 1 << 22, signal })];
+  for await (const chunk of stream) {
     hash.update(chunk);
-    done += chunk.length;
-    watch.onProgress?.({ message: `checking ${basename(file)}`, done, total });
+    onProgress?.({ message: `checking ${basename(file)}`, done: stream.bytesRead, total });
   }
   return hash.digest("hex");
 }

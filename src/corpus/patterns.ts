@@ -38,6 +38,12 @@ function matchFiles(path: string): string[] {
   return names.map((name) => join(folder, name));
 }
 
+/** The file itself, or all that a folder holds apart from hidden files, in a fixed order. */
+export function filesAt(path: string): string[] {
+  if (!isFolder(path)) return [path];
+  return matchNames("*", readdirSync(path)).flatMap((name) => filesAt(join(path, name)));
+}
+
 export function resolveLocal(path: string, baseDir: string): string {
   return path.startsWith("~/") ? join(homedir(), path.slice(2)) : resolve(baseDir, path);
 }

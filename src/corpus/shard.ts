@@ -40,10 +40,8 @@ export async function inspectShards(paths: string[], watch: Watch): Promise<Shar
 
 export async function readStart(path: string): Promise<{ start: Buffer; size: number }> {
   try {
-    return {
-      size: statSync(path).size,
-      start: await buffer(createReadStream(path, { end: HEADER_BYTES - 1 })),
-    };
+    const start = await buffer(createReadStream(path, { end: HEADER_BYTES - 1 }));
+    return { start, size: statSync(path).size };
   } catch (error) {
     throw unreadable(path, error);
   }

@@ -1,12 +1,7 @@
-/** A kind of file that is neither text nor a token shard, and how to get at its content. */
-export interface Packing {
-  name: string;
-  cure: string;
-}
-
 export const SIGNATURE_BYTES = 512;
 
-const SIGNATURES: (Packing & { at?: number; bytes: string })[] = [
+/** Kinds of file that are neither text nor a token shard, and how to get at their content. */
+const SIGNATURES = [
   { bytes: "\x1f\x8b", name: "gzip", cure: "Unpack it with `gunzip`." },
   { bytes: "\xfd7zXZ\0", name: "xz", cure: "Unpack it with `unxz`." },
   { bytes: "\x28\xb5\x2f\xfd", name: "Zstandard", cure: "Unpack it with `unzstd`." },
@@ -20,6 +15,6 @@ const SIGNATURES: (Packing & { at?: number; bytes: string })[] = [
 ];
 
 /** Recognises a packed file by its first bytes. */
-export function packingOf(start: Buffer): Packing | undefined {
+export function packingOf(start: Buffer): { name: string; cure: string } | undefined {
   return SIGNATURES.find(({ at = 0, bytes }) => start.toString("latin1", at, at + bytes.length) === bytes);
 }

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { encode } from "gpt-tokenizer/encoding/gpt2";
 import { expect, it } from "vitest";
-import { createTokenizer, PieceCache } from "./tokenizer";
+import { createEncoder, PieceCache } from "./tokenizer";
 
 it("gives any text the tokens that the library's own encoder does", () => {
-  const tokenizer = createTokenizer(50_257);
+  const ours = createEncoder(50_257);
   const awkward = fc.constantFrom(
     " ",
     "  ",
@@ -20,7 +20,7 @@ it("gives any text the tokens that the library's own encoder does", () => {
   );
   const texts = fc.string({ unit: fc.oneof(awkward, fc.string({ unit: "binary", maxLength: 2 })) });
   const property = fc.property(texts, (text) => {
-    expect(tokenizer.encode(text)).toEqual(encode(text, { disallowedSpecial: new Set() }));
+    expect(ours(text)).toEqual(encode(text, { disallowedSpecial: new Set() }));
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });

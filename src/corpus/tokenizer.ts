@@ -6,18 +6,13 @@ import { InputError } from "../core/errors";
 /** The longest run of letters, of digits, of signs or of spaces. Each is tokenised as a whole. */
 const MAX_WORD = 1_000_000;
 
-export interface Tokenizer {
-  /** The last id, which stands before each document. No text encodes to it, not even `<|endoftext|>`. */
-  separator: number;
-  /** `file` is named if a word is too long. */
-  encode(text: string, file?: string): number[];
-}
-
-/** GPT-2's byte-pair encoding, cut to its earliest merges when `vocab` is below 50,257. */
-export function createTokenizer(vocab: number): Tokenizer {
-  const separator = vocab - 1;
+/**
+ * GPT-2's byte-pair encoding, cut to its earliest merges when `vocab` is below 50,257. No text encodes to the
+ * last id, not even `<|endoftext|>`. `file` is named if a word is too long.
+ */
+export function createEncoder(vocab: number): (text: string, file?: string) => number[] {
   const core = new BytePairEncodingCore({
-    bytePairRankDecoder: gpt2Ranks.slice(0, separator),
+    bytePairRankDecoder: gpt2Ranks.slice(0, vocab - 1),
     tokenSplitRegex: R50K_TOKEN_SPLIT_REGEX,
     mergeCacheSize: 0,
   });
@@ -27,24 +22,19 @@ export function createTokenizer(vocab: number): Tokenizer {
   });
   // GPT-2's pattern covers every character, so each piece starts where the last one ended.
   const nextPiece = new RegExp(R50K_TOKEN_SPLIT_REGEX.source, R50K_TOKEN_SPLIT_REGEX.flags.replace("g", "y"));
-  return {
-    separator,
-    encode(text, file) {
-      const tokens: number[] = [];
-      nextPiece.lastIndex = 0;
-      try {
-        for (let start = 0; nextPiece.test(text); start = nextPiece.lastIndex) {
-          cache.append(tokens, text, start, nextPiece.lastIndex);
-        }
-      } catch (error) {
-        // The pattern itself overflows the stack on a far longer word.
-        if (!(error instanceof RangeError)) throw error;
-        throw new InputError(
-          `${file} has a word of over ${MAX_WORD} characters. Break it up, or take it out.`,
-        );
+  return (text, file) => {
+    const tokens: number[] = [];
+    nextPiece.lastIndex = 0;
+    try {
+      for (let start = 0; nextPiece.test(text); start = nextPiece.lastIndex) {
+        cache.append(tokens, text, start, nextPiece.lastIndex);
       }
-      return tokens;
-    },
+    } catch (error) {
+      // The pattern itself overflows the stack on a far longer word.
+      if (!(error instanceof RangeError)) throw error;
+      throw new InputError(`${file} has a word of over ${MAX_WORD} characters. Break it up, or take it out.`);
+    }
+    return tokens;
   };
 }
 
@@ -57,7 +47,7 @@ const LARGEST_ENTRY = 2 + 4 * LONGEST_PIECE;
 
 /**
  * The tokens of words that were seen before, in fixed memory. It looks a word up where it stands in the
- * text: a `Map` needs a new string for each, which takes most of the tokeniser's time.
+ * text: a `Map` needs a new string for each, which is slower, and the library's keeps whole documents alive.
  */
 export class PieceCache {
   /** Where in `store` the latest piece with each hash starts; 0 for none. */

@@ -7,7 +7,7 @@ import type { Watch } from "./progress";
 import { inspectShards, MAX_SHARD_TOKENS } from "./shard";
 import { ShardWriter } from "./shard-writer";
 
-export const DEFAULT_SHARD_TOKENS = 100_000_000;
+const DEFAULT_SHARD_TOKENS = 100_000_000;
 
 /** The names that `writeCorpus` gives its files. */
 export const CORPUS_FILE = /^(corpus\.json|val\.bin|train_\d{6}\.bin)$/;
@@ -17,11 +17,7 @@ export type Side = "train" | "val";
 /** Adds to the document before, unless the text `starts` one. A blank document is only counted. */
 export type AddText = (text: string, file: string, starts: Side | "blank" | false) => void;
 
-interface Layout extends Watch {
-  description: string;
-  vocab: number;
-  shardTokens: number;
-}
+type Layout = Pick<Manifest, "description" | "vocab"> & Watch & { shardTokens?: number };
 
 /**
  * Tokenises what `fill` gives into shards in `folder`, whose lock the caller holds.
@@ -29,17 +25,18 @@ interface Layout extends Watch {
  */
 export async function writeCorpus(
   folder: string,
-  { description, vocab, shardTokens, signal }: Layout,
+  { description, vocab, shardTokens = DEFAULT_SHARD_TOKENS, signal }: Layout,
   fill: (add: AddText) => Promise<void>,
 ): Promise<Manifest> {
   // The merge table takes a while to load, and most callers of the library have no use for it.
-  const { separator, encode } = (await import("./tokenizer.js")).createTokenizer(vocab);
+  const encode = (await import("./tokenizer.js")).createEncoder(vocab);
+  const separator = vocab - 1;
   const scratch = join(folder, ".partial");
   await rm(scratch, { recursive: true, force: true });
   await mkdir(scratch, { recursive: true });
   const writers = {
-    train: new ShardWriter(scratch, (n) => `train_${String(n).padStart(6, "0")}.bin`, shardTokens),
-    val: new ShardWriter(scratch, () => "val.bin", MAX_SHARD_TOKENS),
+    train: new ShardWriter((n) => join(scratch, `train_${String(n).padStart(6, "0")}.bin`), shardTokens),
+    val: new ShardWriter(() => join(scratch, "val.bin"), MAX_SHARD_TOKENS),
   };
   const documents = { train: 0, val: 0, blank: 0 };
   let side: Side = "train";
@@ -65,7 +62,6 @@ export async function writeCorpus(
     for (const name of await readdir(scratch)) await rename(join(scratch, name), join(folder, name));
     return manifest;
   } finally {
-    for (const writer of Object.values(writers)) writer.close();
     await rm(scratch, { recursive: true, force: true });
   }
 }

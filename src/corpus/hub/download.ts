@@ -1,59 +1,116 @@
-import { mkdir, rename, rm, stat } from "node:fs/promises";
-import { dirname } from "node:path";
+import { createHash } from "node:crypto";
+import { statSync } from "node:fs";
+import { mkdir, open, readFile, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { downloadFile, fileDownloadInfo, getRepoFolderName } from "@huggingface/hub";
 import { InputError } from "../../core/errors";
 import { withLock } from "../../files/lock";
 import { isFile } from "../../files/places";
-import { gitBlobIdOf, sha256Of } from "../hash";
+import { sha256Of } from "../hash";
 import type { Watch } from "../progress";
-import type { RepoCache } from "./cache";
-import type { RemoteFile } from "./listing";
-import { HubError, retrying } from "./requests";
-import { fetchRest } from "./transfer";
+import type { RemoteFile, Repo } from "./repo";
+import { type Connection, connectToRead, either, HubError, retrying } from "./requests";
 
 export const CONTENT_HASH = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 
 export async function hasHash(file: string, hash: string, watch: Watch): Promise<boolean> {
   if (!isFile(file)) return false;
-  return (await (hash.length === 64 ? sha256Of(file, watch) : gitBlobIdOf(file, watch))) === hash;
+  if (hash.length === 64) return (await sha256Of(file, watch)) === hash;
+  // Of a small file, the hub tells only the id that git gives it.
+  const bytes = await readFile(file);
+  return createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex") === hash;
 }
 
 /** Puts a checked copy in the cache, fetching only the bytes that are missing. */
-export async function download(file: RemoteFile, cache: RepoCache, watch: Watch): Promise<void> {
+export async function download(file: RemoteFile, repo: Repo, watch: Watch): Promise<void> {
   const { signal } = watch;
   // The hub blanks the hashes of a gated repository for those who lack access.
   if (!CONTENT_HASH.test(file.hash)) throw new HubError("the file's hash is hidden", 403);
-  const blob = cache.blob(file.hash);
-  if (!(await hasHash(blob, file.hash, { signal }))) {
-    const message = `waiting for another command that is downloading ${file.path}`;
-    const onWait = (): void => watch.onProgress?.({ message, done: 0, total: file.size });
-    await withLock(cache.lock(file.hash), { signal, onWait }, async () => {
-      if (!(await hasHash(blob, file.hash, { signal }))) await fetchChecked(file, cache, watch);
-    });
-  }
-  await cache.link(file.commit, file.path, file.hash);
-}
-
-async function fetchChecked(file: RemoteFile, cache: RepoCache, watch: Watch): Promise<void> {
-  const partial = cache.partial(file.hash);
-  await mkdir(dirname(partial), { recursive: true });
-  // The first round may have resumed from bad bytes, so a second starts afresh.
-  for (const xet of [cache.hub.xet, false]) {
-    await fetchAll(file, cache, xet, watch);
-    if (await hasHash(partial, file.hash, { signal: watch.signal })) {
-      return rename(partial, cache.blob(file.hash));
+  const blob = repo.cached("blobs", file.hash);
+  const isWhole = (path: string) => hasHash(path, file.hash, { signal });
+  // Python's client locks with flock, which cannot see our lock, so we share no unfinished file with it.
+  const partial = `${blob}.yardstick.incomplete`;
+  const lock = join(repo.hub.cacheDir, ".locks", getRepoFolderName(repo.id), `${file.hash}.yardstick`);
+  const message = `waiting for another command that is downloading ${file.path}`;
+  const onWait = (): void => watch.onProgress?.({ message, done: 0, total: file.size });
+  if (await isWhole(blob)) return;
+  await withLock(lock, { signal, onWait }, async () => {
+    if (await isWhole(blob)) return;
+    await mkdir(dirname(blob), { recursive: true });
+    // The first round may have resumed from bad bytes, so a second starts afresh.
+    for (const xet of [repo.hub.xet, false]) {
+      await complete(partial, file, repo, { ...watch, xet });
+      if (await isWhole(partial)) return rename(partial, blob);
+      await rm(partial, { force: true });
     }
-    await rm(partial, { force: true });
-  }
-  throw new InputError(
-    `${file.path} came from ${cache.hub.url} twice with the wrong hash, and was thrown away. ` +
-      "A mirror or proxy may be damaging it: check HF_ENDPOINT, or try again later.",
-  );
+    throw new InputError(
+      `${file.path} came from ${repo.hub.url} twice with the wrong hash, and was thrown away. ` +
+        "A mirror or proxy may be damaging it: check HF_ENDPOINT, or try again later.",
+    );
+  });
 }
 
-async function fetchAll(file: RemoteFile, cache: RepoCache, withXet: boolean, watch: Watch): Promise<void> {
-  let furthest = (await stat(cache.partial(file.hash)).catch(() => null))?.size ?? 0;
-  let done = furthest;
-  const report = (message: string): void => watch.onProgress?.({ message, done, total: file.size });
+/** The file's bytes from `start` on. That is the offset that was asked for, unless the server ignores ranges. */
+type Source = (
+  repo: Repo,
+  file: RemoteFile,
+  offset: number,
+  to: Connection,
+) => Promise<{ start: number; body?: AsyncIterable<Uint8Array> | null }>;
+
+/** It gives nothing where the hub, or a mirror, does not offer Xet. */
+const byXet: Source = async ({ id }, { path, commit }, start, to) => {
+  const query = { ...to, repo: id, path, revision: commit };
+  const downloadInfo = await fileDownloadInfo(query);
+  const blob = downloadInfo?.xet && (await downloadFile({ ...query, downloadInfo }));
+  return { start, body: blob?.slice(start).stream() };
+};
+
+/** Not by the SDK, whose stream hides both the status of its response and the type of its error. */
+const byHttp: Source = async ({ id }, { path, commit, size }, offset, to) => {
+  const encoded = path.split("/").map(encodeURIComponent).join("/");
+  const url = `${to.hubUrl}/${id.type === "model" ? "" : "datasets/"}${id.name}/resolve/${commit}/${encoded}`;
+  const { status, body } = await to.fetch(
+    url,
+    offset ? { headers: { range: `bytes=${offset}-${size - 1}` } } : {},
+  );
+  return { start: status === 206 ? offset : 0, body };
+};
+
+/** Adds the bytes that a partial download lacks. */
+async function complete(partial: string, file: RemoteFile, repo: Repo, options: Watch & { xet: boolean }) {
+  const { signal } = options;
+  let done = statSync(partial, { throwIfNoEntry: false })?.size ?? 0;
+  let furthest = done;
+  const report = (message: string): void => options.onProgress?.({ message, done, total: file.size });
+  const readFrom = async (source: Source): Promise<void> => {
+    const handle = await open(partial, "a");
+    const finished = new AbortController();
+    const stall = setTimeout(() => finished.abort(new Error("the download stalled")), repo.hub.stallMs);
+    try {
+      if (done >= file.size) return;
+      const { start, body } = await source(
+        repo,
+        file,
+        done,
+        connectToRead(repo.hub, either(finished.signal, signal)),
+      );
+      done = start;
+      await handle.truncate(start);
+      for await (const bytes of body ?? []) {
+        stall.refresh();
+        await handle.appendFile(bytes);
+        done += bytes.length;
+        report(`downloading ${file.path}`);
+        if (done > file.size) return;
+      }
+      if (done < file.size) throw new HubError("the download ended early");
+    } finally {
+      clearTimeout(stall);
+      finished.abort();
+      await handle.close();
+    }
+  };
   const advanced = (): boolean => {
     const further = done > furthest;
     furthest = Math.max(furthest, done);
@@ -61,14 +118,7 @@ async function fetchAll(file: RemoteFile, cache: RepoCache, withXet: boolean, wa
   };
   const onPause = (error: HubError, ms: number): void =>
     report(`${file.path}: ${error.message}; trying again in ${Math.ceil(ms / 1000)} s`);
-  const onBytes = (bytes: number): void => {
-    done = bytes;
-    report(`downloading ${file.path}`);
-  };
-  let tries = 0;
-  await retrying({ signal: watch.signal, advanced, onPause }, () => {
-    // Xet needs more hosts than the hub, which a firewall may block: after one failure, plain HTTP.
-    const xet = withXet && tries++ === 0;
-    return fetchRest(file, cache, { xet, onBytes, signal: watch.signal });
-  });
+  // Xet needs more hosts than the hub, which a firewall may block: after one failure, plain HTTP.
+  if (options.xet) await readFrom(byXet).catch(() => {});
+  await retrying({ signal, advanced, onPause }, () => readFrom(byHttp));
 }

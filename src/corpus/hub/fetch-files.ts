@@ -1,85 +1,134 @@
-import { posix } from "node:path";
+import { readdir, readlink } from "node:fs/promises";
+import { basename, posix } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../../core/errors";
 import { refuseUnwritable } from "../../files/faults";
-import { expandRanges, matchNames } from "../patterns";
-import type { CorpusProgress, Watch } from "../progress";
+import { isFile } from "../../files/places";
+import { writeIfChanged } from "../../files/write";
+import { expandRanges, hasWildcard, matchNames } from "../patterns";
+import type { Watch } from "../progress";
 import { HUB_REPO } from "../source";
-import { type HubRepo, RepoCache } from "./cache";
-import { fromCache, hasMoved } from "./cached-files";
-import { download } from "./download";
-import { isRepoPath, listBeside, type RemoteFile, resolveCommit } from "./listing";
-import { connectToRead, HubError, retrying } from "./requests";
-import { hubSettings } from "./settings";
+import { CONTENT_HASH, download, hasHash } from "./download";
+import { isRepoPath, type RemoteFile, Repo } from "./repo";
+import { either, HubError, retrying } from "./requests";
+
+/** How long a hub that does not answer may hold up files that are in the cache already. */
+const PATIENCE_WITH_CACHE_MS = 10_000;
 
 /**
  * Gives checked local copies of a repository's files: a list of paths for each group of names and patterns.
  * In offline mode, or when the hub does not answer, they come from the cache alone.
  */
 export async function fetchHubFiles(
-  { repo, revision = "main" }: { repo: HubRepo; revision?: string },
+  { repo: id, revision = "main" }: { repo: Repo["id"]; revision?: string },
   patterns: string[][],
   watch: Watch,
 ): Promise<string[][]> {
   const groups = patterns.map((group) => group.flatMap(expandRanges));
-  if (!HUB_REPO.test(repo.name)) throw new InputError(`${repo.name} is not a hub name like owner/name.`);
+  if (!HUB_REPO.test(id.name)) throw new InputError(`${id.name} is not a hub name like owner/name.`);
   const outside = [revision, ...groups.flat()].find((name) => !isRepoPath(name));
-  if (outside !== undefined) throw new InputError(`"${outside}" is not a name inside ${repo.name}.`);
+  if (outside !== undefined) throw new InputError(`"${outside}" is not a name inside ${id.name}.`);
 
-  const hub = hubSettings();
-  const cache = new RepoCache(hub, repo);
-  const cached = await fromCache(cache, revision, groups, watch);
-  if (cached.paths && (hub.offline || !(await hasMoved(cache, revision, watch)))) return cached.paths;
-  if (hub.offline) {
+  const repo = new Repo(id);
+  const { offline, cacheDir } = repo.hub;
+  const { paths, missing } = await fromCache(repo, revision, groups, watch);
+  if (paths && (offline || !(await hasMoved(repo, revision, watch)))) return paths;
+  if (offline) {
     throw new InputError(
-      `Offline mode is on, and ${hub.cacheDir} has no whole copy of ${cached.missing} from ${repo.name}. ` +
+      `Offline mode is on, and ${cacheDir} has no whole copy of ${missing} from ${id.name}. ` +
         "Run once with a network and without HF_HUB_OFFLINE, or set HF_HOME to a cache that has it.",
     );
   }
-  return fromHub(cache, revision, groups, watch).catch((error: unknown) => {
-    if (error instanceof HubError) throw refusal(error, cache, revision);
-    return refuseUnwritable(hub.cacheDir, "HF_HOME")(error);
+  return fromHub(repo, revision, groups, watch).catch((error: unknown) => {
+    if (error instanceof HubError) throw refusal(error, repo, revision);
+    return refuseUnwritable(cacheDir, "HF_HOME")(error);
   });
 }
 
+/** The names at the top of a commit from which a file has been fetched. In offline mode, those in the cache. */
+export async function listHubFiles(id: Repo["id"], commit: string, watch: Watch): Promise<string[]> {
+  const repo = new Repo(id);
+  if (repo.hub.offline) return readdir(repo.cached("snapshots", commit));
+  const files = await retrying(watch, () => repo.list(commit, ".", watch.signal)).catch((error: unknown) => {
+    if (!(error instanceof HubError)) throw error;
+    const cure = "If the cache has all of them, set HF_HUB_OFFLINE=1.";
+    throw new InputError(`Could not list the files of ${id.name} (${error.message}). ${cure}`);
+  });
+  return files.map(({ path }) => path);
+}
+
+/** The files as last fetched, or the first one that is missing or damaged. */
+async function fromCache(repo: Repo, revision: string, groups: string[][], watch: Watch) {
+  const commit = repo.knownCommit(revision);
+  if (!commit) return { missing: groups.flat()[0] ?? revision };
+  const namesOf = (pattern: string) => {
+    // Matching against the cache itself would take a half-fetched set of shards for the whole.
+    const found =
+      hasWildcard(pattern) && matchNames(pattern, repo.knownNames(commit, posix.dirname(pattern)));
+    return found && found.length > 0 ? found : pattern;
+  };
+  const names = groups.map((group) => group.flatMap(namesOf));
+  const pathOf = (name: string): string => repo.cached("snapshots", commit, name);
+  for (const name of names.flat()) if (!(await isWhole(pathOf(name), watch))) return { missing: name };
+  return { paths: names.map((group) => group.map(pathOf)) };
+}
+
+/**
+ * A cached file links to a blob named by its hash, unless the cache was copied without its links. Only that
+ * first link tells: the blob may link on into huggingface_hub's shared store, where names are Xet hashes.
+ */
+async function isWhole(link: string, watch: Watch): Promise<boolean> {
+  const hash = basename(await readlink(link).catch(() => ""));
+  return CONTENT_HASH.test(hash) ? hasHash(link, hash, watch) : isFile(link);
+}
+
+/** Whether the hub says that the revision now points to another commit than the cached one. */
+async function hasMoved(repo: Repo, revision: string, { signal }: Watch): Promise<boolean> {
+  const known = repo.knownCommit(revision);
+  if (known === revision) return false;
+  const patience = either(signal, AbortSignal.timeout(PATIENCE_WITH_CACHE_MS));
+  const current = await repo.currentCommit(revision, patience).catch(() => known);
+  signal?.throwIfAborted();
+  return current !== known;
+}
+
 async function fromHub(
-  cache: RepoCache,
+  repo: Repo,
   revision: string,
   patterns: string[][],
   watch: Watch,
 ): Promise<string[][]> {
-  const { repo } = cache;
-  const to = connectToRead(cache.hub, watch.signal);
-  const commit = await retrying(watch, () => resolveCommit(repo, revision, to));
+  const { signal } = watch;
+  const commit = await retrying(watch, () => repo.currentCommit(revision, signal));
   // Every file is found before any is fetched, so that a wrong name costs no download.
   const files = new Map<string, RemoteFile>();
-  for (const pattern of new Map(patterns.flat().map((one) => [posix.dirname(one), one])).values()) {
-    for (const file of await retrying(watch, () => listBeside(pattern, { repo, commit }, to)))
+  for (const folder of new Set(patterns.flat().map(posix.dirname)))
+    for (const file of await retrying(watch, () => repo.list(commit, folder, signal)))
       files.set(file.path, file);
-  }
   const groups = patterns.map((group) => group.flatMap((pattern) => find(pattern, files, repo)));
 
   const total = groups.flat().reduce((sum, file) => sum + file.size, 0);
   let before = 0;
-  const onProgress = ({ message, done }: CorpusProgress): void =>
+  const onProgress: Watch["onProgress"] = ({ message, done }) =>
     watch.onProgress?.({ message, done: before + done, total });
   for (const file of groups.flat()) {
-    await download(file, cache, { onProgress, signal: watch.signal });
+    await download(file, repo, { onProgress, signal });
+    await repo.link(file);
     before += file.size;
   }
-  cache.setCommit(revision, commit);
-  return groups.map((group) => group.map((file) => cache.snapshot(commit, file.path)));
+  if (revision !== commit) writeIfChanged(repo.cached("refs", revision), commit, "HF_HOME");
+  return groups.map((group) => group.map(({ path }) => repo.cached("snapshots", commit, path)));
 }
 
-function find(pattern: string, files: Map<string, RemoteFile>, repo: HubRepo): RemoteFile[] {
+function find(pattern: string, files: Map<string, RemoteFile>, { id }: Repo): RemoteFile[] {
   const names = files.has(pattern) ? [pattern] : matchNames(pattern, [...files.keys()]);
   if (names.length > 0) return names.flatMap((name) => files.get(name) ?? []);
   const hint =
     files.size > 0 ? `The nearest is ${closest(pattern, [...files.keys()])}.` : "Check the folder's name.";
-  throw new InputError(`${repo.name} has no file ${pattern}. ${hint}`);
+  throw new InputError(`${id.name} has no file ${pattern}. ${hint}`);
 }
 
-function refusal(error: HubError, { hub, repo }: RepoCache, revision: string): InputError {
+function refusal({ status, message }: HubError, { hub, id }: Repo, revision: string): InputError {
   let token = "check that your token may read it and has not expired (`hf auth login` renews it)";
   if (!hub.implicitToken) token = "unset HF_HUB_DISABLE_IMPLICIT_TOKEN";
   if (!hub.token) token = "set HF_TOKEN to a token that may read it";
@@ -90,7 +139,6 @@ function refusal(error: HubError, { hub, repo }: RepoCache, revision: string): I
     429: "The hub limits requests: wait a few minutes. With HF_TOKEN set the limit is higher.",
   };
   const cure =
-    cures[error.status ?? 0] ??
     "Check the network and HF_ENDPOINT, then run the same command: it goes on from where it stopped.";
-  return new InputError(`Could not fetch ${repo.name} from ${hub.url} (${error.message}). ${cure}`);
+  return new InputError(`Could not fetch ${id.name} from ${hub.url} (${message}). ${cures[status] ?? cure}`);
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { InputError } from "../../core/errors";
 import type { HubSettings } from "./settings";
 
 const MAX_TRIES = 6;
@@ -6,13 +7,11 @@ const FIRST_PAUSE_MS = 250;
 /** The hub counts requests in windows of five minutes. */
 const LONGEST_PAUSE_MS = 310_000;
 
-/** A request that got no answer (`status` is undefined) or a refusal. The message never holds the token. */
+/** A refusal, or a request that got no whole answer (`status` is 0). The message never holds the token. */
 export class HubError extends Error {
-  override readonly name = "HubError";
-
   constructor(
     message: string,
-    readonly status?: number,
+    readonly status = 0,
     readonly retryAfterMs?: number,
   ) {
     super(message);
@@ -20,7 +19,7 @@ export class HubError extends Error {
 
   /** Whether the same request may succeed later. */
   get retryable(): boolean {
-    return this.status === undefined || this.status === 408 || this.status === 429 || this.status >= 500;
+    return [0, 408, 429].includes(this.status) || this.status >= 500;
   }
 }
 
@@ -35,27 +34,18 @@ export const either = (...signals: (AbortSignal | null | undefined)[]): AbortSig
 
 /**
  * The SDK is never given the token, as it would send it on to a download's CDN. This fetch adds it for the
- * hub's own origin alone (a redirect elsewhere drops it), and throws a `HubError` on any failure.
+ * hub's own origin alone (a redirect elsewhere drops it), and throws a `HubError` on a refusal.
  */
-export function connect(hub: HubSettings, signal?: AbortSignal): Connection {
-  const origin = new URL(hub.url).origin;
-  return {
-    hubUrl: hub.url,
-    async fetch(input, init) {
-      const headers = new Headers(init?.headers);
-      const toHub = new URL(input instanceof Request ? input.url : input).origin === origin;
-      if (hub.token && toHub && !headers.has("authorization")) {
-        headers.set("authorization", `Bearer ${hub.token}`);
-      }
-      const request = { ...init, headers, signal: either(signal, init?.signal) };
-      const response = await fetch(input, request).catch((error: unknown) => {
-        signal?.throwIfAborted();
-        throw new HubError(redact(causeOf(error), hub));
-      });
-      if (response.ok) return response;
-      throw new HubError(redact(await explain(response), hub), response.status, retryAfter(response));
-    },
+export function connect({ url, token }: HubSettings, signal?: AbortSignal): Connection {
+  const send: typeof fetch = async (input, init) => {
+    const headers = new Headers(init?.headers);
+    const toHub = new URL(input instanceof Request ? input.url : input).origin === new URL(url).origin;
+    if (token && toHub && !headers.has("authorization")) headers.set("authorization", `Bearer ${token}`);
+    const response = await fetch(input, { ...init, headers, signal: either(signal, init?.signal) });
+    if (response.ok) return response;
+    throw await readRefusal(response, token);
   };
+  return { hubUrl: url, fetch: send };
 }
 
 /**
@@ -63,43 +53,45 @@ export function connect(hub: HubSettings, signal?: AbortSignal): Connection {
  * a 401 is made again without the token. If that fails too, the first refusal is the one to explain.
  */
 export function connectToRead(hub: HubSettings, signal?: AbortSignal): Connection {
-  const anonymous = connect({ ...hub, token: undefined }, signal);
-  if (!hub.token || !hub.implicitToken) return anonymous;
-  const signedIn = connect(hub, signal);
-  const isUnauthorized = (error: unknown) => error instanceof HubError && error.status === 401;
-  return {
-    hubUrl: hub.url,
-    fetch: (...request) =>
-      signedIn.fetch(...request).catch((first: unknown) => {
-        if (!isUnauthorized(first)) throw first;
-        return anonymous.fetch(...request).catch((second: unknown) => {
-          throw isUnauthorized(second) ? first : second;
-        });
-      }),
+  const [signedIn, anonymous] = [connect(hub, signal), connect({ ...hub, token: undefined }, signal)];
+  const send: typeof fetch = (...request) =>
+    signedIn.fetch(...request).catch(async (refusal: HubError) => {
+      const second = refusal.status === 401 && (await anonymous.fetch(...request).catch(unless(401)));
+      return second || Promise.reject(refusal);
+    });
+  return hub.token && hub.implicitToken ? { ...signedIn, fetch: send } : anonymous;
+}
+
+/** For `catch`: gives nothing for one status that is expected, such as 404. */
+export function unless(status: number): (error: HubError) => undefined {
+  return (error) => {
+    if (error.status !== status) throw error;
   };
 }
 
-export function redact(text: string, { token }: HubSettings): string {
-  return token ? text.replaceAll(token, "[token]") : text;
-}
-
-/** The innermost message: fetch itself says only "fetch failed" or "terminated". */
-export function causeOf(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  return error.cause ? causeOf(error.cause) : error.message || String((error as NodeJS.ErrnoException).code);
-}
-
-async function explain(response: Response): Promise<string> {
-  const body = (await response.json().catch(() => undefined)) as { error?: unknown } | undefined;
-  const detail = response.headers.get("x-error-message") ?? body?.error;
-  return typeof detail === "string" ? `status ${response.status}: ${detail}` : `status ${response.status}`;
-}
-
-/** From `Retry-After`, or the `t=` of the hub's `RateLimit: "api";r=0;t=55`. */
-function retryAfter({ status, headers }: Response): number | undefined {
+async function readRefusal(response: Response, token: string | undefined): Promise<HubError> {
+  const { status, headers } = response;
+  const detail = headers.get("x-error-message") ?? Object(await response.json().catch(() => {})).error;
+  const message = typeof detail === "string" ? `status ${status}: ${detail}` : `status ${status}`;
+  // The hub's own header is `RateLimit: "api";r=0;t=55`.
   const reset = status === 429 ? /\bt=(\d+)/.exec(headers.get("ratelimit") ?? "")?.[1] : undefined;
-  const seconds = Number(headers.get("retry-after") ?? reset);
-  return Number.isFinite(seconds) ? 1000 * seconds : undefined;
+  const ms = 1000 * Number(headers.get("retry-after") ?? reset);
+  return new HubError(
+    token ? message.replaceAll(token, "[token]") : message,
+    status,
+    ms >= 0 ? ms : undefined,
+  );
+}
+
+/** Whatever failed in a request: fetch, a body that is cut off, or a proxy's page in place of JSON. */
+export function asHubError(error: unknown): HubError {
+  if (error instanceof HubError) return error;
+  const { cause, message, code } = Object(error);
+  // fetch itself says only "fetch failed" or "terminated".
+  if (cause) return asHubError(cause);
+  return new HubError(
+    error instanceof SyntaxError ? "its answer is not JSON" : message || `${code ?? error}`,
+  );
 }
 
 interface RetryOptions {
@@ -114,11 +106,13 @@ export async function retrying<T>(options: RetryOptions, attempt: () => Promise<
   for (let failures = 0; ; failures++) {
     try {
       return await attempt();
-    } catch (error) {
+    } catch (thrown) {
       options.signal?.throwIfAborted();
-      if (!(error instanceof HubError && error.retryable)) throw error;
+      // These are faults of this machine's disk.
+      if (thrown instanceof InputError || Object(thrown).syscall) throw thrown;
+      const error = asHubError(thrown);
       if (options.advanced?.()) failures = 0;
-      if (failures + 1 >= MAX_TRIES) throw error;
+      if (!error.retryable || failures + 1 >= MAX_TRIES) throw error;
       const ms = Math.min(error.retryAfterMs ?? FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS);
       options.onPause?.(error, ms);
       await sleep(ms, undefined, { signal: options.signal });

@@ -10,11 +10,12 @@ export const STANDARD_INPUT = "-";
 
 export interface ReadWatch {
   /** Counts the file's bytes as they are stored. */
-  onBytes(count: number): void;
+  onBytes?(count: number): void;
   signal?: AbortSignal;
 }
 
-const CHUNK_BYTES = 1 << 16;
+/** The longest JSON line, and the longest stretch of plain text without white space. */
+export const MAX_CHARACTERS = 64_000_000;
 
 /** A file's text in chunks, gunzipped, without a byte-order mark and with `\n` for every line end. */
 export async function* decodeFile(file: string, watch: ReadWatch): AsyncGenerator<string> {
@@ -31,41 +32,37 @@ export async function* decodeFile(file: string, watch: ReadWatch): AsyncGenerato
   }
 }
 
-/** Reads ahead until `enough`, and gives what it read with a stream that starts from the beginning. */
-export async function peek<T>(
-  chunks: AsyncIterable<T>,
-  enough: (start: T[]) => boolean,
-): Promise<{ start: T[]; all: AsyncIterable<T> }> {
-  const iterator = chunks[Symbol.asyncIterator]();
+/** Reads `length` bytes or characters ahead, and gives them with a stream that starts from the beginning. */
+export async function peek<T extends string | Buffer>(chunks: AsyncGenerator<T>, length: number) {
   const start: T[] = [];
-  while (!enough(start)) {
-    const next = await iterator.next();
-    if (next.done) break;
-    start.push(next.value);
+  for (let seen = 0; seen < length; ) {
+    const { done, value } = await chunks.next();
+    if (done) break;
+    start.push(value);
+    seen += value.length;
   }
   async function* all(): AsyncGenerator<T> {
     try {
       yield* start;
-      yield* { [Symbol.asyncIterator]: () => iterator };
+      yield* chunks;
     } finally {
-      await iterator.return?.();
+      await chunks.return(undefined);
     }
   }
   return { start, all: all() };
 }
 
-async function peekBytes(chunks: AsyncIterable<Buffer>) {
-  const { start, all } = await peek(chunks, (some) => Buffer.concat(some).length >= SIGNATURE_BYTES);
+async function peekBytes(chunks: AsyncGenerator<Buffer>) {
+  const { start, all } = await peek(chunks, SIGNATURE_BYTES);
   return { start: Buffer.concat(start), all };
 }
 
 async function* read(file: string, { onBytes, signal }: ReadWatch): AsyncGenerator<Buffer> {
-  const stream =
-    file === STANDARD_INPUT ? process.stdin : createReadStream(file, { highWaterMark: CHUNK_BYTES });
+  const stream = file === STANDARD_INPUT ? process.stdin : createReadStream(file);
   try {
     // A pipe that has gone quiet would otherwise hold up an interrupt.
     for await (const chunk of signal ? addAbortSignal(signal, stream) : stream) {
-      onBytes(chunk.length);
+      onBytes?.(chunk.length);
       yield chunk;
     }
   } catch (error) {
@@ -76,7 +73,7 @@ async function* read(file: string, { onBytes, signal }: ReadWatch): AsyncGenerat
 async function* gunzip(file: string, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   try {
     // Errors surface in the iteration, so the callback has nothing to do.
-    yield* pipeline(Readable.from(chunks), createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
+    yield* pipeline(Readable.from(chunks), createGunzip({ chunkSize: 1 << 16 }), () => {});
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).code?.startsWith("Z_")) throw error;
     throw new InputError(`${file} is a damaged gzip file (${(error as Error).message}). Copy it again.`);

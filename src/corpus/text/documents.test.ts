@@ -5,10 +5,9 @@ import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, it } from "vitest";
 import { InputError } from "../../core/errors";
 import { put, sandbox } from "../testing/files";
-import { createTokenizer } from "../tokenizer";
+import { createEncoder } from "../tokenizer";
 import { type Reading, readDocuments } from "./documents";
-import { HEAD_CHARACTERS, type Piece } from "./pieces";
-import { type DocumentUnit, plainDocuments } from "./plain";
+import { type DocumentUnit, HEAD_CHARACTERS, type Piece, plainDocuments } from "./plain";
 
 /** Each document as the pieces that it came in. */
 async function collect(batches: AsyncIterable<Piece[]>): Promise<string[][]> {
@@ -103,7 +102,7 @@ describe("readDocuments", () => {
 });
 
 it("gives plain text the same documents and tokens wherever its chunks end", async () => {
-  const { encode } = createTokenizer(50_257);
+  const encode = createEncoder(50_257);
   const atoms = fc.constantFrom(
     " ",
     "  ",

@@ -1,5 +1,15 @@
 import { InputError } from "../../core/errors";
-import { HEAD_CHARACTERS, MAX_CHARACTERS, type Piece } from "./pieces";
+import { MAX_CHARACTERS } from "./decode";
+
+/** Part of a document. Long documents come in several, each cut where that changes no token. */
+export interface Piece {
+  text: string;
+  /** A first piece holds the whole document, or at least `HEAD_CHARACTERS` of it. */
+  first: boolean;
+}
+
+/** How much of a document decides its side of the split. */
+export const HEAD_CHARACTERS = 1 << 16;
 
 /** What counts as a document in plain text. */
 export type DocumentUnit = "file" | "paragraph" | "line";
@@ -20,9 +30,10 @@ export async function* plainDocuments(
   let pending = "";
   let first = true;
   const take = (): Piece[] => {
-    const piece = { text: pending, first };
+    const pieces = first && !pending.trim() ? [] : [{ text: pending, first }];
+    if (pieces.length > 0) first = false;
     pending = "";
-    return piece.first && !piece.text.trim() ? [] : [piece];
+    return pieces;
   };
   for await (const { text, last } of atWordEnds(file, chunks)) {
     const pieces: Piece[] = [];
@@ -35,11 +46,7 @@ export async function* plainDocuments(
       }
       pending += part;
     }
-    if (last || pending.length >= HEAD_CHARACTERS) {
-      const taken = take();
-      pieces.push(...taken);
-      if (taken.length > 0) first = false;
-    }
+    if (last || pending.length >= HEAD_CHARACTERS) pieces.push(...take());
     yield pieces;
   }
 }
@@ -48,10 +55,7 @@ export async function* plainDocuments(
  * Cuts the text anew, just before white space that follows a word. GPT-2 never joins the two sides of
  * such a place in one token, and a run of line ends is never cut in two.
  */
-async function* atWordEnds(
-  file: string,
-  chunks: AsyncIterable<string>,
-): AsyncGenerator<{ text: string; last: boolean }> {
+async function* atWordEnds(file: string, chunks: AsyncIterable<string>) {
   let held = "";
   for await (const chunk of chunks) {
     const end = lastWordEnd(chunk);
@@ -60,11 +64,8 @@ async function* atWordEnds(
       held = "";
     }
     held += chunk.slice(end);
-    if (held.length > MAX_CHARACTERS) {
-      throw new InputError(
-        `${file} runs for over ${MAX_CHARACTERS} characters without a word's end. Split it.`,
-      );
-    }
+    if (held.length > MAX_CHARACTERS)
+      throw new InputError(`${file} has over ${MAX_CHARACTERS} characters without a word's end. Split it.`);
   }
   yield { text: held, last: true };
 }

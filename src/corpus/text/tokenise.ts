@@ -5,7 +5,7 @@ import { InputError } from "../../core/errors";
 import type { Watch } from "../progress";
 import type { AddText, Side } from "../write-corpus";
 import { type Reading, readDocuments } from "./documents";
-import { HEAD_CHARACTERS } from "./pieces";
+import { HEAD_CHARACTERS } from "./plain";
 
 export interface Input {
   file: string;

@@ -7,10 +7,7 @@ import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import { ModelFiles } from "../../core/plan";
 import { sha256Of } from "../../corpus/hash";
-import { fetchHubFiles } from "../../corpus/hub/fetch-files";
-import { listBeside } from "../../corpus/hub/listing";
-import { connectToRead, HubError, retrying } from "../../corpus/hub/requests";
-import { hubSettings } from "../../corpus/hub/settings";
+import { fetchHubFiles, listHubFiles } from "../../corpus/hub/fetch-files";
 import { resolveLocal } from "../../corpus/patterns";
 import type { Watch } from "../../corpus/progress";
 import { HUB_REPO } from "../../corpus/source";
@@ -87,19 +84,8 @@ async function fetchModel(
   const fetch = async (revision: string | undefined, names: string[]) =>
     (await fetchHubFiles({ repo, revision }, [names], watch)).flat();
   const snapshot = dirname((await fetch(known?.revision ?? setting.revision, ["config.json"]))[0] ?? "");
-  const [commit, hub] = [basename(snapshot), hubSettings()];
-  const list = async (): Promise<string[]> => {
-    if (hub.offline) return readdir(snapshot);
-    const ask = () => listBeside("config.json", { repo, commit }, connectToRead(hub, watch.signal));
-    const files = await retrying(watch, ask).catch((error: unknown) => {
-      if (!(error instanceof HubError)) throw error;
-      throw new InputError(
-        `Could not list the files of ${repo.name} (${error.message}). If the cache has all of them, set HF_HUB_OFFLINE=1.`,
-      );
-    });
-    return files.map(({ path }) => path);
-  };
-  const names = known?.names ?? neededFiles(await list(), setting, repo.name);
+  const commit = basename(snapshot);
+  const names = known?.names ?? neededFiles(await listHubFiles(repo, commit, watch), setting, repo.name);
   await fetch(commit, names);
   return { hf: setting.hf, revision: commit, names };
 }

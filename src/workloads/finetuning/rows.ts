@@ -1,24 +1,19 @@
 /** The rows of a JSON Lines, JSON, CSV or Parquet file, each with its place in the file. */
 
 import Papa from "papaparse";
+import { InputError } from "../../core/errors";
 import type { Watch } from "../../corpus/progress";
 import { readStart } from "../../corpus/shard";
 import { packingOf } from "../../corpus/signatures";
 import { decodeFile, peek } from "../../corpus/text/decode";
-import { isObject, type JsonObject } from "../../files/read";
+import { jsonRows, parquetRows, type Row } from "../../corpus/text/rows";
+import { isObject } from "../../files/read";
 import { BadData } from "../trainer/data";
 
-const MAX_LINE_CHARACTERS = 2 ** 24;
 const MAX_WHOLE_CHARACTERS = 2 ** 28;
 const DELIMITERS = [",", ";", "\t", "|"];
 /** A spreadsheet may have a title above its header. */
 const ROWS_TO_HEADER = 20;
-
-export interface Row {
-  /** `line 12`, or `row 12` in Parquet or a JSON array. */
-  place: string;
-  values: JsonObject;
-}
 
 export function lacksField(where: string, field: string, present: string[]): BadData {
   const names = present.slice(0, 30).map((name) => JSON.stringify(name.slice(0, 60)));
@@ -33,12 +28,25 @@ export async function* readRows(
   fields: string[],
   { signal, version }: Watch & { version: number },
 ): AsyncGenerator<Row> {
-  if (packingOf((await readStart(file)).start)?.name === "Parquet") return yield* parquetRows(file, fields);
-  const { start, all } = await peek(decodeFile(file, { signal, onBytes() {} }), (some) => some.length > 0);
+  const isParquet = packingOf((await readStart(file)).start)?.name === "Parquet";
+  const choose = (columns: string[]): string[] => {
+    for (const field of fields) if (!columns.includes(field)) throw lacksField(file, field, columns);
+    return [...new Set(fields)];
+  };
+  if (isParquet) return yield* oneByOne(parquetRows(file, choose));
+  const { start, all } = await peek(decodeFile(file, { signal }), 1);
   const isJson = /\.(jsonl?|ndjson)(\.gz)?$/i.test(file) || /^\s*(\[\s*)?\{/.test(start.join(""));
   if (!isJson) yield* csvRows(file, await readWhole(file, all), fields, version > 1);
   else if (/^\s*\[/.test(start.join(""))) yield* arrayRows(file, await readWhole(file, all));
-  else yield* jsonRows(file, all);
+  else yield* oneByOne(jsonRows(file, all, "JSON Lines has one whole object a line."));
+}
+
+async function* oneByOne(batches: AsyncIterable<Row[]>): AsyncGenerator<Row> {
+  try {
+    for await (const batch of batches) yield* batch;
+  } catch (error) {
+    throw error instanceof InputError ? new BadData(error.message) : error;
+  }
 }
 
 async function readWhole(file: string, chunks: AsyncIterable<string>): Promise<string> {
@@ -61,29 +69,6 @@ function* arrayRows(file: string, text: string): Generator<Row> {
     if (!isObject(values)) throw new BadData(`${file}, row ${index + 1} is not a JSON object. ${cure}`);
     yield { place: `row ${index + 1}`, values };
   }
-}
-
-async function* jsonRows(file: string, chunks: AsyncIterable<string>): AsyncGenerator<Row> {
-  const cure = "JSON Lines has one whole object a line.";
-  let [number, held] = [0, ""];
-  function* parse(lines: string[]): Generator<Row> {
-    // Files joined with `cat` keep each one's byte-order mark, which trimming removes.
-    for (const line of lines.map((one) => one.trim())) {
-      const place = `line ${++number}`;
-      const values = line && parseJson(line);
-      if (isObject(values)) yield { place, values };
-      else if (line) throw new BadData(`${file}, ${place} is not a JSON object, or is cut short. ${cure}`);
-    }
-  }
-  for await (const chunk of chunks) {
-    const lines = chunk.split("\n");
-    lines[0] = held + lines[0];
-    held = lines.pop() ?? "";
-    yield* parse(lines);
-    if (held.length > MAX_LINE_CHARACTERS)
-      throw new BadData(`${file}, line ${number + 1} has over ${MAX_LINE_CHARACTERS} characters. ${cure}`);
-  }
-  yield* parse([held]);
 }
 
 export function parseJson(text: string): unknown {
@@ -140,24 +125,5 @@ function* csvRows(file: string, given: string, fields: string[], closesUp: boole
     // Files joined with `cat` repeat their header.
     if (names.every((name, at) => cells[at]?.trim() === name)) continue;
     yield { place, values: Object.fromEntries(names.map((name, at) => [name, cells[at] ?? ""])) };
-  }
-}
-
-async function* parquetRows(path: string, fields: string[]): AsyncGenerator<Row> {
-  const parquet = await import("hyparquet");
-  const { compressors } = await import("hyparquet-compressors");
-  const refuse = (error: Error): never => {
-    throw new BadData(`${path} is a damaged or unusual Parquet file (${error.message}). Copy it again.`);
-  };
-  const file = await parquet.asyncBufferFromFile(path);
-  const metadata = await parquet.parquetMetadataAsync(file).catch(refuse);
-  const names = parquet.parquetSchema(metadata).children.map(({ element }) => element.name);
-  for (const field of fields) if (!names.includes(field)) throw lacksField(path, field, names);
-  let done = 0;
-  for (const group of metadata.row_groups) {
-    const rows = { rowStart: done, rowEnd: done + Number(group.num_rows) };
-    const query = { file, metadata, compressors, columns: [...new Set(fields)], ...rows };
-    for (const values of await parquet.parquetReadObjects(query).catch(refuse))
-      yield { place: `row ${++done}`, values };
   }
 }
