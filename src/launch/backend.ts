@@ -41,6 +41,9 @@ export function note({ onEvent }: Pick<Job, "onEvent">, message: string): void {
   onEvent({ event: "note", message });
 }
 
+/** How many GPUs a task takes; null if it takes one where there is one. */
+export const gpusOf = (task: Task): number | null => ("gpus" in task ? task.gpus : null) ?? null;
+
 /** Whether those of the tasks that are made for a GPU would keep a CPU core for hours. */
 export function isSlowOnCpu(workload: Workload, tasks: Task[]): boolean {
   const costs = tasks.map((task) => workload.cost(task, false)).filter(({ wantsGpu }) => wantsGpu);

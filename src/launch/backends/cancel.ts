@@ -2,7 +2,7 @@ import { InputError } from "../../core/errors";
 import type { Study } from "../../design/study";
 import { readPlan } from "../../store/load";
 import { mergeInto } from "../exchange/merge";
-import { type Cluster, finish, type Watcher } from "./cluster";
+import { type Cluster, finish } from "./cluster";
 import { hfJobsCluster } from "./hf-jobs/cluster";
 import { slurmCluster } from "./slurm/cluster";
 import { listSubmissions, type Submission } from "./submissions";
@@ -15,19 +15,14 @@ const CLUSTERS: Record<Submission["backend"], Cluster> = { slurm: slurmCluster, 
  */
 export async function cancelStudy(
   { out }: Study,
-  { signal = new AbortController().signal }: { signal?: AbortSignal } = {},
+  { signal = new AbortController().signal } = {},
 ): Promise<number> {
   const planner = async () =>
     readPlan(out) ??
     Promise.reject(new InputError(`The jobs have ended, but ${out} has no plan.json. Run the study again.`));
-  const watcher: Watcher = {
-    out,
-    signal,
-    onEvent: () => {},
-    mergeFrom: (path) => mergeInto(out, planner, path),
-  };
+  const watcher = { out, signal, onEvent() {}, mergeFrom: (path: string) => mergeInto(out, planner, path) };
   const submissions = listSubmissions(out);
-  for (const submission of submissions) await CLUSTERS[submission.backend].cancel(submission, watcher);
+  for (const submission of submissions) await CLUSTERS[submission.backend](submission, watcher).cancel();
   for (const submission of submissions) await finish(CLUSTERS[submission.backend], submission, watcher);
   return submissions.flatMap(({ jobs }) => jobs).length;
 }

@@ -1,5 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../core/errors";
-import type { Task } from "../../core/plan";
 import { secondsOf } from "../../design/settings/cluster-schema";
 import { readRecord } from "../../store/store";
 import { type Backend, type Job, note } from "../backend";
@@ -16,70 +16,65 @@ import {
 /** What looking after started jobs needs of a study. */
 export type Watcher = Pick<Job, "out" | "signal" | "onEvent" | "mergeFrom">;
 
-/** Jobs that run elsewhere and outlive the command that started them. */
-export interface Cluster {
-  name: Submission["backend"];
-  isOver(submission: Submission, watcher: Watcher): Promise<boolean>;
-  /** Passes the jobs' events on until all have ended. */
-  follow(submission: Submission, watcher: Watcher): Promise<void>;
-  /** Asks the jobs to end. */
-  cancel(submission: Submission, watcher: Watcher): Promise<void>;
-  /** Brings the results of ended jobs into the study, says why any failed, and clears up after them. */
-  collect(submission: Submission, watcher: Watcher): Promise<void>;
-}
+/** A submission's jobs, which run elsewhere and outlive the command that started them. */
+export type Cluster = (
+  submission: Submission,
+  watcher: Watcher,
+) => {
+  isOver(): Promise<boolean>;
+  /** Passes their events on until all have ended. */
+  follow(): Promise<unknown>;
+  /** Asks them to end. */
+  cancel(): Promise<unknown>;
+  /** Once they have ended, brings their results into the study, says why any failed, and clears up. */
+  collect(): Promise<void>;
+};
 
-/** Starts jobs for these tasks, and puts them on record. */
-type Submit = (job: Job, tasks: Task[]) => Promise<Submission>;
-
-/** Attaches to the study's jobs, starts more for tasks that none of them has, and waits for them all. */
-export function clusterBackend(cluster: Cluster, submit: Submit): Backend {
+/** Attaches to the study's jobs, has `submit` start more for tasks that none of them has, and waits for them all. */
+export function clusterBackend(
+  name: Submission["backend"],
+  cluster: Cluster,
+  submit: (job: Job) => Promise<Submission>,
+): Backend {
+  const attachOrSubmit = async (job: Job): Promise<Submission[]> => {
+    assertNoClusterJobs(job.out, name);
+    const live: Submission[] = [];
+    for (const submission of listSubmissions(job.out)) {
+      if (await cluster(submission, job).isOver()) await closeEarlier(cluster, submission, job);
+      else live.push(submission);
+    }
+    for (const { id } of live) note(job, `Attaching to ${id} on ${name}`);
+    const taken = new Set(live.flatMap(({ jobs }) => jobs.flatMap(({ tasks }) => tasks)));
+    const tasks = job.tasks.filter(
+      (task) => !taken.has(task.name) && readRecord(job.out, task)?.status !== "ok",
+    );
+    return tasks.length > 0 ? [...live, await submit({ ...job, tasks })] : live;
+  };
   return async (job) => {
-    const onWait = (): void => note(job, "Waiting for another command that is starting this study's jobs");
+    const finished = new AbortController();
+    const watcher = { ...job, signal: AbortSignal.any([job.signal, finished.signal]) };
     try {
-      const live = await withSubmissions(job.out, { signal: job.signal, onWait }, () =>
-        attachOrSubmit(cluster, submit, job),
-      );
-      if (job.detach && live.length > 0) return leave(cluster, job);
-      await followAll(cluster, live, job);
-      return "ended";
+      const live = await withSubmissions(job, () => attachOrSubmit(job));
+      if (!job.detach) await Promise.all(live.map((submission) => finish(cluster, submission, watcher)));
+      if (!job.detach || live.length === 0) return "ended";
     } catch (error) {
       // Hours of work on a cluster should not hang on a terminal, so an interrupt only detaches.
-      if (job.signal.aborted && listSubmissions(job.out).length > 0) return leave(cluster, job);
-      throw error;
+      if (!job.signal.aborted || listSubmissions(job.out).length === 0) throw error;
+    } finally {
+      finished.abort();
     }
+    const choices = `Attach with \`yardstick run --backend ${name}\`, or end them with \`yardstick cancel\`.`;
+    note(job, `The jobs go on. ${choices}`);
+    return "detached";
   };
-}
-
-async function attachOrSubmit(cluster: Cluster, submit: Submit, job: Job): Promise<Submission[]> {
-  assertNoClusterJobs(job.out, cluster.name);
-  const live: Submission[] = [];
-  for (const submission of listSubmissions(job.out)) {
-    if (await cluster.isOver(submission, job)) await closeEarlier(cluster, submission, job);
-    else live.push(submission);
-  }
-  for (const { id } of live) note(job, `Attaching to ${id} on ${cluster.name}`);
-  const taken = new Set(live.flatMap(({ jobs }) => jobs.flatMap(({ tasks }) => tasks)));
-  const left = job.tasks.filter(
-    (task) => !taken.has(task.name) && readRecord(job.out, task)?.status !== "ok",
-  );
-  return left.length > 0 ? [...live, await submit(job, left)] : live;
-}
-
-async function followAll(cluster: Cluster, submissions: Submission[], job: Job): Promise<void> {
-  const finished = new AbortController();
-  const watcher = { ...job, signal: AbortSignal.any([job.signal, finished.signal]) };
-  try {
-    await Promise.all(submissions.map((submission) => finish(cluster, submission, watcher)));
-  } finally {
-    finished.abort();
-  }
 }
 
 /** Waits for a submission's jobs, and collects them unless another command has. */
 export async function finish(cluster: Cluster, submission: Submission, watcher: Watcher): Promise<void> {
-  await cluster.follow(submission, watcher);
-  await withSubmissions(watcher.out, { signal: watcher.signal }, async () => {
-    if (isOnRecord(watcher.out, submission)) await close(cluster, submission, watcher);
+  await cluster(submission, watcher).follow();
+  await withSubmissions(watcher, async () => {
+    if (isOnRecord(watcher.out, submission)) await cluster(submission, watcher).collect();
+    forgetSubmission(watcher.out, submission);
   });
 }
 
@@ -87,22 +82,10 @@ export async function finish(cluster: Cluster, submission: Submission, watcher: 
 async function closeEarlier(cluster: Cluster, submission: Submission, job: Job): Promise<void> {
   const refusals = new Set<string>();
   const onEvent = (event: WorkerEvent) => event.event === "refused" && refusals.add(event.message);
-  await cluster.follow(submission, { ...job, onEvent });
+  await cluster(submission, { ...job, onEvent }).follow();
   for (const message of refusals) note(job, `An earlier job was refused: ${message}`);
-  await close(cluster, submission, job);
-}
-
-async function close(cluster: Cluster, submission: Submission, watcher: Watcher): Promise<void> {
-  await cluster.collect(submission, watcher);
-  forgetSubmission(watcher.out, submission);
-}
-
-function leave(cluster: Cluster, job: Job): "detached" {
-  note(
-    job,
-    `The jobs go on. Attach with \`yardstick run --backend ${cluster.name}\`, or end them with \`yardstick cancel\`.`,
-  );
-  return "detached";
+  await cluster(submission, job).collect();
+  forgetSubmission(job.out, submission);
 }
 
 /** The seconds that a job has for its runs, which must stop `earlyS` sooner than `graceS` says. `key` is the settings'. */
@@ -114,13 +97,12 @@ export function workingSeconds(
 ): number {
   const workingS = secondsOf(timeLimit) - graceS - earlyS;
   const { totalS = 0 } = plan.jobBudget ?? {};
-  if (workingS <= 0) {
-    throw new InputError(
-      `${key}.timeLimit (${timeLimit}) leaves no time to work: runs stop up to ${graceS + earlyS} s before it. Raise it, or lower ${key}.graceS.`,
-    );
-  }
-  if (totalS <= workingS) return workingS;
-  throw new InputError(`The study's jobBudget of ${totalS} s must fit in one job. Raise ${key}.timeLimit.`);
+  if (workingS > 0 && totalS <= workingS) return workingS;
+  throw new InputError(
+    workingS > 0
+      ? `The study's jobBudget of ${totalS} s must fit in one job. Raise ${key}.timeLimit.`
+      : `${key}.timeLimit (${timeLimit}) leaves no time to work: runs stop up to ${graceS + earlyS} s before it. Raise it, or lower ${key}.graceS.`,
+  );
 }
 
 /** Seconds matter to a short job, and a shared scheduler should not be asked that often for hours. */
@@ -128,15 +110,19 @@ export function pollPauseMs(startedAt: number): number {
   return Math.min(30_000, Math.max(1000, (Date.now() - startedAt) / 30));
 }
 
+export function pause(startedAt: number, { signal }: Watcher): Promise<void> {
+  return sleep(pollPauseMs(startedAt), undefined, { signal });
+}
+
 /** Passes a line of a job's output on if it is an event, and says whether it was. */
-export function forwardEvent(line: string, { onEvent }: Pick<Watcher, "onEvent">): boolean {
+export function forwardEvent(line: string, { onEvent }: Watcher): boolean {
   const event = parseEvent(line);
   // Each job announces its own share of the tasks, which would read as the whole.
   if (event && event.event !== "plan") onEvent(event);
   return event !== null;
 }
 
-/** The end of a job's log, indented. */
+/** The end of a job's log, indented, on lines of its own. */
 export function lastLines(log: string): string {
-  return log.split("\n").slice(-8).join("\n").replace(/^/gm, "  ");
+  return log && `\n  ${log.split("\n").slice(-8).join("\n  ")}`;
 }

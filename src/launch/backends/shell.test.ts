@@ -1,7 +1,7 @@
 import { execaSync } from "execa";
 import fc from "fast-check";
+import { quote } from "shlex";
 import { expect, it } from "vitest";
-import { quote } from "./shell";
 
 it("quotes any text so that bash reads it back as it was", () => {
   const unit = fc.constantFrom(..."'\"`$\\!*?~#;&|<>(){}[] \t\n=-%é😀a", "$(exit)", "$x");

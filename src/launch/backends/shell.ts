@@ -1,9 +1,6 @@
 /** Pieces of bash that both backends' job scripts use. */
 
-/** One shell word that stands for exactly this text. */
-export function quote(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}
+import { quote } from "shlex";
 
 /** The study's own lines, which are code by design. Their output must not pass for events. */
 export function runSetup(lines: string[]): string {

@@ -6,6 +6,7 @@ import { InputError } from "../../core/errors";
 import { withLock } from "../../files/lock";
 import { readJsonIfWhole } from "../../files/read";
 import { writeJson } from "../../files/write";
+import { type Job, note } from "../backend";
 
 const Submission = z.object({
   /** In the name of each job, so that they can be found even if the command died while starting them. */
@@ -33,19 +34,17 @@ export function newSubmission(backend: Submission["backend"]): Submission {
 
 export function listSubmissions(out: string): Submission[] {
   const names = existsSync(folderOf(out)) ? readdirSync(folderOf(out)) : [];
-  return names
-    .filter((name) => name.endsWith(".json"))
-    .flatMap((name) => {
-      const file = join(folderOf(out), name);
-      const parsed = Submission.safeParse(readJsonIfWhole(file));
-      if (parsed.success) return [parsed.data];
-      if (!existsSync(file)) return [];
-      throw new InputError(`${file} is damaged. Cancel the jobs that have its name by hand, and delete it.`);
-    });
+  const files = names.filter((name) => name.endsWith(".json")).map((name) => join(folderOf(out), name));
+  return files.flatMap((file) => {
+    const { data } = Submission.safeParse(readJsonIfWhole(file));
+    if (data || !existsSync(file)) return data ?? [];
+    throw new InputError(`${file} is damaged. Cancel the jobs that have its name by hand, and delete it.`);
+  });
 }
 
 export function saveSubmission(out: string, submission: Submission): void {
-  writeJson(fileOf(out, submission), submission);
+  if (submission.jobs.length > 0) writeJson(fileOf(out, submission), submission);
+  else forgetSubmission(out, submission);
 }
 
 export function isOnRecord(out: string, submission: Submission): boolean {
@@ -57,12 +56,9 @@ export function forgetSubmission(out: string, submission: Submission): void {
 }
 
 /** Lets one command at a time start or collect a study's jobs. */
-export function withSubmissions<T>(
-  out: string,
-  options: { signal?: AbortSignal; onWait?: () => void },
-  work: () => Promise<T>,
-): Promise<T> {
-  return withLock(join(folderOf(out), "lock"), options, work);
+export function withSubmissions<T>(job: Pick<Job, "out" | "signal" | "onEvent">, work: () => Promise<T>) {
+  const onWait = (): void => note(job, "Waiting for another command that is looking after this study's jobs");
+  return withLock(join(folderOf(job.out), "lock"), { signal: job.signal, onWait }, work);
 }
 
 /**

@@ -16,7 +16,7 @@ const CURES: Record<number, string> = {
   403: "The token needs write access and permission to manage Jobs, in that namespace.",
 };
 
-export function openAccount(namespace: string, signal?: AbortSignal): Account {
+export function openAccount(namespace = "", signal?: AbortSignal): Account {
   const hub = hubSettings();
   if (hub.offline)
     throw new InputError("hf-jobs needs the network, and offline mode is on. Unset HF_HUB_OFFLINE.");
@@ -27,37 +27,19 @@ export function openAccount(namespace: string, signal?: AbortSignal): Account {
 }
 
 export async function ownNamespace(signal: AbortSignal): Promise<string> {
-  return (await ask("sign in", { signal }, () => whoAmI(openAccount("", signal)))).name;
+  const account = openAccount("", signal);
+  return (await ask("sign in", account, () => whoAmI(account))).name;
 }
 
 /** Makes a request that is safe to repeat. A lasting failure becomes an InputError that says what was tried. */
-export async function ask<T>(
-  what: string,
-  { signal }: { signal?: AbortSignal },
-  request: () => Promise<T>,
-): Promise<T> {
-  return retrying({ signal }, request).catch((error: unknown) => {
-    throw explained(what, error);
-  });
-}
-
-/** Whether the service said no, so that asking again would not help. */
-export function isRefusal(error: unknown): boolean {
-  return error instanceof HubError && !error.retryable;
+export function ask<T>(what: string, { signal }: Account, request: () => Promise<T>): Promise<T> {
+  return retrying({ signal }, request).catch((error: unknown) => Promise.reject(explained(what, error)));
 }
 
 export function explained(what: string, error: unknown): unknown {
   if (!(error instanceof HubError)) return error;
   const cure = error.retryable ? "Run the command again." : "Check the `hfJobs` settings in study.json.";
   return new InputError(
-    `Could not ${what} on Hugging Face (${error.message}). ${CURES[error.status ?? 0] ?? cure}`,
+    `Could not ${what} on Hugging Face (${error.message}). ${CURES[error.status] ?? cure}`,
   );
-}
-
-/** For `catch`: gives nothing for one status that is expected, such as 404. */
-export function unless(status: number): (error: unknown) => undefined {
-  return (error) => {
-    if (error instanceof HubError && error.status === status) return undefined;
-    throw error;
-  };
 }

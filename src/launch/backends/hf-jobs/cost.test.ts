@@ -7,7 +7,7 @@ import { secondsOf } from "../../../design/settings/cluster-schema";
 import { yardstick } from "../../../testing/command";
 import { FakeJobs } from "../testing/fake-jobs";
 import { SmallStudy, until } from "../testing/study";
-import { Budget, type Hardware, mostCents } from "./cost";
+import { Budget, mostCents } from "./cost";
 
 describe("the most that jobs can cost", () => {
   const dimeAMinute = { name: "gpu", unitCostMicroUSD: 100_000, unitLabel: "minute" };
@@ -26,7 +26,7 @@ describe("the most that jobs can cost", () => {
     const asked: number[] = [];
     for (const minutes of [0, 30, 30, 1]) {
       vi.setSystemTime(Date.now() + minutes * 60_000);
-      await budget.cover(job, dimeAMinute as Hardware, 1, "me");
+      await budget.cover(job, dimeAMinute, 1, "me");
       asked.push(onEvent.mock.calls.length);
     }
     vi.useRealTimers();

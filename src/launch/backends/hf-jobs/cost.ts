@@ -8,6 +8,8 @@ import { type Job, note } from "../../backend";
 import { type Account, ask } from "./account";
 
 export type Hardware = Awaited<ReturnType<typeof listJobHardware>>[number];
+type Price = Pick<Hardware, "name" | "unitCostMicroUSD" | "unitLabel">;
+type Asker = Pick<Job, "more" | "yes" | "signal" | "onEvent">;
 
 const UNIT_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600 };
 
@@ -23,33 +25,25 @@ export async function findHardware(flavor: string, account: Account): Promise<Ha
 
 /** In cents, rounded up: every job runs to its time limit, and each unit of time that it begins is billed. */
 export function mostCents(
-  { name, unitCostMicroUSD, unitLabel }: Pick<Hardware, "name" | "unitCostMicroUSD" | "unitLabel">,
+  { name, unitCostMicroUSD, unitLabel }: Price,
   jobs: number,
   limitS: number,
 ): number {
   const unitS = UNIT_SECONDS[unitLabel];
-  if (!unitS || !Number.isFinite(unitCostMicroUSD)) {
-    throw new InputError(
-      `The price of ${name} cannot be read, so nothing was started. Upgrade yardstick-kit.`,
-    );
-  }
+  if (!unitS || !Number.isFinite(unitCostMicroUSD))
+    throw new InputError(`The price of ${name} is unclear, so nothing was started. Upgrade yardstick-kit.`);
   return Math.ceil((jobs * Math.ceil(limitS / unitS) * unitCostMicroUSD) / 10_000);
 }
 
 /** What the user has agreed to spend in one call, less the most that its rounds so far can have cost. */
 export class Budget {
   private cents = 0;
-  private last: { hardware: Hardware; jobs: number; startedAt: number } | undefined;
+  private last: { hardware: Price; jobs: number; startedAt: number } | undefined;
 
   constructor(private readonly settings: Pick<HfJobsSettings, "timeLimit" | "jobs">) {}
 
   /** Throws unless the user has agreed to the most that these jobs can cost. Those before them have ended. */
-  async cover(
-    job: Pick<Job, "more" | "yes" | "signal" | "onEvent">,
-    hardware: Hardware,
-    jobs: number,
-    namespace: string,
-  ): Promise<void> {
+  async cover(job: Asker, hardware: Price, jobs: number, namespace: string): Promise<void> {
     const { timeLimit } = this.settings;
     const limitS = secondsOf(timeLimit);
     if (this.last) {
@@ -69,26 +63,18 @@ export class Budget {
   }
 }
 
-async function confirm(job: Pick<Job, "yes" | "signal" | "onEvent">, offer: string): Promise<void> {
+async function confirm(job: Asker, offer: string): Promise<void> {
   if (job.yes) return note(job, offer);
-  if (!process.stdin.isTTY || !process.stderr.isTTY) {
-    throw new InputError(
-      `${offer} Nothing was started. To agree, give --yes (in a notebook, \`yes: true\`).`,
-    );
-  }
-  if (!(await agrees(offer, job.signal))) throw new InputError("Nothing was started.");
-}
-
-async function agrees(offer: string, signal: AbortSignal): Promise<boolean> {
+  const cure = "To agree, give --yes (in a notebook, `yes: true`).";
+  if (!process.stdin.isTTY || !process.stderr.isTTY)
+    throw new InputError(`${offer} Nothing was started. ${cure}`);
   // The progress bar may be on this line.
   process.stderr.write(`\r\x1b[K${offer}\n`);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D close the prompt without an answer.
   const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  try {
-    const answer = terminal.question("Start? [y/N] ", { signal }).catch(() => "");
-    return /^y(es)?$/i.test((await Promise.race([answer, closed])).trim());
-  } finally {
-    terminal.close();
-  }
+  const typed = terminal.question("Start? [y/N] ", { signal: job.signal }).catch(() => "");
+  const answer = await Promise.race([typed, closed]);
+  terminal.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new InputError("Nothing was started.");
 }

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
+import { quote } from "shlex";
 import type { Workload } from "../../../workloads/workload";
-import { extendPythonPath, quote, runSetup } from "../shell";
+import { extendPythonPath, runSetup } from "../shell";
 import type { Submission } from "../submissions";
 import { bundlePath, resultsPath, weightsPath } from "./storage";
 
@@ -21,7 +22,6 @@ export interface ShardCopy {
 export interface ScriptParts {
   submission: Submission;
   workload: Workload;
-  shards: ShardCopy[];
   setup: string[];
   needsGpu: boolean;
   /** Seconds from the script's start until runs must stop. */
@@ -32,13 +32,10 @@ const SAVE_EVERY_S = 2;
 
 /** What a job's log says of its archives, which may reach the bucket after the job has ended. */
 export function readArchiveNews(log: string) {
-  const hashes = [...log.matchAll(/^yardstick: saved ([0-9a-f]{64})/gm)].map(([, hash]) => hash as string);
-  const weights = [...log.matchAll(/^yardstick: weights ([\w-]+)$/gm)].map(([, name]) =>
-    weightsPath(name as string),
-  );
+  const all = (pattern: RegExp): string[] => [...log.matchAll(pattern)].map(([, value = ""]) => value);
   return {
-    hashes,
-    weights,
+    hashes: all(/^yardstick: saved ([0-9a-f]{64})/gm),
+    weights: all(/^yardstick: weights ([\w-]+)$/gm).map(weightsPath),
     hasStarted: /^yardstick: started$/m.test(log),
     hasEnded: /^yardstick: ended$/m.test(log),
   };
@@ -62,8 +59,8 @@ export function jobCommand(submission: Submission, index: number): string[] {
 }
 
 /** Trains on the job's own disk, and copies whole files to the bucket: a mount is slow at appending. */
-export function hfJobScript(parts: ScriptParts): string {
-  const copies = parts.shards.map(
+export function hfJobScript(parts: ScriptParts, shards: ShardCopy[]): string {
+  const copies = shards.map(
     ({ from, source, target }) =>
       `mkdir -p ${quote(posix.dirname(target))} && cp "$${from}"/${quote(source)} ${quote(target)} || exit`,
   );
@@ -101,7 +98,7 @@ save_results() {
   for record in "\${records[@]}"; do
     for file in "\${record%.json}".{json,csv,log,out}; do [ ! -e "$file" ] || echo "$file"; done
   done | tar -czf results.tar.gz -T - || return
-  put results.tar.gz "$outputs/${resultsPath(parts.submission, "$index")}" || return
+  put results.tar.gz "$outputs/${resultsPath(`${parts.submission.id}-$index`)}" || return
   saved=\${records[*]}
   echo "yardstick: saved $(sha256sum <results.tar.gz)"
 }

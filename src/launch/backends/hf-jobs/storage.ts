@@ -8,11 +8,11 @@ import { pipeline } from "node:stream/promises";
 import { createRepo, deleteFiles, uploadFiles } from "@huggingface/hub";
 import { InputError } from "../../../core/errors";
 import { sha256Of } from "../../../corpus/hash";
-import { causeOf, HubError } from "../../../corpus/hub/requests";
+import { unless } from "../../../corpus/hub/requests";
 import { refuseUnwritable } from "../../../files/faults";
 import { writeIfChanged } from "../../../files/write";
 import type { Submission } from "../submissions";
-import { type Account, ask, unless } from "./account";
+import { type Account, ask } from "./account";
 
 const STORE = "yardstick-jobs";
 
@@ -22,8 +22,7 @@ export const outputsOf = ({ namespace }: Account) =>
   ({ type: "bucket", name: `${namespace}/${STORE}` }) as const;
 
 export const bundlePath = ({ id }: Submission): string => `bundles/${id}.tar.gz`;
-export const resultsPath = ({ id }: Submission, index: number | string): string =>
-  `results/${id}-${index}.tar.gz`;
+export const resultsPath = (job: string): string => `results/${job}.tar.gz`;
 
 /** Each run's weights have an archive of their own, which is written once. */
 export const weightsPath = (task: string): string => `weights/${task}.tar`;
@@ -35,11 +34,10 @@ export async function ensureStores(account: Account): Promise<void> {
       const response = await account.fetch(`${account.hubUrl}/api/${repo.type}s/${repo.name}`);
       return (await response.json()) as { private?: boolean };
     });
-    if (!info.private) {
-      throw new InputError(
-        `The ${repo.type} ${repo.name} is public, so nothing was put in it. Make it private.`,
-      );
-    }
+    if (info.private) continue;
+    throw new InputError(
+      `The ${repo.type} ${repo.name} is public, so nothing was put in it. Make it private.`,
+    );
   }
 }
 
@@ -48,14 +46,8 @@ export async function upload(files: Map<string, string>, account: Account): Prom
   const blobs: { path: string; content: Blob }[] = [];
   for (const [path, file] of files) blobs.push({ path, content: await openAsBlob(file) });
   // Xet's client expects refusals that our connection throws on.
-  const request = {
-    ...account,
-    repo: inputsOf(account),
-    files: blobs,
-    useXet: false,
-    abortSignal: account.signal,
-  };
-  const done = await ask("upload the study", account, () => uploadFiles(request));
+  const request = { ...account, repo: inputsOf(account), useXet: false, abortSignal: account.signal };
+  const done = await ask("upload the study", account, () => uploadFiles({ ...request, files: blobs }));
   return done?.commit.oid ?? "main";
 }
 
@@ -66,20 +58,13 @@ export async function fetchOutput(path: string, file: string, account: Account):
     const response = await account.fetch(url).catch(unless(404));
     if (!response?.body) return null;
     writeIfChanged(file, "");
-    await pipeline(response.body, createWriteStream(file)).catch((error: NodeJS.ErrnoException) => {
-      if (error.syscall === "write") refuseUnwritable(file, "--out")(error);
-      throw new HubError(causeOf(error));
-    });
+    await pipeline(response.body, createWriteStream(file)).catch(refuseUnwritable(file, "--out"));
     return sha256Of(file);
   });
 }
 
 /** Removes what only this submission needed. A file that stays costs a little space and nothing else. */
-export async function removeFiles(
-  submission: Submission,
-  results: string[],
-  account: Account,
-): Promise<void> {
+export async function removeFiles(submission: Submission, results: string[], account: Account) {
   await Promise.allSettled([
     deleteFiles({ ...account, repo: inputsOf(account), paths: [bundlePath(submission)] }),
     results.length > 0 && deleteFiles({ ...account, repo: outputsOf(account), paths: results }),

@@ -3,15 +3,15 @@ import { execa } from "execa";
 import { InputError } from "../../../core/errors";
 import type { SlurmSettings } from "../../../design/settings/cluster-schema";
 import { writeIfChanged, writeJson } from "../../../files/write";
-import { type Backend, type Job, note, writeNames } from "../../backend";
+import { type Backend, gpusOf, type Job, note, writeNames } from "../../backend";
 import { pythonForRounds } from "../../python/extras";
 import { copyPythonPackage, readRequirements } from "../../python/interpreter";
 import { clusterBackend, workingSeconds } from "../cluster";
 import { shareTasks } from "../share-tasks";
 import { forgetSubmission, newSubmission, type Submission, saveSubmission } from "../submissions";
-import { clearUp, slurmCluster, submissionFolder, submittedPlan } from "./cluster";
+import { clearUp, placesOf, slurmCluster } from "./cluster";
 import { allocate, clustersOf, sbatch, sbatchOptions, squeue } from "./commands";
-import { type ScriptParts, slurmScript } from "./script";
+import { slurmScript } from "./script";
 
 /** Slurm may send its warning this much earlier than asked. */
 const EARLY_WARNING_S = 60;
@@ -21,13 +21,13 @@ type SetUp = ReturnType<typeof pythonForRounds>;
 /** Runs tasks as a Slurm job array. The nodes must see the study's folder, its shards and its project. */
 export function slurmBackend(settings: SlurmSettings): Backend {
   const setUp = pythonForRounds(allocate(settings, [null]).count > 0 && "elsewhere");
-  return clusterBackend(slurmCluster, (job, tasks) => submit(settings, { ...job, tasks }, setUp));
+  return clusterBackend("slurm", slurmCluster, (job) => submit(settings, job, setUp));
 }
 
 async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<Submission> {
   const { out, tasks, workload } = job;
   workingSeconds("slurm", settings, job, EARLY_WARNING_S);
-  const needs = tasks.map((task) => ("gpus" in task ? (task.gpus ?? null) : null));
+  const needs = tasks.map(gpusOf);
   const allocation = allocate(settings, needs, workload.isExternal);
   const options = sbatchOptions(settings, allocation);
   const jobs = shareTasks(tasks, settings.jobs, job.plan);
@@ -42,22 +42,19 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
   const needsGpu = allocation.count > 0 && needs.some((need) => need !== 0);
   const python = await nodePython(settings, job, needsGpu, setUp);
 
-  const [folder, planFile] = [submissionFolder(out, submission), submittedPlan(out, submission)];
+  const { folder, planFile } = placesOf(out, submission);
   // Jobs may start days from now, when the study has been edited or Yardstick upgraded.
   writeJson(planFile, job.plan);
   copyPythonPackage(folder);
   for (const [index, names] of jobs.entries()) writeNames(join(folder, `${index}.tasks`), names);
-  const { setup, maxRequeues } = settings;
-  writeIfChanged(
-    join(folder, "job.sh"),
-    slurmScript({ out, folder, planFile, setup, maxRequeues, needsGpu, nodes: allocation.nodes, ...python }),
-  );
+  const parts = { ...settings, ...python, out, folder, planFile, needsGpu, nodes: allocation.nodes };
+  writeIfChanged(join(folder, "job.sh"), slurmScript(parts));
 
   saveSubmission(out, submission);
   const { id, cluster } = await sbatch(submission, folder, options, workload.isExternal).catch(
     async (error: Error) => {
       // sbatch can time out on a job that the controller took.
-      if (await slurmCluster.isOver(submission, job)) {
+      if (await slurmCluster(submission, job).isOver()) {
         clearUp(out, submission);
         forgetSubmission(out, submission);
       }
@@ -66,11 +63,8 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
   );
   submission.clusters = cluster ?? submission.clusters;
   saveSubmission(out, submission);
-  const where = cluster ? ` on ${cluster}` : "";
-  note(
-    job,
-    `Submitted Slurm job ${id}${where} (${submission.id}), an array of ${jobs.length}. Its logs are in ${folder}`,
-  );
+  const name = `${id}${cluster ? ` on ${cluster}` : ""} (${submission.id})`;
+  note(job, `Submitted Slurm job ${name}, an array of ${jobs.length}. Its logs are in ${folder}`);
   return submission;
 }
 
@@ -79,34 +73,21 @@ async function checkLocks(out: string): Promise<void> {
   const file = join(out, ".work", "flock-check");
   writeIfChanged(file, "");
   const { exitCode, stderr } = await execa("flock", ["--shared", file, "true"], { reject: false });
-  if (!exitCode) return;
-  throw new InputError(
-    `${out} is on a file system without locks (${stderr}). Choose another folder with --out, or have it mounted with flock.`,
-  );
+  const cure = "Choose another folder with --out, or have it mounted with flock.";
+  if (exitCode) throw new InputError(`${out} is on a file system without locks (${stderr}). ${cure}`);
 }
-
-type NodePython = Pick<ScriptParts, "python" | "pythonPath" | "flashoptim">;
 
 /**
  * The study's own environment, or else one that is set up here, where there is a network. Under a command,
  * set-up lines make the command's environment and not the supervisor's.
  */
-async function nodePython(
-  settings: SlurmSettings,
-  job: Job,
-  gpu: boolean,
-  setUp: SetUp,
-): Promise<NodePython> {
+async function nodePython(settings: SlurmSettings, job: Job, gpu: boolean, setUp: SetUp) {
   const { isExternal, requirements } = job.workload;
   if (settings.python || (settings.setup.length > 0 && !isExternal)) {
     const needs = isExternal ? readRequirements(requirements) : job.requires;
     if (needs.length > 0) note(job, `The nodes' Python must have ${needs.join(", ")}`);
-    return {
-      python: settings.python ?? "python3",
-      pythonPath: undefined,
-      flashoptim: gpu ? job.flashoptim : null,
-    };
+    return { python: settings.python ?? "python3", flashoptim: gpu ? job.flashoptim : null };
   }
   const { executable, env } = await setUp(job);
-  return { python: executable, pythonPath: env.PYTHONPATH, flashoptim: null };
+  return { python: executable, pythonPath: env.PYTHONPATH };
 }

@@ -8,30 +8,28 @@ import { writeIfChanged } from "../../../files/write";
 import { note } from "../../backend";
 import { type Cluster, forwardEvent, lastLines, pollPauseMs, type Watcher } from "../cluster";
 import type { Submission } from "../submissions";
-import { type QueuedJob, scancel, squeue } from "./commands";
+import { scancel, squeue } from "./commands";
 
 const READ_EVERY_MS = 500;
 
-/** The script, a copy of the Python package, and each job's `N.tasks`, `N.events`, `N.log` and `N.exit`. */
-export function submissionFolder(out: string, { id }: Submission): string {
-  return join(out, ".work", "slurm", id);
+export function placesOf(out: string, { id }: Submission) {
+  return {
+    /** The script, a copy of the Python package, and each job's `N.tasks`, `N.events`, `N.log` and `N.exit`. */
+    folder: join(out, ".work", "slurm", id),
+    /** The plan as it was submitted. Python writes beside its plan, so this cannot lie in that folder. */
+    planFile: join(out, `.${id}.json`),
+  };
 }
 
-/** The plan as it was submitted. Python writes beside its plan, so this cannot lie in the folder above. */
-export function submittedPlan(out: string, { id }: Submission): string {
-  return join(out, `.${id}.json`);
-}
-
-export const slurmCluster: Cluster = {
-  name: "slurm",
-  isOver: async (submission, { signal }) => (await squeue(submission, signal)).length === 0,
-  cancel: scancel,
-  follow,
-  collect,
-};
+export const slurmCluster: Cluster = (submission, watcher) => ({
+  isOver: async () => (await squeue(submission, watcher.signal)).length === 0,
+  cancel: () => scancel(submission),
+  follow: () => follow(submission, watcher),
+  collect: () => collect(submission, watcher),
+});
 
 async function follow(submission: Submission, watcher: Watcher): Promise<void> {
-  const folder = submissionFolder(watcher.out, submission);
+  const { folder } = placesOf(watcher.out, submission);
   const readers = submission.jobs.map((_, index) => lineReader(join(folder, `${index}.events`)));
   const startedAt = Date.now();
   let [askAt, told, over] = [0, "", false];
@@ -50,9 +48,9 @@ async function follow(submission: Submission, watcher: Watcher): Promise<void> {
   }
 }
 
-function describeQueue(queue: QueuedJob[]): string {
-  const waiting = queue.filter(({ state }) => state !== "RUNNING" && state !== "COMPLETING");
-  const reasons = new Set(waiting.map(({ reason }) => reason).filter((reason) => reason !== "None"));
+function describeQueue(queue: string[][]): string {
+  const waiting = queue.filter(([state]) => state !== "RUNNING" && state !== "COMPLETING");
+  const reasons = new Set(waiting.map(([, reason]) => reason).filter((reason) => reason !== "None"));
   if (reasons.size === 0) return "";
   return `Slurm has ${waiting.length} of the jobs waiting (${[...reasons].sort().join(", ")})`;
 }
@@ -70,26 +68,23 @@ function lineReader(file: string): () => Promise<string[]> {
 
 /** The jobs wrote their results into the study themselves. Their logs stay. */
 async function collect(submission: Submission, watcher: Watcher): Promise<void> {
-  const folder = submissionFolder(watcher.out, submission);
+  const { folder } = placesOf(watcher.out, submission);
   for (const index of submission.jobs.keys()) {
     const file = join(folder, `${index}.log`);
-    const printed = readIfPresent(file)?.toString() ?? "";
+    const printed = `${readIfPresent(file) ?? ""}`;
     // Set-up lines may have printed the variables that a user's command is given.
     const log = redact(printed);
     if (log !== printed) writeIfChanged(file, log);
-    const status = readIfPresent(join(folder, `${index}.exit`))
-      ?.toString()
-      .trim();
+    const status = `${readIfPresent(join(folder, `${index}.exit`)) ?? ""}`.trim();
     if (status === "0") continue;
-    if (log.trim()) note(watcher, `A job ended early. From ${file}:\n${lastLines(log.trim())}`);
-    else if (!status) {
+    if (log.trim()) note(watcher, `A job ended early. From ${file}:${lastLines(log.trim())}`);
+    else if (!status)
       note(watcher, `A job ended without a word. It was cancelled, or its node cannot write to ${folder}`);
-    }
   }
   clearUp(watcher.out, submission);
 }
 
 export function clearUp(out: string, submission: Submission): void {
-  rmSync(submittedPlan(out, submission), { force: true });
-  rmSync(join(submissionFolder(out, submission), "yardstick"), { recursive: true, force: true });
+  const { folder, planFile } = placesOf(out, submission);
+  for (const path of [planFile, join(folder, "yardstick")]) rmSync(path, { recursive: true, force: true });
 }

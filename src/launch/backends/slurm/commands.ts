@@ -19,28 +19,19 @@ const GPU_OPTION = /^--(?:gpus(?:-per-node|-per-task|-per-socket)?=|gres=(?:.*,)
 const abbreviates = (option: string, name: string): boolean =>
   `--${name}`.startsWith(option.replace(/=.*/s, ""));
 
-export interface QueuedJob {
-  state: string;
-  reason: string;
-}
-
-async function slurm(
-  program: string,
-  args: string[],
-  { signal, isExternal = false }: { signal?: AbortSignal; isExternal?: boolean },
-): Promise<string> {
+async function slurm(program: string, args: string[], signal?: AbortSignal, isExternal = false) {
   // sbatch hands its environment to the job, and a cluster may keep a copy of that.
   const env = Object.fromEntries(
     Object.entries(environmentFor(isExternal)).filter(([name]) => !UNWANTED_VARIABLE.test(name)),
   );
   const result = await execa(program, args, { env, extendEnv: false, reject: false, cancelSignal: signal });
   signal?.throwIfAborted();
-  if (result.code === "ENOENT") {
-    throw new InputError(`There is no ${program} on the PATH. Run this on the cluster's login node.`);
-  }
-  if (result.failed)
-    throw new InputError(redact(`${program} failed: ${result.stderr || result.shortMessage}`));
-  return result.stdout;
+  if (!result.failed) return result.stdout;
+  throw new InputError(
+    result.code === "ENOENT"
+      ? `There is no ${program} on the PATH. Run this on the cluster's login node.`
+      : redact(`${program} failed: ${result.stderr || result.shortMessage}`),
+  );
 }
 
 interface Allocation {
@@ -87,9 +78,8 @@ export function allocate(
 /** The clusters that sbatch may choose from, if any are named. */
 export function clustersOf({ args }: SlurmSettings): string | undefined {
   const option = args.findLast((each) => abbreviates(each, "clusters"));
-  return (
-    option?.replace(/^.*?=/, "") || process.env.SBATCH_CLUSTERS || process.env.SLURM_CLUSTERS || undefined
-  );
+  const { SBATCH_CLUSTERS, SLURM_CLUSTERS } = process.env;
+  return option?.replace(/^.*?=/, "") || SBATCH_CLUSTERS || SLURM_CLUSTERS || undefined;
 }
 
 export function sbatchOptions(settings: SlurmSettings, { nodes, option: gpuOption }: Allocation): string[] {
@@ -113,36 +103,21 @@ export function sbatchOptions(settings: SlurmSettings, { nodes, option: gpuOptio
 }
 
 /** Submits `folder/job.sh` as an array, and gives its job id and any cluster that took it. An interrupt does not cut this short. */
-export async function sbatch(
-  submission: Submission,
-  folder: string,
-  options: string[],
-  isExternal: boolean,
-): Promise<{ id: string; cluster?: string }> {
-  const output = await slurm(
-    "sbatch",
-    [
-      ...options,
-      "--parsable",
-      `--job-name=${submission.id}`,
-      `--array=0-${submission.jobs.length - 1}`,
-      `--chdir=${folder}`,
-      `--output=${logPattern(folder)}`,
-      "--open-mode=append",
-      `${folder}/job.sh`,
-    ],
-    { isExternal },
-  );
+export async function sbatch(submission: Submission, folder: string, options: string[], isExternal: boolean) {
+  // For Slurm's own messages, such as that of a kill for memory; the script opens its files itself.
+  // Slurm reads `%` in the path as a pattern, and has no way to spell a backslash.
+  const log = folder.includes("\\") ? "/dev/null" : `${folder.replaceAll("%", "%%")}/%a.log`;
+  const own = [
+    "--parsable",
+    `--job-name=${submission.id}`,
+    `--array=0-${submission.jobs.length - 1}`,
+    `--chdir=${folder}`,
+    `--output=${log}`,
+    "--open-mode=append",
+  ];
+  const output = await slurm("sbatch", [...options, ...own, `${folder}/job.sh`], undefined, isExternal);
   const [, id = submission.id, cluster] = /^(\d+)(?:;(\S+))?\s*$/m.exec(output) ?? [];
   return { id, cluster };
-}
-
-/**
- * For Slurm's own messages, such as that of a kill for memory; the script opens its files itself.
- * Slurm reads `%` in the path as a pattern, and has no way to spell a backslash.
- */
-function logPattern(folder: string): string {
-  return folder.includes("\\") ? "/dev/null" : `${folder.replaceAll("%", "%%")}/%a.log`;
 }
 
 /** By name: ids are reused, and squeue fails on the id of a job that it has forgotten. */
@@ -152,17 +127,12 @@ const select = ({ id, clusters }: Submission): string[] => [
   ...(clusters ? [`--clusters=${clusters}`] : []),
 ];
 
-/** The jobs that have not ended. */
-export async function squeue(submission: Submission, signal: AbortSignal): Promise<QueuedJob[]> {
+/** The state of each job that has not ended, and the reason for it. */
+export async function squeue(submission: Submission, signal: AbortSignal): Promise<string[][]> {
   const args = [...select(submission), "--all", "--array", "--noheader", "--format=%T|%r"];
   // With --clusters, it may print each cluster's name in spite of --noheader.
-  const lines = (await slurm("squeue", args, { signal })).split("\n").filter((line) => line.includes("|"));
-  return lines.map((line) => {
-    const [state = "", reason = ""] = line.split("|");
-    return { state, reason };
-  });
+  const lines = (await slurm("squeue", args, signal)).split("\n").filter((line) => line.includes("|"));
+  return lines.map((line) => line.split("|"));
 }
 
-export async function scancel(submission: Submission): Promise<void> {
-  await slurm("scancel", select(submission), {});
-}
+export const scancel = (submission: Submission): Promise<string> => slurm("scancel", select(submission));

@@ -1,4 +1,5 @@
-import { extendPythonPath, quote, runSetup } from "../shell";
+import { quote } from "shlex";
+import { extendPythonPath, runSetup } from "../shell";
 
 export interface ScriptParts {
   /** The study's folder, where set-up lines start. */
@@ -9,9 +10,9 @@ export interface ScriptParts {
   setup: string[];
   python: string;
   /** More folders for Python's import path. */
-  pythonPath: string | undefined;
+  pythonPath?: string;
   /** A pinned flashoptim that the job has to install for itself. */
-  flashoptim: string | null;
+  flashoptim?: string | null;
   needsGpu: boolean;
   nodes: number;
   maxRequeues: number;

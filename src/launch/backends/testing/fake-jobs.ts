@@ -4,10 +4,10 @@ import { chmodSync, mkdirSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { quote } from "shlex";
 import { onTestFinished } from "vitest";
 import { put } from "../../../corpus/testing/files";
 import { answer, type Exchange } from "../../../corpus/testing/loopback";
-import { quote } from "../shell";
 import { FakeStorage, jsonOf, USER } from "./fake-storage";
 
 /** Prices from the service's documentation. */
