@@ -5,11 +5,6 @@ import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors";
 import { packageVersion } from "../core/paths";
 
-/** Each file in `commands/` adds its command, and loads the library only when that command runs. */
-interface CommandModule {
-  register(program: Command): void;
-}
-
 /** commander keeps the last of two values in silence. Options that collect their values pass. */
 function refuseRepeats(command: Command): void {
   for (const option of command.options) {
@@ -27,9 +22,10 @@ async function main(): Promise<void> {
     .description("Is a cheaper way of training no worse, beyond seed noise, and what does it save?")
     .version(packageVersion())
     .exitOverride();
+  // Each file there adds its command, and loads the library only when that command runs.
   const folder = join(__dirname, "commands");
   for (const file of readdirSync(folder).filter((name) => name.endsWith(".js"))) {
-    (require(join(folder, file)) as CommandModule).register(program);
+    require(join(folder, file)).register(program);
   }
   program.commands.forEach(refuseRepeats);
   await program.parseAsync();

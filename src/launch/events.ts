@@ -1,5 +1,6 @@
 /** What Python says while it works, and what that adds up to: progress, and each task's outcome. */
 
+import { orNull } from "../core/errors";
 import type { Task } from "../core/plan";
 import { isTrial, labelTask, plannedSteps } from "../core/tasks";
 import type { Work } from "../design/work";
@@ -18,30 +19,20 @@ export type WorkerEvent =
   | { event: "plan"; tasks: string[]; device: string }
   | { event: "start"; task: string }
   /** A user's command may log no step. `line` is the last that it printed. */
-  | {
-      event: "progress";
-      task: string;
-      step: number | null;
-      loss: number | null;
-      tokens_per_s: number | null;
-      line?: string;
-    }
+  | ({ event: "progress"; task: string; line?: string } & Figures)
   /** `stopped`: a deadline or signal came first; a long run has left a checkpoint. */
   | { event: "done"; task: string; status: "ok" | "failed" | "skipped" | "stopped"; message?: string }
   | { event: "note"; message: string }
   /** Bad input, or a machine that cannot do the work. */
   | { event: "refused"; message: string };
 
+type Figures = Record<"step" | "loss" | "tokens_per_s", number | null>;
 type EventOf<Name> = Extract<WorkerEvent, { event: Name }>;
 
 /** The event in a line of Python's output; null for any other line. */
 export function parseEvent(line: string): WorkerEvent | null {
-  try {
-    const value = JSON.parse(line);
-    return typeof value?.event === "string" ? value : null;
-  } catch {
-    return null;
-  }
+  const value = orNull(() => JSON.parse(line));
+  return typeof value?.event === "string" ? value : null;
 }
 
 interface Failure {
@@ -73,14 +64,16 @@ interface Tracked {
   failedAt: string | undefined;
   /** A failure may show in an event alone: a full disk takes no record. */
   failure?: Failure;
-  /** While it runs. `heardAt` is unset before its first report, which may follow a resume. */
-  active?: {
-    row: Progress["active"][number];
-    startedAt: number;
-    heardAt?: number;
-    readAgainAt?: number;
-    printed?: object;
-  };
+  active?: Active;
+}
+
+/** A task that runs. `heardAt` is unset before its first report, which may follow a resume. */
+interface Active {
+  row: Progress["active"][number];
+  startedAt: number;
+  heardAt?: number;
+  readAgainAt?: number;
+  printed?: object;
 }
 
 /** Before this much has been timed, the time left would be mostly start-up. */
@@ -195,28 +188,16 @@ export class Tracker {
     this.tally.failures.push({ id: task.id, task: labelTask(task), status, message, log });
   }
 
-  private begin(one: Tracked): NonNullable<Tracked["active"]> {
-    const row = {
-      task: labelTask(one.task),
-      step: 0,
-      steps: plannedSteps(one.task),
-      loss: null,
-      tokensPerS: null,
-    };
-    one.active = { row, startedAt: this.now() };
+  private begin(one: Tracked): Active {
+    const row = { task: labelTask(one.task), step: 0, steps: plannedSteps(one.task) };
+    one.active = { row: { ...row, loss: null, tokensPerS: null }, startedAt: this.now() };
     this.lanes = this.round.filter(({ active }) => active).length;
     return one.active;
   }
 
   private advance(one: Tracked, { step, loss, tokens_per_s, line }: EventOf<"progress">): void {
     const { task, active = this.begin(one) } = one;
-    active.row = {
-      ...active.row,
-      step: step ?? 0,
-      loss,
-      tokensPerS: tokens_per_s,
-      ...(line ? { line } : {}),
-    };
+    active.row = { ...active.row, step: step ?? 0, loss, tokensPerS: tokens_per_s, ...(line && { line }) };
     if (!("recipe" in task)) return void (loss === null && this.readPrinted(task, active));
     const now = this.now();
     const byClock = (now - active.startedAt) / (task.timeBudgetS ?? Infinity);
@@ -229,7 +210,7 @@ export class Tracker {
   }
 
   /** A script may only print its loss. Its log is read for a twentieth of the time at most. */
-  private readPrinted(task: Task, active: NonNullable<Tracked["active"]>): void {
+  private readPrinted(task: Task, active: Active): void {
     const startedAt = this.now();
     if (startedAt >= (active.readAgainAt ?? 0)) {
       active.printed = lastLoss(taskFile(this.out, task, "log"));

@@ -16,9 +16,8 @@ import { readText } from "../files/text";
 import type { Fit } from "../plots/fit";
 import { resolveLora } from "../workloads/finetuning/settings";
 import { BUILT_IN_OPTIMIZERS } from "../workloads/trainer/optimizers";
-import { withExtras } from "./python/extras";
-import { readRequirements, type SetupOptions } from "./python/interpreter";
-import { setUpPython } from "./python/packages";
+import { setUpTraining } from "./python/extras";
+import { lastLine, readRequirements, type SetupOptions } from "./python/interpreter";
 
 export interface FitOptions extends Pick<SetupOptions, "onMessage" | "signal"> {
   /** The sizes of GPU to answer for. Default: 24, 40 and 80. */
@@ -114,15 +113,17 @@ export async function estimateFit(model: string, options: FitOptions = {}): Prom
       "requires" in optimizer && !COMMON.includes(name.replace(WITH_LORA, "")) ? optimizer.requires : [],
     ),
   ];
-  const setup = { onMessage: options.onMessage, signal };
-  const extras = { requires: [...new Set(requires)].sort(), flashoptim: null };
-  const { executable, env } = await withExtras(await setUpPython(["base"], setup), extras, false, setup);
+  const { executable, env } = await setUpTraining(
+    { requires: [...new Set(requires)].sort() },
+    false,
+    options,
+  );
   const { stdout } = await execa(executable, ["-m", "yardstick.fit"], {
     input: JSON.stringify({ model, config, context, gpus, accumulate, arms, gpuGb: [...new Set(gpuGb)] }),
     env: { ...env, CUDA_VISIBLE_DEVICES: "", OMP_NUM_THREADS: "1" },
     cancelSignal: signal,
   });
-  const { refusal, positions, ...answer } = JSON.parse(stdout.split("\n").at(-1) ?? "");
+  const { refusal, positions, ...answer } = JSON.parse(lastLine(stdout));
   if (refusal) throw new InputError(refusal);
   const notes = [
     positions < context && `${model} takes only ${positions} tokens, so a study would refuse longer rows.`,

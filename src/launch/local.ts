@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { hasGpu } from "../core/gpu";
 import { environmentFor, redact } from "../files/secrets";
-import { type Backend, isSlowOnCpu, type Job, note, writeNames } from "./backend";
+import { type Backend, gpusOf, isSlowOnCpu, type Job, note, writeNames } from "./backend";
 import { parseEvent } from "./events";
 import { pythonForRounds } from "./python/extras";
-import type { Python } from "./python/interpreter";
+import { withScratch } from "./stage";
 
 /** Time for running runs to write their checkpoints after an interrupt. */
 const GRACE_MS = 150_000;
@@ -23,12 +22,6 @@ export interface LocalOptions {
   deadlineS?: number;
 }
 
-/** A laptop's built-in AMD graphics must not stop a small study, so that vendor counts only for a large one. */
-function expectsGpu({ tasks, workload }: Job): boolean {
-  const wantsOne = tasks.some((task) => !("gpus" in task) || task.gpus !== 0);
-  return (hasGpu() && wantsOne) || (hasGpu("amd") && isSlowOnCpu(workload, tasks));
-}
-
 /** Runs tasks on this machine. */
 export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend {
   const setUp = pythonForRounds(hasGpu());
@@ -36,37 +29,30 @@ export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend
   const launch = randomUUID();
   let startedAt: number | undefined;
   return async (job) => {
-    const gpu = expectsGpu(job);
-    if (!gpu && startedAt === undefined && isSlowOnCpu(job.workload, job.tasks)) {
-      note(
-        job,
-        "There is no NVIDIA GPU to use, and this study may take days on a CPU. See `yardstick export`.",
-      );
-    }
+    const { out, tasks } = job;
+    const isSlow = isSlowOnCpu(job.workload, tasks);
+    // A laptop's built-in AMD graphics must not stop a small study, so that vendor counts only for a large one.
+    const gpu = (hasGpu() && tasks.some((task) => gpusOf(task) !== 0)) || (hasGpu("amd") && isSlow);
+    if (!gpu && isSlow && startedAt === undefined)
+      note(job, "There is no NVIDIA GPU to use, so this may take days on a CPU. See `yardstick export`.");
     const { executable, env } = await setUp(job);
     job.signal.throwIfAborted();
     startedAt ??= performance.now();
-    const names = join(job.out, ".work", `${randomUUID()}.tasks`);
-    const args = ["-m", "yardstick", join(job.out, "plan.json"), "--lifeline", "--only", `@${names}`];
+    const args = ["-m", "yardstick", join(out, "plan.json"), "--lifeline"];
     if (gpu) args.push("--require-gpu");
     if (workers !== undefined) args.push(`--workers=${workers}`);
     if (deadlineS !== undefined)
       args.push(`--deadline=${deadlineS - (performance.now() - startedAt) / 1000}`);
-    writeNames(
-      names,
-      job.tasks.map(({ name }) => name),
-    );
-    return supervise({ executable, env: { ...env, YARDSTICK_LAUNCH: launch } }, args, job).finally(() =>
-      rmSync(names, { force: true }),
-    );
+    const names = tasks.map(({ name }) => name);
+    return withScratch(out, (scratch) => {
+      writeNames(join(scratch, "tasks"), names);
+      args.push("--only", `@${scratch}/tasks`);
+      return supervise(executable, args, { ...env, YARDSTICK_LAUNCH: launch }, job);
+    });
   };
 }
 
-async function supervise(
-  { executable, env }: Pick<Python, "executable" | "env">,
-  args: string[],
-  job: Job,
-): ReturnType<Backend> {
+async function supervise(executable: string, args: string[], env: object, job: Job): ReturnType<Backend> {
   const usersOwn = Object.fromEntries(Object.keys(env).map((name) => [name, process.env[name] ?? null]));
   // Its standard input stays open as the lifeline: however this process dies, Python sees the end of it.
   const child = execa(executable, args, {

@@ -25,6 +25,10 @@ export interface Progress {
   }[];
 }
 
+export interface Reporting {
+  onProgress?: (progress: Progress) => void;
+}
+
 function describeActive({ task, step, steps, loss, tokensPerS, line }: Progress["active"][number]): string {
   const parts = [
     task,
@@ -42,30 +46,18 @@ export function describeProgress({ stage, done, total, secondsLeft, active }: Pr
   return [`${stage ?? `${done}/${total} done`}${left}`, ...active.map(describeActive)].join(" | ");
 }
 
-const IDLE: Progress = {
-  message: null,
-  stage: null,
-  done: 0,
-  total: 0,
-  fraction: 0,
-  secondsLeft: null,
-  active: [],
-};
-
 /** Reports the notes and downloads that come before any task as progress. */
-export function watchSetup(report?: (progress: Progress) => void): {
-  onMessage(message: string): void;
-  onProgress(step: CorpusProgress): void;
-} {
+export function watchSetup(report?: (progress: Progress) => void) {
+  const idle = { message: null, stage: null, done: 0, total: 0, fraction: 0, secondsLeft: null, active: [] };
   let first = { message: "", done: 0, at: 0 };
   return {
-    onMessage: (message) => report?.({ ...IDLE, message }),
-    onProgress({ message, done, total }) {
+    onMessage: (message: string) => report?.({ ...idle, message }),
+    onProgress({ message, done, total }: CorpusProgress): void {
       if (message !== first.message) first = { message, done, at: Date.now() };
       const seconds = (Date.now() - first.at) / 1000;
       const canTell = seconds > 1 && done > first.done;
       const secondsLeft = canTell ? ((total - done) * seconds) / (done - first.done) : null;
-      report?.({ ...IDLE, stage: message, fraction: total > 0 ? Math.min(1, done / total) : 0, secondsLeft });
+      report?.({ ...idle, stage: message, fraction: total > 0 ? Math.min(1, done / total) : 0, secondsLeft });
     },
   };
 }

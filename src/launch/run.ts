@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { setImmediate as yieldOnce } from "node:timers/promises";
 import { InputError } from "../core/errors";
 import { hasGpu } from "../core/gpu";
 import { savePlanned } from "../design/planning";
@@ -8,12 +7,15 @@ import { HfJobsSettings, SlurmSettings } from "../design/settings/cluster-schema
 import { isRunnable, type RunnableStudy, type Study } from "../design/study";
 import { findWork, listUnscored, type Selection, type Work } from "../design/work";
 import type { Backend } from "./backend";
+import { hfJobsBackend } from "./backends/hf-jobs/backend";
+import { slurmBackend } from "./backends/slurm/backend";
 import { assertNoClusterJobs, listSubmissions } from "./backends/submissions";
 import { type Tally, Tracker } from "./events";
 import { writeExport } from "./exchange/export";
 import { mergeInto } from "./exchange/merge";
+import { untilInterrupted } from "./interrupt";
 import { type LocalOptions, localBackend } from "./local";
-import { type Progress, watchSetup } from "./progress";
+import { type Reporting, watchSetup } from "./progress";
 import { listExtras } from "./python/extras";
 import { fingerprint } from "./python/interpreter";
 import { stageWork } from "./stage";
@@ -21,14 +23,13 @@ import { stageWork } from "./stage";
 /** Progress is shown anew this often, so that the time left does not stand still while Python is silent. */
 const REFRESH_MS = 1000;
 
-export interface RunOptions extends Selection, LocalOptions {
+export interface RunOptions extends Selection, LocalOptions, Reporting {
   /** Where to run. Default: `local`, this machine. */
   backend?: "local" | "slurm" | "hf-jobs";
   /** Spend money without asking. */
   yes?: boolean;
   /** Return once a cluster has taken the work. */
   detach?: boolean;
-  onProgress?: (progress: Progress) => void;
   /** Stops the work, as SIGINT and SIGTERM do. */
   signal?: AbortSignal;
 }
@@ -40,40 +41,25 @@ export interface RunOutcome extends Tally {
 }
 
 type Ending = Awaited<ReturnType<Backend>>;
+type Options = RunOptions & { signal: AbortSignal };
 
-/** A cluster's code is loaded only when it is used. */
-async function chooseBackend({ out, settings }: RunnableStudy, options: RunOptions): Promise<Backend> {
+function chooseBackend({ out, settings }: RunnableStudy, options: RunOptions): Backend {
   const { backend = "local" } = options;
   if (backend === "local") {
     if (options.detach) throw new InputError("--detach needs --backend slurm or --backend hf-jobs.");
     assertNoClusterJobs(out, backend);
     return localBackend(options);
   }
-  if (options.workers !== undefined || options.deadlineS !== undefined) {
+  if (options.workers !== undefined || options.deadlineS !== undefined)
     throw new InputError(
       "--workers and --deadline are for local runs. A cluster has `jobs` and `timeLimit`.",
     );
-  }
-  if (backend === "slurm") {
-    const { slurmBackend } = await import("./backends/slurm/backend.js");
-    return slurmBackend(settings.slurm ?? SlurmSettings.parse({}));
-  }
-  if (backend === "hf-jobs") {
-    const { hfJobsBackend } = await import("./backends/hf-jobs/backend.js");
-    return hfJobsBackend(settings.hfJobs ?? HfJobsSettings.parse({}));
-  }
+  if (backend === "slurm") return slurmBackend(settings.slurm ?? SlurmSettings.parse({}));
+  if (backend === "hf-jobs") return hfJobsBackend(settings.hfJobs ?? HfJobsSettings.parse({}));
   throw new InputError(`There is no backend "${backend}". Choose local, slurm or hf-jobs.`);
 }
 
-type Options = RunOptions & { signal: AbortSignal };
-
-async function runRound(
-  study: RunnableStudy,
-  work: Work,
-  backend: Backend,
-  tracker: Tracker,
-  options: Options,
-): Promise<Ending> {
+async function runRound(study: RunnableStudy, work: Work, run: Backend, tracker: Tracker, options: Options) {
   const { out } = study;
   const { plan, workload, missing: tasks, more } = work;
   const { signal, yes = false, detach = false, onProgress } = options;
@@ -85,7 +71,7 @@ async function runRound(
     if (progress.active.length > 0) onProgress?.(progress);
   }, REFRESH_MS);
   try {
-    const ending = await backend({
+    const ending = await run({
       ...{ out, plan, workload, tasks, more, yes, detach, signal },
       ...listExtras(workload, tasks, study.settings.flashoptimCommit),
       onEvent(event) {
@@ -98,9 +84,8 @@ async function runRound(
     }).finally(() => {
       // Whatever else went wrong then follows from this.
       if (existsSync(join(out, "plan.json"))) return;
-      throw new InputError(
-        `${out} was moved or deleted while the study ran. Run it again where it is now: finished runs are kept.`,
-      );
+      const cure = "Run it again where it is now: finished runs are kept.";
+      throw new InputError(`${out} was moved or deleted while the study ran. ${cure}`);
     });
     if (refusals.size > 0) throw new InputError([...refusals].join("\n"));
     return ending;
@@ -126,14 +111,8 @@ async function runRounds(study: RunnableStudy, tracker: Tracker, options: Option
     };
     // Nobody will be here to start a second round for detached jobs, so they take all that can be known now.
     const everything = detach || listSubmissions(study.out).length > 0;
-    const work = await findWork(study, selection, {
-      fetch: true,
-      everything,
-      fingerprint,
-      previous,
-      onProgress,
-      signal,
-    });
+    const how = { fetch: true, everything, fingerprint, previous, onProgress, signal };
+    const work = await findWork(study, selection, how);
     // A tuning run that failed may have left the plan, as a bad value.
     const planned = new Set(work.tasks.map(({ id }) => id));
     tracker.tally.failures = tracker.tally.failures.filter(({ id }) => planned.has(id));
@@ -145,7 +124,7 @@ async function runRounds(study: RunnableStudy, tracker: Tracker, options: Option
       for (const { task, ...failure } of listUnscored(study, work, selection)) tracker.reject(task, failure);
       return "ended";
     }
-    backend ??= await chooseBackend(study, options);
+    backend ??= chooseBackend(study, options);
     const { ran } = tracker.tally;
     const ending = await runRound(study, { ...work, missing }, backend, tracker, options);
     if (ending === "detached" && work.more)
@@ -160,29 +139,14 @@ async function runRounds(study: RunnableStudy, tracker: Tracker, options: Option
  * interrupt, the next call goes on from there. Only bad input throws.
  */
 export async function runStudy(study: Study, options: RunOptions = {}): Promise<RunOutcome> {
-  const controller = new AbortController();
-  const { signal } = controller;
   const tracker = new Tracker(study.out, hasGpu() || (options.backend ?? "local") !== "local");
-  const outcome = (ending: Ending): RunOutcome => ({
-    ...tracker.tally,
-    interrupted: signal.aborted,
-    detached: ending === "detached",
-    crashed: ending === "crashed",
+  return untilInterrupted(options.signal, async (signal) => {
+    const ending =
+      isRunnable(study) &&
+      (await runRounds(study, tracker, { ...options, signal }).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      }));
+    const [detached, crashed] = [ending === "detached", ending === "crashed"];
+    return { ...tracker.tally, interrupted: signal.aborted, detached, crashed };
   });
-  if (!isRunnable(study)) return outcome("ended");
-  // In a notebook, an interrupt kills the kernel if a cell's synchronous part spawned or listened for it.
-  await yieldOnce();
-  const abort = () => controller.abort();
-  if (options.signal?.aborted) abort();
-  options.signal?.addEventListener("abort", abort);
-  process.on("SIGINT", abort).on("SIGTERM", abort);
-  try {
-    return outcome(await runRounds(study, tracker, { ...options, signal }));
-  } catch (error) {
-    if (signal.aborted) return outcome("ended");
-    throw error;
-  } finally {
-    process.off("SIGINT", abort).off("SIGTERM", abort);
-    options.signal?.removeEventListener("abort", abort);
-  }
 }

@@ -1,15 +1,5 @@
 import { randomUUID } from "node:crypto";
-import {
-  cpSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-} from "node:fs";
+import * as fs from "node:fs";
 import { isAbsolute, join } from "node:path";
 import type { Plan, Shard } from "../core/plan";
 import { corporaOf } from "../core/tasks";
@@ -19,7 +9,7 @@ import { baseDirOf, type RunnableStudy } from "../design/study";
 import type { Work } from "../design/work";
 import { isSamePath } from "../files/places";
 import { findSecret, SHAPES_FOR_PYTHON } from "../files/secrets";
-import { writeInto, writeJson } from "../files/write";
+import { putInPlace, writeInto, writeJson } from "../files/write";
 import { makeWorkFolder } from "../store/store";
 
 /** The shards of the study's corpus and of its arms' own, and the files of its models' folders, each path once. */
@@ -34,19 +24,13 @@ export function shardsOf(plan: Pick<Plan, "corpus" | "corpora" | "models">): Sha
 /** Lends `work` an empty folder on the study's own disk. */
 export async function withScratch<T>(out: string, work: (folder: string) => Promise<T>): Promise<T> {
   const folder = join(out, ".work", `scratch-${randomUUID()}`);
-  writeInto(folder, () => mkdirSync(folder));
-  return work(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+  writeInto(folder, () => fs.mkdirSync(folder));
+  return work(folder).finally(() => fs.rmSync(folder, { recursive: true, force: true }));
 }
 
 function link(target: string, path: string): void {
-  if (isSamePath(target, path)) return;
   // By way of a rename, as another command may be reading the old link.
-  const fresh = `${path}.${process.pid}`;
-  writeInto(path, () => {
-    rmSync(fresh, { force: true });
-    symlinkSync(target, fresh);
-    renameSync(fresh, path);
-  });
+  if (!isSamePath(target, path)) putInPlace(path, (fresh) => fs.symlinkSync(target, fresh));
 }
 
 const MAX_SCANNED_BYTES = 16 * 2 ** 20;
@@ -54,14 +38,13 @@ const MAX_SCANNED_BYTES = 16 * 2 ** 20;
 /** For an export: without the links to this machine's files, and without any file that holds a secret. */
 export function copyToShare(source: string, target: string): void {
   const filter = (path: string): boolean => {
-    const stats = lstatSync(path);
-    if (stats.isSymbolicLink()) return !isAbsolute(readlinkSync(path));
-    return !stats.isFile() || stats.size > MAX_SCANNED_BYTES || !findSecret(readFileSync(path, "utf8"));
+    const stats = fs.lstatSync(path);
+    if (stats.isSymbolicLink()) return !isAbsolute(fs.readlinkSync(path));
+    return !stats.isFile() || stats.size > MAX_SCANNED_BYTES || !findSecret(fs.readFileSync(path, "utf8"));
   };
-  rmSync(target, { recursive: true, force: true });
-  writeInto(target, () =>
-    cpSync(realpathSync(source), target, { recursive: true, verbatimSymlinks: true, filter }),
-  );
+  fs.rmSync(target, { recursive: true, force: true });
+  const options = { recursive: true, verbatimSymlinks: true, filter };
+  writeInto(target, () => fs.cpSync(fs.realpathSync(source), target, options));
 }
 
 /** Gives a folder what a user's own program needs there, beside its `files`. */
@@ -81,11 +64,10 @@ export async function stageWork(study: RunnableStudy, work: Work): Promise<void>
     const target = work.inputs.shardFiles.get(sha256);
     if (target) link(target, join(out, path));
   }
-  for (const [path, target] of Object.entries(
-    work.workload.links?.(study.settings, baseDirOf(study)) ?? {},
-  )) {
+  const links = work.workload.links?.(study.settings, baseDirOf(study)) ?? {};
+  for (const [path, target] of Object.entries(links)) {
     // Without a link, Python takes the plan's own folder. A link to that would be a loop to whoever copies it.
-    if (isSamePath(target, out)) rmSync(join(out, path), { force: true });
+    if (isSamePath(target, out)) fs.rmSync(join(out, path), { force: true });
     else link(target, join(out, path));
   }
 }

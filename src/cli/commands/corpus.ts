@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { BuildCorpusOptions } from "../../corpus/build";
 import type { Manifest } from "../../corpus/folder";
 import { count } from "../../stats/words/numbers";
-import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { interruptibly } from "../interrupts";
 
 const EXAMPLES = `
 Examples:
@@ -26,17 +26,11 @@ async function run(files: string[], flags: BuildCorpusOptions & { json?: boolean
   const { watchSetup } = await import("../../launch/progress.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const printer = terminalProgress();
-  const signal = interruptSignal();
-  try {
-    const { onProgress } = watchSetup(printer.update);
-    const options = { ...flags, onProgress, signal };
-    const manifest = await buildCorpus(files, options).finally(printer.close);
+  const { onProgress } = watchSetup(printer.update);
+  await interruptibly(async (signal) => {
+    const manifest = await buildCorpus(files, { ...flags, onProgress, signal }).finally(printer.close);
     console.log(flags.json ? JSON.stringify(manifest) : describeCorpus(manifest, resolve(flags.out)));
-  } catch (error) {
-    if (!signal.aborted) throw error;
-    console.error("Interrupted. No shards were written; a download goes on from where it stopped.");
-    process.exitCode = INTERRUPTED;
-  }
+  }, "Interrupted. No shards were written; a download goes on from where it stopped.");
 }
 
 export function register(program: Command): void {

@@ -4,11 +4,7 @@ import type { ExportOptions } from "../../launch/exchange/export";
 import { count } from "../../stats/words/numbers";
 import { addSelectionOptions, addStudyOptions, STUDY } from "../study-options";
 
-async function exportMissing(
-  name: string,
-  folder: string,
-  flags: OpenOptions & ExportOptions,
-): Promise<void> {
+async function exportMissing(name: string, folder: string, flags: OpenOptions & ExportOptions) {
   const { openStudy } = await import("../../design/open.js");
   const { exportStudy } = await import("../../launch/exchange/export.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
@@ -20,11 +16,8 @@ async function exportMissing(
   const { tasks, absentShards, steps } = await exportStudy(study, folder, options).finally(printer.close);
   if (tasks === 0) return console.log("Nothing is missing, so nothing was exported.");
   console.log(`Exported ${count(tasks, "task")} to ${folder}.`);
-  if (absentShards.length > 0) {
-    console.log(
-      `Put the shards there, or export with --shards: ${absentShards.map(({ path }) => path).join(", ")}`,
-    );
-  }
+  const absent = absentShards.map(({ path }) => path).join(", ");
+  if (absent) console.log(`Put the shards there, or export with --shards: ${absent}`);
   console.log(`In that folder: ${steps.join(" && ")}`);
 }
 

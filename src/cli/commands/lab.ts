@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { OpenOptions } from "../../design/open";
-import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { interruptibly } from "../interrupts";
 import { wholeNumber } from "../numbers";
 import { addStudyOptions, STUDY_OR_DEFAULT } from "../study-options";
 
@@ -9,20 +9,16 @@ type Flags = OpenOptions & { port: number; browser: boolean };
 async function lab(name: string | undefined, flags: Flags): Promise<void> {
   const { openStudy } = await import("../../design/open.js");
   const { openLab } = await import("../../notebook/lab.js");
-  const signal = interruptSignal();
   const onReady = (url: string): void => {
     console.error(
       "JupyterLab is ready; Ctrl-C stops it. In VS Code, give this as an existing Jupyter server:",
     );
     console.log(url);
   };
-  try {
+  await interruptibly(async (signal) => {
     const ok = await openLab(openStudy(name, flags), { ...flags, signal, onReady, onMessage: console.error });
     process.exitCode = ok ? 0 : 1;
-  } catch (error) {
-    if (!signal.aborted) throw error;
-    process.exitCode = INTERRUPTED;
-  }
+  });
 }
 
 export function register(program: Command): void {

@@ -6,19 +6,10 @@ import { terminalProgress } from "../../launch/terminal";
 import { count } from "../../stats/words/numbers";
 import { addStudyOptions, STUDY } from "../study-options";
 
-function describe(path: string, merged: Merged): string {
-  const { results, failures, checkpoints, kept, foreign, rejected } = merged;
-  const others = {
-    failures,
-    checkpoints,
-    "done here already": kept,
-    "not in this study": foreign,
-    damaged: rejected,
-  };
-  const counts = Object.entries(others).map(([what, { length }]) =>
-    length > 0 ? `; ${what}: ${length}` : "",
-  );
-  return `${path}: new results: ${results.length}${counts.join("")}`;
+function describe({ results, failures, checkpoints, kept, foreign, rejected: damaged }: Merged): string {
+  const others = { failures, checkpoints, "done here already": kept, "not in this study": foreign, damaged };
+  const counts = Object.entries(others).flatMap(([what, { length }]) => (length ? `${what}: ${length}` : []));
+  return [`new results: ${results.length}`, ...counts].join("; ");
 }
 
 async function merge(name: string, paths: string[], flags: OpenOptions): Promise<void> {
@@ -28,7 +19,7 @@ async function merge(name: string, paths: string[], flags: OpenOptions): Promise
   for (const [index, path] of paths.entries()) {
     const printer = terminalProgress();
     const merged = await mergeStudy(study, path, { onProgress: printer.update }).finally(printer.close);
-    console.log(describe(path, merged));
+    console.log(`${path}: ${describe(merged)}`);
     const faults = merged.rejected.map(
       ({ file, reason }) => `${file} was left out: ${reason}. Copy it again.`,
     );

@@ -1,17 +1,15 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { InputError } from "../../core/errors";
 import type { OpenOptions } from "../../design/open";
 import type { RunOptions, RunOutcome } from "../../launch/run";
 import { addGateOptions, applyGate, type GateOptions } from "../gate";
 import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { numberFlag } from "../numbers";
 import { addLaunchOptions, addSelectionOptions, addStudyOptions, STUDY_OR_DEFAULT } from "../study-options";
 
 type Flags = OpenOptions & RunOptions & GateOptions & { json?: boolean; dryRun?: boolean; deadline?: number };
 
-function positiveInteger(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number above 0.");
-  return Number(text);
-}
+const positiveInteger = numberFlag((value) => Number.isInteger(value) && value > 0, "a whole number above 0");
 
 function describeOutcome({ ran, failures, left, interrupted, detached }: RunOutcome, out: string): string {
   if (detached)
@@ -35,13 +33,12 @@ function describeOutcome({ ran, failures, left, interrupted, detached }: RunOutc
   ].join("\n");
 }
 
-function exitCode(
-  { failures, left, interrupted, detached, crashed }: RunOutcome,
-  { deadline }: Flags,
-): number {
+function exitCode({ failures, left, interrupted, detached, crashed }: RunOutcome, flags: Flags): number {
   if (detached) return 0;
   if (interrupted) return INTERRUPTED;
-  return failures.some(({ status }) => status === "failed") || (left > 0 && (crashed || !deadline)) ? 1 : 0;
+  return failures.some(({ status }) => status === "failed") || (left > 0 && (crashed || !flags.deadline))
+    ? 1
+    : 0;
 }
 
 async function run(name: string | undefined, flags: Flags): Promise<void> {
@@ -55,16 +52,10 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
   const { runStudy } = await import("../../launch/run.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
   const printer = terminalProgress();
-  const options = {
-    ...flags,
-    deadlineS: flags.deadline,
-    onProgress: printer.update,
-    signal: interruptSignal(),
-  };
-  const outcome = await runStudy(study, options).finally(printer.close);
-  (flags.json ? console.error : console.log)(
-    describeOutcome(outcome, study.settings ? study.out : study.source),
-  );
+  const options = { ...flags, deadlineS: flags.deadline, onProgress: printer.update };
+  const outcome = await runStudy(study, { ...options, signal: interruptSignal() }).finally(printer.close);
+  const print = flags.json ? console.error : console.log;
+  print(describeOutcome(outcome, study.settings ? study.out : study.source));
   process.exitCode = exitCode(outcome, flags);
   if (outcome.interrupted || (outcome.detached && !flags.require)) return;
   const { answersOf, describeAnswers, verdictsOf } = await import("../../report/answers.js");

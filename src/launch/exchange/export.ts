@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, rmSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
 import { InputError } from "../../core/errors";
 import type { Plan, Shard } from "../../core/plan";
@@ -7,10 +7,11 @@ import { areKnown, saveSources } from "../../design/inputs";
 import { savePlanned } from "../../design/planning";
 import { type RunnableStudy, requireRunnable, type Study } from "../../design/study";
 import { findWork, type Selection, type Work } from "../../design/work";
+import { isFolder } from "../../files/places";
 import { copyWhole, writeIfChanged, writeJson } from "../../files/write";
 import { transferResults } from "../../store/transfer";
 import { isSlowOnCpu } from "../backend";
-import { type Progress, watchSetup } from "../progress";
+import { type Reporting, watchSetup } from "../progress";
 import { listExtras } from "../python/extras";
 import { copyPythonPackage, fingerprint, readRequirements } from "../python/interpreter";
 import { carryInto, copyToShare, shardsOf } from "../stage";
@@ -19,18 +20,9 @@ import { mergeStudy } from "./merge";
 /** Marks a folder as an export, which a later one may refresh. */
 const INSTRUCTIONS = "HOW-TO-RUN.txt";
 
-export interface ExportOptions extends Selection {
+export interface ExportOptions extends Selection, Reporting {
   /** Copy the token shards in too. */
   shards?: boolean;
-  onProgress?: (progress: Progress) => void;
-}
-
-export interface Exported {
-  tasks: number;
-  /** The shards that the user still has to put into the folder. */
-  absentShards: Shard[];
-  /** What to type in the folder. */
-  steps: string[];
 }
 
 /** The plan of the missing tasks, with the corpora that they use. Shards keep their names, unless two share one. */
@@ -82,12 +74,7 @@ function instructions(work: Work, absentShards: Shard[]): string {
 }
 
 /** Writes a folder in which Python alone can run the missing tasks. */
-export function writeExport(
-  study: RunnableStudy,
-  work: Work,
-  folder: string,
-  { shards = false },
-): { plan: Plan; absentShards: Shard[] } {
+export function writeExport(study: RunnableStudy, work: Work, folder: string, { shards = false }) {
   const { inputs, missing } = work;
   const plan = planOf(work);
   writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, []));
@@ -113,22 +100,17 @@ export function writeExport(
   return { plan, absentShards };
 }
 
-/** Exports what a study lacks into a new folder, or into an earlier export, whose results are merged first. */
-export async function exportStudy(
-  given: Study,
-  target: string,
-  options: ExportOptions = {},
-): Promise<Exported> {
+/**
+ * Exports what a study lacks into a new folder, or into an earlier export, whose results are merged first.
+ * The user still has to put `absentShards` there, and then to type `steps`.
+ */
+export async function exportStudy(given: Study, target: string, options: ExportOptions = {}) {
   const study = requireRunnable(given);
   const folder = resolve(target);
   const isEarlier = existsSync(join(folder, INSTRUCTIONS));
-  if (
-    !isEarlier &&
-    existsSync(folder) &&
-    (!statSync(folder).isDirectory() || readdirSync(folder).length > 0)
-  ) {
+  const isEmpty = isFolder(folder) ? readdirSync(folder).length === 0 : !existsSync(folder);
+  if (!isEarlier && !isEmpty)
     throw new InputError(`${target} exists and is not an export. Name a new or empty folder.`);
-  }
   const { onMessage, onProgress } = watchSetup(options.onProgress);
   if (isEarlier) await mergeStudy(study, folder, options);
   // Known hashes are enough for a plan, so the shards need not be on this machine.

@@ -10,7 +10,7 @@ import { requireRunnable, type Study } from "../../design/study";
 import { refuseUnwritable } from "../../files/faults";
 import { indexStems, makeWorkFolder, readRecord } from "../../store/store";
 import { type Outcome, transferResults } from "../../store/transfer";
-import { type Progress, watchSetup } from "../progress";
+import { type Reporting, watchSetup } from "../progress";
 import { withScratch } from "../stage";
 
 /** The only entries that are unpacked: the folder that holds a job, wherever it lies, and a file of that job. */
@@ -36,7 +36,8 @@ async function unpack(archive: string, scratch: string): Promise<Map<string, str
   const folders = new Map<string, string>();
   const seen = new Set<string>();
   let repeats = 0;
-  const filter = (path: string, entry: ReadEntry): boolean => {
+  const filter = (path: string, given: unknown): boolean => {
+    const entry = given as ReadEntry;
     if (entry.type !== "File" && entry.type !== "Directory") return false;
     if (seen.has(path)) {
       repeats += 1;
@@ -52,19 +53,11 @@ async function unpack(archive: string, scratch: string): Promise<Map<string, str
     return true;
   };
   try {
-    await extract({
-      file: archive,
-      cwd: scratch,
-      strict: true,
-      preserveOwner: false,
-      filter: (path, entry) => filter(path, entry as ReadEntry),
-    });
+    await extract({ file: archive, cwd: scratch, strict: true, preserveOwner: false, filter });
   } catch (error) {
-    if (/^(ENOSPC|EDQUOT)$/.test((error as NodeJS.ErrnoException).code ?? ""))
-      refuseUnwritable(scratch, "--out")(error);
-    throw new InputError(
-      `${archive}: cannot be unpacked (${(error as Error).message}). Give a whole .tar.gz, or a folder.`,
-    );
+    const { code = "", message } = error as NodeJS.ErrnoException;
+    if (/^(ENOSPC|EDQUOT)$/.test(code)) refuseUnwritable(scratch, "--out")(error);
+    throw new InputError(`${archive}: cannot be unpacked (${message}). Give a whole .tar.gz, or a folder.`);
   }
   return folders;
 }
@@ -117,11 +110,7 @@ export async function mergeInto(out: string, planner: Planner, path: string): Pr
 }
 
 /** Adds the results of an export, or of another study, wherever their identities match this study's. `left` tasks have no result, and `more` rounds may follow. */
-export async function mergeStudy(
-  given: Study,
-  path: string,
-  options: { onProgress?: (progress: Progress) => void } = {},
-): Promise<Merged & { left: number; more: boolean }> {
+export async function mergeStudy(given: Study, path: string, options: Reporting = {}) {
   const study = requireRunnable(given);
   const { onProgress } = watchSetup(options.onProgress);
   const known = await readInputs(study, { onProgress });

@@ -12,7 +12,7 @@ const RIVALS = ["bitsandbytes", "torchao"];
 /** Runs the Python benchmark on this terminal, and gives its exit code. */
 export async function runBenchmark(args: string[], options: SetupOptions): Promise<number> {
   const base = await setUpPython(["base"], options);
-  const having = (requires: string[]) => withExtras(base, { requires, flashoptim: null }, hasGpu(), options);
+  const having = (requires: string[]) => withExtras(base, { requires }, hasGpu(), options);
   const rivals = (hasGpu() ? RIVALS : []).map((name) => BUILT_IN_OPTIMIZERS.get(name));
   const requires = rivals.flatMap((optimizer) => (optimizer?.kind === "import" ? optimizer.requires : []));
   const { executable, env } = await having(requires).catch((error: unknown) => {
@@ -20,10 +20,6 @@ export async function runBenchmark(args: string[], options: SetupOptions): Promi
     options.onMessage?.(`Going on without ${RIVALS.join(" and ")}: ${error.message}`);
     return having([]);
   });
-  const { exitCode } = await execa(executable, ["-m", "yardstick.bench", ...args], {
-    env,
-    stdio: "inherit",
-    reject: false,
-  });
-  return exitCode ?? 1;
+  const terminal = execa({ env, stdio: "inherit", reject: false });
+  return (await terminal(executable, ["-m", "yardstick.bench", ...args])).exitCode ?? 1;
 }

@@ -4,9 +4,10 @@ import { execa } from "execa";
 import { hasGpu } from "../../core/gpu";
 import { cachePath } from "../../core/paths";
 import { redact } from "../../files/secrets";
+import type { GpuSurvey } from "./interpreter";
 import {
   findSystemPython,
-  type GpuSurvey,
+  lastLine,
   locatePython,
   pythonVersion,
   resolvePython,
@@ -45,30 +46,23 @@ const NO_GPU = {
 
 const finding = (topic: string, level: Finding["level"], text: string): Finding => ({ topic, level, text });
 
-function findVendor(): Vendor {
-  if (hasGpu()) return "nvidia";
-  if (hasGpu("amd")) return "amd";
-  return process.platform === "darwin" ? "apple" : null;
-}
+/** A problem if there is a `fault`. */
+const check = (topic: string, fault: string | null | false, text: string): Finding =>
+  finding(topic, fault ? "problem" : "ok", fault || text);
 
 async function checkVenv(executable: string): Promise<Finding> {
   const { failed } = await execa(executable, ["-c", "import ensurepip, venv"], { reject: false });
-  const cure = "missing. Install it (apt install python3-venv), or set YARDSTICK_PYTHON.";
-  return finding("venv", failed ? "problem" : "ok", failed ? cure : "available");
+  const cure = "Install it (apt install python3-venv), or set YARDSTICK_PYTHON.";
+  return check("venv", failed && `missing. ${cure}`, "available");
 }
 
 /** What can be known without torch. A user's own torch may run where the pinned one does not. */
 export function judgeSurvey({ gpus, pip, fault, compiler_fault }: GpuSurvey, managed: boolean): Finding[] {
   const build = managed && pip[0] ? `, for which ${pip[0]} is taken` : "";
+  const names = [...new Set(gpus)].join(", ") || "NVIDIA, without nvidia-smi";
   return [
-    fault
-      ? finding("driver", managed ? "problem" : "note", fault)
-      : finding("driver", "ok", `${[...new Set(gpus)].join(", ") || "NVIDIA, without nvidia-smi"}${build}`),
-    finding(
-      "compiler",
-      compiler_fault ? "problem" : "ok",
-      compiler_fault ?? "a C compiler and Python.h, for Triton",
-    ),
+    fault && !managed ? finding("driver", "note", fault) : check("driver", fault, names + build),
+    check("compiler", compiler_fault, "a C compiler and Python.h, for Triton"),
   ];
 }
 
@@ -76,16 +70,11 @@ export function judgeSurvey({ gpus, pip, fault, compiler_fault }: GpuSurvey, man
 export function judgeGpus(info: TorchInfo | null, vendor: Vendor): Finding[] {
   if (info && info.devices.length > 0) {
     return info.devices.map(({ name, memory_bytes, bf16 }) => {
-      const text = `${name}, ${Math.round(memory_bytes / GIB)} GiB`;
-      if (info.rocm)
-        return finding(
-          "GPU",
-          "note",
-          `${text}, ROCm ${info.rocm}. It is used, but Yardstick is not tested on AMD GPUs.`,
-        );
-      if (!bf16)
-        return finding("GPU", "note", `${text}, CUDA ${info.cuda}. It has no bf16, so runs are slow.`);
-      return finding("GPU", "ok", `${text}, CUDA ${info.cuda}`);
+      const remark = info.rocm
+        ? `ROCm ${info.rocm}. It is used, but Yardstick is not tested on AMD GPUs.`
+        : `CUDA ${info.cuda}${bf16 ? "" : ". It has no bf16, so runs are slow."}`;
+      const level = bf16 && !info.rocm ? "ok" : "note";
+      return finding("GPU", level, `${name}, ${Math.round(memory_bytes / GIB)} GiB, ${remark}`);
     });
   }
   if (info?.fault && (vendor === "nvidia" || (vendor === "amd" && info.rocm)))
@@ -95,12 +84,9 @@ export function judgeGpus(info: TorchInfo | null, vendor: Vendor): Finding[] {
 
 async function checkTorch(vendor: Vendor): Promise<Finding[]> {
   const { executable, managed, env } = await locatePython();
-  const { failed, stdout, stderr } = await execa(executable, ["-m", "yardstick.info"], {
-    env,
-    reject: false,
-  });
+  const { failed, stdout, stderr } = await execa({ env, reject: false })`${executable} -m yardstick.info`;
   if (!failed) {
-    const info: TorchInfo = JSON.parse(stdout.split("\n").at(-1) ?? "");
+    const info: TorchInfo = JSON.parse(lastLine(stdout));
     return [finding("PyTorch", "ok", info.torch), ...judgeGpus(info, vendor)];
   }
   const cure = managed
@@ -109,12 +95,14 @@ async function checkTorch(vendor: Vendor): Promise<Finding[]> {
   const torch =
     managed && !existsSync(`${managed}/base.installed`)
       ? finding("PyTorch", "note", `not set up yet. The first run installs it in ${managed}.`)
-      : finding("PyTorch", "problem", `${redact(stderr).split("\n").at(-1) || "does not start"}. ${cure}`);
+      : finding("PyTorch", "problem", `${lastLine(redact(stderr)) || "does not start"}. ${cure}`);
   return [torch, ...judgeGpus(null, vendor)];
 }
 
 async function checkPython(): Promise<Finding[]> {
-  const [managed, vendor] = [!process.env.YARDSTICK_PYTHON, findVendor()];
+  const managed = !process.env.YARDSTICK_PYTHON;
+  const vendor =
+    (["nvidia", "amd"] as const).find(hasGpu) ?? (process.platform === "darwin" ? "apple" : null);
   const executable = managed ? await findSystemPython({ torch: true }) : (await resolvePython()).executable;
   const survey = vendor === "nvidia" ? await surveyGpus(executable, true) : null;
   return [
@@ -131,8 +119,8 @@ function checkDisk(folder: string, neededGib: number, cure: string): Finding {
   const { bavail, bsize } = statfsSync(existing);
   const freeGib = (bavail * bsize) / GIB;
   const text = `${freeGib.toFixed(1)} GiB free for ${folder}`;
-  if (freeGib >= neededGib) return finding("disk", "ok", text);
-  return finding("disk", "problem", `${text}, where about ${neededGib} are needed. Free some, or ${cure}.`);
+  const fault = `${text}, where about ${neededGib} are needed. Free some, or ${cure}.`;
+  return check("disk", freeGib < neededGib && fault, text);
 }
 
 /** What this machine has and lacks. It installs nothing. */

@@ -14,22 +14,16 @@ import { mayUseFlashoptim } from "../../core/tasks";
 import { writeIfChanged } from "../../files/write";
 import { requirementsOf } from "../../workloads/trainer/optimizers";
 import type { Workload } from "../../workloads/workload";
-import {
-  type Python,
-  pythonVersion,
-  readRequirements,
-  resolvePython,
-  type SetupOptions,
-  whileLocked,
-} from "./interpreter";
-import { ensurePackages, setUpPython } from "./packages";
+import type { Python, SetupOptions } from "./interpreter";
+import { pythonVersion, readRequirements, resolvePython, setUpOnce } from "./interpreter";
+import { ensurePackages, listAbsent, setUpPython } from "./packages";
 import { installedVersions, pip, projectOf } from "./pip";
 
 export interface Extras {
   /** The pip requirements of the arms and of fine-tuning. */
   requires: string[];
   /** The flashoptim commit, as a requirement to install without dependencies. */
-  flashoptim: string | null;
+  flashoptim?: string | null;
 }
 
 interface PipReport {
@@ -53,11 +47,7 @@ function isSatisfied(requirement: string, installed: Map<string, string>): boole
 }
 
 /** The requirements and their dependencies, less all that the interpreter has: `--target` alone would bring a second torch. */
-async function resolveAbsent(
-  python: Python,
-  requirements: string[],
-  options: SetupOptions,
-): Promise<string[]> {
+async function resolveAbsent(python: Python, requirements: string[], options: SetupOptions) {
   const args = ["install", "--dry-run", "--quiet", "--report", "-", ...requirements];
   const report: PipReport = JSON.parse(await pip(python, args, `find ${requirements.join(", ")}`, options));
   const needed = report.install.filter(({ is_direct }) => !is_direct).map(({ metadata }) => metadata);
@@ -71,59 +61,49 @@ async function resolveAbsent(
   return [...byUrl, ...needed.map(({ name, version }) => `${name}==${version}`)];
 }
 
+/** The same interpreter, seeing a folder of these packages too. `resolve` gives all that is to be put there. */
 async function withFolder(
   python: Python,
-  requirements: string[],
-  resolve: () => Promise<string[]>,
+  wanted: string[],
   options: SetupOptions,
-): Promise<Python> {
-  const folder = cachePath(
-    "packages",
-    digest([python.executable, await pythonVersion(python.executable), requirements]),
-  );
-  if (!existsSync(folder)) {
-    await whileLocked(folder, options, async () => {
-      if (existsSync(folder)) return;
-      options.onMessage?.(`Installing ${requirements.join(", ")}`);
-      const partial = `${folder}.partial`;
-      rmSync(partial, { recursive: true, force: true });
-      writeIfChanged(`${partial}/requested.txt`, `${requirements.join("\n")}\n`, "YARDSTICK_CACHE");
-      const absent = await resolve();
-      const args = ["install", "--no-deps", "--no-compile", "--target", partial, ...absent];
-      if (absent.length > 0) await pip(python, args, `install ${requirements.join(", ")}`, options);
-      renameSync(partial, folder);
-    });
-  }
+  resolve = async () => wanted,
+) {
+  const version = await pythonVersion(python.executable);
+  const folder = cachePath("packages", digest([python.executable, version, wanted]));
+  const isThere = () => existsSync(folder);
+  await setUpOnce(folder, options, isThere, async () => {
+    options.onMessage?.(`Installing ${wanted.join(", ")}`);
+    const partial = `${folder}.partial`;
+    rmSync(partial, { recursive: true, force: true });
+    writeIfChanged(`${partial}/requested.txt`, `${wanted.join("\n")}\n`, "YARDSTICK_CACHE");
+    const absent = await resolve();
+    const args = ["install", "--no-deps", "--no-compile", "--target", partial, ...absent];
+    if (absent.length > 0) await pip(python, args, `install ${wanted.join(", ")}`, options);
+    renameSync(partial, folder);
+  });
   return { ...python, env: { ...python.env, PYTHONPATH: `${python.env.PYTHONPATH}${delimiter}${folder}` } };
 }
 
 /** The same interpreter, seeing the extras too. `library`: it is to run flashoptim, which needs CUDA. */
-export async function withExtras(
-  python: Python,
-  extras: Extras,
-  library: boolean,
-  options: SetupOptions,
-): Promise<Python> {
+export async function withExtras(python: Python, extras: Extras, library: boolean, options: SetupOptions) {
   const installed = await installedVersions(python);
-  const pinned = library && extras.flashoptim ? [extras.flashoptim] : [];
-  const needsRelease = library && pinned.length === 0 && !installed.has("flashoptim");
+  const pinned = library && extras.flashoptim;
+  const needsRelease = library && !pinned && !installed.has("flashoptim");
   const wanted = [...extras.requires, ...(needsRelease ? readRequirements("cuda") : [])];
-  let extended = python;
-  if (pinned.length > 0) extended = await withFolder(extended, pinned, async () => pinned, options);
+  const extended = pinned ? await withFolder(python, [pinned], options) : python;
   if (wanted.every((requirement) => isSatisfied(requirement, installed))) return extended;
-  return withFolder(extended, wanted, () => resolveAbsent(python, wanted, options), options);
+  return withFolder(extended, wanted, options, () => resolveAbsent(python, wanted, options));
 }
 
 /** A user's interpreter keeps the versions that it has, and gets the rest from the cache. */
 async function setUpSupervisor(options: SetupOptions): Promise<Python> {
   const python = await resolvePython({ ...options, torch: false });
-  if (python.managed) return ensurePackages(python, ["command"], options).then(() => python);
-  const installed = await installedVersions(python);
-  const absent = readRequirements("command").filter((line) => !installed.has(projectOf(line)));
-  return absent.length > 0 ? withFolder(python, absent, async () => absent, options) : python;
+  if (python.managed) return ensurePackages(python, ["command"], options);
+  const absent = await listAbsent(python, ["command"]);
+  return absent.length > 0 ? withFolder(python, absent, options) : python;
 }
 
-async function setUpTraining(extras: Extras, flash: boolean, options: SetupOptions): Promise<Python> {
+export async function setUpTraining(extras: Extras, flash: boolean, options: SetupOptions): Promise<Python> {
   const python = await setUpPython(["base"], options);
   const onRocm = flash && hasGpu("amd") && (await installedVersions(python)).get("torch")?.includes("rocm");
   return withExtras(python, extras, flash && Boolean(options.gpu || onRocm), options);
@@ -143,11 +123,11 @@ export function pythonForRounds(gpu: SetupOptions["gpu"]): (round: Round) => Pro
     const options = { gpu, signal, onMessage: (message: string) => onEvent({ event: "note", message }) };
     const flash = tasks.some(mayUseFlashoptim);
     const needs = digest([requires, flashoptim, flash]);
-    const python =
-      ready.get(needs) ??
-      (await (workload.isExternal
+    const setUp = () =>
+      workload.isExternal
         ? setUpSupervisor(options)
-        : setUpTraining({ requires, flashoptim }, flash, options)));
+        : setUpTraining({ requires, flashoptim }, flash, options);
+    const python = ready.get(needs) ?? (await setUp());
     ready.set(needs, python);
     return python;
   };

@@ -6,6 +6,7 @@ import { InputError } from "../../core/errors";
 import { hasGpu } from "../../core/gpu";
 import { digest } from "../../core/identity";
 import { cachePath, packagePath } from "../../core/paths";
+import { refuseUnwritable } from "../../files/faults";
 import { withLock } from "../../files/lock";
 import { writeIfChanged } from "../../files/write";
 
@@ -25,7 +26,7 @@ export interface Python {
   /** What to add to the environment so that it finds the `yardstick` package. */
   env: Record<string, string>;
   /** What pip needs to take the build of torch that suits the GPU; empty for PyPI's own. */
-  torchBuild: string[];
+  torchBuild?: string[];
 }
 
 export interface SetupOptions {
@@ -47,8 +48,10 @@ export interface GpuSurvey {
 
 export type RequirementSet = "base" | "cuda" | "finetuning" | "command" | "lab" | "dev";
 
+export const requirementsFile = (set: RequirementSet) => packagePath("python", "requirements", `${set}.txt`);
+
 export function readRequirements(set: RequirementSet): string[] {
-  const lines = readFileSync(packagePath("python", "requirements", `${set}.txt`), "utf8").split("\n");
+  const lines = readFileSync(requirementsFile(set), "utf8").split("\n");
   return lines.map((line) => line.replace(/(^|\s)#.*/, "").trim()).filter(Boolean);
 }
 
@@ -61,6 +64,9 @@ export function copyPythonPackage(folder: string): void {
     writeIfChanged(join(target, file), readFileSync(join(source, file)));
   }
 }
+
+/** Start-up hooks and imports may print before a program does. */
+export const lastLine = (output: string): string => output.split("\n").at(-1) ?? "";
 
 /** An interpreter's version, such as `3.11.7`; null if it does not start. */
 export async function pythonVersion(executable: string): Promise<string | null> {
@@ -98,54 +104,47 @@ export async function findSystemPython({ torch = false } = {}): Promise<string> 
   throw new InputError(`${fault}, or set YARDSTICK_PYTHON.`);
 }
 
-/** Does `work` while no other process sets up `folder`. */
-export async function whileLocked(
+/** Does `work` unless it is done, while no other process sets up `folder`. */
+export async function setUpOnce(
   folder: string,
   { onMessage, signal }: SetupOptions,
+  isDone: () => boolean | Promise<boolean>,
   work: () => Promise<void>,
 ): Promise<void> {
+  if (await isDone()) return;
   const onWait = () => onMessage?.("Waiting for another command to finish setting up Python");
-  try {
-    await withLock(`${folder}.lock`, { signal, onWait }, work);
-  } catch (error) {
-    const { syscall, message } = error as NodeJS.ErrnoException;
-    if (!syscall) throw error;
-    throw new InputError(
-      `Cannot set up ${folder} (${message}). Set YARDSTICK_CACHE to a writable folder with room.`,
-    );
-  }
+  const unlessDone = async () => (await isDone()) || work();
+  await withLock(`${folder}.lock`, { signal, onWait }, unlessDone).catch(
+    refuseUnwritable(folder, "YARDSTICK_CACHE"),
+  );
 }
 
-function describe(executable: string, managed: string | null, torchBuild: string[] = []): Python {
-  const path = [packagePath("python"), process.env.PYTHONPATH].filter(Boolean).join(delimiter);
-  const env = {
-    PYTHONPATH: path,
-    // Keeps bytecode out of the installed package, and still spares torch a compile at each start.
-    PYTHONPYCACHEPREFIX: cachePath("bytecode"),
-    PYTHONDONTWRITEBYTECODE: "",
-    // A module in the working folder must neither hide ours nor change a run unseen by its identity.
-    PYTHONSAFEPATH: "1",
-  };
-  return { executable, managed, env, torchBuild };
-}
+const ownVariables = (): Python["env"] => ({
+  PYTHONPATH: [packagePath("python"), process.env.PYTHONPATH].filter(Boolean).join(delimiter),
+  // Keeps bytecode out of the installed package, and still spares torch a compile at each start.
+  PYTHONPYCACHEPREFIX: cachePath("bytecode"),
+  PYTHONDONTWRITEBYTECODE: "",
+  // A module in the working folder must neither hide ours nor change a run unseen by its identity.
+  PYTHONSAFEPATH: "1",
+});
 
 /** Asks nvidia-smi, by way of any interpreter. This machine's GPUs say nothing of those `elsewhere`. */
 export async function surveyGpus(executable: string, gpu: SetupOptions["gpu"]): Promise<GpuSurvey> {
-  const env = { ...describe(executable, null).env, ...(gpu === true ? {} : { CUDA_VISIBLE_DEVICES: "" }) };
+  const env = { ...ownVariables(), ...(gpu === true ? {} : { CUDA_VISIBLE_DEVICES: "" }) };
   const { stdout } = await execa(executable, ["-m", "yardstick.gpu", "--json"], { env });
-  return JSON.parse(stdout.split("\n").at(-1) ?? "");
+  return JSON.parse(lastLine(stdout));
 }
 
 /** The interpreter that would be used, whether or not it has been set up. It refuses a GPU that no build suits. */
 export async function locatePython({ gpu = hasGpu(), torch = true }: SetupOptions = {}): Promise<Python> {
-  const named = process.env.YARDSTICK_PYTHON;
-  if (named) return describe(named.includes("/") ? resolve(named) : named, null);
+  const [named, env] = [process.env.YARDSTICK_PYTHON, ownVariables()];
+  if (named) return { executable: named.includes("/") ? resolve(named) : named, managed: null, env };
   const survey = torch && gpu ? await surveyGpus(await findSystemPython(), gpu) : undefined;
   if (survey?.fault) throw new InputError(survey.fault);
   // A cluster's login node and its GPU nodes share a home folder, and need different builds of torch.
   const build = survey ? (survey.pip[0]?.split("+")[1] ?? "cuda") : "cpu";
   const folder = cachePath("python", torch ? `${build}-${digest(readRequirements("base"))}` : "small");
-  return describe(join(folder, "bin", "python"), folder, survey?.pip);
+  return { executable: join(folder, "bin", "python"), managed: folder, env, torchBuild: survey?.pip };
 }
 
 /**
@@ -157,34 +156,13 @@ export async function fingerprint(importPaths: string[]): Promise<Record<string,
   const isThere = located && (located.managed === null || existsSync(located.executable));
   const executable = isThere ? located.executable : await findSystemPython().catch(() => undefined);
   if (!executable) return {};
-  const { env } = describe(executable, null);
   const args = ["-m", "yardstick.fingerprint", ...importPaths];
-  const { failed, exitCode, stdout, stderr } = await execa(executable, args, { env, reject: false });
-  if (!failed) return JSON.parse(stdout.split("\n").at(-1) ?? "");
+  const { exitCode, stdout, stderr } = await execa(executable, args, { env: ownVariables(), reject: false });
   if (exitCode === undefined) return {};
+  if (exitCode === 0) return JSON.parse(lastLine(stdout));
   throw new InputError(
-    `${executable} cannot read the code of ${importPaths.join(", ")}: ${stderr.split("\n").at(-1)}`,
+    `${executable} cannot read the code of ${importPaths.join(", ")}: ${lastLine(stderr)}`,
   );
-}
-
-async function createEnvironment(
-  folder: string,
-  { onMessage, signal, torch = true }: SetupOptions,
-): Promise<void> {
-  const system = await findSystemPython({ torch });
-  onMessage?.(`Making a Python environment in ${folder}`);
-  rmSync(folder, { recursive: true, force: true });
-  const { failed, all } = await execa(system, ["-m", "venv", folder], {
-    all: true,
-    reject: false,
-    cancelSignal: signal,
-  });
-  signal?.throwIfAborted();
-  if (failed) {
-    throw new InputError(
-      `${system} cannot make a virtual environment. Install its venv module (apt install python3-venv), or set YARDSTICK_PYTHON.\n${all}`,
-    );
-  }
 }
 
 /** The interpreter that `YARDSTICK_PYTHON` names, or else a private environment, made now if need be. */
@@ -196,24 +174,25 @@ export async function resolvePython(options: SetupOptions = {}): Promise<Python>
   if (managed === null) {
     const version = await pythonVersion(executable);
     if (isAtLeast(version, MIN_PYTHON)) return python;
-    const fault = version ? `is Python ${version}` : "does not start";
-    throw new InputError(
-      `YARDSTICK_PYTHON: ${executable} ${fault}. Name Python ${MIN_PYTHON} or newer, or unset it.`,
-    );
+    const fault = `${executable} ${version ? `is Python ${version}` : "does not start"}`;
+    throw new InputError(`YARDSTICK_PYTHON: ${fault}. Name Python ${MIN_PYTHON} or newer, or unset it.`);
   }
-  const marker = join(managed, "created");
+  const { torch = true, signal } = options;
+  const has = (file: string): boolean => existsSync(join(managed, file));
+  const suitsTorch = async () =>
+    has("base.installed") || !isAtLeast(await pythonVersion(executable), TOO_NEW);
   // The executable is a link to the system's Python, which an upgrade may have removed.
-  const isReady = async () =>
-    existsSync(marker) &&
-    existsSync(executable) &&
-    (options.torch === false ||
-      existsSync(join(managed, "base.installed")) ||
-      !isAtLeast(await pythonVersion(executable), TOO_NEW));
-  if (await isReady()) return python;
-  await whileLocked(managed, options, async () => {
-    if (await isReady()) return;
-    await createEnvironment(managed, options);
-    writeIfChanged(marker, "", "YARDSTICK_CACHE");
+  const isReady = () => has("created") && existsSync(executable) && (!torch || suitsTorch());
+  await setUpOnce(managed, options, isReady, async () => {
+    const system = await findSystemPython({ torch });
+    options.onMessage?.(`Making a Python environment in ${managed}`);
+    rmSync(managed, { recursive: true, force: true });
+    await execa(system, ["-m", "venv", managed], { all: true, cancelSignal: signal }).catch(({ all }) => {
+      signal?.throwIfAborted();
+      const cure = "Install its venv module (apt install python3-venv), or set YARDSTICK_PYTHON.";
+      throw new InputError(`${system} cannot make a virtual environment. ${cure}\n${all}`);
+    });
+    writeIfChanged(join(managed, "created"), "", "YARDSTICK_CACHE");
   });
   return python;
 }

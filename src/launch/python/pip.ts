@@ -1,7 +1,7 @@
 import { execa } from "execa";
 import { InputError } from "../../core/errors";
 import { redact } from "../../files/secrets";
-import type { Python, SetupOptions } from "./interpreter";
+import { lastLine, type Python, type SetupOptions } from "./interpreter";
 
 const CPU_WHEELS = "https://download.pytorch.org/whl/cpu";
 const SHOWN_LINES = 12;
@@ -19,17 +19,12 @@ export function projectOf(requirement: string): string {
 /** The version of each project that the interpreter sees. It imports none of them. */
 export async function installedVersions(python: Python): Promise<Map<string, string>> {
   const { stdout } = await execa(python.executable, ["-c", PRINT_VERSIONS], { env: python.env });
-  const pairs: [string, string][] = JSON.parse(stdout.split("\n").at(-1) ?? "");
+  const pairs: [string, string][] = JSON.parse(lastLine(stdout));
   return new Map(pairs.map(([name, version]) => [projectOf(name), version]));
 }
 
 /** Runs pip with the user's own settings, and gives its standard output. `goal` ends "pip could not ...". */
-export async function pip(
-  python: Python,
-  args: string[],
-  goal: string,
-  { signal }: SetupOptions,
-): Promise<string> {
+export async function pip(python: Python, args: string[], goal: string, { signal }: SetupOptions) {
   const { failed, stdout, stderr } = await execa(python.executable, ["-m", "pip", ...args], {
     env: { PIP_DISABLE_PIP_VERSION_CHECK: "1", PIP_NO_INPUT: "1", PIP_USER: "0" },
     stdin: "ignore",
