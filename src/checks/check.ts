@@ -1,17 +1,18 @@
 import type { CheckCode } from "../core/checks";
 import type { Search, Trial } from "../core/plan";
-import type { Results, Run } from "../core/results";
+import type { Results, Run, VerdictSeen } from "../core/results";
 import type { Block } from "../stats/decision";
 import type { Measurement } from "../stats/measure";
 import type { Sides } from "../stats/types";
 import { list, type Sentence } from "../stats/words/numbers";
 
 /** An earlier look at two arms' verdict. One on wholly other seeds is `apart`; one whose seeds are gone, `dropped`. */
-export type Look = Record<"day" | "metric" | "verdict", string> & {
-  margin: number;
+export interface Look extends Pick<VerdictSeen, "metric" | "margin"> {
+  day: string;
+  verdict: string;
   apart: boolean;
   dropped: boolean;
-};
+}
 
 /** What a check looks at: two sides' runs, and what was measured of them. */
 export interface Sample extends Measurement {

@@ -16,16 +16,17 @@ import { unfairTuning } from "./unfair-tuning";
 import { unusualRuns } from "./unusual-runs";
 import { wideMargin } from "./wide-margin";
 
-/** The first that blocks gives the headline its cause. */
-const OF_THE_RUNS = [crashed, incomparable, missingRuns, neverLearned, noSpread, noEffect];
-const OF_THE_ANSWER = [unequalLengths, stalled, tuningNearTie];
-const INFORMING = [leftOut, exploratory, unusualRuns, unfairTuning, setup, wideMargin, importedLog];
+/** Those that block, and then those that inform. The first that blocks gives the headline its cause. */
+const CHECKS = [
+  ...[crashed, incomparable, missingRuns, neverLearned, noSpread, noEffect, unequalLengths, stalled],
+  ...[tuningNearTie, leftOut, exploratory, unusualRuns, unfairTuning, setup, wideMargin, importedLog],
+];
 
 export type Found = Finding & Omit<Check, "find">;
 
 export function runChecks(sample: Sample): Found[] {
   const found: Found[] = [];
-  for (const { find, cure = "", ...check } of [...OF_THE_RUNS, ...OF_THE_ANSWER, ...INFORMING]) {
+  for (const { find, cure = "", ...check } of CHECKS) {
     const earlier = found.map(({ code }) => code);
     for (const one of find(sample, earlier))
       if (one) found.push({ ...check, ...(typeof one === "string" ? { cause: one, cure } : one) });

@@ -67,8 +67,8 @@ function byCandidate(plan: Plan, ranked: Ranked[]): Group[] {
 export function renderCandidates(plan: Plan, ranked: [Ranked, ...Ranked[]], withCosts: boolean): Html {
   const [{ comparison: first }] = ranked;
   const costs: [string, (entry: Ranked) => Cost | null][] = [[titled("Gap", first), gapCost]];
-  if (withCosts) costs.push(["Memory", ({ savings }) => memoryCost(savings)]);
-  if (withCosts) costs.push(["Speed", ({ savings }) => speedCost(savings)]);
+  if (withCosts)
+    costs.push(["Memory", (one) => memoryCost(one.savings)], ["Speed", (one) => speedCost(one.savings)]);
   if (ranked.some(({ comparison }) => comparison.speedup))
     costs.push(["For the same result", ({ comparison }) => speedupCost(comparison)]);
   const columns = [first.scale === null ? "Arm" : "Scale", "No worse?", ...costs.map(([name]) => name)];

@@ -15,15 +15,13 @@ import { describeStudy, renderFirstScreen } from "./first-screen";
 import { notebookSections } from "./notebooks";
 import { renderContents, renderPage } from "./page";
 import { type RerunOptions, rerunNotebooks } from "./rerun";
-import { findTroubles, summarizeTroubles, type Trouble, troubleSections } from "./troubles";
+import { findTroubles, summarizeTroubles, troubleSections } from "./troubles";
 
 export interface Report extends Answers {
-  file: string;
-  troubles: Trouble[];
   /** A run, a probe or a cell failed. */
   failed: boolean;
-  /** It is the report of the `cpu` preset. */
-  demonstration: boolean;
+  /** For the terminal: each answer with its warnings, what is missing, and where the report is. */
+  text: string;
 }
 
 /** The answer, then the notebooks from `folder`, then how the results were made and what is missing. */
@@ -62,18 +60,13 @@ export async function writeReport(study: Study, options: RerunOptions = {}): Pro
   writeIfChanged(file, studyPage(results, comparisons, notebooks, notebookFolder(study), demonstration));
   const troubles = findTroubles(results, notebooks);
   const incomplete = troubles.length > 0 ? [`The report is incomplete: ${summarizeTroubles(troubles)}.`] : [];
-  const failed = cutShort || troubles.some(({ status }) => status === "failed");
-  return { ...answers, file, notes: [...incomplete, ...notes], troubles, failed, demonstration };
-}
-
-/** For the terminal: each answer with its warnings, what is missing, and where the report is. */
-export function describeReport(report: Report): string {
-  const { file, troubles, demonstration } = report;
   const failures = troubles.filter(({ status }) => status === "failed");
-  return [
-    ...describeAnswers(report),
+  const noted = { ...answers, notes: [...incomplete, ...notes] };
+  const lines = [
+    ...describeAnswers(noted),
     ...failures.map(({ name, cause }) => `${name} failed: ${cause}`),
     `Report: ${file}`,
     ...(demonstration ? ["", describeDemonstration()] : []),
-  ].join("\n");
+  ];
+  return { ...noted, failed: cutShort || failures.length > 0, text: lines.join("\n") };
 }

@@ -4,7 +4,7 @@ import type { Progress } from "../launch/progress";
 import { type RunOptions, runStudy } from "../launch/run";
 import { type ProgressPrinter, terminalProgress } from "../launch/terminal";
 import { HOURS_VARIABLE, REPORT_VARIABLE } from "../notebook/display";
-import { type ExecutedNotebook, executeNotebooks } from "../notebook/execute";
+import { executeNotebooks } from "../notebook/execute";
 import { listNotebooks, notebookFolder, readNotebook } from "../notebook/files";
 
 export interface RerunOptions extends Pick<RunOptions, "backend" | "yes" | "signal" | "maxGpuHours"> {
@@ -12,20 +12,15 @@ export interface RerunOptions extends Pick<RunOptions, "backend" | "yes" | "sign
   run?: boolean;
 }
 
-export interface Rerun {
-  notebooks: ExecutedNotebook[];
-  /** A launch ended with tasks that are neither done nor failed, as when Python itself crashed. */
-  cutShort: boolean;
-}
-
 /** Reruns a study's notebooks, whose cells launch what is missing, with progress on standard error. */
-export async function rerunNotebooks(study: Study, options: RerunOptions): Promise<Rerun> {
+export async function rerunNotebooks(study: Study, options: RerunOptions) {
   const { backend = "local", yes, signal, maxGpuHours, run = true } = options;
   const cwd = notebookFolder(study);
   const sources = listNotebooks(cwd)
     .map(readNotebook)
     .filter(({ cells }) => cells.length > 0);
   let bar: ProgressPrinter | undefined;
+  // A launch ended with tasks that are neither done nor failed, as when Python itself crashed.
   let cutShort = false;
   const onProgress = (progress: Progress): void => {
     bar ??= terminalProgress();

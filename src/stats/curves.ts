@@ -1,9 +1,9 @@
+import { worseSign } from "../core/metric";
 import type { Run } from "../core/results";
-import { testOf } from "./measure";
-import { mean, standardDeviation } from "./moments";
+import { testValues } from "./measure";
+import { standardDeviation } from "./moments";
 import { follow } from "./series";
 import { bothSides, mapSides } from "./sides";
-import { estimateGap } from "./t-test";
 import type { Comparison, GapPoint, YardstickCurve } from "./types";
 
 /**
@@ -18,14 +18,14 @@ export function gapOverSteps(comparison: Comparison, runs: Run[]): GapPoint[] {
     const labels = paired ? pairs.map((pair) => pair[side]) : healthy.map(({ label }) => label);
     return findRuns(runs, comparison[side], labels);
   });
+  const looks = comparison.ci90 !== null && { maxPairs: sequential?.max, look };
   return follow(bothSides(sides), series, end).map(({ step, values }) => {
     const { length } = sides.reference;
     const [reference, candidate] = [values.slice(0, length), values.slice(length)];
     const gaps = paired ? candidate.map((value, index) => value - (reference[index] as number)) : [];
-    const estimate = comparison.ci90 && estimateGap(gaps, { reference, candidate });
-    if (!estimate) return { step, gap: mean(candidate) - mean(reference), ci90: null, ci95: null };
-    const test = testOf(estimate, gaps, candidate.length, comparison, { maxPairs: sequential?.max, look });
-    return { step, gap: estimate.gap, ci90: test.interval(0.9), ci95: test.interval(0.95) };
+    const { gap, test } = testValues({ reference, candidate }, gaps, worseSign(comparison), looks);
+    const [ci90 = null, ci95 = null] = [0.9, 0.95].map((level) => test?.interval(level));
+    return { step, gap: gap as number, ci90, ci95 };
   });
 }
 

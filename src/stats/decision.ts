@@ -2,7 +2,7 @@
 
 import { greatest, groups } from "d3-array";
 import type { Inference } from "./t-test";
-import type { Answer, Comparison, Interval, Verdict } from "./types";
+import type { Comparison, Interval } from "./types";
 
 /** How much worse the candidate is, at 90% and 95%; that it diverged; or null where no test applies. */
 export type Evidence = { harm90: Interval; harm95: Interval } | "diverged" | null;
@@ -10,12 +10,7 @@ export type Evidence = { harm90: Interval; harm95: Interval } | "diverged" | nul
 /** What a check may block: a yes alone, or a no as well. */
 export type Block = "yes" | "answer";
 
-export interface Decision {
-  answer: Answer;
-  verdict: Verdict;
-  /** The answer is yes, and the 95% interval shows a gain. */
-  showsGain: boolean;
-}
+export type Decision = Pick<Comparison, "answer" | "verdict" | "showsGain">;
 
 export function decide(evidence: Evidence, margin: number, blocks: Block[] = []): Decision {
   const open: Decision = { answer: "undecided", verdict: "inconclusive", showsGain: false };

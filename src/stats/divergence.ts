@@ -51,13 +51,10 @@ export function divergenceOf(run: Run, judged = VALIDATION_LOSS, trained = VALID
 /** The results, with each run's `divergence` set to what its record, or its curve of any metric, shows. */
 export function markDiverged(results: Results): Results {
   const [first, ...others] = results.plan.metrics;
-  const mark = (run: Run): Run => ({
-    ...run,
-    divergence: others.reduce(
-      (found, metric) => found ?? divergenceOf({ ...run, val: run.metrics[metric.name] ?? run.val }, metric),
-      divergenceOf(run, first),
-    ),
-  });
+  const mark = (run: Run): Run => {
+    const rest = others.map((one) => divergenceOf({ ...run, val: run.metrics[one.name] ?? run.val }, one));
+    return { ...run, divergence: divergenceOf(run, first) ?? rest.find(Boolean) ?? null };
+  };
   return { ...results, runs: results.runs.map(mark) };
 }
 
@@ -146,7 +143,10 @@ export function scanExcursions({ steps, values }: Series): { onset: number | nul
     best = Math.min(best, smoothed);
     const threshold = Math.max(1.5 * best, best + 1);
     if (smoothed > threshold) {
-      excursion ??= { onset: steps[firstAbove(values, index, threshold)] as number, began: step };
+      // The median lags, so the onset is the first raw point over the threshold in its window.
+      const from = Math.max(0, index - SMOOTHING + 1);
+      const first = from + values.subarray(from).findIndex((value) => value > threshold);
+      excursion ??= { onset: steps[first] as number, began: step };
       if (step - excursion.began >= PATIENCE) break;
     } else if (excursion) {
       spikes.push(excursion.onset);
@@ -154,12 +154,6 @@ export function scanExcursions({ steps, values }: Series): { onset: number | nul
     }
   }
   return { onset: excursion?.onset ?? null, spikes };
-}
-
-/** The median lags, so the onset is the first raw point over the threshold in the window ending at `end`. */
-function firstAbove(values: Float64Array, end: number, threshold: number): number {
-  const start = Math.max(0, end - SMOOTHING + 1);
-  return start + values.subarray(start, end + 1).findIndex((value) => value > threshold);
 }
 
 /** The median of the window that ends at each point, by keeping the window sorted. */

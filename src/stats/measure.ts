@@ -56,16 +56,11 @@ export function measure(all: Sides<Run[]>, design: Design): Measurement {
   const basis = { ...reading, design, compared, partners, scores };
   const gap = testGap(basis);
   const level = finiteOrNull(mean(gap.values.reference)) ?? 1;
+  const margin = design.margin ?? race?.margin ?? defaultMargin(judged, level);
   const isValidated = bothSides(healthy).some(({ val }) => val.steps.length > 0);
   const last = design.series ?? (isValidated ? "val" : series);
-  return {
-    ...basis,
-    ...gap,
-    judged,
-    race,
-    margin: design.margin ?? race?.margin ?? defaultMargin(judged, level),
-    atEnds: reading.isRagged && steps ? testGap({ ...basis, scores: valuesAt(runs, last, null) }) : null,
-  };
+  const atEnds = reading.isRagged && steps ? testGap({ ...basis, scores: valuesAt(runs, last, null) }) : null;
+  return { ...basis, ...gap, judged, race, margin, atEnds };
 }
 
 type Basis = Pick<Measurement, "design" | "compared" | "runs" | "partners" | "scores">;
@@ -77,25 +72,22 @@ function testGap({ design, compared, runs, partners, scores }: Basis): Gap {
   });
   const gaps = pairs.length >= 2 ? pairs.map(({ gap }) => gap) : [];
   const values = mapSides(runs, (side) => side.flatMap((run) => scores.get(run) ?? []));
-  const gap = finiteOrNull(gaps.length > 0 ? mean(gaps) : mean(values.candidate) - mean(values.reference));
   const { maxPairs } = design;
   // An interval over the survivors alone would flatter an arm that diverged, so none is given.
   const isTestable = !bothSides(runs).some(hasDiverged) && !(maxPairs && gaps.length < firstLook(maxPairs));
-  const estimate = isTestable ? estimateGap(gaps, values) : null;
-  const test = estimate && testOf(estimate, gaps, values.candidate.length, compared, design);
-  return { gap, pairs, values, estimate, test };
+  return { pairs, values, ...testValues(values, gaps, worseSign(compared), isTestable && design) };
 }
 
-/** The test that suits the design, and the number of the candidate's runs. */
-export function testOf(
-  estimate: Estimate,
-  gaps: number[],
-  runs: number,
-  metric: Pick<Metric, "better">,
-  { maxPairs, look = 1 }: Pick<Design, "maxPairs" | "look">,
-): Inference {
-  const fixed = runs === 1 ? loneT(estimate, worseSign(metric)) : fixedT(estimate);
-  return stricter(maxPairs ? sequentialT(gaps, maxPairs) : fixed, shareOfLook(look));
+type Looks = Pick<Design, "maxPairs" | "look">;
+
+/** The gap, with the test that suits the number of runs and the `looks` at them; without those, none. */
+export function testValues(values: Sides<number[]>, gaps: number[], sign: number, looks: Looks | false) {
+  const gap = finiteOrNull(gaps.length > 0 ? mean(gaps) : mean(values.candidate) - mean(values.reference));
+  const estimate = looks && estimateGap(gaps, values);
+  if (!looks || !estimate) return { gap, estimate: null, test: null };
+  const fixed = values.candidate.length === 1 ? loneT(estimate, sign) : fixedT(estimate);
+  const test = looks.maxPairs ? sequentialT(gaps, looks.maxPairs) : fixed;
+  return { gap, estimate, test: stricter(test, shareOfLook(looks.look ?? 1)) };
 }
 
 /** What the runs show, with the test made at a `share` of its level. */

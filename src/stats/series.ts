@@ -22,7 +22,7 @@ export function valueAt({ steps, values }: Series, step: number): number | null 
 }
 
 /** The steps at which every series has a point. */
-export function commonSteps([first, ...others]: Series[]): number[] {
+function commonSteps([first, ...others]: Series[]): number[] {
   return [...(first?.steps ?? [])].filter((step) => others.every((other) => valueAt(other, step) !== null));
 }
 
@@ -34,10 +34,8 @@ export function lastStep(run: Run): number {
 export function lastCommonStep(runs: Run[], series: SeriesName): number | null {
   const shortest = Math.min(...runs.map((run) => run[series].steps.at(-1) ?? Number.NaN));
   // A sparse training log may have no point in the window that ends there.
-  const step =
-    Number.isFinite(shortest) && readAll(runs, series, shortest)
-      ? shortest
-      : commonSteps(runs.map((run) => run[series])).at(-1);
+  const isShared = Number.isFinite(shortest) && readAll(runs, series, shortest);
+  const step = isShared ? shortest : commonSteps(runs.map((run) => run[series])).at(-1);
   return step === undefined || (step === 0 && runs.some((run) => lastStep(run) > 0)) ? null : step;
 }
 

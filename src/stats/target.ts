@@ -4,33 +4,21 @@ import { bisectRight, min } from "d3-array";
 import { InputError } from "../core/errors";
 import { type Metric, worseSign } from "../core/metric";
 import type { Run, Series } from "../core/results";
-import type { Evidence } from "./decision";
 import { mean, standardDeviation } from "./moments";
 import type { Design } from "./reading";
 import { along, follow, locate, type SeriesName } from "./series";
 import { bothSides, mapSides } from "./sides";
 import { interval, pairedT } from "./t-test";
-import type { Comparison, Interval, Sides } from "./types";
+import type { Interval, Sides } from "./types";
 import { metricLabel } from "./words/metric";
 import { figure, whole } from "./words/numbers";
 
 /** The default margin, as a share of the reference's steps. */
 const MARGIN_SHARE = 0.02;
 
-export interface Race {
-  /** Each run's own step. Their mean is the step of the side's mean curve. */
-  steps: Map<Run, number>;
-  /** Those of them that never got there. */
-  estimated: Run[];
-  margin: number;
-  target: Comparison["target"];
-  /** When each side gets there, in a sentence. */
-  summary: string;
-  /** What the runs show when one side never gets there, so that there is no gap. */
-  unfinished: Evidence;
-}
+export type Race = ReturnType<typeof raceToTarget>;
 
-export function raceToTarget(runs: Sides<Run[]>, series: SeriesName, value: number, design: Design): Race {
+export function raceToTarget(runs: Sides<Run[]>, series: SeriesName, value: number, design: Design) {
   const { names, judged: metric } = design;
   const name = metricLabel(series === "train" && metric.name === "val_loss" ? "train_loss" : metric.name);
   const { reference, candidate } = mapSides(runs, (own, side) => {
@@ -64,11 +52,13 @@ export function raceToTarget(runs: Sides<Run[]>, series: SeriesName, value: numb
   const harm: Interval = isWorse ? [Infinity, Infinity] : [-Infinity, -Infinity];
   const reached = { reference: reference.reached, candidate: candidate.reached };
   return {
+    /** Each run's own step, whose mean is that of the side's mean curve; and those that never got there. */
     steps: new Map(bothSides(byRun)),
     estimated: [...reference.estimated, ...candidate.estimated],
     margin,
     target: { value, better: metric.better, unit: metric.unit, reached },
     summary: `On the mean curves of ${name}, ${reference.outcome}, and ${candidate.outcome}.`,
+    /** What the runs show when one side never gets there, so that there is no gap. */
     unfinished: isWorse || isBetter ? { harm90: harm, harm95: harm } : null,
   };
 }

@@ -3,12 +3,6 @@ import { mean, standardDeviation } from "./moments";
 import { along, locate, type Point } from "./series";
 import type { Yardstick } from "./types";
 
-const LABELS: Record<Yardstick["kind"], string> = {
-  repeat: "the same seed repeated",
-  weights: "new weights only",
-  seed: "new weights and data order",
-};
-
 const dataSeedOf = ({ record }: Run): number | undefined => record?.task.dataSeed;
 
 /** Each yardstick for which the reference has two or more of these `values`, from the least change to the most. */
@@ -28,10 +22,10 @@ export function findYardsticks(values: Map<Run, number>): Yardstick[] {
 
 /** A study may fix the data order for all its seeds, and a log does not say what its seed changed. */
 function labelOf(kind: Yardstick["kind"], group: Run[]): string {
-  if (kind !== "seed") return LABELS[kind];
+  if (kind === "repeat") return "the same seed repeated";
   const dataSeeds = new Set(group.map(dataSeedOf));
-  if (dataSeeds.has(undefined)) return "different seeds";
-  return dataSeeds.size === 1 ? LABELS.weights : LABELS.seed;
+  if (kind === "seed" && dataSeeds.has(undefined)) return "different seeds";
+  return kind === "seed" && dataSeeds.size > 1 ? "new weights and data order" : "new weights only";
 }
 
 /**

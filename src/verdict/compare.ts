@@ -1,3 +1,4 @@
+import { difference } from "d3-array";
 import { WAIVABLE } from "../core/checks";
 import { InputError } from "../core/errors";
 import { type Metric, VALIDATION_LOSS } from "../core/metric";
@@ -67,24 +68,24 @@ export function compareSides(
 }
 
 function refuseOptions({ margin, step, at, target, accept = [] }: CompareOptions, runs: Run[]): void {
-  const isPositive = (value = 1): boolean => Number.isFinite(value) && value > 0;
-  const unknown = accept.find((code) => !WAIVABLE.some((known) => known === code));
-  const bare = runs.find((run) => run.listed);
-  const needsCurves = target !== undefined || (step !== undefined && runs.every((run) => run.listed));
-  const fault = [
-    !isPositive(margin) && `The margin must be a positive number, such as 0.01, not ${margin}.`,
-    !isPositive(step) && `The step must be a positive number, such as 1000, not ${step}.`,
-    target !== undefined &&
-      !Number.isFinite(target) &&
-      `The target must be a number, such as 3.28, not ${target}.`,
-    at !== undefined && at !== "end" && `at must be "end", not ${at}. For a step, give step.`,
-    [step, at, target].filter((one) => one !== undefined).length > 1 &&
-      "Give a step, a target or the end: only one of them.",
-    unknown !== undefined &&
+  if (margin !== undefined && !(Number.isFinite(margin) && margin > 0))
+    throw new InputError(`The margin must be a positive number, such as 0.01, not ${margin}.`);
+  if (step !== undefined && !(Number.isFinite(step) && step > 0))
+    throw new InputError(`The step must be a positive number, such as 1000, not ${step}.`);
+  if (target !== undefined && !Number.isFinite(target))
+    throw new InputError(`The target must be a number, such as 3.28, not ${target}.`);
+  if (at !== undefined && at !== "end")
+    throw new InputError(`at must be "end", not ${at}. For a step, give step.`);
+  if ([step, at, target].filter((one) => one !== undefined).length > 1)
+    throw new InputError("Give a step, a target or the end: only one of them.");
+  const [unknown] = difference(accept, WAIVABLE);
+  if (unknown !== undefined)
+    throw new InputError(
       `"${unknown}" is no check that can be accepted. Choose from ${WAIVABLE.join(", ")}.`,
-    bare &&
-      needsCurves &&
+    );
+  const bare = runs.find((run) => run.listed);
+  if (bare && (target !== undefined || (step !== undefined && runs.every((run) => run.listed))))
+    throw new InputError(
       `A step or a target needs curves, but ${bare.label} is only a final value. Give the logs.`,
-  ].find(Boolean);
-  if (fault) throw new InputError(fault);
+    );
 }

@@ -8,16 +8,12 @@ import { hasDiverged, markDiverged } from "../stats/divergence";
 import { uncheckedAnswer } from "../stats/measure";
 import { earliestStop } from "../stats/sequential";
 import { bothSides, mapSides } from "../stats/sides";
-import type { Sides } from "../stats/types";
+import type { Sequential, Sides } from "../stats/types";
 import { judge } from "./judge";
 import { runsOfArm, sampleOf } from "./sample";
 
-export interface Stop {
-  max: number;
-  /** The pairs that count: those up to the stop, or else all so far. */
-  pairs: number;
-  /** Nothing more is to be run: there is an answer, a block that seeds cannot lift, or the limit is reached. */
-  stopped: boolean;
+/** It has `stopped` at an answer, at a block that seeds cannot lift, or at the limit. Until then all pairs count. */
+export interface Stop extends Omit<Sequential, "past"> {
   /** The fewest pairs at which it can stop, whatever the next gaps are, unless a run diverges. */
   needed: number;
 }

@@ -10,11 +10,11 @@ async function report(
   flags: OpenOptions & RerunOptions & GateOptions,
 ): Promise<void> {
   const { openStudy } = await import("../../design/open.js");
-  const { describeReport, writeReport } = await import("../../report/report.js");
+  const { writeReport } = await import("../../report/report.js");
   const signal = interruptSignal();
   try {
     const written = await writeReport(openStudy(name, flags), { ...flags, signal });
-    console.log(describeReport(written));
+    console.log(written.text);
     process.exitCode = written.failed ? 1 : 0;
     await applyGate(flags, written);
   } catch (error) {
