@@ -23,6 +23,9 @@ export type ReportMessage =
   /** The study cannot run as it is written. */
   | { refused: string };
 
+/** The launches that this process's cells have under way, so that the kernel can outwait them. */
+export const launches = new Set<Promise<unknown>>();
+
 export function inKernel(): boolean {
   return "__tslab__" in globalThis;
 }

@@ -2,10 +2,10 @@ import { stripVTControlCharacters } from "node:util";
 import { InputError } from "../core/errors";
 import type { Block } from "../html/blocks";
 import type { Progress } from "../launch/progress";
-import { type Kernel, startKernel } from "./client/kernel";
-import type { Message } from "./client/messages";
 import { type MimeBundle, REPORT_MIME, type ReportMessage } from "./display";
 import type { Notebook } from "./files";
+import { Kernel } from "./kernel/client";
+import type { Message } from "./kernel/server";
 import { RESET_CELL } from "./kernel/spec";
 
 export type Output =
@@ -70,11 +70,10 @@ export async function executeNotebooks(
       else if ("left" in told) onLaunchEnd?.(told.left);
       else refusal = told.refused;
     };
-    kernel ??= await startKernel(cwd, env);
     signal?.throwIfAborted();
+    kernel ??= new Kernel(cwd, env);
     const ok = await kernel.execute(code, onMessage).catch(async (error: Error) => {
       outputs.push({ kind: "stderr", text: error.message });
-      await kernel?.close();
       kernel = undefined;
       return false;
     });

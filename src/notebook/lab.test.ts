@@ -23,6 +23,7 @@ const CELLS = [
   "'still here with ' + table.rows.length",
   "const none = null;\nnone.length",
   "ys.plotFrame(table, ",
+  "for (let i = 0; i < 1500; i++) console.log(i);",
 ];
 
 let lab: ReturnType<typeof yardstick>;
@@ -111,6 +112,13 @@ describe.skipIf(lacks("Chromium", chromium))("in a browser", () => {
     await page.keyboard.press("End");
     await page.keyboard.press("Shift+Tab");
     await page.locator(".jp-Tooltip").getByText("Draws any data frame").waitFor();
+  });
+
+  test("nothing of a burst of outputs is lost", async () => {
+    await page.keyboard.press("Escape");
+    const output = await runCell(5);
+    const all = Array.from({ length: 1500 }, (_, i) => i).join("\n");
+    await expect.poll(async () => (await output.innerText()).trim(), SOON).toBe(all);
   });
 
   test("the study keeps its own workspace", async () => {

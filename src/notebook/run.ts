@@ -4,8 +4,7 @@ import { loadStudy } from "../design/load";
 import { isRunnable, type Study } from "../design/study";
 import { type RunOptions, type RunOutcome, runStudy } from "../launch/run";
 import { recordVerdictsSeen } from "../store/history";
-import { HOURS_VARIABLE, inReport, REPORT_VARIABLE, tellReport } from "./display";
-import { trackLaunch } from "./launches";
+import { HOURS_VARIABLE, inReport, launches, REPORT_VARIABLE, tellReport } from "./display";
 import { showProgress } from "./progress";
 import { reloadStudy } from "./reload";
 import { refresh } from "./studies";
@@ -13,28 +12,26 @@ import { refresh } from "./studies";
 /** Several notebooks ask for the same tasks, and one report tries each only once. */
 const failedInReport = new Set<string>();
 
-/** A cell may lower the report's limit, and cannot raise it. */
-function withinReportLimit({ maxGpuHours = Infinity }: RunOptions): RunOptions {
-  const limit = process.env[HOURS_VARIABLE];
-  return limit ? { maxGpuHours: Math.min(Number(limit), maxGpuHours) } : {};
-}
-
 async function launch(study: Study, options: RunOptions): Promise<void> {
   const progress = showProgress();
+  // A cell may lower the report's limit, and cannot raise it.
+  const limit = process.env[HOURS_VARIABLE];
+  const maxGpuHours = limit ? Math.min(Number(limit), options.maxGpuHours ?? Infinity) : options.maxGpuHours;
+  const running = runStudy(study, {
+    skip: failedInReport,
+    onProgress: progress.update,
+    ...options,
+    maxGpuHours,
+  });
+  launches.add(running);
   let outcome: RunOutcome | undefined;
   try {
-    outcome = await trackLaunch(
-      runStudy(study, {
-        skip: failedInReport,
-        onProgress: progress.update,
-        ...options,
-        ...withinReportLimit(options),
-      }),
-    );
+    outcome = await running;
   } catch (error) {
     if (error instanceof InputError && inReport()) tellReport({ refused: error.message });
     throw error;
   } finally {
+    launches.delete(running);
     progress.close(outcome);
   }
   if (inReport()) for (const { id } of outcome.failures) failedInReport.add(id);

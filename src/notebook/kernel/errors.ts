@@ -1,6 +1,7 @@
 /** What went wrong in a cell, as the content of Jupyter's `error` message. */
 
 import { inspect } from "node:util";
+import { groups } from "d3-array";
 import type { Diagnostic } from "tslab/dist/converter";
 import { InputError } from "../../core/errors";
 import type { LineFinder } from "./source-maps";
@@ -54,9 +55,7 @@ export function describeThrown(thrown: unknown, cells: Cell[]): CellError {
 
 /** The type checker's findings. It gives the steps of one explanation as several, all at one place. */
 export function describeDiagnostics(diagnostics: Diagnostic[], cell: Cell): CellError {
-  const places = new Map<number, Diagnostic[]>();
-  for (const one of diagnostics) places.set(one.start.offset, [...(places.get(one.start.offset) ?? []), one]);
-  const traceback = [...places.values()].flatMap((steps) => {
+  const traceback = groups(diagnostics, ({ start }) => start.offset).flatMap(([, steps]) => {
     const { start, fileName } = steps[0] as Diagnostic;
     return [
       `CompileError: ${steps.map(({ messageText }) => messageText.replace(LONG_TYPE, "'{…}'")).join("\n  ")}`,

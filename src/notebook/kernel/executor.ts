@@ -17,22 +17,6 @@ function showLastExpression(value: unknown): void {
   else console.log(value);
 }
 
-function createConverters(convert: (node: Converter) => Converter["convert"]) {
-  const node = createConverter();
-  let browser: Converter | undefined;
-  return {
-    node: { ...node, convert: convert(node) },
-    get browser(): Converter {
-      browser ??= createConverter({ isBrowser: true });
-      return browser;
-    },
-    close(): void {
-      node.close();
-      browser?.close();
-    },
-  };
-}
-
 /**
  * Node takes SIGINT for itself during a cell's synchronous part. If that part added a listener, as starting
  * a process or importing a lock library does, the signal is not handed back, and the next one is fatal.
@@ -58,7 +42,8 @@ export function createCellExecutor(folder: string, onError: (error: CellError) =
   const onThrown = (thrown: unknown): void => fail(describeThrown(thrown, cells));
   process.on("uncaughtException", onThrown).on("unhandledRejection", onThrown);
 
-  const converters = createConverters((node) => (declarations, code) => {
+  const node = createConverter();
+  const convert: Converter["convert"] = (declarations, code) => {
     const cell = cells.at(-1) as Cell;
     const converted = node.convert(declarations, code);
     if (converted.diagnostics.length > 0) {
@@ -67,7 +52,9 @@ export function createCellExecutor(folder: string, onError: (error: CellError) =
     }
     cell.findLine = linesOfLastCell();
     return { ...converted, output: `${converted.output}\n//# sourceURL=${scriptName(cell)}` };
-  });
+  };
+  // tslab runs no cell that is marked for the browser, so that needs no compiler of its own.
+  const converters = { node: { ...node, convert }, browser: node, close: node.close };
   const executor = createExecutor(folder, converters, {
     log: showLastExpression,
     // With a format, this is a finding in a cell that declares a module, which does not fail for it.
@@ -88,9 +75,5 @@ export function createCellExecutor(folder: string, onError: (error: CellError) =
     await setImmediate(); // Node reports an unhandled rejection only after the current turn.
     return !failed;
   }
-  return {
-    ...executor,
-    execute,
-    inspect: (code, cursor) => executor.inspect(code, placeToInspect(code, cursor)),
-  };
+  return { ...executor, execute, inspect: (code, at) => executor.inspect(code, placeToInspect(code, at)) };
 }

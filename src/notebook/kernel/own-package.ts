@@ -18,23 +18,16 @@ function pretend(pretended: string, real: string): void {
   sys.realpath = (path) => realpath(redirect(path));
 }
 
-function resolveTypes(folder: string): void {
+/** Lets cells import the very package that runs them, wherever they lie, without writing a link there. */
+export function resolveOwnPackage(folder: string): void {
   pretend(join(folder, "node_modules", NAME), packagePath());
   // tslab looks for Node's types inside its own folder, but npm may have hoisted them out of it.
   const tslab = dirname(require.resolve("tslab/package.json"));
   const nodeTypes = require.resolve("@types/node/package.json", { paths: [tslab] });
   pretend(join(tslab, "node_modules", "@types"), resolve(nodeTypes, "../.."));
-}
 
-function resolveCode(): void {
   const loader = Module as unknown as { _resolveFilename(request: string, ...rest: unknown[]): string };
   const resolveFilename = loader._resolveFilename.bind(Module);
   loader._resolveFilename = (request, ...rest) =>
     resolveFilename(request === NAME ? packagePath() : request, ...rest);
-}
-
-/** Lets cells import the very package that runs them, wherever they lie, without writing a link there. */
-export function resolveOwnPackage(folder: string): void {
-  resolveTypes(folder);
-  resolveCode();
 }

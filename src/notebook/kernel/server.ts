@@ -1,12 +1,44 @@
+/** The kernel's two ways in: Jupyter's sockets, and the IPC channel of a report. Both carry Jupyter's messages. */
+
 import type { Executor } from "tslab/dist/executor";
-import { JupyterHandlerImpl, ZmqServer } from "tslab/dist/jupyter";
+import { JupyterHandlerImpl, lastWriteDisplayData, ZmqServer } from "tslab/dist/jupyter";
 import type { MessageLike, Publisher, Socket } from "zeromq";
+import type { MimeBundle } from "../display";
 import type { CellError } from "./errors";
 
-/** Where the kernel listens. A connection file with port 0 leaves the choice to the system. */
-export interface Endpoints {
-  shell: string;
-  iopub: string;
+type Display = { data: MimeBundle; transient?: { display_id?: string } };
+
+export type Message =
+  | { type: "stream"; content: { name: "stdout" | "stderr"; text: string } }
+  | { type: "error"; content: CellError }
+  | { type: "display_data" | "update_display_data"; content: Display }
+  | { type: "execute_reply"; content: { status: string } };
+
+/** tslab sends no `error` message. So an error goes a display's way, to the cell that runs or that ran last. */
+export function publishError(error: CellError): void {
+  if (lastWriteDisplayData) lastWriteDisplayData(error as never, false);
+  else console.error(error.traceback.join("\n"));
+}
+
+async function runCell(handler: JupyterHandlerImpl, code: string, send: (message: Message) => void) {
+  let error: CellError | undefined;
+  const reply = await handler.handleExecute(
+    { code } as never,
+    (name, text) => send({ type: "stream", content: { name: name as "stdout" | "stderr", text } }),
+    (content: Display | CellError, update) => {
+      if ("data" in content) return send({ type: update ? "update_display_data" : "display_data", content });
+      error = content;
+      send({ type: "error", content });
+    },
+  );
+  send({ type: "execute_reply", content: { ...reply, ...error } });
+}
+
+/** Each cell gets a new handler, as one aborts the cells that come within 200 ms of an error. */
+export function serveParent(executor: Executor): void {
+  process.on("message", (code: string) =>
+    runCell(new JupyterHandlerImpl(executor, false), code, (message) => process.send?.(message)),
+  );
 }
 
 /** zeromq refuses a send while another is under way, and tslab does not wait for one. */
@@ -21,48 +53,16 @@ function queueSends(socket: Publisher): Pick<Publisher, "send" | "close"> {
   };
 }
 
-type Request = Parameters<ZmqServer["handleExecute"]>[1];
-
-let sendError = (error: CellError): void => console.error(error.traceback.join("\n"));
-
-/** Gives an error output to the cell that runs, or that ran last. */
-export function publishError(error: CellError): void {
-  sendError(error);
-}
-
-/** tslab sends no `error` message. Requests wait in its queue, so each is looked up when its turn comes. */
-function routeErrors(server: ZmqServer, handler: JupyterHandlerImpl): void {
-  const requests = new WeakMap<object, Request>();
-  const errors = new WeakMap<object, CellError>();
-  const receive = server.handleExecute.bind(server);
-  server.handleExecute = (socket, request) => {
-    requests.set(request.content, request);
-    return receive(socket, request);
-  };
-  const enqueue = handler.handleExecute.bind(handler);
-  handler.handleExecute = async (content, ...rest) => ({
-    ...(await enqueue(content, ...rest)),
-    ...errors.get(content),
-  });
-  const start = Reflect.get(handler, "handleExecuteImpl").bind(handler);
-  const handleExecuteImpl = (content: object, ...rest: unknown[]) => {
-    sendError = (error) => {
-      errors.set(content, error);
-      const message = (requests.get(content) as Request).createReply();
-      message.header.msg_type = "error";
-      message.content = error;
-      message.signAndSend(server.connInfo.key, server.iopub);
-    };
-    return start(content, ...rest);
-  };
-  Object.assign(handler, { handleExecuteImpl });
-}
-
 /** tslab's server, mended: as it is, a burst of outputs loses messages, `idle` among them. */
-export async function serve(executor: Executor, connectionFile: string): Promise<Endpoints> {
+export async function serveJupyter(executor: Executor, connectionFile: string): Promise<void> {
   const handler = new JupyterHandlerImpl(executor, false);
   const server = new ZmqServer(handler, connectionFile);
-  routeErrors(server, handler);
+  server.handleExecute = (shell, request) =>
+    runCell(handler, (request.content as { code: string }).code, ({ type, content }) => {
+      const message = Object.assign(request.createReply(), { content });
+      message.header.msg_type = type;
+      message.signAndSend(server.connInfo.key, type === "execute_reply" ? shell : server.iopub);
+    });
   // The high-water mark counts only if it is lifted between a socket's making and its binding.
   const bindSocket = (socket: Socket & { sendHighWaterMark: number }, port: number): Promise<void> => {
     socket.sendHighWaterMark = 0;
@@ -71,7 +71,5 @@ export async function serve(executor: Executor, connectionFile: string): Promise
   };
   Object.assign(server, { bindSocket });
   await server.init();
-  const endpoints = { shell: server.shell.lastEndpoint ?? "", iopub: server.iopub.lastEndpoint ?? "" };
   Object.assign(server, { iopub: queueSends(server.iopub) });
-  return endpoints;
 }
