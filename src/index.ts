@@ -63,7 +63,7 @@ export { plotFit } from "./plots/fit";
 export { ablationTable, linearArms, plotCompanding } from "./flashoptim/companding";
 export { plotStateTrace } from "./flashoptim/plot-state-trace";
 export { plotStateError } from "./flashoptim/state-error";
-export { plotSplitError } from "./flashoptim/plot-split-error";
+export { plotSplitError } from "./flashoptim/split-error";
 export { claimsTable } from "./flashoptim/claims";
 export { profileTable } from "./flashoptim/profiles";
 export { resnetTable } from "./flashoptim/resnet";

@@ -1,17 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Algorithm, FlashOptimizer } from "../core/plan";
+import type { Algorithm } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import { seedTasks } from "../core/tasks";
 import { isVariant, type Variant } from "./published";
-
-/** An arm that stores a state linearly, and the companded arm to hold it against. */
-export interface Ablation {
-  arm: string;
-  optimizer: FlashOptimizer;
-  runs: Run[];
-  /** It differs in the storage of its states alone, and ran on the same implementation. */
-  control: { arm: string; runs: Run[] } | undefined;
-}
 
 /** The arms that are one of the paper's set-ups. */
 export function armsOf({ plan }: Results, algorithm: Algorithm, variant: Variant): string[] {
@@ -23,30 +14,28 @@ export function seedRuns(results: Results, arm: string): Run[] {
   return results.runs.filter((run) => run.arm === arm && run.role === "seed");
 }
 
-/** The study's ablations of companding, found by their settings. */
-export function findAblations(results: Results): Ablation[] {
+export type Ablation = ReturnType<typeof findAblations>[number];
+
+/**
+ * The arms that store a state in 8 bits without companding, found by their settings. An arm's control differs from it in
+ * the storage of its states alone, and ran on the same implementation.
+ */
+export function findAblations(results: Results) {
+  const implementationOf = (arm: string) => seedRuns(results, arm)[0]?.record?.implementation;
   return results.plan.arms.flatMap(({ name: arm }) => {
     const optimizer = seedTasks(results.plan, arm)[0]?.optimizer;
-    if (optimizer?.kind !== "flash" || linearStates(optimizer).length === 0) return [];
-    const runs = seedRuns(results, arm);
-    const implementation = optimizer.weights === "split24" && runs[0]?.record?.implementation;
-    const control = armsOf(results, optimizer.algorithm, "flash")
-      .map((other) => ({ arm: other, runs: seedRuns(results, other) }))
-      .find(
-        (other) =>
-          implementation &&
-          other.runs[0]?.record?.implementation === implementation &&
-          sameSetup(results, arm, other.arm),
-      );
-    return { arm, optimizer, runs, control };
+    if (optimizer?.kind !== "flash") return [];
+    // Only AdamW has a variance.
+    const states = (["momentum", "variance"] as const).slice(0, optimizer.algorithm === "adamw" ? 2 : 1);
+    const linear = states.filter((state) => optimizer[state] === "linear");
+    const implementation = optimizer.weights === "split24" && implementationOf(arm);
+    const name = armsOf(results, optimizer.algorithm, "flash").find(
+      (other) =>
+        implementation && implementationOf(other) === implementation && sameSetup(results, arm, other),
+    );
+    const control = name === undefined ? undefined : { arm: name, runs: seedRuns(results, name) };
+    return linear.length > 0 ? { arm, optimizer, linear, runs: seedRuns(results, arm), control } : [];
   });
-}
-
-/** The states that an optimizer stores in 8 bits without companding. Only AdamW has a variance. */
-export function linearStates(optimizer: FlashOptimizer): ("momentum" | "variance")[] {
-  const states =
-    optimizer.algorithm === "adamw" ? (["momentum", "variance"] as const) : (["momentum"] as const);
-  return states.filter((state) => optimizer[state] === "linear");
 }
 
 /** Whether two arms train the same model on the same corpus with the same recipe. */
@@ -61,12 +50,10 @@ export function sameSetup({ plan }: Results, ...arms: [string, string]): boolean
 /** True when each run's live optimizer was seen to store its states as the settings say. */
 export function storageConfirmed(runs: Run[]): boolean {
   return runs.every(({ record }) => {
-    const optimizer = record?.task.optimizer;
-    const seen = Object.entries(record?.state_check ?? {}) as ["momentum" | "variance", string][];
+    const settings: Record<string, unknown> = record?.task.optimizer ?? {};
+    const seen = Object.entries(record?.state_check ?? {});
     return (
-      optimizer?.kind === "flash" &&
-      seen.length > 0 &&
-      seen.every(([state, kind]) => optimizer[state] === kind)
+      settings.kind === "flash" && seen.length > 0 && seen.every(([state, kind]) => settings[state] === kind)
     );
   });
 }

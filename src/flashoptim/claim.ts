@@ -1,28 +1,38 @@
-/** One statement of the FlashOptim paper, held against a study by the rule in docs/paper.md. */
-export interface Claim {
-  /** What the paper says, and where. */
-  claim: string;
-  paper: string;
-  /** What was measured, or what the study lacks. */
-  ours: string;
-  /** The model, length and implementation behind our figure; empty without one. */
-  scale: string;
-  status: "reproduced" | "not reproduced" | "undecided" | "not tested";
+/** How one statement of the FlashOptim paper is held against a study, by the rule in docs/paper.md. */
+
+import type { ProbeRecord } from "../core/records";
+import type { Run } from "../core/results";
+import { modelName } from "../core/tasks";
+import { count, whole } from "../stats/words/numbers";
+
+export const STATUSES = ["reproduced", "not reproduced", "undecided", "not tested"] as const;
+
+/** What was measured, or what the study lacks; and the model, length and implementation behind that, if any. */
+export type Finding = [ours: string, scale: string, status: (typeof STATUSES)[number]];
+
+/** A row of the table. Its text has what the paper says, and where. */
+export type Claim = [text: string, paper: string, ...Finding];
+
+/** `holds` is null where the runs neither bear the claim out nor refute it. */
+export function judged(holds: boolean | null, ours: string, scale: string): Finding {
+  return [ours, scale, holds === null ? "undecided" : holds ? "reproduced" : "not reproduced"];
 }
 
-export type Finding = Omit<Claim, "claim" | "paper">;
+export const untested = (why: string, scale = ""): Finding => [why, scale, "not tested"];
 
-export function judged(holds: boolean, ours: string, scale: string): Finding {
-  return { ours, scale, status: holds ? "reproduced" : "not reproduced" };
+/** "gpt-124m, 1,500 steps of 8,192 tokens, 10 seeds, flashoptim". */
+export function runScale(runs: Run[], seeds = runs.length): string {
+  const record = runs[0]?.record;
+  if (!record) return "";
+  const { batch, accumulate, context } = record.task.recipe;
+  const steps = Math.max(...runs.map((run) => run.plannedSteps ?? run.record?.steps ?? 0));
+  const length = `${whole(steps)} steps of ${whole(batch * accumulate * context)} tokens`;
+  return `${modelName(record.task.model)}, ${length}, ${count(seeds, "seed")}, ${record.implementation}`;
 }
 
-/** The study tested the claim, and its runs neither bear it out nor refute it. */
-export function undecided(ours: string, scale: string): Finding {
-  return { ours, scale, status: "undecided" };
-}
-
-export function untested(why: string, scale = ""): Finding {
-  return { ours: why, scale, status: "not tested" };
+/** "gpt-124m, flashoptim 0.1.4". */
+export function probeScale({ model, implementation, environment }: ProbeRecord): string {
+  return `${model}, ${implementation} ${environment.packages[implementation] ?? ""}`.trimEnd();
 }
 
 /** How near our figure must come. These were fixed before any study was run, and no study sets them. */

@@ -8,48 +8,37 @@ import { missingWarnings } from "../plots/missing";
 import { textTable } from "../plots/text";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { findAblations } from "./ablations";
-import { byteClaims } from "./bytes";
-import type { Claim } from "./claim";
-import { splitClaims, stateClaims } from "./error-claims";
-import { llamaClaim } from "./llama";
+import { type Claim, STATUSES } from "./claim";
+import { byteClaims, llamaClaim } from "./memory";
 import { profileClaims } from "./profiles";
 import { PUBLISHED } from "./published";
 import { resnetClaim } from "./resnet";
+import { splitClaims } from "./split-error";
+import { stateClaims } from "./state-error";
 import { instabilityClaims, qualityClaims, qualityComparison } from "./training-claims";
-
-const STATUSES = ["reproduced", "not reproduced", "undecided", "not tested"] as const;
 
 /** A claim about training has a row for each scale that tested it. */
 function allClaims(results: Results): Claim[] {
-  const scales = byScale(results).map((part) => [
-    ...qualityClaims(part),
-    ...instabilityClaims(part),
-    ...stateClaims(part),
-  ]);
-  const training = (scales[0] ?? []).flatMap((first, place) => {
-    const tested = scales.flatMap((claims) => claims[place] ?? []).filter(({ scale }) => scale !== "");
-    return tested.length > 0 ? tested : [first];
+  const training = byScale(results).flatMap((part) =>
+    [qualityClaims, instabilityClaims, stateClaims].flatMap((claimsOf) => claimsOf(part)),
+  );
+  const rows = groups(training, ([text]) => text).flatMap(([, same]) => {
+    const tested = same.filter(([, , , scale]) => scale !== "");
+    return tested.length > 0 ? tested : same.slice(0, 1);
   });
-  return [
-    ...training,
-    ...splitClaims(results),
-    ...byteClaims(results),
-    ...profileClaims(results),
-    resnetClaim(results),
-    llamaClaim(),
-  ];
+  const others = [splitClaims, byteClaims, profileClaims].flatMap((claimsOf) => claimsOf(results));
+  return [...rows, ...others, resnetClaim(results), llamaClaim()];
 }
 
 /** Each claim counts once. One on which the scales disagree is undecided. */
 function tally(claims: Claim[]): { total: number; counts: string } {
-  const statuses = groups(claims, ({ claim }) => claim).map(([, [first, ...others]]) =>
-    others.every(({ status }) => status === first?.status) ? first?.status : "undecided",
-  );
-  const counts = STATUSES.map((status) => [statuses.filter((one) => one === status).length, status]);
-  return {
-    total: statuses.length,
-    counts: list(counts.filter(([found]) => found).map((parts) => parts.join(" "))),
-  };
+  const statuses = groups(claims, ([text]) => text).map(([, same]) => {
+    const found = distinct(same.map(([, , , , status]) => status));
+    return found.length === 1 ? found[0] : "undecided";
+  });
+  const times = (status: string) => statuses.filter((one) => one === status).length;
+  const counts = STATUSES.filter(times).map((status) => `${times(status)} ${status}`);
+  return { total: statuses.length, counts: list(counts) };
 }
 
 /** Null unless the study plans something that only the paper calls for. */
@@ -77,18 +66,17 @@ export function claimsTable(results: Results): TextTable {
   const missing = (["run", "probe", "split-error"] as const).flatMap((kind) =>
     missingWarnings(results, (task) => task.kind === kind),
   );
-  return textTable(
-    `The paper's claims: ${tally(claims).counts}`,
-    [
-      "Table and figure numbers in the claims are the paper's.",
-      "An arrow leads from the reference to flash, or from linear to companded.",
-      `The paper: ${authors}, ${title}, arXiv ${arxiv}.`,
-    ],
-    claims.map(({ claim, paper, ours, scale, status }) => {
-      return { claim, "paper's figure": paper, "our figure": ours, "scale tested": scale, status };
-    }),
-    distinct([...scaleWarnings(results), ...doubts, ...missing]),
-  );
+  const caption = [
+    "Table and figure numbers in the claims are the paper's.",
+    "An arrow leads from the reference to flash, or from linear to companded.",
+    `The paper: ${authors}, ${title}, arXiv ${arxiv}.`,
+  ];
+  const warnings = distinct([...scaleWarnings(results), ...doubts, ...missing]);
+  const table = {
+    columns: ["claim", "paper's figure", "our figure", "scale tested", "status"],
+    rows: claims,
+  };
+  return textTable(`The paper's claims: ${tally(claims).counts}`, caption, table, warnings);
 }
 
 /** A claim about training holds or fails at the scale tested, which is seldom the paper's. */

@@ -8,7 +8,7 @@ import { onsets } from "../plots/lines";
 import { emptyFigure } from "../plots/marks";
 import { type MetricOption, namedAt, type ScaleOption, stepRange, textTable } from "../plots/text";
 import { count, distinct, figure, list } from "../stats/words/numbers";
-import { type Ablation, armsOf, findAblations, linearStates, seedRuns, storageConfirmed } from "./ablations";
+import { type Ablation, armsOf, findAblations, seedRuns, storageConfirmed } from "./ablations";
 
 export const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
 
@@ -69,8 +69,8 @@ export function ablationTable(all: Results, { scale }: ScaleOption = {}): TextTa
   );
   const rows = [
     ...[...controls].map(([arm, runs]) => outcome(arm, "none (control)", runs)),
-    ...ablations.map(({ arm, optimizer, runs }) =>
-      outcome(arm, `${list(linearStates(optimizer))}, ${optimizer.scales} scales`, runs),
+    ...ablations.map((one) =>
+      outcome(one.arm, `${list(one.linear)}, ${one.optimizer.scales} scales`, one.runs),
     ),
   ];
   const caption = [

@@ -1,4 +1,3 @@
-import { sum } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { axis, rowAxis } from "../plots/axes";
@@ -14,8 +13,7 @@ import {
 } from "../plots/probes";
 import { bytesPerParameter } from "../stats/savings";
 import { figure, whole } from "../stats/words/numbers";
-import { hasAdapters } from "./probes";
-import { identify, PUBLISHED } from "./published";
+import { paperBytes } from "./published";
 
 /** Greys, as colours belong to arms. */
 const COMPONENTS = [
@@ -23,6 +21,13 @@ const COMPONENTS = [
   { key: "gradients", name: "gradients", colour: "#8d95a3", ink: "#000000" },
   { key: "optimizer", name: "optimizer state", colour: "#cfd4dc", ink: "#000000" },
 ] as const;
+
+const INSIDE = {
+  texttemplate: "%{x:.4~g}",
+  textposition: "inside",
+  insidetextanchor: "middle",
+  textangle: 0,
+};
 
 /**
  * Measured bytes per parameter by component for each probed variant, above the FlashOptim paper's
@@ -36,22 +41,13 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
 
   const ours = probes.map((probe, row) => ({ probe, y: row - 0.08, ...bytesPerParameter(probe) }));
   const papers = probes.flatMap((probe, row) => {
-    const { task } = probe;
-    const found =
-      !(task.parallel === "fsdp2" || task.fullPrecisionHead || hasAdapters(task)) && identify(task.optimizer);
-    const bytes = found && PUBLISHED.bytesPerParameter[found.algorithm].rows[found.variant];
-    return bytes ? [{ probe, y: row + 0.3, ...bytes, total: sum(Object.values(bytes)) }] : [];
+    const bytes = paperBytes(probe);
+    return bytes ? [{ probe, y: row + 0.3, ...bytes }] : [];
   });
   const parts = COMPONENTS.flatMap(({ key, name, colour, ink }) => {
     const look = { x: key, y: "y", name, colour, tip: "%{x:.4~g}" } as const;
-    const inside = {
-      texttemplate: "%{x:.4~g}",
-      textposition: "inside",
-      insidetextanchor: "middle",
-      textangle: 0,
-    };
     return [
-      bar(ours, { ...look, size: 0.48, plotly: { ...inside, textfont: { color: ink, size: 11 } } }),
+      bar(ours, { ...look, size: 0.48, plotly: { ...INSIDE, textfont: { color: ink, size: 11 } } }),
       bar(papers, { ...look, size: 0.14, tip: `paper: ${look.tip}` }),
     ];
   });

@@ -1,85 +1,74 @@
+/** The memory and the step time of each profile in the paper's Tables 8 and 6, beside ours. */
+
+import { sum } from "d3-array";
 import type { TextTable } from "../core/figure";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
-import { devices, deviceWarnings } from "../plots/probes";
+import { devices, deviceWarnings, GIB } from "../plots/probes";
 import { textTable } from "../plots/text";
 import { figure, list } from "../stats/words/numbers";
-import { type Claim, type Finding, judged, RULE, untested } from "./claim";
-import { findProbes, gibibytes, onModel, probeScale } from "./probes";
-import {
-  ALGORITHM_NAMES,
-  type Profile,
-  type ProfileRow,
-  PUBLISHED,
-  VARIANT_NAMES,
-  type Variant,
-} from "./published";
+import { type Claim, type Finding, judged, probeScale, RULE, untested } from "./claim";
+import { ALGORITHM_NAMES, findProbes, PUBLISHED, type Variant } from "./published";
 
-/** The memory and the step time of each profile in the paper's Tables 8 and 6. */
+const ROWS = [
+  ["reference", "reference"],
+  ["flash", "flash"],
+  ["splitOnly", "weight split only, fp32 states"],
+  ["splitBf16", "weight split only, bf16 states"],
+  ["quantisedOnly", "quantised states only"],
+] as const;
+
+/** Of the parameters, and of the optimizer. */
+export function gibibytes({ storage }: ProbeRecord): number[] {
+  return [storage.weights, storage.optimizer].map((bytes) => sum(Object.values(bytes)) / GIB);
+}
+
+/** The paper prints two decimals, and we give one more. */
+const printed = (sizes: number[], digits = 3): string =>
+  sizes.map((size) => size.toFixed(digits)).join(" / ");
+
+function profilesOf(results: Results) {
+  return PUBLISHED.profiles.map(({ model, algorithm, where, rows: theirs }) => {
+    const probeOf = (variant: Variant) =>
+      findProbes(results, algorithm, variant).find(({ task }) => task.model === model);
+    const rows = ROWS.map(([variant, label]) => {
+      const row = variant === "splitBf16" ? null : theirs[variant];
+      const paper = row && { gib: [row.parametersGiB, row.optimizerGiB], ms: row.stepMs };
+      return { variant, label, paper, probe: probeOf(variant) };
+    });
+    const name = `${model === "resnet50" ? "ResNet-50" : "GPT-2 124M"}, ${ALGORITHM_NAMES[algorithm]}`;
+    return { name, where, rows, probeOf, from: theirs.reference.stepMs, to: theirs.flash.stepMs };
+  });
+}
+
 export function profileClaims(results: Results): Claim[] {
-  return PUBLISHED.profiles.flatMap((profile) => [
-    ...(Object.keys(profile.rows) as ProfileRow[]).map((row) => memoryClaim(results, profile, row)),
-    stepClaim(results, profile),
-  ]);
+  return profilesOf(results).flatMap(({ name, where, rows, probeOf, from, to }): Claim[] => {
+    const memory = rows.flatMap(({ variant, label, paper, probe }): Claim[] => {
+      if (!paper) return [];
+      const [ours, ...rest] = probe ? checkMemory(probe, paper.gib) : untested("not probed");
+      const library = variant === "splitOnly" && probeOf("splitBf16");
+      const aside = library ? `; with the library's bf16 states ${printed(gibibytes(library))}` : "";
+      const text = `${name}, ${label}: GiB of parameters / optimizer (${where})`;
+      return [[text, printed(paper.gib, 2), ours + aside, ...rest]];
+    });
+    const step = `${name}: flash's step takes about as long as the reference's (${where})`;
+    return [...memory, [step, describeTimes(from, to), ...checkStep(probeOf, to / from)]];
+  });
 }
 
-function profileName({ model, algorithm }: Profile): string {
-  return `${model === "resnet50" ? "ResNet-50" : "GPT-2 124M"}, ${ALGORITHM_NAMES[algorithm]}`;
-}
-
-function profileProbe(results: Results, profile: Profile, variant: Variant): ProbeRecord | undefined {
-  return onModel(findProbes(results, profile.algorithm, variant), profile.model);
-}
-
-/** "0.23 / 0.36", as the paper prints it. */
-function printed({ parametersGiB, optimizerGiB }: Profile["rows"][ProfileRow]): string {
-  return `${parametersGiB.toFixed(2)} / ${optimizerGiB.toFixed(2)}`;
-}
-
-/** "0.232 / 0.362", a digit more than the paper prints. */
-function measured({ storage }: ProbeRecord): string {
-  return `${gibibytes(storage.weights).toFixed(3)} / ${gibibytes(storage.optimizer).toFixed(3)}`;
-}
-
-function memoryClaim(results: Results, profile: Profile, row: ProfileRow): Claim {
-  const paper = profile.rows[row];
-  const probe = profileProbe(results, profile, row);
-  const finding = probe ? checkMemory(probe, paper) : untested("not probed");
-  const library = row === "splitOnly" ? profileProbe(results, profile, "splitBf16") : undefined;
-  return {
-    claim: `${profileName(profile)}, ${VARIANT_NAMES[row]}: GiB of parameters / optimizer (${profile.where})`,
-    paper: printed(paper),
-    ...finding,
-    ours: library ? `${finding.ours}; with the library's bf16 states ${measured(library)}` : finding.ours,
-  };
-}
-
-function checkMemory(probe: ProbeRecord, paper: Profile["rows"][ProfileRow]): Finding {
-  const holds =
-    Math.abs(gibibytes(probe.storage.weights) - paper.parametersGiB) <= RULE.gib &&
-    Math.abs(gibibytes(probe.storage.optimizer) - paper.optimizerGiB) <= RULE.gib;
-  return judged(holds, measured(probe), probeScale(probe));
-}
-
-function stepClaim(results: Results, profile: Profile): Claim {
-  const { reference, flash } = profile.rows;
-  return {
-    claim: `${profileName(profile)}: flash's step takes about as long as the reference's (${profile.where})`,
-    paper: describeTimes(reference.stepMs, flash.stepMs),
-    ...checkStep(results, profile, flash.stepMs / reference.stepMs),
-  };
+function checkMemory(probe: ProbeRecord, paper: number[]): Finding {
+  const holds = gibibytes(probe).every((size, part) => Math.abs(size - Number(paper[part])) <= RULE.gib);
+  return judged(holds, printed(gibibytes(probe)), probeScale(probe));
 }
 
 /** Times depend on the GPU, so the ratio is judged, against the authors' own kernel as in the paper. */
-function checkStep(results: Results, profile: Profile, paperRatio: number): Finding {
-  const flash = profileProbe(results, profile, "flash");
+function checkStep(probeOf: (variant: Variant) => ProbeRecord | undefined, paperRatio: number): Finding {
+  const flash = probeOf("flash");
   if (!flash?.step_ms) return untested("not probed");
   if (flash.implementation !== "flashoptim") return untested("needs the flashoptim library on a GPU");
-  const timeOf = (variant: Variant) => {
-    const probe = profileProbe(results, profile, variant);
-    return probe?.environment.device === flash.environment.device ? probe.step_ms : null;
-  };
-  const [theirs, ours] = [timeOf("allOff"), timeOf("reference")];
+  const [theirs, ours] = [probeOf("allOff"), probeOf("reference")].map(
+    (probe) => probe?.environment.device === flash.environment.device && probe.step_ms,
+  );
   const aside = ours ? `; against our reference, ${describeTimes(ours, flash.step_ms)}` : "";
   const scale = `${probeScale(flash)}, ${flash.environment.device}`;
   if (!theirs) return untested(`the authors' kernel was not timed in fp32${aside}`, scale);
@@ -91,38 +80,24 @@ function describeTimes(reference: number, flash: number): string {
   return `${figure(reference)} → ${figure(flash)} ms (×${(flash / reference).toFixed(2)})`;
 }
 
-const ROWS = ["reference", "flash", "splitOnly", "splitBf16", "quantisedOnly"] as const;
-
 /** The study's probes of GPT-2 124M and ResNet-50 beside the FlashOptim paper's profile rows, with step times. */
 export function profileTable(results: Results): TextTable {
-  const found = PUBLISHED.profiles.flatMap((profile) =>
-    ROWS.flatMap((variant) => {
-      const probe = profileProbe(results, profile, variant);
-      return probe ? [{ profile, variant, probe }] : [];
-    }),
+  const found = profilesOf(results).flatMap(({ name, rows }) =>
+    rows.flatMap(({ probe, ...row }) => (probe ? { ...row, name, probe } : [])),
   );
   const probes = found.map(({ probe }) => probe);
-  const rows = found.map(({ profile, variant, probe }) => {
-    const paper = variant === "splitBf16" ? null : profile.rows[variant];
-    return {
-      profile: profileName(profile),
-      variant: VARIANT_NAMES[variant],
-      "paper's GiB": paper ? printed(paper) : "no such row",
-      "our GiB": measured(probe),
-      "paper's ms": paper ? String(paper.stepMs) : "",
-      "our ms": probe.step_ms === null ? "" : figure(probe.step_ms),
-      implementation: probe.implementation,
-    };
-  });
-  const caption = [
-    `GiB are parameters / optimizer, and ms the optimizer's step, ours on ${list(devices(probes))}.`,
-    "The paper's reference is its authors' own kernel, and it does not define its total, which is left out here.",
-  ];
-  const lack = "The study has no probes of gpt-124m or resnet50, the models that the paper profiles.";
-  return textTable(
-    "The paper's profiles beside ours",
-    rows.length > 0 ? caption : [lack],
-    rows,
-    deviceWarnings(probes),
-  );
+  const rows = found.map(({ name, label, paper, probe }) => ({
+    profile: name,
+    variant: label,
+    "paper's GiB": paper ? printed(paper.gib, 2) : "no such row",
+    "our GiB": printed(gibibytes(probe)),
+    "paper's ms": String(paper?.ms ?? ""),
+    "our ms": probe.step_ms === null ? "" : figure(probe.step_ms),
+    implementation: probe.implementation,
+  }));
+  const caption =
+    rows.length > 0
+      ? `GiB are parameters / optimizer, and ms the optimizer's step, ours on ${list(devices(probes))}. The paper's reference is its authors' own kernel, and it does not define its total, which is left out here.`
+      : "The study has no probes of gpt-124m or resnet50, the models that the paper profiles.";
+  return textTable("The paper's profiles beside ours", [caption], rows, deviceWarnings(probes));
 }

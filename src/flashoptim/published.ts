@@ -1,78 +1,62 @@
-import { readFileSync } from "node:fs";
-import type { ModelName } from "../core/models";
-import { packagePath } from "../core/paths";
-import type { Algorithm, OptimizerSpec } from "../core/plan";
+/** The figures that the FlashOptim paper prints, and which of a study's optimizers and probes are its set-ups. */
 
-/** The rows of the paper's profile tables. */
-export type ProfileRow = "reference" | "flash" | "splitOnly" | "quantisedOnly";
+import { sum } from "d3-array";
+import PUBLISHED from "../../data/paper.json";
+import type { OptimizerSpec } from "../core/plan";
+import type { ProbeRecord } from "../core/records";
+import type { Results } from "../core/results";
 
-/**
- * `splitBf16` is weight splitting as the library has it, with bf16 states; the paper has no such row.
- * `allOff` is the library's kernel on fp32 weights and states, the nearest to the paper's timed reference.
- */
-export type Variant = ProfileRow | "gradientRelease" | "splitBf16" | "allOff";
+export { PUBLISHED };
 
-export interface Profile {
-  where: string;
-  model: ModelName;
-  algorithm: Algorithm;
-  rows: Record<ProfileRow, { parametersGiB: number; optimizerGiB: number; totalGiB: number; stepMs: number }>;
+export const ALGORITHM_NAMES: Record<string, string> = { adamw: "AdamW", sgd: "SGD", lion: "Lion" };
+
+/** By the storage of weights and states. */
+const VARIANTS = {
+  "split24 companded": "flash",
+  "split24 companded, released": "gradientRelease",
+  "split24 fp32": "splitOnly",
+  "fp32 companded": "quantisedOnly",
+  // Weight splitting as the library has it; the paper has no such row.
+  "split24 bf16": "splitBf16",
+  // The library's kernel with every part off, the nearest to the paper's timed reference.
+  "fp32 fp32": "allOff",
+} as const;
+
+export type Variant = "reference" | (typeof VARIANTS)[keyof typeof VARIANTS];
+
+/** By an optimizer's settings: a name can be anything. */
+function variantOf(spec: OptimizerSpec): Variant | undefined {
+  if (spec.kind !== "flash") return spec.kind === "reference" ? "reference" : undefined;
+  if (spec.algorithm === "adamw" && spec.momentum !== spec.variance) return undefined;
+  if (spec.momentum === "companded" && spec.scales !== "fp16") return undefined;
+  const storage = `${spec.weights} ${spec.momentum}${spec.gradientRelease ? ", released" : ""}`;
+  return VARIANTS[storage as keyof typeof VARIANTS];
 }
 
-type Components = Record<"weights" | "gradients" | "optimizer", number>;
-type Losses = Record<"reference" | "flash", { mean: number; sd: number }>;
-
-interface Published {
-  source: { title: string; authors: string; arxiv: string };
-  bytesPerParameter: Record<Algorithm, { where: string; rows: Partial<Record<Variant, Components>> }>;
-  checkpointBytesPerParameter: { reference: number; flash: number };
-  profiles: Profile[];
-  finetuningPeakGiB: { where: string; model: string; reference: number; flash: number };
-  resnetSavingsPercent: { where: string; parameters: number; optimizer: number };
-  weightSplitting: {
-    where: string;
-    int16ErrorBelow: number;
-    int16ExactPercent: number;
-    bf16ErrorAbove: number;
-  };
-  quality: { where: string; model: ModelName; steps: number; tokens: number; adamw: Losses; lion: Losses };
+export function isVariant(spec: OptimizerSpec | undefined, algorithm: string, variant: Variant): boolean {
+  return !!spec && "algorithm" in spec && spec.algorithm === algorithm && variantOf(spec) === variant;
 }
 
-/** The figures that the FlashOptim paper prints. */
-export const PUBLISHED: Published = JSON.parse(readFileSync(packagePath("data", "paper.json"), "utf8"));
+/** The paper trains every weight, so none of its figures holds for such a probe. */
+const hasAdapters = ({ model }: ProbeRecord["task"]): boolean =>
+  typeof model === "object" && "lora" in model && model.lora !== undefined;
 
-export const ALGORITHM_NAMES: Record<Algorithm, string> = { adamw: "AdamW", sgd: "SGD", lion: "Lion" };
-
-export const VARIANT_NAMES: Record<Variant, string> = {
-  reference: "reference",
-  flash: "flash",
-  gradientRelease: "flash with gradient release",
-  splitOnly: "weight split only, fp32 states",
-  splitBf16: "weight split only, bf16 states",
-  quantisedOnly: "quantised states only",
-  allOff: "flash with every part off",
-};
-
-/** Which of the paper's set-ups an optimizer is, by its settings: a name can be anything. */
-export function identify(spec: OptimizerSpec): { algorithm: Algorithm; variant: Variant } | null {
-  if (spec.kind === "reference") return { algorithm: spec.algorithm, variant: "reference" };
-  if (spec.kind !== "flash") return null;
-  if (spec.algorithm === "adamw" && spec.momentum !== spec.variance) return null;
-  if (spec.momentum === "companded" && spec.scales !== "fp16") return null;
-  const variants: Record<string, Variant> = spec.gradientRelease
-    ? { "split24 companded": "gradientRelease" }
-    : {
-        "split24 companded": "flash",
-        "split24 fp32": "splitOnly",
-        "split24 bf16": "splitBf16",
-        "fp32 companded": "quantisedOnly",
-        "fp32 fp32": "allOff",
-      };
-  const variant = variants[`${spec.weights} ${spec.momentum}`];
-  return variant ? { algorithm: spec.algorithm, variant } : null;
+/** The probes of one of the paper's set-ups, the flashoptim library's before the portable implementation's. */
+export function findProbes({ probes }: Results, algorithm: string, variant: Variant, fp32Head = false) {
+  const portable = (probe: ProbeRecord) => Number(probe.implementation === "portable");
+  return probes
+    .filter(({ task }) => !task.parallel && !hasAdapters(task) && task.fullPrecisionHead === fp32Head)
+    .filter(({ task }) => isVariant(task.optimizer, algorithm, variant))
+    .sort((a, b) => portable(a) - portable(b));
 }
 
-export function isVariant(spec: OptimizerSpec | undefined, algorithm: Algorithm, variant: Variant): boolean {
-  const found = spec && identify(spec);
-  return found?.algorithm === algorithm && found.variant === variant;
+type Bytes = Record<"weights" | "gradients" | "optimizer", number>;
+
+/** The paper's bytes per parameter for a probe's set-up, if it has them. */
+export function paperBytes({ task }: ProbeRecord): (Bytes & { total: number }) | undefined {
+  const { optimizer, parallel, fullPrecisionHead } = task;
+  if (parallel === "fsdp2" || fullPrecisionHead || hasAdapters(task) || !("algorithm" in optimizer)) return;
+  const rows: Record<string, Bytes> = PUBLISHED.bytesPerParameter[optimizer.algorithm].rows;
+  const bytes = rows[variantOf(optimizer) ?? ""];
+  return bytes && { ...bytes, total: sum(Object.values(bytes)) };
 }

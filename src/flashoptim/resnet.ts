@@ -1,73 +1,50 @@
 import type { TextTable } from "../core/figure";
-import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { missingWarnings } from "../plots/missing";
 import { textTable } from "../plots/text";
-import { type Claim, judged, RULE, untested } from "./claim";
-import { findProbes, gibibytes, onModel, probeScale } from "./probes";
-import { PUBLISHED } from "./published";
-
-interface Saving {
-  parameters: number;
-  optimizer: number;
-}
+import { type Claim, judged, probeScale, RULE, untested } from "./claim";
+import { gibibytes } from "./profiles";
+import { findProbes, PUBLISHED } from "./published";
 
 const HYPOTHESIS = "batch norm and fc kept in fp32, with unquantised states";
 
-/** What flash AdamW saves on ResNet-50, in percent of the reference. */
-function saving(results: Results, fullPrecisionHead: boolean): (Saving & { probe: ProbeRecord }) | undefined {
-  const reference = onModel(findProbes(results, "adamw", "reference"), "resnet50");
-  const probe = onModel(findProbes(results, "adamw", "flash", fullPrecisionHead), "resnet50");
+const { where, parameters, optimizer } = PUBLISHED.resnetSavingsPercent;
+const PAPER = [parameters, optimizer];
+
+/** What flash AdamW saves on ResNet-50 in parameters and optimizer, in percent of the reference. */
+function saving(results: Results, fp32Head: boolean) {
+  const reference = findProbes(results, "adamw", "reference").find(({ task }) => task.model === "resnet50");
+  const probe = findProbes(results, "adamw", "flash", fp32Head).find(({ task }) => task.model === "resnet50");
   if (!reference || !probe) return undefined;
-  const percent = (part: "weights" | "optimizer") =>
-    100 * (1 - gibibytes(probe.storage[part]) / gibibytes(reference.storage[part]));
-  return { parameters: percent("weights"), optimizer: percent("optimizer"), probe };
-}
-
-function matchesPaper({ parameters, optimizer }: Saving): boolean {
-  const paper = PUBLISHED.resnetSavingsPercent;
-  return (
-    Math.max(Math.abs(parameters - paper.parameters), Math.abs(optimizer - paper.optimizer)) <=
-    RULE.savingPoints
+  const saved = gibibytes(probe).map((size, part) => 100 * (1 - size / Number(gibibytes(reference)[part])));
+  const matches = saved.every(
+    (percent, part) => Math.abs(percent - Number(PAPER[part])) <= RULE.savingPoints,
   );
-}
-
-function percents({ parameters, optimizer }: Saving, digits: number): string[] {
-  return [parameters, optimizer].map((percent) => `${percent.toFixed(digits)}%`);
+  return { probe, matches, percents: saved.map((percent) => `${percent.toFixed(1)}%`) };
 }
 
 export function resnetClaim(results: Results): Claim {
-  const paper = PUBLISHED.resnetSavingsPercent;
   const ours = saving(results, true);
-  return {
-    claim: `ResNet-50's smaller saving in parameters / optimizer (${paper.where}), on our hypothesis of ${HYPOTHESIS}`,
-    paper: percents(paper, 0).join(" / "),
+  return [
+    `ResNet-50's smaller saving in parameters / optimizer (${where}), on our hypothesis of ${HYPOTHESIS}`,
+    `${parameters}% / ${optimizer}%`,
     ...(ours
-      ? judged(matchesPaper(ours), percents(ours, 1).join(" / "), probeScale(ours.probe))
+      ? judged(ours.matches, ours.percents.join(" / "), probeScale(ours.probe))
       : untested("not probed")),
-  };
+  ];
 }
 
 /** Tests a guess at why the FlashOptim paper saves less on ResNet-50 than on its other models. */
 export function resnetTable(results: Results): TextTable {
-  const paper = PUBLISHED.resnetSavingsPercent;
-  const row = (name: string, figures: Saving, digits: number, matches: string) => {
-    const [parameters, optimizer] = percents(figures, digits);
-    return {
-      "set-up": name,
-      "parameters saved": parameters,
-      "optimizer saved": optimizer,
-      "matches the paper": matches,
-    };
-  };
   const rows = ["flash", `flash with ${HYPOTHESIS}`].flatMap((name) => {
     const ours = saving(results, name !== "flash");
-    return ours ? row(name, ours, 1, matchesPaper(ours) ? "yes" : "no") : [];
+    return ours ? [[name, ...ours.percents, ours.matches ? "yes" : "no"]] : [];
   });
-  if (rows.length > 0) rows.unshift(row(`the paper (${paper.where})`, paper, 0, ""));
+  if (rows.length > 0) rows.unshift([`the paper (${where})`, `${parameters}%`, `${optimizer}%`, ""]);
   const caption = saving(results, true)
     ? "Savings over the AdamW reference. A match shows that the hypothesis fits; the paper does not say what its authors did."
     : `The hypothesis needs ResNet-50 probes of the reference, and of flash with ${HYPOTHESIS}. The study does not have both.`;
   const warnings = missingWarnings(results, (task) => task.kind === "probe" && task.model === "resnet50");
-  return textTable("ResNet-50's deviating row", [caption], rows, warnings);
+  const columns = ["set-up", "parameters saved", "optimizer saved", "matches the paper"];
+  return textTable("ResNet-50's deviating row", [caption], { columns, rows }, warnings);
 }

@@ -1,34 +1,15 @@
 import type { Results, Run } from "../core/results";
-import { modelName } from "../core/tasks";
 import { describeGap } from "../plots/comparison";
 import { onsets } from "../plots/lines";
 import { stepRange } from "../plots/text";
 import type { Comparison } from "../stats/types";
-import { count, signed, whole } from "../stats/words/numbers";
+import { signed } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
-import {
-  type Ablation,
-  armsOf,
-  findAblations,
-  linearStates,
-  sameSetup,
-  seedRuns,
-  storageConfirmed,
-} from "./ablations";
-import { type Claim, type Finding, judged, RULE, undecided, untested } from "./claim";
+import { type Ablation, armsOf, findAblations, sameSetup, seedRuns, storageConfirmed } from "./ablations";
+import { type Claim, type Finding, judged, RULE, runScale, untested } from "./claim";
 import { ALGORITHM_NAMES, PUBLISHED } from "./published";
 
 const IMPORTED = "imported runs do not record their settings";
-
-/** "gpt-124m, 1,500 steps of 8,192 tokens, 10 seeds, flashoptim". */
-export function runScale(runs: Run[], seeds = runs.length): string {
-  const record = runs[0]?.record;
-  if (!record) return "";
-  const { batch, accumulate, context } = record.task.recipe;
-  const steps = Math.max(...runs.map((run) => run.plannedSteps ?? run.record?.steps ?? 0));
-  const length = `${whole(steps)} steps of ${whole(batch * accumulate * context)} tokens`;
-  return `${modelName(record.task.model)}, ${length}, ${count(seeds, "seed")}, ${record.implementation}`;
-}
 
 /** The first comparison of the paper's method with its full-precision reference; the library's, if one ran. */
 export function qualityComparison(results: Results, algorithm: "adamw" | "lion"): Comparison | undefined {
@@ -47,13 +28,12 @@ export function qualityClaims(results: Results): Claim[] {
     const { reference, flash } = PUBLISHED.quality[algorithm];
     const comparison = qualityComparison(results, algorithm);
     const gap = flash.mean - reference.mean;
-    return {
-      claim: `Flash ${ALGORITHM_NAMES[algorithm]} loses no quality: gap in validation loss (${PUBLISHED.quality.where})`,
-      paper: `${gap === 0 ? "0.000" : signed(gap)} (${reference.mean.toFixed(3)} → ${flash.mean.toFixed(3)})`,
-      ...(comparison
-        ? checkQuality(results, comparison)
-        : untested(results.imported ? IMPORTED : "no such pair of arms")),
-    };
+    const lack = untested(results.imported ? IMPORTED : "no such pair of arms");
+    return [
+      `Flash ${ALGORITHM_NAMES[algorithm]} loses no quality: gap in validation loss (${PUBLISHED.quality.where})`,
+      `${gap === 0 ? "0.000" : signed(gap)} (${reference.mean.toFixed(3)} → ${flash.mean.toFixed(3)})`,
+      ...(comparison ? checkQuality(results, comparison) : lack),
+    ];
   });
 }
 
@@ -68,38 +48,31 @@ function checkQuality(results: Results, comparison: Comparison): Finding {
   if (verdict === "diverged") return judged(false, describeDivergence(runs), scale);
   if (metric !== "val_loss") return untested("no validation loss at a common step", scale);
   const gap = `${describeGap(comparison)}${comparison.exploratory ? ", exploratory" : ""}`;
-  if (!ci90) return undecided(gap, scale);
+  if (!ci90) return judged(null, gap, scale);
   const block = comparison.warnings.find(({ blocks }) => blocks);
-  if (block && ci90[1] < RULE.margin) return undecided(`${gap}, blocked by ${block.code}`, scale);
+  if (block && ci90[1] < RULE.margin) return judged(null, `${gap}, blocked by ${block.code}`, scale);
   if (ci90[1] < RULE.margin || ci90[0] > RULE.margin) return judged(ci90[1] < RULE.margin, gap, scale);
-  return undecided(`${gap}, which spans ${RULE.margin}`, scale);
+  return judged(null, `${gap}, which spans ${RULE.margin}`, scale);
 }
 
 /** The claim of the paper's Figure 5, read in both ways: linear states, and a linear variance alone. */
 export function instabilityClaims(results: Results): Claim[] {
-  const ablations = findAblations(results);
+  const ablations = findAblations(results).filter(
+    ({ optimizer, runs }) => optimizer.algorithm === "adamw" && runs.length > 0,
+  );
   const find = (states: string, scales: string) =>
-    ablations.find(({ optimizer, runs }) => {
-      const fits = linearStates(optimizer).join() === states && optimizer.scales === scales;
-      return fits && optimizer.algorithm === "adamw" && runs.length > 0;
-    });
-  const claim = (text: string, states: string, asideName: string, aside: Ablation | undefined) => {
+    ablations.find(({ optimizer, linear }) => linear.join() === states && optimizer.scales === scales);
+  const claim = (text: string, states: string, asideName: string, aside: Ablation | undefined): Claim => {
     const ablation = find(states, "fp16");
-    const finding = ablation
-      ? checkInstability(ablation)
-      : untested(results.imported ? IMPORTED : "no runs of such an arm");
-    const ours = aside ? `${finding.ours}; ${asideName}: ${describeDivergence(aside.runs)}` : finding.ours;
-    return { claim: `${text} (Figure 5)`, paper: "diverges rapidly", ...finding, ours };
+    const lack = untested(results.imported ? IMPORTED : "no runs of such an arm");
+    const [ours, ...rest] = ablation ? checkInstability(ablation) : lack;
+    const beside = aside ? `; ${asideName}: ${describeDivergence(aside.runs)}` : "";
+    return [`${text} (Figure 5)`, "diverges rapidly", ours + beside, ...rest];
   };
-  const both = "momentum,variance";
+  const [both, momentum] = ["momentum,variance", find("momentum", "fp16")];
   return [
     claim("With linear 8-bit states, AdamW diverges", both, "with fp32 scales", find(both, "fp32")),
-    claim(
-      "A linear variance alone makes it diverge",
-      "variance",
-      "a linear momentum alone",
-      find("momentum", "fp16"),
-    ),
+    claim("A linear variance alone makes it diverge", "variance", "a linear momentum alone", momentum),
   ];
 }
 
@@ -108,7 +81,7 @@ function checkInstability({ runs, control }: Ablation): Finding {
   if (!storageConfirmed(runs)) return untested("the runs do not confirm that their states are linear", scale);
   if (!control) return untested(`${outcome}, but no companded control ran on the same implementation`, scale);
   const ours = `${outcome}; control: ${describeDivergence(control.runs)}`;
-  if (onsets(control.runs).length > 0) return undecided(ours, scale);
+  if (onsets(control.runs).length > 0) return judged(null, ours, scale);
   return judged(onsets(runs).length === runs.length, ours, scale);
 }
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { InputError } from "../core/errors";
 import type { ProbeRecord } from "../core/records";
 import { plotMemory } from "../flashoptim/plot-memory";
-import { plotSplitError } from "../flashoptim/plot-split-error";
+import { plotSplitError } from "../flashoptim/split-error";
 import { sweep } from "../flashoptim/testing/studies";
 import { syntheticResults } from "../store/testing/synthetic";
 import { plotScaling } from "./scaling";

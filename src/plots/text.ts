@@ -1,4 +1,4 @@
-import { type Row, type TextTable, tableOf } from "../core/figure";
+import { type Row, type Table, type TextTable, tableOf } from "../core/figure";
 import { whole } from "../stats/words/numbers";
 
 const LONGEST_LABEL = 30;
@@ -31,13 +31,9 @@ export function sentences(...parts: Sentence[]): string {
   return parts.filter(Boolean).join(" ");
 }
 
-export function textTable(
-  title: string,
-  caption: Sentence[],
-  rows: Row[],
-  warnings: string[] = [],
-): TextTable {
-  return { kind: "table", title, caption: sentences(...caption), warnings, table: tableOf(rows) };
+export function textTable(title: string, caption: Sentence[], rows: Row[] | Table, warnings: string[] = []) {
+  const table = Array.isArray(rows) ? tableOf(rows) : rows;
+  return { kind: "table", title, caption: sentences(...caption), warnings, table } satisfies TextTable;
 }
 
 export function cpuTimesNote(devices: (string | undefined)[]): string | false {

@@ -1,3 +1,5 @@
+/** How well each way of splitting a weight gives its fp32 value back: the paper's Figure 3, and its claims. */
+
 import { groups } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { SplitErrorRecord, SplitScheme } from "../core/records";
@@ -6,7 +8,10 @@ import { axis, logAxisWithZero, paddedRange } from "../plots/axes";
 import { INK } from "../plots/colours";
 import { emptyFigure, line, plot } from "../plots/marks";
 import { missingWarnings } from "../plots/missing";
+import { median } from "../stats/moments";
 import { whole } from "../stats/words/numbers";
+import { type Claim, type Finding, judged, RULE, untested } from "./claim";
+import { PUBLISHED } from "./published";
 
 /** These lines are no arm's, so they take no arm's colour. */
 const SCHEMES = {
@@ -58,6 +63,35 @@ export function plotSplitError(results: Results): Figure {
   });
 }
 
-export function describeSweep({ exhaustive, values }: SplitErrorRecord): string {
+function describeSweep({ exhaustive, values }: SplitErrorRecord): string {
   return exhaustive ? "all finite fp32 values" : `a sample of ${whole(values)} fp32 values, even by exponent`;
+}
+
+function checkSweep(sweep: SplitErrorRecord): Finding[] {
+  const { int16ErrorBelow, int16ExactPercent, bf16ErrorAbove } = PUBLISHED.weightSplitting;
+  const { "bf16+int16": int16, "bf16+int8": int8, "bf16+bf16": bf16 } = sweep.schemes;
+  const scale = `${describeSweep(sweep)}, portable`;
+  const exact = 100 * int16.overall_exact;
+  const ratio = bf16.overall_error / int8.overall_error;
+  const alike = bf16.overall_error > bf16ErrorAbove && Math.max(ratio, 1 / ratio) <= RULE.alike;
+  const means = [bf16, int8].map((scheme) => scheme.overall_error.toExponential(1));
+  // A few tiny exponents, where a bf16 correction underflows, can dominate its mean.
+  const typical = [bf16, int8].map((scheme) => median(scheme.mean_relative_error).toExponential(1));
+  return [
+    judged(int16.overall_error < int16ErrorBelow, int16.overall_error.toExponential(1), scale),
+    judged(exact >= int16ExactPercent - RULE.exactPoints, `${exact.toFixed(3)}%`, scale),
+    judged(alike, `${means.join(" and ")}; at the median exponent ${typical.join(" and ")}`, scale),
+  ];
+}
+
+export function splitClaims({ splitError }: Results): Claim[] {
+  const { where, int16ErrorBelow, int16ExactPercent, bf16ErrorAbove } = PUBLISHED.weightSplitting;
+  const lack = untested("no weight-splitting sweep");
+  const [error = lack, exact = lack, alike = lack] = splitError ? checkSweep(splitError) : [];
+  const over = `over ${bf16ErrorAbove.toExponential()}, and alike`;
+  return [
+    [`bf16 + int16: mean relative error (${where})`, `under ${int16ErrorBelow.toExponential()}`, ...error],
+    [`bf16 + int16: values restored exactly (${where})`, `${int16ExactPercent}%`, ...exact],
+    [`bf16 + bf16 is only about as good as bf16 + int8 (${where})`, over, ...alike],
+  ];
 }
