@@ -3,14 +3,7 @@ import type { Results } from "../core/results";
 import { axis, rowAxis } from "../plots/axes";
 import { GREY } from "../plots/colours";
 import { bar, emptyFigure, plot, text } from "../plots/marks";
-import {
-  implementationNote,
-  modelProbes,
-  NO_PROBES,
-  type ProbeOptions,
-  probedModel,
-  probeName,
-} from "../plots/probes";
+import { implementationNote, modelProbes, NO_PROBES, type ProbeOptions, probeName } from "../plots/probes";
 import { bytesPerParameter } from "../stats/savings";
 import { figure, whole } from "../stats/words/numbers";
 import { paperBytes } from "./published";
@@ -22,6 +15,7 @@ const COMPONENTS = [
   { key: "optimizer", name: "optimizer state", colour: "#cfd4dc", ink: "#000000" },
 ] as const;
 
+const BOLD = { texttemplate: " <b>%{text}</b>" };
 const INSIDE = {
   texttemplate: "%{x:.4~g}",
   textposition: "inside",
@@ -36,7 +30,7 @@ const INSIDE = {
  */
 export function plotMemory(results: Results, options: ProbeOptions = {}): Figure {
   const title = "Bytes per parameter, by component";
-  const { probes, warnings } = modelProbes(results, options);
+  const { model, probes, warnings } = modelProbes(results, options);
   if (!probes[0]) return emptyFigure(title, NO_PROBES, warnings);
 
   const ours = probes.map((probe, row) => ({ probe, y: row - 0.08, ...bytesPerParameter(probe) }));
@@ -57,9 +51,9 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
     });
   const rows = [...rowsOf("measured", ours), ...rowsOf("paper", papers)];
   return plot({
-    title: `${title}, on ${probedModel(probes[0])}`,
+    title: `${title}, on ${model}`,
     caption: [
-      `Storage read from the live model and optimizer of ${probedModel(probes[0])} (${whole(probes[0].n_params)} parameters), without activations.`,
+      `Storage read from the live model and optimizer of ${model} (${whole(probes[0].n_params)} parameters), without activations.`,
       "Weight corrections and scales count as optimizer state.",
       probes.some(({ task }) => task.parallel) && "Over several GPUs, a bar is what the fullest one holds.",
       papers.length > 0 &&
@@ -69,12 +63,7 @@ export function plotMemory(results: Results, options: ProbeOptions = {}): Figure
     warnings,
     marks: [
       parts,
-      text(ours, {
-        x: "total",
-        y: "y",
-        text: ({ total }) => figure(total, 4),
-        plotly: { texttemplate: " <b>%{text}</b>" },
-      }),
+      text(ours, { x: "total", y: "y", text: ({ total }) => figure(total, 4), plotly: BOLD }),
       text(papers, { x: "total", y: "y", text: ({ total }) => `paper ${total}`, colour: GREY, size: 10 }),
     ],
     height: 120 + 46 * probes.length,

@@ -1,16 +1,12 @@
 import type { Figure } from "../core/figure";
-import type { StateTrace } from "../core/records";
-import type { Results, Run, Series } from "../core/results";
+import type { Results, Run } from "../core/results";
 import { atScale } from "../core/scales";
-import { logAxis, logAxisWithZero, stepAxis } from "../plots/axes";
-import { runLines } from "../plots/lines";
-import { emptyFigure, plot } from "../plots/marks";
-import { checkName, missingWarnings } from "../plots/missing";
+import { logAxis, logAxisWithZero } from "../plots/axes";
+import { plotLines, runCurves } from "../plots/lines";
+import { emptyFigure } from "../plots/marks";
+import { runsOfArms } from "../plots/missing";
 import { namedAt, type ScaleOption } from "../plots/text";
-import { thinLines, thinningNote } from "../plots/thin";
 import { compandingArms, NO_ABLATIONS } from "./companding";
-
-const POINT_BUDGET = 5000;
 
 export interface StateTraceOptions extends ScaleOption {
   /**
@@ -52,41 +48,32 @@ const QUANTITIES = {
 export function plotStateTrace(all: Results, options: StateTraceOptions = {}): Figure {
   const results = atScale(all, options.scale);
   const { quantity = "zeroVariance", arms = compandingArms(results) } = options;
-  const known = results.plan.arms.map((arm) => arm.name);
-  for (const arm of arms) checkName("arm", arm, known);
+  const { runs, warnings } = runsOfArms(results, arms);
   const { key, unit, caption } = QUANTITIES[quantity];
   const title = namedAt(QUANTITIES[quantity].title, results.plan.arms[0]);
   if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
-  const warnings = missingWarnings(results, (task) => task.kind === "run" && arms.includes(task.arm));
   const isShare = key !== "update_norm";
-  const curves = results.runs
-    .filter((run) => arms.includes(run.arm))
-    .map((run) => ({ run, series: traceSeries(run, key, isShare ? 100 : 1) }))
-    .filter(({ series }) => series.values.some(Number.isFinite));
-  if (curves.length === 0) {
-    return emptyFigure(title, "No run has this trace, which only the portable optimizer records.", warnings);
-  }
-
-  const lines = thinLines(curves, POINT_BUDGET);
-  const values = lines.flatMap(({ points }) => points.map(({ value }) => value));
-  const allZero = values.every((value) => !value);
-  return plot({
-    title,
-    caption: [caption, "One line a run.", allZero && "It is zero throughout.", thinningNote(lines)],
-    warnings,
-    ...runLines(results, lines, {
-      column: isShare ? `${key}_percent` : key,
-      xaxis: stepAxis(lines, true),
-      ...(isShare ? logAxisWithZero(unit, values, "0") : { yaxis: logAxis(unit) }),
-      diverged: curves.map(({ run }) => run),
-    }),
+  const seriesOf = ({ record }: Run) => ({
+    steps: Float64Array.from(record?.state_trace ?? [], ({ step }) => step),
+    values: Float64Array.from(
+      record?.state_trace ?? [],
+      (at) => (isShare ? 100 : 1) * (at[key] ?? Number.NaN),
+    ),
   });
-}
+  const curves = runCurves(results, runs, seriesOf).filter(({ series }) =>
+    series.values.some(Number.isFinite),
+  );
+  const lack = "No run has this trace, which only the portable optimizer records.";
+  if (curves.length === 0) return emptyFigure(title, lack, warnings);
 
-function traceSeries(run: Run, key: keyof StateTrace, factor: number): Series {
-  const trace = run.record?.state_trace ?? [];
-  return {
-    steps: Float64Array.from(trace, ({ step }) => step),
-    values: Float64Array.from(trace, (point) => factor * (point[key] ?? Number.NaN)),
-  };
+  const values = curves.flatMap(({ series }) => [...series.values]);
+  return plotLines(curves, {
+    title,
+    caption: [caption, "One line a run.", values.every((value) => !value) && "It is zero throughout."],
+    warnings,
+    row: (run, step, value) => ({ run, step, [isShare ? `${key}_percent` : key]: value }),
+    ...(isShare ? logAxisWithZero(unit, values, "0") : { yaxis: logAxis(unit) }),
+    logSteps: true,
+    budget: 5000,
+  });
 }

@@ -5,7 +5,7 @@ import { paperFinding } from "../flashoptim/claims";
 import { compandingFinding } from "../flashoptim/companding";
 import { describeGap, runsUsed, valueName } from "../plots/comparison";
 import { memoryCost, speedCost } from "../plots/costs";
-import { modelProbes, probedModel, probeName } from "../plots/probes";
+import { modelProbes, probeName } from "../plots/probes";
 import { areRivals, type CostKey, type Ranked, rank } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import { chooseCost } from "../plots/tradeoff";
@@ -36,12 +36,12 @@ function quality(results: Results): string | null {
 }
 
 function memory(results: Results): string | null {
-  const { probes } = modelProbes(results, {});
+  const { model, probes } = modelProbes(results, {});
   if (!probes[0]) return null;
   const savings = summarizeSavings(results).find(({ peakBytes }) => peakBytes);
   if (savings) return savings.memory;
   const sizes = probes.map((probe) => `${figure(bytesPerParameter(probe).total, 4)} for ${probeName(probe)}`);
-  return `On ${probedModel(probes[0])}, the bytes per parameter are ${list(sizes)}.`;
+  return `On ${model}, the bytes per parameter are ${list(sizes)}.`;
 }
 
 function ranking(results: Results): string | null {

@@ -21,14 +21,8 @@ export function axis(title: string, settings: Axis = {}): Axis {
   };
 }
 
-export function logAxis(title: string, settings: Axis = {}): Axis {
-  return axis(title, {
-    type: "log",
-    exponentformat: "power",
-    minorloglabels: "complete",
-    nticks: 6,
-    ...settings,
-  });
+export function logAxis(title: string): Axis {
+  return axis(title, { type: "log", exponentformat: "power", minorloglabels: "complete", nticks: 6 });
 }
 
 /** A log axis has no zero, so zeros go to `floor`, a level under all other `values` with the tick `zeroName`. */

@@ -1,20 +1,9 @@
 import type { Results } from "../core/results";
 
-/** Okabe and Ito's colours without their yellow, which fades on white, then five of Paul Tol's muted set. */
-const PALETTE = [
-  "#0072b2",
-  "#e69f00",
-  "#cc79a7",
-  "#009e73",
-  "#d55e00",
-  "#56b4e9",
-  "#000000",
-  "#882255",
-  "#999933",
-  "#332288",
-  "#44aa99",
-  "#aa4499",
-];
+/** Without its yellow, which fades on white. */
+const OKABE_ITO = ["#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000"];
+const TOL_MUTED = ["#882255", "#999933", "#332288", "#44aa99", "#aa4499"];
+const PALETTE = [...OKABE_ITO, ...TOL_MUTED];
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "star", "triangle-down"];
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 
@@ -48,14 +37,4 @@ export function styleAt(place: number, name = ""): Look {
   const cycle = (choices: string[], at = place) => choices[at % choices.length] as string;
   const dash = cycle(DASHES, Math.floor(place / PALETTE.length));
   return { name, colour: cycle(PALETTE), symbol: cycle(SYMBOLS), dash };
-}
-
-/** `#rrggbb` with an opacity. */
-export function translucent(colour: string, opacity: number): string {
-  return (
-    colour +
-    Math.round(255 * opacity)
-      .toString(16)
-      .padStart(2, "0")
-  );
 }

@@ -40,10 +40,8 @@ export function gapName({ plan }: Results, comparison: Comparison): string {
   return `${comparison.candidate} − ${namedAt(comparison.reference, comparison)}${metric}`;
 }
 
-export function chooseComparison(
-  results: Results,
-  { candidate, scale, metric }: GapOptions,
-): Comparison | undefined {
+export function chooseComparison(results: Results, options: GapOptions): Comparison | undefined {
+  const { candidate, scale, metric } = options;
   if (typeof candidate === "object") return candidate;
   const comparisons = onMetric(compareStudy(atScale(results, scale)), metric);
   const names = comparisons.map((comparison) => comparison.candidate);
@@ -82,11 +80,8 @@ export function describeStopping({ sequential, answer }: Comparison): string | n
 export function describeAnswer(comparison: Comparison): string[] {
   const { answer, verdict } = comparison;
   const block = blockOf(comparison);
-  const word = block
-    ? `blocked: ${block.code}`
-    : answer === "undecided" && verdict === "worse"
-      ? "worse, but perhaps within the margin"
-      : verdict;
+  const doubted = answer === "undecided" && verdict === "worse" ? ", but perhaps within the margin" : "";
+  const word = block ? `blocked: ${block.code}` : verdict + doubted;
   return [answer, ...(word === "inconclusive" ? [] : [word]), ...marksOf(comparison)];
 }
 
@@ -116,10 +111,8 @@ export function gapFigures(comparison: Comparison): { gap: string; interval: str
 
 function decimalsOf({ gap, ci90, margin }: Comparison): number {
   const reach = 10 * Math.max(...[gap ?? 0, ...(ci90 ?? [])].map(Math.abs));
-  return Math.min(
-    12,
-    Math.max(0, 2 - Math.floor(Math.log10(Math.min(margin || reach, reach || margin) || 1))),
-  );
+  const size = Math.min(margin || reach, reach || margin) || 1;
+  return Math.min(12, Math.max(0, 2 - Math.floor(Math.log10(size))));
 }
 
 /** "3.2810 ± 0.0042": the mean and standard deviation of a side's runs that the gap is taken from. */

@@ -37,7 +37,7 @@ test("arms and steps can be chosen, and a wrong name is refused", () => {
 
 test("a failed run is a warning on the figures of its arm alone", () => {
   const results = syntheticResults({ arms: [{ name: "ref" }, { name: "flash", failed: 1 }] });
-  expect(plotCurves(results).warnings).toEqual(["1 run gave no result: flash seed 4 (out-of-memory)."]);
+  expect(plotCurves(results).warnings).toEqual(["1 run gave no result: flash_s4 (out-of-memory)."]);
   expect(plotCurves(results, { arms: ["ref"] }).warnings).toEqual([]);
 });
 

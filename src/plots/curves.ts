@@ -5,19 +5,16 @@ import { atMetric } from "../core/metrics";
 import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
 import { atScale } from "../core/scales";
-import { isTrial, metricOf } from "../core/tasks";
+import { metricOf } from "../core/tasks";
 import { markDiverged } from "../stats/divergence";
 import { metricLabel } from "../stats/words/metric";
 import { count, distinct, list, whole } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
-import { stepAxis, valueAxis } from "./axes";
-import { framingNote, healthyRange, onsets, runLines } from "./lines";
-import { emptyFigure, plot } from "./marks";
-import { checkName, missingWarnings } from "./missing";
+import { valueAxis } from "./axes";
+import { onsets, plotLines, runCurves } from "./lines";
+import { emptyFigure } from "./marks";
+import { runsOfArms } from "./missing";
 import { type MetricOption, namedAt, type ScaleOption, stepRange } from "./text";
-import { thinLines, thinningNote } from "./thin";
-
-const POINT_BUDGET = 16_000;
 
 export interface CurveOptions extends ScaleOption, MetricOption {
   /** `"train"`: the training loss. `"val"`: the judged metric. Default: `"train"`, or `"val"` with `metric`, or when no run logged a training loss. */
@@ -41,68 +38,57 @@ export interface CurveOptions extends ScaleOption, MetricOption {
 export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
   const part = markDiverged(atScale(all, options.scale));
   const results = atMetric(part, options.metric);
-  const { arms } = options;
-  const known = results.plan.arms.map((arm) => arm.name);
-  for (const arm of arms ?? []) checkName("arm", arm, known);
-  const chosen = (arm: string) => arms?.includes(arm) ?? true;
-  const runs = results.runs.filter((run) => chosen(run.arm));
+  const { runs, warnings } = runsOfArms(results, options.arms);
   const onlyVal = runs.length > 0 && runs.every((run) => run.train.steps.length === 0);
   const loss = options.loss ?? (onlyVal || options.metric ? "val" : "train");
   const metric = seriesMetric(results.plan, loss);
   const name = metricLabel(metric.name);
   const title = namedAt(`Each run's ${name}`, results.plan.arms[0]);
   const past = pastTheStop(part);
-  const warnings = missingWarnings(results, (task) => isTrial(task) && chosen(task.arm));
 
   const end = Math.max(0, ...runs.map((run) => run[loss].steps.at(-1) ?? 0));
   const [from, to] = [toStep(options.from ?? 0, end), toStep(options.to ?? Infinity, end)];
-  const curves = runs
-    .map((run) => ({ run, series: between(run[loss], from, to), onset: run.divergence?.onset }))
-    .filter(({ series }) => series.steps.length > 0);
+  const seriesOf = (run: Run) => between(run[loss], from, to);
+  const drawn = runs.filter((run) => seriesOf(run).steps.length > 0);
   if (runs.length === 0) return emptyFigure(title, "There are no runs to draw.", warnings);
   const where = options.from === undefined && options.to === undefined ? "" : " in these steps";
-  if (curves.length === 0) return emptyFigure(title, `No run logged ${name}${where}.`, warnings);
+  if (drawn.length === 0) return emptyFigure(title, `No run logged ${name}${where}.`, warnings);
 
-  const ends = distinct(curves.flatMap(({ run }) => (run.divergence ? [] : (run[loss].steps.at(-1) ?? []))));
+  const ends = distinct(drawn.flatMap((run) => (run.divergence ? [] : (run[loss].steps.at(-1) ?? []))));
   // Arms of different lengths are compared at their ends on purpose.
   const endsAsPlanned = ({ id, plannedSteps, val, record }: Run) =>
     plannedSteps === null ? id && !record?.task.timeBudgetS : plannedSteps === val.steps.at(-1);
-  const planned = curves.every(({ run }) => endsAsPlanned(run));
-  if (ends.length > 1 && !planned) {
+  if (ends.length > 1 && !drawn.every(endsAsPlanned)) {
     const lone = `Each run has one value of ${name}, at ${stepRange(ends)}, so they cannot be compared.`;
-    if (curves.every(({ run }) => run[loss].steps.length === 1)) return emptyFigure(title, lone, warnings);
+    if (drawn.every((run) => run[loss].steps.length === 1)) return emptyFigure(title, lone, warnings);
     warnings.push(`The runs end at ${stepRange(ends)}: compare them at the same step only.`);
   }
 
-  const lines = thinLines(curves, POINT_BUDGET, options.logSteps);
-  const range = healthyRange(lines, metric.better);
-  const panels =
-    (options.panels ?? loss === "train") && lines.some(({ run }) => run.arm !== lines[0]?.run.arm);
-  const finals = curves.map(({ series }) => series.values.at(-1) as number);
-  const extra = lines.filter(({ run }) => run.role !== "seed").length;
-  return plot({
+  const panels = (options.panels ?? loss === "train") && drawn.some(({ arm }) => arm !== drawn[0]?.arm);
+  const finals = drawn.map((run) => seriesOf(run).values.at(-1) as number);
+  const extra = drawn.filter(({ role }) => role !== "seed").length;
+  const curves = runCurves(results, runs, seriesOf).map((one) =>
+    past.has(one.label) ? { ...one, dash: "dot" } : one,
+  );
+  return plotLines(curves, {
     title,
     caption: [
-      `${count(lines.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; ${metric.better} is ${metric.assumed ? "assumed to be " : ""}better.`,
+      `${count(drawn.length, "run")}, one line each${from > 0 ? `, from step ${whole(from)}` : ""}; ${metric.better} is ${metric.assumed ? "assumed to be " : ""}better.`,
       !panels && "Lines that agree hide one another.",
-      lines.length < runs.length &&
-        `${count(runs.length - lines.length, "run")} left out, with no value in these steps.`,
+      drawn.length < runs.length &&
+        `${count(runs.length - drawn.length, "run")} left out, with no value in these steps.`,
       extra > 0 && `They include ${count(extra, "run")} that repeat the first seed's data order.`,
-      lines.some(({ run }) => past.has(run.label)) &&
+      drawn.some(({ label }) => past.has(label)) &&
         "Dotted runs lie past the stopping point, and are not counted.",
       divergenceNote(runs),
-      framingNote(lines, range),
-      thinningNote(lines),
     ],
     warnings,
-    ...runLines(results, lines, {
-      column: metric.name,
-      xaxis: stepAxis(lines, options.logSteps),
-      yaxis: valueAxis(metric, finals, { range, exponentformat: "e" }),
-      diverged: runs.filter((run) => onsets([run]).some((onset) => onset >= from && onset <= to)),
-      panels,
-      dotted: past,
-    }),
+    row: (run, step, value) => ({ run, step, [metric.name]: value }),
+    yaxis: valueAxis(metric, finals, { exponentformat: "e" }),
+    better: metric.better,
+    between: [from, to],
+    logSteps: options.logSteps,
+    panels,
   });
 }
 

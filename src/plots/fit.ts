@@ -48,24 +48,13 @@ const PARTS: [name: string, fill: string, bytes: (row: FitRow) => number][] = [
 const gb = (bytes: number) => Math.round(bytes / 1e7) / 100;
 
 /** Each arm's memory at batch 1, by part, against the GPU sizes, with the largest batch that fits each. */
-export function plotFit({
-  model,
-  parameters,
-  context,
-  gpus,
-  accumulate,
-  allowance,
-  rows,
-  notes,
-}: Fit): Figure {
+export function plotFit(fit: Fit): Figure {
+  const { model, parameters, context, gpus, accumulate, allowance, rows, notes } = fit;
   const sizes = distinct(rows.map(({ gpuGb }) => gpuGb));
   const bars = rows.filter(({ gpuGb }) => gpuGb === sizes[0]);
   const batches = ({ arm, checkpointing }: FitRow) =>
     rows.filter((row) => row.arm === arm && row.checkpointing === checkpointing);
-  const largest = (row: FitRow) =>
-    `batch ${batches(row)
-      .map(({ maxBatch }) => maxBatch)
-      .join(" / ")}`;
+  const largest = (row: FitRow) => batches(row).map(({ maxBatch }) => maxBatch);
   const needed = (row: FitRow) => gb(row.neededBytes);
   return plot({
     title: "Estimated memory of a training step",
@@ -81,7 +70,7 @@ export function plotFit({
       PARTS.map(([name, colour, bytes]) =>
         bar(bars, { x: (row) => gb(bytes(row)), y: inOrder, name, colour, tip: "%{x} GB" }),
       ),
-      text(bars, { x: needed, y: inOrder, text: largest, size: 11 }),
+      text(bars, { x: needed, y: inOrder, text: (row) => `batch ${largest(row).join(" / ")}`, size: 11 }),
       sizes.map((size) => rule("x", size, { dash: "dot" })),
     ],
     height: 140 + 24 * bars.length,

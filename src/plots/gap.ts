@@ -5,7 +5,7 @@ import type { Comparison, GapPoint, Interval, YardstickCurve } from "../stats/ty
 import { describeMeasure } from "../stats/words/metric";
 import { whole } from "../stats/words/numbers";
 import { axis, stepAxis } from "./axes";
-import { armStyle, GREY, translucent } from "./colours";
+import { armStyle, GREY } from "./colours";
 import {
   chooseComparison,
   describeAnswer,
@@ -35,8 +35,8 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   if (!comparison) return emptyFigure("The gap against seed noise", NO_CANDIDATE);
   const { candidate, reference, paired, step, ci90, better, parting } = comparison;
   const title = `${gapName(results, comparison)}: the gap against seed noise`;
+  if (parting) return plotParting(results, comparison, parting);
   const { runs } = resultsOf(results, comparison);
-  if (parting) return plotParting(runs, comparison, parting, armStyle(results, candidate));
   const all = gapOverSteps(comparison, runs);
   const gaps = Float64Array.from(all, ({ gap }) => gap);
   const points = thin(gaps, MOST_STEPS).map((place) => all[place] as GapPoint);
@@ -58,7 +58,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const name = paired ? "mean paired gap" : "gap between the means";
   const look = { ...armStyle(results, candidate), name, tip: "step %{x:,}: %{y:+.3~g}" };
   const edges = points.flatMap(({ step, ci90 }) => (ci90 ? [{ step, low: ci90[0], high: ci90[1] }] : []));
-  const interval = { name: "90% interval", colour: translucent(look.colour, 0.28) };
+  const interval = { name: "90% interval", colour: look.colour };
   const dots = points.length <= 40 ? 5 : 0;
   return gapPlot(comparison, range, {
     title,
@@ -75,7 +75,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
     ],
     marks: [
       yardsticks.flatMap(noiseMarks),
-      edges.length > 1 ? band(edges, { ...interval, x: "step", plotly: { legendrank: 2 } }) : [],
+      edges.length > 1 ? band(edges, { ...interval, plotly: { legendrank: 2 } }) : [],
       line(points, { ...look, x: "step", y: "gap", size: 2.5, dots, plotly: { legendrank: 1 } }),
       gapMark(last, { ...look, size: points.length > 1 ? 5 : 13 }, { x: last.step }),
     ],
@@ -117,8 +117,7 @@ function noiseMarks({ kind, label, points }: Omit<YardstickCurve, "sd" | "runs">
     sides.map((side) => ({ step: step + side, low: -sd, high: sd })),
   );
   const shared = { x: "step", tip: "%{y:+.3~g}" } as const;
-  if (kind === "seed")
-    return [band(edges, { ...shared, name: "seed noise (±1 SD)", colour: translucent(GREY, 0.2) })];
+  if (kind === "seed") return [band(edges, { ...shared, name: "seed noise (±1 SD)", colour: GREY })];
   const [size, dash] = kind === "repeat" ? [1.6, "dot"] : [1, "solid"];
   const look = { name: `±1 SD, ${label}`, colour: GREY, size, dash };
   return (["high", "low"] as const).map((y) => line(edges, { ...shared, ...look, y, dots: 0 }));

@@ -1,76 +1,114 @@
-/** Runs as lines over steps: in one plot or in a panel an arm, with each divergence marked. */
+/** Series as lines over steps: in one plot or in a panel a name, with each divergence marked. */
 
+import type { Figure, Row } from "../core/figure";
 import { type Metric, worseSign } from "../core/metric";
-import type { Results, Run } from "../core/results";
+import type { Results, Run, Series } from "../core/results";
 import { distinct } from "../stats/words/numbers";
-import { type Axis, paddedRange } from "./axes";
-import { armStyle, GREY } from "./colours";
-import { edgeDot, line } from "./marks";
+import { type Axis, paddedRange, stepAxis } from "./axes";
+import { armStyle, GREY, type Look } from "./colours";
+import { edgeDot, line, type Mark, type Plot, plot } from "./marks";
 import { label } from "./text";
-import type { Thinned } from "./thin";
+import { thin } from "./thin";
 
-interface LineOptions {
-  /** What the download calls the values. */
-  column: string;
-  xaxis: Axis;
-  yaxis: Axis;
-  /** The runs whose divergence, if they have one, is marked. */
-  diverged: Run[];
-  /** Where a log axis draws zeros. */
-  floor?: number;
-  panels?: boolean;
-  /** The labels of the runs to set apart. */
-  dotted?: Set<string>;
+export interface Curve extends Look {
+  label: string;
+  series: Series;
+  /** The step at which its divergence began. */
+  onset?: number;
+  /** It lies under the others, and shows beside them by its width. */
+  wide?: boolean;
+  /** Its points are not joined. */
+  apart?: boolean;
 }
 
-/** All of a figure but its words. */
-export function runLines(results: Results, lines: (Thinned & { run: Run })[], options: LineOptions) {
-  const { column, xaxis, yaxis, floor, panels, dotted } = options;
-  const drawn = lines.map(({ run }) => run.arm);
-  const arms = distinct([...results.plan.arms.map(({ name }) => name), ...drawn]).filter((arm) =>
-    drawn.includes(arm),
+type Point = { step: number; value: number };
+
+interface LinePlot extends Omit<Plot, "marks" | "rows"> {
+  row(label: string, step: number, value: number): Row;
+  /** Frames the healthy part of the curves, on this side of the rest. */
+  better?: Metric["better"];
+  /** The points that the curves share, which bounds the size of a report however long the study. */
+  budget?: number;
+  logSteps?: boolean;
+  panels?: boolean;
+  /** Where a log axis draws zeros. */
+  floor?: number;
+  /** The steps between which onsets are marked. */
+  between?: [number, number];
+  marks?: Mark[];
+}
+
+/** In the order of their arms, and in their colours. */
+export function runCurves(results: Results, runs: Run[], seriesOf: (run: Run) => Series): Curve[] {
+  const arms = distinct([...results.plan.arms.map(({ name }) => name), ...runs.map(({ arm }) => arm)]);
+  const sorted = runs.toSorted((a, b) => arms.indexOf(a.arm) - arms.indexOf(b.arm));
+  return sorted.map((run) => {
+    const own = { label: run.label, series: seriesOf(run), onset: run.divergence?.onset };
+    return { ...armStyle(results, run.arm), ...own, wide: run.arm === sorted[0]?.arm };
+  });
+}
+
+export function plotLines(curves: Curve[], options: LinePlot): Figure {
+  const { row, better, budget = 16_000, logSteps, panels, floor, between, marks = [], ...given } = options;
+  const drawn = curves.filter(({ series }) => series.steps.length > 0);
+  const most = Math.max(12, Math.min(1000, Math.floor(budget / drawn.length)));
+  const lines = drawn.map(({ series: { steps, values }, ...curve }) => {
+    const points = thin(values, most, logSteps).map(
+      (at) => ({ step: steps[at], value: values[at] }) as Point,
+    );
+    return { ...curve, points, isThinned: points.length < steps.length };
+  });
+  const names = distinct(lines.map(({ name }) => name));
+  const isSplit = panels && names.length > 1;
+  const panelOf = (name: string) => ({ yaxis: `y${isSplit ? suffix(names.indexOf(name)) : ""}` });
+  const range = better && healthyRange(lines, better);
+  const leaves = ({ value }: Point) =>
+    range && Number.isFinite(value) && (value < range[0] || value > range[1]);
+  const [xaxis, yaxis] = [given.xaxis ?? stepAxis(lines, logSteps), { range, ...given.yaxis }];
+
+  const traces = lines.map((one) =>
+    line(one.points, {
+      ...one,
+      ...(floor && { text: "value" }),
+      x: "step",
+      y: ({ value }) => (value === 0 ? (floor ?? 0) : value),
+      // Opaque, as two colours would blend into a third arm's.
+      size: (one.wide && !isSplit ? 2 : 1) * (one.points.length < 100 ? 1.7 : 1.1),
+      ...(one.apart && { size: 0, dots: 9 }),
+      tip: `${given.xaxis ? "" : "step "}%{x:,}: %{${floor ? "text" : "y"}:.5~g}<extra>${label(one.label)}</extra>`,
+      plotly: panelOf(one.name),
+    }),
   );
-  const panelOf = (arm: string) => ({ yaxis: `y${panels ? suffix(arms.indexOf(arm)) : ""}` });
-  const curves = lines
-    .toSorted((a, b) => arms.indexOf(a.run.arm) - arms.indexOf(b.run.arm))
-    .map(({ run, points }) =>
-      line(points, {
-        ...armStyle(results, run.arm),
-        ...(dotted?.has(run.label) && { dash: "dot" }),
-        ...(floor && { text: "value" }),
-        x: "step",
-        y: ({ value }) => (value === 0 ? (floor ?? 0) : value),
-        // Opaque, as two colours would blend into a third arm's. The first arm is wider, to show under the rest.
-        size: (!panels && run.arm === arms[0] ? 2 : 1) * (points.length < 100 ? 1.7 : 1.1),
-        tip: `step %{x:,}: %{${floor ? "text" : "y"}:.5~g}<extra>${label(run.label)}</extra>`,
-        plotly: panelOf(run.arm),
-      }),
-    );
+  const [from, to] = between ?? [0, Infinity];
   const look = { name: "divergence begins", symbol: "triangle-down", size: 12 };
-  const marked = options.diverged
-    .filter((run) => run.divergence)
-    .map((run) =>
-      edgeDot(onsets([run]), {
-        ...look,
-        x: (onset) => onset,
-        colour: armStyle(results, run.arm).colour,
-        tip: `diverges at step %{x:,}<extra>${label(run.label)}</extra>`,
-        plotly: panels ? { ...panelOf(run.arm), y: [yaxis.range?.[1]] } : {},
-      }),
-    );
+  const onsets = curves.flatMap(({ onset, colour, name, label: run }) => {
+    if (onset === undefined || onset < from || onset > to) return [];
+    const plotly = isSplit ? { ...panelOf(name), y: [range?.[1]] } : {};
+    return edgeDot([run], {
+      ...look,
+      x: onset,
+      colour,
+      plotly,
+      tip: `diverges at %{x:,}<extra>${label(run)}</extra>`,
+    });
+  });
   // The legend would take the first run's colour, so it gets a grey entry without a point.
-  const key = marked.length > 0 ? edgeDot([null], { ...look, x: () => null, colour: GREY }) : [];
-  return {
-    marks: [curves, key, marked],
-    rows: lines.flatMap(({ run, points }) =>
-      points.map(({ step, value }) => ({ run: run.label, step, [column]: value })),
-    ),
-    // On a phone each arm takes a row of the legend, out of the figure's height.
-    height: 350 + 16 * Math.min(arms.length, 12),
-    xaxis,
-    yaxis,
-    ...(panels && panelLayout(arms, xaxis, yaxis)),
-  };
+  const key = onsets.length > 0 ? edgeDot([null], { ...look, x: () => null, colour: GREY }) : [];
+  return plot({
+    ...given,
+    caption: [
+      ...given.caption,
+      lines.some(({ points }) => points.some(leaves)) &&
+        "Values far from the rest leave the frame; autoscale shows them.",
+      lines.some(({ isThinned }) => isThinned) &&
+        "Long curves are thinned to the lowest and highest value of each stretch, so spikes remain.",
+    ],
+    marks: [traces, key, onsets, marks],
+    rows: lines.flatMap((one) => one.points.map(({ step, value }) => row(one.label, step, value))),
+    // On a phone each name takes a row of the legend, out of the figure's height.
+    height: 350 + 16 * Math.min(names.length, 12),
+    ...(isSplit ? panelLayout(names, xaxis, yaxis) : { xaxis, yaxis }),
+  });
 }
 
 /** The first panel is on `y`, and `y2` is the upper edge. */
@@ -81,11 +119,8 @@ function panelLayout(arms: string[], xaxis: Axis, yaxis: Axis): object {
   const top = (panel: number) => 1 - (panel + 0.2) / arms.length;
   const axes = arms.map((_, panel) => {
     const title = panel === arms.length >> 1 ? yaxis.title : {};
-    const domain = [1 - (panel + 1) / arms.length, top(panel)];
-    return [
-      `yaxis${suffix(panel)}`,
-      { ...yaxis, title, domain, nticks: 4, ...(panel > 0 && { matches: "y" }) },
-    ];
+    const own = { title, domain: [1 - (panel + 1) / arms.length, top(panel)], nticks: 4 };
+    return [`yaxis${suffix(panel)}`, { ...yaxis, ...own, ...(panel > 0 && { matches: "y" }) }];
   });
   const corner = { xref: "paper", yref: "paper", x: 0, xanchor: "left", yanchor: "bottom", showarrow: false };
   return {
@@ -100,37 +135,25 @@ function panelLayout(arms: string[], xaxis: Axis, yaxis: Axis): object {
 const FRAMED_SHARE = 0.95;
 
 /** A y range for each curve up to its onset of divergence, with some room to see a diverged one get worse. */
-export function healthyRange(
-  lines: (Thinned & { onset?: number })[],
+function healthyRange(
+  lines: { points: Point[]; onset?: number }[],
   better: Metric["better"],
 ): [number, number] {
   const sign = worseSign({ better });
-  const before = ({ points }: Thinned, end = Infinity) =>
+  const before = (points: Point[], end = Infinity) =>
     points.flatMap(({ step, value }) => (Number.isFinite(value) && step < end ? sign * value : []));
-  const healthy = lines.map((one) => before(one, one.onset));
-  const [best, usual] = usualRange(healthy.flat().length > 0 ? healthy : lines.map((one) => before(one)));
-  const worst = lines.some(({ onset }) => onset !== undefined) ? usual + (usual - best) / 4 : usual;
-  return better === "lower" ? [best, worst] : [-worst, -best];
-}
-
-/** A y range that holds each curve's start and all its values but those far above the rest. */
-function usualRange(curves: number[][]): [number, number] {
+  const healthy = lines.map(({ points, onset }) => before(points, onset));
+  const curves = healthy.flat().length > 0 ? healthy : lines.map(({ points }) => before(points));
+  // The frame holds each curve's start, and all its values but those far above the rest.
   const usual = curves.flatMap((values) => {
     const sorted = values.toSorted((a, b) => a - b);
     return [values[0], sorted[0], sorted[Math.floor((sorted.length - 1) * FRAMED_SHARE)]] as number[];
   });
   const [low, high] = paddedRange(usual, 0);
-  const limit = high + Math.max((high - low) / 2, Math.abs(high) / 2);
-  const framed = curves.flat().filter((value) => value <= limit);
-  return paddedRange(framed, 0.04);
-}
-
-export function framingNote(lines: Thinned[], [bottom, top]: [number, number]): string | false {
-  return (
-    lines.some(({ points }) =>
-      points.some(({ value }) => Number.isFinite(value) && (value > top || value < bottom)),
-    ) && "Values far from the rest leave the frame; autoscale shows them."
-  );
+  const framed = curves.flat().filter((value) => value <= high + Math.max(high - low, Math.abs(high)) / 2);
+  const [best, top] = paddedRange(framed, 0.04);
+  const worst = lines.some(({ onset }) => onset !== undefined) ? top + (top - best) / 4 : top;
+  return better === "lower" ? [best, worst] : [-worst, -best];
 }
 
 /** The steps at which these runs' divergences began. */

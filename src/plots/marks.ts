@@ -79,14 +79,19 @@ export function edgeDot<T>(rows: readonly T[], options: Omit<MarkOptions<T>, "y"
   return dot(rows, { y: 1, ...options, plotly: { yaxis: "y2", cliponaxis: false, ...options.plotly } });
 }
 
-/** The area from each row's `low` up to its `high`. */
-export function band<T extends { low: number; high: number }>(
-  rows: T[],
-  options: Omit<MarkOptions<T>, "y">,
-): Mark {
-  const y = (row: T, place: number) => (place < rows.length ? row.high : row.low);
-  const look = { mode: "lines", line: { width: 0 }, fill: "toself", hoveron: "points" };
-  return mark([...rows, ...rows.toReversed()], { ...options, y }, { ...look, fillcolor: options.colour });
+type Edges = { step: number; low: number; high: number };
+
+/** The area from each step's `low` up to its `high`, translucent. */
+export function band(rows: Edges[], options: Partial<MarkOptions<Edges>>): Mark {
+  const y = (row: Edges, place: number) => (place < rows.length ? row.high : row.low);
+  const look = {
+    mode: "lines",
+    line: { width: 0 },
+    fill: "toself",
+    fillcolor: `${options.colour}3d`,
+    hoveron: "points",
+  };
+  return mark([...rows, ...rows.toReversed()], { ...options, x: "step", y }, look);
 }
 
 /** Bars to the right, each `x` long. Those at one `y` are stacked. */

@@ -1,5 +1,7 @@
 /** What the figures of memory probes share. */
 
+import { greatest, groups } from "d3-array";
+import type { Task } from "../core/plan";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { modelName } from "../core/tasks";
@@ -16,22 +18,19 @@ export interface ProbeOptions {
 }
 
 /** One model's probes, in the plan's order, and warnings for those that are missing. */
-export function modelProbes(
-  results: Results,
-  options: ProbeOptions,
-): { probes: ProbeRecord[]; warnings: string[] } {
-  const model = options.model ?? defaultModel(results);
-  const planned = results.plan.tasks.flatMap((task) =>
-    task.kind === "probe" ? [modelName(task.model)] : [],
-  );
-  checkName("probed model", options.model, [...planned, ...results.probes.map(probedModel)]);
-  return {
-    probes: results.probes.filter((probe) => probedModel(probe) === model),
-    warnings: missingWarnings(
-      results,
-      (task) => task.kind === "probe" && (model === undefined || modelName(task.model) === model),
-    ),
-  };
+export function modelProbes(results: Results, options: ProbeOptions) {
+  const modelsOf = (kind: "probe" | "run") =>
+    results.plan.tasks.flatMap((task) => (task.kind === kind ? modelName(task.model) : []));
+  const probed = results.probes.map(probedModel);
+  checkName("probed model", options.model, [...modelsOf("probe"), ...probed]);
+  // The paper's model wins a tie.
+  const count = (name: string) =>
+    probed.filter((one) => one === name).length + Number(name === "gpt-124m") / 2;
+  const model =
+    options.model ?? modelsOf("run").find((one) => probed.includes(one)) ?? greatest(probed, count);
+  const concerns = (task: Task) => task.kind === "probe" && (!model || modelName(task.model) === model);
+  const probes = results.probes.filter((probe) => probedModel(probe) === model);
+  return { model, probes, warnings: missingWarnings(results, concerns) };
 }
 
 export function probedModel(probe: ProbeRecord): string {
@@ -44,34 +43,20 @@ export function probeName({ variant, task }: ProbeRecord): string {
   return task.fullPrecisionHead ? `${variant}, fp32 head` : variant;
 }
 
-function defaultModel(results: Results): string | undefined {
-  const probed = results.probes.map(probedModel);
-  const trained = results.plan.tasks.flatMap((task) => (task.kind === "run" ? [modelName(task.model)] : []));
-  // The paper's model wins a tie.
-  const probesOf = (model: string) =>
-    probed.filter((other) => other === model).length + (model === "gpt-124m" ? 0.5 : 0);
-  return (
-    trained.find((model) => probed.includes(model)) ?? probed.toSorted((a, b) => probesOf(b) - probesOf(a))[0]
-  );
-}
-
 /** "Implementations: torch (ref), flashoptim (flash and flash_gr)." */
 export function implementationNote(probes: ProbeRecord[]): string {
-  const groups = [...new Set(probes.map((probe) => probe.implementation))].map((implementation) => {
-    const own = probes.filter((probe) => probe.implementation === implementation);
-    return `${implementation} (${list(distinct(own.map((probe) => probe.variant)))})`;
-  });
-  return `Implementations: ${groups.join("; ")}.`;
+  const each = groups(probes, (probe) => probe.implementation).map(
+    ([name, own]) => `${name} (${list(distinct(own.map((probe) => probe.variant)))})`,
+  );
+  return `Implementations: ${each.join("; ")}.`;
 }
 
 export function devices(probes: ProbeRecord[]): string[] {
-  return [...new Set(probes.map((probe) => probe.environment.device))];
+  return distinct(probes.map((probe) => probe.environment.device));
 }
 
 /** Times and peaks depend on the device, as bytes per parameter do not. */
 export function deviceWarnings(probes: ProbeRecord[]): string[] {
-  const used = devices(probes);
-  return used.length > 1
-    ? [`These probes ran on different devices, so they do not compare: ${list(used)}.`]
-    : [];
+  const warning = `These probes ran on different devices, so they do not compare: ${list(devices(probes))}.`;
+  return devices(probes).length > 1 ? [warning] : [];
 }

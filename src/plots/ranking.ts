@@ -32,13 +32,9 @@ export interface Ranked {
 const ANSWERS: Comparison["answer"][] = ["yes", "undecided", "no"];
 
 export function withSavings(comparison: Comparison, all: Savings[]): Ranked {
-  return {
-    comparison,
-    savings: all.find(
-      ({ candidate, scale }) => candidate === comparison.candidate && scale === comparison.scale,
-    ),
-    gap: comparison.runs.candidate.some((run) => run.divergence) ? null : comparison.gap,
-  };
+  const { candidate, scale, runs, gap } = comparison;
+  const savings = all.find((one) => one.candidate === candidate && one.scale === scale);
+  return { comparison, savings, gap: runs.candidate.some((run) => run.divergence) ? null : gap };
 }
 
 /** Only gaps in one metric, to one reference, at one scale compare. */
@@ -69,14 +65,14 @@ export function rankOnOneMetric(results: Results, options: RankingOptions): Rank
 
 /** The warnings of the arms drawn, and one more if their gaps were not measured alike. */
 export function rankingWarnings(ranked: Ranked[]): string[] {
-  const drawn = ranked.filter(({ gap }) => gap !== null).map(({ comparison }) => comparison);
+  const drawn = ranked.filter(({ gap }) => gap !== null);
+  const all = drawn.map(({ comparison }) => comparison);
   // An arm of another length is read at its own end on purpose.
-  const bases = distinct(drawn.filter(({ step }) => step !== null).map(describeMeasure));
-  const unlike =
-    bases.length > 1 && distinct(drawn.map(({ scale, metric }) => `${scale} ${metric}`)).length === 1
-      ? [`These gaps were not measured alike: ${list(bases)}.`]
-      : [];
-  return [...unlike, ...attributedWarnings(ranked.filter(({ gap }) => gap !== null))];
+  const bases = distinct(all.filter(({ step }) => step !== null).map(describeMeasure));
+  const isUnlike =
+    bases.length > 1 && distinct(all.map(({ scale, metric }) => `${scale} ${metric}`)).length === 1;
+  const unlike = isUnlike ? [`These gaps were not measured alike: ${list(bases)}.`] : [];
+  return [...unlike, ...attributedWarnings(drawn)];
 }
 
 export function warningsOf({ comparison, savings }: Ranked): string[] {
@@ -101,11 +97,8 @@ export function attributedWarnings(ranked: Ranked[]): string[] {
 }
 
 export function cpuNote(ranked: Ranked[]): string | false {
-  const devices = ranked.flatMap(({ savings }) => [
-    savings?.stepMs?.device,
-    savings?.tokensPerSecond?.device,
-  ]);
-  return cpuTimesNote(devices);
+  const timings = ranked.flatMap(({ savings }) => [savings?.stepMs, savings?.tokensPerSecond]);
+  return cpuTimesNote(timings.map((timing) => timing?.device));
 }
 
 export type CostKey = {

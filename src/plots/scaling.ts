@@ -1,3 +1,4 @@
+import { groups, sort } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
@@ -14,22 +15,15 @@ export interface ScalingOptions {
   memory?: "state" | "peak";
 }
 
-interface Line {
-  variant: string;
-  probes: ProbeRecord[];
-}
-
 /** Memory against model size, a line for each variant that was probed at two or more GPT-2 sizes. */
 export function plotScaling(results: Results, { memory = "state" }: ScalingOptions = {}): Figure {
   const peak = memory === "peak";
   const title = peak ? "Peak memory against model size" : "Training state against model size";
   const isGpt = (model: unknown) => typeof model === "string" && model.startsWith("gpt-");
   const warnings = missingWarnings(results, (task) => task.kind === "probe" && isGpt(task.model));
-  const gpts = results.probes
-    .filter(({ task }) => isGpt(task.model) && !task.parallel)
-    .toSorted((a, b) => a.n_params - b.n_params);
-  const lines = [...new Set(results.probes.map((probe) => probe.variant))]
-    .map((variant) => ({ variant, probes: gpts.filter((probe) => probe.variant === variant) }))
+  const isDrawn = ({ task }: ProbeRecord) => isGpt(task.model) && !task.parallel;
+  const lines = groups(results.probes, (probe) => probe.variant)
+    .map(([variant, own]) => ({ variant, probes: sort(own.filter(isDrawn), (probe) => probe.n_params) }))
     .filter(({ probes }) => probes.length > 1);
   const drawn = lines.flatMap(({ probes }) => probes);
   const lack = results.probes.length ? "No variant was probed at two GPT-2 sizes." : NO_PROBES;
@@ -45,6 +39,15 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
     const shapes = distinct(drawn.map((probe) => `${probedModel(probe)} at ${shape(probe)}`));
     warnings.push(`The batches differ, so a line shows more than model size: ${list(shapes)}.`);
   }
+  // A later line covers one that is within 1% of it at every size.
+  const coincide = (a: ProbeRecord, b: ProbeRecord) =>
+    a.n_params === b.n_params && Math.abs(bytes(a) / bytes(b) - 1) < 0.01;
+  const hidden = lines.map(({ variant, probes }, index) => {
+    const cover = lines
+      .slice(index + 1)
+      .findLast((later) => probes.every((probe) => later.probes.some((other) => coincide(probe, other))));
+    return cover && `The line of ${variant} is hidden behind that of ${cover.variant}.`;
+  });
   return plot({
     title,
     caption: [
@@ -54,7 +57,7 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       peak &&
         devices(drawn).includes("cpu") &&
         "A CPU widens bf16 to fp32 to compute, so its peak does not predict a GPU's.",
-      ...hiddenLines(lines, bytes),
+      ...hidden,
       `Models: ${list(distinct(drawn.map(probedModel)))}.`,
     ],
     warnings,
@@ -76,17 +79,5 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       parameters: probe.n_params,
       [`${memory}_bytes`]: Math.round(bytes(probe)),
     })),
-  });
-}
-
-/** Names each line that a later one covers, being within 1% of it at every size. */
-function hiddenLines(lines: Line[], bytes: (probe: ProbeRecord) => number): string[] {
-  const coincide = (a: ProbeRecord, b: ProbeRecord) =>
-    a.n_params === b.n_params && Math.abs(bytes(a) / bytes(b) - 1) < 0.01;
-  return lines.flatMap(({ variant, probes }, index) => {
-    const cover = lines
-      .slice(index + 1)
-      .findLast((later) => probes.every((probe) => later.probes.some((other) => coincide(probe, other))));
-    return cover ? `The line of ${variant} is hidden behind that of ${cover.variant}.` : [];
   });
 }

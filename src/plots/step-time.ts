@@ -11,7 +11,6 @@ import {
   modelProbes,
   NO_PROBES,
   type ProbeOptions,
-  probedModel,
   probeName,
 } from "./probes";
 import { cpuTimesNote } from "./text";
@@ -19,7 +18,7 @@ import { cpuTimesNote } from "./text";
 /** The median time of `optimizer.step()` for each probed variant of one model. */
 export function plotStepTime(results: Results, options: ProbeOptions = {}): Figure {
   const title = "The optimizer's step time";
-  const { probes, warnings } = modelProbes(results, options);
+  const { model, probes, warnings } = modelProbes(results, options);
   const timed = probes.flatMap((probe) => (probe.step_ms === null ? [] : [{ ...probe, ms: probe.step_ms }]));
   if (!timed[0]) return emptyFigure(title, probes.length ? "No probe has a step time." : NO_PROBES, warnings);
 
@@ -30,7 +29,7 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
     return bar([probe], { x: "ms", y, size: 0.6, colour: dash === "solid" ? colour : GREY });
   });
   return plot({
-    title: `${title} on ${probedModel(timed[0])}`,
+    title: `${title} on ${model}`,
     caption: [
       `The median time of optimizer.step() alone, on ${list(devices(timed))}.`,
       cpuTimesNote(devices(timed)),

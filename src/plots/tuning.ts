@@ -11,7 +11,7 @@ import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
 import { metricLabel } from "../stats/words/metric";
 import { distinct, figure, list } from "../stats/words/numbers";
-import { axis, paddedRange, valueAxis } from "./axes";
+import { axis, logAxis, paddedRange, valueAxis } from "./axes";
 import { armStyle } from "./colours";
 import { dot, edgeDot, emptyFigure, line, plot } from "./marks";
 import { checkName } from "./missing";
@@ -55,9 +55,7 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   const done = searches.flatMap(endedValues);
   if (done.length === 0) return emptyFigure(title, `No value of ${setting} has a result yet.`);
 
-  const values = distinct(done.map(({ value }) => value));
-  const logarithmic = values.every((value) => value > 0);
-  const ticks = logarithmic ? spreadOut(values) : values;
+  const logarithmic = done.every(({ value }) => value > 0);
   const finals = done.flatMap(({ result }) => result ?? []);
   const range = rangeNearBest(searches, metric, marginOf(results));
   return plot({
@@ -70,30 +68,20 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
     marks: searches.map(({ arm, tried, best }) => {
       const y = ({ result, diverged }: Search["tried"][number]) => (diverged ? null : result);
       const look = { ...armStyle(results, arm), x: "value" } as const;
-      const [bests, lost] = [
-        tried.filter(({ value }) => value === best),
-        tried.filter((one) => one.diverged),
-      ];
+      const bests = tried.filter(({ value }) => value === best);
+      const lost = tried.filter(({ diverged }) => diverged);
       return [
         line(tried, { ...look, y, dots: 8, tip: "%{x:.3~g}: %{y:.5~g}" }),
         dot(bests, { ...look, y, symbol: "circle-open", size: 20, plotly: { cliponaxis: false } }),
         edgeDot(lost, { ...look, symbol: "x", size: 12, tip: "diverged at %{x:.3~g}" }),
       ];
     }),
-    xaxis: axis(`${setting}${logarithmic ? " (log scale)" : ""}`, {
-      type: logarithmic ? "log" : "linear",
-      tickvals: ticks,
-      ticktext: ticks.map((value) => figure(value)),
-    }),
+    xaxis: logarithmic ? { ...logAxis(`${setting} (log scale)`), exponentformat: "none" } : axis(setting),
     yaxis: valueAxis(metric, finals, range && { range }),
     rows: searches.flatMap(({ arm, tried, best }) =>
-      tried.map(({ value, result, diverged }) => ({
-        arm,
-        [setting]: value,
-        [metric.name]: result,
-        diverged,
-        best: value === best,
-      })),
+      tried.map(({ value, result, diverged }) => {
+        return { arm, [setting]: value, [metric.name]: result, diverged, best: value === best };
+      }),
     ),
   });
 }
@@ -110,15 +98,6 @@ function rangeNearBest(searches: Search[], metric: Metric, margin: number): [num
   const high = Math.max(Math.max(...bests) + MARGINS_SHOWN * margin, median(scores.flat()));
   if (Math.max(...scores.flat()) - low <= 2 * (high - low)) return undefined;
   return paddedRange([sign * low, sign * high], 0.08);
-}
-
-/** Few enough of these positive values to label an axis on a phone. */
-function spreadOut(values: number[]): number[] {
-  const rising = values.toSorted((a, b) => a - b);
-  const least = (Math.max(...values) / Math.min(...values)) ** (1 / 6);
-  const kept = rising.slice(0, 1);
-  for (const value of rising) if (value > (kept.at(-1) as number) * least) kept.push(value);
-  return kept;
 }
 
 /**
