@@ -3,7 +3,7 @@ import { escapeLabel } from "../plots/text";
 import type { Comparison } from "../stats/types";
 import { count } from "../stats/words/numbers";
 import { csvLink, fileName, renderTable } from "./table";
-import { type Content, type Html, html, scriptJson } from "./template";
+import { type Html, html, scriptJson } from "./template";
 import { renderVerdict, renderWarnings } from "./verdict";
 
 /** One thing shown, as plain JSON: it travels from the kernel to the report in this form. */
@@ -24,12 +24,11 @@ export function isBlank(block: Block): boolean {
 
 /** Plotly's settings for a figure. Its button that uploads a chart is on by default. */
 export function plotConfig({ title }: Figure) {
-  const toImageButtonOptions = { filename: fileName(title), scale: 3 };
   return {
     displaylogo: false,
     showSendToCloud: false,
     modeBarButtonsToRemove: ["lasso2d", "select2d"],
-    toImageButtonOptions,
+    toImageButtonOptions: { filename: fileName(title), scale: 3 },
   };
 }
 
@@ -39,7 +38,7 @@ export function renderPlot(figure: Figure): Html {
   const title = (figure.title.match(/.{1,80}(\s|$)|.{80}/gu) ?? []).map(escapeLabel).join("<br>");
   const config = plotConfig(figure);
   config.modeBarButtonsToRemove.push("toImage");
-  return html`<div class="ys-plot" role="group" aria-label="${figure.title}" data-name="${fileName(figure.title)}" style="min-height:${layout.height ?? 400}px"><script type="application/json">${scriptJson({ data, layout, config, title })}</script></div>`;
+  return html`<div class="ys-plot" role="group" aria-label="${figure.title}" style="min-height:${layout.height ?? 400}px"><script type="application/json">${scriptJson({ data, layout, config, title })}</script></div>`;
 }
 
 export function renderTitle({ title, warnings }: Figure | TextTable): Html {
@@ -47,29 +46,20 @@ export function renderTitle({ title, warnings }: Figure | TextTable): Html {
 }
 
 export function renderCaption({ title, caption, table }: Figure | TextTable): Html {
-  return html`<figcaption class="ys-caption">${caption} ${table.rows.length > 0 && csvLink(title, table)}</figcaption>`;
-}
-
-function captioned(block: Figure | TextTable, body: Content): Html {
-  return html`<figure class="ys-${block.kind}-block">${renderTitle(block)}${body}${renderCaption(block)}</figure>`;
-}
-
-function renderFrame(table: Table, rows: number): Html {
-  const cut = rows > table.rows.length && `The first ${table.rows.length} of `;
-  return html`<figure class="ys-table-block">${renderTable(table)}<figcaption class="ys-caption">${cut}${count(rows, "row")}.</figcaption></figure>`;
+  return html`<figcaption>${caption} ${table.rows.length > 0 && csvLink(title, table)}</figcaption>`;
 }
 
 export function renderBlock(block: Block): Html {
-  switch (block.kind) {
-    case "figure":
-      return captioned(block, block.data.length > 0 && renderPlot(block));
-    case "table":
-      return captioned(block, block.table.rows.length > 0 && renderTable(block.table));
-    case "frame":
-      return renderFrame(block.table, block.rows);
-    case "comparison":
-      return renderVerdict(block.comparison);
-    case "text":
-      return html`<p>${block.text}</p>`;
+  if (block.kind === "text") return html`<p>${block.text}</p>`;
+  if (block.kind === "comparison") return renderVerdict(block.comparison);
+  const { rows } = block.table;
+  if (block.kind === "frame") {
+    const cut = block.rows > rows.length && `The first ${rows.length} of `;
+    return html`<figure>${renderTable(block.table)}<figcaption>${cut}${count(block.rows, "row")}.</figcaption></figure>`;
   }
+  const body =
+    block.kind === "figure"
+      ? block.data.length > 0 && renderPlot(block)
+      : rows.length > 0 && renderTable(block.table);
+  return html`<figure class="ys-${block.kind}-block">${renderTitle(block)}${body}${renderCaption(block)}</figure>`;
 }

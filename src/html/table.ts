@@ -11,24 +11,15 @@ export function toCsv({ columns, rows }: Table): string {
 
 /** A title as a file's name, without an extension. */
 export function fileName(title: string): string {
-  return (
-    title
-      .toLowerCase()
-      .match(/[\p{L}\p{N}]+/gu)
-      ?.join("-")
-      .slice(0, 80) ?? "data"
-  );
+  const words = title.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? ["data"];
+  return words.join("-").slice(0, 80);
 }
 
 /** The byte-order mark makes spreadsheets read names as UTF-8. */
 export function csvLink(title: string, table: Table): Html {
   const csv = toCsv(table);
-  return downloadLink(
-    `${fileName(title)}.csv`,
-    "text/csv",
-    /\P{ASCII}/u.test(csv) ? `\uFEFF${csv}` : csv,
-    "Data (CSV)",
-  );
+  const marked = /\P{ASCII}/u.test(csv) ? `\uFEFF${csv}` : csv;
+  return downloadLink(`${fileName(title)}.csv`, "text/csv", marked, "Data (CSV)");
 }
 
 /** A download that needs no script. */
@@ -49,10 +40,8 @@ export function formatCell(cell: Cell): string {
 }
 
 /** Gives a column's fractions the same decimals, where its numbers are near enough in size for that. */
-function columnFormat({ rows }: Table, column: number): (cell: Cell) => string {
-  const sizes = rows.flatMap(({ [column]: cell }) =>
-    typeof cell === "number" && cell ? Math.abs(cell) : [],
-  );
+function columnFormat(cells: Cell[]): (cell: Cell) => string {
+  const sizes = cells.flatMap((cell) => (typeof cell === "number" && cell ? Math.abs(cell) : []));
   const largest = sizes.reduce((a, b) => Math.max(a, b), 0);
   if (sizes.every(Number.isInteger) || largest < 0.01 || sizes.some((size) => size < largest / 1000))
     return formatCell;
@@ -61,15 +50,14 @@ function columnFormat({ rows }: Table, column: number): (cell: Cell) => string {
   return (cell) => (typeof cell === "number" ? cell.toLocaleString("en-US", digits) : formatCell(cell));
 }
 
-function columnClass({ rows }: Table, column: number): string {
-  const cells = rows.map((row) => row[column] ?? null).filter((cell) => cell !== null);
-  if (cells.every((cell) => typeof cell === "number")) return "ys-number";
+function columnClass(cells: Cell[]): string {
+  if (cells.every((cell) => cell === null || typeof cell === "number")) return "ys-number";
   return cells.some((cell) => String(cell).length > 28) ? "ys-prose" : "ys-name";
 }
 
 export function renderTable(table: Table): Html {
-  const classes = table.columns.map((_, column) => columnClass(table, column));
-  const formats = table.columns.map((_, column) => columnFormat(table, column));
+  const columns = table.columns.map((_, column) => table.rows.map((row) => row[column] ?? null));
+  const [classes, formats] = [columns.map(columnClass), columns.map(columnFormat)];
   const wrappable = (name: string): Html[] => name.split(/(?<=_)/).map((part) => html`${part}<wbr>`);
   const heads = table.columns.map(
     (name, i) => html`<th scope="col" class="${classes[i]}">${wrappable(name)}</th>`,

@@ -38,8 +38,7 @@ export function seedsNote(comparison: Comparison): string | null {
 }
 
 function tile(name: string, fact: Cost | null, lack: string): Html {
-  const value = fact ? html`<b>${fact.value}</b>` : html`<b class="ys-absent">–</b>`;
-  return html`<div><dt>${name}</dt><dd>${value}</dd><dd class="ys-note">${fact?.note ?? lack}</dd></div>`;
+  return html`<div>${name}<b>${fact?.value ?? "–"}</b><small>${fact?.note ?? lack}</small></div>`;
 }
 
 function renderTiles(comparison: Comparison, savings: Savings | undefined): Html {
@@ -49,15 +48,15 @@ function renderTiles(comparison: Comparison, savings: Savings | undefined): Html
     value: withUnit(figures.gap, comparison),
     note: figures.interval ? `90% interval ${figures.interval}` : "no interval",
   };
-  const noise =
-    seedNoise === null
-      ? null
-      : { value: withUnit(figure(seedNoise, 2), comparison), note: `SD of ${reference} over seeds` };
+  const noise = seedNoise !== null && {
+    value: withUnit(figure(seedNoise, 2), comparison),
+    note: `SD of ${reference} over seeds`,
+  };
   const costs = savings && [
     tile("Memory", memoryCost(savings), "not measured"),
     tile("Speed", speedCost(savings), "not measured on one device"),
   ];
-  return html`<dl class="ys-facts">${tile("Gap", gap, "see below")}${tile("Seed noise", noise, `needs two healthy runs of ${reference}`)}${costs}</dl>
+  return html`<div class="ys-facts">${tile("Gap", gap, "see below")}${tile("Seed noise", noise || null, `needs two healthy runs of ${reference}`)}${costs}</div>
     ${renderGapScale(comparison)}`;
 }
 
@@ -67,22 +66,25 @@ export function renderVerdict(comparison: Comparison, options: VerdictOptions = 
     comparison;
   const { savings, implementation, warn = true } = options;
   const basis = [gap !== null && runsUsed(comparison), describeMeasure(comparison), `${better} is better`];
-  const sentences = [
-    !headline.includes(reason) && reason,
-    ...details,
-    savings?.memory,
-    savings?.speed,
-    implementation,
-  ].filter(Boolean);
+  const sentences = [!headline.includes(reason) && reason, ...details, savings?.memory, savings?.speed];
   return html`<article class="ys-verdict ys-${answer}">
-    <p class="ys-subject"><span>Is <b>${candidate}</b> no worse than <b>${reference}</b>${namedAt("", comparison)}?</span> ${renderAnswer(comparison)}</p>
+    <p class="ys-subject">Is <b>${candidate}</b> no worse than <b>${reference}</b>${namedAt("", comparison)}? ${renderAnswer(comparison)}</p>
     <p class="ys-headline">${headline}</p>
     <p class="ys-note">${subject && html`Compared: ${subject}.<br>`}${basis.filter(Boolean).join(" · ")}</p>
     ${verdict !== "diverged" && (gap !== null || savings) && renderTiles(comparison, savings)}
     ${warn && renderWarnings(warningsOf({ comparison, savings, gap }).filter((warning) => !headline.includes(warning)))}
-    <ul class="ys-details">${sentences.map((sentence) => html`<li>${sentence}</li>`)}</ul>
+    <ul class="ys-details">${[...sentences, implementation].map((one) => one && html`<li>${one}</li>`)}</ul>
   </article>`;
 }
+
+/** On a scale that is 40 high. */
+type Bar = [top: number, height: number, fill: string];
+const BARS = {
+  margin: [0, 40, "#8884"],
+  noise: [29, 5, "#a5a5a5"],
+  ci95: [13, 2, "var(--tone)"],
+  ci90: [11, 6, "var(--tone)"],
+} satisfies Record<string, Bar>;
 
 /** The verdict at a glance: the gap's intervals and the seed noise on one axis, across the margin. */
 function renderGapScale({ gap, ci90, ci95, margin, seedNoise, better }: Comparison): Content {
@@ -90,18 +92,19 @@ function renderGapScale({ gap, ci90, ci95, margin, seedNoise, better }: Comparis
   const reach = 1.08 * Math.max(margin, seedNoise ?? 0, ...ci95.map(Math.abs));
   if (reach === 0) return null;
   const percent = (size: number): string => `${((50 * size) / reach).toFixed(2)}%`;
-  const mark = (name: string, [low, high]: Interval): Content =>
-    html`<i class="ys-${name}" style="left:${percent(reach + low)};width:${percent(high - low)}"></i>`;
-  const key = (name: string, text: string): Content => html`<span><i class="ys-${name}"></i>${text}</span> `;
+  const bar = ([y, height, fill]: Bar, [low, high]: Interval): Html =>
+    html`<rect x="${percent(reach + low)}" width="${percent(high - low)}" y="${y}" height="${height}" fill="${fill}"/>`;
+  const key = ([, height, fill]: Bar, text: string): Html =>
+    html`<small><svg width="18" height="${Math.min(height, 10)}" style="background:${fill}"></svg> ${text}</small>`;
   const [left, right] = better === "lower" ? ["better", "worse"] : ["worse", "better"];
   // Hidden from screen readers, as the figures above it say the same.
-  return html`<div class="ys-scale" aria-hidden="true">
-    <div class="ys-axis"><span>${left}</span><div>
-      ${mark("margin", [-margin, margin])}${mark("zero", [0, 0])}
-      ${seedNoise !== null && mark("noise", [-seedNoise, seedNoise])}
-      ${mark("ci95", ci95)}${mark("ci90", ci90)}${mark("gap", [gap, gap])}
-    </div><span>${right}</span></div>
-    <p class="ys-key">${key("ci90", "gap, with 90% and 95% intervals")}
-      ${key("margin", `margin ±${figure(margin)}`)}${seedNoise !== null && key("noise", "±1 seed noise")}</p>
+  return html`<div aria-hidden="true">
+    <div class="ys-scale"><small>${left}</small><svg width="0" height="40" style="flex:1;height:40px;border-bottom:var(--line)">
+      ${bar(BARS.margin, [-margin, margin])}<line x1="50%" x2="50%" y2="40" stroke="#888"/>
+      ${seedNoise !== null && bar(BARS.noise, [-seedNoise, seedNoise])}${bar(BARS.ci95, ci95)}${bar(BARS.ci90, ci90)}
+      <circle cx="${percent(reach + gap)}" cy="14" r="5.5" fill="#fff" stroke="var(--tone)" stroke-width="3"/>
+    </svg><small>${right}</small></div>
+    <div class="ys-scale">${key(BARS.ci90, "gap, with 90% and 95% intervals")}
+      ${key(BARS.margin, `margin ±${figure(margin)}`)}${seedNoise !== null && key(BARS.noise, "±1 seed noise")}</div>
   </div>`;
 }

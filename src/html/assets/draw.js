@@ -1,7 +1,5 @@
 /** Saves a figure as it now looks, zoom and hidden arms included, at a paper's size and with its title. */
-function saveYardstickPlot(holder, plot, { title, name }, format) {
-  const namesakes = [...document.querySelectorAll(".ys-plot")].filter((other) => other.dataset.name === name);
-  const place = namesakes.indexOf(holder);
+function saveYardstickPlot(plot, title, filename, format) {
   const { data, layout } = structuredClone({ data: plot.data, layout: plot.layout });
   const heading = 16 + 20 * title.split("<br>").length;
   const height = (layout.height ?? 400) + heading;
@@ -11,7 +9,6 @@ function saveYardstickPlot(holder, plot, { title, name }, format) {
     margin: { ...layout.margin, t: heading + 10 },
     legend: { ...layout.legend, xanchor: "center", x: 0.5, yref: "container", y: 0.01, yanchor: "bottom" },
   });
-  const filename = place > 0 ? `${name}-${place + 1}` : name;
   const scale = format === "png" ? 3 : 1;
   return Plotly.downloadImage({ data, layout }, { format, filename, width: 800, height, scale });
 }
@@ -23,27 +20,21 @@ globalThis.drawYardstickPlot = async (holder) => {
   const touch = matchMedia("(hover: none)").matches;
   const plot = holder.appendChild(document.createElement("div"));
   let width = holder.clientWidth || 700;
-  await Plotly.newPlot(
-    plot,
-    data,
-    { ...layout, width, ...(touch && { dragmode: false }) },
-    { ...config, ...(touch && { displayModeBar: false }) },
-  );
+  if (touch) [layout.dragmode, config.displayModeBar] = [false, false];
+  await Plotly.newPlot(plot, data, { ...layout, width }, config);
   new ResizeObserver(() => {
     if (holder.clientWidth === 0 || holder.clientWidth === width) return;
     width = holder.clientWidth;
     Plotly.relayout(plot, { width });
   }).observe(holder);
-  const buttons = Object.assign(holder.appendChild(document.createElement("p")), { className: "ys-save" });
-  for (const format of ["svg", "png"]) {
-    const onclick = () => saveYardstickPlot(holder, plot, { title, name: holder.dataset.name }, format);
-    buttons.append(
-      Object.assign(document.createElement("button"), {
-        textContent: format.toUpperCase(),
-        title: `Download as ${format.toUpperCase()}`,
-        onclick,
-      }),
-    );
+  holder.insertAdjacentHTML(
+    "beforeend",
+    '<div class="ys-save"><button>SVG</button> <button>PNG</button></div>',
+  );
+  for (const button of holder.querySelectorAll(".ys-save button")) {
+    const { filename } = config.toImageButtonOptions;
+    button.title = `Download as ${button.textContent}`;
+    button.onclick = () => saveYardstickPlot(plot, title, filename, button.textContent.toLowerCase());
   }
   holder.dataset.drawn = "";
 };

@@ -17,9 +17,7 @@ unfold(location.hash);
 // On paper nothing can be unfolded, so all but the code is opened for printing.
 addEventListener("beforeprint", () => {
   const folded = [...document.querySelectorAll("details:not([open], .code)")];
-  for (const details of folded) details.open = true;
-  const foldAgain = () => {
-    for (const details of folded) details.open = false;
-  };
-  addEventListener("afterprint", foldAgain, { once: true });
+  const toggle = () => folded.map((details) => details.toggleAttribute("open"));
+  toggle();
+  addEventListener("afterprint", toggle, { once: true });
 });
