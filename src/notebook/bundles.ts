@@ -34,12 +34,9 @@ function plotOutput(figure: Figure): MimeBundle {
   const id = `ys-${randomUUID()}`;
   const call = html`drawInJupyter(${scriptJson(id)}, ${scriptJson(PLOTLY_RESOURCE)});`;
   const script = html`<script>{${asset("draw.js")}${asset("jupyter.js")}${call}}</script>`;
+  const { data, layout } = figure;
   return {
-    "application/vnd.plotly.v1+json": {
-      data: figure.data,
-      layout: figure.layout,
-      config: plotConfig(figure),
-    },
+    "application/vnd.plotly.v1+json": { data, layout, config: plotConfig(figure) },
     "text/html": html`<div id="${id}" style="max-width:900px">${renderPlot(figure)}</div>${script}`.markup,
     "text/plain": "(a plot)",
   };

@@ -70,12 +70,10 @@ export function readNotebook(file: string): Notebook {
       error instanceof SyntaxError ? `it is not JSON (${error.message})` : "it has no list of cells";
     throw new InputError(`${file} is not a notebook: ${cause}. Restore it, or move it out of that folder.`);
   }
-  const cells: Notebook["cells"] = [];
-  for (const { cell_type: kind, source: lines, metadata, attachments } of parsed.cells) {
-    if (metadata?.tags?.includes("skip-execution")) continue;
-    const source = [lines].flat().join("");
-    if ((kind === "markdown" || kind === "code") && source.trim() !== "")
-      cells.push({ kind, source, tags: metadata?.tags ?? [], attachments });
-  }
+  const cells = parsed.cells.flatMap(({ cell_type: kind, source: lines, metadata, attachments }) => {
+    const [source, tags] = [[lines].flat().join(""), metadata?.tags ?? []];
+    if (source.trim() === "" || tags.includes("skip-execution")) return [];
+    return kind === "markdown" || kind === "code" ? ({ kind, source, tags, attachments } as const) : [];
+  });
   return { name: basename(file), cells };
 }

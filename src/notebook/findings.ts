@@ -27,12 +27,8 @@ function quality(results: Results): string | null {
     return `There is no candidate to compare, only ${count(results.runs.length, "run")} to look at.`;
   const { candidate, reference, answer, seedNoise, headline } = first;
   if (!first.ci90 || seedNoise === null) return headline;
-  const outcome = {
-    yes: "is no worse than",
-    no: "is worse than",
-    undecided: "is not yet shown to be no worse than",
-  }[answer];
-  return `${candidate} ${outcome} ${namedAt(reference, first)}: over ${runsUsed(first)}, the gap in ${valueName(first)} is ${describeGap(first)}, and seed noise is ${withUnit(figure(seedNoise, 2), first)}.`;
+  const outcome = { yes: "no worse", no: "worse", undecided: "not yet shown to be no worse" }[answer];
+  return `${candidate} is ${outcome} than ${namedAt(reference, first)}: over ${runsUsed(first)}, the gap in ${valueName(first)} is ${describeGap(first)}, and seed noise is ${withUnit(figure(seedNoise, 2), first)}.`;
 }
 
 function memory(results: Results): string | null {
@@ -52,10 +48,12 @@ function ranking(results: Results): string | null {
   if (!ranked[0] || ranked.filter(({ gap }) => gap !== null).length < fewest) return null;
   const reference = namedAt(ranked[0].comparison.reference, ranked[0].comparison);
   const passed = ranked.filter(({ comparison }) => comparison.holdsTogether);
-  const alone = ranked.filter(({ comparison }) => comparison.answer === "yes" && !comparison.holdsTogether);
+  const alone = ranked.flatMap(({ comparison: one }) =>
+    one.answer === "yes" && !one.holdsTogether ? one.candidate : [],
+  );
   const caveat =
     alone.length > 0
-      ? ` The yes for ${list(alone.map(({ comparison }) => comparison.candidate))} does not hold for all arms and metrics together, as a pick among them must.`
+      ? ` The yes for ${list(alone)} does not hold for all arms and metrics together, as a pick among them must.`
       : "";
   const key = chooseCost(ranked, "memory");
   // To the whole percent that is shown, with the CPU's peak to break a tie.
@@ -67,15 +65,13 @@ function ranking(results: Results): string | null {
     return `No arm is shown to be no worse than ${reference}${caveat && " among so many"}, so none is a safe trade.${caveat}`;
   const { candidate } = best.comparison;
   const [saved, speed] = [memoryCost(best.savings), speedCost(best.savings)];
-  const costs = [
-    ...(saved ? [`memory: ${saved.value} ${saved.note.replaceAll(";", ",")}`] : []),
-    ...(speed ? [`speed: ${speed.value}`] : []),
-  ];
+  const memory = saved && `memory: ${saved.value} ${saved.note.replaceAll(";", ",")}`;
+  const costs = [memory, speed && `speed: ${speed.value}`].filter(Boolean).join("; ");
   const which =
     passed.length === 1
       ? `Only ${candidate} is shown to be no worse than ${reference}`
       : `Of the ${passed.length} arms shown to be no worse than ${reference}, none ${best.savings?.[key] ? "takes less memory" : "has a better gap"} than ${candidate}`;
-  return `${which}${costs.length > 0 ? ` (${costs.join("; ")})` : ""}.${caveat}`;
+  return `${which}${costs && ` (${costs})`}.${caveat}`;
 }
 
 function tuning(results: Results): string | null {
@@ -83,28 +79,23 @@ function tuning(results: Results): string | null {
   if (searches.length === 0) return null;
   const who = (holds: (search: Tuning) => boolean) =>
     list(distinct(searches.filter(holds).map((search) => namedAt(search.arm, search))));
-  const isTied = compareStudy(results).some(({ warnings }) =>
-    warnings.some(({ code }) => code === "tuning-near-tie"),
-  );
-  const [open, atEdge] = [
-    who(({ best }) => best === null),
-    who(({ best, atEdge }) => best !== null && atEdge),
-  ];
+  const warnings = compareStudy(results).flatMap((comparison) => comparison.warnings);
+  const open = who(({ best }) => best === null);
+  const atEdge = who(({ best, atEdge }) => best !== null && atEdge);
+  const isUneven = (a: Tuning) => searches.some((b) => a.setting === b.setting && a.budget !== b.budget);
+  const isFlat = ({ results: all }: Tuning) =>
+    all.length > 1 && distinct(all).length === 1 && all[0] !== null;
   const faults = [
     open && `no best value was found for ${open}`,
-    searches.some(({ setting, budget }) =>
-      searches.some((other) => other.setting === setting && other.budget !== budget),
-    ) && "the arms' budgets differ",
-    searches.some(
-      ({ results }) => results.length > 1 && distinct(results).length === 1 && results[0] !== null,
-    ) && "a setting had no effect",
-    isTied && "a near tie between two values could turn an answer",
+    searches.some(isUneven) && "the arms' budgets differ",
+    searches.some(isFlat) && "a setting had no effect",
+    warnings.some(({ code }) => code === "tuning-near-tie") &&
+      "a near tie between two values could turn an answer",
     atEdge && `the best value is at an edge for ${atEdge}`,
   ].filter(Boolean);
   if (faults.length > 0) return `Not fully: ${faults.join("; ")}.`;
-  const close = searches.some(({ withinNoise }) => withinNoise)
-    ? `, though within noise of one for ${who(({ withinNoise }) => withinNoise)}`
-    : "";
+  const near = who(({ withinNoise }) => withinNoise);
+  const close = near && `, though within noise of one for ${near}`;
   const settings = list(distinct(searches.map(({ setting }) => setting)));
   return `Yes: each arm had its reference's budget for ${settings}, and each best value lies between two worse ones${close}.`;
 }

@@ -4,15 +4,12 @@
  * arithmetic (`sub`, `diff`) rounds to float32, so the statistics never pass through a frame.
  */
 
-import { sort } from "d3-array";
+import { groups, sort, sum } from "d3-array";
 import type * as Danfo from "../../dist/vendor/danfo";
 import type { Cell, Table } from "../core/figure";
 import type { Plan } from "../core/plan";
-import type { BytesByDtype } from "../core/records";
-import { NO_POINTS, type Results, type Run } from "../core/results";
-import { scalesOf } from "../core/scales";
+import { NO_POINTS, type Results, type Run, type Series } from "../core/results";
 import { pastTheStop, seriesMetric } from "../plots/curves";
-import { namedAt } from "../plots/text";
 import { markDiverged } from "../stats/divergence";
 import { valueAt } from "../stats/series";
 import { distinct } from "../stats/words/numbers";
@@ -25,42 +22,42 @@ export type FrameColumn = Danfo.Series;
 /** The columns are named for Tab's sake. As in danfojs, they have no type, and a frame may have more or fewer. */
 type With<Column extends string> = DataFrame & Record<Column, DataFrame[string]>;
 type RunColumn = "run" | "arm" | "scale" | "role" | "past_stop";
+type Seed = `${"" | "init_" | "data_"}seed`;
 type Ending = "steps" | "train_loss" | "val_loss" | "diverged" | "divergence_step" | "gap";
 type Cost = "tokens_per_s" | "wall_s" | `peak_${"gpu" | "host"}_bytes`;
+type ProbeName = "variant" | "model" | "algorithm" | "implementation";
 type ProbeFigure = "n_params" | `${"weight" | "gradient" | "optimizer" | "peak"}_bytes` | "batch" | "step_ms";
 
-type Dtype = "string" | "boolean" | "int32" | "float32";
-type Columns<Row> = Record<string, [Dtype, (row: Row) => Cell | undefined]>;
+type Columns<Row> = Record<string, (row: Row) => Cell | undefined>;
 
-function frameOf<Row, Column extends string>(rows: Row[], columns: Columns<Row>): With<Column> {
-  const fields = Object.values(columns);
-  const values = rows.map((row) => fields.map(([, read]) => read(row) ?? null));
-  const dtypes = fields.map(([dtype]) => dtype);
-  return buildFrame({ columns: Object.keys(columns), rows: values }, dtypes) as With<Column>;
+/** Stands for a missing number, as in pandas: danfojs counts `null` as zero in a group's mean. */
+const MISSING = Number.NaN;
+
+function dtypeOf(cells: Cell[]): "string" | "boolean" | "int32" | "float32" {
+  const present = cells.filter((cell) => cell !== null);
+  if (present.every((cell) => typeof cell === "number"))
+    return present.length > 0 && present.every((cell) => (cell | 0) === cell) ? "int32" : "float32";
+  return present.every((cell) => typeof cell === "boolean") ? "boolean" : "string";
 }
 
-/** A missing number becomes `NaN`, as in pandas: danfojs counts `null` as zero in a group's mean. */
-function buildFrame({ columns, rows }: Table, dtypes: Dtype[]): DataFrame {
-  const missing = dtypes.map((dtype) => (dtype === "int32" || dtype === "float32" ? Number.NaN : null));
-  const values = rows.map((row) => missing.map((blank, column) => row[column] ?? blank));
+/** The numbers behind a figure or a table, as in `tableFrame(figure.table)`. */
+export function tableFrame({ columns, rows }: Table): DataFrame {
+  const dtypes = columns.map((_, column) => dtypeOf(rows.map((row) => row[column] ?? null)));
+  const blanks = dtypes.map((dtype) => (dtype === "int32" || dtype === "float32" ? MISSING : null));
+  const values = rows.map((row) => blanks.map((blank, column) => row[column] ?? blank));
   return new (danfo().DataFrame)(values, { columns, dtypes });
 }
 
-/** These columns, unless the rows have no value in any of them. */
-function ifKnown<Row>(rows: Row[], columns: Columns<Row>): Columns<Row> {
-  return Object.values(columns).some(([, read]) => rows.some((row) => read(row) != null)) ? columns : {};
+/** A column that has no value in any row, not even `MISSING`, does not apply to the study, and is left out. */
+function frameOf<Row, Column extends string>(rows: Row[], columns: Columns<Row>): With<Column> {
+  const kept = Object.entries(columns).filter(
+    ([, read]) => !rows[0] || rows.some((row) => read(row) != null),
+  );
+  const values = rows.map((row) => kept.map(([, read]) => read(row) ?? null));
+  return tableFrame({ columns: kept.map(([name]) => name), rows: values }) as With<Column>;
 }
 
-function variableColumns({ arms }: Plan): Columns<Run> {
-  const vars = distinct(arms.flatMap((arm) => Object.keys(arm.vars ?? {}))).map((name) => {
-    const values = new Map(arms.map((arm) => [namedAt(arm.name, arm), arm.vars?.[name] ?? null]));
-    const dtype = dtypeOf([...values.values()]);
-    const read = (run: Run) =>
-      dtype === "string" ? values.get(namedAt(run.arm, run))?.toString() : values.get(namedAt(run.arm, run));
-    return [`var_${name}`, [dtype, read]];
-  });
-  return Object.fromEntries(vars);
-}
+const last = (series?: Series): number => series?.values.at(-1) ?? MISSING;
 
 /** The judged metric's column: `val_loss` for our trainer and for logged losses, else its own name. */
 function metricColumn(plan: Plan): string {
@@ -70,10 +67,7 @@ function metricColumn(plan: Plan): string {
 
 /** The study's further metrics, and any other that its runs were scored by. */
 function otherMetrics({ plan, runs }: Results): string[] {
-  const names = [
-    ...plan.metrics.map(({ name }) => name),
-    ...runs.flatMap(({ metrics }) => Object.keys(metrics)),
-  ];
+  const names = [...plan.metrics.map(({ name }) => name), ...runs.flatMap((run) => Object.keys(run.metrics))];
   return distinct(names).filter((name) => ![names[0], metricColumn(plan), "train_loss"].includes(name));
 }
 
@@ -82,56 +76,46 @@ function otherMetrics({ plan, runs }: Results): string[] {
  * reference's run on the same seed, where the verdict counts that pair; `gap_NAME` is that for a further metric.
  * @example runsFrame(results).groupby(["arm"]).col(["val_loss", "gap"]).mean()
  */
-export function runsFrame(
-  results: Results,
-): With<RunColumn | `${"" | "init_" | "data_"}seed` | Ending | Cost> {
+export function runsFrame(results: Results): With<RunColumn | Seed | Ending | Cost> {
   const { plan, runs } = markDiverged(results);
   const past = pastTheStop(results);
-  const comparisons = compareStudy(results);
-  const gaps = distinct(comparisons.map(({ metric }) => metric)).map((metric, at) => {
-    const ofArm = (arm: string) =>
-      comparisons.filter((one) => one.candidate === arm && one.metric === metric);
-    const read = ({ arm, label }: Run) =>
-      ofArm(arm)
-        .flatMap(({ pairs }) => pairs)
-        .find(({ candidate }) => candidate === label)?.gap;
-    return [at === 0 ? "gap" : `gap_${metric}`, ["float32", read]];
+  const finals = otherMetrics(results).map((name) => [name, (run: Run) => last(run.metrics[name])]);
+  const variables = distinct(plan.arms.flatMap(({ vars = {} }) => Object.keys(vars))).map((name) => {
+    const isText = dtypeOf(plan.arms.map(({ vars }) => vars?.[name] ?? null)) === "string";
+    const read = ({ arm, scale }: Run) =>
+      plan.arms.find((one) => one.name === arm && one.scale === scale)?.vars?.[name];
+    return [`var_${name}`, isText ? (run: Run) => read(run)?.toString() : read];
   });
-  const finals = otherMetrics(results).map((name) => [
-    name,
-    ["float32", (run: Run) => run.metrics[name]?.values.at(-1)],
-  ]);
-  const lastStep = ({ train, val }: Run) => Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0);
+  const gaps = groups(compareStudy(results), ({ metric }) => metric).map(([metric, comparisons], at) => {
+    const pairsOf = (arm: string) =>
+      comparisons.flatMap(({ candidate, pairs }) => (candidate === arm ? pairs : []));
+    const read = (run: Run) =>
+      pairsOf(run.arm).find(({ candidate }) => candidate === run.label)?.gap ?? MISSING;
+    return [at === 0 ? "gap" : `gap_${metric}`, read];
+  });
   return frameOf(runs, {
-    run: ["string", (run) => run.label],
-    arm: ["string", (run) => run.arm],
-    ...(scalesOf(plan).length > 0 && { scale: ["string", (run) => run.scale] }),
-    role: ["string", (run) => run.role],
-    ...ifKnown(runs, { seed: ["int32", (run) => run.command?.task.seed] }),
-    ...ifKnown(runs, {
-      init_seed: ["int32", (run) => run.record?.task.initSeed],
-      data_seed: ["int32", (run) => run.record?.task.dataSeed],
-    }),
-    steps: ["int32", (run) => run.record?.steps ?? lastStep(run)],
-    ...ifKnown(runs, { train_loss: ["float32", (run) => run.train.values.at(-1)] }),
-    [metricColumn(plan)]: ["float32", (run) => run.val.values.at(-1)],
+    run: (run) => run.label,
+    arm: (run) => run.arm,
+    scale: (run) => run.scale,
+    role: (run) => run.role,
+    seed: (run) => run.command?.task.seed,
+    init_seed: (run) => run.record?.task.initSeed,
+    data_seed: (run) => run.record?.task.dataSeed,
+    steps: ({ record, train, val }) =>
+      record?.steps ?? Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0),
+    train_loss: (run) => run.train.values.at(-1),
+    [metricColumn(plan)]: (run: Run) => last(run.val),
     ...Object.fromEntries(finals),
-    diverged: ["boolean", (run) => run.divergence !== null],
-    divergence_step: ["int32", (run) => run.divergence?.onset],
-    ...(plan.arms.some(({ sequential }) => sequential) && {
-      past_stop: ["boolean", (run) => past.has(run.label)],
-    }),
-    ...ifKnown(runs, {
-      tokens_per_s: ["float32", (run) => run.costs.tokensPerSecond],
-      implementation: ["string", (run) => run.record?.implementation],
-    }),
-    ...ifKnown(runs, {
-      wall_s: ["float32", (run) => run.costs.wallSeconds],
-      peak_gpu_bytes: ["float32", (run) => run.costs.peakGpuBytes],
-      peak_host_bytes: ["float32", (run) => run.costs.peakHostBytes],
-    }),
-    ...variableColumns(plan),
-    gap: ["float32", () => null],
+    diverged: (run) => run.divergence !== null,
+    divergence_step: (run) => run.divergence?.onset ?? MISSING,
+    past_stop: (run) => (plan.arms.some(({ sequential }) => sequential) ? past.has(run.label) : null),
+    tokens_per_s: (run) => run.costs.tokensPerSecond ?? (run.record && MISSING),
+    implementation: (run) => run.record?.implementation,
+    wall_s: (run) => run.costs.wallSeconds,
+    peak_gpu_bytes: (run) => run.costs.peakGpuBytes ?? (run.command && MISSING),
+    peak_host_bytes: (run) => run.costs.peakHostBytes ?? (run.command && MISSING),
+    ...Object.fromEntries(variables),
+    gap: () => MISSING,
     ...Object.fromEntries(gaps),
   });
 }
@@ -141,7 +125,6 @@ export function curvesFrame(
   results: Results,
   series: "val" | "train" | "lr" = "val",
 ): With<RunColumn | "step" | "loss"> {
-  const scaled = scalesOf(results.plan).length > 0;
   const judged = metricColumn(results.plan);
   const name = { lr: "lr", train: "loss", val: judged === "val_loss" ? "loss" : judged }[series];
   const past = pastTheStop(results);
@@ -151,57 +134,37 @@ export function curvesFrame(
     const steps = [undefined, ...others].flatMap((metric) => [...seriesOf(run, metric).steps]);
     return sort(new Set(steps)).map((step) => ({ run, step }));
   });
-  const column = (metric?: string): Columns<(typeof points)[number]>[string] => [
-    "float32",
-    ({ run, step }) => valueAt(seriesOf(run, metric), step),
-  ];
+  const column = (metric?: string) => (point: (typeof points)[number]) =>
+    valueAt(seriesOf(point.run, metric), point.step) ?? MISSING;
+  const hasRoles = results.runs.some(({ role }) => role !== "seed");
   return frameOf(points, {
-    run: ["string", ({ run }) => run.label],
-    arm: ["string", ({ run }) => run.arm],
-    ...(scaled && { scale: ["string", ({ run }) => run.scale] }),
-    step: ["int32", ({ step }) => step],
+    run: ({ run }) => run.label,
+    arm: ({ run }) => run.arm,
+    scale: ({ run }) => run.scale,
+    step: ({ step }) => step,
     [name]: column(),
     ...Object.fromEntries(others.map((metric) => [metric, column(metric)])),
-    ...(results.runs.some(({ role }) => role !== "seed") && { role: ["string", ({ run }) => run.role] }),
-    ...(past.size > 0 && { past_stop: ["boolean", ({ run }) => past.has(run.label)] }),
+    role: ({ run }) => (hasRoles ? run.role : null),
+    past_stop: ({ run }) => (past.size > 0 ? past.has(run.label) : null),
   });
 }
 
-/** One row per memory probe. Byte counts are typed as floats, since they outgrow int32. */
-export function probesFrame(
-  results: Results,
-): With<"variant" | "model" | "algorithm" | "implementation" | ProbeFigure> {
-  const total = (bytes: BytesByDtype): number => Object.values(bytes).reduce((sum, n) => sum + n, 0);
-  return frameOf(results.probes, {
-    variant: ["string", (probe) => probe.variant],
-    model: ["string", (probe) => probe.model],
-    fp32_head: ["boolean", (probe) => probe.task.fullPrecisionHead],
-    algorithm: ["string", ({ task }) => ("algorithm" in task.optimizer ? task.optimizer.algorithm : null)],
-    implementation: ["string", (probe) => probe.implementation],
-    n_params: ["float32", (probe) => probe.n_params],
-    weight_bytes: ["float32", (probe) => total(probe.storage.weights)],
-    gradient_bytes: ["float32", (probe) => total(probe.storage.gradients)],
-    optimizer_bytes: ["float32", (probe) => total(probe.storage.optimizer)],
-    peak_bytes: ["float32", (probe) => probe.peak_bytes],
-    batch: ["int32", (probe) => probe.task.batch],
-    step_ms: ["float32", (probe) => probe.step_ms],
-    ...(results.probes.some(({ task }) => task.parallel) && {
-      gpus: ["int32", ({ task }) => task.gpus ?? 1],
-      parallel: ["string", ({ task }) => task.parallel],
-    }),
+/** One row per memory probe. */
+export function probesFrame({ probes }: Results): With<ProbeName | ProbeFigure> {
+  return frameOf(probes, {
+    variant: (probe) => probe.variant,
+    model: (probe) => probe.model,
+    fp32_head: (probe) => probe.task.fullPrecisionHead,
+    algorithm: ({ task }) => ("algorithm" in task.optimizer ? task.optimizer.algorithm : null),
+    implementation: (probe) => probe.implementation,
+    n_params: (probe) => probe.n_params,
+    weight_bytes: ({ storage }) => sum(Object.values(storage.weights)),
+    gradient_bytes: ({ storage }) => sum(Object.values(storage.gradients)),
+    optimizer_bytes: ({ storage }) => sum(Object.values(storage.optimizer)),
+    peak_bytes: (probe) => probe.peak_bytes,
+    batch: (probe) => probe.task.batch,
+    step_ms: (probe) => probe.step_ms ?? MISSING,
+    gpus: ({ task }) => (probes.some((probe) => probe.task.parallel) ? (task.gpus ?? 1) : null),
+    parallel: ({ task }) => task.parallel,
   });
-}
-
-function dtypeOf(cells: Cell[]): Dtype {
-  const present = cells.filter((cell) => cell !== null);
-  if (present.every((cell) => typeof cell === "number")) {
-    return present.length > 0 && present.every((cell) => (cell | 0) === cell) ? "int32" : "float32";
-  }
-  return present.every((cell) => typeof cell === "boolean") ? "boolean" : "string";
-}
-
-/** The numbers behind a figure or a table, as in `tableFrame(figure.table)`. */
-export function tableFrame(table: Table): DataFrame {
-  const dtypes = table.columns.map((_, column) => dtypeOf(table.rows.map((row) => row[column] ?? null)));
-  return buildFrame(table, dtypes);
 }

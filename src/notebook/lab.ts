@@ -44,27 +44,21 @@ function editableNotebooks(study: Study, onMessage: (message: string) => void): 
   return folder;
 }
 
-function serverConfig(
-  notebooks: string,
-  jupyterPath: string,
-  token: string,
-  { port, browser }: LabOptions,
-): object {
+function serverConfig(notebooks: string, jupyterPath: string, token: string, options: LabOptions): object {
+  const both = { open_browser: options.browser, log_level: "WARN" };
   return {
     IdentityProvider: { token },
     ServerApp: {
+      ...both,
       ip: "127.0.0.1",
-      port,
+      port: options.port,
       root_dir: dirname(notebooks),
-      open_browser: browser,
       allow_root: true,
-      log_level: "WARN",
     },
     MappingKernelManager: { default_kernel_name: KERNEL_NAME },
     LabApp: {
+      ...both,
       default_url: `/lab/tree/notebooks/${encodeURIComponent(basename(listNotebooks(notebooks)[0] ?? ""))}`,
-      open_browser: browser,
-      log_level: "WARN",
       workspaces_dir: join(jupyterPath, "workspaces"),
       // These three would call out to the internet.
       news_url: null,

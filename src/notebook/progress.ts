@@ -5,7 +5,7 @@ import { describeProgress, type Progress } from "../launch/progress";
 import type { RunOutcome } from "../launch/run";
 import { terminalProgress } from "../launch/terminal";
 import { count } from "../stats/words/numbers";
-import { inKernel, inReport, type MimeBundle, publish, tellReport } from "./display";
+import { inKernel, inReport, publish, tellReport } from "./display";
 
 interface ProgressView {
   update(progress: Progress): void;
@@ -16,17 +16,6 @@ interface ProgressView {
 const REDRAW_MS = 250;
 
 const MESSAGES_KEPT = 5;
-
-function withText(above: Content, text: string): MimeBundle {
-  return { "text/html": html`${above}<pre style="margin:0">${text}</pre>`.markup, "text/plain": text };
-}
-
-function bar(progress: Progress, messages: string[], curves: LossCurves): MimeBundle {
-  return withText(
-    html`${curves.render()}<progress value="${progress.fraction}" style="width:20em;max-width:100%"></progress>`,
-    [describeProgress(progress), ...messages.slice(-MESSAGES_KEPT)].join("\n"),
-  );
-}
 
 function summary(outcome: RunOutcome | undefined, messages: string[]): string {
   if (!outcome) return "Could not run.";
@@ -46,12 +35,17 @@ function cellProgress(): ProgressView {
   const messages: string[] = [];
   const curves = new LossCurves();
   let latest: Progress | undefined;
-  const draw = (data: MimeBundle): void => {
-    publish(data, live);
+  const draw = (bar: Content, text: string): void => {
+    const { markup } = html`${curves.render()}${bar}<pre style="margin:0">${text}</pre>`;
+    publish({ "text/html": markup, "text/plain": text }, live);
     live.update = true;
     latest = undefined;
   };
-  const timer = setInterval(() => latest && draw(bar(latest, messages, curves)), REDRAW_MS);
+  const timer = setInterval(() => {
+    if (!latest) return;
+    const bar = html`<progress value="${latest.fraction}" style="width:20em;max-width:100%"></progress>`;
+    draw(bar, [describeProgress(latest), ...messages.slice(-MESSAGES_KEPT)].join("\n"));
+  }, REDRAW_MS);
   return {
     update(progress) {
       latest = progress;
@@ -60,7 +54,7 @@ function cellProgress(): ProgressView {
     },
     close(outcome) {
       clearInterval(timer);
-      if (live.update || messages.length > 0) draw(withText(curves.render(), summary(outcome, messages)));
+      if (live.update || messages.length > 0) draw(null, summary(outcome, messages));
     },
   };
 }

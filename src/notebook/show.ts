@@ -1,7 +1,6 @@
 import type { Cell, Figure, TextTable } from "../core/figure";
 import type { Diff } from "../diff/decision";
 import { plotDiff } from "../diff/plot";
-import { isObject } from "../files/read";
 import type { Block } from "../html/blocks";
 import { type Fit, plotFit } from "../plots/fit";
 import { fromPlotly, isPlotly, type PlotlyFigure } from "../plots/frame-plotly";
@@ -10,27 +9,14 @@ import { blockOutputs, plainText } from "./bundles";
 import { inKernel, inReport, publish, tellReport } from "./display";
 import type { DataFrame, FrameColumn } from "./frames";
 
-export type Showable =
-  | Figure
-  | PlotlyFigure
-  | TextTable
-  | DataFrame
-  | FrameColumn
-  | Comparison
-  | Fit
-  | Diff
-  | string
-  | null
-  | undefined
-  | Showable[];
+type Drawable = Figure | PlotlyFigure | TextTable | DataFrame | FrameColumn | Comparison | Fit | Diff;
+export type Showable = Drawable | string | null | undefined | Showable[];
 
 const FRAME_ROWS = 100;
 
 function toCell(value: unknown): Cell {
-  if (typeof value === "number")
-    return Number.isFinite(value) ? value : Number.isNaN(value) ? null : `${value}`;
-  if (typeof value === "boolean") return value;
-  return value === null || value === undefined ? null : String(value);
+  if (value === null || value === undefined || Number.isNaN(value)) return null;
+  return typeof value === "boolean" || Number.isFinite(value) ? (value as Cell) : String(value);
 }
 
 /** The index is shown when it holds names, as after `describe()`. A series is a frame of one column. */
@@ -40,37 +26,37 @@ function frameBlock({ columns, index, values }: DataFrame | FrameColumn): Block 
   return { kind: "frame", table: { columns: named ? ["", ...columns] : columns, rows }, rows: values.length };
 }
 
+/** The block, or a diff's blocks, for one of the library's own objects. Any value may come here. */
+function ownBlocks(value: unknown): Block[] | undefined {
+  const is = <T>(thing: unknown, ...keys: (keyof T)[]): thing is T =>
+    keys.every((key) => key in Object(thing));
+  if (is<DataFrame>(value, "dtypes", "index", "iloc")) return [frameBlock(value)];
+  if (is<Comparison>(value, "headline", "verdict", "pairs"))
+    return [{ kind: "comparison", comparison: value }];
+  if (is<Fit>(value, "allowance", "parameters", "rows")) return [plotFit(value)];
+  if (is<Diff>(value, "answer", "summary", "readings"))
+    return toBlocks([value.summary, value.notes, plotDiff(value)]);
+  if (is<Figure | TextTable>(value, "kind", "caption", "warnings", "table")) return [value];
+}
+
 function toBlocks(thing: Showable): Block[] {
   if (thing === null || thing === undefined || thing === "") return [];
   if (Array.isArray(thing)) return thing.flatMap(toBlocks);
   if (typeof thing !== "object") return [{ kind: "text", text: String(thing) }];
-  if ("dtypes" in thing) return [frameBlock(thing)];
-  if ("headline" in thing) return [{ kind: "comparison", comparison: thing }];
-  if ("allowance" in thing) return [plotFit(thing)];
-  if ("readings" in thing) return toBlocks([thing.summary, ...thing.notes, plotDiff(thing)]);
-  if ("kind" in thing && (thing.kind === "figure" || thing.kind === "table")) return [thing];
-  if (isPlotly(thing)) return [fromPlotly(thing)];
-  const other: unknown = thing;
+  const blocks = ownBlocks(thing) ?? (isPlotly(thing) && [fromPlotly(thing)]);
+  if (blocks) return blocks;
   const cure =
-    other instanceof Promise ? "This is a promise: await it." : "Use console.log for other values.";
+    thing instanceof Promise ? "This is a promise: await it." : "Use console.log for other values.";
   throw new TypeError(
     `show() takes figures, plotly's { data, layout }, tables, data frames, comparisons and strings. ${cure}`,
   );
 }
 
-/** Whether a cell's last expression is for `show`. Any value may come here, so this asks more than `show` does. */
+/** Whether a cell's last expression is for `show`. It takes more than a list called `data` to be plotly's. */
 export function isDrawable(value: unknown): value is Showable {
   if (Array.isArray(value)) return value.length > 0 && value.every(isDrawable);
-  if (!isObject(value)) return false;
-  const has = (...keys: string[]) => keys.every((key) => key in value);
-  return (
-    has("dtypes", "index", "iloc") ||
-    has("allowance", "parameters", "rows") ||
-    has("answer", "summary", "readings") ||
-    has("headline", "verdict", "pairs") ||
-    ((value.kind === "figure" || value.kind === "table") && has("caption", "warnings", "table")) ||
-    (isPlotly(value) && (has("layout") || value.data.some((trace) => Array.isArray(Object(trace).y))))
-  );
+  if (ownBlocks(value)) return true;
+  return isPlotly(value) && ("layout" in value || value.data.some((trace) => Array.isArray(Object(trace).y)));
 }
 
 /**

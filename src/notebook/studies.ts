@@ -44,9 +44,7 @@ export function openStudy(name?: string, options: OpenOptions = {}): Study {
   return study;
 }
 
-function reopen({ source, out, shards }: Study): Study {
-  return openStudy(source, { out, ...shards });
-}
+const reopen = ({ source, out, shards }: Study): Study => openStudy(source, { out, ...shards });
 
 /** Brings a study up to date, in place, if its file has changed since it was opened; and says so. */
 export function refresh(study: Opened): void {
@@ -60,13 +58,9 @@ export function refresh(study: Opened): void {
         `${study.source} has changed since this study was opened, and so have its settings in this program. Call openStudy again.`,
       );
     }
-    const [before, after] = [study, fresh].map(({ settings }) => {
-      const { $schema, $comment, format, ...rest } = Object(settings);
-      return rest;
-    });
-    const keys = Object.keys({ ...before, ...after }).filter(
-      (key) => !isDeepStrictEqual(before[key], after[key]),
-    );
+    const [before, after] = [Object(study.settings), Object(fresh.settings)];
+    const isNew = (key: string) => !/^\$|^format$/.test(key) && !isDeepStrictEqual(before[key], after[key]);
+    const keys = Object.keys({ ...before, ...after }).filter(isNew);
     if (keys.length > 0)
       console.warn(`${study.source} has changed since it was opened. Using its new ${keys.join(", ")}.`);
   }
@@ -117,12 +111,8 @@ export function createStudy(folder: string, settings: StudySettings): Study {
       `${file} exists, and is not as createStudy left it. Use changeStudy(openStudy(folder), changes), or name another folder.`,
     );
   }
-  save(
-    file,
-    { format: FORMAT, ...settings, cwd: settings.cwd ?? projectOf(settings, dirname(file)) },
-    [dirname(file)],
-    true,
-  );
+  const cwd = settings.cwd ?? projectOf(settings, dirname(file));
+  save(file, { format: FORMAT, ...settings, cwd }, [dirname(file)], true);
   return openStudy(file);
 }
 

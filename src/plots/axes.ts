@@ -8,6 +8,8 @@ import { escapeLabel, label } from "./text";
 
 export type Axis = Partial<LayoutAxis>;
 
+export const ZERO_LINE = { zeroline: true, zerolinecolor: "#999999" };
+
 /** An axis whose title names its unit. */
 export function axis(title: string, settings: Axis = {}): Axis {
   return {
@@ -26,11 +28,7 @@ export function logAxis(title: string): Axis {
 }
 
 /** A log axis has no zero, so zeros go to `floor`, a level under all other `values` with the tick `zeroName`. */
-export function logAxisWithZero(
-  title: string,
-  values: number[],
-  zeroName: string,
-): { yaxis: Axis; floor: number } {
+export function logAxisWithZero(title: string, values: number[], zeroName: string) {
   const [low = 0, high = 0] = extent(values.filter((value) => value > 0).map(Math.log10));
   const [lowest, highest] = [Math.floor(low), Math.ceil(high)];
   const stride = highest - lowest > 6 ? 2 : 1;

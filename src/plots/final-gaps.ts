@@ -18,7 +18,7 @@ import {
   valueName,
   valueTitle,
 } from "./comparison";
-import { BARS_NOTE, gapMark, gapPlot, gapRange } from "./gap-marks";
+import { gapMark, gapPlot } from "./gap-marks";
 import { dot, emptyFigure, plot } from "./marks";
 import { namedAt } from "./text";
 
@@ -43,9 +43,8 @@ function pastPairs(results: Results, comparison: Comparison): Pair[] {
     const seed = runs.find((run) => run.label === label)?.pairKey;
     const partner = runs.find((run) => run.arm === reference && run.role === "seed" && run.pairKey === seed);
     const theirs = partner && scoreOf(partner, metricOf(plan));
-    return partner && loss !== null && theirs != null
-      ? { candidate: label, reference: partner.label, gap: loss - theirs }
-      : [];
+    if (!partner || loss === null || theirs == null) return [];
+    return { candidate: label, reference: partner.label, gap: loss - theirs };
   });
 }
 
@@ -56,29 +55,27 @@ function pairedGaps(results: Results, comparison: Comparison): Figure {
   const all = [...pairs, ...past];
   const rows = Math.min(all.length, MOST_NAMED_ROWS);
   const names = all.slice(0, rows).map((pair) => (all.length > rows ? "" : pair.candidate));
-  const seeds = (own: Pair[], name: string, colour: string) =>
-    dot(own, {
-      x: "gap",
-      y: (pair) => (all.indexOf(pair) * (rows - 1)) / (all.length - 1 || 1),
-      text: (pair) => `${pair.candidate} − ${pair.reference}`,
-      name,
-      colour,
-      symbol: `${look.symbol}-open`,
-      tip: "%{x:+.3~g}<extra>%{text}</extra>",
-    });
+  const y = (pair: Pair) => (all.indexOf(pair) * (rows - 1)) / (all.length - 1 || 1);
+  const text = (pair: Pair) => `${pair.candidate} − ${pair.reference}`;
+  const seed = {
+    x: "gap",
+    y,
+    text,
+    symbol: `${look.symbol}-open`,
+    tip: "%{x:+.3~g}<extra>%{text}</extra>",
+  } as const;
   const later =
     sequential?.past.map(({ label, divergence }) => `${label}${divergence ? " (diverged)" : ""}`) ?? [];
-  return gapPlot(comparison, gapRange(comparison, [comparison, ...all]), {
+  return gapPlot(comparison, [comparison, ...all], {
     title: `${gapName(results, comparison)}: each seed's final gap`,
     caption: [
       `The gap in ${describeMeasure(comparison)} between runs that share a seed.`,
       `Further ${comparison.better === "lower" ? "left" : "right"} is better. The mean of ${count(pairs.length, "pair")} is ${describeGap(comparison)}.`,
-      comparison.ci90 && BARS_NOTE,
       later.length > 0 && `Past the stopping point, and not counted: ${list(later)}.`,
     ],
     marks: [
-      seeds(pairs, "one seed", look.colour),
-      past.length > 0 ? seeds(past, "past the stopping point", GREY) : [],
+      dot(pairs, { ...seed, name: "one seed", colour: look.colour }),
+      past.length > 0 ? dot(past, { ...seed, name: "past the stopping point", colour: GREY }) : [],
       gapMark(comparison, { ...look, name: "mean" }, { y: rows }),
     ],
     height: 140 + 22 * rows,

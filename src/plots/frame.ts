@@ -6,7 +6,7 @@ import type { Cell, Figure, Table } from "../core/figure";
 import { distinct, list, whole } from "../stats/words/numbers";
 import { axis, logAxis } from "./axes";
 import { styleAt } from "./colours";
-import { compact, dot, emptyFigure, line, type Mark, type MarkOptions, plot } from "./marks";
+import { compact, dot, emptyFigure, line, plot } from "./marks";
 import { thin } from "./thin";
 
 export interface FrameOptions {
@@ -24,11 +24,7 @@ export interface FrameOptions {
 }
 
 /** A danfojs frame, or one of its columns. */
-interface Frame {
-  columns: string[];
-  index: (string | number)[];
-  values: unknown[];
-}
+type Frame = { columns: string[]; index: (string | number)[]; values: unknown[] };
 
 const POINTS = 50_000;
 const MOST_COLOURS = 100;
@@ -61,10 +57,8 @@ function tableOf(frame: Frame | Table): Table {
   if (!Array.isArray(columns) || !Array.isArray(values))
     throw new InputError("plotFrame takes a data frame, one of its columns, or { columns, rows }.");
   if (columns.length > 1) return { columns, rows: values as Cell[][] };
-  return {
-    columns: ["index", ...columns],
-    rows: values.map((value, at) => [index[at], value].flat() as Cell[]),
-  };
+  const rows = values.map((value, at) => [index[at], value].flat() as Cell[]);
+  return { columns: ["index", ...columns], rows };
 }
 
 function chooseColumns({ columns, rows }: Table, options: FrameOptions) {
@@ -87,23 +81,17 @@ function chooseColumns({ columns, rows }: Table, options: FrameOptions) {
   return { x, ys, by };
 }
 
-interface Point {
-  x: Cell;
-  y: Cell;
-  run: string;
-}
+type Point = { x: Cell; y: Cell; run: string };
 
 const rises = (line: Point[]): boolean =>
   line.every(({ x }, at) => typeof x === "number" && (at === 0 || x > Number(line[at - 1]?.x)));
 
-const MARKS: Record<Required<FrameOptions>["kind"], (points: Point[], options: MarkOptions<Point>) => Mark> =
-  {
-    line: (points, options) => line(points, { ...options, size: 1.5 }),
-    scatter: (points, options) => dot(points, { ...options, plotly: { opacity: 0.75 } }),
-    bar: (points, options) => dot(points, { ...options, plotly: { type: "bar", textposition: "none" } }),
-    box: (points, options) =>
-      dot(points, { ...options, size: 6, plotly: { type: "box", boxpoints: "all", pointpos: 0 } }),
-  };
+/** What makes dots of each kind but lines. */
+const DOTS = {
+  scatter: { plotly: { opacity: 0.75 } },
+  bar: { plotly: { type: "bar", textposition: "none" } },
+  box: { size: 6, plotly: { type: "box", boxpoints: "all", pointpos: 0 } },
+};
 
 /**
  * Draws any data frame. Each `run` is a line of its own, and each `arm` has a colour.
@@ -140,13 +128,10 @@ export function plotFrame(frame: Frame | Table, options: FrameOptions = {}): Fig
   const total = rows.length * ys.length;
   if (kind !== "line" && total > POINTS)
     refuse(`it draws ${whole(POINTS)} points, unless as lines. Filter, group or sample the frame.`);
-  if (
-    kind === "bar" &&
-    series.some(({ points }) => distinct(points.map(({ x }) => x)).length < points.length)
-  )
-    refuse(
-      `several rows have the same "${x}", and their bars would hide each other. Group the frame first, or use kind: "box".`,
-    );
+  const overlaps = series.some(({ points }) => distinct(points.map(({ x }) => x)).length < points.length);
+  const cure = 'Group the frame first, or use kind: "box".';
+  if (kind === "bar" && overlaps)
+    refuse(`several rows have the same "${x}", and their bars would hide each other. ${cure}`);
   const thinned = (points: Point[]) => {
     const values = Float64Array.from(points, ({ y }) => Number(y ?? Number.NaN));
     return thin(values, most).map((at) => points[at] as Point);
@@ -172,7 +157,8 @@ export function plotFrame(frame: Frame | Table, options: FrameOptions = {}): Fig
       const points = lines.flatMap((own, at) => (at > 0 ? [...gap, ...own] : own));
       const dots = lines.some(({ length }) => length < 8) ? 6 : 0;
       const tip = hasRuns ? "%{x}: %{y}<extra>%{text}</extra>" : "%{x}: %{y}";
-      return MARKS[kind](points, { ...styleAt(place, name), x: "x", y: "y", text: "run", tip, dots });
+      const look = { ...styleAt(place, name), x: "x", y: "y", text: "run", tip, dots } as const;
+      return kind === "line" ? line(points, { ...look, size: 1.5 }) : dot(points, { ...look, ...DOTS[kind] });
     }),
     showlegend: kept.length > 1,
     barmode: "group",

@@ -4,14 +4,14 @@ import type { Figure, Row } from "../core/figure";
 import type { Results } from "../core/results";
 import type { Comparison } from "../stats/types";
 import { figure } from "../stats/words/numbers";
-import { type Axis, axis, paddedRange } from "./axes";
+import { type Axis, axis, paddedRange, ZERO_LINE } from "./axes";
 import { armStyle, type Look } from "./colours";
 import { comparisonWarnings, titled, valueName } from "./comparison";
 import { dot, line, type Mark, type Plot, plot, rule } from "./marks";
 
 export type Gap = Pick<Comparison, "gap" | "ci90" | "ci95">;
 
-export const BARS_NOTE = "Thick bars are 90% intervals and thin bars 95%.";
+const BARS_NOTE = "Thick bars are 90% intervals and thin bars 95%.";
 
 export function gapColumns({ gap, ci90, ci95 }: Gap): Row {
   return { gap, ci90_low: ci90?.[0], ci90_high: ci90?.[1], ci95_low: ci95?.[0], ci95_high: ci95?.[1] };
@@ -23,26 +23,26 @@ export function gapRange({ margin }: Comparison, gaps: Partial<Gap>[]): [number,
   return paddedRange([margin, -margin, ...ends], 0.1);
 }
 
-/** A plot with the gap on the axis that it is not given. By default it has the comparison's warnings. */
-export function gapPlot(comparison: Comparison, range: [number, number], given: Plot): Figure {
+/** A plot that frames these gaps on the axis that it is not given. By default it has the comparison's warnings. */
+export function gapPlot(comparison: Comparison, gaps: Partial<Gap>[], given: Plot): Figure {
   const along = given.xaxis ? "y" : "x";
   const { margin } = comparison;
   const title = titled(`gap in ${valueName(comparison)}`, comparison);
   const margins = [margin, -margin].map((at) => rule(along, at, { name: `margin ±${figure(margin)}` }));
   return plot({
     warnings: comparisonWarnings(comparison),
-    [`${along}axis`]: axis(title, { range, zeroline: true, zerolinecolor: "#999999" }),
+    [`${along}axis`]: axis(title, { range: gapRange(comparison, gaps), ...ZERO_LINE }),
     ...given,
+    caption: [...given.caption, gaps.some(({ ci90 }) => ci90) && BARS_NOTE],
     marks: [...given.marks, margins],
   });
 }
 
-/** The bars, then the dot. `at` is the place on the axis that does not hold the gap. */
-export function gapMark(
-  gap: Gap,
-  look: Look & { tip?: string; size?: number },
-  at: { x: number } | { y: number },
-): Mark[] {
+/** On the axis that does not hold the gap. */
+type Place = { x: number } | { y: number };
+
+/** The bars, then the dot. */
+export function gapMark(gap: Gap, look: Look & { tip?: string; size?: number }, at: Place): Mark[] {
   const own = (value: number | null) => value;
   const value = `%{${"x" in at ? "y" : "x"}:+.3~g}`;
   const options = { x: own, y: own, tip: value, ...look, ...at };

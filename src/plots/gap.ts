@@ -16,7 +16,7 @@ import {
   resultsOf,
   runsUsed,
 } from "./comparison";
-import { BARS_NOTE, gapColumns, gapMark, gapPlot, gapRange } from "./gap-marks";
+import { gapColumns, gapMark, gapPlot, gapRange } from "./gap-marks";
 import { band, emptyFigure, line, type Mark } from "./marks";
 import { plotParting } from "./parting";
 import { thin } from "./thin";
@@ -50,28 +50,29 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const noise = yardsticks.flatMap(({ kind, points }) => points.map((point) => ({ ...point, kind })));
   const sdOf = (kind: string, step: number) =>
     noise.find((one) => one.kind === kind && one.step === step)?.sd;
+  const settled = ({ step }: { step: number }) => step >= SETTLED * last.step;
   const framed = [
-    ...points.map(({ step, gap, ci90 }) => ({ step, gap, ci95: ci90 })),
-    ...noise.map(({ step, sd }) => ({ step, ci95: [-sd, sd] as Interval })),
+    last,
+    ...points.filter(settled).map(({ gap, ci90 }) => ({ gap, ci95: ci90 })),
+    ...noise.filter(settled).map(({ sd }) => ({ ci95: [-sd, sd] as Interval })),
   ];
-  const range = gapRange(comparison, [last, ...framed.filter(({ step }) => step >= SETTLED * last.step)]);
+  const [low, high] = gapRange(comparison, framed);
   const name = paired ? "mean paired gap" : "gap between the means";
   const look = { ...armStyle(results, candidate), name, tip: "step %{x:,}: %{y:+.3~g}" };
   const edges = points.flatMap(({ step, ci90 }) => (ci90 ? [{ step, low: ci90[0], high: ci90[1] }] : []));
   const interval = { name: "90% interval", colour: look.colour };
   const dots = points.length <= 40 ? 5 : 0;
-  return gapPlot(comparison, range, {
+  return gapPlot(comparison, framed, {
     title,
     caption: [
       `${candidate} minus ${reference}, from ${runsUsed(comparison)}${paired ? " of runs that share a seed" : ", unpaired"}; ${better} is better.`,
       step !== null &&
         `At step ${whole(step)} the gap is ${describeGap(comparison)}. No worse: ${describeAnswer(comparison).join("; ")}.`,
-      ci90 && "The bars at that step decide: the thick one is the 90% interval, and the thin one the 95%.",
+      ci90 && "The bars at that step decide.",
       yardsticks.length > 0
         ? `Grey is the seed noise, the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
         : `There is no seed noise to draw, which takes two healthy runs of ${reference}.`,
-      gaps.some((gap) => gap < range[0] || gap > range[1]) &&
-        "Early gaps leave the frame; autoscale shows them.",
+      gaps.some((gap) => gap < low || gap > high) && "Early gaps leave the frame; autoscale shows them.",
     ],
     marks: [
       yardsticks.flatMap(noiseMarks),
@@ -91,14 +92,13 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
 
 /** Arms of different lengths, steps to a target and lists of final values have one gap, and no curve of it. */
 function finalGap(results: Results, comparison: Comparison, title: string): Figure {
-  const { candidate, reference, gap, ci90, seedNoise: sd, better } = comparison;
+  const { candidate, reference, gap, seedNoise: sd, better } = comparison;
   if (gap === null) return emptyFigure(title, `There is no gap to draw. ${comparison.reason}`);
-  return gapPlot(comparison, gapRange(comparison, [comparison, { gap: sd }, { gap: sd && -sd }]), {
+  return gapPlot(comparison, [comparison, { gap: sd }, { gap: sd && -sd }], {
     title,
     caption: [
       `${candidate} minus ${reference} in ${describeMeasure(comparison)}, from ${runsUsed(comparison)}; ${better} is better.`,
       `The gap is ${describeGap(comparison)}.`,
-      ci90 && BARS_NOTE,
     ],
     marks: [
       sd === null ? [] : noiseMarks({ kind: "seed", label: "", points: [{ step: 0, sd }] }),
@@ -116,9 +116,9 @@ function noiseMarks({ kind, label, points }: Omit<YardstickCurve, "sd" | "runs">
   const edges = points.flatMap(({ step, sd }) =>
     sides.map((side) => ({ step: step + side, low: -sd, high: sd })),
   );
-  const shared = { x: "step", tip: "%{y:+.3~g}" } as const;
-  if (kind === "seed") return [band(edges, { ...shared, name: "seed noise (±1 SD)", colour: GREY })];
+  const shared = { x: "step", tip: "%{y:+.3~g}", colour: GREY } as const;
+  if (kind === "seed") return [band(edges, { ...shared, name: "seed noise (±1 SD)" })];
   const [size, dash] = kind === "repeat" ? [1.6, "dot"] : [1, "solid"];
-  const look = { name: `±1 SD, ${label}`, colour: GREY, size, dash };
+  const look = { name: `±1 SD, ${label}`, size, dash };
   return (["high", "low"] as const).map((y) => line(edges, { ...shared, ...look, y, dots: 0 }));
 }

@@ -66,6 +66,7 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
     range && Number.isFinite(value) && (value < range[0] || value > range[1]);
   const [xaxis, yaxis] = [given.xaxis ?? stepAxis(lines, logSteps), { range, ...given.yaxis }];
 
+  const at = `${given.xaxis ? "" : "step "}%{x:,}`;
   const traces = lines.map((one) =>
     line(one.points, {
       ...one,
@@ -75,7 +76,7 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
       // Opaque, as two colours would blend into a third arm's.
       size: (one.wide && !isSplit ? 2 : 1) * (one.points.length < 100 ? 1.7 : 1.1),
       ...(one.apart && { size: 0, dots: 9 }),
-      tip: `${given.xaxis ? "" : "step "}%{x:,}: %{${floor ? "text" : "y"}:.5~g}<extra>${label(one.label)}</extra>`,
+      tip: `${at}: %{${floor ? "text" : "y"}:.5~g}<extra>${label(one.label)}</extra>`,
       plotly: panelOf(one.name),
     }),
   );
@@ -89,7 +90,7 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
       x: onset,
       colour,
       plotly,
-      tip: `diverges at %{x:,}<extra>${label(run)}</extra>`,
+      tip: `diverges at ${at}<extra>${label(run)}</extra>`,
     });
   });
   // The legend would take the first run's colour, so it gets a grey entry without a point.

@@ -3,7 +3,7 @@ import type { Results, Run } from "../core/results";
 import { valueAt } from "../stats/series";
 import type { Comparison, Parting } from "../stats/types";
 import { whole } from "../stats/words/numbers";
-import { axis } from "./axes";
+import { axis, ZERO_LINE } from "./axes";
 import { armStyle } from "./colours";
 import { comparisonWarnings, resultsOf, valueName } from "./comparison";
 import { plotLines } from "./lines";
@@ -29,7 +29,7 @@ export function plotParting(results: Results, comparison: Comparison, { series, 
     ],
     warnings: comparisonWarnings(comparison),
     marks: step === null ? [] : [rule("x", step, { name: "first difference" })],
-    yaxis: axis(`difference in ${name}`, { zeroline: true, zerolinecolor: "#999999", exponentformat: "e" }),
+    yaxis: axis(`difference in ${name}`, { ...ZERO_LINE, exponentformat: "e" }),
     row: (_, step, difference) => ({ step, difference }),
   });
 }

@@ -1,3 +1,4 @@
+import { sort } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { RunRecord } from "../core/records";
 import type { Results } from "../core/results";
@@ -5,7 +6,7 @@ import { scalesOf } from "../core/scales";
 import type { Comparison } from "../stats/types";
 import { distinct, list } from "../stats/words/numbers";
 import { axis, paddedRange } from "./axes";
-import { BARS_NOTE, gapColumns, gapPlot, gapRange, gapsAlong } from "./gap-marks";
+import { gapColumns, gapPlot, gapsAlong } from "./gap-marks";
 import { emptyFigure } from "./marks";
 import { attributedWarnings, type RankingOptions, rankOnOneMetric } from "./ranking";
 import { label, namedAt } from "./text";
@@ -18,18 +19,13 @@ export interface ScalesOptions extends RankingOptions {
   against?: keyof typeof RECORDED | "scale" | (string & {});
 }
 
+const tokensInUpdate = ({ task: { recipe } }: RunRecord) => recipe.batch * recipe.accumulate * recipe.context;
+const tokensInRun = (run: RunRecord) => run.task.recipe.steps * tokensInUpdate(run);
+
 const RECORDED = {
   size: { name: "model size", unit: "parameters", of: (run: RunRecord) => run.n_params },
-  tokens: {
-    name: "training length",
-    unit: "tokens in a run",
-    of: ({ task: { recipe } }: RunRecord) => recipe.steps * recipe.batch * recipe.accumulate * recipe.context,
-  },
-  batch: {
-    name: "batch size",
-    unit: "tokens in an update",
-    of: ({ task: { recipe } }: RunRecord) => recipe.batch * recipe.accumulate * recipe.context,
-  },
+  tokens: { name: "training length", unit: "tokens in a run", of: tokensInRun },
+  batch: { name: "batch size", unit: "tokens in an update", of: tokensInUpdate },
 };
 
 /** What is known of all these scales as a positive number. */
@@ -56,10 +52,8 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
   const names = scalesOf(results.plan);
   const ranked = rankOnOneMetric(results, options);
   const order = ({ candidate }: Comparison) => results.plan.arms.findIndex(({ name }) => name === candidate);
-  const drawn = ranked
-    .filter(({ gap }) => gap !== null)
-    .map(({ comparison }) => comparison)
-    .sort((a, b) => order(a) - order(b));
+  const gaps = ranked.flatMap(({ gap, comparison }) => (gap === null ? [] : comparison));
+  const drawn = sort(gaps, order);
   const [first] = drawn;
   const title = "The gap at each scale";
   if (names.length === 0) return emptyFigure(title, "The study has no scales.");
@@ -93,14 +87,13 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
     tickvals: ticks,
     ticktext: ticks.map(tickText),
   });
-  const leftOut = ranked
-    .filter(({ gap }) => gap === null)
-    .map(({ comparison }) => namedAt(comparison.candidate, comparison));
-  return gapPlot(first, gapRange(first, points), {
+  const leftOut = ranked.flatMap(({ gap, comparison: one }) =>
+    gap === null ? namedAt(one.candidate, one) : [],
+  );
+  return gapPlot(first, points, {
     title: quantity ? `The gap against ${quantity.name}` : title,
     caption: [
       `Each candidate's final gap to its reference; ${first.better} is better.`,
-      drawn.some(({ ci90 }) => ci90) && BARS_NOTE,
       ticks.length < scales.length &&
         "Scales that share a place stand from left to right as they are listed.",
       "No line joins the scales: nothing was measured between or beyond them.",

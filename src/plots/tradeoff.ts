@@ -1,12 +1,14 @@
+import { group } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
+import { armPairs } from "../core/tasks";
 import type { Change, Timing } from "../stats/types";
 import { distinct, figure, list } from "../stats/words/numbers";
 import { type Axis, axis, paddedRange } from "./axes";
 import { NO_CANDIDATE } from "./comparison";
 import { isSame } from "./costs";
-import { BARS_NOTE, type Gap, gapColumns, gapPlot, gapRange, gapsAlong } from "./gap-marks";
+import { type Gap, gapColumns, gapPlot, gapsAlong } from "./gap-marks";
 import { emptyFigure } from "./marks";
 import {
   COSTS,
@@ -57,19 +59,14 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
   const { name, title: unit, per = 1 } = COSTS[key];
   const title = namedAt(`The gap against ${name}`, where);
   // A reference lies at zero, so an arm that is judged against another candidate has no true place here.
-  const chained = all.filter(({ comparison }) =>
-    results.plan.arms.some(({ name, reference }) => name === comparison.reference && reference !== null),
-  );
-  const ranked = all.filter((entry) => !chained.includes(entry));
-  const drawn = ranked.filter(({ gap, savings }) => gap !== null && savings?.[key]);
+  const candidates = armPairs(results.plan).map(({ candidate }) => candidate);
+  const reasons = group(all, ({ comparison, gap, savings }) => {
+    if (candidates.includes(comparison.reference)) return "being judged against another candidate";
+    return gap === null ? "having diverged or no gap" : !savings?.[key] && `with no measured ${name}`;
+  });
+  const drawn = reasons.get(false) ?? [];
   const names = (chosen: Ranked[]) => list(chosen.map(({ comparison }) => comparison.candidate));
-  const noGap = ranked.filter(({ gap }) => gap === null);
-  const noCost = ranked.filter(({ gap, savings }) => gap !== null && !savings?.[key]);
-  const leftOut = sentences(
-    chained.length > 0 && `Left out, being judged against another candidate: ${names(chained)}.`,
-    noGap.length > 0 && `Left out, having diverged or no gap: ${names(noGap)}.`,
-    noCost.length > 0 && `Left out, with no measured ${name}: ${names(noCost)}.`,
-  );
+  const leftOut = sentences(...[...reasons].map(([why, own]) => why && `Left out, ${why}: ${names(own)}.`));
   if (!drawn[0]) return emptyFigure(title, leftOut || NO_CANDIDATE);
 
   const point = (arm: string, cost: number, gap: Gap) => {
@@ -88,7 +85,7 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
   const timing = ({ savings }: Ranked) => savings?.[key] as Partial<Timing>;
   const unclear = drawn.filter((one) => timing(one).ci95 && !timing(one).differs);
   const lone = drawn.filter((one) => timing(one).ci95 === null);
-  return gapPlot(first, gapRange(first, points), {
+  return gapPlot(first, points, {
     title,
     caption: [
       `Each arm's final gap to its reference, which lies at zero. ${first.better === "lower" ? "Lower" : "Higher"} and further ${key === "tokensPerSecond" ? "right" : "left"} is better.`,
@@ -97,7 +94,6 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
       (key === "stepMs" || key === "tokensPerSecond") && cpuNote(drawn),
       unclear.length > 0 && `The runs show no clear change of ${name} for ${names(unclear)}.`,
       lone.length > 0 && `The ${name} rests on one run for ${names(lone)}.`,
-      drawn.some(({ comparison }) => comparison.ci90) && BARS_NOTE,
       "Arms of nearly equal cost, if any, stand side by side.",
       leftOut,
     ],
