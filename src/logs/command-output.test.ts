@@ -90,7 +90,9 @@ it("reads a command's output past the limits on a log", () => {
 
 it("says when a validation metric was passed over, or the last value is null", () => {
   const rows = lines('{"step": 1, "acc": 0.9, "val_acc": 0.8}', '{"step": 2, "acc": null}');
-  expect(output({ "metrics.jsonl": rows }, "acc").notes.join()).toMatch(
-    /acc ends in null.*not the "val_acc"/,
-  );
+  const { notes, crash } = output({ "metrics.jsonl": rows }, "acc");
+  expect([notes.join(), crash]).toEqual([
+    expect.stringContaining('not the "val_acc"'),
+    expect.stringContaining("acc ends in null"),
+  ]);
 });

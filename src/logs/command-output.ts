@@ -1,11 +1,13 @@
 /** The metrics that a user's command left behind. */
 
 import { NO_POINTS, type Series } from "../core/results";
-import { findNamed, trainingLoss, withoutFillers } from "./compare/pick-series";
+import { lapseOf, withoutFillers } from "./blanks";
+import { findNamed, trainingLoss } from "./compare/pick-series";
 import { quote } from "./messages";
 import { about, generalKind, spoken } from "./names";
 import type { Ending } from "./printed/crash";
-import { commandLogs, endingOfFile, warningsOf } from "./read";
+import { commandLogs, endingOfFile } from "./read";
+import { bare } from "./runs";
 import { toSeries } from "./series";
 import type { Log, LogRun, LogSeries } from "./types";
 
@@ -37,7 +39,7 @@ function toOutput(log: Log, metric: string): Omit<CommandOutput, "found"> | unde
   const run = runs.at(-1);
   const series = run && findMetric(run, metric);
   if (!run || !series) return undefined;
-  const notes = warningsOf(log);
+  const { notes } = log;
   if (runs.length > 1) notes.push(`It logged ${runs.length} runs, of which the last was read.`);
   if (spoken(series.metric) !== spoken(metric))
     notes.push(`${quote(series.metric)} was read as ${quote(metric)}.`);
@@ -47,11 +49,12 @@ function toOutput(log: Log, metric: string): Omit<CommandOutput, "found"> | unde
   if (validated)
     notes.push(`${quote(series.metric)} is judged, not the ${quote(validated)} that it also gave.`);
   const isFinal = log.axis === "final";
-  const { steps, values } = isFinal ? toSeries([1], [...series.values]) : withoutFillers(series, notes);
-  const train = (isFinal ? undefined : trainingLoss(run)) ?? NO_POINTS;
+  const val = withoutFillers(series, notes);
+  const train = isFinal ? undefined : trainingLoss(run);
   return {
-    val: { steps, values },
-    train: { steps: train.steps, values: train.values },
+    val: isFinal ? toSeries([1], [...series.values]) : bare(val),
+    train: bare(train),
+    crash: lapseOf(run, val) ?? lapseOf(run, train),
     lr: run.lr,
     source: log.file,
     notes,

@@ -9,6 +9,7 @@ import { isFolder } from "../files/places";
 import { count } from "../stats/words/numbers";
 import { readVital } from "../store/files";
 import { finderOf } from "../store/store";
+import { lapseOf } from "./blanks";
 import { readRunFolder } from "./folder";
 import { readDelimited } from "./formats/delimited";
 import { isDriverFile } from "./formats/driver";
@@ -28,27 +29,28 @@ import { openSource, type Source } from "./source";
 import { isStore, readTracked } from "./stores";
 import type { Log, LogRun, LogSeries, Reading, ReadLogOptions, Request } from "./types";
 
-/** How the note that names the other metrics starts. */
-const ALSO_LOGGED = "Also logged, and read when --metric names them: ";
-
-/** The notes that bear on a verdict. */
-export const warningsOf = ({ notes }: Log) => notes.filter((note) => !note.startsWith(ALSO_LOGGED));
-
 /**
  * The series in a training log, a tracker's store, a list of final values, or a folder of runs. Throws an
  * InputError that names the cause when the file cannot be read for certain.
  * @example readLog("out/trainer_state.json").series.map(({ name }) => name)
  */
 export function readLog(file: string, { metric, x, pattern }: ReadLogOptions = {}): Log {
-  return readRequested({ file, metric, x, pattern, notes: [] });
+  const log = readRequested({ file, metric, x, pattern, notes: [] });
+  for (const run of log.runs.filter(
+    ({ series }) => !series.some(({ values }) => Number.isNaN(values.at(-1))),
+  ))
+    for (const lapse of run.series.flatMap((one) => lapseOf(run, one) ?? [])) log.notes.push(`${lapse}.`);
+  if (log.others?.length)
+    log.notes.push(`Also logged, and read when --metric names them: ${log.others.map(quote).join(", ")}.`);
+  return log;
 }
 
-function readRequested(request: Request): Log {
+/** With only the notes that bear on a verdict. */
+export function readRequested(request: Request): Log {
   const reading = readPath(request);
   const series = reading.runs.flatMap((run) => run.series);
   const notes = [...new Set(request.notes)];
   if (series.length === 0) throw refusal(request, ["it has no values to read.", ...notes].join(" "));
-  if (reading.others?.length) notes.push(`${ALSO_LOGGED}${reading.others.map(quote).join(", ")}.`);
   return {
     file: request.file,
     ...reading,
@@ -89,7 +91,7 @@ function readCommand(request: Request, metric: string, out: string, printed: str
   for (const log of commandLogs({ ...request, metric }, out, printed, [])) {
     const run = log.runs.findLast(({ series }) => series.some(isIt));
     if (!run) continue;
-    request.notes.push(...warningsOf(log));
+    request.notes.push(...log.notes);
     return { ...log, runs: [{ ...renamed(run, null), ...endingOfFile(printed) }] };
   }
   throw refusal({ file: printed }, `the command gave no ${quote(metric)}. Name another with --metric.`);

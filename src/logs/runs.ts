@@ -19,7 +19,7 @@ export interface Losses {
   val?: Series;
 }
 
-const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values });
+export const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values });
 
 export function toRun(run: LogRun, label: string, losses: Losses): Run {
   const [train, val] = [bare(losses.train), bare(losses.val)];

@@ -44,7 +44,7 @@ export function nameSeries(run: string | null, metric: string, { steps, values }
 export const renamed = (run: LogRun, name: string | null): LogRun => ({
   ...run,
   name,
-  series: run.series.map((one) => ({ ...nameSeries(name, one.metric, one), kind: one.kind })),
+  series: run.series.map((one) => ({ ...one, name: nameSeries(name, one.metric, one).name })),
 });
 
 interface Part extends Pick<LogRun, "arm" | "role" | "pairKey"> {

@@ -11,6 +11,8 @@ export interface LogSeries extends Series {
   name: string;
   metric: string;
   kind: LossKind;
+  /** The last step of the rows below its last value, which leave it blank. */
+  blankUntil?: number;
 }
 
 /** One run of a log. The optional fields are there when the log records them. */

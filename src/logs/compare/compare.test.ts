@@ -319,3 +319,58 @@ describe("recorded seeds", () => {
     expect([found.metric, found.pairs.map(({ gap }) => gap)]).toEqual(["val/acc", [-0.25, -0.25, -0.25]]);
   });
 });
+
+describe("a log that ends in blanks", () => {
+  /** Rows up to step 1,050, evaluated every 200 steps and at the end. From `dies` on, `blank` stands for the losses. */
+  const rows = (seed: number, blank: string, dies: number, hasTraining: boolean) =>
+    Array.from({ length: 21 }, (_, at) => {
+      const step = 50 * (at + 1);
+      const loss = step < dies ? 3 + 50 / step + seed / 1e4 : blank;
+      return [step, step % 200 === 0 || step === 1050 ? loss : blank, ...(hasTraining ? [loss] : [])];
+    });
+  const csv = (blank: string) => (seed: number, dies: number) =>
+    table("step,val_loss,loss", ...rows(seed, blank, dies, true).map(String));
+  const LOGS = {
+    "empty cells": csv(""),
+    NA: csv("NA"),
+    "NaN between evaluations": (seed: number, dies: number) =>
+      table("step,val_loss", ...rows(seed, "nan", dies, false).map(String)),
+    null: (seed: number, dies: number) =>
+      table(...rows(seed, "null", dies, false).map(([step, val]) => `{"step": ${step}, "val_loss": ${val}}`)),
+    "a long table": (seed: number, dies: number) =>
+      table("step,tag,value", ...rows(seed, "", dies, false).map(([step, val]) => `${step},val_loss,${val}`)),
+  };
+
+  it.each(Object.entries(LOGS))("earns no yes: %s", (_, log) => {
+    const side = (dies: number, seeds: number[]) => seeds.map((seed) => log(seed, dies));
+    const judge = (dies: number, refDies = Infinity) =>
+      compare(side(refDies, [0, 2, 4]), side(dies, [1, 3, 5]), { margin: 0.1 });
+    expect(judge(Infinity).answer).toBe("yes");
+    for (const found of [judge(900), judge(1050), judge(900, 900)]) {
+      expect(found.answer).toBe("undecided");
+      expect(warnings(found)).toMatch(/did not finish.*ends in null or blanks after step (800|1000)/);
+    }
+  });
+
+  it("is sound where no value was due, or a closing evaluation has no training loss", () => {
+    const early = () => table("step,loss,val_loss", "0,9,9", "200,4,4", "399,3,");
+    const closed = () => table("step,loss,val_loss", "1,9,", "2,4,", "3,,3");
+    for (const log of [early, closed]) expect(warnings(compare([log()], [log()]))).not.toContain("blanks");
+  });
+});
+
+it.each([
+  [1, 1],
+  [1, 3],
+  [3, 1],
+])("asks which of fastai's stages to judge, where they have %i and %i epochs", (first, second) => {
+  const stage = (epochs: number, loss: number) => [
+    "epoch     train_loss  valid_loss  accuracy  time",
+    ...Array.from({ length: epochs }, (_, at) => `${at}         0.75        ${loss}      0.875     00:12`),
+  ];
+  const [ref, candidate] = [0.25, 0.5].map((loss) => table(...stage(first, 2.5), ...stage(second, loss)));
+  expect(() => compare([`${ref}`], [`${candidate}`])).toThrow(
+    /stages of one run.*"log#stage 2" picks the last/,
+  );
+  expect(compare([`${ref}#stage 2`], [`${candidate}#stage 2`], { at: "end" }).gap).toBe(0.25);
+});

@@ -7,8 +7,8 @@ import type { Run } from "../../core/results";
 import { bothSides, mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
 import { listedRun } from "../../verdict/compare";
+import { lapseOf } from "../blanks";
 import { listNames, quote } from "../messages";
-import { warningsOf } from "../read";
 import { toRun } from "../runs";
 import type { Axis, LogSeries, ReadLogOptions } from "../types";
 import { describe, labelRuns, type Picked, pickRuns } from "./pick-runs";
@@ -41,7 +41,7 @@ export function readEntries(
   const labels = labelRuns(bothSides(picks));
   const entries = mapSides(picks, (side, name) =>
     side.map((picked): Entry => {
-      const notes = warningsOf(picked.log);
+      const notes = [...picked.log.notes];
       const choice = pickSeries(picked, options[name].metric, notes);
       const series = (choice.val ?? choice.train) as LogSeries;
       const metric = metricOf(series, picked.log, better);
@@ -54,6 +54,10 @@ export function readEntries(
     }),
   );
   refuseOnBothSides(entries);
+  const ends = new Set(entries.reference.map(({ series }) => series.steps.at(-1)));
+  const [closing] = ends.size === 1 ? ends : [];
+  for (const { run, picked, train, val } of bothSides(entries))
+    run.crash ??= lapseOf(picked.run, val, closing) ?? lapseOf(picked.run, train, closing);
   const unknown = bothSides(entries).find(({ metric }) => metric.assumed);
   if (unknown) {
     throw new InputError(

@@ -9,7 +9,7 @@ import type { Sides } from "../../stats/types";
 import { checkRunCount } from "../limits";
 import { listNames, quote } from "../messages";
 import { byName, differInWords, matching } from "../names";
-import { readLog } from "../read";
+import { readRequested } from "../read";
 import type { Log, LogRun, ReadLogOptions } from "../types";
 
 export interface Picked {
@@ -39,7 +39,7 @@ function isSeedsOfOneArm({ runs }: Log): boolean {
 }
 
 /** What a restart at the first step is as likely to be as another seed. */
-const RESTARTS: Record<string, string> = { tqdm: "epochs", nanochat: "stages" };
+const RESTARTS: Record<string, string> = { tqdm: "epochs", nanochat: "stages", fastai: "stages" };
 
 /** `adamw` of `adamw_s3`, `adamw seed=3` or `adamw/version_3`. */
 const armOf = ({ arm, name }: LogRun) =>
@@ -83,7 +83,7 @@ export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>)
     const picked = new Map<LogRun, Picked>();
     for (const { file, pattern } of side.map(splitPattern)) {
       const key = `${resolve(file)}\n${metric}\n${x}`;
-      const log = logs.get(key) ?? readLog(file, options[name]);
+      const log = logs.get(key) ?? readRequested({ ...options[name], file, notes: [] });
       logs.set(key, log);
       const isNamed = (run: LogRun) =>
         !pattern || armOf(run) === pattern || matching([run.name ?? ""], pattern).length > 0;

@@ -2,9 +2,9 @@
 
 import { InputError } from "../../core/errors";
 import { type Metric, metricNamed } from "../../core/metric";
+import { withoutFillers } from "../blanks";
 import { listNames, quote } from "../messages";
 import { about, firstOf, generalKind, isLossName, isPlainLoss, matching, namedLike } from "../names";
-import { pick, where } from "../series";
 import type { Log, LogRun, LogSeries, LossKind } from "../types";
 import { describe, type Picked } from "./pick-runs";
 
@@ -96,16 +96,6 @@ function byName(picked: Picked, metric: string): Choice {
   if (isTraining && log.axis !== "final") return { train: chosen };
   const train = trainingLoss(run);
   return { train: train?.values === chosen.values ? undefined : train, val: chosen };
-}
-
-/** Scripts often fill the steps between evaluations with NaN. A diverged run does not keep coming back from it. */
-export function withoutFillers(series: LogSeries, notes: string[]): LogSeries {
-  if (!series.values.some(Number.isNaN)) return series;
-  const kept = where(series.values.length, (at) => !Number.isNaN(series.values[at]));
-  const returns = kept.filter((at) => at > 0 && Number.isNaN(series.values[at - 1])).length;
-  if (returns < Math.max(2, kept.length - 2)) return series;
-  notes.push(`${series.metric} is NaN between its values, which was taken as "not logged".`);
-  return { ...series, steps: pick(series.steps, kept), values: pick(series.values, kept) };
 }
 
 export function pickSeries(picked: Picked, metric: string | undefined, notes: string[]): Choice {

@@ -184,11 +184,7 @@ function isData(source: Source, { names, delimiter }: Header, cells: string[], l
     }
     if (COMMENT.test(cells[0] ?? "") || cells.every((cell) => /^(|:?-+:?)$/.test(cell))) return false;
     if (cells.every((cell, at) => cell.toLowerCase() === (names[at] ?? "").toLowerCase())) return false;
-    if (
-      !cells.some(isNumber) &&
-      cells.some((cell) => about(cell).counter?.x === "step") &&
-      cells.some(isLossName)
-    ) {
+    if (!cells.some(isNumber) && cells.some(isCounter) && cells.some(isLossName)) {
       throw refusal(
         source,
         `line ${line} starts another table with other columns. Save each in its own file.`,
@@ -211,6 +207,7 @@ function formatOf(names: string[]): string {
   if (names.some((name) => /__min$/i.test(name))) return "wandb";
   if (said.slice(0, 3).join() === "r,l,t") return "monitor";
   if (has("step", "elapsed s", "loss")) return "yardstick";
+  if (said.slice(0, 3).join() === "epoch,train loss,valid loss" && said.at(-1) === "time") return "fastai";
   return has("step", "epoch") ? "lightning" : "csv";
 }
 
@@ -226,6 +223,15 @@ function addEpisodes(source: Source, header: Header, table: Table): void {
   table.traits.step = { name: "episode", x: "episode" };
 }
 
+/** fastai counts its epochs from 0 in each call of `fit`, of which `fine_tune` makes two. */
+function addStages(source: Source, header: Header, table: Table): void {
+  addRows(source, header, table);
+  const epochs = table.cells(table.column(header.names[0] as string));
+  let stage = 0;
+  for (const [row, epoch] of epochs.lastIndexOf("0") > 0 ? epochs.entries() : [])
+    if (epoch === "0") table.column("run").add(row, `stage ${++stage}`);
+}
+
 /** Null if the text is no table. */
 export function readDelimited(source: Source): Reading | null {
   const header = findHeader(source);
@@ -235,7 +241,7 @@ export function readDelimited(source: Source): Reading | null {
     throw refusal(source, `over the limit of ${whole(MOST_COLUMNS)} columns. Export fewer runs or metrics.`);
   const format = formatOf(names);
   const table = new Table({ format, show: showLine(source) });
-  (format === "monitor" ? addEpisodes : addRows)(source, header, table);
+  (format === "monitor" ? addEpisodes : format === "fastai" ? addStages : addRows)(source, header, table);
   if (format === "wandb" && names[0]?.toLowerCase() === "step") {
     source.notes.push(
       "W&B's Step counts calls to log(), and is the optimizer's step only if the script passed that.",

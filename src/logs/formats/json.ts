@@ -1,6 +1,6 @@
 /** JSON documents and JSON Lines: as Python writes them, with bare `NaN`, or as people edit them, with a trailing comma. */
 
-import { isObject, type JsonObject } from "../../files/read";
+import { isObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
 import { listNames, refusal } from "../messages";
 import { isMetricName, spoken } from "../names";
@@ -82,7 +82,7 @@ export function readJsonLines(source: Source): Reading | null {
   const table = new Table({ format: "jsonl", show: showLine(source), lossUnit });
   const place = placingEvaluations(source.notes);
   const skipped: number[] = [];
-  let [line, last] = [0, {} as JsonObject];
+  let line = 0;
   for (const text of linesOf(source)) {
     line++;
     if (!/\S/.test(text)) continue;
@@ -90,17 +90,11 @@ export function readJsonLines(source: Source): Reading | null {
     if (isObject(row)) {
       table.addRow(line);
       table.setAll(place(row));
-      last = row;
     } else skipped.push(line);
   }
-  const { notes, metric } = source;
   if (skipped.length > 0)
-    notes.push(
+    source.notes.push(
       `Left out ${count(skipped.length, "line")} cut or not JSON, the first being line ${skipped[0]}.`,
     );
-  for (const [name, value] of Object.entries(last)) {
-    if (value === null && (/^(train.)?loss$/i.test(name) || name === metric))
-      notes.push(`${name} ends in null, read as not logged. If null stands for NaN, the run diverged.`);
-  }
   return readTable(source, table);
 }

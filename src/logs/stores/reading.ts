@@ -56,7 +56,7 @@ export class Reading {
 
   /** Values of one step share a row. `time` orders the rows, which by default are in order. */
   add({ table }: Draft, step: number, name: string, value: unknown, time = table.length): void {
-    if (name.startsWith("_") || value === null) return;
+    if (name.startsWith("_")) return;
     if (++this.points > MAX_POINTS) {
       throw new InputError(
         `${this.path}: over the limit of ${whole(MAX_POINTS)} values. Name fewer runs, or export the metric as CSV.`,
@@ -68,6 +68,7 @@ export class Reading {
       table.set("_step", step);
     }
     if (typeof value === "number" || NOT_FINITE.includes(value)) table.set(name, Number(value));
+    else if (value === null) table.set(name, "");
     else this.note("Left out, as they are not single numbers", name);
   }
 }

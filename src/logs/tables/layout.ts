@@ -22,6 +22,8 @@ export interface Sheet {
   /** Empty for a table's only run. Rows of final values may share a name. */
   name: string;
   pairKey?: string;
+  /** The step of its last row. */
+  end?: number;
 }
 
 export interface Layout extends Steps {
@@ -55,7 +57,9 @@ function widen(table: Table): void {
     for (const [at, row] of column.rows.toArray().entries()) {
       const own = (column === value && names?.[row]) || column.name;
       const takesSplit = splits && isScore(own) && !(tag && about(own).split !== "unknown");
-      table.column(takesSplit ? `${splits[row]} ${own}`.trim() : own).add(row, column.cell(at));
+      const wide = table.column(takesSplit ? `${splits[row]} ${own}`.trim() : own);
+      wide.add(row, column.cell(at));
+      wide.hasBlanks = column.hasBlanks;
     }
   }
 }
@@ -174,19 +178,20 @@ export function findLayout(request: Request, table: Table): Layout {
   const sheetOf = new Uint32Array(table.length).map((_, row) => {
     const key = x === "final" ? row : keys[row];
     const place = places.get(key) ?? places.set(key, places.size).size - 1;
-    [lastRows[place], lengths[place]] = [row, (lengths[place] ?? 0) + 1];
+    lengths[place] = (lengths[place] ?? 0) + 1;
+    if (lengths[place] === 1 || !Number.isNaN(values[row])) lastRows[place] = row;
     if (x === "entry" && !isLogged) values[row] = lengths[place];
     return place;
   });
   if (ranks.length === 0) checkRunCount(request.file, places.size);
-  const sheets = lastRows.map((row) => sheetAt(row, runs, seeds));
+  const epoch = x === "step" && sorting.find(({ name }) => about(name).counter?.x === "epoch");
+  if (epoch && countAcrossEpochs(values, countsIn(table, epoch), sheetOf))
+    request.notes.push("The step starts again in each epoch: it was counted on from the last one logged.");
+  const sheets = lastRows.map((row) => ({ ...sheetAt(row, runs, seeds), end: values[row] }));
   for (const [at, sheet] of x === "final" ? sheets.entries() : []) {
     sheet.name ||= `run ${at + 1}`;
     if ([sheet.name, sheet.name.split(" ")[0] as string].some(isSummaryLabel)) values[at] = Number.NaN;
   }
-  const epoch = x === "step" && sorting.find(({ name }) => about(name).counter?.x === "epoch");
-  if (epoch && countAcrossEpochs(values, countsIn(table, epoch), sheetOf))
-    request.notes.push("The step starts again in each epoch: it was counted on from the last one logged.");
   const taken = [asked, ...runs, ...ranks, ...sorting.filter(({ name }) => isLogged || name === "")];
   const metrics = [...table.columns.values()].filter(
     (one) => (isLogged || one.isNumeric) && !taken.includes(one),

@@ -125,9 +125,9 @@ export function readRows(request: Request, table: Table): Reading & { others: st
     const all =
       (chosen.has(metric) || aids.includes(metric)) && pointsIn(request, table, layout, one, metric);
     if (!all || all.rows.length === 0) return [];
-    if (sheets.length === 1) return { run, sheet: 0, points: all };
+    if (sheets.length === 1) return { run, sheet: 0, points: all, one };
     const places = groupBy(all.rows.keys(), (at) => sheetOf[all.rows[at] as number] as number);
-    return [...places].map(([sheet, own]) => ({ run, sheet, points: take(all, own) }));
+    return [...places].map(([sheet, own]) => ({ run, sheet, points: take(all, own), one }));
   });
   parts.sort((a, b) => a.sheet - b.sheet);
   const byRun = groupBy(parts, ({ run, sheet }) => run ?? (x === "final" ? sheet : sheets[sheet]?.name));
@@ -142,6 +142,12 @@ export function readRows(request: Request, table: Table): Reading & { others: st
     );
     const notes: string[] = [];
     const built = toRuns({ ...request, notes, table, x, chosen }, name, ranks);
+    // Where runs stand side by side, the rows below one's end are the others'.
+    for (const { one, points, sheet } of run && byRun.size > 1 ? [] : own) {
+      const series = built.at(-1)?.series.find(({ metric }) => metric === points.metric);
+      const { end } = sheets[sheet] as Sheet;
+      if (series && one.hasBlanks && points.steps.at(-1) !== end) series.blankUntil = end;
+    }
     request.notes.push(...notes.map((note) => (name ? `${name} - ${note}` : note)));
     return built.flatMap((one) => (one.series.length > 0 ? { ...one, pairKey } : []));
   });

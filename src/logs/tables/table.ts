@@ -3,7 +3,7 @@
 import { isObject, type JsonObject } from "../../files/read";
 import { MAX_RUNS } from "../limits";
 import { about, isMetricName } from "../names";
-import { DECIMAL, type DecimalMark, hasDecimalComma, isNumber } from "../numbers";
+import { DECIMAL, type DecimalMark, hasDecimalComma, isMissing, isNumber } from "../numbers";
 
 const DEEPEST_FIELD = 4;
 const WHOLE = /^(0|[1-9]\d{0,14})$/;
@@ -45,6 +45,8 @@ export class Column {
   /** The cells that are no plain numbers, or whose spelling may matter: `1.000` as a step, `1e-4` in a run's name. */
   readonly texts: (string | undefined)[] = [];
   isNumeric = false;
+  /** Some row says that it has no value, where others may merely not name it. */
+  hasBlanks = false;
   mark: DecimalMark = ".";
   private readonly known = new Map<string, string | number>();
   private plain: RegExp;
@@ -72,6 +74,7 @@ export class Column {
     const isStep = about(this.name).counter?.x === "step";
     const kept = !isStep && DECIMAL.test(text) && String(Number(text)) === text ? Number(text) : text;
     this.isNumeric ||= isNumber(text);
+    this.hasBlanks ||= isMissing(text);
     if (this.mark === "." && hasDecimalComma(text)) this.mark = ",";
     if (this.known.size <= MAX_RUNS) this.known.set(text, kept);
     else if (!isStep) this.plain = DECIMAL;
@@ -156,7 +159,8 @@ export class Table {
 
   /** Puts a cell in the last row. An empty cell is none. */
   set(name: string, cell: string | number | undefined): void {
-    if (cell !== undefined && cell !== "") this.column(name).add(this.length - 1, cell);
+    if (cell === "" && this.columns.has(name)) this.column(name).hasBlanks = true;
+    else if (cell !== undefined && cell !== "") this.column(name).add(this.length - 1, cell);
   }
 
   /** An object's plain values; nested ones are named like `train/loss`. */
@@ -164,7 +168,7 @@ export class Table {
     for (const key in object) {
       const value = object[key];
       if (typeof value === "number") this.set(path + key, value);
-      else if (typeof value !== "object") this.set(path + key, String(value ?? "").trim());
+      else if (typeof value !== "object" || value === null) this.set(path + key, String(value ?? "").trim());
       else if (isObject(value) && depth < DEEPEST_FIELD) this.setAll(value, `${path}${key}/`, depth + 1);
     }
   }
