@@ -86,7 +86,7 @@ export function latexTable(study: Results | Comparison[]): string {
     ...rowsOf(comparisons.filter((comparison) => headingOf(comparison) === heading)),
   ]);
   return [
-    "% Needs \\usepackage{booktabs}; for names beyond Western European letters, also a font that has them.",
+    "% Needs \\usepackage{booktabs}; for names beyond Western European and Greek letters, also a font that has them.",
     "\\begin{tabular}{@{}lrrrrl@{}}",
     "\\toprule",
     row(["Arm", "Mean $\\pm$ SD", "Seeds", "Gap", "90\\% interval", "No worse?"]),

@@ -2,26 +2,20 @@ import type { Command } from "commander";
 import type { OpenOptions } from "../../design/open";
 import type { RerunOptions } from "../../report/rerun";
 import { addGateOptions, applyGate, type GateOptions } from "../gate";
-import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { interruptibly } from "../interrupts";
 import { addLaunchOptions, addStudyOptions, STUDY_OR_DEFAULT } from "../study-options";
 
-async function report(
-  name: string | undefined,
-  flags: OpenOptions & RerunOptions & GateOptions,
-): Promise<void> {
+const GO_ON = "Interrupted. Finished runs are kept: run the same command to go on.";
+
+async function report(name: string | undefined, flags: OpenOptions & RerunOptions & GateOptions) {
   const { openStudy } = await import("../../design/open.js");
   const { writeReport } = await import("../../report/report.js");
-  const signal = interruptSignal();
-  try {
+  await interruptibly(async (signal) => {
     const written = await writeReport(openStudy(name, flags), { ...flags, signal });
     console.log(written.text);
     process.exitCode = written.failed ? 1 : 0;
     await applyGate(flags, written);
-  } catch (error) {
-    if (!signal.aborted) throw error;
-    console.error("Interrupted. Finished runs are kept: run the same command to go on.");
-    process.exitCode = INTERRUPTED;
-  }
+  }, GO_ON);
 }
 
 export function register(program: Command): void {
