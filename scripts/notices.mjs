@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { groups } from "d3-array";
 import { root } from "./stamp.mjs";
 
 /** Some packages name their licence and ship no text of it. These packages hold the standard text. */
@@ -28,11 +29,10 @@ function notice(folder, files) {
 
 /** Writes the licence of each package that one of `bundledFiles` belongs to. */
 export function writeNotices(target, bundledFiles) {
-  const filesByPackage = new Map();
-  for (const file of bundledFiles) {
-    const folder = file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0];
-    if (folder) filesByPackage.set(folder, [...(filesByPackage.get(folder) ?? []), file]);
-  }
-  const notices = [...filesByPackage.keys()].sort().map((key) => notice(key, filesByPackage.get(key)));
+  const packages = groups(
+    bundledFiles.toSorted(),
+    (file) => file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0],
+  );
+  const notices = packages.flatMap(([folder, files]) => (folder ? notice(folder, files) : []));
   writeFileSync(target, `This folder bundles the packages below.\n\n${notices.join("\n")}`);
 }

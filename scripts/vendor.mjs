@@ -3,7 +3,7 @@
  * is installed, and `overrides` do not reach a consumer's install: so it ships bundled, with its types.
  */
 
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build, transform } from "esbuild";
@@ -81,10 +81,7 @@ const TYPE_CHANGES = [
 ];
 
 function copyDanfoTypes(folder) {
-  const source = join(modules, "danfojs-node/dist");
-  for (const part of readdirSync(source)) {
-    cpSync(join(source, part), join(folder, part), { recursive: true, filter: (f) => !f.endsWith(".js") });
-  }
+  cpSync(join(modules, "danfojs-node/dist"), folder, { recursive: true, filter: (f) => !f.endsWith(".js") });
   for (const file of filesBelow(folder).filter((name) => name.endsWith(".d.ts"))) {
     const changed = (types, [pattern, change]) => types.replace(pattern, change);
     writeFileSync(file, TYPE_CHANGES.reduce(changed, readFileSync(file, "utf8")));
@@ -100,7 +97,6 @@ async function minifyPlotly(file) {
 
 export async function buildVendor(folder) {
   rmSync(folder, { recursive: true, force: true });
-  mkdirSync(join(folder, "danfo"), { recursive: true });
   copyDanfoTypes(join(folder, "danfo"));
   const [bundled] = await Promise.all([
     bundleDanfo(join(folder, "danfo")),

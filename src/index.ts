@@ -54,8 +54,7 @@ export { plotScales } from "./plots/scales";
 
 // Memory and time
 export { plotMemory } from "./flashoptim/plot-memory";
-export { plotScaling } from "./plots/scaling";
-export { plotStepTime } from "./plots/step-time";
+export { plotScaling, plotStepTime } from "./plots/probes";
 export { estimateFit } from "./launch/fit";
 export { plotFit } from "./plots/fit";
 

@@ -6,8 +6,8 @@ import { atScale, byScale } from "../core/scales";
 import { plotCurves } from "../plots/curves";
 import { onsets } from "../plots/lines";
 import { emptyFigure } from "../plots/marks";
-import { type MetricOption, namedAt, type ScaleOption, stepRange, textTable } from "../plots/text";
-import { count, distinct, figure, list } from "../stats/words/numbers";
+import { type MetricOption, namedAt, type ScaleOption, textTable } from "../plots/text";
+import { count, distinct, figure, list, stepRange } from "../stats/words/numbers";
 import { type Ablation, armsOf, findAblations, seedRuns, storageConfirmed } from "./ablations";
 
 export const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
@@ -73,12 +73,10 @@ export function ablationTable(all: Results, { scale }: ScaleOption = {}): TextTa
       outcome(one.arm, `${list(one.linear)}, ${one.optimizer.scales} scales`, one.runs),
     ),
   ];
-  const caption = [
-    "The last three columns give the largest value in any of the arm's runs:",
-    "the two shares up to the onset of a divergence, and the update norm over the whole run.",
-  ];
+  const caption =
+    "The last three columns give the largest value in any of the arm's runs: the two shares up to the onset of a divergence, and the update norm over the whole run.";
   const title = namedAt("Which arms diverge, and when", results.plan.arms[0]);
-  return textTable(title, rows.length > 0 ? caption : [NO_ABLATIONS], rows, ablationWarnings(ablations));
+  return textTable(title, [rows.length > 0 ? caption : NO_ABLATIONS], rows, ablationWarnings(ablations));
 }
 
 function outcome(arm: string, linear: string, runs: Run[]): Row {
@@ -104,14 +102,13 @@ function outcome(arm: string, linear: string, runs: Run[]): Row {
 
 function ablationWarnings(ablations: Ablation[]): string[] {
   const ran = ablations.filter(({ runs }) => runs.length > 0);
-  const unconfirmed = ran.filter(({ runs }) => !storageConfirmed(runs)).map(({ arm }) => arm);
-  const uncontrolled = ran
-    .filter(({ control, arm }) => !control && !unconfirmed.includes(arm))
-    .map(({ arm }) => arm);
+  const unconfirmed = list(ran.flatMap(({ arm, runs }) => (storageConfirmed(runs) ? [] : arm)));
+  const alone = list(
+    ran.flatMap(({ arm, runs, control }) => (storageConfirmed(runs) && !control ? arm : [])),
+  );
   return [
-    unconfirmed.length > 0 &&
-      `The runs do not confirm that the states are stored linearly in ${list(unconfirmed)}.`,
-    uncontrolled.length > 0 &&
-      `No companded arm ran with the same implementation and recipe as ${list(uncontrolled)}, so more than companding may differ.`,
-  ].filter((warning) => warning !== false);
+    unconfirmed && `The runs do not confirm that the states are stored linearly in ${unconfirmed}.`,
+    alone &&
+      `No companded arm ran with the same implementation and recipe as ${alone}, so more than companding may differ.`,
+  ].filter(Boolean);
 }

@@ -1,9 +1,8 @@
 import type { Results, Run } from "../core/results";
 import { describeGap } from "../plots/comparison";
 import { onsets } from "../plots/lines";
-import { stepRange } from "../plots/text";
 import type { Comparison } from "../stats/types";
-import { signed } from "../stats/words/numbers";
+import { signed, stepRange } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
 import { type Ablation, armsOf, findAblations, sameSetup, seedRuns, storageConfirmed } from "./ablations";
 import { type Claim, type Finding, judged, RULE, runScale, untested } from "./claim";

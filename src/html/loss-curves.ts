@@ -1,7 +1,7 @@
 /** The training loss of a launch so far, as SVG: with no script, an output can be redrawn often and not flicker. */
 
 import { styleAt } from "../plots/colours";
-import { thin } from "../plots/thin";
+import { thinRows } from "../plots/thin";
 import { figure, whole } from "../stats/words/numbers";
 import { type Content, html } from "./template";
 
@@ -28,11 +28,8 @@ export class LossCurves {
       this.curves.set(task, curve);
       // A run that starts again from a checkpoint goes over its steps anew.
       const points = [...curve.points.filter((point) => point.step < step), { step, loss }];
-      const most = points.length > 2 * MOST_POINTS ? MOST_POINTS : Infinity;
-      curve.points = thin(
-        Float64Array.from(points, (point) => point.loss),
-        most,
-      ).flatMap((at) => points[at] ?? []);
+      curve.points =
+        points.length > 2 * MOST_POINTS ? thinRows(points, ({ loss }) => loss, MOST_POINTS) : points;
     }
     for (const task of this.curves.keys()) {
       if (this.curves.size > MOST_RUNS && !this.running.has(task)) this.curves.delete(task);
@@ -46,9 +43,8 @@ export class LossCurves {
     const losses = points.map(({ loss }) => loss);
     const low = Math.min(...losses);
     // A run that diverges leaves by the top, so as not to flatten the rest.
-    const first = Math.min(
-      ...curves.map(([, curve]) => Math.max(...curve.points.slice(0, 3).map(({ loss }) => loss))),
-    );
+    const starts = curves.map(([, curve]) => Math.max(...curve.points.slice(0, 3).map(({ loss }) => loss)));
+    const first = Math.min(...starts);
     const high = Math.min(Math.max(...losses), first + Math.max(first - low, Math.abs(first) / 4));
     const last = Math.max(1, ...points.map(({ step }) => step));
     const x = (step: number) => (LEFT + ((RIGHT - LEFT) * step) / last).toFixed(1);

@@ -1,9 +1,9 @@
-import { describeAnswer, describeStopping, gapFigures, runsUsed } from "../plots/comparison";
+import { describeAnswer, describeStopping, gapFigures } from "../plots/comparison";
 import { type Cost, memoryCost, speedCost } from "../plots/costs";
 import { warningsOf } from "../plots/ranking";
 import { namedAt } from "../plots/text";
 import type { Comparison, Interval, Savings } from "../stats/types";
-import { describeMeasure, withUnit } from "../stats/words/metric";
+import { describeMeasure, runsUsed, withUnit } from "../stats/words/metric";
 import { count, figure } from "../stats/words/numbers";
 import { needsSeeds } from "../verdict/details";
 import { type Content, type Html, html } from "./template";

@@ -1,6 +1,6 @@
 /** The validation prompts on which two arms' generated answers score differently. */
 
-import { groups, mean } from "d3-array";
+import { group, mean } from "d3-array";
 import { type Row, type TextTable, tableOf } from "../core/figure";
 import type { Results } from "../core/results";
 import { namedAt, textTable } from "../plots/text";
@@ -10,20 +10,17 @@ import { type DataFrame, tableFrame } from "./frames";
 const SHOWN_FOR_EACH = 10;
 const SHOWN_CHARACTERS = 300;
 
-/** For each prompt that an arm answered: its mean score over seeds, and its best and worst answer. */
+/** For each prompt that an arm answered: its answers over seeds, from worst to best. */
 function answersOf({ runs }: Results, arm: string | null, scale: string | undefined, metric: string) {
   const answers = runs
     .filter((run) => run.arm === arm && run.scale === scale && run.role === "seed")
     .flatMap(({ record }) => record?.answers ?? [])
     .map((answer) => ({ ...answer, score: answer.scores[metric] ?? Number.NaN }))
     .sort((a, b) => a.score - b.score);
-  return new Map(
-    groups(answers, ({ row, prompt }) => `${row} ${prompt}`).map(([key, all]) => [
-      key,
-      { score: mean(all, ({ score }) => score) ?? Number.NaN, worst: all[0], best: all.at(-1) },
-    ]),
-  );
+  return group(answers, ({ row, prompt }) => `${row} ${prompt}`);
 }
+
+const meanScore = (answers: { score: number }[]): number => mean(answers, ({ score }) => score) ?? Number.NaN;
 
 /** The first judged metric that scores answers. */
 function scoreName({ plan }: Results): string {
@@ -35,14 +32,15 @@ function listDisagreements(results: Results, metric: string) {
   return results.plan.arms.map(({ name, reference, scale }) => {
     const theirs = answersOf(results, reference, scale, metric);
     const rows = [...answersOf(results, name, scale, metric)].flatMap(([key, ours]) => {
-      const other = theirs.get(key);
-      const gap = ours.score - (other?.score ?? Number.NaN);
-      if (!other || !(Math.abs(gap) > 1e-9)) return [];
-      const [own, others] = gap > 0 ? [ours.best, other.worst] : [ours.worst, other.best];
+      const other = theirs.get(key) ?? [];
+      const [score, otherScore] = [meanScore(ours), meanScore(other)];
+      const gap = score - otherScore;
+      if (!(Math.abs(gap) > 1e-9)) return [];
+      const [own, others] = gap > 0 ? [ours.at(-1), other[0]] : [ours[0], other.at(-1)];
       return {
         ...{ candidate: namedAt(name, { scale }), reference, row: own?.row },
         ...{ prompt: own?.prompt, expected: own?.expected },
-        ...{ reference_score: other.score, candidate_score: ours.score, gap },
+        ...{ reference_score: otherScore, candidate_score: score, gap },
         ...{ reference_output: others?.output, candidate_output: own?.output },
       };
     });
@@ -79,11 +77,8 @@ export function disagreementsTable(results: Results, metric = scoreName(results)
     }));
   const tallies = all.flatMap((some) => {
     const higher = some.filter(({ gap }) => gap > 0).length;
-    const [{ candidate, reference } = {}] = some;
-    const lower = some.length - higher;
-    return candidate
-      ? `${candidate} scores higher than ${reference} on ${count(higher, "prompt")}, and lower on ${lower}.`
-      : [];
+    if (!some[0]) return [];
+    return `${some[0].candidate} scores higher than ${some[0].reference} on ${count(higher, "prompt")}, and lower on ${some.length - higher}.`;
   });
   const method = `In brackets: ${metric}, in the mean of each arm's seeds. The ${SHOWN_FOR_EACH} widest differences are shown. Seeds alone make some.`;
   const caption =

@@ -25,10 +25,11 @@ function mend(prototype: Loose, mends: Record<string, Mend>): void {
   }
 }
 
-const each = (names: string[], mendOf: (name: string) => Mend) =>
+const each = (names: string[], mendOf: (name: string) => Mend): Record<string, Loose> =>
   Object.fromEntries(names.map((name) => [name, mendOf(name)]));
 
 const isPresent = (value: unknown): boolean => value != null && !Number.isNaN(value);
+const isMissing = (value: unknown): boolean => !isPresent(value);
 
 const STATISTICS: Record<string, (values: number[]) => number | undefined> = {
   sum: d3.sum,
@@ -71,12 +72,11 @@ function take(self: Loose, rows: unknown[], inplace = false): unknown {
 }
 
 function sorted(self: Loose, values: Cell[], { ascending = true, inplace = false } = {}): unknown {
-  const [present, missing] = [true, false].map((is) =>
-    [...values.keys()].filter((at) => isPresent(values[at]) === is),
-  );
   const order = ascending ? d3.ascending : d3.descending;
-  present?.sort((a, b) => order(values[a] as number, values[b] as number));
-  return take(self, [present, missing].flat(), inplace);
+  const places = [...values.keys()];
+  const present = places.filter((at) => isPresent(values[at]));
+  present.sort((a, b) => order(values[a] as number, values[b] as number));
+  return take(self, [...present, ...places.filter((at) => isMissing(values[at]))], inplace);
 }
 
 const SHARED: Record<string, Mend> = {
@@ -108,21 +108,14 @@ const SERIES: Record<string, Mend> = {
     return compare(self.values.map((value: Cell) => (typeof value === "boolean" ? Boolean : Number)(other)));
   }),
   iloc: (self, iloc, rows) => iloc(positions(self, rows)),
-  isNa: (self) =>
-    new self.constructor(
-      self.values.map((value: Cell) => !isPresent(value)),
-      { index: self.index },
-    ),
+  isNa: (self) => new self.constructor(self.values.map(isMissing), { index: self.index }),
   sortValues: (self, _, options) => sorted(self, self.values, options),
   argMax: (self) => d3.maxIndex(self.values),
   argMin: (self) => d3.minIndex(self.values),
   valueCounts(self) {
-    const counts = d3.rollup<Cell, number, [Cell]>(
-      self.values.filter(isPresent),
-      (same) => same.length,
-      (value) => value,
-    );
-    return new self.constructor([...counts.values()], { index: [...counts.keys()] });
+    const same = d3.group<Cell, [Cell]>(self.values.filter(isPresent), (value) => value);
+    const counts = [...same.values()].map(({ length }) => length);
+    return new self.constructor(counts, { index: [...same.keys()] });
   },
 };
 
@@ -151,9 +144,7 @@ const FRAME: Record<string, Mend> = {
 
 /** The columns that a frame's method is given. */
 const COLUMNS_NAMED: Record<string, (...args: Loose[]) => unknown> = {
-  ...Object.fromEntries(
-    ["column", "sortValues", "groupby", "asType"].map((name) => [name, (first: unknown) => first]),
-  ),
+  ...each(["column", "sortValues", "groupby", "asType"], () => (first: unknown) => first),
   at: (_, column) => column,
   loc: ({ columns }) => (columns?.length === 1 && columns[0].includes(":") ? [] : columns),
   drop: (options) => options?.columns,
@@ -166,6 +157,13 @@ function checkColumns(named: unknown, columns: string[]): void {
   const unknown = [named ?? []].flat().find((name) => !columns.includes(name as string));
   if (unknown !== undefined)
     throw new InputError(`The frame has no column "${unknown}". It has ${columns.join(", ")}.`);
+}
+
+function checked(method: string): Mend {
+  return (self, original, ...args) => {
+    checkColumns(COLUMNS_NAMED[method]?.(...args), self.columns);
+    return original(...args);
+  };
 }
 
 /** Other code asks any object for these, to learn what it is. */
@@ -237,23 +235,13 @@ export function danfo(): typeof Danfo {
   if (loaded) return loaded;
   loaded = require("../../dist/vendor/danfo") as typeof Danfo;
   // The exported classes are subclasses. Methods return instances of the classes beneath them.
-  const [series, frame] = [loaded.Series, loaded.DataFrame].map(
-    (one) => Object.getPrototypeOf(one).prototype,
-  );
+  const [series, frame] = [loaded.Series, loaded.DataFrame].map((exported) => {
+    const { toCSV, toJSON } = exported.prototype;
+    return Object.assign(Object.getPrototypeOf(exported).prototype, { toCSV, toJSON });
+  });
   mend(Object.getPrototypeOf(new loaded.DataFrame([[0]]).groupby(["0"])), GROUPS);
-  for (const [base, { prototype }] of [
-    [series, loaded.Series],
-    [frame, loaded.DataFrame],
-  ])
-    Object.assign(base, { toCSV: prototype.toCSV, toJSON: prototype.toJSON });
   mend(series, { ...SHARED, ...SERIES });
   mend(frame, { ...SHARED, ...FRAME, groupby: groupArmsApart });
-  const checked =
-    (name: string): Mend =>
-    (self, original, ...args) => {
-      checkColumns(COLUMNS_NAMED[name]?.(...args), self.columns);
-      return original(...args);
-    };
   mend(frame, each(Object.keys(COLUMNS_NAMED), checked));
   Object.setPrototypeOf(frame, new Proxy(Object.getPrototypeOf(frame), NEAR_MISSES));
   return loaded;

@@ -45,9 +45,8 @@ function addOutput(outputs: Output[], message: Message): void {
     outputs.push({ kind: "display", data: message.content.data, id: message.content.transient?.display_id });
   } else if (message.type === "update_display_data") {
     const { data, transient } = message.content;
-    for (const output of outputs) {
+    for (const output of outputs)
       if (output.kind === "display" && output.id === transient?.display_id) output.data = data;
-    }
   }
 }
 
@@ -72,7 +71,7 @@ export async function executeNotebooks(
     };
     signal?.throwIfAborted();
     kernel ??= new Kernel(cwd, env);
-    const ok = await kernel.execute(code, onMessage).catch(async (error: Error) => {
+    const ok = await kernel.execute(code, onMessage).catch((error: Error) => {
       outputs.push({ kind: "stderr", text: error.message });
       kernel = undefined;
       return false;

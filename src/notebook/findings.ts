@@ -3,7 +3,7 @@
 import type { Results } from "../core/results";
 import { paperFinding } from "../flashoptim/claims";
 import { compandingFinding } from "../flashoptim/companding";
-import { describeGap, runsUsed, valueName } from "../plots/comparison";
+import { describeGap, valueName } from "../plots/comparison";
 import { memoryCost, speedCost } from "../plots/costs";
 import { modelProbes, probeName } from "../plots/probes";
 import { areRivals, type CostKey, type Ranked, rank } from "../plots/ranking";
@@ -15,7 +15,7 @@ import { bytesPerParameter, summarizeSavings } from "../stats/savings";
 import { describeAgreement } from "../stats/scales";
 import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
-import { metricLabel, withUnit } from "../stats/words/metric";
+import { metricLabel, runsUsed, withUnit } from "../stats/words/metric";
 import { count, distinct, figure, list } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
 

@@ -7,7 +7,7 @@ import { atScale } from "../core/scales";
 import { mean, standardDeviation } from "../stats/moments";
 import type { Side } from "../stats/sides";
 import type { Comparison } from "../stats/types";
-import { metricLabel } from "../stats/words/metric";
+import { metricLabel, runsUsed } from "../stats/words/metric";
 import { count, list } from "../stats/words/numbers";
 import { blockOf, marksOf } from "../verdict/headline";
 import { compareStudy } from "../verdict/study";
@@ -58,13 +58,6 @@ export function comparisonWarnings(comparison: Comparison): string[] {
     return `${comparison[side]} diverged in ${lost.length} of ${count(runs.length, "run")} (${list(lost)}), so the gap is taken from ${runsUsed(comparison)}.`;
   });
   return [...diverged, ...comparison.warnings.map((warning) => warning.message)];
-}
-
-/** The runs that the gap is taken from: "4 pairs", "5 runs against 3". */
-export function runsUsed({ paired, nUsed }: Comparison): string {
-  return paired
-    ? count(nUsed.candidate, "pair")
-    : `${count(nUsed.candidate, "run")} against ${nUsed.reference}`;
 }
 
 /** How a study that adds seeds until it is decided came to its count. */

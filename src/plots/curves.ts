@@ -8,13 +8,13 @@ import { atScale } from "../core/scales";
 import { metricOf } from "../core/tasks";
 import { markDiverged } from "../stats/divergence";
 import { metricLabel } from "../stats/words/metric";
-import { count, distinct, list, whole } from "../stats/words/numbers";
+import { count, distinct, list, stepRange, whole } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
 import { valueAxis } from "./axes";
 import { onsets, plotLines, runCurves } from "./lines";
 import { emptyFigure } from "./marks";
 import { runsOfArms } from "./missing";
-import { type MetricOption, namedAt, type ScaleOption, stepRange } from "./text";
+import { type MetricOption, namedAt, type ScaleOption } from "./text";
 
 export interface CurveOptions extends ScaleOption, MetricOption {
   /** `"train"`: the training loss. `"val"`: the judged metric. Default: `"train"`, or `"val"` with `metric`, or when no run logged a training loss. */

@@ -7,7 +7,7 @@ import { distinct, list, whole } from "../stats/words/numbers";
 import { axis, logAxis } from "./axes";
 import { styleAt } from "./colours";
 import { compact, dot, emptyFigure, line, plot } from "./marks";
-import { thin } from "./thin";
+import { thinRows } from "./thin";
 
 export interface FrameOptions {
   /** Default: `step`, else `arm`, else the first column. */
@@ -132,10 +132,7 @@ export function plotFrame(frame: Frame | Table, options: FrameOptions = {}): Fig
   const cure = 'Group the frame first, or use kind: "box".';
   if (kind === "bar" && overlaps)
     refuse(`several rows have the same "${x}", and their bars would hide each other. ${cure}`);
-  const thinned = (points: Point[]) => {
-    const values = Float64Array.from(points, ({ y }) => Number(y ?? Number.NaN));
-    return thin(values, most).map((at) => points[at] as Point);
-  };
+  const thinned = (points: Point[]) => thinRows(points, ({ y }) => Number(y ?? Number.NaN), most);
   const kept = series.map(({ name, lines }) => ({ name, lines: lines.map(thinned) }));
 
   const hasRuns = columns.includes("run");

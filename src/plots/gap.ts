@@ -1,25 +1,28 @@
 import type { Figure } from "../core/figure";
-import type { Results } from "../core/results";
+import type { Results, Run } from "../core/results";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
-import type { Comparison, GapPoint, Interval, YardstickCurve } from "../stats/types";
-import { describeMeasure } from "../stats/words/metric";
+import { valueAt } from "../stats/series";
+import type { Comparison, Interval, Parting, YardstickCurve } from "../stats/types";
+import { describeMeasure, runsUsed } from "../stats/words/metric";
 import { whole } from "../stats/words/numbers";
-import { axis, stepAxis } from "./axes";
+import { axis, stepAxis, ZERO_LINE } from "./axes";
 import { armStyle, GREY } from "./colours";
 import {
   chooseComparison,
+  comparisonWarnings,
   describeAnswer,
   describeGap,
   type GapOptions,
   gapName,
   NO_CANDIDATE,
   resultsOf,
-  runsUsed,
+  valueName,
 } from "./comparison";
 import { gapColumns, gapMark, gapPlot, gapRange } from "./gap-marks";
-import { band, emptyFigure, line, type Mark } from "./marks";
-import { plotParting } from "./parting";
-import { thin } from "./thin";
+import { plotLines } from "./lines";
+import { band, emptyFigure, line, type Mark, rule } from "./marks";
+import { namedAt } from "./text";
+import { thinRows } from "./thin";
 
 const MOST_STEPS = 200;
 /** Early gaps can be many times the final one, so the steps after this share of the run set the scale. */
@@ -38,8 +41,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   if (parting) return plotParting(results, comparison, parting);
   const { runs } = resultsOf(results, comparison);
   const all = gapOverSteps(comparison, runs);
-  const gaps = Float64Array.from(all, ({ gap }) => gap);
-  const points = thin(gaps, MOST_STEPS).map((place) => all[place] as GapPoint);
+  const points = thinRows(all, ({ gap }) => gap, MOST_STEPS);
   const last = points.at(-1);
   if (!last) return finalGap(results, comparison, title);
 
@@ -47,14 +49,13 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const yardsticks = yardsticksOverSteps(comparison, runs)
     .map((yardstick) => ({ ...yardstick, points: yardstick.points.filter(({ step }) => steps.has(step)) }))
     .filter((yardstick) => yardstick.points.length > 0);
-  const noise = yardsticks.flatMap(({ kind, points }) => points.map((point) => ({ ...point, kind })));
-  const sdOf = (kind: string, step: number) =>
-    noise.find((one) => one.kind === kind && one.step === step)?.sd;
   const settled = ({ step }: { step: number }) => step >= SETTLED * last.step;
   const framed = [
     last,
     ...points.filter(settled).map(({ gap, ci90 }) => ({ gap, ci95: ci90 })),
-    ...noise.filter(settled).map(({ sd }) => ({ ci95: [-sd, sd] as Interval })),
+    ...yardsticks
+      .flatMap(({ points }) => points.filter(settled))
+      .map(({ sd }) => ({ ci95: [-sd, sd] as Interval })),
   ];
   const [low, high] = gapRange(comparison, framed);
   const name = paired ? "mean paired gap" : "gap between the means";
@@ -62,6 +63,8 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const edges = points.flatMap(({ step, ci90 }) => (ci90 ? [{ step, low: ci90[0], high: ci90[1] }] : []));
   const interval = { name: "90% interval", colour: look.colour };
   const dots = points.length <= 40 ? 5 : 0;
+  const sds = (at: number) =>
+    yardsticks.map((one) => [`sd_${one.kind}`, one.points.find(({ step }) => step === at)?.sd]);
   return gapPlot(comparison, framed, {
     title,
     caption: [
@@ -72,7 +75,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
       yardsticks.length > 0
         ? `Grey is the seed noise, the spread of ${reference} alone${ci90 ? ": it is context, and a gap inside it can be real" : ""}.`
         : `There is no seed noise to draw, which takes two healthy runs of ${reference}.`,
-      gaps.some((gap) => gap < low || gap > high) && "Early gaps leave the frame; autoscale shows them.",
+      all.some(({ gap }) => gap < low || gap > high) && "Early gaps leave the frame; autoscale shows them.",
     ],
     marks: [
       yardsticks.flatMap(noiseMarks),
@@ -85,7 +88,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
     rows: points.map((point) => ({
       step: point.step,
       ...gapColumns(point),
-      ...Object.fromEntries(yardsticks.map(({ kind }) => [`sd_${kind}`, sdOf(kind, point.step)])),
+      ...Object.fromEntries(sds(point.step)),
     })),
   });
 }
@@ -121,4 +124,28 @@ function noiseMarks({ kind, label, points }: Omit<YardstickCurve, "sd" | "runs">
   const [size, dash] = kind === "repeat" ? [1.6, "dot"] : [1, "solid"];
   const look = { name: `±1 SD, ${label}`, size, dash };
   return (["high", "low"] as const).map((y) => line(edges, { ...shared, ...look, y, dots: 0 }));
+}
+
+/** One run a side has no noise to hold a gap against. What it can show is the step at which the two part. */
+function plotParting(results: Results, comparison: Comparison, { series, step }: Parting): Figure {
+  const { runs } = resultsOf(results, comparison);
+  const [theirs, ours] = (["reference", "candidate"] as const).map((side) => {
+    const named = runs.filter(({ label }) => label === comparison.runs[side][0]?.label);
+    return (named.find(({ arm }) => arm === comparison[side]) ?? named[0]) as Run;
+  }) as [Run, Run];
+  const steps = theirs[series].steps.filter((at) => valueAt(ours[series], at) !== null);
+  const values = steps.map((at) => Number(valueAt(ours[series], at)) - Number(valueAt(theirs[series], at)));
+  const name = series === "train" ? "training loss" : valueName(comparison);
+  const where = step === null ? "agree to the digits logged" : `part at step ${whole(step)}`;
+  const look = { ...armStyle(results, comparison.candidate), name: "difference", label: "difference" };
+  return plotLines([{ ...look, series: { steps, values }, wide: true }], {
+    title: `${comparison.candidate} − ${namedAt(comparison.reference, comparison)}: the runs ${where}`,
+    caption: [
+      `${ours.label} minus ${theirs.label} in ${name}. One run a side gives no interval and no seed noise.`,
+    ],
+    warnings: comparisonWarnings(comparison),
+    marks: step === null ? [] : [rule("x", step, { name: "first difference" })],
+    yaxis: axis(`difference in ${name}`, { ...ZERO_LINE, exponentformat: "e" }),
+    row: (_, step, difference) => ({ step, difference }),
+  });
 }

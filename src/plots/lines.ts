@@ -3,6 +3,7 @@
 import type { Figure, Row } from "../core/figure";
 import { type Metric, worseSign } from "../core/metric";
 import type { Results, Run, Series } from "../core/results";
+import type { Interval } from "../stats/types";
 import { distinct } from "../stats/words/numbers";
 import { type Axis, paddedRange, stepAxis } from "./axes";
 import { armStyle, GREY, type Look } from "./colours";
@@ -34,7 +35,7 @@ interface LinePlot extends Omit<Plot, "marks" | "rows"> {
   /** Where a log axis draws zeros. */
   floor?: number;
   /** The steps between which onsets are marked. */
-  between?: [number, number];
+  between?: Interval;
   marks?: Mark[];
 }
 
@@ -53,9 +54,8 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
   const drawn = curves.filter(({ series }) => series.steps.length > 0);
   const most = Math.max(12, Math.min(1000, Math.floor(budget / drawn.length)));
   const lines = drawn.map(({ series: { steps, values }, ...curve }) => {
-    const points = thin(values, most, logSteps).map(
-      (at) => ({ step: steps[at], value: values[at] }) as Point,
-    );
+    const places = thin(values, most, logSteps);
+    const points = places.map((at) => ({ step: steps[at], value: values[at] }) as Point);
     return { ...curve, points, isThinned: points.length < steps.length };
   });
   const names = distinct(lines.map(({ name }) => name));
@@ -85,13 +85,8 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
   const onsets = curves.flatMap(({ onset, colour, name, label: run }) => {
     if (onset === undefined || onset < from || onset > to) return [];
     const plotly = isSplit ? { ...panelOf(name), y: [range?.[1]] } : {};
-    return edgeDot([run], {
-      ...look,
-      x: onset,
-      colour,
-      plotly,
-      tip: `diverges at ${at}<extra>${label(run)}</extra>`,
-    });
+    const tip = `diverges at ${at}<extra>${label(run)}</extra>`;
+    return edgeDot([run], { ...look, x: onset, colour, plotly, tip });
   });
   // The legend would take the first run's colour, so it gets a grey entry without a point.
   const key = onsets.length > 0 ? edgeDot([null], { ...look, x: () => null, colour: GREY }) : [];
@@ -136,10 +131,7 @@ function panelLayout(arms: string[], xaxis: Axis, yaxis: Axis): object {
 const FRAMED_SHARE = 0.95;
 
 /** A y range for each curve up to its onset of divergence, with some room to see a diverged one get worse. */
-function healthyRange(
-  lines: { points: Point[]; onset?: number }[],
-  better: Metric["better"],
-): [number, number] {
+function healthyRange(lines: { points: Point[]; onset?: number }[], better: Metric["better"]): Interval {
   const sign = worseSign({ better });
   const before = (points: Point[], end = Infinity) =>
     points.flatMap(({ step, value }) => (Number.isFinite(value) && step < end ? sign * value : []));

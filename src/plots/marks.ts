@@ -5,8 +5,9 @@
 
 import type { Data, Layout, Shape } from "plotly.js-dist";
 import { type Cell, type Figure, type Row, tableOf } from "../core/figure";
+import { type Sentence, sentences } from "../stats/words/numbers";
 import { INK, type Look } from "./colours";
-import { escapeLabel, label, type Sentence, sentences } from "./text";
+import { escapeLabel, label } from "./text";
 
 /** What a row gives a mark: one of its fields, a function of it and its place, or a constant. */
 type Channel<T> = (keyof T & string) | ((row: T, place: number) => Cell | undefined) | number;

@@ -5,8 +5,7 @@ import { plotMemory } from "../flashoptim/plot-memory";
 import { plotSplitError } from "../flashoptim/split-error";
 import { sweep } from "../flashoptim/testing/studies";
 import { syntheticResults } from "../store/testing/synthetic";
-import { plotScaling } from "./scaling";
-import { plotStepTime } from "./step-time";
+import { plotScaling, plotStepTime } from "./probes";
 import { traces } from "./testing/figures";
 
 test("measured bytes stand beside the paper's, where the paper has that set-up", () => {

@@ -1,5 +1,7 @@
 import { type Row, type Table, type TextTable, tableOf } from "../core/figure";
-import { whole } from "../stats/words/numbers";
+import { type Sentence, sentences } from "../stats/words/numbers";
+
+export { type Sentence, sentences };
 
 const LONGEST_LABEL = 30;
 
@@ -15,20 +17,6 @@ export function label(name: string): string {
   const short =
     letters.length > LONGEST_LABEL ? [...letters.slice(0, half - 1), "…", ...letters.slice(-half)] : letters;
   return escapeLabel(short.join(""));
-}
-
-/** "step 23", or "steps 23 to 480". */
-export function stepRange(steps: number[]): string {
-  const [first, last] = [Math.min(...steps), Math.max(...steps)];
-  return first === last ? `step ${whole(first)}` : `steps ${whole(first)} to ${whole(last)}`;
-}
-
-/** A sentence, or nothing where it does not apply. */
-export type Sentence = string | false | null | undefined;
-
-/** Joins the parts that are present into one paragraph. */
-export function sentences(...parts: Sentence[]): string {
-  return parts.filter(Boolean).join(" ");
 }
 
 export function textTable(title: string, caption: Sentence[], rows: Row[] | Table, warnings: string[] = []) {

@@ -24,3 +24,8 @@ export function thin(values: Series["values"], most: number, logSteps = false): 
   }
   return [...kept].sort((a, b) => a - b);
 }
+
+/** The rows at those places. */
+export function thinRows<T>(rows: T[], read: (row: T) => number, most: number): T[] {
+  return thin(Float64Array.from(rows, read), most).map((place) => rows[place] as T);
+}

@@ -4,7 +4,7 @@ import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
 import { armPairs } from "../core/tasks";
 import type { Change, Timing } from "../stats/types";
-import { distinct, figure, list } from "../stats/words/numbers";
+import { distinct, figure, list, sentences } from "../stats/words/numbers";
 import { type Axis, axis, paddedRange } from "./axes";
 import { NO_CANDIDATE } from "./comparison";
 import { isSame } from "./costs";
@@ -19,7 +19,7 @@ import {
   rankingWarnings,
   rankOnOneMetric,
 } from "./ranking";
-import { namedAt, type ScaleOption, sentences } from "./text";
+import { namedAt, type ScaleOption } from "./text";
 
 export interface TradeoffOptions extends RankingOptions, ScaleOption {
   /**

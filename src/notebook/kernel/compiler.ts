@@ -6,20 +6,22 @@ export const compilerPath = createRequire(require.resolve("tslab")).resolve("@ts
 /** The TypeScript that checks and compiles cells: tslab's own, and older than the project's. */
 export const compiler: typeof TypeScript = require(compilerPath);
 
-/** Writes `{ arms }` as `{ arms: arms }`. In the short form, tslab does not find an earlier cell's variable. */
-export function expandShorthands(code: string): string {
-  let expanded = "";
-  let copied = 0;
-  const file = compiler.createSourceFile("cell.ts", code, compiler.ScriptTarget.Latest);
+/** Each node of a cell's syntax tree, before those within it. */
+function nodesOf(code: string): TypeScript.Node[] {
+  const nodes: TypeScript.Node[] = [];
   const visit = (node: TypeScript.Node): void => {
-    if (compiler.isShorthandPropertyAssignment(node)) {
-      expanded += `${code.slice(copied, node.name.end)}: ${node.name.text}`;
-      copied = node.name.end;
-    }
+    nodes.push(node);
     node.forEachChild(visit);
   };
-  visit(file);
-  return expanded + code.slice(copied);
+  visit(compiler.createSourceFile("cell.ts", code, compiler.ScriptTarget.Latest, true));
+  return nodes;
+}
+
+/** Writes `{ arms }` as `{ arms: arms }`. In the short form, tslab does not find an earlier cell's variable. */
+export function expandShorthands(code: string): string {
+  return nodesOf(code)
+    .filter(compiler.isShorthandPropertyAssignment)
+    .reduceRight((text, { name }) => `${text.slice(0, name.end)}: ${name.text}${text.slice(name.end)}`, code);
 }
 
 /**
@@ -28,9 +30,8 @@ export function expandShorthands(code: string): string {
  */
 export function placeToInspect(code: string, cursor: number): number {
   let place = cursor;
-  const file = compiler.createSourceFile("cell.ts", code, compiler.ScriptTarget.Latest);
-  const touches = (node: TypeScript.Node) => node.getStart(file) <= cursor && cursor <= node.end;
-  const visit = (node: TypeScript.Node): void => {
+  const touches = (node: TypeScript.Node) => node.getStart() <= cursor && cursor <= node.end;
+  for (const node of nodesOf(code)) {
     if (compiler.isPropertyAssignment(node) && touches(node.name)) place = cursor;
     if (compiler.isCallExpression(node) || compiler.isNewExpression(node)) {
       const { expression: callee, arguments: args } = node;
@@ -38,9 +39,7 @@ export function placeToInspect(code: string, cursor: number): number {
       if (args && args.pos <= cursor && (cursor < node.end || unclosed)) place = callee.end - 1;
       else if (touches(callee)) place = cursor;
     }
-    node.forEachChild(visit);
-  };
-  visit(file);
+  }
   return place;
 }
 

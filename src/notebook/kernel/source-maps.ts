@@ -20,12 +20,10 @@ function takeMap(code: string): string {
 
 const withMaps: typeof compiler = {
   ...compiler,
-  createWatchCompilerHost: (files: unknown, options: object | undefined, ...rest: unknown[]) =>
-    Reflect.apply(compiler.createWatchCompilerHost, compiler, [
-      files,
-      { ...options, inlineSourceMap: true },
-      ...rest,
-    ]),
+  createWatchCompilerHost(files: unknown, options: object | undefined, ...rest: unknown[]) {
+    const args = [files, { ...options, inlineSourceMap: true }, ...rest];
+    return Reflect.apply(compiler.createWatchCompilerHost, compiler, args);
+  },
   transpileModule(code, options) {
     maps = [];
     const compilerOptions = { ...options.compilerOptions, inlineSourceMap: true };

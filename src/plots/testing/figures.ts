@@ -12,10 +12,9 @@ import { compareStudy } from "../../verdict/study";
 import { plotCurves } from "../curves";
 import { plotFinalGaps } from "../final-gaps";
 import { plotGap } from "../gap";
+import { plotScaling, plotStepTime } from "../probes";
 import { rankingTable } from "../ranking";
 import { plotScales } from "../scales";
-import { plotScaling } from "../scaling";
-import { plotStepTime } from "../step-time";
 import { plotTradeoff } from "../tradeoff";
 import { plotTuning } from "../tuning";
 
