@@ -6,11 +6,11 @@ import { type Imported, NO_POINTS } from "../core/results";
 import { readDelimited } from "./formats/delimited";
 import { readJob } from "./formats/driver";
 import { addSummary, isRunSummary, readJsonFile } from "./formats/run-files";
-import { checkLines, checkRunCount } from "./limits";
+import { checkLimit } from "./limits";
 import { attempt } from "./messages";
 import { byName } from "./names";
 import { renamed } from "./series";
-import { openSource } from "./source";
+import { checkLines, openSource } from "./source";
 import type { LogRun } from "./types";
 
 const DRIVER_FILES = ["results.json", "mem_sweep.json"];
@@ -32,7 +32,7 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
   // Files of a run that the driver lists as failed are left over from an earlier job.
   const failed = new Set(job.failures.map(({ name }) => name));
   const names = [...new Set([...stems, ...Object.keys(listed)])].filter((name) => !failed.has(name));
-  checkRunCount(dir, names.length);
+  checkLimit(dir, names.length, "runs");
   const runs = names.sort(byName).flatMap((name) => {
     const own = readIfThere(`${name}.json`, readJsonFile);
     const summary = [own, listed[name]].find(isRunSummary);
@@ -52,7 +52,7 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
 /** Undefined for a CSV file that is not a run's. */
 function readCurve(file: string, name: string, notes: string[]): LogRun | undefined {
   const source = openSource({ file, notes: [] });
-  checkLines(file, source.blocks());
+  checkLines(source);
   const reading = /elapsed.s/i.test(source.head) ? readDelimited(source) : null;
   const run = reading?.format === "yardstick" ? reading.runs[0] : undefined;
   for (const note of run ? new Set(source.notes) : ["not a run's CSV file, and left out."])

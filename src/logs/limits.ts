@@ -3,34 +3,21 @@ import { whole } from "../stats/words/numbers";
 
 export const MAX_LINES = 3_000_000;
 export const MAX_LINE_LENGTH = 4_000_000;
-/** Longer printed lines are dumps of data, on which patterns would take minutes. */
-export const MAX_PRINTED_LINE = 20_000;
 export const MAX_RUNS = 2_000;
 
-/** Refuses before any parsing. Each block but the last ends with a line. */
-export function checkLines(file: string, blocks: Iterable<string>): void {
-  let line = 1;
-  for (const text of blocks) {
-    for (let start = 0; start < text.length; line++) {
-      const end = text.indexOf("\n", start) + 1 || text.length + 1;
-      if (end - 1 - start > MAX_LINE_LENGTH) {
-        throw new InputError(
-          `${file}: line ${line} is over the limit of ${whole(MAX_LINE_LENGTH)} characters. Remove it, or keep only the losses.`,
-        );
-      }
-      if (line > MAX_LINES) {
-        throw new InputError(
-          `${file}: over the limit of ${whole(MAX_LINES)} lines. Keep only the losses, or thin them.`,
-        );
-      }
-      start = end;
-    }
-  }
-}
+const LIMITS = {
+  lines: [MAX_LINES, "Keep only the losses, or thin them."],
+  characters: [MAX_LINE_LENGTH, "Remove it, or keep only the losses."],
+  runs: [MAX_RUNS, "Give fewer; if these are one run's losses, add a step column."],
+  columns: [50_000, "Export fewer runs or metrics."],
+  values: [20_000_000, "Name fewer runs, or export the metric as CSV."],
+  files: [200_000, "Name the folder that holds the runs."],
+  GiB: [4, "Export the metric as CSV."],
+} as const;
 
-export function checkRunCount(where: string, runs: number): void {
-  if (runs <= MAX_RUNS) return;
-  throw new InputError(
-    `${where}: over the limit of ${whole(MAX_RUNS)} runs. Give fewer; if these are one run's losses, add a step column.`,
-  );
+export function checkLimit(where: string, size: number, unit: keyof typeof LIMITS, line?: number): void {
+  const [most, cure] = LIMITS[unit];
+  if (size <= most) return;
+  const what = line ? `line ${line} is ` : "";
+  throw new InputError(`${where}: ${what}over the limit of ${whole(most)} ${unit}. ${cure}`);
 }

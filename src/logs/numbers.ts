@@ -1,5 +1,7 @@
 /** Numbers as programs and spreadsheets write them, in a cell or in JSON. */
 
+import { orNull } from "../core/errors";
+
 export type DecimalMark = "." | ",";
 
 /** A number as a program prints it, for use inside a case-insensitive pattern. */
@@ -55,3 +57,6 @@ export function parsePythonJson(text: string): unknown {
   const toStrict = (token: string) => (token === "," ? "" : token.startsWith('"') ? token : `"${token}"`);
   return JSON.parse(/NaN|Infinity|,\s*[}\]]/.test(text) ? text.replace(LAX_TOKENS, toStrict) : text);
 }
+
+/** Null if it is not JSON. */
+export const parseJson = (text: string) => orNull(() => parsePythonJson(text));

@@ -16,7 +16,6 @@ import { isDriverFile } from "./formats/driver";
 import { asJson, readJson, readJsonLines } from "./formats/json";
 import { readFinalList } from "./formats/list";
 import { addSummary, addSummaryBeside, isRunSummary, withExtension } from "./formats/run-files";
-import { checkLines } from "./limits";
 import { attempt, quote, refusal } from "./messages";
 import { byName, generalKind, namedLike, seedInLabel } from "./names";
 import { findRunLogs, placesToLook } from "./places";
@@ -25,7 +24,7 @@ import { findGeneralFormat, findKnownFormat } from "./printed/detect";
 import { compilePattern, unreadable } from "./printed/pattern";
 import { readPrinted, readStepless } from "./printed/read";
 import { groupBy, joinReadings, nameSeries, renamed, toSeries } from "./series";
-import { openSource, type Source } from "./source";
+import { checkLines, openSource, type Source } from "./source";
 import { isStore, readTracked } from "./stores";
 import type { Log, LogRun, LogSeries, Reading, ReadLogOptions, Request } from "./types";
 
@@ -157,7 +156,7 @@ function readAnyText(source: Source): Reading | null {
 }
 
 function readText(source: Source): Reading {
-  if (!source.oneRun) checkLines(source.file, source.blocks());
+  if (!source.oneRun) checkLines(source);
   const { pattern } = source;
   const reading = pattern === undefined ? readAnyText(source) : readPrinted(source, compilePattern(pattern));
   if (!reading) throw unreadable(source);

@@ -1,5 +1,5 @@
 import type { Series } from "../core/results";
-import { checkRunCount } from "./limits";
+import { checkLimit } from "./limits";
 import { about } from "./names";
 import type { LogRun, LogSeries, Reading, Request } from "./types";
 
@@ -54,7 +54,7 @@ interface Part extends Pick<LogRun, "arm" | "role" | "pairKey"> {
 
 /** The runs of a store or a folder, each read alone. A lone run keeps its name, but its series go by theirs alone. */
 export function joinReadings(request: Request, parts: Part[]): Reading {
-  checkRunCount(request.file, parts.length);
+  checkLimit(request.file, parts.length, "runs");
   const readings = parts.map(({ name, read, ...known }) => {
     const notes: string[] = [];
     const reading = read(notes);

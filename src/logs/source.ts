@@ -5,11 +5,12 @@ import { gunzipSync } from "node:zlib";
 import { unreadable } from "../files/faults";
 import { MAX_FILE_BYTES, readBytes } from "../files/read";
 import { decodeText } from "../files/text";
+import { checkLimit } from "./limits";
 import { quote, refusal } from "./messages";
 import type { Request } from "./types";
 
 export interface Source extends Request {
-  /** The first block, and the last two. */
+  /** The first two blocks, and the last three. */
   head: string;
   tail: string;
   /** The text in blocks, each but the last ending with a line. */
@@ -19,7 +20,7 @@ export interface Source extends Request {
 /** From this size, a file is worth reading in pieces. */
 const LARGE_BYTES = 2 ** 21;
 const PIECE_BYTES = 2 ** 16;
-const PIECES = new RegExp(`.{1,${PIECE_BYTES}}`, "gs");
+const BLOCK = new RegExp(`.{1,${PIECE_BYTES}}[^\n]*\n?`, "gs");
 const LINES_COMPARED = 20;
 /** With this many decimals left, a cut changes nothing that matters. */
 const ENOUGH_DECIMALS = 6;
@@ -37,6 +38,16 @@ const BINARY_FORMATS: [mark: string, advice: string][] = [
   ["PK\u0003\u0004", "a spreadsheet, checkpoint or zip archive. Save the losses as CSV."],
   ["PAR1", "a Parquet file. Save the losses as CSV."],
 ];
+
+/** Fewer bytes than `length` if the file ends first. */
+export function readAt(file: string, at: number, length: number): Buffer {
+  const [handle, bytes] = [openSync(file, "r"), Buffer.allocUnsafe(length)];
+  try {
+    return bytes.subarray(0, readSync(handle, bytes, 0, length, at));
+  } finally {
+    closeSync(handle);
+  }
+}
 
 function unpack(request: Request): Buffer {
   const bytes = readBytes(request.file);
@@ -63,59 +74,42 @@ function refuseBinary(request: Request, bytes: Buffer): void {
   throw refusal(request, `this is ${known?.[1] ?? "not a text file. Save the losses as CSV."}`);
 }
 
-function* blocksOf(pieces: Iterable<string>): Generator<string> {
-  const clean = (text: string) => text.replaceAll("\0", "").replace(INVISIBLE, "").replace(ODD_SPACES, " ");
-  let held = "";
-  for (const piece of pieces) {
-    // The piece's later lines are held back, so that the last block has some to compare its last line with.
-    const end = held.length < PIECE_BYTES / 2 || piece.length < 10_000 ? 0 : piece.indexOf("\n") + 1;
-    if (end > 0) yield clean(held + piece.slice(0, end));
-    held = end > 0 ? piece.slice(end) : held + piece;
-  }
-  yield clean(held);
-}
+const textOf = (bytes: Buffer) =>
+  decodeText(bytes).replaceAll("\0", "").replace(INVISIBLE, "").replace(ODD_SPACES, " ");
 
-/** A large file's text, decoded some whole lines at a time. Empty for one that is small, packed, or in UTF-16. */
-function* readPieces({ file, oneRun }: Request): Generator<string> {
-  const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-  if (size < LARGE_BYTES || (size > MAX_FILE_BYTES && !oneRun)) return;
-  const handle = openSync(file, "r");
-  try {
-    const held: Buffer[] = [];
-    for (let at = 0; at < size; at += PIECE_BYTES) {
-      const chunk = Buffer.allocUnsafe(Math.min(PIECE_BYTES, size - at));
-      const bytes = chunk.subarray(0, readSync(handle, chunk, 0, chunk.length, at));
-      if (at === 0 && bytes.includes(0)) return;
-      const end = bytes.lastIndexOf("\n") + 1 || bytes.lastIndexOf("\r", -2) + 1;
-      if (end > 0) yield decodeText(Buffer.concat([...held.splice(0), bytes.subarray(0, end)]));
-      held.push(bytes.subarray(end));
-    }
-    yield decodeText(Buffer.concat(held));
-  } finally {
-    closeSync(handle);
+function* readBlocks(file: string, size: number): Generator<string> {
+  const held: Buffer[] = [];
+  for (let at = 0; at < size; at += PIECE_BYTES) {
+    const bytes = readAt(file, at, Math.min(PIECE_BYTES, size - at));
+    const end = bytes.lastIndexOf("\n") + 1 || bytes.lastIndexOf("\r", -2) + 1;
+    if (end > 0) yield textOf(Buffer.concat([...held.splice(0), bytes.subarray(0, end)]));
+    held.push(bytes.subarray(end));
   }
+  yield textOf(Buffer.concat(held));
 }
 
 function findBlocks(request: Request): Source["blocks"] {
-  const [start] = readPieces(request);
-  if (start !== undefined) return () => blocksOf(readPieces(request));
+  const { file, oneRun } = request;
+  const { size } = statSync(file);
+  // Zeros show that it is packed, or in UTF-16.
+  if (size >= LARGE_BYTES && (oneRun || size <= MAX_FILE_BYTES) && !readAt(file, 0, PIECE_BYTES).includes(0))
+    return () => readBlocks(file, size);
   const bytes = unpack(request);
   refuseBinary(request, bytes);
   // A log that is still being written may end inside a character, which must spoil its last line alone.
   const end = bytes.includes(0) ? bytes.length : bytes.lastIndexOf("\n") + 1;
-  const whole = decodeText(bytes.subarray(0, end)) + decodeText(bytes.subarray(end));
-  if (bytes.length >= LARGE_BYTES) return () => blocksOf(whole.match(PIECES) ?? []);
-  const [text = ""] = blocksOf([whole]);
+  const text = textOf(bytes.subarray(0, end)) + textOf(bytes.subarray(end));
   if (!/\S/.test(text)) throw refusal(request, "the file is empty. Check that the run wrote its log.");
-  return () => [text];
+  return () => (bytes.length >= LARGE_BYTES && text.match(BLOCK)) || [text];
 }
 
 export function openSource(request: Request): Source {
   try {
     const blocks = findBlocks(request);
-    let [head, before, last] = ["", "", ""];
-    for (const block of blocks()) [head, before, last] = [head || block, last, block];
-    return { ...request, head, tail: before + last, blocks };
+    const [first, second = ""] = blocks();
+    let last: string[] = [];
+    for (const block of blocks()) last = [...last.slice(-2), block];
+    return { ...request, head: first + second, tail: last.join(""), blocks };
   } catch (error) {
     throw unreadable(request.file, error);
   }
@@ -127,11 +121,25 @@ export const wholeText = (source: Source) => [...source.blocks()].join("");
 export function* linesOf(source: Source, mend = false): Generator<string> {
   let open = "";
   for (const block of source.blocks()) {
-    const lines = (mend ? withoutCutNumber(block, source.notes) : block).split("\n");
+    const lines = block.split("\n");
     open = lines.pop() as string;
     yield* lines;
   }
-  yield open;
+  const cut = mend ? findCut(source.tail) : null;
+  const fate = cut?.plain
+    ? "looks cut: its last number was left out."
+    : "may be cut: its last number is short. It was kept.";
+  if (cut) source.notes.push(`The last line, ${quote(open)}, ${fate}`);
+  yield cut?.plain ? open.slice(0, -cut.number.length) : open;
+}
+
+/** Refuses before any parsing. */
+export function checkLines(source: Source): void {
+  let line = 0;
+  for (const { length } of linesOf(source)) {
+    checkLimit(source.file, length, "characters", ++line);
+    checkLimit(source.file, length > 0 ? line : line - 1, "lines");
+  }
 }
 
 export function lineAt(source: Source, number: number): string {
@@ -167,14 +175,4 @@ export function findCut(text: string): { number: string; plain: boolean } | null
   return earlier.length > 0 && missing > 0
     ? { number: last, plain: missing > 1 && earlier.length > 2 }
     : null;
-}
-
-function withoutCutNumber(text: string, notes: string[]): string {
-  const cut = findCut(text);
-  if (!cut) return text;
-  const fate = cut.plain
-    ? "looks cut: its last number was left out."
-    : "may be cut: its last number is short. It was kept.";
-  notes.push(`The last line, ${quote(text.slice(text.lastIndexOf("\n") + 1))}, ${fate}`);
-  return cut.plain ? text.slice(0, -cut.number.length) : text;
 }

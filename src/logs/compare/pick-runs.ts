@@ -6,7 +6,7 @@ import { InputError } from "../../core/errors";
 import { isFolder } from "../../files/places";
 import { mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
-import { checkRunCount } from "../limits";
+import { checkLimit } from "../limits";
 import { listNames, quote } from "../messages";
 import { byName, differInWords, matching } from "../names";
 import { readRequested } from "../read";
@@ -79,7 +79,7 @@ export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>)
   const logs = new Map<string, Log>();
   return mapSides(sides, (side, name) => {
     const { metric, x } = options[name];
-    checkRunCount("The files given", side.length);
+    checkLimit("The files given", side.length, "runs");
     const picked = new Map<LogRun, Picked>();
     for (const { file, pattern } of side.map(splitPattern)) {
       const key = `${resolve(file)}\n${metric}\n${x}`;
@@ -93,7 +93,7 @@ export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>)
           throw new InputError(
             `${describe({ log, run })} is given twice on one side. A run counts once: remove one.`,
           );
-        checkRunCount("The files given", picked.set(run, { log, run, lost }).size);
+        checkLimit("The files given", picked.set(run, { log, run, lost }).size, "runs");
       }
     }
     return [...picked.values()];

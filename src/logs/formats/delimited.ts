@@ -2,7 +2,7 @@
 
 import { basename } from "node:path";
 import Papa from "papaparse";
-import { whole } from "../../stats/words/numbers";
+import { checkLimit } from "../limits";
 import { quote, refusal } from "../messages";
 import { about, isCounter, isLossName, isMetricName, spoken } from "../names";
 import { areSteps, isNumber, parseLone } from "../numbers";
@@ -22,7 +22,6 @@ const DELIMITERS = [",", ";", "\t", "|", " "];
 const MOST_LINES_SEARCHED = 100;
 /** A row of units or a rule may stand between the header and its first numbers. */
 const MOST_LINES_TO_DATA = 3;
-const MOST_COLUMNS = 50_000;
 const MOST_LINES_IN_A_CELL = 1000;
 /** What a cut leaves of `1e-3`, `-2`, `nan` or `inf`. */
 const HALF_A_NUMBER = /\d[eE][-+]?$|^(-|na?|in?)$/;
@@ -237,8 +236,7 @@ export function readDelimited(source: Source): Reading | null {
   const header = findHeader(source);
   if (!header) return null;
   const { names } = header;
-  if (names.length > MOST_COLUMNS)
-    throw refusal(source, `over the limit of ${whole(MOST_COLUMNS)} columns. Export fewer runs or metrics.`);
+  checkLimit(source.file, names.length, "columns");
   const format = formatOf(names);
   const table = new Table({ format, show: showLine(source) });
   (format === "monitor" ? addEpisodes : format === "fastai" ? addStages : addRows)(source, header, table);

@@ -4,7 +4,7 @@ import { isObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
 import { listNames, refusal } from "../messages";
 import { isMetricName, spoken } from "../names";
-import { parsePythonJson } from "../numbers";
+import { parseJson } from "../numbers";
 import { linesOf, type Source, showLine, wholeText } from "../source";
 import { readTable } from "../tables/read";
 import { Table } from "../tables/table";
@@ -12,15 +12,6 @@ import type { Reading } from "../types";
 import { withMetricFromFileName } from "./delimited";
 import { rowsIn } from "./json-lists";
 import { placingEvaluations } from "./openmmlab";
-
-/** Undefined if it is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return parsePythonJson(text);
-  } catch {
-    return undefined;
-  }
-}
 
 export const damagedJson = (file: string) =>
   refusal({ file }, "the JSON is cut or damaged. Copy it again once its writer has finished.");
@@ -34,14 +25,9 @@ export function asJson(source: Source): unknown {
   const document = parseJson(body);
   // Text logs can open with a printed configuration, but they go on to name a loss outside quotes.
   const opensAsJson = /^(\{ *\n\s*"|\[\s*([[{"]|[\d.]+,)|\{.*"log_history")/.test(body.slice(0, 10_000));
-  if (
-    document === undefined &&
-    opensAsJson &&
-    (body.includes('"log_history"') || !/loss(?!\w*")/i.test(body))
-  ) {
-    throw damagedJson(source.file);
-  }
-  return document;
+  const isJson = opensAsJson && (body.includes('"log_history"') || !/loss(?!\w*")/i.test(body));
+  if (document === null && isJson) throw damagedJson(source.file);
+  return document ?? undefined;
 }
 
 const isWanted = ({ metric }: Source, name: string) =>
@@ -55,9 +41,8 @@ export function readJson(source: Source, document: unknown): Reading {
   const table = new Table({ format: history ? "hf-trainer-state" : isExport ? "tensorboard" : "json" });
   const place = placingEvaluations(source.notes);
   for (const [at, item] of items.entries()) {
-    table.addRow(at + 1);
-    if (isExport) table.setAll({ Step: item[1], Value: item[2] });
-    else table.setAll(isObject(item) ? place(item) : { final_loss: item });
+    if (isExport) table.addRow(at + 1, { Step: item[1], Value: item[2] });
+    else table.addRow(at + 1, isObject(item) ? place(item) : { final_loss: item });
   }
   const names = [...table.columns.keys()];
   if (items[0] === document && !names.some((name) => isWanted(source, name)))
@@ -87,10 +72,8 @@ export function readJsonLines(source: Source): Reading | null {
     line++;
     if (!/\S/.test(text)) continue;
     const row = parseJson(text.trimEnd().replace(/,$/, ""));
-    if (isObject(row)) {
-      table.addRow(line);
-      table.setAll(place(row));
-    } else skipped.push(line);
+    if (isObject(row)) table.addRow(line, place(row));
+    else skipped.push(line);
   }
   if (skipped.length > 0)
     source.notes.push(

@@ -100,9 +100,7 @@ export function readFinalList(source: Source): Reading | null {
   const table = new Table({ format: "final-losses", show: showLine(source) });
   for (const { line, label, cell } of entries) {
     if (isSummaryLabel(label)) source.notes.push(`Left out, as no run's final loss: ${quote(label)}.`);
-    if (isSummaryLabel(label)) continue;
-    table.addRow(line);
-    table.setAll({ label, [metric]: cell });
+    else table.addRow(line, { label, [metric]: cell });
   }
   return readTable({ ...source, metric }, table);
 }

@@ -8,9 +8,10 @@ import { RunRecord } from "../../core/records";
 import { pairKey } from "../../core/tasks";
 import { isObject, type JsonObject } from "../../files/read";
 import { readText } from "../../files/text";
+import { parseJson } from "../numbers";
 import { nameSeries, toSeries } from "../series";
 import type { LogRun, Request } from "../types";
-import { damagedJson, parseJson } from "./json";
+import { damagedJson } from "./json";
 
 /** Here, unlike in other people's JSON, null is known to stand for a non-finite loss. */
 const Loss = z.union([
@@ -64,7 +65,7 @@ export const withExtension = (file: string, extension: string) =>
 
 export function readJsonFile(file: string): unknown {
   const document = parseJson(readText(file));
-  if (document === undefined) throw damagedJson(file);
+  if (document === null) throw damagedJson(file);
   return document;
 }
 

@@ -1,11 +1,12 @@
 /** A printed log's lines, and what a format finds on each. */
 
 import { whole } from "../../stats/words/numbers";
-import { MAX_PRINTED_LINE } from "../limits";
 import { linesOf, type Source } from "../source";
 import { type Field, fieldsIn } from "./fields";
 import { BAR, type Format, type Groups } from "./formats";
 
+/** Longer lines are dumps of data, on which patterns would take minutes. */
+const MAX_PRINTED_LINE = 20_000;
 const RANK_PREFIX = /^\[(?:rank|default) ?\d+\]:?\s*/i;
 /** What is printed next shares a progress bar's line. */
 const AFTER_BAR = new RegExp(`(?:${BAR.source.replace(/\?<\w+>/g, "?:")})[^\\]]{0,1000}\\]`, "g");

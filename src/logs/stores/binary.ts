@@ -1,84 +1,60 @@
 /** Files of checksummed protobuf records. They can hold gigabytes of images, so they are read in pieces. */
 
-import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { InputError } from "../../core/errors";
-import { unreadable } from "../../files/faults";
+import { statSync } from "node:fs";
+import { InputError, orNull } from "../../core/errors";
+import { checkLimit } from "../limits";
+import { refusal } from "../messages";
+import { readAt } from "../source";
+import { CUT_SHORT, type Reading } from "./reading";
 
-export const MAX_STORE_BYTES = 4 * 2 ** 30;
 const PIECE_BYTES = 2 ** 20;
-
-export const CUT_SHORT = "Read up to the last whole record, as the file is cut short or still being written";
 
 export function checkedSize(file: string): number {
   const { size } = statSync(file);
-  if (size <= MAX_STORE_BYTES) return size;
-  throw new InputError(
-    `${file}: over the limit of ${MAX_STORE_BYTES / 2 ** 30} GiB. Export the metric as CSV.`,
-  );
+  checkLimit(file, size / 2 ** 30, "GiB");
+  return size;
 }
 
 /** A file's first bytes, or none if it cannot be read. */
-export function headOf(file: string): Buffer {
-  let descriptor: number | undefined;
-  try {
-    descriptor = openSync(file, "r");
-    const head = Buffer.alloc(256);
-    return head.subarray(0, readSync(descriptor, head));
-  } catch {
-    return Buffer.alloc(0);
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
-  }
-}
+export const headOf = (file: string): Buffer => orNull(() => readAt(file, 0, 256)) ?? Buffer.alloc(0);
 
-class Cursor {
+class CutShort extends Error {}
+
+export class Cursor {
   at = 0;
-  private piece = Buffer.alloc(0);
+  private piece: Buffer = Buffer.alloc(0);
   private pieceAt = 0;
 
   constructor(
-    private readonly descriptor: number,
+    private readonly file: string,
     readonly size: number,
   ) {}
 
-  /** The next bytes, or null if the file ends first. */
-  take(length: number): Buffer | null {
-    if (this.at + length > this.size) return null;
-    if (this.at + length > this.pieceAt + this.piece.length) {
-      const piece = Buffer.allocUnsafe(Math.max(length, Math.min(PIECE_BYTES, this.size - this.at)));
-      this.piece = piece.subarray(0, readSync(this.descriptor, piece, 0, piece.length, this.at));
-      this.pieceAt = this.at;
-      if (this.piece.length < length) return null;
-    }
-    this.at += length;
-    return this.piece.subarray(this.at - length - this.pieceAt, this.at - this.pieceAt);
+  take(length: number): Buffer {
+    const end = this.at + length;
+    if (end <= this.size && end > this.pieceAt + this.piece.length)
+      [this.piece, this.pieceAt] = [readAt(this.file, this.at, Math.max(length, PIECE_BYTES)), this.at];
+    if (end > this.pieceAt + this.piece.length) throw new CutShort();
+    this.at = end;
+    return this.piece.subarray(end - length - this.pieceAt, end - this.pieceAt);
   }
 }
 
-/** Gives the next record, or null if the file ends first. Throws if a checksum fails. */
-export type Framing = (cursor: Cursor) => Buffer | null;
-
-/** Visits each whole record in turn. False if the file ends in the middle of one. */
-export function forEachRecord(file: string, next: Framing, visit: (record: Buffer) => void): boolean {
-  let descriptor: number | undefined;
+/** Calls `read` for each record in turn, which takes it from the cursor and throws if it is damaged. */
+export function forEachRecord(file: string, reading: Reading, read: (cursor: Cursor) => void): void {
+  const cursor = new Cursor(file, checkedSize(file));
   let start = 0;
   try {
-    descriptor = openSync(file, "r");
-    const cursor = new Cursor(descriptor, checkedSize(file));
-    for (; start < cursor.size; start = cursor.at) {
-      const record = next(cursor);
-      if (!record) return false;
-      visit(record);
-    }
-    return true;
+    for (; start < cursor.size; start = cursor.at) read(cursor);
   } catch (error) {
-    if (error instanceof InputError || (error as NodeJS.ErrnoException).syscall)
-      throw unreadable(file, error);
-    throw new InputError(
-      `${file}: the record at byte ${start} is damaged (${(error as Error).message}). Copy the file again, or keep what comes before with \`head -c ${start}\`.`,
-    );
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
+    if (error instanceof InputError || (error as NodeJS.ErrnoException).syscall) throw error;
+    const what = `the record at byte ${start} is damaged (${(error as Error).message})`;
+    if (error instanceof CutShort) reading.noteFile(CUT_SHORT, file);
+    else
+      throw refusal(
+        { file },
+        `${what}. Copy the file again, or keep what comes before with \`head -c ${start}\`.`,
+      );
   }
 }
 

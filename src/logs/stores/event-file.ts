@@ -1,10 +1,9 @@
 /** One TensorBoard event file: TFRecord framing around `Event` messages. */
 
 import { buf as crc32c } from "crc-32/crc32c";
-import { parsePythonJson } from "../numbers";
-import { CUT_SHORT, decoder, type Framing, forEachRecord, verify } from "./binary";
-import { type Draft, draft, type Reading, type Setting } from "./reading";
-import { addSettings } from "./settings";
+import { parseJson } from "../numbers";
+import { type Cursor, decoder, forEachRecord, verify } from "./binary";
+import { addSettings, type Draft, draft, type Reading } from "./reading";
 
 /** The fields that are read, numbered as in tensorboard.compat.proto and the hparams plugin. */
 const SCHEMA = `
@@ -28,16 +27,11 @@ const SCHEMA = `
   message Start { map<string, Value> values = 1; }
   message Value { optional double number = 2; optional string text = 3; optional bool flag = 4; }`;
 
-interface Tensor {
+interface Tensor extends Record<"floats" | "doubles" | "ints" | "longs" | "halves", number[]> {
   type: number;
   shape: { dimensions: Buffer[] } | null;
   content: Buffer;
-  floats: number[];
-  doubles: number[];
-  ints: number[];
   strings: Buffer[];
-  longs: number[];
-  halves: number[];
 }
 
 interface Entry {
@@ -69,17 +63,13 @@ export function isEventFile(head: Buffer): boolean {
   return head.length >= HEADER_BYTES && maskedChecksum(head.subarray(0, 8)) === head.readUInt32LE(8);
 }
 
-const nextRecord: Framing = (cursor) => {
+function nextRecord(cursor: Cursor): Buffer {
   const header = cursor.take(HEADER_BYTES);
-  if (!header) return null;
   verify(maskedChecksum(header.subarray(0, 8)), header.readUInt32LE(8));
-  const length = Number(header.readBigUInt64LE());
-  const body = cursor.take(length + 4);
-  if (!body) return null;
-  const record = body.subarray(0, length);
-  verify(maskedChecksum(record), body.readUInt32LE(length));
+  const record = cursor.take(Number(header.readBigUInt64LE()));
+  verify(maskedChecksum(record), cursor.take(4).readUInt32LE());
   return record;
-};
+}
 
 function fromFloat16(bits: number): number {
   const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
@@ -107,16 +97,6 @@ function scalarOf(entry: Entry): number | undefined {
   return filled ? NUMBER_OF[tensor.type]?.(tensor) : undefined;
 }
 
-function addTextSettings(settings: Map<string, Setting>, text: string): void {
-  try {
-    addSettings(settings, "", parsePythonJson(text));
-  } catch {
-    for (const [, key, value] of text.matchAll(/^\|([^|\n]+)\|([^|\n]*)\|$/gm)) {
-      addSettings(settings, String(key).trim(), value?.trim());
-    }
-  }
-}
-
 /** What a writer wrote from one start to the next. */
 export interface Session extends Draft {
   /** The wall times of the first event and of the last. */
@@ -129,8 +109,8 @@ export interface Session extends Draft {
 
 export function readEventFile(file: string, reading: Reading): Session[] {
   const sessions: Session[] = [];
-  const isWhole = forEachRecord(file, nextRecord, (record) => {
-    const { time, step, summary, session: mark } = decodeEvent(record);
+  forEachRecord(file, reading, (cursor) => {
+    const { time, step, summary, session: mark } = decodeEvent(nextRecord(cursor));
     const purgeStep = mark?.status === SESSION_START ? Number(step) : Number.POSITIVE_INFINITY;
     if (sessions.length === 0 || purgeStep < Infinity)
       sessions.push({ ...draft(file), opened: time, closed: time, purgeStep });
@@ -139,19 +119,20 @@ export function readEventFile(file: string, reading: Reading): Session[] {
     for (const entry of summary?.entries ?? []) {
       const { tag, tensor, metadata } = entry;
       if (metadata?.plugin?.name === "hparams") {
-        const start =
-          metadata.plugin.content.length > 0 ? decodeHParams(metadata.plugin.content).start : null;
+        const { start } = decodeHParams(Buffer.from(metadata.plugin.content));
         session.hasHParams ||= start !== null;
         for (const [key, value] of Object.entries(start?.values ?? {}))
-          addSettings(session.settings, key, Object.values(value)[0]);
+          addSettings(session, key, Object.values(value)[0]);
       } else if (SETTINGS_TAG.test(tag) && tensor?.strings[0]) {
-        addTextSettings(session.settings, tensor.strings[0].toString());
+        const text = tensor.strings[0].toString();
+        addSettings(session, "", parseJson(text));
+        for (const [, key = "", value] of text.matchAll(/^\|([^|\n]+)\|([^|\n]*)\|$/gm))
+          addSettings(session, key.trim(), value?.trim());
         // Lightning writes this placeholder beside its hyperparameters.
       } else if (tag !== "hp_metric" || scalarOf(entry) !== -1) {
         reading.add(session, Number(step), tag, scalarOf(entry), time);
       }
     }
   });
-  if (!isWhole) reading.noteFile(CUT_SHORT, file);
   return sessions;
 }

@@ -1,11 +1,10 @@
 /** Finds stores. A file that the user names is told by its content; in a folder, by its name as well. */
 
-import { type Dirent, readdirSync, realpathSync } from "node:fs";
+import { readdirSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
-import { InputError } from "../../core/errors";
-import { unreadable } from "../../files/faults";
+import { orNull } from "../../core/errors";
 import { isFile, isFolder } from "../../files/places";
-import { whole } from "../../stats/words/numbers";
+import { checkLimit } from "../limits";
 import { headOf } from "./binary";
 import { isEventFile } from "./event-file";
 import { isMetricFile, isRunFolder, runAbove } from "./mlflow";
@@ -13,8 +12,6 @@ import type { Reading } from "./reading";
 import { isDatabase, trackerOf } from "./sqlite";
 import { isFragment } from "./trackio";
 import { isWandbFile } from "./wandb";
-
-const MAX_ENTRIES = 200_000;
 
 export type Kind = "tensorboard" | "wandb" | "mlflow database" | "mlflow" | "trackio";
 
@@ -37,58 +34,41 @@ function* findInFolder(root: string, reading: Reading): Search {
   const links: string[] = [];
   let entries = 0;
 
-  function list(dir: string): Dirent[] {
-    try {
-      const found = readdirSync(dir, { withFileTypes: true }).filter(({ name }) => !SKIPPED.test(name));
-      return found.sort((a, b) => (a.name < b.name ? -1 : 1));
-    } catch (error) {
-      if (dir === root) throw unreadable(dir, error);
-      reading.noteFile("Could not be opened", dir);
-      return [];
-    }
-  }
-
-  function isNew(path: string): boolean {
-    const real = realpathSync(path);
-    return !seen.has(real) && Boolean(seen.add(real));
-  }
-
-  function* visit(path: string, name: string, isDirectory: boolean): Search {
+  function* visit(path: string, isDirectory: boolean): Search {
+    const real = (isDirectory || (STORE_FILE.test(basename(path)) && isFile(path))) && realpathSync(path);
+    if (!real || seen.has(real)) return;
+    seen.add(real);
     if (!isDirectory) {
-      if (!STORE_FILE.test(name) || !isFile(path) || !isNew(path)) return;
       const kind = kindOf(path);
       if (kind) yield { kind, path };
       else reading.noteFile("Left out, as they are empty, unreadable or not what their names say", path);
       return;
     }
-    if (!isNew(path)) return;
-    const inside = list(path);
+    const list = () => readdirSync(path, { withFileTypes: true }).filter(({ name }) => !SKIPPED.test(name));
+    const inside = path === root ? list() : orNull(list);
+    if (!inside) return void reading.noteFile("Could not be opened", path);
     entries += inside.length;
-    if (entries > MAX_ENTRIES) {
-      throw new InputError(
-        `${root}: over the limit of ${whole(MAX_ENTRIES)} files. Name the folder that holds the runs.`,
-      );
-    }
+    checkLimit(root, entries, "files");
     // The folder of an MLflow or W&B run may hold copies of other logs, as artifacts.
     if (inside.some((entry) => entry.name === "meta.yaml") && isRunFolder(path)) {
       yield { kind: "mlflow", path };
       return;
     }
     const isWandbRun = inside.some((entry) => /^run-.*\.wandb$/.test(entry.name));
-    for (const entry of inside) {
+    for (const entry of inside.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       if (isWandbRun && entry.name === "files") continue;
       if (entry.isSymbolicLink()) links.push(join(path, entry.name));
-      else yield* visit(join(path, entry.name), entry.name, entry.isDirectory());
+      else yield* visit(join(path, entry.name), entry.isDirectory());
     }
   }
 
-  yield* visit(root, "", true);
+  yield* visit(root, true);
   // Last, so that a link such as `latest-run` neither repeats a run nor names it.
-  for (const link of links) yield* visit(link, basename(link), isFolder(link));
+  for (const link of links) yield* visit(link, isFolder(link));
 }
 
-/** `path` is absolute. */
-export function* findStores(path: string, reading: Reading): Search {
+export function* findStores(reading: Reading): Search {
+  const path = reading.root;
   if (runAbove(path) && (isFolder(path) || isFile(path))) yield { kind: "mlflow", path };
   else if (isFolder(path)) yield* findInFolder(path, reading);
   else if (isFile(path)) {

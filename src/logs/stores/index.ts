@@ -1,21 +1,17 @@
 /** Experiment trackers' own files: TensorBoard, W&B, MLflow and Trackio. */
 
-import { readdirSync, statSync } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
-import { InputError } from "../../core/errors";
+import { statSync } from "node:fs";
+import { orNull } from "../../core/errors";
 import { pairKey } from "../../core/tasks";
 import { unreadable } from "../../files/faults";
-import { isFolder } from "../../files/places";
-import { checkRunCount } from "../limits";
-import { attempt, listNames, refusal } from "../messages";
+import { listNames, refusal } from "../messages";
 import { about } from "../names";
 import { groupBy, joinReadings } from "../series";
 import { readRows } from "../tables/read";
 import type { Request } from "../types";
 import { findStores, type Kind } from "./find";
 import { readMlflowDatabases, readMlflowFiles } from "./mlflow";
-import { type Draft, metricsOf, Reading } from "./reading";
-import { seedOf } from "./settings";
+import { type Draft, metricsOf, Reading, seedOf, stepsOf } from "./reading";
 import { readTensorBoard } from "./tensorboard";
 import { readTrackio } from "./trackio";
 import { readWandb } from "./wandb";
@@ -29,30 +25,16 @@ export interface Store {
 }
 
 /** Whether this file is a store, or this folder holds one at any depth. One that cannot be opened counts. */
-export function isStore(path: string): boolean {
-  const faults: string[] = [];
-  const [found] = attempt(faults, () => [findStores(resolve(path), new Reading(path)).next().value]) ?? [];
-  return found !== undefined || faults.length > 0;
-}
+export const isStore = (path: string) => orNull(() => !findStores(new Reading(path)).next().done) ?? true;
 
 /** Trainers often report to several trackers at once, so of a folder's stores only the first kind is read. */
-const READERS: Record<Kind, (paths: string[], reading: Reading, named: string) => Draft[]> = {
-  tensorboard: readEvents,
+const READERS: Record<Kind, (paths: string[], reading: Reading) => Draft[]> = {
+  tensorboard: readTensorBoard,
   wandb: readWandb,
   "mlflow database": readMlflowDatabases,
   mlflow: readMlflowFiles,
   trackio: readTrackio,
 };
-
-function readEvents(files: string[], reading: Reading, named: string): Draft[] {
-  if (isFolder(named)) return readTensorBoard(files, reading, named);
-  for (const name of readdirSync(dirname(named))) {
-    if (/^[^.].*tfevents/.test(name) && name !== basename(named)) {
-      reading.note("Name the folder to read the event files beside this one too", name);
-    }
-  }
-  return readTensorBoard(files, reading, dirname(named));
-}
 
 function toRuns(drafts: Draft[], reading: Reading): Store["runs"] {
   const filled = drafts.filter((run) => metricsOf(run).length > 0);
@@ -70,15 +52,14 @@ function toRuns(drafts: Draft[], reading: Reading): Store["runs"] {
 
 /** Every run in a store, or in the stores under a folder. Throws an InputError that names the cause. */
 export function readStore(path: string): Store {
-  const [named, reading] = [resolve(path), new Reading(path)];
+  const reading = new Reading(path);
   try {
-    statSync(named);
-    const found = [...findStores(named, reading)];
+    statSync(reading.root);
+    const found = [...findStores(reading)];
     for (const [kind, read] of Object.entries(READERS)) {
       const paths = found.flatMap((one) => (one.kind === kind ? one.path : []));
-      const runs = paths.length > 0 ? toRuns(read(paths, reading, named), reading) : [];
+      const runs = paths.length > 0 ? toRuns(read(paths, reading), reading) : [];
       if (runs.length === 0) continue;
-      checkRunCount(path, runs.length);
       const format = kind.split(" ")[0] as string;
       for (const other of found.filter((one) => one.kind !== kind))
         reading.noteFile(`Only the ${format} store was read. Name these to read them`, other.path);
@@ -87,7 +68,7 @@ export function readStore(path: string): Store {
     const cause = found[0]
       ? "no run has logged a number. Check that the runs got as far as their first metric."
       : "no TensorBoard, W&B, MLflow or Trackio store was found. Name one, or a folder that holds one.";
-    throw new InputError([`${path}: ${cause}`, ...reading.notes].join("\n  "));
+    throw refusal({ file: path }, [cause, ...reading.notes].join("\n  "));
   } catch (error) {
     throw unreadable((error as NodeJS.ErrnoException).path ?? path, error);
   }
@@ -95,8 +76,7 @@ export function readStore(path: string): Store {
 
 /** W&B and Trackio count the calls of `log` unless they are given a step. Keras gives TensorBoard the epoch. */
 function ownStepOf(run: Draft, format: string) {
-  const steps = run.table.column("_step").values.toArray();
-  const countsCalls = steps.every((step, row) => step <= (steps[row - 1] ?? step) + 1);
+  const countsCalls = stepsOf(run).every((step, row, all) => step <= (all[row - 1] ?? step) + 1);
   if (countsCalls && (format === "wandb" || format === "trackio")) return undefined;
   const isKeras = metricsOf(run).some(({ name }) => /\/epoch_loss$/.test(name));
   return { name: "_step", x: isKeras && format === "tensorboard" ? "epoch" : "step" };
@@ -115,8 +95,6 @@ export function readTracked(request: Request) {
   });
   const reading = joinReadings(request, parts);
   if (reading.runs.length > 0) return reading;
-  throw refusal(
-    request,
-    `no series is named as a loss. Give one as --metric:${listNames(reading.others ?? [])}`,
-  );
+  const others = listNames(reading.others ?? []);
+  throw refusal(request, `no series is named as a loss. Give one as --metric:${others}`);
 }

@@ -3,20 +3,17 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import type { Database } from "node-sqlite3-wasm";
-import { InputError } from "../../core/errors";
 import { isFile, isFolder } from "../../files/places";
 import { readIfPresent } from "../../files/read";
 import { decodeText, readText } from "../../files/text";
-import { quote } from "../messages";
+import { quote, refusal } from "../messages";
 import { byName } from "../names";
-import { CUT_SHORT } from "./binary";
-import { type Draft, draft, type Reading } from "./reading";
-import { forEachRow, withDatabase } from "./sqlite";
+import { CUT_SHORT, type Draft, draft, FAILED, type Reading } from "./reading";
+import { select, withDatabase } from "./sqlite";
 
 /** Time in milliseconds, value and step, and then a dataset's name and digest if there is one. */
 const METRIC_LINE = /^(\d+) (-?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf)|nan)(?: (-?\d+)(?: .+ \S+)?)?$/i;
 const DELETED = "Left out, as they were deleted in MLflow";
-const FAILED = "Ended in failure";
 
 /** A list of three numbers that starts with a time of this century is no other kind of log. */
 export function isMetricFile(head: Buffer): boolean {
@@ -52,7 +49,7 @@ function readMeta(dir: string): Record<string, string | undefined> {
   const yaml = require("yaml") as typeof import("yaml");
   const document = yaml.parseDocument(readText(file), { schema: "failsafe" });
   if (document.errors.length === 0) return Object(document.toJS());
-  throw new InputError(`${file}: this is not valid YAML. Copy the run again.`);
+  throw refusal({ file }, "this is not valid YAML. Copy the run again.");
 }
 
 function readMetric(file: string, name: string, run: Draft, reading: Reading): void {
@@ -61,17 +58,12 @@ function readMetric(file: string, name: string, run: Draft, reading: Reading): v
   for (const [at, line] of lines.entries()) {
     if (!line.trim()) continue;
     const [, time, value, step = 0] = METRIC_LINE.exec(line.trim()) ?? [];
-    if (at === lines.length - 1) {
-      // MLflow ends each line. Without its end, the step may have lost digits: it must follow on from the others.
-      if (!(Number(step) > last && Number(step) - last <= last - before)) {
-        reading.noteFile(CUT_SHORT, file);
-        return;
-      }
-    }
+    // MLflow ends each line. Without its end, the step may have lost digits: it must follow on from the others.
+    const followsOn = Number(step) > last && Number(step) - last <= last - before;
+    if (at === lines.length - 1 && !followsOn) return void reading.noteFile(CUT_SHORT, file);
     if (value === undefined) {
-      throw new InputError(
-        `${file}: line ${at + 1} is ${quote(line)}, where MLflow writes a time, a value and a step. Mend or remove it.`,
-      );
+      const what = `line ${at + 1} is ${quote(line)}, where MLflow writes a time, a value and a step`;
+      throw refusal({ file }, `${what}. Mend or remove it.`);
     }
     [before, last] = [last, Number(step)];
     reading.add(run, last, name, Number(value.replace(/inf/i, "Infinity")), Number(time));
@@ -79,7 +71,7 @@ function readMetric(file: string, name: string, run: Draft, reading: Reading): v
 }
 
 /** `path` is a run's folder, or some of its metrics, or a metric file that was copied out of one. */
-function readRun(path: string, reading: Reading, isNamed: boolean): Draft[] {
+function readRun(path: string, reading: Reading): Draft[] {
   const dir = isRunFolder(path) ? path : runAbove(path);
   const run = draft(basename(dirname(path)));
   if (!dir) {
@@ -95,7 +87,7 @@ function readRun(path: string, reading: Reading, isNamed: boolean): Draft[] {
   run.id = basename(dir);
   run.name = meta.run_name || (isFile(nameTag) && readText(nameTag).trim()) || run.id;
   run.group = readMeta(dirname(dir)).name;
-  if (meta.lifecycle_stage === "deleted" && !isNamed) {
+  if (meta.lifecycle_stage === "deleted" && path !== reading.root) {
     reading.note(DELETED, run.name);
     return [];
   }
@@ -108,44 +100,37 @@ function readRun(path: string, reading: Reading, isNamed: boolean): Draft[] {
   return [run];
 }
 
-/** A deleted run is read only if it is `named`. */
-export function readMlflowFiles(paths: string[], reading: Reading, named: string): Draft[] {
-  const runs = paths.flatMap((path) => readRun(path, reading, path === named));
-  return runs.sort((a, b) => byName(a.name, b.name));
-}
+export const readMlflowFiles = (paths: string[], reading: Reading) =>
+  paths.flatMap((path) => readRun(path, reading)).sort((a, b) => byName(a.name, b.name));
 
 export const readMlflowDatabases = (files: string[], reading: Reading) =>
   files.flatMap((file) => withDatabase(file, (database) => readDatabase(database, reading)));
 
+const RUNS = `
+  SELECT run_uuid, experiments.name, status,
+    coalesce(nullif(runs.name, ''),
+      (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = 'mlflow.runName'), run_uuid) AS title,
+    'deleted' IN (runs.lifecycle_stage, experiments.lifecycle_stage) AS deleted
+  FROM runs LEFT JOIN experiments USING (experiment_id) ORDER BY start_time`;
+type RunRow = [string, string, string, string, number];
+const PARAMS = "SELECT run_uuid, key, value FROM params";
+const METRICS = "SELECT run_uuid, key, step, value, is_nan FROM metrics ORDER BY rowid";
+type MetricRow = [string, string, number, number, number];
+
 function readDatabase(database: Database, reading: Reading): Draft[] {
   const runs = new Map<string, Draft>();
-  forEachRow<{ id: string; name: string; experiment: string; status: string; deleted: number }>(
-    database,
-    `SELECT run_uuid AS id, experiments.name AS experiment, status,
-       coalesce(nullif(runs.name, ''),
-         (SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = 'mlflow.runName'), run_uuid) AS name,
-       'deleted' IN (runs.lifecycle_stage, experiments.lifecycle_stage) AS deleted
-     FROM runs LEFT JOIN experiments USING (experiment_id) ORDER BY start_time`,
-    ({ id, name, experiment, status, deleted }) => {
-      if (deleted) return reading.note(DELETED, name);
-      if (status === "FAILED" || status === "KILLED") reading.note(FAILED, name);
-      runs.set(id, { ...draft(name), id, group: experiment });
-    },
-  );
-  forEachRow<{ id: string; key: string; value: string }>(
-    database,
-    "SELECT run_uuid AS id, key, value FROM params",
-    ({ id, key, value }) => runs.get(id)?.settings.set(key, value),
-  );
-  forEachRow<{ id: string; key: string; step: number; value: number; is_nan: number }>(
-    database,
-    "SELECT run_uuid AS id, key, step, value, is_nan FROM metrics ORDER BY rowid",
-    ({ id, key, step, value, is_nan }) => {
-      const run = runs.get(id);
-      // MLflow stores NaN as 0 with a flag, and an infinity as the largest finite number.
-      const stored = Math.abs(value) === Number.MAX_VALUE ? value * 2 : Number(value);
-      if (run) reading.add(run, Number(step), key, is_nan ? Number.NaN : stored);
-    },
-  );
+  for (const [id, group, status, name, deleted] of select<RunRow>(database, RUNS)) {
+    if (deleted) reading.note(DELETED, name);
+    else runs.set(id, { ...draft(name), id, group });
+    if (!deleted && (status === "FAILED" || status === "KILLED")) reading.note(FAILED, name);
+  }
+  for (const [id, key, value] of select<[string, string, string]>(database, PARAMS))
+    runs.get(id)?.settings.set(key, value);
+  for (const [id, key, step, value, isNan] of select<MetricRow>(database, METRICS)) {
+    const run = runs.get(id);
+    // MLflow stores NaN as 0 with a flag, and an infinity as the largest finite number.
+    const stored = Math.abs(value) === Number.MAX_VALUE ? value * 2 : Number(value);
+    if (run) reading.add(run, Number(step), key, isNan ? Number.NaN : stored);
+  }
   return [...runs.values()];
 }

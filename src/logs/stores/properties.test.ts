@@ -5,7 +5,6 @@ import { describe, expect, test } from "vitest";
 import { InputError } from "../../core/errors";
 import { scratchFolder, write } from "../../testing/scratch";
 import { readStore } from ".";
-import type {} from "./reading";
 import { curvesOf, filesIn, fixture, type MadeRun, WRITERS, wandb, wandbBytes } from "./testing/writers";
 
 const row = fc.tuple(

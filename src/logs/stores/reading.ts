@@ -1,16 +1,19 @@
-/** What the readers of all stores share: runs in the making, notes and limits. */
+/** What the readers of all stores share: runs in the making, their settings, notes and limits. */
 
-import { basename, relative } from "node:path";
-import { InputError } from "../../core/errors";
-import { whole } from "../../stats/words/numbers";
+import { basename, relative, resolve } from "node:path";
+import { isObject } from "../../files/read";
+import { distinct } from "../../stats/words/numbers";
+import { checkLimit } from "../limits";
 import { quote } from "../messages";
 import { Table } from "../tables/table";
 
-const MAX_POINTS = 20_000_000;
 const MOST_NAMED = 8;
 const NOT_FINITE: unknown[] = ["NaN", "Infinity", "-Infinity"];
 
-export type Setting = string | number | boolean;
+export const CUT_SHORT = "Read up to the last whole record, as the file is cut short or still being written";
+export const FAILED = "Ended in failure";
+
+export type Settings = Map<string, unknown>;
 
 export interface Draft {
   name: string;
@@ -18,7 +21,7 @@ export interface Draft {
   id?: string;
   /** Its experiment, project or group, which joins its name where a store has several. */
   group?: string;
-  settings: Map<string, Setting>;
+  settings: Settings;
   /** In written order, with the tracker's own step as `_step`. */
   table: Table;
 }
@@ -30,12 +33,17 @@ export const draft = (name: string): Draft => ({
 });
 
 export const metricsOf = ({ table }: Draft) => table.filled().filter(({ name }) => !name.startsWith("_"));
+export const stepsOf = ({ table }: Draft) => table.column("_step").values.toArray();
 
 export class Reading {
+  /** The file or folder that was named, as an absolute path. */
+  readonly root: string;
   private points = 0;
   private readonly subjects = new Map<string, Set<string>>();
 
-  constructor(private readonly path: string) {}
+  constructor(private readonly path: string) {
+    this.root = resolve(path);
+  }
 
   /** A remark is given once, with all that it was made of. */
   note(remark: string, subject: string): void {
@@ -57,18 +65,42 @@ export class Reading {
   /** Values of one step share a row. `time` orders the rows, which by default are in order. */
   add({ table }: Draft, step: number, name: string, value: unknown, time = table.length): void {
     if (name.startsWith("_")) return;
-    if (++this.points > MAX_POINTS) {
-      throw new InputError(
-        `${this.path}: over the limit of ${whole(MAX_POINTS)} values. Name fewer runs, or export the metric as CSV.`,
-      );
-    }
+    checkLimit(this.path, ++this.points, "values");
     const [row, rows] = [table.length - 1, table.columns.get(name)?.rows];
-    if (row < 0 || table.column("_step").values.at(row) !== step || rows?.at(rows.length - 1) === row) {
-      table.addRow(time);
-      table.set("_step", step);
-    }
+    if (row < 0 || table.column("_step").values.at(row) !== step || rows?.at(rows.length - 1) === row)
+      table.addRow(time, { _step: step });
     if (typeof value === "number" || NOT_FINITE.includes(value)) table.set(name, Number(value));
     else if (value === null) table.set(name, "");
     else this.note("Left out, as they are not single numbers", name);
   }
+}
+
+/** Nested keys are joined by dots. An object with a `_type`, such as an image or a histogram, is one leaf. */
+export function leaves(key: string, value: unknown): [string, unknown][] {
+  if (!isObject(value) || "_type" in value) return [[key, value]];
+  return Object.entries(value).flatMap(([inner, item]) => leaves(key ? `${key}.${inner}` : inner, item));
+}
+
+/** Keys that start with an underscore are the tracker's own. */
+export function addSettings({ settings }: Draft, key: string, value: unknown): void {
+  for (const [name, leaf] of leaves(key, value))
+    if (!name.startsWith("_") && leaf !== null && leaf !== undefined) settings.set(name, leaf);
+}
+
+const SEED_KEY = /(?:^|[./])(?:(?:random|manual|rng|global|run|train)[_-]?)?seed(?:_everything)?$/i;
+/** A seed that fixes a split or an evaluation is often the same in every run. */
+const NOT_THE_RUNS = /data|split|eval/i;
+
+/** `seed`, else what keys such as `training.seed` agree on. A negative seed asks for a random one. */
+export function seedOf(settings: Settings, reading?: Reading): number | null {
+  const keys = settings.has("seed")
+    ? ["seed"]
+    : [...settings.keys()].filter((key) => SEED_KEY.test(key) && !NOT_THE_RUNS.test(key));
+  const written = keys
+    .map((key) => settings.get(key))
+    .filter((seed) => /^"?\d+(\.0)?"?$/.test(JSON.stringify(seed)));
+  const [seed, ...others] = distinct(written.map(Number).filter(Number.isSafeInteger));
+  if (others.length === 0) return seed ?? null;
+  for (const key of keys) reading?.note("No seed was taken where these settings disagree", key);
+  return null;
 }

@@ -2,9 +2,9 @@ import { chmodSync, copyFileSync, mkdtempSync, realpathSync, rmSync, statSync } 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Database } from "node-sqlite3-wasm";
-import { InputError } from "../../core/errors";
 import { unreadable } from "../../files/faults";
 import { isFile } from "../../files/places";
+import { refusal } from "../messages";
 import { checkedSize, headOf } from "./binary";
 
 const COPY_ATTEMPTS = 5;
@@ -24,9 +24,7 @@ function copyWithLog(file: string, copy: string): void {
     }
     if (statSync(file).mtimeMs === before) return;
   }
-  throw new InputError(
-    `${file}: the database keeps changing while it is read. Try again when the run has ended.`,
-  );
+  throw refusal({ file }, "the database keeps changing while it is read. Try again when the run has ended.");
 }
 
 /** SQLite reads the missing end of a last page as zeros, with no error. */
@@ -36,46 +34,39 @@ function hasWholePages(file: string): boolean {
   return statSync(file).size % (written === 1 ? 65_536 : written) === 0;
 }
 
-const damaged = (file: string, cause: string) =>
-  new InputError(
-    `${file}: the database is damaged or of an unknown version (${cause}). Copy it again, with its -wal file if it has one.`,
-  );
-
-/** Works on a temporary copy: even to read, SQLite makes a lock beside a database and folds its log into it. */
-function withCopy<T>(file: string, read: (database: Database) => T): T {
-  const sqlite = require("node-sqlite3-wasm") as typeof import("node-sqlite3-wasm");
+/**
+ * Works on a temporary copy: even to read, SQLite makes a lock beside a database and folds its log into it. It keeps no
+ * checksums, so the structure of the pages is all that can be verified.
+ */
+export function withDatabase<T>(file: string, read: (database: Database) => T, verify = true): T {
+  const { Database, SQLite3Error } = require("node-sqlite3-wasm") as typeof import("node-sqlite3-wasm");
   const folder = mkdtempSync(join(tmpdir(), "yardstick-store-"));
   const copy = join(folder, "store.db");
   let database: Database | undefined;
   try {
     copyWithLog(realpathSync(file), copy);
-    if (!hasWholePages(copy)) throw damaged(file, "it is cut short");
-    database = new sqlite.Database(copy, { fileMustExist: true });
+    if (!hasWholePages(copy)) throw new SQLite3Error("it is cut short");
+    database = new Database(copy, { fileMustExist: true });
     // This build has no shared memory, which a write-ahead log needs in any other mode.
     database.exec("PRAGMA locking_mode = EXCLUSIVE");
+    if (verify && database.get("PRAGMA quick_check(1)")?.quick_check !== "ok")
+      throw new SQLite3Error("its pages do not agree");
     return read(database);
   } catch (error) {
-    if (error instanceof sqlite.SQLite3Error || error instanceof SyntaxError)
-      throw damaged(file, error.message);
-    throw unreadable(file, error);
+    if (!(error instanceof SQLite3Error || error instanceof SyntaxError)) throw unreadable(file, error);
+    const what = `the database is damaged or of an unknown version (${error.message})`;
+    throw refusal({ file }, `${what}. Copy it again, with its -wal file if it has one.`);
   } finally {
     database?.close();
     rmSync(folder, { recursive: true, force: true });
   }
 }
 
-/** SQLite keeps no checksums, so the structure of the pages is all that can be verified. */
-export function withDatabase<T>(file: string, read: (database: Database) => T): T {
-  return withCopy(file, (database) => {
-    if (database.get("PRAGMA quick_check(1)")?.quick_check === "ok") return read(database);
-    throw damaged(file, "its pages do not agree");
-  });
-}
-
-export function forEachRow<Row>(database: Database, query: string, visit: (row: Row) => void): void {
+/** Each row's values, in the order of the query's columns. */
+export function* select<Row extends unknown[]>(database: Database, query: string): Generator<Row> {
   const statement = database.prepare(query);
   try {
-    for (const row of statement.iterate()) visit(row as Row);
+    for (const row of statement.iterate()) yield Object.values(row) as Row;
   } finally {
     statement.finalize();
   }
@@ -87,7 +78,7 @@ export function columnsOf(database: Database, table: string): string[] {
 
 /** Both trackers have a table of this name. */
 export function trackerOf(file: string): "mlflow database" | "trackio" | null {
-  const columns = withCopy(file, (database) => columnsOf(database, "metrics"));
+  const columns = withDatabase(file, (database) => columnsOf(database, "metrics"), false);
   if (columns.includes("run_uuid")) return "mlflow database";
   return columns.includes("run_name") && columns.includes("metrics") ? "trackio" : null;
 }

@@ -5,8 +5,7 @@ import { scratchFolder, write } from "../../testing/scratch";
 import { readLog } from "../read";
 import { points } from "../testing/files";
 import { isStore, readStore } from ".";
-import { MAX_STORE_BYTES } from "./binary";
-import { seedOf } from "./settings";
+import { seedOf } from "./reading";
 import {
   curvesOf,
   eventBytes,
@@ -382,7 +381,7 @@ describe("any store", () => {
     const file = write(join(dir, "renamed"), eventBytes([]));
     expect(isStore(file)).toBe(true);
     expect(() => readStore(file)).toThrow(/no run has logged a number/);
-    truncateSync(file, MAX_STORE_BYTES + 1);
+    truncateSync(file, 4 * 2 ** 30 + 1);
     expect(() => readStore(file)).toThrow(/over the limit of 4 GiB/);
   });
 

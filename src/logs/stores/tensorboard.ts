@@ -1,13 +1,14 @@
 /** Which event files make one run. TensorBoard shows each folder as a run, but writers spread one over several. */
 
+import { readdirSync } from "node:fs";
 import { basename, dirname, relative, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { checkRunCount } from "../limits";
+import { isFolder } from "../../files/places";
+import { checkLimit } from "../limits";
 import { byName } from "../names";
 import { groupBy } from "../series";
 import { readEventFile, type Session } from "./event-file";
-import { type Draft, draft, metricsOf, type Reading } from "./reading";
-import { seedOf } from "./settings";
+import { type Draft, draft, metricsOf, type Reading, seedOf, stepsOf } from "./reading";
 
 const SPLIT_FOLDER = /^(?:train|training|val|valid|validation|eval|evaluation|test)$/i;
 /** The Trainer, like a bare `SummaryWriter`, makes one at each start. */
@@ -67,7 +68,6 @@ function absorb(run: Draft, part: Draft, rename?: (tag: string) => string): void
 
 /** A dated folder that starts later in training than the last one with its seed resumes that. */
 function joinResumes(runs: Map<string, Folder[]>, reading: Reading): void {
-  const stepsOf = ({ table }: Draft) => table.column("_step").values.toArray();
   const dated = [...runs].flatMap(([dir, [run]]) =>
     run && DATED_FOLDER.test(basename(dir)) ? { dir, run } : [],
   );
@@ -84,8 +84,12 @@ function joinResumes(runs: Map<string, Folder[]>, reading: Reading): void {
   }
 }
 
-/** `root` is the folder that holds all of `files`. Runs are named by their path in it. */
-export function readTensorBoard(files: string[], reading: Reading, root: string): Draft[] {
+/** Runs are named by their path in the folder that was named, or that holds the file. */
+export function readTensorBoard(files: string[], reading: Reading): Draft[] {
+  const root = isFolder(reading.root) ? reading.root : dirname(reading.root);
+  for (const name of root === reading.root ? [] : readdirSync(root))
+    if (/^[^.].*tfevents/.test(name) && name !== basename(reading.root))
+      reading.note("Name the folder to read the event files beside this one too", name);
   const nameOf = (dir: string) => relative(root, dir).replaceAll(sep, "/") || basename(root);
   const paths = groupBy(files, dirname);
   const runs = new Map<string, Folder[]>();
@@ -115,7 +119,7 @@ export function readTensorBoard(files: string[], reading: Reading, root: string)
   for (const dir of [...paths.keys()].sort()) {
     const folders = readFolder(nameOf(dir), paths.get(dir) as string[], reading);
     if (dir === root || folders.length > 1 || !joinParent(dir, folders[0] as Folder)) runs.set(dir, folders);
-    checkRunCount(root, runs.size);
+    checkLimit(root, runs.size, "runs");
   }
 
   for (const [parent, inside] of groupBy(summaries, ([dir]) => dirname(dir))) {

@@ -2,12 +2,10 @@
 
 import { parse } from "node:path";
 import { readText } from "../../files/text";
-import { parseJson } from "../formats/json";
-import { parsePythonJson } from "../numbers";
-import { CUT_SHORT, headOf } from "./binary";
-import { type Draft, draft, type Reading } from "./reading";
-import { addSettings, leaves } from "./settings";
-import { columnsOf, forEachRow, isDatabase, withDatabase } from "./sqlite";
+import { parseJson, parsePythonJson } from "../numbers";
+import { headOf } from "./binary";
+import { addSettings, CUT_SHORT, type Draft, draft, leaves, type Reading } from "./reading";
+import { columnsOf, isDatabase, select, withDatabase } from "./sqlite";
 
 /** As in a fragment. */
 interface Call {
@@ -26,21 +24,18 @@ function callsInDatabase(file: string, visit: (call: Call) => void): void {
   withDatabase(file, (database) => {
     // Older versions know a run by its name alone.
     const idIn = (table: string) => (columnsOf(database, table).includes("run_id") ? "run_id" : "run_name");
-    const configs = new Map<string, Call["config"]>();
-    if (columnsOf(database, "configs").length > 0) {
-      const query = `SELECT ${idIn("configs")} AS id, CAST(config AS TEXT) AS json FROM configs`;
-      for (const { id, json } of database.all(query))
-        configs.set(String(id), Object(parsePythonJson(String(json))));
-    }
-    const project = parse(file).name;
-    forEachRow<{ id: string; run: string; step: number; json: string }>(
-      database,
-      `SELECT ${idIn("metrics")} AS id, run_name AS run, step, CAST(metrics AS TEXT) AS json FROM metrics ORDER BY rowid`,
-      ({ id, run, step, json }) => {
-        visit({ project, run, run_id: id, step, metrics: parsePythonJson(json), config: configs.get(id) });
-        configs.delete(id);
-      },
+    const configs = new Map(
+      columnsOf(database, "configs").length > 0
+        ? select<[string, string]>(database, `SELECT ${idIn("configs")}, CAST(config AS TEXT) FROM configs`)
+        : [],
     );
+    const project = parse(file).name;
+    const query = `SELECT ${idIn("metrics")} AS id, run_name, step, CAST(metrics AS TEXT) FROM metrics ORDER BY rowid`;
+    for (const [id, run, step, json] of select<[string, string, number, string]>(database, query)) {
+      const config = parsePythonJson(configs.get(id) ?? "null") as Call["config"];
+      visit({ project, run, run_id: id, step, metrics: parsePythonJson(json), config });
+      configs.delete(id);
+    }
   });
 }
 
@@ -57,7 +52,7 @@ export function readTrackio(files: string[], reading: Reading): Draft[] {
     const key = `${project}/${id ?? name}`;
     const run = runs.get(key) ?? { ...draft(name), id, group: project };
     runs.set(key, run);
-    if (config) addSettings(run.settings, "", config);
+    addSettings(run, "", config);
     if (typeof config?._Group === "string") run.group = config._Group;
     // Trackio renames a logged `step`, as it has its own.
     for (const [metric, value] of leaves("", metrics))

@@ -4,9 +4,8 @@ import { basename } from "node:path";
 import { crc32 } from "node:zlib";
 import { parsePythonJson } from "../numbers";
 import { groupBy } from "../series";
-import { CUT_SHORT, decoder, type Framing, forEachRecord, verify } from "./binary";
-import { type Draft, draft, type Reading } from "./reading";
-import { addSettings, leaves, seedOf } from "./settings";
+import { type Cursor, decoder, forEachRecord, verify } from "./binary";
+import { addSettings, type Draft, draft, FAILED, leaves, type Reading, seedOf } from "./reading";
 
 /** The fields that are read, numbered as in wandb_internal.proto. */
 const SCHEMA = `
@@ -29,11 +28,7 @@ const SCHEMA = `
 type Items = { items: { key: string; path: string[]; json: string }[] } | null;
 type Count = { value: number } | null;
 
-interface RunRecord {
-  id: string;
-  project: string;
-  group: string;
-  name: string;
+interface RunRecord extends Record<"id" | "project" | "group" | "name", string> {
   config: Items;
   started: Count;
   branch: { run: string; step: number } | null;
@@ -56,31 +51,24 @@ const [WHOLE, FIRST, MIDDLE, LAST] = [1, 2, 3, 4];
 export const isWandbFile = (head: Buffer): boolean => head.subarray(0, MAGIC.length).equals(MAGIC);
 
 /** A record that does not fit in its block is split into chunks. */
-const nextRecord: Framing = (cursor) => {
-  if (cursor.at === 0) {
-    const version = cursor.take(HEADER_BYTES)?.at(-1);
-    if (version) throw new Error(`format version ${version} is unknown`);
-    if (version === undefined) return null;
-  }
+function nextRecord(cursor: Cursor): Buffer {
+  const version = cursor.at === 0 && cursor.take(HEADER_BYTES).at(-1);
+  if (version) throw new Error(`format version ${version} is unknown`);
   const chunks: Buffer[] = [];
   for (;;) {
     const left = BLOCK_BYTES - (cursor.at % BLOCK_BYTES);
     if (left < HEADER_BYTES) cursor.at += left;
     const header = cursor.take(HEADER_BYTES);
-    if (!header) return null;
     const [length, kind] = [header.readUInt16LE(4), header.readUInt8(6)];
     const fits = ((cursor.at - HEADER_BYTES) % BLOCK_BYTES) + HEADER_BYTES + length <= BLOCK_BYTES;
-    if (!fits || !(chunks.length > 0 ? [MIDDLE, LAST] : [WHOLE, FIRST]).includes(kind)) {
+    if (!fits || !(chunks.length > 0 ? [MIDDLE, LAST] : [WHOLE, FIRST]).includes(kind))
       throw new Error("its header is wrong");
-    }
     const chunk = cursor.take(length);
-    if (!chunk) return null;
     verify(crc32(chunk, crc32(header.subarray(6))), header.readUInt32LE());
-    if (kind === WHOLE) return chunk;
     chunks.push(chunk);
-    if (kind === LAST) return Buffer.concat(chunks);
+    if (kind === WHOLE || kind === LAST) return Buffer.concat(chunks);
   }
-};
+}
 
 /** Newer writers split a nested value into an item for each leaf; those of an image or a histogram are joined again. */
 function entriesOf(record: Items): [string, unknown][] {
@@ -104,19 +92,17 @@ interface Part extends Draft {
 function readPart(file: string, reading: Reading): Part {
   const part: Part = { ...draft(basename(file, ".wandb")), stepMetrics: new Map() };
   let step = -1;
-  const isWhole = forEachRecord(file, nextRecord, (bytes) => {
-    const { row, config, metric, run, exit } = decodeRecord(bytes);
+  forEachRecord(file, reading, (cursor) => {
+    const { row, config, metric, run, exit } = decodeRecord(nextRecord(cursor));
     const entries = entriesOf(row);
     const written = entries.find(([key]) => key === "_step")?.[1];
     if (row) step = typeof written === "number" ? written : Number(row.step?.value ?? step + 1);
     for (const [name, value] of entries) reading.add(part, step, name, value);
     if (run) part.run = Object.assign(part.run ?? run, run);
-    for (const [key, value] of entriesOf(config ?? run?.config ?? null))
-      addSettings(part.settings, key, value);
+    for (const [key, value] of entriesOf(config ?? run?.config ?? null)) addSettings(part, key, value);
     if (metric?.step) part.stepMetrics.set(metric.name || metric.glob, metric.step);
     if (exit) part.exitCode = exit.code;
   });
-  if (!isWhole) reading.noteFile(CUT_SHORT, file);
   return part;
 }
 
@@ -133,13 +119,11 @@ function joinParts(parts: Part[], reading: Reading): Draft {
     stepMetrics.get(globs.find((glob) => metric.startsWith(glob.slice(0, -1))) ?? "");
   for (const [at, { table }] of parts.entries()) {
     const branches = parts.slice(at + 1).flatMap((later) => later.run?.branch ?? []);
-    joined.table.append(
-      table,
-      Math.min(...branches.flatMap((branch) => (branch.run === run?.id ? branch.step + 1 : []))),
-    );
+    const ends = branches.flatMap((branch) => (branch.run === run?.id ? branch.step + 1 : []));
+    joined.table.append(table, Math.min(...ends));
   }
   if (parts.length > 1) reading.note("Resumed, or started again under the same id", joined.name);
-  if (exitCode) reading.note("Ended in failure", joined.name);
+  if (exitCode) reading.note(FAILED, joined.name);
   const settings = new Map(parts.flatMap((part) => [...part.settings]));
   return { ...joined, id: run?.id, group: run?.group || run?.project, settings };
 }

@@ -2,7 +2,7 @@
 
 import { quantile } from "d3-array";
 import { pairKey } from "../../core/tasks";
-import { checkRunCount, MAX_RUNS } from "../limits";
+import { checkLimit, MAX_RUNS } from "../limits";
 import { listNames, refusal } from "../messages";
 import { about, baseName, differInWords, isSummaryLabel, seedInLabel, spoken } from "../names";
 import { parseLone } from "../numbers";
@@ -183,7 +183,7 @@ export function findLayout(request: Request, table: Table): Layout {
     if (x === "entry" && !isLogged) values[row] = lengths[place];
     return place;
   });
-  if (ranks.length === 0) checkRunCount(request.file, places.size);
+  if (ranks.length === 0) checkLimit(request.file, places.size, "runs");
   const epoch = x === "step" && sorting.find(({ name }) => about(name).counter?.x === "epoch");
   if (epoch && countAcrossEpochs(values, countsIn(table, epoch), sheetOf))
     request.notes.push("The step starts again in each epoch: it was counted on from the last one logged.");

@@ -2,7 +2,7 @@
 
 import { NO_POINTS } from "../../core/results";
 import { count } from "../../stats/words/numbers";
-import { checkRunCount } from "../limits";
+import { checkLimit } from "../limits";
 import { listNames, quote, refusal } from "../messages";
 import { about, chooseNames, isAsked, isMetricName, seedInLabel } from "../names";
 import { isMissing, parseLone, parseNumber } from "../numbers";
@@ -131,7 +131,7 @@ export function readRows(request: Request, table: Table): Reading & { others: st
   });
   parts.sort((a, b) => a.sheet - b.sheet);
   const byRun = groupBy(parts, ({ run, sheet }) => run ?? (x === "final" ? sheet : sheets[sheet]?.name));
-  checkRunCount(request.file, byRun.size);
+  checkLimit(request.file, byRun.size, "runs");
   const runs = [...byRun.values()].flatMap((own) => {
     const { run } = own[0];
     const { name, pairKey } = run
@@ -151,7 +151,7 @@ export function readRows(request: Request, table: Table): Reading & { others: st
     request.notes.push(...notes.map((note) => (name ? `${name} - ${note}` : note)));
     return built.flatMap((one) => (one.series.length > 0 ? { ...one, pairKey } : []));
   });
-  checkRunCount(request.file, runs.length);
+  checkLimit(request.file, runs.length, "runs");
   const filled = new Set(parts.map(({ sheet }) => sheet));
   const lost = (x === "final" ? sheets : [])
     .filter(({ name, pairKey }, at) => !filled.has(at) && (name || pairKey))

@@ -149,8 +149,9 @@ export class Table {
     return rows.length === this.length ? this.allRows : rows.toArray();
   }
 
-  addRow(line: number): void {
+  addRow(line: number, values?: JsonObject): void {
     this.lines.push(line);
+    if (values) this.setAll(values);
   }
 
   placeOf(row: number): string {
@@ -164,7 +165,7 @@ export class Table {
   }
 
   /** An object's plain values; nested ones are named like `train/loss`. */
-  setAll(object: JsonObject, path = "", depth = 0): void {
+  private setAll(object: JsonObject, path = "", depth = 0): void {
     for (const key in object) {
       const value = object[key];
       if (typeof value === "number") this.set(path + key, value);
