@@ -2,7 +2,7 @@
 
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Imported, NO_POINTS } from "../core/results";
+import type { Imported } from "../core/results";
 import { readDelimited } from "./formats/delimited";
 import { readJob } from "./formats/driver";
 import { addSummary, isRunSummary, readJsonFile } from "./formats/run-files";
@@ -14,7 +14,7 @@ import { checkLines, openSource } from "./source";
 import type { LogRun } from "./types";
 
 const DRIVER_FILES = ["results.json", "mem_sweep.json"];
-const RUN_FILE = /^([^.].*)\.(?:csv|json)$/;
+const RUN_FILE = /^(?!(?:results|mem_sweep)\.json$)([^.].*)\.(?:csv|json)$/;
 
 /** `given` is a driver file that the user named, whatever it is now called. */
 export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; imported: Imported } {
@@ -26,9 +26,7 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
   const { listed, ...job } = readJob([given, ...DRIVER_FILES.map((name) => readIfThere(name, readJsonFile))]);
   const imported: Imported = { notes, runs: [], ...job };
 
-  const stems = [...files].flatMap((file) =>
-    DRIVER_FILES.includes(file) ? [] : (RUN_FILE.exec(file)?.[1] ?? []),
-  );
+  const stems = [...files].flatMap((file) => RUN_FILE.exec(file)?.[1] ?? []);
   // Files of a run that the driver lists as failed are left over from an earlier job.
   const failed = new Set(job.failures.map(({ name }) => name));
   const names = [...new Set([...stems, ...Object.keys(listed)])].filter((name) => !failed.has(name));
@@ -44,7 +42,7 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
     if (!curve) notes.push(`${name} has a summary, but no training curve.`);
     imported.runs.push({ name, ...summary });
     const file = join(dir, summary === own ? `${name}.json` : "results.json");
-    return addSummary(file, curve ?? { name, series: [], lr: NO_POINTS }, summary, notes);
+    return addSummary(file, curve ?? { name, series: [] }, summary, notes);
   });
   return { runs, imported };
 }

@@ -1,71 +1,43 @@
 /** What `yardstick curves` prints. */
 
-import type { Log, LogSeries, LossKind } from "./types";
+import type { Log, LogSeries } from "./types";
 
-type Point = [step: number, value: number];
+const KINDS = { train: "training", val: "validation", unknown: "not said" };
+const JSON_KINDS = { train: "train", val: "validation", unknown: null };
 
-export interface Listing {
-  format: string;
-  series: {
-    name: string;
-    points: number;
-    first: Point;
-    last: Point;
-    kind: "train" | "validation" | null;
-    run: string | null;
-  }[];
-}
-
-const KINDS: Record<LossKind, string> = { train: "training", val: "validation", unknown: "not said" };
-
-const pointAt = ({ steps, values }: LogSeries, at: number): Point => [
-  steps.at(at) as number,
-  values.at(at) as number,
-];
+const pointAt = ({ steps, values }: LogSeries, at: number) =>
+  [steps.at(at), values.at(at)] as [number, number];
 
 /** As JSON, a non-finite value becomes null. Runs that the log only numbers are left out of their series' names. */
-export function listLog({ format, series, runs }: Log): Listing {
+export function listLog({ format, series, runs }: Log) {
   const runOf = new Map(runs.flatMap((run) => run.series.map((one) => [one, run.name])));
-  return {
-    format,
-    series: series.map((one) => ({
-      name:
-        /^\d+$/.test(runOf.get(one) ?? "") && ["1", "2"].every((name, at) => runs[at]?.name === name)
-          ? one.metric
-          : one.name,
-      points: one.steps.length,
-      first: pointAt(one, 0),
-      last: pointAt(one, -1),
-      kind: one.kind === "unknown" ? null : one.kind === "val" ? "validation" : "train",
-      run: runOf.get(one) ?? null,
-    })),
-  };
+  const areNumbered = runs[0]?.name === "1" && runs[1]?.name === "2";
+  const listed = series.map((one) => ({
+    name: areNumbered && /^\d+$/.test(runOf.get(one) ?? "") ? one.metric : one.name,
+    points: one.steps.length,
+    first: pointAt(one, 0),
+    last: pointAt(one, -1),
+    kind: JSON_KINDS[one.kind],
+    run: runOf.get(one) ?? null,
+  }));
+  return { format, series: listed };
 }
 
 export function formatLog({ file, format, axis, series, runs }: Log): string {
   const unit = axis === "final" ? "run" : (runs[0]?.x ?? axis);
-  const show = ([step, value]: Point) => `${Number(value.toPrecision(6))} at ${unit} ${step}`;
+  const show = ([step, value]: [number, number]) => `${Number(value.toPrecision(6))} at ${unit} ${step}`;
   const rows = series.map((one) => {
     const broken = one.values.filter((value) => !Number.isFinite(value)).length;
     const points = `${one.steps.length}${broken > 0 ? ` (${broken} not finite)` : ""}`;
-    return [
-      one.name.replace(/\p{Cc}/gu, " "),
-      KINDS[one.kind],
-      points,
-      show(pointAt(one, 0)),
-      show(pointAt(one, -1)),
-    ];
+    const name = one.name.replace(/\p{Cc}/gu, " ");
+    return [name, KINDS[one.kind], points, show(pointAt(one, 0)), show(pointAt(one, -1))];
   });
-  const table = [["series", "kind", "points", "first", "last"], ...rows];
-  const widths = table.reduce(
-    (most, row) => row.map((cell, at) => Math.max(cell.length, most[at] ?? 0)),
-    [] as number[],
+  const header = ["series", "kind", "points", "first", "last"];
+  const widths = header.map((title, at) =>
+    rows.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), title.length),
   );
-  const lines = table.map((row) =>
-    row
-      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
-      .join("  ")
-      .trimEnd(),
+  const lines = [header, ...rows].map((row) =>
+    row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  "),
   );
-  return [`${file}: ${format}`, ...lines].join("\n");
+  return [`${file}: ${format}`, ...lines.map((line) => line.trimEnd())].join("\n");
 }

@@ -2,12 +2,13 @@
 
 import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { InputError } from "../core/errors";
+import { orNull } from "../core/errors";
 import type { Cell, TextTable } from "../core/figure";
 import type { Imported, Results } from "../core/results";
 import { pairKey } from "../core/tasks";
 import { isFolder } from "../files/places";
-import { isObject } from "../files/read";
+import type { JsonObject } from "../files/read";
+import { distinct } from "../stats/words/numbers";
 import { readRunFolder } from "./folder";
 import { isDriverFile } from "./formats/driver";
 import { isRunSummary, readJsonFile } from "./formats/run-files";
@@ -22,13 +23,8 @@ export function isOriginFolder(dir: string): boolean {
   const files = readdirSync(dir).filter((file) => file.endsWith(".json"));
   if (files.includes("study.json") || files.includes("plan.json")) return false;
   return files.some((file) => {
-    try {
-      const document = readJsonFile(join(dir, file));
-      return isDriverFile(document) || isRunSummary(document);
-    } catch (error) {
-      if (error instanceof InputError) return false;
-      throw error;
-    }
+    const document = orNull(() => readJsonFile(join(dir, file)));
+    return isDriverFile(document) || isRunSummary(document);
   });
 }
 
@@ -42,11 +38,10 @@ export function loadOriginFolder(dir: string): Results {
     const [train, val] = ["loss", "val_loss"].map((metric) =>
       run.series.find((series) => series.metric.toLowerCase() === metric),
     );
-    return toRun({ arm, pairKey: seed && pairKey(Number(seed)), ...run }, label, { train, val });
+    return toRun({ arm, pairKey: seed && pairKey(Number(seed)), ...run }, label, train, val);
   });
-  const names = [...new Set(runs.map((run) => run.arm))].sort(
-    (a, b) => Number(b === REFERENCE) - Number(a === REFERENCE),
-  );
+  const isReference = (name: string) => Number(name === REFERENCE);
+  const names = distinct(runs.map((run) => run.arm)).sort((a, b) => isReference(b) - isReference(a));
   const hasReference = names.includes(REFERENCE);
   const arms = names.map((name) => ({
     name,
@@ -63,6 +58,9 @@ export function loadOriginFolder(dir: string): Results {
   return { ...results, notes: imported.notes, absent, tables: importedTables(imported), imported };
 }
 
+const LINEAR =
+  "The original trainer's linear arm trains as flash does, because flashoptim's fused kernel ignores its override.";
+
 function caveats({ runs, probes }: Imported, arms: string[]): string[] {
   const notes = [
     "These runs were imported. Their corpus, full settings and stored bytes were not recorded, so none of these is checked.",
@@ -76,39 +74,27 @@ function caveats({ runs, probes }: Imported, arms: string[]): string[] {
     "The original driver gives every run the same data order, so its seeds differ in initial weights only and understate seed noise.",
     "Its runs end on a time budget that includes compilation, so their final losses are at different steps and their times are not speeds.",
   );
-  if (arms.includes("linear")) {
-    notes.push(
-      "The original trainer's linear arm trains as flash does, because flashoptim's fused kernel ignores its override.",
-    );
-  }
+  if (arms.includes("linear")) notes.push(LINEAR);
   return notes;
 }
 
 const RUN_FIELDS = ["name", "size", "steps", "final_loss", "val_loss", "diverged", "peak_bytes", "elapsed_s"];
 
-function toCell(value: unknown): Cell {
-  if (value === undefined || value === null) return null;
-  return typeof value === "object" ? JSON.stringify(value) : (value as Cell);
-}
+const toCell = (value: unknown) =>
+  (value && typeof value === "object" ? JSON.stringify(value) : (value ?? null)) as Cell;
 
-function tableOf(title: string, caption: string, rows: object[], columns?: string[]): TextTable[] {
-  const records = rows.filter(isObject);
-  if (records.length === 0) return [];
-  const names = columns ?? [...new Set(records.flatMap(Object.keys))];
-  const table = { columns: names, rows: records.map((row) => names.map((name) => toCell(row[name]))) };
-  return [{ kind: "table", title, caption, warnings: [], table }];
+function tableOf(title: string, caption: string, records: JsonObject[], fields?: string[]): TextTable[] {
+  const columns = fields ?? distinct(records.flatMap(Object.keys));
+  const rows = records.map((record) => columns.map((name) => toCell(record[name])));
+  return rows.length > 0 ? [{ kind: "table", title, caption, warnings: [], table: { columns, rows } }] : [];
 }
 
 /** What the folder holds beside its curves, as it was written. */
 function importedTables(imported: Imported): TextTable[] {
   const environment = Object.entries(imported.environment).map(([name, value]) => ({ name, value }));
+  const ownSummary = "Each run's own summary. Losses at different steps cannot be compared.";
   return [
-    ...tableOf(
-      "Imported runs",
-      "Each run's own summary. Losses at different steps cannot be compared.",
-      imported.runs,
-      RUN_FIELDS,
-    ),
+    ...tableOf("Imported runs", ownSummary, imported.runs, RUN_FIELDS),
     ...tableOf("Imported memory probes", "The fields as the probe wrote them.", imported.probes),
     ...tableOf("Failed and skipped", "As the driver recorded them.", imported.failures),
     ...tableOf("Imported environment", "As the driver recorded it.", environment),

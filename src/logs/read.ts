@@ -3,7 +3,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Plan } from "../core/plan";
-import { NO_POINTS } from "../core/results";
 import { isTrial, pairKeyOf } from "../core/tasks";
 import { isFolder } from "../files/places";
 import { count } from "../stats/words/numbers";
@@ -23,7 +22,7 @@ import { type Ending, endingOf } from "./printed/crash";
 import { findGeneralFormat, findKnownFormat } from "./printed/detect";
 import { compilePattern, unreadable } from "./printed/pattern";
 import { readPrinted, readStepless } from "./printed/read";
-import { groupBy, joinReadings, nameSeries, renamed, toSeries } from "./series";
+import { groupBy, joinReadings, renamed } from "./series";
 import { checkLines, openSource, type Source } from "./source";
 import { isStore, readTracked } from "./stores";
 import type { Log, LogRun, LogSeries, Reading, ReadLogOptions, Request } from "./types";
@@ -47,15 +46,11 @@ export function readLog(file: string, { metric, x, pattern }: ReadLogOptions = {
 /** With only the notes that bear on a verdict. */
 export function readRequested(request: Request): Log {
   const reading = readPath(request);
-  const series = reading.runs.flatMap((run) => run.series);
+  const all = reading.runs.flatMap((run) => run.series);
+  const series = reading.axis === "final" ? gatherFinals(all) : all;
   const notes = [...new Set(request.notes)];
   if (series.length === 0) throw refusal(request, ["it has no values to read.", ...notes].join(" "));
-  return {
-    file: request.file,
-    ...reading,
-    series: reading.axis === "final" ? gatherFinals(series) : series,
-    notes,
-  };
+  return { ...reading, file: request.file, series, notes };
 }
 
 function readPath(request: Request): Reading {
@@ -72,7 +67,7 @@ function readPath(request: Request): Reading {
   const curve = withExtension(file, ".csv");
   if (curve !== file && withExtension(curve, ".json") === file && existsSync(curve))
     return readPath({ ...request, file: curve });
-  const run = addSummary(file, { name: null, series: [], lr: NO_POINTS }, document, notes);
+  const run = addSummary(file, { name: null, series: [] }, document, notes);
   return { format: "yardstick", axis: "step", runs: [run] };
 }
 
@@ -110,8 +105,7 @@ function readStudy(request: Request): Reading {
     if (damage) request.notes.push(`${task.name} is damaged, and was left out: ${damage}.`);
     const failure = record?.status === "failed" ? record : record?.attempts?.find(({ diverged }) => diverged);
     const crash = damage ?? (failure && (failure.diverged ? "diverged" : `failed: ${failure.cause}`));
-    if (crash)
-      lost.push({ name: task.name, arm: task.arm, role: task.role, series: [], lr: NO_POINTS, crash });
+    if (crash) lost.push({ name: task.name, arm: task.arm, role: task.role, series: [], crash });
     if (!file || record?.status !== "ok") return [];
     const read = (notes: string[]) =>
       task.kind === "run"
@@ -167,10 +161,7 @@ function readText(source: Source): Reading {
 
 function gatherFinals(finals: LogSeries[]): LogSeries[] {
   return [...groupBy(finals, ({ metric }) => metric)].map(([metric, own]) => {
-    const series = toSeries(
-      own.map((_, at) => at + 1),
-      own.map(({ values }) => values[0] as number),
-    );
-    return { ...nameSeries(null, metric, series), kind: own[0]?.kind ?? "val" };
+    const values = Float64Array.from(own, (one) => one.values[0] as number);
+    return { name: metric, metric, kind: own[0].kind, steps: values.map((_, at) => at + 1), values };
   });
 }

@@ -14,24 +14,18 @@ import {
 
 import type { LogRun } from "./types";
 
-export interface Losses {
-  train?: Series;
-  val?: Series;
-}
-
 export const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values });
 
-export function toRun(run: LogRun, label: string, losses: Losses): Run {
-  const [train, val] = [bare(losses.train), bare(losses.val)];
+export function toRun(run: LogRun, label: string, train?: Series, val?: Series): Run {
   return newRun({
     ...(run.record && fromRecord(run.record)),
     label,
     arm: run.arm ?? label,
     role: run.role ?? "seed",
     pairKey: run.pairKey ?? null,
-    train,
-    val,
-    lr: run.lr,
+    train: bare(train),
+    val: bare(val),
+    lr: bare(run.lr),
     divergence: run.divergence ?? null,
     crash: run.crash,
     stoppedEarly: run.stoppedEarly,

@@ -31,20 +31,16 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+const fullName = (run: string | null, metric: string) => (run === null ? metric : `${run} - ${metric}`);
+
 export function nameSeries(run: string | null, metric: string, { steps, values }: Series): LogSeries {
-  return {
-    name: run === null ? metric : `${run} - ${metric}`,
-    metric,
-    kind: about(metric).kind,
-    steps,
-    values,
-  };
+  return { name: fullName(run, metric), metric, kind: about(metric).kind, steps, values };
 }
 
 export const renamed = (run: LogRun, name: string | null): LogRun => ({
   ...run,
   name,
-  series: run.series.map((one) => ({ ...one, name: nameSeries(name, one.metric, one).name })),
+  series: run.series.map((one) => ({ ...one, name: fullName(name, one.metric) })),
 });
 
 interface Part extends Pick<LogRun, "arm" | "role" | "pairKey"> {
@@ -61,12 +57,8 @@ export function joinReadings(request: Request, parts: Part[]): Reading {
     request.notes.push(...notes.map((note) => (parts.length > 1 ? `${name} - ${note}` : note)));
     const runs = reading.runs.map((run) => {
       const own = run.name === null ? name || null : parts.length > 1 ? `${name} (${run.name})` : run.name;
-      return {
-        ...known,
-        ...(parts.length > 1 ? renamed(run, own) : run),
-        name: own,
-        pairKey: run.pairKey ?? known.pairKey,
-      };
+      const named = parts.length > 1 ? renamed(run, own) : { ...run, name: own };
+      return { ...known, ...named, pairKey: run.pairKey ?? known.pairKey };
     });
     return { ...reading, runs };
   });

@@ -23,7 +23,7 @@ export interface LogRun
   /** Null when the file is one run and does not name it. Runs that follow each other are `1`, `2` and so on. */
   name: string | null;
   series: LogSeries[];
-  lr: Series;
+  lr?: Series;
   /**
    * What its steps count: `step`, `epoch`, `entry`, `timesteps`, `tokens`, `episode`, or the column given as `x`.
    * Runs that differ in it share no step.
@@ -53,7 +53,7 @@ export interface Log extends Reading {
 }
 
 export interface ReadLogOptions {
-  /** A series to read beside the losses, by name or pattern. */
+  /** A series by name or pattern, to read beside the losses or to compare. `val_loss` and `train_loss` suit every format. */
   metric?: string;
   /** The column that counts progress, `row` to count the rows, or `none` if each row is a run. */
   x?: string;

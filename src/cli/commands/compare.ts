@@ -1,7 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { WAIVABLE } from "../../core/checks";
 import type { CompareLogsOptions } from "../../logs/compare/compare";
 import { addGateOptions, applyGate, type GateOptions } from "../gate";
+import { numberFlag } from "../numbers";
+import { addLogOptions } from "./curves";
 
 const EXAMPLES = `
 A file is one run, or a list of final values. FILE#PATTERN picks runs from a file or folder of several.
@@ -11,13 +13,10 @@ Examples:
   yardstick compare --ref 'runs#adamw*' --candidate 'runs#lion*' --metric val/acc --names AdamW Lion
   yardstick compare --ref adamw/*.log --candidate muon/*.log --target 3.28 --html verdict.html`;
 
-const number = (isValid: (value: number) => boolean, cure: string) => (text: string) => {
-  const value = text.trim() === "" ? Number.NaN : Number(text);
-  if (Number.isFinite(value) && isValid(value)) return value;
-  throw new InvalidArgumentError(cure);
-};
 const positive = (example: number) =>
-  number((value) => value > 0, `Give a positive number, such as ${example}.`);
+  numberFlag((value) => value > 0, `a positive number, such as ${example}`);
+const BETTER = new Option("--better <way>", "which way is better, where the name does not say");
+const AT = new Option("--at <where>", "compare each run's last value, whatever its step");
 
 export function register(program: Command): void {
   const command = program
@@ -30,37 +29,24 @@ export function register(program: Command): void {
       "the series to compare, by name or pattern (default: validation, else training loss)",
     )
     .option("--candidate-metric <name>", "the candidate's series, where it is not the reference's")
-    .addOption(
-      new Option("--better <way>", "which way is better, where the name does not say").choices([
-        "higher",
-        "lower",
-      ]),
-    )
+    .addOption(BETTER.choices(["higher", "lower"]))
     .option(
       "--margin <gap>",
       "the largest gap that you do not care about, in the metric's unit (default: one that suits the metric)",
       positive(0.01),
     )
     .option("--step <n>", "compare at this step, not at the last common one", positive(1000))
-    .addOption(
-      new Option("--at <where>", "compare each run's last value, whatever its step").choices(["end"]),
-    )
-    .option(
-      "--x <column>",
-      "the column that counts progress; or `row` to count rows, or `none` if each is a run",
-    )
+    .addOption(AT.choices(["end"]))
     .option(
       "--target <value>",
       "compare the steps that each side takes to reach this value",
-      number(() => true, "Give a number, such as 3.28."),
+      numberFlag(() => true, "a number, such as 3.28"),
     )
     .option("--paired", "runs that record no seed share one, in the order given")
-    .option("--pattern <regex>", "read printed logs with this regular expression's named groups")
     .option("--names <name...>", "what to call the reference and the candidate")
     .addOption(new Option("--accept <code...>", "do not let these checks block the answer").choices(WAIVABLE))
-    .option("--json", "print JSON")
     .option("--html <file>", "also write the verdict and its figures as one offline page");
-  addGateOptions(command)
+  addGateOptions(addLogOptions(command))
     .addHelpText("after", EXAMPLES)
     .action(async (options: CompareLogsOptions & GateOptions & { json?: boolean; html?: string }) => {
       const { compareLogs } = await import("../../logs/compare/compare.js");

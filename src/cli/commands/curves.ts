@@ -1,18 +1,17 @@
 import type { Command } from "commander";
 import type { ReadLogOptions } from "../../logs/types";
 
+export const addLogOptions = (command: Command): Command =>
+  command
+    .option("--x <column>", "the column that counts progress; 'row' counts rows, 'none' makes each a run")
+    .option("--pattern <regex>", "read printed logs with this regular expression's named groups")
+    .option("--json", "print JSON");
+
 export function register(program: Command): void {
-  program
-    .command("curves")
+  addLogOptions(program.command("curves"))
     .description("list the series in a training log")
     .argument("<file>", "a log or tracker's store of any supported format, or a folder of runs")
     .option("--metric <name>", "also list this series, by name or pattern; '*' lists all")
-    .option(
-      "--x <column>",
-      "the column that counts progress, 'row' to count the rows, or 'none' if each is a run",
-    )
-    .option("--pattern <regex>", "read a printed log with this regular expression's named groups")
-    .option("--json", "print JSON")
     .addHelpText("after", "\nExample:\n  yardstick curves out/checkpoint-7000/trainer_state.json")
     .action(async (file: string, options: ReadLogOptions & { json?: boolean }) => {
       const { readLog } = await import("../../logs/read.js");

@@ -8,25 +8,20 @@ import { distinct } from "../../stats/words/numbers";
 import { type CompareOptions, compareSides } from "../../verdict/compare";
 import { quote } from "../messages";
 import { toResults, toRun } from "../runs";
-import { type Entry, isListed, nameSides, readEntries } from "./entries";
-import { describeChoices, notesOn, withoutSharedSeeds } from "./notes";
+import type { ReadLogOptions } from "../types";
+import { type Entry, isCurve, readEntries } from "./entries";
+import { armsOf, describeChoices, notesOn, withoutSharedSeeds } from "./notes";
 
-export interface CompareLogsOptions extends Omit<CompareOptions, "judged"> {
+export interface CompareLogsOptions extends Omit<CompareOptions, "judged">, ReadLogOptions {
   /** The reference's logs. Each is a run, a list of final values, or `FILE#PATTERN` for runs within a file or folder. */
   ref: string[];
   candidate: string[];
-  /** A series' name or a pattern for it; `val_loss` and `train_loss` work for every format. */
-  metric?: string;
   /** The candidate's series, where it is not the reference's. */
   candidateMetric?: string;
   /** Which way the metric is better, where its name does not say. */
   better?: "higher" | "lower";
-  /** The column that counts progress, where that is unclear. */
-  x?: string;
-  /** A regular expression with named groups, for printed logs of no known format. */
-  pattern?: string | RegExp;
   /** What to call the reference and the candidate. */
-  names?: readonly string[] | Sides<string>;
+  names?: readonly string[];
 }
 
 export interface LogComparison {
@@ -43,28 +38,26 @@ export function compareLogs(options: CompareLogsOptions): LogComparison {
   const { ref, candidate, metric, candidateMetric = metric, better, margin, target, pattern, x } = options;
   if (ref.length === 0 || candidate.length === 0)
     throw new InputError("Give at least one log for each side.");
-  if (better !== undefined && better !== "higher" && better !== "lower") {
+  if (better !== undefined && better !== "higher" && better !== "lower")
     throw new InputError(`better must be "higher" or "lower", not ${JSON.stringify(better)}.`);
-  }
   const given = options.names && checkNames(options.names);
   const asked = { reference: { metric, pattern, x }, candidate: { metric: candidateMetric, pattern, x } };
   const entries = readEntries({ reference: ref, candidate }, asked, better);
   const names = given ?? nameSides(entries);
-  mapSides(entries, (side, name) => side.map(({ run }) => Object.assign(run, { arm: names[name] })));
   const notes = [...withoutSharedSeeds(entries), ...notesOn(entries, candidateMetric !== undefined)];
 
   const all = bothSides(entries);
-  const curves = all.filter((entry) => !isListed(entry));
+  const curves = all.filter(isCurve);
   const judged = (all.find((entry) => entry.series.metric !== "final_loss") ?? (all[0] as Entry)).metric;
-  const runs = mapSides(entries, (side, name) => [
-    ...side.map(({ run }) => run),
-    ...distinct(side.flatMap(({ picked }) => picked.lost ?? [])).map((run) =>
-      toRun({ ...run, arm: names[name] }, run.name ?? "", {}),
-    ),
-  ]);
+  const runs = mapSides(entries, (side, name) => {
+    const lost = distinct(side.flatMap(({ lost = [] }) => lost)).map((run) => toRun(run, run.name ?? ""));
+    return [...side.map(({ result }) => result), ...lost].map((run) =>
+      Object.assign(run, { arm: names[name] }),
+    );
+  });
   const series = fixedSeries(curves, judged, candidateMetric);
   const comparison = compareSides(runs, { names, series, notes }, { ...options, judged });
-  comparison.details.push(...describeChoices(entries, comparison));
+  comparison.details.push(...describeChoices(all, comparison));
   keyPairs(all, comparison);
 
   const arms = [
@@ -72,25 +65,27 @@ export function compareLogs(options: CompareLogsOptions): LogComparison {
     { name: names.candidate, reference: names.reference },
   ];
   // The plan's margin is in the metric's unit, where that of a race to a target is in steps.
-  const results = toResults(
-    "logs",
-    arms,
-    curves.map(({ run }) => run),
-    { ...judged, margin: (target === undefined && margin) || null },
-  );
-  return { comparison, results };
+  const planned = { ...judged, margin: (target === undefined && margin) || null };
+  const drawn = curves.map(({ result }) => result);
+  return { comparison, results: toResults("logs", arms, drawn, planned) };
 }
 
-function checkNames(names: readonly string[] | Sides<string>): Sides<string> {
-  const [reference, candidate, ...more] = "reference" in names ? [names.reference, names.candidate] : names;
+function checkNames([reference, candidate, ...more]: readonly string[]): Sides<string> {
   if (reference?.trim() && candidate?.trim() && reference !== candidate && more.length === 0)
     return { reference, candidate };
   throw new InputError("Give two different names: the reference's, then the candidate's.");
 }
 
+/** The arms' own names where the logs record them. */
+function nameSides(entries: Sides<Entry[]>): Sides<string> {
+  const { reference, candidate } = mapSides(entries, (side) => armsOf(side).length === 1 && side[0]?.run.arm);
+  if (reference && candidate && reference !== candidate) return { reference, candidate };
+  return { reference: "reference", candidate: "candidate" };
+}
+
 /** Figures pair runs by their keys, which runs that were paired in order lack. */
 function keyPairs(entries: Entry[], { pairs }: Comparison): void {
-  const runs = new Map(entries.map(({ run }) => [run.label, run]));
+  const runs = new Map(entries.map(({ result }) => [result.label, result]));
   for (const [at, { reference, candidate }] of pairs.entries()) {
     const partners = [reference, candidate].flatMap((label) => runs.get(label) ?? []);
     if (partners.some(({ pairKey }) => pairKey === null))
@@ -104,6 +99,6 @@ function fixedSeries(curves: Entry[], judged: Metric, asked: string | undefined)
   if (asked === undefined && judged.name === "val_loss") return undefined;
   if (!validation || !training) return training ? "train" : "val";
   throw new InputError(
-    `${quote(validation.series.metric)} is a validation series in ${validation.run.label}, but ${quote(training.series.metric)} is a training series in ${training.run.label}. Give val_loss or train_loss as the metric.`,
+    `${quote(validation.series.metric)} is a validation series in ${validation.result.label}, but ${quote(training.series.metric)} is a training series in ${training.result.label}. Give val_loss or train_loss as the metric.`,
   );
 }

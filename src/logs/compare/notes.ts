@@ -1,99 +1,74 @@
 /** What to say of how logs were read and given, beside what the statistics say. */
 
 import { basename } from "node:path";
-import { bothSides, mapSides } from "../../stats/sides";
+import { bothSides } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
 import { distinct, list } from "../../stats/words/numbers";
 import { quote } from "../messages";
 import { about } from "../names";
-import { COUNTS, type Entry, isListed } from "./entries";
+import { groupBy } from "../series";
+import { type Entry, isCurve } from "./entries";
+import { loggedIn } from "./pick-series";
 
 const MOST_PAIRS_NAMED = 10;
+const COUNTED: Record<string, string> = { epoch: "epochs", entry: "log entries" };
 
-const seriesRead = (entry: Entry, { series }: Comparison) =>
-  series === "train" ? entry.train : entry.series;
+const quoted = (names: string[]) => distinct(names).map(quote);
+export const armsOf = (side: Entry[]) => distinct(side.map(({ run }) => run.arm));
 
 /** A seed that a script prints whatever its run, or that several runs share, cannot pair them. */
 export function withoutSharedSeeds(entries: Sides<Entry[]>): string[] {
-  const [side] = Object.entries(entries).flatMap(([name, side]: [string, Entry[]]) => {
-    const keys = side.flatMap(({ picked, run }) => (picked.run.arm ? [] : (run.pairKey ?? [])));
-    return new Set(keys).size < keys.length ? name : [];
+  const side = (["reference", "candidate"] as const).find((name) => {
+    const keys = entries[name].flatMap(({ run }) => (run.arm ? [] : (run.pairKey ?? [])));
+    return new Set(keys).size < keys.length;
   });
   if (!side) return [];
-  for (const { run } of bothSides(entries)) run.pairKey = null;
+  for (const { result } of bothSides(entries)) result.pairKey = null;
   return [
     `Several of the ${side}'s runs record the same seed, so seeds were not used to pair them. Runs on one seed understate the noise.`,
   ];
 }
 
 /** Which series were read and who was paired with whom, so that the user can check both. */
-export function describeChoices(entries: Sides<Entry[]>, comparison: Comparison): string[] {
-  const curves = bothSides(entries).filter((entry) => !isListed(entry));
-  const read = distinct(curves.flatMap((entry) => seriesRead(entry, comparison)?.metric ?? []));
-  const logged = distinct(
-    bothSides(entries).flatMap(({ picked: { log, run } }) => [
-      ...run.series.map(({ metric }) => metric),
-      ...(log.others ?? []),
-    ]),
-  );
-  const others = logged.filter((name) => {
+export function describeChoices(all: Entry[], { pairs, series }: Comparison): string[] {
+  const curves = all.filter(isCurve);
+  const read = curves.flatMap((entry) => (series === "train" ? entry.train : entry.series)?.metric ?? []);
+  const others = distinct(all.flatMap(loggedIn)).filter((name) => {
     const { isMetric, isExtreme, kind } = about(name);
-    return !read.includes(name) && isMetric && !isExtreme && kind !== "train";
+    return read.length > 0 && !read.includes(name) && isMetric && !isExtreme && kind !== "train";
   });
-  const { pairs } = comparison;
-  const partners = pairs
-    .slice(0, MOST_PAIRS_NAMED)
-    .map(({ reference, candidate }) => `${candidate} with ${reference}`);
-  const inOrder = pairs.length > 0 && curves.some(({ run }) => run.pairKey === null);
+  const partners = pairs.map(({ reference, candidate }) => `${candidate} with ${reference}`);
+  if (partners.length > MOST_PAIRS_NAMED) partners.splice(MOST_PAIRS_NAMED, Infinity, "and so on");
+  const inOrder = pairs.length > 0 && curves.some(({ result }) => result.pairKey === null);
   return [
-    read.length > 0 && `Series compared: ${read.map(quote).join(", ")}.`,
-    read.length > 0 &&
-      others.length > 0 &&
-      `To judge another, give --metric or --candidate-metric: ${list(others.map(quote))}.`,
-    inOrder &&
-      `Paired in order: ${partners.join(", ")}${pairs.length > MOST_PAIRS_NAMED ? ", and so on" : ""}.`,
+    read.length > 0 && `Series compared: ${quoted(read).join(", ")}.`,
+    others.length > 0 && `To judge another, give --metric or --candidate-metric: ${list(quoted(others))}.`,
+    inOrder && `Paired in order: ${partners.join(", ")}.`,
   ].filter((sentence) => sentence !== false);
 }
 
 export function notesOn(entries: Sides<Entry[]>, isSeriesGiven: boolean): string[] {
   const all = bothSides(entries);
-  const { axis } = (all[0] as Entry).picked.log;
-  return [
-    ...(axis === "step" || axis === "final" ? [] : [`The steps here are ${COUNTS[axis]}.`]),
-    ...findMixedArms(entries),
-    ...(isSeriesGiven ? [] : findAverages(all)),
-    ...gatherNotes(all),
-  ];
-}
-
-/** Each note once, with the files that it is about. */
-function gatherNotes(entries: Entry[]): string[] {
-  const filesOf = new Map<string, Set<string>>();
-  for (const { notes, picked, run } of entries) {
-    const name = picked.run.name === null ? run.label : basename(picked.log.file);
-    for (const note of notes) filesOf.set(note, (filesOf.get(note) ?? new Set<string>()).add(name));
-  }
-  return [...filesOf].map(([note, files]) => `${list([...files])}: ${note}`);
-}
-
-/** A series that only some runs have, such as a weight average's loss, is often the one that they are judged by. */
-function findAverages(entries: Entry[]): string[] {
-  const read = new Set(entries.map(({ series }) => series.metric));
-  const rivals = entries.flatMap(({ picked: { run } }) =>
-    run.series.filter(
-      ({ kind, metric }) => kind === "val" && !read.has(metric) && /ema|swa|avg/i.test(metric),
-    ),
-  );
-  const names = distinct(rivals.map(({ metric }) => quote(metric)));
-  return names.length > 0
-    ? [`The logs also have ${list(names)}. If that is the result, give it as --metric or --candidate-metric.`]
-    : [];
-}
-
-function findMixedArms(entries: Sides<Entry[]>): string[] {
-  const mixed = mapSides(entries, (side, name) => {
-    const arms = distinct(side.flatMap(({ picked }) => picked.run.arm ?? []));
-    return arms.length > 1 ? [`The ${name} side mixes the arms ${arms.map(quote).join(", ")}.`] : [];
+  const counted = COUNTED[all[0]?.log.axis ?? ""];
+  const mixed = Object.entries(entries).map(([name, side]) => {
+    const arms = quoted(armsOf(side).filter((arm) => arm !== undefined));
+    return arms.length > 1 && `The ${name} side mixes the arms ${arms.join(", ")}.`;
   });
-  return bothSides(mixed);
+  // A series that only some runs have, such as a weight average's loss, is often the one that they are judged by.
+  const read = new Set(all.map(({ series }) => series.metric));
+  const averages = (isSeriesGiven ? [] : all)
+    .flatMap(({ run }) => run.series.flatMap(({ kind, metric }) => (kind === "val" ? metric : [])))
+    .filter((metric) => !read.has(metric) && /ema|swa|avg/i.test(metric));
+  const noted = all.flatMap(({ notes, log, run, result }) =>
+    notes.map((note) => ({ note, file: run.name === null ? result.label : basename(log.file) })),
+  );
+  return [
+    counted !== undefined && `The steps here are ${counted}.`,
+    ...mixed,
+    averages.length > 0 &&
+      `The logs also have ${list(quoted(averages))}. If that is the result, give it as --metric or --candidate-metric.`,
+    ...[...groupBy(noted, ({ note }) => note)].map(
+      ([note, own]) => `${list(distinct(own.map(({ file }) => file)))}: ${note}`,
+    ),
+  ].filter((sentence) => sentence !== false);
 }

@@ -10,7 +10,7 @@ import { checkLimit } from "../limits";
 import { listNames, quote } from "../messages";
 import { byName, differInWords, matching } from "../names";
 import { readRequested } from "../read";
-import type { Log, LogRun, ReadLogOptions } from "../types";
+import type { Log, LogRun, LogSeries, ReadLogOptions } from "../types";
 
 export interface Picked {
   log: Log;
@@ -21,10 +21,9 @@ export interface Picked {
 
 /** A path that exists is never split, as file names may have `#` in them. */
 function splitPattern(argument: string): { file: string; pattern?: string } {
-  if (existsSync(argument)) return { file: argument };
-  for (let at = argument.lastIndexOf("#"); at > 0; at = argument.lastIndexOf("#", at - 1)) {
+  for (let at = argument.length; at > 0; at = argument.lastIndexOf("#", at - 1)) {
     const file = argument.slice(0, at);
-    if (existsSync(file)) return { file, pattern: argument.slice(at + 1) };
+    if (existsSync(file)) return { file, pattern: file === argument ? undefined : argument.slice(at + 1) };
   }
   return { file: argument };
 }
@@ -45,8 +44,16 @@ const RESTARTS: Record<string, string> = { tqdm: "epochs", nanochat: "stages", f
 const armOf = ({ arm, name }: LogRun) =>
   arm ?? name?.replace(/\/runs\/[^/]+$/, "").replace(/([-_ /]+(seed|run|version|s)?|seed)[-_ =]?\d+$/i, "");
 
+/** By `RUN - METRIC`, or a pattern for that. */
+export function withFullName(series: LogSeries[], pattern: string): LogSeries[] {
+  const names = series.map(({ name }) => name);
+  const found = new Set(matching(names, pattern));
+  return series.filter(({ name }) => found.has(name));
+}
+
 function pickFrom(log: Log, pattern: string | undefined, metric: string | undefined): LogRun[] {
   const names = log.runs.flatMap((run) => run.name ?? []);
+  const pick = (pattern: unknown) => quote(`${basename(log.file)}#${pattern}`);
   if (pattern !== undefined) {
     const found = new Set(matching(names, pattern));
     const named = log.runs.filter(({ name }) => pattern === "*" || found.has(name ?? ""));
@@ -57,7 +64,6 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
     throw new InputError(`${log.file}: no run is named like ${quote(pattern)}. ${cure}`);
   }
   if (log.runs.length > 1 && RESTARTS[log.format]) {
-    const pick = (pattern: unknown) => quote(`${basename(log.file)}#${pattern}`);
     throw new InputError(
       `${log.file} has ${log.runs.length} passes from the first step. If they are ${RESTARTS[log.format]} of one run, pick one, as ${pick(names.at(-1))} picks the last. If they are separate runs, write ${pick("*")}.`,
     );
@@ -66,11 +72,10 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
   const isList = log.runs.every(({ series }) => series.every(({ steps }) => steps.length === 1));
   if (log.runs.length === 1 || ((isList || isSeedsOfOneArm(log)) && !differInWords(names))) return log.runs;
   if (isFolder(log.file) && log.format === "wandb" && isSeedsOfOneArm(log)) return log.runs;
-  const hasSeries = ({ series }: LogRun) => series.some(({ name }) => matching([name], metric ?? "")[0]);
-  const named = metric?.includes(" - ") ? log.runs.filter(hasSeries) : [];
+  const named = metric?.includes(" - ") ? log.runs.filter((run) => withFullName(run.series, metric)[0]) : [];
   if (named.length > 0) return named;
   throw new InputError(
-    `${log.file} has ${log.runs.length} runs. Pick some as ${quote(`${basename(log.file)}#PATTERN`)}, where * stands for any text, so that #* takes all:${listNames(names)}`,
+    `${log.file} has ${log.runs.length} runs. Pick some as ${pick("PATTERN")}, where * stands for any text, so that #* takes all:${listNames(names)}`,
   );
 }
 
@@ -89,10 +94,9 @@ export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>)
         !pattern || armOf(run) === pattern || matching([run.name ?? ""], pattern).length > 0;
       const lost = log.lost?.filter(isNamed);
       for (const run of pickFrom(log, pattern, metric)) {
+        const cure = "A run counts once: remove one.";
         if (picked.has(run))
-          throw new InputError(
-            `${describe({ log, run })} is given twice on one side. A run counts once: remove one.`,
-          );
+          throw new InputError(`${describe({ log, run })} is given twice on one side. ${cure}`);
         checkLimit("The files given", picked.set(run, { log, run, lost }).size, "runs");
       }
     }
@@ -100,9 +104,7 @@ export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>)
   });
 }
 
-export function describe({ log, run }: Picked): string {
-  return run.name === null ? log.file : `${log.file}#${run.name}`;
-}
+export const describe = ({ log, run }: Picked) => (run.name === null ? log.file : `${log.file}#${run.name}`);
 
 /** Short names that tell the runs apart: their own, else as much of each path as it takes. */
 export function labelRuns(picks: Picked[]): Map<LogRun, string> {
@@ -116,8 +118,7 @@ export function labelRuns(picks: Picked[]): Map<LogRun, string> {
       return name === null ? file : depth === 0 ? name : `${file}#${name}`;
     });
     const distinct = new Set(labels).size === labels.length;
-    if (distinct || depth >= deepest) {
+    if (distinct || depth >= deepest)
       return new Map(paths.map(([run], at) => [run, `${labels[at]}${distinct ? "" : ` (${at + 1})`}`]));
-    }
   }
 }

@@ -4,38 +4,31 @@ import { InputError } from "../../core/errors";
 import { type Metric, metricNamed } from "../../core/metric";
 import { withoutFillers } from "../blanks";
 import { listNames, quote } from "../messages";
-import { about, firstOf, generalKind, isLossName, isPlainLoss, matching, namedLike } from "../names";
+import { about, firstOf, generalKind, isLossName, isPlainLoss, namedLike } from "../names";
 import type { Log, LogRun, LogSeries, LossKind } from "../types";
-import { describe, type Picked } from "./pick-runs";
+import { describe, type Picked, withFullName } from "./pick-runs";
 
 export interface Choice {
   train?: LogSeries;
   val?: LogSeries;
-  /** Several series could be the training loss, so only the validation series may be compared. */
-  severalTrains?: boolean;
 }
 
 const isLoss = ({ metric }: LogSeries) => isLossName(metric) || about(metric).isUnnamed;
 
-function unclear(
-  picked: Picked,
-  problem: string,
-  candidates: LogSeries[],
-  others: string[] = [],
-): InputError {
-  const names = listNames([...candidates.map(({ metric }) => metric), ...others]);
-  return new InputError(`${describe(picked)}: ${problem}. Choose one with --metric:${names}`);
-}
+const namesOf = (series: LogSeries[]) => series.map(({ metric }) => metric);
+
+/** The metrics that were read, and those that could be. */
+export const loggedIn = ({ log, run }: Picked) => [...namesOf(run.series), ...(log.others ?? [])];
+
+const unclear = (picked: Picked, problem: string, names: string[]) =>
+  new InputError(`${describe(picked)}: ${problem}. Choose one with --metric:${listNames(names)}`);
 
 /** A run's main loss of one kind stands out from its parts and variants by its plain name. */
 function lossesOf({ series }: LogRun, kind: LossKind): LogSeries[] {
   const all = series.filter((one) => one.kind === kind && isLoss(one));
   const plain = all.filter(({ metric }) => isPlainLoss(metric));
-  return firstOf(
-    plain.filter(({ metric }) => !/final/i.test(metric)),
-    plain,
-    all,
-  );
+  const curves = plain.filter(({ metric }) => !/final/i.test(metric));
+  return firstOf(curves, plain, all);
 }
 
 const trainingLosses = (run: LogRun) => firstOf(lossesOf(run, "train"), lossesOf(run, "unknown"));
@@ -59,28 +52,21 @@ function byDefault(picked: Picked): Choice {
   const trains = trainingLosses(run);
   const validation = run.series.filter(({ kind }) => kind === "val");
   const vals = firstOf(lossesOf(run, "val"), validation, rewardsOf(run), trains.length > 0 ? [] : run.series);
-  if (vals.length > 1) throw unclear(picked, "there are several metrics", vals);
+  if (vals.length > 1) throw unclear(picked, "there are several metrics", namesOf(vals));
   if (trains.length > 1 && vals.length === 0)
-    throw unclear(picked, "there are several training losses", trains);
-  return { train: trainingLoss(run), val: vals[0], severalTrains: trains.length > 1 };
+    throw unclear(picked, "there are several training losses", namesOf(trains));
+  return { train: trainingLoss(run), val: vals[0] };
 }
 
 /** The series that `metric` stands for. Numbers with no name of their own are whatever it calls them. */
 export function findNamed(run: LogRun, metric: string): LogSeries[] {
   const { series } = run;
-  const names = namedLike(
-    series.map((one) => one.metric),
-    metric,
-  );
-  const full = matching(
-    series.map(({ name }) => name),
-    metric,
-  );
+  const names = namedLike(namesOf(series), metric);
   const kind = generalKind(metric);
   const unnamed = series.filter((one) => series.length === 1 && /^(value|column 2)$/i.test(one.metric));
   return firstOf(
     series.filter((one) => names.includes(one.metric)),
-    series.filter(({ name }) => full.includes(name)),
+    withFullName(series, metric),
     kind ? lossesOf(run, kind) : unnamed.map((one) => ({ ...one, metric })),
     kind ? lossesOf(run, "unknown").map((one) => ({ ...one, kind })) : [],
   );
@@ -90,8 +76,8 @@ function byName(picked: Picked, metric: string): Choice {
   const { log, run } = picked;
   const found = findNamed(run, metric);
   const [chosen] = found;
-  if (!chosen) throw unclear(picked, `there is no series like ${quote(metric)}`, run.series, log.others);
-  if (found.length > 1) throw unclear(picked, `several series are like ${quote(metric)}`, found);
+  if (!chosen) throw unclear(picked, `there is no series like ${quote(metric)}`, loggedIn(picked));
+  if (found.length > 1) throw unclear(picked, `several series are like ${quote(metric)}`, namesOf(found));
   const isTraining = chosen.kind === "train" || (chosen.kind === "unknown" && isLoss(chosen));
   if (isTraining && log.axis !== "final") return { train: chosen };
   const train = trainingLoss(run);
@@ -99,13 +85,11 @@ function byName(picked: Picked, metric: string): Choice {
 }
 
 export function pickSeries(picked: Picked, metric: string | undefined, notes: string[]): Choice {
-  const { train, val, severalTrains } = metric === undefined ? byDefault(picked) : byName(picked, metric);
-  if (train?.kind === "unknown" && !val) {
-    notes.push(
-      `${quote(train.metric)} was taken as a training loss. If it is from validation, give --metric val_loss.`,
-    );
-  }
-  return { train, val: val && withoutFillers(val, notes), severalTrains };
+  const { train, val } = metric === undefined ? byDefault(picked) : byName(picked, metric);
+  const cure = "If it is from validation, give --metric val_loss.";
+  if (train?.kind === "unknown" && !val)
+    notes.push(`${quote(train.metric)} was taken as a training loss. ${cure}`);
+  return { train, val: val && withoutFillers(val, notes) };
 }
 
 /** Every loss goes by the name `val_loss`, which the statistics change to suit the series that they read. */
@@ -115,10 +99,6 @@ export function metricOf(series: LogSeries, { lossUnit }: Log, better: Metric["b
   if (!isLoss(series) || !isKnown) return metricNamed(series.metric, { better });
   const metric = own.assumed ? metricNamed("loss", { unit: lossUnit }) : own;
   if ((better ?? metric.better) === "lower") return { ...metric, better: "lower", name: "val_loss" };
-  return {
-    name: series.metric.replace(/^final_loss$/, "value"),
-    better: "higher",
-    unit: null,
-    assumed: false,
-  };
+  const name = series.metric.replace(/^final_loss$/, "value");
+  return { name, better: "higher", unit: null, assumed: false };
 }

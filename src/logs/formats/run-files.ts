@@ -3,11 +3,11 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { z } from "zod";
-import { InputError } from "../../core/errors";
 import { RunRecord } from "../../core/records";
 import { pairKey } from "../../core/tasks";
 import { isObject, type JsonObject } from "../../files/read";
 import { readText } from "../../files/text";
+import { refusal } from "../messages";
 import { parseJson } from "../numbers";
 import { nameSeries, toSeries } from "../series";
 import type { LogRun, Request } from "../types";
@@ -42,15 +42,11 @@ const WholeRecord = RunRecord.extend({
 });
 
 /** Yardstick's own summaries are whole records, which let more mistakes be caught. */
-function asRecord(document: JsonObject): RunRecord | null {
-  return WholeRecord.safeParse(document).success ? (document as unknown as RunRecord) : null;
-}
+const asRecord = (document: JsonObject) =>
+  WholeRecord.safeParse(document).success ? (document as unknown as RunRecord) : null;
 
-export function isRunSummary(document: unknown): document is JsonObject {
-  return (
-    isObject(document) && ["arm", "init_seed", "steps", "val_loss"].every((key) => key in summaryOf(document))
-  );
-}
+export const isRunSummary = (document: unknown): document is JsonObject =>
+  isObject(document) && ["arm", "init_seed", "steps", "val_loss"].every((key) => key in summaryOf(document));
 
 /** A record under the original trainer's keys. */
 function summaryOf(document: JsonObject): JsonObject {
@@ -74,26 +70,20 @@ export function addSummary(file: string, run: LogRun, document: JsonObject, note
   const parsed = Summary.safeParse(summaryOf(document));
   if (!parsed.success) {
     const [issue] = parsed.error.issues;
-    throw new InputError(
-      `${file}: ${issue?.path.join(".")} is wrong (${issue?.message}). Restore the file, or move it away.`,
-    );
+    const what = `${issue?.path.join(".")} is wrong (${issue?.message})`;
+    throw refusal({ file }, `${what}. Restore the file, or move it away.`);
   }
   const { arm, init_seed, steps, val_loss, diverged, divergence, evals = [], task } = parsed.data;
   const lastRow = run.series.find(({ metric }) => metric.toLowerCase() === "loss")?.steps.at(-1);
-  if (lastRow !== undefined && (lastRow < steps - 1 || lastRow > steps)) {
-    notes.push(
-      `${basename(file)} gives ${steps} steps, but the curve ends at step ${lastRow}: it is cut, or another run's.`,
-    );
-  }
+  const ends = `${basename(file)} gives ${steps} steps, but the curve ends at step ${lastRow}`;
+  if (lastRow !== undefined && (lastRow < steps - 1 || lastRow > steps))
+    notes.push(`${ends}: it is cut, or another run's.`);
   const points = evals.length > 0 ? evals : [{ step: steps, loss: val_loss }];
   const lossAt = new Map(points.toSorted((a, b) => a.step - b.step).map(({ step, loss }) => [step, loss]));
-  const val = toSeries([...lossAt.keys()], [...lossAt.values()]);
+  const val = nameSeries(run.name, "val_loss", toSeries([...lossAt.keys()], [...lossAt.values()]));
   return {
     ...run,
-    series: [
-      ...run.series.filter(({ metric }) => metric !== "val_loss"),
-      nameSeries(run.name, "val_loss", val),
-    ],
+    series: [...run.series.filter(({ metric }) => metric !== "val_loss"), val],
     arm,
     role: task?.role,
     record: asRecord(document),

@@ -15,7 +15,7 @@ describe("llm.c", () => {
     );
     expect([log.format, points(log)]).toEqual(["llm.c", { tel: "0:10.9 2:9.5", trl: "0:11 1:NaN" }]);
     expect(kinds(log)).toEqual(["val", "train"]);
-    expect([...(log.runs[0]?.lr.values ?? [])]).toEqual([0.0001]);
+    expect([...(log.runs[0]?.lr?.values ?? [])]).toEqual([0.0001]);
   });
 
   const step = (at: number, loss: number) =>

@@ -155,12 +155,7 @@ export function readRows(request: Request, table: Table): Reading & { others: st
   const filled = new Set(parts.map(({ sheet }) => sheet));
   const lost = (x === "final" ? sheets : [])
     .filter(({ name, pairKey }, at) => !filled.has(at) && (name || pairKey))
-    .map(({ name, pairKey }) => ({
-      name: name || `seed ${pairKey}`,
-      series: [],
-      lr: NO_POINTS,
-      crash: "no result",
-    }));
+    .map(({ name, pairKey }) => ({ name: name || `seed ${pairKey}`, series: [], crash: "no result" }));
   const all = new Set(columns.map(({ metric }) => metric));
   const others = [...all].filter((name) => !chosen.has(name) && !about(name).isBookkeeping);
   const axis = x === "epoch" || x === "entry" || x === "final" ? x : "step";
