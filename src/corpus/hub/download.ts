@@ -70,10 +70,8 @@ const byXet: Source = async ({ id }, { path, commit }, start, to) => {
 const byHttp: Source = async ({ id }, { path, commit, size }, offset, to) => {
   const encoded = path.split("/").map(encodeURIComponent).join("/");
   const url = `${to.hubUrl}/${id.type === "model" ? "" : "datasets/"}${id.name}/resolve/${commit}/${encoded}`;
-  const { status, body } = await to.fetch(
-    url,
-    offset ? { headers: { range: `bytes=${offset}-${size - 1}` } } : {},
-  );
+  const headers = offset > 0 ? { range: `bytes=${offset}-${size - 1}` } : undefined;
+  const { status, body } = await to.fetch(url, { headers });
   return { start: status === 206 ? offset : 0, body };
 };
 
@@ -89,12 +87,8 @@ async function complete(partial: string, file: RemoteFile, repo: Repo, options: 
     const stall = setTimeout(() => finished.abort(new Error("the download stalled")), repo.hub.stallMs);
     try {
       if (done >= file.size) return;
-      const { start, body } = await source(
-        repo,
-        file,
-        done,
-        connectToRead(repo.hub, either(finished.signal, signal)),
-      );
+      const to = connectToRead(repo.hub, either(finished.signal, signal));
+      const { start, body } = await source(repo, file, done, to);
       done = start;
       await handle.truncate(start);
       for await (const bytes of body ?? []) {

@@ -10,7 +10,7 @@ import type { Watch } from "../progress";
 import { HUB_REPO } from "../source";
 import { CONTENT_HASH, download, hasHash } from "./download";
 import { isRepoPath, type RemoteFile, Repo } from "./repo";
-import { either, HubError, retrying } from "./requests";
+import { either, HubError, retrying, timeout } from "./requests";
 
 /** How long a hub that does not answer may hold up files that are in the cache already. */
 const PATIENCE_WITH_CACHE_MS = 10_000;
@@ -86,7 +86,7 @@ async function isWhole(link: string, watch: Watch): Promise<boolean> {
 async function hasMoved(repo: Repo, revision: string, { signal }: Watch): Promise<boolean> {
   const known = repo.knownCommit(revision);
   if (known === revision) return false;
-  const patience = either(signal, AbortSignal.timeout(PATIENCE_WITH_CACHE_MS));
+  const patience = either(signal, timeout(PATIENCE_WITH_CACHE_MS));
   const current = await repo.currentCommit(revision, patience).catch(() => known);
   signal?.throwIfAborted();
   return current !== known;

@@ -32,6 +32,13 @@ export interface Connection {
 export const either = (...signals: (AbortSignal | null | undefined)[]): AbortSignal =>
   AbortSignal.any(signals.filter((signal) => signal != null));
 
+/** Node 20 collects an `AbortSignal.timeout` that only `AbortSignal.any` refers to, and it then never fires. */
+export function timeout(ms: number): AbortSignal {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(), ms).unref();
+  return controller.signal;
+}
+
 /**
  * The SDK is never given the token, as it would send it on to a download's CDN. This fetch adds it for the
  * hub's own origin alone (a redirect elsewhere drops it), and throws a `HubError` on a refusal.

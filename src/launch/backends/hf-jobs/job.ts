@@ -2,7 +2,7 @@ import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cancelJob, getJob, runJob, streamJobLogs } from "@huggingface/hub";
-import { asHubError, either, HubError, retrying, unless } from "../../../corpus/hub/requests";
+import { asHubError, either, HubError, retrying, timeout, unless } from "../../../corpus/hub/requests";
 import { readIfPresent } from "../../../files/read";
 import { redact } from "../../../files/secrets";
 import { writeIfChanged, writeInto } from "../../../files/write";
@@ -117,21 +117,18 @@ export class HubJob {
     // A connection may end for whatever reason: only the job's state tells that it is over.
     for (const startedAt = Date.now(); !ended.aborted; ) {
       await read(ended).catch(() => {});
-      await sleep(Math.max(RECONNECT_MS, pollPauseMs(startedAt) / 3), undefined, { signal: ended }).catch(
-        () => {},
-      );
+      const ms = Math.max(RECONNECT_MS, pollPauseMs(startedAt) / 3);
+      await sleep(ms, undefined, { signal: ended }).catch(() => {});
     }
-    await read(AbortSignal.timeout(LAST_READ_MS)).catch(() => {});
+    await read(timeout(LAST_READ_MS)).catch(() => {});
   }
 
   /** A job that never started, or that the service has forgotten, has ended and has no id. */
   private async look() {
     this.jobId ??= await this.findId(this.account);
-    const job = this.jobId
-      ? await getJob({ ...this.account, jobId: this.jobId }).catch(unless(404))
-      : undefined;
-    const { stage, message } = job?.status ?? { stage: "DELETED" };
-    return { id: job && this.jobId, stage: stage as string, message, hasEnded: ENDED.includes(stage) };
+    const job = this.jobId && (await getJob({ ...this.account, jobId: this.jobId }).catch(unless(404)));
+    const { stage, message } = job ? job.status : { stage: "DELETED", message: null };
+    return { id: job && this.jobId, stage, message, hasEnded: ENDED.includes(stage) };
   }
 
   /** The list comes in pages, of which the SDK's `listJobs` gives only the first. */
