@@ -113,11 +113,8 @@ export async function estimateFit(model: string, options: FitOptions = {}): Prom
       "requires" in optimizer && !COMMON.includes(name.replace(WITH_LORA, "")) ? optimizer.requires : [],
     ),
   ];
-  const { executable, env } = await setUpTraining(
-    { requires: [...new Set(requires)].sort() },
-    false,
-    options,
-  );
+  const extras = { requires: [...new Set(requires)].sort() };
+  const { executable, env } = await setUpTraining(extras, false, options);
   const { stdout } = await execa(executable, ["-m", "yardstick.fit"], {
     input: JSON.stringify({ model, config, context, gpus, accumulate, arms, gpuGb: [...new Set(gpuGb)] }),
     env: { ...env, CUDA_VISIBLE_DEVICES: "", OMP_NUM_THREADS: "1" },

@@ -90,14 +90,14 @@ def make(model, lr, fault):
   });
   const dir = makeStudy({ seeds: 1, arms });
   write(join(dir, "faults.py"), FAULTS);
-  const first = await yardstick(["run", dir], { env: { FAULTY: "1" }, cwd: dir });
+  const first = await yardstick(["run", dir, "--workers=1"], { env: { FAULTY: "1" }, cwd: dir });
   expect(first).toMatchObject({
     exitCode: 1,
     stdout: expect.stringContaining("1 done, 3 without a result."),
   });
   expect((await loadStudy(openStudy(dir))).failures.map(({ cause }) => cause)).toEqual(causes);
 
-  expect(await yardstick(["run", dir])).toMatchObject({
+  expect(await yardstick(["run", dir, "--workers=1"])).toMatchObject({
     exitCode: 0,
     stdout: expect.stringContaining("3 done."),
   });

@@ -8,9 +8,7 @@ async function exportMissing(name: string, folder: string, flags: OpenOptions & 
   const { openStudy } = await import("../../design/open.js");
   const { exportStudy } = await import("../../launch/exchange/export.js");
   const { terminalProgress } = await import("../../launch/terminal.js");
-  const { refuseSecretsIn } = await import("../../files/secrets.js");
   const study = openStudy(name, flags);
-  refuseSecretsIn(study.settings ?? {}, study.source);
   const printer = terminalProgress();
   const options = { ...flags, onProgress: printer.update };
   const { tasks, absentShards, steps } = await exportStudy(study, folder, options).finally(printer.close);

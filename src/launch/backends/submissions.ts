@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../core/errors";
 import { withLock } from "../../files/lock";
-import { readJsonIfWhole } from "../../files/read";
 import { writeJson } from "../../files/write";
+import { readVital } from "../../store/files";
 import { type Job, note } from "../backend";
 
 const Submission = z.object({
@@ -34,12 +34,9 @@ export function newSubmission(backend: Submission["backend"]): Submission {
 
 export function listSubmissions(out: string): Submission[] {
   const names = existsSync(folderOf(out)) ? readdirSync(folderOf(out)) : [];
-  const files = names.filter((name) => name.endsWith(".json")).map((name) => join(folderOf(out), name));
-  return files.flatMap((file) => {
-    const { data } = Submission.safeParse(readJsonIfWhole(file));
-    if (data || !existsSync(file)) return data ?? [];
-    throw new InputError(`${file} is damaged. Cancel the jobs that have its name by hand, and delete it.`);
-  });
+  const cure = "Cancel the jobs that have its name by hand, and delete it.";
+  const read = (name: string) => readVital(join(folderOf(out), name), Submission, cure) ?? [];
+  return names.filter((name) => name.endsWith(".json")).flatMap(read);
 }
 
 export function saveSubmission(out: string, submission: Submission): void {

@@ -38,7 +38,7 @@ it("a study goes out, runs in parts by Python alone, and comes back with the num
     expect(await yardstick(["export", dir, made, "--shards"])).toMatchObject({ exitCode: 0 });
     renameSync(made, job);
     const alone = { ...ON_CPU, ...env, PYTHONPATH: "", PYTHONSAFEPATH: "" };
-    const python = execa(executable, ["-m", "yardstick", "plan.json"], {
+    const python = execa(executable, ["-m", "yardstick", "plan.json", "--workers=1"], {
       cwd: job,
       env: alone,
       reject: false,
@@ -58,7 +58,7 @@ it("a study goes out, runs in parts by Python alone, and comes back with the num
   expect(await yardstick(["merge", dir, second.job])).toMatchObject({ exitCode: 0 });
   expect(Object.values(readTree(join(dir, "runs"))).join()).toContain("resumed at step");
   expect(filesIn(dir, ".work/checkpoints", ".pt")).toEqual([]);
-  await yardstick(["run", local]);
+  await yardstick(["run", local, "--workers=1"]);
   expect(numbersOf(dir)).toHaveLength(2);
   expect(numbersOf(dir)).toEqual(numbersOf(local));
 }, 900_000);
