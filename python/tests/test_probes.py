@@ -7,10 +7,14 @@ from plans import probe_memory
 
 from yardstick.flashoptim.split_error import measure_split_error
 from yardstick.optim.arms import ARMS, FLASH
+from yardstick.optim.storage import measure_storage
+from yardstick.parallel.ranks import ALONE
 from yardstick.plan import Probe
 from yardstick.probes.lean_loss import LeanCrossEntropy
+from yardstick.probes.memory import Stepper
 from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
+from yardstick.workloads.pretraining.probe import random_subject
 
 CPU = torch.device("cpu")
 
@@ -37,9 +41,11 @@ def test_bytes_per_parameter(spec, expected, tmp_path):
     assert (record["step_ms"] is None) == spec.gradient_release
 
 
-def test_resnets_head_can_stay_in_full_precision(tmp_path):
+def test_resnets_head_can_stay_in_full_precision():
     probe = Probe("v", "resnet50", replace(FLASH, algorithm="sgd"), 1, 0, full_precision_head=True)
-    storage = probe_memory(probe, None, CPU, DeviceTurn(tmp_path / "turn"))["storage"]
+    subject = random_subject(probe, None, CPU)
+    stepper = Stepper(subject, subject.build(), ALONE, set())  # a whole probe of it takes 15 s
+    storage = measure_storage(stepper.model, stepper.built.optimizer, built_in=True)
     wide = 2048 * 1000 + 1000 + 53_120  # fc, and the batch norms
     assert storage["weights"] == {"float32": 4 * wide, "bfloat16": 2 * (25_557_032 - wide)}
     assert storage["optimizer"]["float32"] == 4 * wide
