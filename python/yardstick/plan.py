@@ -2,10 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, get_args, get_origin
 
 from yardstick.errors import InputError
 from yardstick.kinds import KINDS
@@ -13,15 +13,9 @@ from yardstick.kinds import KINDS
 FORMAT = 2
 
 KNOWN_OPTIMIZERS = ("torch.optim.", "bitsandbytes.optim.", "torchao.optim.")  # keep nothing between runs
-PLAN_KEYS = (
-    "format workload numerics name metrics accept arms corpus corpora models tasks pool_environments "
-    "metric margin"  # of format 1
-)
-TASK_KEYS = "id name kind scale variant"
 REWRITE = "Write it again with `yardstick export` or `yardstick run`."
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -202,7 +196,20 @@ class JobBudget:
 class Settings:
     checkpoint_every_s: float
     hang_timeout_s: float
-    job_budget: JobBudget | None
+    job_budget: JobBudget | None = None
+
+
+TASK_KEYS = "id name kind scale variant"
+UNREAD_KEYS = {  # known, but with no field
+    Settings: "format workload numerics name metrics accept arms corpus corpora models tasks "
+    "pool_environments metric margin",  # the last two in format 1
+    Run: f"{TASK_KEYS} role corpus keep_weights",
+    Probe: f"{TASK_KEYS} corpus timeout_s",
+    Command: f"{TASK_KEYS} arm role seed repeat rerun",
+    OptimizerSpec: "requires code file sha256 factory",
+    CorpusSpec: "description overlap",
+    Shard: "rows",
+}
 
 
 class Plan:
@@ -218,82 +225,60 @@ class Plan:
                 f"{path} is for numerics version {planned!r}, not {self.kind.numerics}. {REWRITE}"
             )
         self.tasks: list[Json] = raw["tasks"]
-        budget = raw.get("jobBudget") and self._fill(JobBudget, raw["jobBudget"])
-        self.settings = self._fill(Settings, raw, PLAN_KEYS, job_budget=budget)
+        self.settings: Settings = self._parse(Settings, raw)
 
     def run(self, task: Json) -> Run:
-        betas = tuple(task["recipe"].get("betas", Recipe.betas))
-        parts = {"recipe": self._fill(Recipe, task["recipe"], betas=betas)} | self._subjects(task)
-        windows = task.get("validation") and self._fill(Windows, task["validation"])
-        return self._fill(Run, task, f"{TASK_KEYS} role corpus keep_weights", **parts, validation=windows)
+        return self._parse(Run, task)
 
     def probe(self, task: Json) -> Probe:
-        return self._fill(Probe, task, f"{TASK_KEYS} corpus timeout_s", **self._subjects(task))
-
-    def model(self, task: Json) -> ModelSpec | Pretrained:
-        if isinstance(model := task["model"], str):
-            return model
-        return self._pretrained(model) if "hf" in model else self._source(model)
-
-    def answers(self, task: Json) -> Answers | None:
-        if (raw := task.get("options", {}).get("answers")) is None:
-            return None
-        return self._fill(Answers, raw, scorer=raw.get("scorer") and self._source(raw["scorer"]))
+        return self._parse(Probe, task)
 
     def command(self, task: Json) -> Command:
-        files = self.folder / task["files"] if task.get("files") else None
-        return self._fill(Command, task, f"{TASK_KEYS} arm role seed repeat rerun", files=files)
+        return self._parse(Command, task)
+
+    def model(self, task: Json) -> ModelSpec | Pretrained:
+        return self._parse(ModelSpec, task["model"])
+
+    def answers(self, task: Json) -> Answers | None:
+        return self._parse(Answers, task.get("options", {}).get("answers"))
 
     def corpus(self, task: Json) -> CorpusSpec | None:
         """The task's own, or else the study's."""
         raw = self.raw.get("corpora", {}).get(task["corpus"]) if "corpus" in task else self.raw.get("corpus")
-        if raw is None:
-            return None
-        *train, val = map(self._shard, [*raw["train"], raw["val"]])
-        return self._fill(CorpusSpec, raw, "description overlap", train=train, val=val)
+        return self._parse(CorpusSpec, raw)
 
     def required_corpus(self, task: Json) -> CorpusSpec:
         if (corpus := self.corpus(task)) is None:
             raise InputError(f"{self.path} has no corpus for {task['name']}. {REWRITE}")
         return corpus
 
-    def _shard(self, raw: Json) -> Shard:
-        return self._fill(Shard, raw, "rows", path=self.folder / raw["path"])
+    def _parse(self, declared: Any, raw: Any) -> Any:
+        """camelCase JSON as the type that is declared for it."""
+        options = (declared, *get_args(declared))
+        if isinstance(raw, str) and Path in options:
+            return self.folder / raw
+        if isinstance(raw, list) and (container := get_origin(declared)) in (list, tuple):
+            return container(self._parse(options[1], each) for each in raw)
+        shape = next(filter(is_dataclass, options), None)
+        return self._fill(shape, raw) if shape and isinstance(raw, dict) else raw
 
-    def _pretrained(self, raw: Json) -> Pretrained:
-        listed = self.raw.get("models", {}).get(raw["revision"])
-        if listed is None:
-            raise InputError(f"{self.path} does not list the files of {raw['hf']}. {REWRITE}")
-        lora = raw.get("lora") and self._fill(Lora, raw["lora"])
-        files = [self._shard(file) for file in listed.get("files", ())]
-        return self._fill(Pretrained, raw | listed, lora=lora, files=files)
-
-    def _subjects(self, task: Json) -> Json:
-        optimizer, source = task["optimizer"], None
-        if optimizer["kind"] not in ("reference", "flash", "named", "import", "file"):
-            raise _too_new(self.path, f"an optimizer of kind {optimizer['kind']!r}")
-        others = "requires code"
-        if optimizer["kind"] == "file":
-            source = self._source({key: optimizer[key] for key in ("file", "sha256", "factory", "args")})
-            others += " file sha256 factory"
-        return {
-            "model": self.model(task),
-            "transform": task.get("transform") and self._source(task["transform"]),
-            "optimizer": self._fill(OptimizerSpec, optimizer, others, source=source),
-        }
-
-    def _source(self, raw: Json) -> UserSource:
-        return self._fill(UserSource, raw, file=self.folder / raw["file"])
-
-    def _fill(self, shape: type[T], raw: Json, others: str = "", **parsed: Any) -> T:
-        """A dataclass from camelCase JSON. `others` names the known keys that it has no field for."""
-        names = {each.name for each in fields(shape)}  # type: ignore[arg-type]
-        for key in raw:
-            if snake_case(key) not in (*names, *others.split()):
+    def _fill(self, shape: Any, raw: Json) -> Any:
+        if shape is UserSource and "hf" in raw:
+            if (listed := self.raw.get("models", {}).get(raw["revision"])) is None:
+                raise InputError(f"{self.path} does not list the files of {raw['hf']}. {REWRITE}")
+            shape, raw = Pretrained, raw | listed
+        if shape is OptimizerSpec and raw["kind"] == "file":
+            raw = raw | {"source": {key: raw[key] for key in ("file", "sha256", "factory", "args")}}
+        elif shape is OptimizerSpec and raw["kind"] not in ("reference", "flash", "named", "import"):
+            raise _too_new(self.path, f"an optimizer of kind {raw['kind']!r}")
+        types, values = {each.name: each.type for each in fields(shape)}, {}
+        for key, value in raw.items():
+            if (name := snake_case(key)) in types:
+                values[name] = self._parse(types[name], value)
+            elif name not in UNREAD_KEYS.get(shape, "").split():
                 raise _too_new(self.path, f"the key {key!r}")
-        values = {snake_case(key): value for key, value in raw.items()} | parsed
         try:
-            return shape(**{name: value for name, value in values.items() if name in names})
+            return shape(**values)
         except TypeError as error:
             raise InputError(f"{self.path} lacks a key ({error}). {REWRITE}") from error
 

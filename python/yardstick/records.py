@@ -14,15 +14,7 @@ from yardstick.plan import FORMAT, Json, Plan
 
 def to_json(value: Any) -> str:
     """Strict JSON on one line: a non-finite number becomes null."""
-    return json.dumps(_finite(value), allow_nan=False)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 def _partial(path: Path) -> Path:

@@ -1,6 +1,6 @@
 """Launches the portable optimizer's kernel over many tensors at once, through a table of their addresses."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,18 +16,13 @@ GROUPS_PER_BLOCK = 32
 WARPS = 4
 
 STATE_KEYS = ("correction", "momentum", "momentum_scales", "variance", "variance_scales")
-TRITON_DTYPES = {
-    torch.float32: tl.float32,
-    torch.bfloat16: tl.bfloat16,
-    torch.float16: tl.float16,
-    torch.int8: tl.int8,
-    torch.uint8: tl.uint8,
-    torch.int16: tl.int16,
-}
 
 
-@dataclass
-class Table:
+def _triton_dtype(tensor: Tensor | None) -> tl.dtype | None:
+    return None if tensor is None else getattr(tl, str(tensor.dtype).removeprefix("torch."))
+
+
+class Table(NamedTuple):
     addresses: list[int]
     rows: Tensor  # a row a tensor: seven addresses, its number of groups, its first block
     owners: Tensor  # the row that each block works on
@@ -43,17 +38,12 @@ class FusedStep:
         """The kernel reads whole groups, 16 bytes at a time."""
         gradient = parameter.grad
         assert gradient is not None
-        dense = parameter.is_contiguous() and gradient.is_contiguous()
-        return (
-            dense
-            and parameter.numel() % GROUP == 0
-            and (parameter.data_ptr() | gradient.data_ptr()) % 16 == 0
-        )
+        is_dense = all(t.is_contiguous() and t.data_ptr() % 16 == 0 for t in (parameter, gradient))
+        return is_dense and parameter.numel() % GROUP == 0
 
     def step(self, tensors: list[tuple[Tensor, Json]], codecs: list[Codec], h: Hyper) -> None:
         table = self._table(tensors)
         parameter, state = tensors[0]
-        dtypes = {key: TRITON_DTYPES[state[key].dtype] if key in state else None for key in STATE_KEYS}
         adam = self.algorithm == "adamw"
         step_kernel[(len(table.owners),)](
             table.rows,
@@ -67,8 +57,8 @@ class FusedStep:
             (1 - h.beta2**h.step) ** -0.5,
             EPSILON,
             ALGORITHM=self.algorithm,
-            WEIGHTS=TRITON_DTYPES[parameter.dtype],
-            **{key.upper(): dtype for key, dtype in dtypes.items()},
+            WEIGHTS=_triton_dtype(parameter),
+            **{key.upper(): _triton_dtype(state.get(key)) for key in STATE_KEYS},
             COMPAND_MOMENTUM=codecs[0].storage == "companded",
             COMPAND_VARIANCE=codecs[-1].storage == "companded",
             GROUPS=GROUPS_PER_BLOCK,

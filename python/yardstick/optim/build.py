@@ -76,7 +76,7 @@ def _named_optimizer(
     if (named := NAMED.get(spec.name)) is None:
         raise InputError(f"This version has no optimizer named {spec.name!r}. Upgrade yardstick-kit.")
     try:
-        optimizer = _checked(named.build(model, groups, recipe, **spec.args), spec.name)
+        optimizer = _checked(named.make(model, groups, recipe, spec.args), spec.name)
     except ImportError as error:
         raise InputError(
             f"The optimizer {spec.name} cannot be imported ({error}). "

@@ -1,7 +1,8 @@
 """The optimizers that a plan names. Each is set up so that the recipe means what it means for AdamW."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -10,8 +11,6 @@ from torch.optim import Optimizer
 
 from yardstick.optim.muon import Muon, hidden_matrices
 from yardstick.plan import Json, Recipe
-
-ADAM_EPSILON = 1e-8
 
 
 def _muon(model: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> list[Optimizer]:
@@ -25,34 +24,6 @@ def _muon(model: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> 
     ]
 
 
-def _adafactor(_: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> Optimizer:
-    """torch multiplies the learning rate by max(eps[1], the tensor's RMS): by default, about 0.02 for ours.
-
-    It also floors the mean squared gradient at eps[0], whose default of 1.2e-7 is above a language model's.
-    """
-    return torch.optim.Adafactor(groups, recipe.lr, **{"eps": (1e-15, 1.0), **args})
-
-
-def _soap(_: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> Optimizer:
-    """Sides past 10,000, such as the vocabulary, get no preconditioner."""
-    from pytorch_optimizer import SOAP
-
-    return SOAP(groups, recipe.lr, **{"betas": recipe.betas, "max_precondition_dim": 10_000, **args})
-
-
-def _schedule_free(_: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> Optimizer:
-    """Its first beta is no momentum, so it keeps its own. `foreach` would hold another copy of the model."""
-    from schedulefree import AdamWScheduleFree
-
-    return AdamWScheduleFree(groups, recipe.lr, **{"foreach": False, **args})
-
-
-def _torchao_4bit(_: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> Optimizer:
-    from torchao.optim import AdamW4bit
-
-    return AdamW4bit(groups, recipe.lr, **{"betas": recipe.betas, **args})
-
-
 def _kahan(_: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> Optimizer:
     """optimi multiplies the bf16 weights by 1 - lr * decay, which rounds back to the same weights.
 
@@ -61,8 +32,7 @@ def _kahan(_: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> Opt
     from optimi import AdamW
 
     undecayed = [{**group, "weight_decay": 0.0, "kahan_decay": group["weight_decay"]} for group in groups]
-    defaults = {"betas": recipe.betas, "eps": ADAM_EPSILON, "kahan_sum": True}
-    optimizer = AdamW(undecayed, recipe.lr, **(defaults | args))
+    optimizer = AdamW(undecayed, recipe.lr, **args)
     optimizer.register_step_post_hook(_decay_through_compensation)
     return optimizer
 
@@ -78,18 +48,35 @@ def _decay_through_compensation(optimizer: Optimizer, *_: object) -> None:
 
 @dataclass(frozen=True)
 class Named:
-    build: Callable[..., Optimizer | list[Optimizer]]
-    implementation: str
+    implementation: str  # without `build`, the import path of its class
     packages: tuple[str, ...] = ()
+    defaults: Json = field(default_factory=dict)
+    takes_betas: bool = False
     constant_schedule: bool = False
     numerics: int = 1
+    build: Callable[..., Optimizer | list[Optimizer]] | None = None
+
+    def make(self, model: nn.Module, groups: list[Json], recipe: Recipe, args: Json) -> object:
+        args = ({"betas": recipe.betas} if self.takes_betas else {}) | self.defaults | args
+        if self.build:
+            return self.build(model, groups, recipe, **args)
+        module, _, name = self.implementation.rpartition(".")
+        return getattr(import_module(module), name)(groups, recipe.lr, **args)
 
 
 NAMED = {
-    "muon": Named(_muon, "muon", numerics=2),
-    "adafactor": Named(_adafactor, "torch.optim.Adafactor"),
-    "soap": Named(_soap, "pytorch_optimizer.SOAP", ("pytorch-optimizer",)),
-    "schedule_free": Named(_schedule_free, "schedulefree.AdamWScheduleFree", ("schedulefree",), True),
-    "torchao_4bit": Named(_torchao_4bit, "torchao.optim.AdamW4bit", ("torchao",)),
-    "kahan": Named(_kahan, "optimi.AdamW", ("torch-optimi",)),
+    "muon": Named("muon", numerics=2, build=_muon),
+    # torch multiplies the learning rate by max(eps[1], the tensor's RMS): by default, about 0.02 for ours.
+    # It also floors the mean squared gradient at eps[0], whose default of 1.2e-7 is above a language model's.
+    "adafactor": Named("torch.optim.Adafactor", defaults={"eps": (1e-15, 1.0)}),
+    # Sides past 10,000, such as the vocabulary, get no preconditioner.
+    "soap": Named(
+        "pytorch_optimizer.SOAP", ("pytorch-optimizer",), {"max_precondition_dim": 10_000}, takes_betas=True
+    ),
+    # Its first beta is no momentum, so it keeps its own. `foreach` would hold another copy of the model.
+    "schedule_free": Named(
+        "schedulefree.AdamWScheduleFree", ("schedulefree",), {"foreach": False}, constant_schedule=True
+    ),
+    "torchao_4bit": Named("torchao.optim.AdamW4bit", ("torchao",), takes_betas=True),
+    "kahan": Named("optimi.AdamW", ("torch-optimi",), {"eps": 1e-8, "kahan_sum": True}, True, build=_kahan),
 }
