@@ -4,9 +4,9 @@ import { mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setImmediate as yieldOnce } from "node:timers/promises";
 import { InputError } from "../core/errors";
 import { isFolder } from "../files/places";
+import { untilInterrupted } from "../launch/interrupt";
 import { count, list } from "../stats/words/numbers";
 import { checkBaseline, type Diff, decide, diffRecordings, measureKinks, measureRounding } from "./decision";
 import { checkGoldenTarget, readGolden, writeGolden } from "./golden";
@@ -103,18 +103,10 @@ async function diffIn(scratch: string, options: DiffOptions, signal: AbortSignal
  */
 export async function diff(options: DiffOptions): Promise<Diff> {
   checkOptions(options);
-  // In a notebook, an interrupt kills the kernel if a cell's synchronous part spawned or listened for it.
-  await yieldOnce();
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "ys-")));
-  const controller = new AbortController();
-  const abort = () => controller.abort(new Error("Interrupted."));
-  if (options.signal?.aborted) abort();
-  options.signal?.addEventListener("abort", abort);
-  process.on("SIGINT", abort).on("SIGTERM", abort);
   try {
-    return await diffIn(scratch, options, controller.signal);
+    return await untilInterrupted(options.signal, (signal) => diffIn(scratch, options, signal));
   } finally {
-    process.off("SIGINT", abort).off("SIGTERM", abort);
     await rm(scratch, { recursive: true, force: true });
   }
 }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { DiffOptions } from "../../diff/diff";
-import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { interruptibly } from "../interrupts";
 
 const NOT_SHOWN_THE_SAME = 3;
 
@@ -21,18 +21,14 @@ async function run(command: string[], flags: Flags): Promise<void> {
   const { checkTarget, writeTarget } = await import("../comparison-file.js");
   if (flags.html !== undefined) checkTarget(flags.html, "--html");
   if (flags.markdown !== undefined) checkTarget(flags.markdown, "--markdown");
-  const signal = interruptSignal();
-  try {
+  await interruptibly(async (signal) => {
     const result = await diff({ ...flags, command, signal, onMessage: console.error });
     const { readings, ...answer } = result;
     console.log(flags.json ? JSON.stringify(answer) : [answer.summary, ...answer.notes].join("\n"));
     if (flags.html !== undefined) writeTarget(flags.html, "--html", diffPage(result));
     if (flags.markdown !== undefined) writeTarget(flags.markdown, "--markdown", diffMarkdown(result));
     if (answer.answer !== "identical" && answer.answer !== "rounding") process.exitCode = NOT_SHOWN_THE_SAME;
-  } catch (error) {
-    if (!signal.aborted) throw error;
-    process.exitCode = INTERRUPTED;
-  }
+  });
 }
 
 export function register(program: Command): void {

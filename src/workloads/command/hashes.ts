@@ -1,10 +1,11 @@
 /** Hashes of a run's inputs. `supervise/command/hashes.py` gives the same, and shares the remembered ones. */
 
 import { createHash } from "node:crypto";
-import { type BigIntStats, createReadStream, readdirSync, readFileSync, statSync } from "node:fs";
+import { type BigIntStats, readdirSync, readFileSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cachePath } from "../../core/paths";
+import { readSha256 } from "../../corpus/hash";
 import { isFile, isFolder } from "../../files/places";
 import { writeIfPossible } from "../../files/write";
 
@@ -21,9 +22,7 @@ export async function hashFile(path: string): Promise<string | null> {
   const note = cachePath("hashes", [stats.ino, stats.size, stats.mtimeNs, stats.ctimeNs].join("-"));
   const known = await readFile(note, "utf8").catch(() => "");
   if (known) return known;
-  const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 22 })) hash.update(chunk);
-  const found = hash.digest("hex").slice(0, 16);
+  const found = (await readSha256(path)).slice(0, 16);
   writeIfPossible(note, found);
   return found;
 }
