@@ -53,7 +53,6 @@ export type StateStorage = z.infer<typeof StateStorage>;
 
 /** fp32 weights and states: fused torch AdamW or SGD, or Lion. */
 const ReferenceOptimizer = z.object({ kind: z.literal("reference"), algorithm: Algorithm });
-export type ReferenceOptimizer = z.infer<typeof ReferenceOptimizer>;
 
 /** The FlashOptim method, with a switch for each part. */
 export const FlashOptimizer = z.object({

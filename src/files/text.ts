@@ -1,6 +1,5 @@
 /** Bytes into text, for whole files and for streams: no byte-order mark, and lines that end in LF. */
 
-import { getEncoding } from "encoding-sniffer/sniffer";
 import { ensureString } from "ensure-string";
 import { InputError } from "../core/errors";
 import { readBytes } from "./read";
@@ -32,6 +31,7 @@ export async function* decodeStream(
   start: Buffer,
   chunks: AsyncIterable<Uint8Array>,
 ): AsyncGenerator<string> {
+  const { getEncoding } = await import("encoding-sniffer/sniffer");
   const encoding = getEncoding(start.subarray(0, 3), { defaultEncoding: "UTF-8" });
   const decoder = new TextDecoder(encoding, { fatal: true });
   let held = "";

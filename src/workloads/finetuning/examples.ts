@@ -8,7 +8,7 @@ import { createWriteStream } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { InputError } from "../../core/errors";
+import { InputError, orNull } from "../../core/errors";
 import { digest } from "../../core/identity";
 import { cachePath } from "../../core/paths";
 import { Corpus, type Shard } from "../../core/plan";
@@ -18,12 +18,13 @@ import { expandLocal } from "../../corpus/patterns";
 import type { PrepareOptions } from "../../corpus/prepare";
 import type { Watch } from "../../corpus/progress";
 import { describeFiles } from "../../corpus/source";
+import type { Row } from "../../corpus/text/rows";
 import { refuseUnwritable, unreadable } from "../../files/faults";
 import { isObject, type JsonObject, readJsonIfWhole } from "../../files/read";
 import { writeIfPossible } from "../../files/write";
 import type { Input } from "../input";
 import { BadData, corpusInput } from "../trainer/data";
-import { lacksField, parseJson, readRows } from "./rows";
+import { lacksField, readRows } from "./rows";
 import type { ExamplesSource } from "./settings";
 
 /** Raise it when the same files would give other rows, or another message. 1 kept the space of a CSV's ", ". */
@@ -42,14 +43,16 @@ function textOf(value: unknown, what: string): string {
   if (["number", "bigint", "boolean"].includes(typeof value)) return String(value);
   if (value === null || value === undefined) return "";
   if (typeof value !== "string")
-    throw new BadData(`${what} is not text. For a list of chat messages, name the field under "messages".`);
+    throw new InputError(
+      `${what} is not text. For a list of chat messages, name the field under "messages".`,
+    );
   if (/\p{Surrogate}/u.test(value))
-    throw new BadData(`${what} holds half of a Unicode character, as when an emoji is cut. Correct it.`);
+    throw new InputError(`${what} holds half of a Unicode character, as when an emoji is cut. Correct it.`);
   return value;
 }
 
 function filled(text: string, what: string): string {
-  if (!text.trim()) throw new BadData(`${what} is empty. Fill it in, or remove the row.`);
+  if (!text.trim()) throw new InputError(`${what} is empty. Fill it in, or remove the row.`);
   return text;
 }
 
@@ -59,12 +62,12 @@ function toMessage(given: unknown, what: string): JsonObject {
   const role = ROLES.get(String(named).toLowerCase());
   if (!role) {
     const found = named === undefined ? "no role" : `the role ${JSON.stringify(String(named).slice(0, 60))}`;
-    throw new BadData(
+    throw new InputError(
       `${what} has ${found}. Give each a "role" (system, user, assistant or tool) and "content".`,
     );
   }
   const parts = [said].flat().map((part) => (isObject(part) && part.type === "text" ? part.text : part));
-  if (parts.some(isObject)) throw new BadData(`${what} holds more than text. Keep only its text.`);
+  if (parts.some(isObject)) throw new InputError(`${what} holds more than text. Keep only its text.`);
   const content = parts.map((part) => textOf(part, what)).join("");
   // Parquet gives every message the keys of all, with nulls.
   const rest = Object.fromEntries(Object.entries(others).filter(([, one]) => one != null));
@@ -76,14 +79,16 @@ function toMessage(given: unknown, what: string): JsonObject {
 }
 
 function toChat(given: unknown, what: string): JsonObject[] {
-  const list = typeof given === "string" ? parseJson(given) : given;
+  const list = typeof given === "string" ? orNull(() => JSON.parse(given)) : given;
   if (!Array.isArray(list))
-    throw new BadData(`${what} is not a list of messages, as in [{"role": "user", "content": "Hi"}, ...].`);
+    throw new InputError(
+      `${what} is not a list of messages, as in [{"role": "user", "content": "Hi"}, ...].`,
+    );
   const messages = list.map((message, index) => toMessage(message, `${what}, message ${index + 1}`));
   const firstAnswer = messages.findIndex(({ role }) => role === "assistant");
   if (firstAnswer > 0) return messages;
   const fault = firstAnswer < 0 ? "has no message from the assistant" : "starts with the assistant";
-  throw new BadData(`${what} ${fault}. Add a prompt and its answer, or remove the row.`);
+  throw new InputError(`${what} ${fault}. Add a prompt and its answer, or remove the row.`);
 }
 
 function toExample(row: JsonObject, { prompt, answer, messages, text = "text" }: Fields, where: string) {
@@ -112,19 +117,21 @@ async function writeExamples(files: string[], name: string, reading: Reading, se
   const { fields, folder, ...watch } = reading;
   const named = Object.values(fields).flatMap((field) => field ?? []);
   let [rows, bytes] = [0, 0];
+  const toLine = (file: string, { place, values }: Row): string => {
+    const example = toExample(values, fields, `${file}, ${place}`);
+    const line = JSON.stringify(example, (_, one) => (typeof one === "bigint" ? Number(one) : one));
+    [rows, bytes] = [rows + 1, bytes + Buffer.byteLength(line)];
+    if (bytes > MAX_BYTES) throw new InputError(`${file}, ${place}: the rows pass 1 GiB. Take a sample.`);
+    see(createHash("sha1").update(line).digest("base64"), `${place} of ${basename(file)}`);
+    return `${line}\n`;
+  };
   async function* lines(): AsyncGenerator<string> {
     for (const file of files) {
       const before = rows;
       watch.onProgress?.({ message: `checking ${basename(file)}`, done: 0, total: 0 });
-      for await (const { place, values } of readRows(file, named.length > 0 ? named : ["text"], watch)) {
-        const example = toExample(values, fields, `${file}, ${place}`);
-        const line = JSON.stringify(example, (_, one) => (typeof one === "bigint" ? Number(one) : one));
-        [rows, bytes] = [rows + 1, bytes + Buffer.byteLength(line)];
-        if (bytes > MAX_BYTES) throw new BadData(`${file}, ${place}: the rows pass 1 GiB. Take a sample.`);
-        see(createHash("sha1").update(line).digest("base64"), `${place} of ${basename(file)}`);
-        yield `${line}\n`;
-      }
-      if (rows === before) throw new BadData(`${file} has no rows.`);
+      for await (const batch of readRows(file, named.length > 0 ? named : ["text"], watch))
+        for (const row of batch) yield toLine(file, row);
+      if (rows === before) throw new InputError(`${file} has no rows.`);
     }
   }
   const path = join(folder, name);
@@ -132,6 +139,8 @@ async function writeExamples(files: string[], name: string, reading: Reading, se
   try {
     await pipeline(lines, createWriteStream(partial), { signal: watch.signal });
     await rename(partial, path);
+  } catch (error) {
+    throw error instanceof InputError ? new BadData(error.message) : error;
   } finally {
     await rm(partial, { force: true });
   }

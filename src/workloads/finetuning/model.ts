@@ -47,10 +47,8 @@ function neededFiles(names: string[], { trustRemoteCode }: PretrainedSetting, wh
   return names.filter((name) => SETTINGS.test(name) || weights.test(name) || isCode(name)).sort();
 }
 
-async function readModelFolder(
-  setting: PretrainedSetting,
-  { baseDir, shardFiles, ...watch }: Lookup,
-): Promise<Model> {
+async function readModelFolder(setting: PretrainedSetting, lookup: Lookup): Promise<Model> {
+  const { baseDir, shardFiles, ...watch } = lookup;
   const folder = resolveLocal(setting.hf, baseDir);
   if (!isFolder(folder))
     throw new InputError(
