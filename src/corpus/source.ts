@@ -33,7 +33,6 @@ export const CorpusSource = z
   .describe("The tokens to train on. A relative path starts at the folder of study.json.");
 
 export type CorpusSource = z.infer<typeof CorpusSource>;
-export type NamedShards = z.infer<typeof NamedShards>;
 
 /** What to call a corpus that has no description. */
 export function describeFiles([first = "", ...rest]: string[], dataset: string | undefined): string {
