@@ -1,8 +1,7 @@
 /** From two recordings and a yardstick to the answer. */
 
 import { groups, max, median } from "d3-array";
-import { type Sentence, sentences } from "../plots/text";
-import { count, distinct, list, percent } from "../stats/words/numbers";
+import { count, distinct, list, percent, type Sentence, sentences } from "../stats/words/numbers";
 import { findDifferences, type Sides, timeOf, unmatched } from "./differences";
 import { firstObstacle } from "./obstacles";
 import { type Baseline, mayBeKinks, type Part, type Reading, ROUNDING, read, WIDE_NUDGE } from "./readings";

@@ -17,6 +17,7 @@ import { yardstick } from "../../testing/command";
 import { scratchFolder, write } from "../../testing/scratch";
 import { compareStudy } from "../../verdict/study";
 import { firstSettings } from "./init";
+import { command } from "./workload";
 
 const STUDY = {
   command: ["python", "train.py", "--seed", "{seed}", "--lr={lr}", "{out}"],
@@ -193,6 +194,18 @@ describe("its runs", () => {
       code: "imported-log",
       blocks: false,
       message: expect.stringMatching(/^In the logs of 4 runs.*is judged, not the "val_accuracy"/),
+    });
+  });
+
+  it("have crashed if any of their metrics ends in null", () => {
+    const folder = scratchFolder();
+    const rows = [2, 1.5, 1, null].map((b, step) => JSON.stringify({ step, a: 1, b }));
+    write(join(folder, "metrics.jsonl"), `${rows.join("\n")}\n`);
+    const plan = { metrics: [{ name: "a" }, { name: "b" }] };
+    expect(
+      command.readOutput(folder, write(join(scratchFolder(), "run.log"), ""), plan as never),
+    ).toMatchObject({
+      crash: expect.any(String),
     });
   });
 

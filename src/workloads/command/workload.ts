@@ -21,16 +21,11 @@ const readOutput: ReadOutput = (folder, log, plan) => {
   const outputs = [read(first.name), ...others.map(({ name }) => read(name))] as const;
   const lacking = outputs.find(({ val }) => val.steps.length === 0);
   if (!lacking) {
-    const { train, lr, crash, stoppedEarly } = outputs[0];
+    const { train, lr, stoppedEarly } = outputs[0];
+    const crash = outputs.find((one) => one.crash)?.crash;
     const metrics = Object.fromEntries(outputs.map(({ name, val }) => [name, val]));
-    return {
-      train,
-      lr,
-      crash,
-      stoppedEarly,
-      metrics,
-      notes: distinct(outputs.flatMap(({ notes }) => notes)),
-    };
+    const notes = distinct(outputs.flatMap((one) => one.notes));
+    return { train, lr, crash, stoppedEarly, metrics, notes };
   }
   const { name, found, notes } = lacking;
   const shown = found.slice(0, MAX_NAMES_SHOWN).map((one) => JSON.stringify(one));
