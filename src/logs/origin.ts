@@ -9,8 +9,7 @@ import { pairKey } from "../core/tasks";
 import { isFolder } from "../files/places";
 import type { JsonObject } from "../files/read";
 import { distinct } from "../stats/words/numbers";
-import { readRunFolder } from "./folder";
-import { isDriverFile } from "./formats/driver";
+import { isDriverFile, readRunFolder } from "./folder";
 import { isRunSummary, readJsonFile } from "./formats/run-files";
 import { toResults, toRun } from "./runs";
 

@@ -9,9 +9,8 @@ import { count } from "../stats/words/numbers";
 import { readVital } from "../store/files";
 import { finderOf } from "../store/store";
 import { lapseOf } from "./blanks";
-import { readRunFolder } from "./folder";
+import { isDriverFile, readRunFolder } from "./folder";
 import { readDelimited } from "./formats/delimited";
-import { isDriverFile } from "./formats/driver";
 import { asJson, readJson, readJsonLines } from "./formats/json";
 import { readFinalList } from "./formats/list";
 import { addSummary, addSummaryBeside, isRunSummary, withExtension } from "./formats/run-files";
@@ -34,9 +33,8 @@ import type { Log, LogRun, LogSeries, Reading, ReadLogOptions, Request } from ".
  */
 export function readLog(file: string, { metric, x, pattern }: ReadLogOptions = {}): Log {
   const log = readRequested({ file, metric, x, pattern, notes: [] });
-  for (const run of log.runs.filter(
-    ({ series }) => !series.some(({ values }) => Number.isNaN(values.at(-1))),
-  ))
+  const endsInNaN = ({ series }: LogRun) => series.some(({ values }) => Number.isNaN(values.at(-1)));
+  for (const run of log.runs.filter((one) => !endsInNaN(one)))
     for (const lapse of run.series.flatMap((one) => lapseOf(run, one) ?? [])) log.notes.push(`${lapse}.`);
   if (log.others?.length)
     log.notes.push(`Also logged, and read when --metric names them: ${log.others.map(quote).join(", ")}.`);

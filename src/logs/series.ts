@@ -8,18 +8,16 @@ export const toSeries = (steps: number[], values: number[]): Series => ({
   values: Float64Array.from(values),
 });
 
-/** The places below `length` that pass. Typed arrays keep a log of millions of rows small. */
-export function where(length: number, passes: (at: number) => boolean): Uint32Array {
+/** The places below `length` that pass. A typed array's own `filter` boxes each item, which in a log of millions of rows is too much. */
+export function where(length: number, passes: (at: number) => boolean = () => true): Uint32Array {
   const places = new Uint32Array(length);
   let found = 0;
   for (let at = 0; at < length; at++) if (passes(at)) places[found++] = at;
   return places.subarray(0, found);
 }
 
-export function pick(array: Float64Array, places: ArrayLike<number>): Float64Array {
-  const picked = new Float64Array(places.length);
-  for (let at = 0; at < picked.length; at++) picked[at] = array[places[at] as number] as number;
-  return picked;
+export function pick(array: ArrayLike<number>, places: ArrayLike<number>): Float64Array {
+  return new Float64Array(places.length).map((_, at) => array[places[at] as number] as number);
 }
 
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key) {

@@ -33,11 +33,8 @@ function splitLine(line: string, delimiter: string): string[] | null {
   if (delimiter === " ") return line.trim().split(/\s+/);
   if (!line.includes('"'))
     return /\s/.test(line) ? line.split(delimiter).map((cell) => cell.trim()) : line.split(delimiter);
-  const { data, errors } = new Papa.Parser({ delimiter, newline: "\n" }).parse(
-    line,
-    0,
-    false,
-  ) as Papa.ParseResult<string[]>;
+  const parser = new Papa.Parser({ delimiter, newline: "\n" });
+  const { data, errors }: Papa.ParseResult<string[]> = parser.parse(line, 0, false);
   // A space before a quoted cell leaves its quotes in place.
   return errors.length > 0 ? null : (data[0] ?? []).map((cell) => cell.trim().replace(/^"(.*)"$/, "$1"));
 }
@@ -61,17 +58,15 @@ function findNames(lines: Line[], heads: (header: Header, below: Line[]) => bool
   return found;
 }
 
-const fits =
-  ({ names, delimiter }: Header) =>
-  ({ text }: Line) => {
-    const cells = splitLine(text, delimiter) ?? [];
-    if (delimiter !== " ") return cells.length > 1 && cells.some(isNumber);
-    return cells.length === names.length && cells.filter(isNumber).length > cells.length / 2;
-  };
+function fits({ names, delimiter }: Header, { text }: Line): boolean {
+  const cells = splitLine(text, delimiter) ?? [];
+  if (delimiter !== " ") return cells.length > 1 && cells.some(isNumber);
+  return cells.length === names.length && cells.filter(isNumber).length > cells.length / 2;
+}
 
 /** Under a metric's name, a row of text is a row too, and no printed line. */
 const isRowOf = (header: Header) => (line: Line) =>
-  fits(header)(line) ||
+  fits(header, line) ||
   (header.delimiter !== " " &&
     header.names.some(isMetricName) &&
     splitLine(line.text, header.delimiter)?.length === header.names.length);
@@ -79,10 +74,9 @@ const isRowOf = (header: Header) => (line: Line) =>
 /** Columns of bare numbers. Two are steps and values if the first counts; anything else needs names. */
 function nameBareColumns(source: Source, all: Line[]): Header | undefined {
   const lines = all.filter(({ text }) => !/^\s*#/.test(text));
+  const sample = lines.slice(0, Math.max(4, lines.length - 1));
   for (const delimiter of [";", " ", ","]) {
-    const rows = lines
-      .slice(0, Math.max(4, lines.length - 1))
-      .map(({ text }) => splitLine(text, delimiter) ?? []);
+    const rows = sample.map(({ text }) => splitLine(text, delimiter) ?? []);
     const width = rows[0]?.length ?? 0;
     if (rows.length < 2 || width < 2 || !rows.every((row) => row.length === width && row.every(isNumber)))
       continue;
@@ -95,10 +89,8 @@ function nameBareColumns(source: Source, all: Line[]): Header | undefined {
     }
     const values = rows.map(([, cell = ""]) => parseLone(cell) as number).filter(Number.isFinite);
     const isLoss = values.every((value) => value > 0) && Number(values.at(-1)) < Number(values[0]);
-    const name = isLoss ? "loss" : "column 2";
-    source.notes.push(
-      `There is no header: the two columns were taken as the step and ${isLoss ? "the training loss" : "a value"}.`,
-    );
+    const [name, meaning] = isLoss ? ["loss", "the training loss"] : ["column 2", "a value"];
+    source.notes.push(`There is no header: the two columns were taken as the step and ${meaning}.`);
     return { names: ["step", name], delimiter, line: (lines[0] as Line).line - 1 };
   }
   return undefined;
@@ -115,7 +107,7 @@ function findHeader(source: Source): Header | undefined {
     .slice(0, MOST_LINES_SEARCHED);
   const namesStep = (header: Header, below: Line[]) =>
     header.names.some((name) => about(name).counter || name === source.x) &&
-    (below.slice(0, MOST_LINES_TO_DATA).some(fits(header)) ||
+    (below.slice(0, MOST_LINES_TO_DATA).some((line) => fits(header, line)) ||
       (lines.length === 1 && !source.oneRun && header.delimiter !== " "));
   const hasRows = (header: Header, below: Line[]) =>
     // One name between empty cells, or the words of a title above a plain list, make no table.
@@ -162,10 +154,8 @@ function addRows(source: Source, header: Header, table: Table): void {
     row = cells && isData(source, header, cells, line) ? { line, cells } : undefined;
   }
   if (open && open.line < number) throw unpartnered(open.line);
-  const isCut =
-    row &&
-    narrowest < Infinity &&
-    (row.cells.length < narrowest || HALF_A_NUMBER.test(row.cells.at(-1) ?? ""));
+  const isShort = row && (row.cells.length < narrowest || HALF_A_NUMBER.test(row.cells.at(-1) ?? ""));
+  const isCut = isShort && narrowest < Infinity;
   if (open || isCut) source.notes.push(`Line ${number}, the last, is cut or incomplete, and was left out.`);
   else flush();
   for (const name of names) table.column(name);
@@ -173,30 +163,25 @@ function addRows(source: Source, header: Header, table: Table): void {
 
 /** A resumed run may write its header again. With other columns, the rows below would be misread. */
 function isData(source: Source, { names, delimiter }: Header, cells: string[], line: number): boolean {
-  if (!/^\d/.test(cells[0] ?? "")) {
+  const [first = ""] = cells;
+  if (!/^\d/.test(first)) {
     // Prose may stand between aligned rows, and around a Markdown table.
-    if (delimiter === " " ? cells.length > names.length : delimiter === "|" && !names[0] && cells[0])
+    const isProse = delimiter === " " ? cells.length > names.length : delimiter === "|" && !names[0] && first;
+    const isTotal = !isProse && /^(grand )?totals?:?$/i.test(first);
+    if (isTotal) source.notes.push(`The row of totals, line ${line}, was left out.`);
+    if (isProse || isTotal || COMMENT.test(first) || cells.every((cell) => /^(|:?-+:?)$/.test(cell)))
       return false;
-    if (/^(grand )?totals?:?$/i.test(cells[0] ?? "")) {
-      source.notes.push(`The row of totals, line ${line}, was left out.`);
-      return false;
-    }
-    if (COMMENT.test(cells[0] ?? "") || cells.every((cell) => /^(|:?-+:?)$/.test(cell))) return false;
     if (cells.every((cell, at) => cell.toLowerCase() === (names[at] ?? "").toLowerCase())) return false;
-    if (!cells.some(isNumber) && cells.some(isCounter) && cells.some(isLossName)) {
+    if (!cells.some(isNumber) && cells.some(isCounter) && cells.some(isLossName))
       throw refusal(
         source,
         `line ${line} starts another table with other columns. Save each in its own file.`,
       );
-    }
   }
   if (cells.length <= names.length || !cells.slice(names.length).some(Boolean)) return true;
-  const hint =
-    delimiter === "," ? " If numbers have decimal commas, save with semicolons between cells." : "";
-  throw refusal(
-    source,
-    `line ${line} has ${cells.length} cells, and the header ${names.length}. Mend or remove it.${hint}`,
-  );
+  const hint = " If numbers have decimal commas, save with semicolons between cells.";
+  const cure = `Mend or remove it.${delimiter === "," ? hint : ""}`;
+  throw refusal(source, `line ${line} has ${cells.length} cells, and the header ${names.length}. ${cure}`);
 }
 
 function formatOf(names: string[]): string {
@@ -211,8 +196,7 @@ function formatOf(names: string[]): string {
 }
 
 /** Stable-Baselines3's monitor has a row for each episode: its reward, length and time. */
-function addEpisodes(source: Source, header: Header, table: Table): void {
-  addRows(source, { ...header, names: ["reward", "length", "time", ...header.names.slice(3)] }, table);
+function countEpisodes(table: Table): void {
   let timesteps = 0;
   for (const [row, length] of table.cells(table.column("length")).entries()) {
     timesteps += Number(length);
@@ -223,13 +207,17 @@ function addEpisodes(source: Source, header: Header, table: Table): void {
 }
 
 /** fastai counts its epochs from 0 in each call of `fit`, of which `fine_tune` makes two. */
-function addStages(source: Source, header: Header, table: Table): void {
-  addRows(source, header, table);
-  const epochs = table.cells(table.column(header.names[0] as string));
+function nameStages(table: Table, epoch: string): void {
+  const epochs = table.cells(table.column(epoch));
   let stage = 0;
   for (const [row, epoch] of epochs.lastIndexOf("0") > 0 ? epochs.entries() : [])
     if (epoch === "0") table.column("run").add(row, `stage ${++stage}`);
 }
+
+const WANDB_STEP =
+  "W&B's Step counts calls to log(), and is the optimizer's step only if the script passed that.";
+const WANDB_GROUP =
+  "A W&B group is an average of runs, and counts as one run here. Ungroup before exporting.";
 
 /** Null if the text is no table. */
 export function readDelimited(source: Source): Reading | null {
@@ -239,17 +227,12 @@ export function readDelimited(source: Source): Reading | null {
   checkLimit(source.file, names.length, "columns");
   const format = formatOf(names);
   const table = new Table({ format, show: showLine(source) });
-  (format === "monitor" ? addEpisodes : format === "fastai" ? addStages : addRows)(source, header, table);
-  if (format === "wandb" && names[0]?.toLowerCase() === "step") {
-    source.notes.push(
-      "W&B's Step counts calls to log(), and is the optimizer's step only if the script passed that.",
-    );
-  }
-  if (format === "wandb" && names.some((name) => /^group: /i.test(name))) {
-    source.notes.push(
-      "A W&B group is an average of runs, and counts as one run here. Ungroup before exporting.",
-    );
-  }
+  if (format === "monitor") names.splice(0, 3, "reward", "length", "time");
+  addRows(source, header, table);
+  if (format === "monitor") countEpisodes(table);
+  if (format === "fastai") nameStages(table, names[0] as string);
+  if (format === "wandb" && names[0]?.toLowerCase() === "step") source.notes.push(WANDB_STEP);
+  if (format === "wandb" && names.some((name) => /^group: /i.test(name))) source.notes.push(WANDB_GROUP);
   const reading = readTable(source, table);
   return format === "tensorboard" ? withMetricFromFileName(source, reading) : reading;
 }
@@ -259,14 +242,10 @@ export function withMetricFromFileName(source: Source, reading: Reading): Readin
   const name = basename(source.file).replace(/(\.(csv|json))?(\.gz)?$/i, "");
   const tag = /tag-(.+)$/.exec(name)?.[1] ?? name;
   const kind = about(tag).split === "unknown" ? about(name).split : about(tag).split;
-  const metric =
-    tag
-      .split(/[-_./ ]/)
-      .filter(isMetricName)
-      .join("_") || (tag === name ? undefined : tag);
-  if (metric && !isLossName(metric))
-    source.notes.push(`Its values were taken as ${quote(tag)}, from the file's name.`);
+  const words = tag.split(/[-_./ ]/).filter(isMetricName);
+  const metric = words.join("_") || (tag === name ? "loss" : tag);
+  if (!isLossName(metric)) source.notes.push(`Its values were taken as ${quote(tag)}, from the file's name.`);
   for (const series of reading.runs.flatMap((run) => run.series))
-    Object.assign(series, { kind, metric: metric && !isLossName(metric) ? metric : series.metric });
+    Object.assign(series, { kind, metric: isLossName(metric) ? series.metric : metric });
   return reading;
 }

@@ -71,12 +71,10 @@ function joinLists(request: Request, all: List[]): JsonObject[] {
   };
   const rows = new Map<string, JsonObject>();
   for (const { path, items } of lists) {
-    for (const [key, item] of items)
-      rows.set(`${key}`, {
-        ...keyOf(key),
-        ...rows.get(`${key}`),
-        ...(path[0] ? { [path.join("/")]: item } : Object(item)),
-      });
+    for (const [key, item] of items) {
+      const own = path[0] ? { [path.join("/")]: item } : Object(item);
+      rows.set(`${key}`, { ...keyOf(key), ...rows.get(`${key}`), ...own });
+    }
   }
   return [...rows.values()];
 }

@@ -45,11 +45,9 @@ export function readJson(source: Source, document: unknown): Reading {
     else table.addRow(at + 1, isObject(item) ? place(item) : { final_loss: item });
   }
   const names = [...table.columns.keys()];
+  const cure = `Name one with --metric:${listNames(names)}`;
   if (items[0] === document && !names.some((name) => isWanted(source, name)))
-    throw refusal(
-      source,
-      `this JSON has no metric that is known. Name one with --metric:${listNames(names)}`,
-    );
+    throw refusal(source, `this JSON has no metric that is known. ${cure}`);
   const reading = readTable(source, table);
   return isExport ? withMetricFromFileName(source, reading) : reading;
 }
@@ -75,9 +73,7 @@ export function readJsonLines(source: Source): Reading | null {
     if (isObject(row)) table.addRow(line, place(row));
     else skipped.push(line);
   }
-  if (skipped.length > 0)
-    source.notes.push(
-      `Left out ${count(skipped.length, "line")} cut or not JSON, the first being line ${skipped[0]}.`,
-    );
+  const what = `${count(skipped.length, "line")} cut or not JSON`;
+  if (skipped.length > 0) source.notes.push(`Left out ${what}, the first being line ${skipped[0]}.`);
   return readTable(source, table);
 }

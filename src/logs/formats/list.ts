@@ -13,6 +13,8 @@ const MOST_TITLE_LINES = 5;
 /** A label that is the start of a training log's line. */
 const IN_TRAINING = /^\W*((epoch|step|iter(ation)?)\W*\d|\d+(\/|, +)\d)|loss\W+\d+\.\d/i;
 
+const ALIKE = "Each line was taken as one run's final loss. If they are one run's curve, print the step too.";
+
 interface Entry {
   line: number;
   text: string;
@@ -32,18 +34,14 @@ function parseEntry(text: string, line: number): Entry {
 /** Lines without comments and trailing separators. A single line of several numbers is one run each. */
 function listEntries(text: string): Entry[] {
   const entries = text.split("\n", 10 * MAX_RUNS).flatMap((raw, at) => {
-    const text = raw
-      .replace(/(^|\s)#.*/, "")
-      .trim()
-      .replace(/(?<![,;\s])[,;\s]+$|^[,;\s]+/g, "");
+    const bare = raw.replace(/(^|\s)#.*/, "").trim();
+    const text = bare.replace(/(?<![,;\s])[,;\s]+$|^[,;\s]+/g, "");
     return text ? [{ text, line: at + 1 }] : [];
   });
-  const [only] = entries;
-  const parts =
-    entries.length === 1 && only ? only.text.split(only.text.includes(".") ? /[,;\s]+/ : /[;\s]+/) : [];
-  if (only && parts.every((part) => /[.,]|nan/i.test(part) && isNumber(part)) && parts.length > 1) {
+  const only = entries.length === 1 ? entries[0] : undefined;
+  const parts = only?.text.split(only.text.includes(".") ? /[,;\s]+/ : /[;\s]+/) ?? [];
+  if (only && parts.every((part) => /[.,]|nan/i.test(part) && isNumber(part)) && parts.length > 1)
     return parts.map((part) => parseEntry(part, only.line));
-  }
   return entries.map(({ text, line }) => parseEntry(text, line));
 }
 
@@ -54,12 +52,8 @@ const isLossLike = ({ cell }: Entry) => /[.,]\d|e-\d|nan|inf/i.test(cell ?? "");
 function metricIn(label: string): string {
   const words = spoken(label).split(" ");
   const at = words.findLastIndex(isMetricName);
-  return at < 0
-    ? ""
-    : words
-        .slice(0, at + 1)
-        .filter((word, k) => k === at || about(word).kind !== "unknown")
-        .join("_");
+  const named = words.slice(0, at + 1).filter((word, k) => k === at || about(word).kind !== "unknown");
+  return named.join("_");
 }
 
 /** Null if the file is not mostly such a list. */
@@ -73,9 +67,8 @@ export function readFinalList(source: Source): Reading | null {
   if (start < 0 || start > MOST_TITLE_LINES || isRun.size < (all.length - start) / 2) return null;
 
   const [titles, entries] = [all.slice(0, start), all.slice(start)];
-  const metrics = new Set(
-    [...isRun].filter(({ label }) => !isSummaryLabel(label)).map(({ label }) => metricIn(label)),
-  );
+  const labels = [...isRun].map(({ label }) => label).filter((label) => !isSummaryLabel(label));
+  const metrics = new Set(labels.map(metricIn));
   // Lines that name different metrics are one run's results.
   if ((start > 0 && !entries.some(isLossLike)) || metrics.size > 1) return null;
   const stray = entries.find((entry) => !isRun.has(entry) && !(entry.cell && isSummaryLabel(entry.label)));
@@ -84,14 +77,10 @@ export function readFinalList(source: Source): Reading | null {
     const what = `line ${stray.line}, ${quote(stray.text)}, is not a final ${metrics.has("") ? "loss" : "value"}`;
     throw refusal(source, `${what} like the other lines. Mend it, or start it with #.`);
   }
-  for (const { line, text } of titles) {
+  for (const { line, text } of titles)
     if (!isMetricName(text)) source.notes.push(`Line ${line}, ${quote(text)}, was taken as a title.`);
-  }
-  if (entries.length > 1 && entries.every(({ label }) => label && label === entries[0]?.label)) {
-    source.notes.push(
-      "Each line was taken as one run's final loss. If they are one run's curve, print the step too.",
-    );
-  }
+  if (entries.length > 1 && entries.every(({ label }) => label && label === entries[0]?.label))
+    source.notes.push(ALIKE);
   if (findCut(text)?.plain) source.notes.push("The last number is short: check that the file is not cut.");
 
   const said =

@@ -34,26 +34,19 @@ export function endingOf(text: string): Ending {
   let [previous, valuesSince, fillsWithNan] = ["", 0, false];
   for (const printed of text.split("\n").slice(-LINES_SEARCHED)) {
     const line = printed.slice(0, 300).replace(/^\[\w+\]: ?|\s+$/g, "");
-    const isPoint = COUNTED.test(line) && isMeasurement(line);
+    const isValue = isMeasurement(line);
+    const isPoint = isValue && COUNTED.test(line);
     const isBad = (BAD_LOSS.test(line) && !(isPoint && fillsWithNan)) || (NOT_FINITE.test(line) && !isPoint);
+    const isFatal = (FATAL.test(line) && !/warn/i.test(line)) || GIVES_UP.test(line);
     const inTraceback = TRACEBACK.test(ending.crash ?? "");
     // Python goes on after an error in a destructor or an exit handler.
     if (TRACEBACK.test(line) && !previous.startsWith("Exception ignored")) ending.crash ??= line;
     else if (inTraceback && EXCEPTION.test(line)) ending.crash = line;
     // A traceback quotes code.
     else if (inTraceback && /^[\s│-]/.test(line)) continue;
-    else if (
-      (FATAL.test(line) && !/warn/i.test(line)) ||
-      GIVES_UP.test(line) ||
-      (isBad && !HARMLESS.test(line))
-    )
-      ending.crash ??= line;
+    else if (isFatal || (isBad && !HARMLESS.test(line))) ending.crash ??= line;
     else if (EARLY_STOP.test(line)) ending.stoppedEarly = true;
-    else if (
-      isMeasurement(line) &&
-      !/\b(best|final)/i.test(line) &&
-      (isPoint || ++valuesSince >= LINES_TO_RECOVER)
-    ) {
+    else if (isValue && !/\b(best|final)/i.test(line) && (isPoint || ++valuesSince >= LINES_TO_RECOVER)) {
       // A script that comes back from NaN prints it between its evaluations.
       fillsWithNan ||= BAD_LOSS.test(ending.crash ?? "") && COUNTED.test(ending.crash ?? "");
       [ending, valuesSince] = [{}, 0];

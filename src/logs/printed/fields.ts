@@ -29,9 +29,8 @@ const nameIn = remembering((label) => label.replace(/ (is|of|was)$/i, "").replac
 /** Without a colon, `loss spike detected 3` is prose. */
 const isProse = remembering((name) => {
   const last = name.slice(name.lastIndexOf(" ") + 1);
-  return (
-    isMetricName(name) && !isMetricName(last) && !about(last).isSplit && !/^(avg|mean|ema|\(.*)$/.test(last)
-  );
+  const isName = isMetricName(last) || about(last).isSplit || /^(avg|mean|ema|\(.*)$/.test(last);
+  return isMetricName(name) && !isName;
 });
 
 function lastSplit(text: string): string | undefined {

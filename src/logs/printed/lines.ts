@@ -2,7 +2,7 @@
 
 import { whole } from "../../stats/words/numbers";
 import { linesOf, type Source } from "../source";
-import { type Field, fieldsIn } from "./fields";
+import { fieldsIn } from "./fields";
 import { BAR, type Format, type Groups } from "./formats";
 
 /** Longer lines are dumps of data, on which patterns would take minutes. */
@@ -11,13 +11,8 @@ const RANK_PREFIX = /^\[(?:rank|default) ?\d+\]:?\s*/i;
 /** What is printed next shares a progress bar's line. */
 const AFTER_BAR = new RegExp(`(?:${BAR.source.replace(/\?<\w+>/g, "?:")})[^\\]]{0,1000}\\]`, "g");
 
-interface Line {
-  number: number;
-  text: string;
-}
-
-export function* outputOf(source: Source, listing?: Format["listing"], mend = true): Generator<Line> {
-  let held: Line[] = [];
+export function* outputOf(source: Source, listing?: Format["listing"], mend = true) {
+  let held: { number: number; text: string }[] = [];
   let number = 0;
   for (const raw of linesOf(source, mend)) {
     number++;
@@ -37,11 +32,7 @@ export function* outputOf(source: Source, listing?: Format["listing"], mend = tr
   yield* held;
 }
 
-export function parseLine(
-  { parts, metrics, rewrite }: Format,
-  text: string,
-  heading = "",
-): { own: Groups; fields: Field[] } {
+export function parseLine({ parts, metrics, rewrite }: Format, text: string, heading = "") {
   const own: Groups = {};
   let rest = metrics ? text : text.replace(RANK_PREFIX, "");
   if (!/\d|nan|inf/i.test(rest) || (!metrics && rest.startsWith("#"))) return { own, fields: [] };
@@ -54,9 +45,6 @@ export function parseLine(
   }
   const fields = own.value === undefined ? [] : [{ name: own.name ?? "value", text: own.value }];
   for (const name of metrics ?? []) if (own[name] !== undefined) fields.push({ name, text: own[name] });
-  return {
-    own,
-    fields:
-      metrics || fields.length > 0 ? fields : fieldsIn(Object.keys(own).length > 0 ? rest : heading + rest),
-  };
+  if (metrics || fields.length > 0) return { own, fields };
+  return { own, fields: fieldsIn(Object.keys(own).length > 0 ? rest : heading + rest) };
 }

@@ -1,8 +1,10 @@
 /** `--pattern`: a format that the user declares. */
 
+import { greatest } from "d3-array";
 import { InputError } from "../../core/errors";
 import { quote, refusal } from "../messages";
 import { about, isCounter, isMetricName } from "../names";
+import { groupBy } from "../series";
 import type { Source } from "../source";
 import { counting, type Format, toCount } from "./formats";
 
@@ -18,11 +20,9 @@ export function compilePattern(given: string | RegExp): Format {
     throw new InputError(`The pattern cannot be read (${(error as Error).message}). Mend it.`);
   }
   const metrics = groups.filter((group) => !RESERVED.includes(group));
-  if (metrics.length === 0 && !groups.includes("value")) {
-    throw new InputError(
-      String.raw`The pattern names no metric. Give each a named group, as in 'step (?<step>\d+) loss (?<loss>\S+)'.`,
-    );
-  }
+  const example = String.raw`'step (?<step>\d+) loss (?<loss>\S+)'`;
+  if (metrics.length === 0 && !groups.includes("value"))
+    throw new InputError(`The pattern names no metric. Give each a named group, as in ${example}.`);
   const counter = ["step", "epoch"].find((group) => groups.includes(group)) as "step" | "epoch" | undefined;
   return {
     name: "pattern",
@@ -47,9 +47,8 @@ export function suggestPattern(line: string, toItsEnd = false): string {
   const values = numbers.filter((at) => /^-?\d+(\.|e)/i.test(parts[at] as string) && labelOf(at));
   const value =
     values.find((at) => isMetricName(labelOf(at))) ?? (values.length === 1 ? values[0] : undefined);
-  const step = numbers.find(
-    (at) => /^\d+$/.test(parts[at] as string) && labelOf(at).split(" ").some(isCounter),
-  );
+  const wholes = numbers.filter((at) => /^\d+$/.test(parts[at] as string));
+  const step = wholes.find((at) => labelOf(at).split(" ").some(isCounter));
   if (value === undefined || step === undefined)
     return String.raw`--pattern, in which (?<step>\d+) marks the step and (?<NAME>\S+) each metric.`;
   const pieces = parts.slice(0, toItsEnd ? undefined : Math.max(value, step) + 1).map((part, at) => {
@@ -66,26 +65,18 @@ export function suggestPattern(line: string, toItsEnd = false): string {
 
 /** Shows the line that is likeliest to hold a metric, and a pattern that reads it. */
 export function unreadable(source: Source): Error {
-  const lines = source.head
-    .split("\n", 5000)
-    .map((line) => line.trim().slice(0, 300))
-    .filter(Boolean);
+  const lines = source.head.split("\n", 5000).flatMap((line) => line.trim().slice(0, 300) || []);
   const formOf = (line: string) => line.replace(/[-+.\d\s]+/g, "");
-  const counts = new Map<string, number>();
-  for (const line of lines) counts.set(formOf(line), (counts.get(formOf(line)) ?? 0) + 1);
+  const alike = groupBy(lines, formOf);
   const weight = (line: string) =>
-    /\d\.\d/.test(line)
-      ? (counts.get(formOf(line)) as number) *
-        (isMetricName(line) ? 10 : 1) *
-        (/(?<![\d.])\d+(?![\d.])/.test(line) ? 2 : 1)
-      : 0;
-  const line = lines.reduce((best, one) => (weight(one) > weight(best) ? one : best), lines[0] ?? "");
+    (/\d\.\d/.test(line) ? Number(alike.get(formOf(line))?.length) : 0) *
+    (isMetricName(line) ? 10 : 1) *
+    (/(?<![\d.])\d+(?![\d.])/.test(line) ? 2 : 1);
+  const line = greatest(lines, weight) ?? "";
   const cause =
     source.pattern === undefined
       ? "no losses were found beside a step. Name the step's label with --x, or count the values with --x row; name the metric with --metric."
       : "the pattern finds no number in it.";
-  return refusal(
-    source,
-    `${cause} A line such as\n  ${quote(line)}\ncan be read with\n  ${suggestPattern(line)}`,
-  );
+  const cure = `A line such as\n  ${quote(line)}\ncan be read with\n  ${suggestPattern(line)}`;
+  return refusal(source, `${cause} ${cure}`);
 }

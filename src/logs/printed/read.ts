@@ -104,9 +104,9 @@ function tableFor(source: Source, { name, metrics, listed, lossUnit }: Format): 
         ? "Make the pattern match one of them, or give it a group called run, rank or split."
         : `Count the values with --x row, or say which to read with ${suggestPattern(lineAt(source, line), true)}`,
     isListed: (metric) =>
-      metrics
-        ? metrics.length === 0 || metrics.includes(metric.split(" ").at(-1) as string)
-        : !!listed?.test(metric),
+      metrics?.length
+        ? metrics.includes(metric.split(" ").at(-1) as string)
+        : !!(metrics ?? listed?.test(metric)),
   });
 }
 
@@ -117,9 +117,8 @@ export function readPrinted(source: Source, format: Format): Reading | null {
   const isWanted = remembering((name) => {
     const { isMetric, isUnnamed, isLearningRate, isGradientNorm } = about(name);
     const isNamed = [source.metric, source.x].some((given) => given && namedLike([name], given).length > 0);
-    return (
-      isMetric || isUnnamed || isLearningRate || isGradientNorm || isNamed || table.traits.isListed?.(name)
-    );
+    const isAid = isLearningRate || isGradientNorm;
+    return isMetric || isUnnamed || isAid || isNamed || table.traits.isListed?.(name);
   });
   const before: Groups = {};
   const seeds = new Set<string>();
@@ -221,9 +220,8 @@ export function readPrinted(source: Source, format: Format): Reading | null {
   if (leftOut[0]) {
     const names = [...new Set(leftOut.map(({ name }) => name))].slice(0, 100).map(quote).join(", ");
     const first = showLine(source)(leftOut[0].line);
-    notes.push(
-      `Left out ${count(leftOut.length, "value")} of ${names} without a step, the first on ${first}.`,
-    );
+    const what = `${count(leftOut.length, "value")} of ${names}`;
+    notes.push(`Left out ${what} without a step, the first on ${first}.`);
   }
   return reading;
 }

@@ -16,14 +16,6 @@ import { readTensorBoard } from "./tensorboard";
 import { readTrackio } from "./trackio";
 import { readWandb } from "./wandb";
 
-export interface Store {
-  format: string;
-  /** At least one, each with a name of its own and at least one point. The seed is null if the settings give none. */
-  runs: (Draft & { seed: number | null })[];
-  /** All that was skipped, mended or assumed in reading. */
-  notes: string[];
-}
-
 /** Whether this file is a store, or this folder holds one at any depth. One that cannot be opened counts. */
 export const isStore = (path: string) => orNull(() => !findStores(new Reading(path)).next().done) ?? true;
 
@@ -36,7 +28,8 @@ const READERS: Record<Kind, (paths: string[], reading: Reading) => Draft[]> = {
   trackio: readTrackio,
 };
 
-function toRuns(drafts: Draft[], reading: Reading): Store["runs"] {
+/** Each has a name of its own and at least one point. */
+function toRuns(drafts: Draft[], reading: Reading): (Draft & { seed: number | null })[] {
   const filled = drafts.filter((run) => metricsOf(run).length > 0);
   for (const run of drafts)
     if (!filled.includes(run)) reading.note("Left out, as they have no metrics", run.name);
@@ -51,7 +44,7 @@ function toRuns(drafts: Draft[], reading: Reading): Store["runs"] {
 }
 
 /** Every run in a store, or in the stores under a folder. Throws an InputError that names the cause. */
-export function readStore(path: string): Store {
+export function readStore(path: string) {
   const reading = new Reading(path);
   try {
     statSync(reading.root);

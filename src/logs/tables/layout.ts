@@ -6,7 +6,6 @@ import { checkLimit, MAX_RUNS } from "../limits";
 import { listNames, refusal } from "../messages";
 import { about, baseName, differInWords, isSummaryLabel, seedInLabel, spoken } from "../names";
 import { parseLone } from "../numbers";
-import { groupBy } from "../series";
 import type { Request } from "../types";
 import { askedColumn, countAcrossEpochs, countRows, countsIn, findSteps, type Steps } from "./steps";
 import type { Column, Table } from "./table";
@@ -41,16 +40,15 @@ const isWord = (cell: string) => /\p{L}/u.test(cell) && !/^[-+.\de]+$|\d:\d\d|^n
 
 /** Turns `step,tag,value` and `step,split,loss` into a column for each series. */
 function widen(table: Table): void {
-  const texts = table.filled().filter((column) => !column.isNumeric);
-  const value = table.filled().find(isNamed(/^(metric )?value$/));
+  const all = table.filled();
+  const texts = all.filter((column) => !column.isNumeric);
+  const value = all.find(isNamed(/^(metric )?value$/));
   const tags = texts.filter((column) => !isNamed(RUN_NAME)(column) && column.labels().some(isScore));
   const isSplit = (column: Column) =>
     column.labels().filter((label) => about(label).isSplit).length > column.labels().length / 2;
   const tag = value && (texts.find(isNamed(METRIC_NAME)) ?? tags.find((column) => !isSplit(column)));
   const split = texts.find((column) => column !== tag && isSplit(column));
-  const spread = table
-    .filled()
-    .filter((column) => (tag && column === value) || (split && isScore(column.name)));
+  const spread = all.filter((column) => (tag && column === value) || (split && isScore(column.name)));
   const [names, splits] = [tag, split].map((column) => column && table.cells(column));
   for (const column of [tag, split, ...spread]) if (column) table.columns.delete(column.name);
   for (const column of spread) {
@@ -84,10 +82,15 @@ function findRowNames(table: Table, named: Column[], [text, ...more]: Column[]):
 function addSettings(table: Table, runs: Column[], others: Column[], steps: Float64Array): void {
   const weight = (column: Column) => column.length * (isScore(column.name) ? table.length : 1);
   const [lead] = others.toSorted((a, b) => weight(b) - weight(a));
-  const rows = lead ? table.rowsOf(lead).filter((row) => !Number.isNaN(steps[row])) : new Float64Array();
+  const rows = lead ? table.rowsOf(lead) : new Uint32Array();
+  const first = rows.find((row) => !Number.isNaN(steps[row])) ?? 0;
   // Other runs would go back to the first step.
-  if (!rows.some((row, at) => at > 0 && Number(steps[row]) <= Number(steps[rows[0] as number]))) return;
-  const firstRows = (keys: string[]) => [...groupBy(rows, (row) => keys[row]).values()].map(([row]) => row);
+  if (!rows.some((row) => row > first && Number(steps[row]) <= Number(steps[first]))) return;
+  const firstRows = (keys: string[]) => {
+    const found = new Map<string | undefined, number>();
+    for (const row of rows) if (!found.has(keys[row]) && !Number.isNaN(steps[row])) found.set(keys[row], row);
+    return [...found.values()];
+  };
   for (const column of others.filter(({ name }) => !isScore(name) && !about(name).counter)) {
     const most = Math.min(MAX_RUNS, isNamed(LOOSE_RUN_NAME)(column) ? table.length : table.length / 2);
     if (!varies(column) || column.labels().length > most) continue;
@@ -192,9 +195,7 @@ export function findLayout(request: Request, table: Table): Layout {
     sheet.name ||= `run ${at + 1}`;
     if ([sheet.name, sheet.name.split(" ")[0] as string].some(isSummaryLabel)) values[at] = Number.NaN;
   }
-  const taken = [asked, ...runs, ...ranks, ...sorting.filter(({ name }) => isLogged || name === "")];
-  const metrics = [...table.columns.values()].filter(
-    (one) => (isLogged || one.isNumeric) && !taken.includes(one),
-  );
+  const taken = new Set([asked, ...runs, ...ranks, ...sorting.filter(({ name }) => isLogged || name === "")]);
+  const metrics = [...table.columns.values()].filter((one) => (isLogged || one.isNumeric) && !taken.has(one));
   return { x, values, sheets, sheetOf, metrics };
 }

@@ -8,58 +8,49 @@ import { about, chooseNames, isAsked, isMetricName, seedInLabel } from "../names
 import { isMissing, parseLone, parseNumber } from "../numbers";
 import { groupBy, nameSeries, pick } from "../series";
 import type { LogRun, Reading, Request } from "../types";
-import { findLayout, type Layout, type Sheet } from "./layout";
-import { type Context, type Logged, meanOverRanks, only, resolveRepeats, take } from "./repeats";
+import { findLayout, type Sheet } from "./layout";
+import { type Context, divide, type Logged, meanOverRanks, only, resolveRepeats } from "./repeats";
 import { badCell, countsIn } from "./steps";
 import type { Column, Table } from "./table";
 import { dropClosingMean, restoreNaN } from "./trainer";
 
 /** W&B's headers are `RUN - METRIC`. */
-export function splitHeader(name: string): { run?: string; metric: string } {
+export function splitHeader(name: string, isLogged = false): { run?: string; metric: string } {
   const at = name.lastIndexOf(" - ");
   const run = name.slice(0, Math.max(at, 0));
-  return !run || about(run).isSplit || /^loss$/i.test(run)
-    ? { metric: name }
-    : { run, metric: name.slice(at + 3) };
+  const isWhole = isLogged || !run || about(run).isSplit || /^loss$/i.test(run);
+  return isWhole ? { metric: name } : { run, metric: name.slice(at + 3) };
 }
 
 /** A column's numbers, each at its row's step. A cell is read whole or not at all. */
-function numbersIn(
-  request: Request,
-  table: Table,
-  column: Column,
-  all: Float64Array,
-  isStrict: boolean,
-): Logged {
+function numbersIn(context: Context, column: Column, all: Float64Array, isStrict: boolean): Logged {
+  const { table } = context;
   const [rows, values, { mark }] = [table.rowsOf(column), column.values.toArray(), column];
-  const one = {
-    metric: column.name,
-    rows,
-    values,
-    steps: rows.length === all.length ? all : pick(all, rows),
-  };
+  const steps = rows.length === all.length ? all : pick(all, rows);
+  const one = { metric: column.name, rows, values, steps };
   if (column.texts.length === 0) return one;
   return only(one, (at) => {
     const text = column.texts[at] ?? (mark === "," ? String(values[at]) : undefined);
     if (text === undefined) return true;
     const mustParse = isStrict && !Number.isNaN(one.steps[at]);
     const value = parseNumber(text, mark) ?? (mustParse ? null : parseLone(text));
-    if (value === null && mustParse && !isMissing(text)) throw badCell(request, table, column, at);
+    if (value === null && mustParse && !isMissing(text)) throw badCell(context, table, column, at);
     values[at] = value ?? Number.NaN;
     return value !== null;
   });
 }
 
 /** A column's points, without those that have no step. A result that never has one takes the last before it. */
-function pointsIn(request: Request, table: Table, layout: Layout, column: Column, metric: string): Logged {
-  const declared = request.x === undefined && table.traits.stepOf?.(metric);
+function pointsIn(context: Context, column: Column, metric: string): Logged {
+  const { table, layout, notes } = context;
+  const declared = context.x === undefined && table.traits.stepOf?.(metric);
   const own = declared && table.columns.get(declared);
   const all = own && own.length > 0 ? countsIn(table, own) : layout.values;
   const { isMetric, isLearningRate, isGradientNorm, kind } = about(metric);
-  const isStrict =
-    isMetric || isAsked(request, metric) || !(request.metric || isLearningRate || isGradientNorm);
-  const one = { ...numbersIn(request, table, column, all, isStrict), metric };
-  const note = (text: string) => isStrict && request.notes.push(`${metric}: ${text}.`);
+  const asked = isAsked(context, metric);
+  const isStrict = isMetric || asked || !(context.metric || isLearningRate || isGradientNorm);
+  const one = { ...numbersIn(context, column, all, isStrict), metric };
+  const note = (text: string) => isStrict && notes.push(`${metric}: ${text}.`);
   // TensorBoard and MLflow put a value that is given no step at step 0.
   if (table.columns.has("_step") && one.steps.every((step) => step === 0) && new Set(one.values).size > 1) {
     note("logged without steps, and so numbered from 0");
@@ -69,10 +60,7 @@ function pointsIn(request: Request, table: Table, layout: Layout, column: Column
   if (stepless.length === 0) return one;
   const first = table.traits.isLogged ? "" : `, the first at ${table.placeOf(stepless[0] as number)}`;
   const what = `${count(stepless.length, "value")} ${layout.x === "final" ? "of no run" : "without a step"}${first}`;
-  if (
-    stepless.length < one.rows.length ||
-    !(kind === "val" || isAsked(request, metric) || table.traits.isLogged)
-  ) {
+  if (stepless.length < one.rows.length || !(kind === "val" || asked || table.traits.isLogged)) {
     note(`left out ${what}`);
     return only(one, (at) => !Number.isNaN(one.steps[at]));
   }
@@ -84,7 +72,7 @@ function pointsIn(request: Request, table: Table, layout: Layout, column: Column
 
 /** Each rank has its runs in the same order. */
 function toRuns(context: Context, label: string, ranks: Logged[][]): LogRun[] {
-  const { chosen, notes, x } = context;
+  const [{ chosen, notes }, { x }] = [context, context.layout];
   const perRank = ranks.map((all) => resolveRepeats(context, all));
   const length = Math.max(...perRank.map((runs) => runs.length));
   return Array.from({ length }, (_, k) => {
@@ -109,44 +97,35 @@ export function readRows(request: Request, table: Table): Reading & { others: st
   dropClosingMean(request, table);
   const layout = findLayout(request, table);
   const { x, sheets, sheetOf, metrics } = layout;
-  const columns = metrics.map((one) => ({
-    one,
-    ...(isLogged ? { metric: one.name } : splitHeader(one.name)),
-  }));
-  const names = columns.flatMap(({ one, metric }) => (one.length > 0 ? metric : []));
+  const columns = metrics.map((column) => ({ column, ...splitHeader(column.name, isLogged) }));
+  const names = columns.flatMap(({ column, metric }) => (column.length > 0 ? metric : []));
   const chosen = chooseNames(names, request.metric?.split(" - ").at(-1), x === "final");
   for (const name of names.filter(isListed)) chosen.add(name);
-  const aids = [
-    names.findLast((name) => about(name).isLearningRate),
-    names.find((name) => about(name).isGradientNorm),
-  ];
+  const rate = names.findLast((name) => about(name).isLearningRate);
+  const needed = new Set([...chosen, rate, names.find((name) => about(name).isGradientNorm)]);
 
-  const parts = columns.flatMap(({ one, metric, run }) => {
-    const all =
-      (chosen.has(metric) || aids.includes(metric)) && pointsIn(request, table, layout, one, metric);
+  const context = { ...request, table, layout, chosen };
+  const parts = columns.flatMap(({ column, metric, run }) => {
+    const all = needed.has(metric) && pointsIn(context, column, metric);
     if (!all || all.rows.length === 0) return [];
-    if (sheets.length === 1) return { run, sheet: 0, points: all, one };
-    const places = groupBy(all.rows.keys(), (at) => sheetOf[all.rows[at] as number] as number);
-    return [...places].map(([sheet, own]) => ({ run, sheet, points: take(all, own), one }));
+    const sheetAt = (at: number) => sheetOf[all.rows[at] as number] as number;
+    const own = sheets.length > 1 ? [...divide(all, sheetAt)] : [[0, all] as const];
+    return own.map(([sheet, points]) => ({ ...points, run, sheet, hasBlanks: column.hasBlanks }));
   });
   parts.sort((a, b) => a.sheet - b.sheet);
   const byRun = groupBy(parts, ({ run, sheet }) => run ?? (x === "final" ? sheet : sheets[sheet]?.name));
   checkLimit(request.file, byRun.size, "runs");
   const runs = [...byRun.values()].flatMap((own) => {
-    const { run } = own[0];
-    const { name, pairKey } = run
-      ? { name: run, pairKey: seedInLabel(run) }
-      : (sheets[own[0].sheet] as Sheet);
-    const ranks = [...groupBy(own, ({ sheet }) => sheet).values()].map((all) =>
-      all.map(({ points }) => points),
-    );
+    const { run, sheet } = own[0];
+    const { name, pairKey } = run ? { name: run, pairKey: seedInLabel(run) } : (sheets[sheet] as Sheet);
+    const ranks = [...groupBy(own, (part) => part.sheet).values()];
     const notes: string[] = [];
-    const built = toRuns({ ...request, notes, table, x, chosen }, name, ranks);
+    const built = toRuns({ ...context, notes }, name, ranks);
     // Where runs stand side by side, the rows below one's end are the others'.
-    for (const { one, points, sheet } of run && byRun.size > 1 ? [] : own) {
-      const series = built.at(-1)?.series.find(({ metric }) => metric === points.metric);
+    for (const { metric, steps, sheet, hasBlanks } of run && byRun.size > 1 ? [] : own) {
+      const series = built.at(-1)?.series.find((one) => one.metric === metric);
       const { end } = sheets[sheet] as Sheet;
-      if (series && one.hasBlanks && points.steps.at(-1) !== end) series.blankUntil = end;
+      if (series && hasBlanks && steps.at(-1) !== end) series.blankUntil = end;
     }
     request.notes.push(...notes.map((note) => (name ? `${name} - ${note}` : note)));
     return built.flatMap((one) => (one.series.length > 0 ? { ...one, pairKey } : []));

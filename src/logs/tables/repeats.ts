@@ -9,17 +9,18 @@ import { attempt, quote, refusal } from "../messages";
 import { about, isLossName, isMetricName, namedLike } from "../names";
 import { groupBy, pick, where } from "../series";
 import type { Request } from "../types";
+import type { Layout } from "./layout";
 import type { Table } from "./table";
 
 /** One metric's points, in the order written, and their rows. */
 export interface Logged extends Series {
   metric: string;
-  rows: Float64Array;
+  rows: Uint32Array;
 }
 
 export interface Context extends Request {
   table: Table;
-  x: string;
+  layout: Layout;
   /** The series that are listed. Others, such as the learning rate, are dropped rather than refuse the file. */
   chosen: Set<string>;
 }
@@ -37,21 +38,36 @@ const show = (context: Context, one: Logged, at: number) =>
 const markOf = ({ table }: Context, name: string, { rows }: Logged, at: number) =>
   table.columns.get(name)?.latest(rows[at] as number);
 
-export function take({ metric, steps, values, rows }: Logged, places: ArrayLike<number>): Logged {
-  return { metric, steps: pick(steps, places), values: pick(values, places), rows: pick(rows, places) };
+export function take({ metric, steps, values, rows }: Logged, places: Uint32Array): Logged {
+  const own = places.map((at) => rows[at] as number);
+  return { metric, steps: pick(steps, places), values: pick(values, places), rows: own };
 }
 
-export const only = (one: Logged, passes: (at: number) => boolean) =>
-  take(one, where(one.steps.length, passes));
+/** The points of each group, which are numbered. */
+export function* divide(one: Logged, groupOf: (at: number) => number): Generator<[number, Logged]> {
+  for (const [group, places] of groupBy(one.steps.keys(), groupOf))
+    yield [group, take(one, Uint32Array.from(places))];
+}
+
+export function only(one: Logged, passes: (at: number) => boolean): Logged {
+  const places = where(one.steps.length, passes);
+  return places.length < one.steps.length ? take(one, places) : one;
+}
 
 /** The points' places by rising step, and within a step as written. */
 const orderOf = (one: Series) =>
-  where(one.steps.length, () => true).sort((a, b) => stepAt(one, a) - stepAt(one, b) || a - b);
+  where(one.steps.length).sort((a, b) => stepAt(one, a) - stepAt(one, b) || a - b);
 
 /** Where each stretch of points at one step starts. */
 const stepStarts = (one: Series) => where(one.steps.length, (at) => stepAt(one, at) !== stepAt(one, at - 1));
 
-/** One point for each such stretch: its mean. Equal values stay exact. */
+/** The points that have the step of the one before, and another value. */
+const clashesIn = (one: Series) =>
+  where(one.steps.length, (at) => stepAt(one, at) === stepAt(one, at - 1) && !same(one, at, at - 1));
+
+const fallsIn = (one: Series) => where(one.steps.length, (at) => stepAt(one, at) < stepAt(one, at - 1));
+
+/** One point for each stretch at one step: its mean. Equal values stay exact. */
 function averaged(one: Logged): Logged {
   const starts = stepStarts(one);
   const means = take(one, starts);
@@ -65,9 +81,9 @@ function averaged(one: Logged): Logged {
 
 /** One series from several ranks': at each step, the mean of those that logged it. */
 export function meanOverRanks(ranks: Logged[]): Series {
-  const join = (key: "steps" | "values" | "rows") =>
-    Float64Array.from(ranks.flatMap((rank) => [...rank[key]]));
-  const all = { metric: "", steps: join("steps"), values: join("values"), rows: join("rows") };
+  const join = (key: keyof Series) => Float64Array.from(ranks.flatMap((rank) => [...rank[key]]));
+  const [steps, values] = [join("steps"), join("values")];
+  const all = { metric: "", steps, values, rows: where(steps.length) };
   return averaged(take(all, orderOf(all)));
 }
 
@@ -118,17 +134,15 @@ function withoutStale(context: Context, one: Logged, all: Logged[]): Logged {
   const reprints = where(values.length, (at) => same(one, at, at - 1) && steps[at] !== steps[at - 1]);
   if (reprints.length < Math.max(2, values.length / 2)) return one;
   const held = where(values.length, (at) => !same(one, at, at - 1));
-  const training = new Set(
-    all.find((other) => about(other.metric).kind === "train" && isMetricName(other.metric))?.rows,
-  );
+  const isTraining = (other: Logged) => about(other.metric).kind === "train" && isMetricName(other.metric);
+  const training = new Set(all.find(isTraining)?.rows);
   const isStale =
     held.length >= (context.table.columns.has("_form") ? 1 : 2) &&
     held.every((start, k) => k === 0 || held[k + 1] !== start + 1) &&
     reprints.every((at) => training.has(rows[at] as number) && !Number.isNaN(values[at]));
   if (!isStale) return one;
-  context.notes.push(
-    `${metric}: it is reprinted between evaluations, so each value counts once, where it first shows.`,
-  );
+  const note = "it is reprinted between evaluations, so each value counts once, where it first shows.";
+  context.notes.push(`${metric}: ${note}`);
   // Before the first evaluation there is only a placeholder, such as 0, -1 or infinity.
   const isPlaceholder = held.length > 1 && !((values[0] as number) > 0 && (values[0] as number) < 1e6);
   return take(one, held.subarray(isPlaceholder ? 1 : 0));
@@ -138,7 +152,7 @@ function withoutStale(context: Context, one: Logged, all: Logged[]): Logged {
 function splitRuns(context: Context, all: Logged[], lead: Logged): Logged[][] {
   const totalAt = (at: number) => markOf(context, "_total", lead, at);
   const starts = [0];
-  for (const at of where(lead.steps.length, (at) => stepAt(lead, at) < stepAt(lead, at - 1))) {
+  for (const at of fallsIn(lead)) {
     const first = starts.at(-1) as number;
     // A stage of another length may log its first step a little later. A reprinted point is no new start.
     const opening = stepAt(lead, totalAt(at) === totalAt(at - 1) ? first : first + 1);
@@ -161,18 +175,16 @@ function splitRuns(context: Context, all: Logged[], lead: Logged): Logged[][] {
       }
       return k;
     };
-    for (const [own, places] of groupBy(one.steps.keys(), attemptOf)) attempts[own]?.push(take(one, places));
+    for (const [own, points] of divide(one, attemptOf)) attempts[own]?.push(points);
   }
-  let later: number | undefined;
+  let later = ends.at(-1) as number;
   const runs = attempts.toReversed().filter((_, back) => {
     const end = ends.at(-1 - back) as number;
-    const isCut =
-      later !== undefined && stepAt(lead, later) > stepAt(lead, end) && totalAt(later) === totalAt(end);
-    if (!isCut) later = end;
-    else
-      context.notes.push(
-        `An attempt that stopped at step ${stepAt(lead, end)} and was started again was left out.`,
-      );
+    const stop = stepAt(lead, end);
+    const isCut = stepAt(lead, later) > stop && totalAt(later) === totalAt(end);
+    if (isCut)
+      context.notes.push(`An attempt that stopped at step ${stop} and was started again was left out.`);
+    else later = end;
     return !isCut;
   });
   if (runs.length > 1)
@@ -181,31 +193,28 @@ function splitRuns(context: Context, all: Logged[], lead: Logged): Logged[][] {
 }
 
 /** One value printed at two precisions is one value: the longer. */
-function evenPrecisions({ steps, values }: Logged): void {
+function evenPrecisions(one: Logged): void {
   const digits = (value: number) => value.toExponential().replace(/e.*|\D/g, "").length;
-  for (const at of where(
-    steps.length,
-    (at) => steps[at] === steps[at - 1] && values[at] !== values[at - 1],
-  )) {
-    const [short, long] = [...values.subarray(at - 1, at + 1)].sort((a, b) => digits(a) - digits(b)) as [
-      number,
-      number,
-    ];
+  for (const at of clashesIn(one)) {
+    const [short = 0, long = 0] = one.values.slice(at - 1, at + 1).sort((a, b) => digits(a) - digits(b));
     if (digits(long) > digits(short) + 1 && Number(long.toPrecision(Math.max(digits(short), 3))) === short)
-      values.fill(long, at - 1, at + 1);
+      one.values.fill(long, at - 1, at + 1);
   }
 }
 
 /** The series of a table's full columns share their steps, which are then sorted once. */
-const LATEST = new WeakMap<Float64Array, Logged & { places: Uint32Array }>();
+const LATEST = new WeakMap<Float64Array, Omit<Logged, "metric" | "values"> & { places: Uint32Array }>();
 
-/** Each step's last point. */
-function latestOf(one: Logged): Logged {
+/** Where each step's last point is. */
+function latestOf(one: Logged) {
   const known = LATEST.get(one.steps);
-  if (known) return { ...known, metric: one.metric, values: pick(one.values, known.places) };
+  if (known) return known;
   const order = orderOf(one);
-  const places = order.filter((at, k) => stepAt(one, at) !== stepAt(one, order[k + 1] ?? -1));
-  return LATEST.set(one.steps, { ...take(one, places), places }).get(one.steps) as Logged;
+  const isLast = (k: number) => stepAt(one, order[k] as number) !== stepAt(one, order[k + 1] ?? -1);
+  const places = where(order.length, isLast).map((k) => order[k] as number);
+  const latest = { places, steps: pick(one.steps, places), rows: places.map((at) => one.rows[at] as number) };
+  LATEST.set(one.steps, latest);
+  return latest;
 }
 
 function settle(context: Context, logged: Logged, lead: Logged): Logged {
@@ -215,42 +224,39 @@ function settle(context: Context, logged: Logged, lead: Logged): Logged {
   const note = (text: string) => context.notes.push(`${one.metric}: ${text}`);
   const starts = stepStarts(one);
   const last = starts.at(-1) as number;
-  const differing = where(
-    one.steps.length,
-    (at) => stepAt(one, at) === stepAt(one, at - 1) && !same(one, at, at - 1),
-  );
-  const mixed = differing.filter((at, k) => stepAt(one, at) !== stepAt(one, differing[k - 1] ?? -1));
+  const mixed = clashesIn(one).filter((at, k, all) => stepAt(one, at) !== stepAt(one, all[k - 1] ?? -1));
   const [first = -1] = mixed;
   const isAgain = about(one.metric).kind === "val" && first > last;
   const isRegular = !isAgain && mixed.length >= starts.length / 2;
   if (isRegular) {
-    const isExpected = context.table.traits.isLogged || context.x === "epoch";
+    const isExpected = context.table.traits.isLogged || context.layout.x === "epoch";
     if (!isExpected || areNumbered(context, one, mixed)) throw clash(context, one, first - 1, first);
     note("most steps have several values, taken to be ranks or batches: their mean is used.");
     one = averaged(one);
   } else if (isAgain) {
     // Such as an evaluation of the best checkpoint, or of other data, once training is over.
     const [kept, ...later] = one.values.subarray(last, last + 20);
-    note(
-      `it is measured again at its last step, as ${later.join(", ")}. The first value, ${kept}, was kept.`,
-    );
+    const again = later.join(", ");
+    note(`it is measured again at its last step, as ${again}. The first value, ${kept}, was kept.`);
     one = only(one, (at) => at <= last);
   }
   if (rises(one)) return one;
   const settled = latestOf(one);
   const [repeats, end] = [one.steps.length - settled.steps.length, one.steps.at(-1) as number];
   if (!isRegular && repeats > 0) checkResumes(context, one, lead);
-  const rest =
-    end < (settled.steps.at(-1) as number)
-      ? ` The last pass ends at step ${end}: the points after it are from an earlier one.`
-      : "";
+  const rest = ` The last pass ends at step ${end}: the points after it are from an earlier one.`;
+  const repeat = `${repeats} of its points repeat a step`;
   if (repeats === 0) note("its steps are out of order, and were sorted.");
   else if (mixed.length === 0 && starts.length === settled.steps.length)
+    note(`${repeat} with the same value, as from several ranks, and count once.`);
+  else
     note(
-      `${repeats} of its points repeat a step with the same value, as from several ranks, and count once.`,
+      `${repeat}, as after a resume; the later values were kept.${end === settled.steps.at(-1) ? "" : rest}`,
     );
-  else note(`${repeats} of its points repeat a step, as after a resume; the later values were kept.${rest}`);
-  return settled;
+  // After a resume each value only moves up, so a large log needs no second copy.
+  const values = settled.places.every((at, k) => at >= k) ? one.values : one.values.slice();
+  for (const [k, at] of settled.places.entries()) values[k] = one.values[at] as number;
+  return { ...one, ...settled, values: values.subarray(0, settled.places.length) };
 }
 
 /** Whether one step's printed lines differ in a number that is the same at the next steps: a seed, or a data set's. */
@@ -266,8 +272,7 @@ function areNumbered(context: Context, one: Logged, mixed: Uint32Array): boolean
 function checkResumes(context: Context, one: Logged, lead: Logged): void {
   const leadRises = rises(lead);
   const leadEnd = lineOf(context, lead, lead.steps.length - 1);
-  const falls = where(one.steps.length, (at) => stepAt(one, at) < stepAt(one, at - 1));
-  for (const at of [...falls.subarray(0, MOST_FALLS_CHECKED), one.steps.length - 1]) {
+  for (const at of [...fallsIn(one).subarray(0, MOST_FALLS_CHECKED), one.steps.length - 1]) {
     const [before, step, next] = [stepAt(one, at - 1), stepAt(one, at), stepAt(one, at + 1)];
     const isSuspect =
       step < before
@@ -283,11 +288,11 @@ function withoutSideLines(context: Context, one: Logged): Logged {
   if ((context.table.columns.get("_form")?.length ?? 0) < 2) return one;
   const formAt = (at: number) => String(markOf(context, "_form", one, at));
   const forms = [...groupBy(one.steps.keys(), formAt)];
-  const [[usual, usualAt], ...others] = forms
+  const [[usual, usualAt] = ["", new Map<number, number>()], ...others] = forms
     .map(([form, places]) => [form, new Map(places.map((at) => [stepAt(one, at), at]))] as const)
-    .sort((a, b) => b[1].size - a[1].size || a[0].length - b[0].length) as [[string, Map<number, number>]];
+    .sort((a, b) => b[1].size - a[1].size || a[0].length - b[0].length);
   const sides = new Set<string>();
-  for (const [form, places] of others as [string, Map<number, number>][]) {
+  for (const [form, places] of others) {
     const differing = [...places.values()].filter((at) => !same(one, usualAt.get(stepAt(one, at)) ?? at, at));
     const [first] = differing;
     if (first === undefined || differing.length <= places.size / 2) continue;

@@ -3,6 +3,7 @@
 import { listNames, quote, refusal } from "../messages";
 import { about, baseName, spoken } from "../names";
 import { isMissing, isNumber, parseLone, parseStep } from "../numbers";
+import { pick, where } from "../series";
 import type { Request } from "../types";
 import type { Column, Table } from "./table";
 
@@ -21,7 +22,7 @@ export function countsIn(table: Table, column: Column, request?: Request): Float
   // `1.000` is a thousand, unless it is an epoch, or every step is written with the losses' decimal mark.
   const mark = table.filled().find(({ name }) => about(name).isLoss)?.mark ?? ".";
   const isDecimal = column.labels().every((cell) => cell.includes(mark) || parseLone(cell) === null);
-  const parse = isDecimal || about(column.name).counter?.x === "epoch" ? parseLone : parseStep;
+  const parse = isDecimal || counterOf(column)?.x === "epoch" ? parseLone : parseStep;
   const counts = new Float64Array(table.length).fill(Number.NaN);
   let [started, fault] = [false, -1];
   for (let at = 0; at < column.length; at++) {
@@ -39,22 +40,24 @@ export function countsIn(table: Table, column: Column, request?: Request): Float
 
 export function badCell(request: Request, table: Table, column: Column, at: number): Error {
   const cell = `${column.cell(at)}`;
-  const why =
-    isNumber(cell) && column.mark === ","
-      ? "but others a comma: use one decimal mark"
-      : "which is not a number";
+  const isMixed = isNumber(cell) && column.mark === ",";
+  const why = isMixed ? "but others a comma: use one decimal mark" : "which is not a number";
   const what = `${table.placeOf(column.rows.at(at))} has ${quote(cell)} for ${quote(column.name)}`;
   return refusal(request, `${what}, ${why}. Mend or remove it.`);
 }
 
+const counterOf = ({ name }: Column) => about(name).counter;
+
 /** A duration, a run's length or the size of a batch may be named like a count, but does not keep rising. */
 function isCount(table: Table, column: Column): boolean {
-  const { isSure, x } = about(column.name).counter ?? {};
+  const { isSure, x } = counterOf(column) ?? {};
   // Beside a tracker's count of calls, a step that starts over in each epoch is none.
   const mayNotRestart = table.traits.isLogged && !/global|^_step$/i.test(column.name);
   if (isSure && !mayNotRestart) return column.isNumeric;
-  const counts = countsIn(table, column).filter((count) => !Number.isNaN(count));
-  const rises = counts.filter((count, at) => count > Number(counts[at - 1]));
+  const all = countsIn(table, column);
+  const given = where(all.length, (at) => !Number.isNaN(all[at]));
+  const counts = pick(all, given);
+  const rises = where(counts.length, (at) => Number(counts[at]) > Number(counts[at - 1]));
   const falls = counts.filter((count, at) => count < Number(counts[at - 1]));
   if (mayNotRestart && falls.some((count) => count <= Number(counts[0]))) return false;
   return isSure || (rises.length > 3 * falls.length && (x === "tokens" || counts.every(Number.isInteger)));
@@ -75,23 +78,16 @@ function through(steps: Float64Array | undefined, xs: Float64Array): Float64Arra
 }
 
 /** Training rows may say `step` where evaluation rows say `global_step`. Columns that share a row are different counts. */
-function joinCounters(
-  request: Request,
-  table: Table,
-  [best, ...others]: Column[],
-  mayAsk: boolean,
-): Steps | undefined {
-  const counter = best && about(best.name).counter;
+function joinCounters(request: Request, table: Table, [best, ...others]: Column[], mayAsk: boolean) {
+  const counter = best && counterOf(best);
   if (!counter) return undefined;
   let values = countsIn(table, best, request);
-  for (const other of others.filter(({ name }) => about(name).counter?.x === counter.x)) {
+  for (const other of others.filter((column) => counterOf(column)?.x === counter.x)) {
     const counts = countsIn(table, other);
     const gaps = counts.map((count, row) => Math.abs(count - Number(values[row])));
-    if (gaps.some((gap) => gap > 0) && about(other.name).counter?.rank === counter.rank && mayAsk)
-      throw refusal(
-        request,
-        `several columns could be the step. Choose one with --x:${listNames([best.name, other.name])}`,
-      );
+    const cure = `Choose one with --x:${listNames([best.name, other.name])}`;
+    if (gaps.some((gap) => gap > 0) && counterOf(other)?.rank === counter.rank && mayAsk)
+      throw refusal(request, `several columns could be the step. ${cure}`);
     if (gaps.every(Number.isNaN))
       values = values.map((own, row) => (Number.isNaN(own) ? Number(counts[row]) : own));
   }
@@ -113,22 +109,15 @@ export function askedColumn({ x }: Request, table: Table): Column | undefined {
 /** Undefined if no column counts progress. Where each row is a run, only a name such as `step` is taken as one. */
 export function findSteps(request: Request, table: Table, isRunPerRow: boolean): Steps | undefined {
   const { step } = table.traits;
-  const counterOf = ({ name }: Column) => about(name).counter;
   const counters = table
     .filled()
-    .filter(
-      (column) => counterOf(column) && (counterOf(column)?.isSure || !isRunPerRow) && isCount(table, column),
-    )
+    .filter((one) => (isRunPerRow ? counterOf(one)?.isSure : counterOf(one)) && isCount(table, one))
     .sort((a, b) => Number(counterOf(a)?.rank) - Number(counterOf(b)?.rank) || b.length - a.length);
   const budgets = counters.filter((column) => counterOf(column)?.isBudget);
+  const mayAsk = request.x === undefined && budgets.length === 0;
   const updates = step
     ? { x: step.x, values: countsIn(table, table.column(step.name)) }
-    : joinCounters(
-        request,
-        table,
-        counters.slice(budgets.length),
-        request.x === undefined && budgets.length === 0,
-      );
+    : joinCounters(request, table, counters.slice(budgets.length), mayAsk);
   const by = (column: Column): Steps => ({
     x: counterOf(column)?.x ?? column.name,
     values: through(updates?.values, countsIn(table, column, request)),
@@ -150,36 +139,23 @@ export function findSteps(request: Request, table: Table, isRunPerRow: boolean):
   return budget ?? updates;
 }
 
+/** Where each epoch starts; null once an epoch carries on from the last, which shows that the steps are global. */
+type Epochs = { offsets: Map<number, number>; first: number; latest: number; top: number } | null;
+
 /** Steps that start again with each epoch are no resume: they are counted on from the last one logged. */
 export function countAcrossEpochs(steps: Float64Array, epochs: Float64Array, sheetOf: Uint32Array): boolean {
-  const sheets: {
-    offsets: Map<number, number>;
-    first: number;
-    latest: number;
-    top: number;
-    isGlobal?: boolean;
-  }[] = [];
+  const sheets: Epochs[] = [];
   steps.forEach((step, row) => {
-    const epoch = epochs[row] as number;
-    if (Number.isNaN(epoch + step)) return;
-    sheets[sheetOf[row] as number] ??= {
-      offsets: new Map([[epoch, 0]]),
-      first: step,
-      latest: epoch,
-      top: step,
-    };
-    const own = sheets[sheetOf[row] as number] as (typeof sheets)[number];
-    const { offsets, first, latest, top } = own;
-    if (!own.isGlobal && !offsets.has(epoch)) {
-      // One epoch that carries on from the last shows that the steps are global.
-      own.isGlobal = epoch < latest || step > Math.max(top / 2, first) || !Number.isInteger(epoch);
-      offsets.set(epoch, (offsets.get(latest) as number) + top + Number(step === 0));
-    }
-    [own.latest, own.top] = [epoch, epoch === latest ? Math.max(top, step) : step];
+    const [epoch, sheet] = [epochs[row] as number, sheetOf[row] as number];
+    if (Number.isNaN(epoch + step) || sheets[sheet] === null) return;
+    const { offsets = new Map([[epoch, 0]]), first = step, latest = epoch, top = step } = sheets[sheet] ?? {};
+    sheets[sheet] = { offsets, first, latest: epoch, top: epoch === latest ? Math.max(top, step) : step };
+    if (offsets.has(epoch)) return;
+    offsets.set(epoch, (offsets.get(latest) as number) + top + Number(step === 0));
+    if (epoch < latest || step > Math.max(top / 2, first) || !Number.isInteger(epoch)) sheets[sheet] = null;
   });
-  const offsets = sheets.map((own) => (own.isGlobal || own.offsets.size < 2 ? undefined : own.offsets));
   steps.forEach((step, row) => {
-    steps[row] = step + (offsets[sheetOf[row] as number]?.get(epochs[row] as number) ?? 0);
+    steps[row] = step + (sheets[sheetOf[row] as number]?.offsets.get(epochs[row] as number) ?? 0);
   });
-  return offsets.some(Boolean);
+  return sheets.some((own) => own && own.offsets.size > 1);
 }

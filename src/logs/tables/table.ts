@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from "../../files/read";
 import { MAX_RUNS } from "../limits";
 import { about, isMetricName } from "../names";
 import { DECIMAL, type DecimalMark, hasDecimalComma, isMissing, isNumber } from "../numbers";
+import { where } from "../series";
 
 const DEEPEST_FIELD = 4;
 const WHOLE = /^(0|[1-9]\d{0,14})$/;
@@ -126,7 +127,7 @@ export class Table {
   readonly lines = new Numbers();
   readonly columns = new Map<string, Column>();
 
-  private allRows: Float64Array = new Float64Array();
+  private allRows: Uint32Array = new Uint32Array();
 
   constructor(readonly traits: Traits) {}
 
@@ -144,9 +145,10 @@ export class Table {
   }
 
   /** A column's rows. Full columns share theirs. */
-  rowsOf({ rows }: Column): Float64Array {
-    if (rows.length === this.length && this.allRows.length !== this.length) this.allRows = rows.toArray();
-    return rows.length === this.length ? this.allRows : rows.toArray();
+  rowsOf({ rows }: Column): Uint32Array {
+    if (rows.length !== this.length) return new Uint32Array(rows.length).map((_, at) => rows.at(at));
+    if (this.allRows.length !== this.length) this.allRows = where(this.length);
+    return this.allRows;
   }
 
   addRow(line: number, values?: JsonObject): void {

@@ -10,10 +10,8 @@ const FAR_FROM_ZERO = 0.05;
 /** The closing `train_loss`, beside `train_runtime`, is the mean over the whole run, and no point of a curve. */
 export function dropClosingMean({ notes }: Request, { columns, traits, length }: Table): void {
   for (const { name, length: points } of [...columns.values()]) {
-    const beside = ["train_runtime", "total_flos"].map((end) =>
-      columns.get(name.replace(/train_loss$/, end)),
-    );
-    if (!name.endsWith("train_loss") || !beside.some((other) => other && other.length >= points)) continue;
+    const isBeside = (end: string) => Number(columns.get(name.replace(/train_loss$/, end))?.length) >= points;
+    if (!name.endsWith("train_loss") || !["train_runtime", "total_flos"].some(isBeside)) continue;
     if (length === 1 && traits.format === "json") continue;
     columns.delete(name);
     if (![...columns.keys()].some((other) => /loss|eval/.test(other)))

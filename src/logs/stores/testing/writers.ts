@@ -9,7 +9,7 @@ import picomatch from "picomatch";
 import { Writer } from "protobufjs";
 import { extract } from "tar";
 import { scratchFolder, write } from "../../../testing/scratch";
-import type { Store } from "..";
+import type { readStore } from "..";
 import { metricsOf } from "../reading";
 
 export function fixture(writer: string): string {
@@ -33,7 +33,9 @@ export interface MadeRun {
 }
 
 /** Each run's series, as written: the tracker's own steps and the values, by name. */
-export function curvesOf({ runs }: Store): Record<string, Record<string, [number[], number[]]>> {
+export function curvesOf({
+  runs,
+}: ReturnType<typeof readStore>): Record<string, Record<string, [number[], number[]]>> {
   return Object.fromEntries(
     runs.map((run) => {
       const steps = run.table.column("_step").values;
