@@ -13,9 +13,7 @@ import { digest } from "../../core/identity";
 import { cachePath } from "../../core/paths";
 import { Corpus, type Shard } from "../../core/plan";
 import { sha256Of } from "../../corpus/hash";
-import { fetchHubFiles } from "../../corpus/hub/fetch-files";
-import { expandLocal } from "../../corpus/patterns";
-import type { PrepareOptions } from "../../corpus/prepare";
+import { locate, type PrepareOptions } from "../../corpus/prepare";
 import type { Watch } from "../../corpus/progress";
 import { describeFiles } from "../../corpus/source";
 import type { Row } from "../../corpus/text/rows";
@@ -170,12 +168,8 @@ export async function prepareExamples(
   options: PrepareOptions,
   version = VERSION,
 ): Promise<Corpus> {
-  const { dataset, revision, prompt, answer, messages, text } = source;
-  if (revision && !dataset) throw new InputError("The corpus has a `revision` but no `dataset`. Add it.");
-  const groups = [[source.train].flat(), [source.val]];
-  const [train = [], val = []] = dataset
-    ? await fetchHubFiles({ repo: { type: "dataset", name: dataset }, revision }, groups, options)
-    : await Promise.all(groups.map((patterns) => expandLocal(patterns, options.baseDir)));
+  const { dataset, prompt, answer, messages, text } = source;
+  const [train = [], val = []] = await locate(source, [[source.train].flat(), [source.val]], options);
   const contents: string[] = [];
   for (const file of [...train, ...val]) {
     const sha256 = await sha256Of(file, options).catch((error: unknown) =>
