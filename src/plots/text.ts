@@ -1,8 +1,6 @@
 import { type Row, type Table, type TextTable, tableOf } from "../core/figure";
 import { type Sentence, sentences } from "../stats/words/numbers";
 
-export { type Sentence, sentences };
-
 const LONGEST_LABEL = 30;
 
 /** A user's text for plotly, which reads tags, entities, `%{templates}` and `$TeX$`: their marks become entities. */
