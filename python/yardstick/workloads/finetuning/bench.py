@@ -29,7 +29,8 @@ from yardstick.workloads.finetuning.packing import packed_attention
 from yardstick.workloads.finetuning.workload import Finetuning
 
 # Liger patches transformers for the whole process, so it comes last. torch 2.11 fails to compile its layers.
-SIDES = ["ours", "ours, eager", "Trainer", "Trainer, padding-free, compiled", "Trainer, padding-free, Liger"]
+PEERS = ["compiled", "compiled, Liger's loss", "Liger", "compiled, Liger"]
+SIDES = ["ours", "ours, eager", "Trainer", *(f"Trainer, padding-free, {peer}" for peer in PEERS)]
 
 
 class InOrderTrainer(transformers.Trainer):
@@ -101,6 +102,7 @@ def run_transformers(
         disable_tqdm=True,
         remove_unused_columns=False,
         use_liger_kernel="Liger" in side,
+        liger_kernel_config=dict.fromkeys(("rope", "rms_norm", "swiglu"), "Liger's loss" not in side),
         torch_compile="compiled" in side,
     )
     model = workload.build_model(run)
