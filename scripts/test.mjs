@@ -15,6 +15,7 @@ import { root } from "./stamp.mjs";
 const SLOW = [
   "python/tests/test_parallel.py",
   "src/diff/diff.test.ts",
+  "src/diff/packed.test.ts",
   "src/examples.test.ts",
   "src/launch/backends/hf-jobs/backend.test.ts",
   "src/launch/backends/slurm/backend.test.ts",
