@@ -229,6 +229,11 @@ def test_tuning_takes_other_validation_rows(tmp_path):
             r'Row 1 of the training data, which starts "Say',
         ),
         ({}, task_of(model=MODEL | {"lora": LORA["lora"] | {"targets": ["q_proj", "v"]}}), 'no layer "v"'),
+        (
+            {},
+            task_of(model=MODEL | {"lora": LORA["lora"] | {"bits": 4}}) | {"gpus": 2, "parallel": "fsdp2"},
+            "neither FSDP2 nor fp8",
+        ),
     ],
 )
 def test_refusals_come_before_training(tmp_path, saved, task, message):

@@ -5,6 +5,7 @@ The model is changed only while the graphs are made. Evaluations, and all else, 
 
 import pickle
 import traceback
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 from unittest.mock import patch
@@ -147,7 +148,8 @@ class PackedEngine(AnswerEngine):
             return snapshot(self.model), pickle.dumps(state | {"cpu": state["cpu"].numpy()})
 
         before = python_state()
-        torch.cuda.set_sync_debug_mode("error")
+        with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+            torch.cuda.set_sync_debug_mode("error")
         try:
             self._pass(shape)
         finally:

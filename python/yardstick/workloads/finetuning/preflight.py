@@ -27,8 +27,8 @@ def check_finetuning(plan: Plan, tasks: list[Json], checked: Checked) -> list[st
         fetch(spec)
         skeleton = load_skeleton(spec)
         workload = Finetuning.open(plan, task)
-        recipe = subject.recipe if isinstance(subject, Run) else subject
-        if spec.lora and spec.lora.bits and (subject.parallel == "fsdp" or recipe.precision == "fp8"):
+        recipe = subject.recipe
+        if spec.lora and spec.lora.bits and (subject.parallel == "fsdp2" or recipe.precision == "fp8"):
             raise InputError(f'{task["name"]}: 4-bit weights work with neither FSDP2 nor fp8. Remove "bits".')
         longest = workload.longest_rows(1, recipe.context).shape[-1]
         if isinstance(subject, Run):
