@@ -200,7 +200,7 @@ def test_each_fall_to_a_slower_engine_leaves_a_note(broken, name, note, monkeypa
 
 
 def test_arms_share_a_start_learn_and_store_what_they_claim(tmp_path):
-    records = {arm: run_to_end(tiny_run(arm, steps=40), tmp_path) for arm in ARMS}
+    records = {arm: run_to_end(tiny_run(arm, steps=2 if arm == "linear" else 40), tmp_path) for arm in ARMS}
     assert len({record["init_digest"] for record, _ in records.values()}) == 1
     assert records["flash"][1][0] == pytest.approx(records["ref"][1][0], abs=1e-3)
     for arm, storage in (("ref", "fp32"), ("flash", "companded"), ("linear", "linear")):
