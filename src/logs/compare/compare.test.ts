@@ -352,10 +352,12 @@ describe("a log that ends in blanks", () => {
     }
   });
 
-  it("is sound where no value was due, or a closing evaluation has no training loss", () => {
+  it("is sound where no value was due, the file is cut, or a closing evaluation has no training loss", () => {
     const early = () => table("step,loss,val_loss", "0,9,9", "200,4,4", "399,3,");
     const closed = () => table("step,loss,val_loss", "1,9,", "2,4,", "3,,3");
-    for (const log of [early, closed]) expect(warnings(compare([log()], [log()]))).not.toContain("blanks");
+    const cut = () => file("step,val_loss\n1,4.125\n2,3.625\n3,3.375\n4,3.");
+    for (const log of [early, closed, cut])
+      expect(warnings(compare([log()], [log()]))).not.toContain("blanks");
   });
 });
 

@@ -6,7 +6,7 @@ import { checkLimit } from "../limits";
 import { quote, refusal } from "../messages";
 import { about, isCounter, isLossName, isMetricName, spoken } from "../names";
 import { areSteps, isNumber, parseLone } from "../numbers";
-import { linesOf, type Source, showLine } from "../source";
+import { findCut, linesOf, type Source, showLine } from "../source";
 import { readTable, splitHeader } from "../tables/read";
 import { Table } from "../tables/table";
 import type { Reading } from "../types";
@@ -156,6 +156,8 @@ function addRows(source: Source, header: Header, table: Table): void {
   if (open && open.line < number) throw unpartnered(open.line);
   const isShort = row && (row.cells.length < narrowest || HALF_A_NUMBER.test(row.cells.at(-1) ?? ""));
   const isCut = isShort && narrowest < Infinity;
+  // A number that was cut off is no blank.
+  if (row?.cells.at(-1) === "" && findCut(source.tail)?.plain) row.cells.pop();
   if (open || isCut) source.notes.push(`Line ${number}, the last, is cut or incomplete, and was left out.`);
   else flush();
   for (const name of names) table.column(name);
@@ -191,7 +193,7 @@ function formatOf(names: string[]): string {
   if (names.some((name) => /__min$/i.test(name))) return "wandb";
   if (said.slice(0, 3).join() === "r,l,t") return "monitor";
   if (has("step", "elapsed s", "loss")) return "yardstick";
-  if (said.slice(0, 3).join() === "epoch,train loss,valid loss" && said.at(-1) === "time") return "fastai";
+  if (/^epoch,train loss,.*valid loss,.*time$/.test(said.join()) && !has("run")) return "fastai";
   return has("step", "epoch") ? "lightning" : "csv";
 }
 
