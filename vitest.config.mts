@@ -4,6 +4,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["src/**/*.test.ts"],
+    isolate: false,
+    setupFiles: ["src/testing/reset.ts"],
     // Only for a hang: pytest shares the cores.
     testTimeout: 300_000,
     hookTimeout: 300_000,
