@@ -7,6 +7,7 @@ import { writeSyntheticStudy } from "../../store/testing/synthetic";
 import { lacksShared, sharedPath } from "../../testing/needs";
 import { scratchFolder, write } from "../../testing/scratch";
 import { compareStudy } from "../../verdict/study";
+import { readLog } from "../read";
 import { WRITERS } from "../stores/testing/writers";
 import { file, folder, lines, runFiles } from "../testing/files";
 import { type CompareLogsOptions, compareLogs } from "./compare";
@@ -352,6 +353,48 @@ describe("a log that ends in blanks", () => {
     }
   });
 
+  it.each(["", "NA"])("earns no yes beside other runs, where its other columns go on: %j", (blank) => {
+    const judge = (dies: number, ends: number) => {
+      const runs = [0, 2, 4, 1, 3, 5].map((seed) => ({
+        name: `${seed % 2 ? "b" : "a"}_s${seed}`,
+        cells: rows(seed, blank, seed % 2 ? dies : Infinity, false).map(([step, val]) => [
+          val,
+          seed % 2 && Number(step) > ends ? blank : 5000,
+        ]),
+      }));
+      const log = table(
+        `step,${runs.map(({ name }) => `${name} - val_loss,${name} - tokens/s`)}`,
+        ...Array.from({ length: 21 }, (_, at) => `${50 * (at + 1)},${runs.map(({ cells }) => cells[at])}`),
+      );
+      return compare([`${log}#a`], [`${log}#b`], { margin: 0.1 });
+    };
+    expect(judge(Infinity, Infinity).answer).toBe("yes");
+    expect(judge(900, Infinity).answer).toBe("undecided");
+    expect(warnings(judge(900, Infinity))).toContain("b_s1 - val_loss ends in null or blanks after step 800");
+    expect(warnings(judge(900, 850))).not.toContain("blanks");
+  });
+
+  it.each([
+    [[1, 2, 4, 8, 16, 32, 64], 127],
+    [[1, 2, 5, 10, 20], 49],
+    [[1, 2, 5, 10, 20, 50, 100, 200], 240],
+    [[0, 1, 10, 100], 400],
+  ])("is sound if log-spaced evaluations at %j are all there by step %i", (steps, end) => {
+    const log = (evaluated: number[]) => (seed: number) =>
+      table(
+        "step,loss,val_loss",
+        ...Array.from({ length: end + 1 }, (_, step) => {
+          const loss = 3 + 1 / (step + 1) + seed / 1e4;
+          return `${step},${loss},${evaluated.includes(step) ? loss : ""}`;
+        }),
+      );
+    const judge = (own: number[]) =>
+      compare([0, 2, 4].map(log(steps)), [1, 3, 5].map(log(own)), { margin: 1 });
+    expect(judge(steps).answer).toBe("yes");
+    expect(judge(steps.slice(0, -1)).answer).toBe("undecided");
+    expect(warnings(judge(steps.slice(0, -1)))).toContain(`blanks after step ${steps.at(-2)}`);
+  });
+
   it("is sound where no value was due, the file is cut, or a closing evaluation has no training loss", () => {
     const early = () => table("step,loss,val_loss", "0,9,9", "200,4,4", "399,3,");
     const closed = () => table("step,loss,val_loss", "1,9,", "2,4,", "3,,3");
@@ -375,4 +418,43 @@ it.each([
     /stages of one run.*"log#stage 2" picks the last/,
   );
   expect(compare([`${ref}#stage 2`], [`${candidate}#stage 2`], { at: "end" }).gap).toBe(0.25);
+});
+
+describe("fastai's stages", () => {
+  it.each([
+    ["epoch,train_loss,valid_loss", "EPOCH,0.75,LOSS"],
+    ["valid_loss,epoch,notes", "LOSS,EPOCH,ok"],
+    [",Epoch,Train Loss,Valid Loss (nats)", "EPOCH,EPOCH,0.75,LOSS"],
+    ["epoch,trn_loss,val_loss", "EPOCH,0.75,LOSS"],
+    ["epoch,loss,val_loss,duration", "EPOCH,0.75,LOSS,00:1STAGE"],
+  ])("stay apart under the header %s", (header, row) => {
+    for (const lengths of [
+      [1, 1],
+      [1, 3],
+      [2, 3],
+    ]) {
+      const rows = lengths.flatMap((length, stage) =>
+        Array.from({ length }, (_, at) =>
+          row
+            .replaceAll("EPOCH", `${at}`)
+            .replace("LOSS", `${2.5 - stage}`)
+            .replace("STAGE", `${stage}`),
+        ),
+      );
+      const log = table(header, ...rows);
+      const found = readLog(log).runs.map(({ name, series }) => [name, series.at(-1)?.steps.length]);
+      expect(found).toEqual(lengths.map((length, stage) => [`stage ${stage + 1}`, length]));
+      expect(() => compare([log], [table(header, ...rows)])).toThrow(/stages of one run/);
+    }
+  });
+
+  it("are not seen in seeds, a sweep or an epoch's batches", () => {
+    const names = (first: string, ...rows: string[]) =>
+      readLog(table(`${first},epoch,valid_loss`, ...rows)).runs.map(({ name }) => name);
+    const rows = ["1,0,3.5", "1,1,2.5", "2,0,3.25", "2,1,2.25"];
+    expect(names("seed", ...rows)).toEqual(["seed=1", "seed=2"]);
+    expect(names("lr", ...rows)).toEqual(["lr=1", "lr=2"]);
+    expect(names("lr", "1,0,3.5", "1,0,3.25", "1,1,2.5", "1,1,2.25")).toEqual([null]);
+    expect(names("seed", ...rows, "2,0,1.5")).toEqual(["seed=1 stage 1", "seed=2 stage 1", "seed=2 stage 2"]);
+  });
 });

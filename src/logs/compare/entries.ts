@@ -48,9 +48,9 @@ export function readEntries(
   );
   const all = bothSides(entries);
   const ends = new Set(entries.reference.map(({ series }) => series.steps.at(-1)));
-  const [closing] = ends.size === 1 ? ends : [];
+  const usual = ends.size === 1 ? entries.reference[0]?.series.steps : undefined;
   for (const { run, result, train, val } of all)
-    result.crash ??= lapseOf(run, val, closing) ?? lapseOf(run, train, closing);
+    result.crash ??= lapseOf(run, val, usual) ?? lapseOf(run, train, usual);
 
   refuseOnBothSides(entries);
   const unknown = all.find(({ metric }) => metric.assumed);

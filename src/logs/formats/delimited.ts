@@ -193,7 +193,6 @@ function formatOf(names: string[]): string {
   if (names.some((name) => /__min$/i.test(name))) return "wandb";
   if (said.slice(0, 3).join() === "r,l,t") return "monitor";
   if (has("step", "elapsed s", "loss")) return "yardstick";
-  if (/^epoch,train loss,.*valid loss,.*time$/.test(said.join()) && !has("run")) return "fastai";
   return has("step", "epoch") ? "lightning" : "csv";
 }
 
@@ -206,14 +205,6 @@ function countEpisodes(table: Table): void {
     table.column("timesteps").add(row, timesteps);
   }
   table.traits.step = { name: "episode", x: "episode" };
-}
-
-/** fastai counts its epochs from 0 in each call of `fit`, of which `fine_tune` makes two. */
-function nameStages(table: Table, epoch: string): void {
-  const epochs = table.cells(table.column(epoch));
-  let stage = 0;
-  for (const [row, epoch] of epochs.lastIndexOf("0") > 0 ? epochs.entries() : [])
-    if (epoch === "0") table.column("run").add(row, `stage ${++stage}`);
 }
 
 const WANDB_STEP =
@@ -232,7 +223,6 @@ export function readDelimited(source: Source): Reading | null {
   if (format === "monitor") names.splice(0, 3, "reward", "length", "time");
   addRows(source, header, table);
   if (format === "monitor") countEpisodes(table);
-  if (format === "fastai") nameStages(table, names[0] as string);
   if (format === "wandb" && names[0]?.toLowerCase() === "step") source.notes.push(WANDB_STEP);
   if (format === "wandb" && names.some((name) => /^group: /i.test(name))) source.notes.push(WANDB_GROUP);
   const reading = readTable(source, table);

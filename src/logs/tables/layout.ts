@@ -1,6 +1,6 @@
 /** The one place that decides which columns give the step, name the runs and hold the metrics, or asks. */
 
-import { quantile } from "d3-array";
+import { min, quantile } from "d3-array";
 import { pairKey } from "../../core/tasks";
 import { checkLimit, MAX_RUNS } from "../limits";
 import { listNames, refusal } from "../messages";
@@ -8,7 +8,7 @@ import { about, baseName, differInWords, isSummaryLabel, seedInLabel, spoken } f
 import { parseLone } from "../numbers";
 import type { Request } from "../types";
 import { askedColumn, countAcrossEpochs, countRows, countsIn, findSteps, type Steps } from "./steps";
-import type { Column, Table } from "./table";
+import { Column, type Table } from "./table";
 
 const RUN_NAME = /^((run|experiment|exp|trial)( ?(name|id|uuid))?|arm|optimi[sz]er|variant|method|fold)$/;
 const SEED_NAME = /^((config|params?|hparams|args) )?(init |data |random )?seed$/;
@@ -35,6 +35,7 @@ export interface Layout extends Steps {
 const isNamed = (pattern: RegExp) => (column: Column) => pattern.test(spoken(column.name));
 const isScore = (name: string) => about(name).isMetric || about(name).isUnnamed;
 const varies = (column: Column) => column.labels().length > 1;
+const isMinutes = (column: Column) => /^\d\d:\d\d$/.test(`${column.cell(0)}`);
 /** No number, gap, date or time of day. */
 const isWord = (cell: string) => /\p{L}/u.test(cell) && !/^[-+.\de]+$|\d:\d\d|^n\/?an?$/i.test(cell);
 
@@ -93,13 +94,33 @@ function addSettings(table: Table, runs: Column[], others: Column[], steps: Floa
   };
   for (const column of others.filter(({ name }) => !isScore(name) && !about(name).counter)) {
     const most = Math.min(MAX_RUNS, isNamed(LOOSE_RUN_NAME)(column) ? table.length : table.length / 2);
-    if (!varies(column) || column.labels().length > most) continue;
+    if (!varies(column) || isMinutes(column) || column.labels().length > most) continue;
     const starts = firstRows(table.cells(column, true));
     if (new Set(starts.map((row) => steps[row])).size > 1) continue;
     // A column that changes only where another does adds nothing.
     const known = firstRows(keysOf(table, runs));
     if (starts.some((row) => !known.includes(row))) runs.push(column);
   }
+}
+
+/**
+ * fastai counts its epochs anew in each call of `fit`, of which `fine_tune` makes two. Headers get edited, so one of its
+ * names, or its times, are enough. Gives a column that names the stages, if any of these runs has several.
+ */
+function findStages(table: Table, runs: Column[], epochs: Float64Array): Column[] {
+  const isSign = (column: Column) => isNamed(/\b(valid|trn) loss|error rate/)(column) || isMinutes(column);
+  if (!table.filled().some((column) => column.length === table.length && isSign(column))) return [];
+  const [keys, stages, counts] = [keysOf(table, runs), new Column("stage"), new Map<string, number>()];
+  const first = min(epochs);
+  for (const [row, key] of keys.entries()) {
+    if (epochs[row] === first) counts.set(key, (counts.get(key) ?? 0) + 1);
+    // These rows are an epoch's batches.
+    else if (epochs[row] === epochs[row - 1] && key === keys[row - 1]) return [];
+    stages.add(row, `stage ${counts.get(key) ?? 1}`);
+  }
+  if (stages.labels().length === 1) return [];
+  table.traits.format = "fastai";
+  return [stages];
 }
 
 /** Nearly all of the first third lies above nearly all of the last, which seeds in any natural order do not. */
@@ -174,6 +195,7 @@ export function findLayout(request: Request, table: Table): Layout {
   const ranks = sorting.filter((column) => isRank(column) && (isLogged || column.labels().includes("0")));
   const unranked = sorting.filter((column) => !ranks.includes(column));
   const [{ x, values }, runs] = findRuns(request, table, unranked, seeds);
+  if (x === "epoch" && !isLogged) runs.push(...findStages(table, [...runs, ...ranks], values));
 
   const keys = runs.length + ranks.length > 0 && x !== "final" ? keysOf(table, [...runs, ...ranks]) : [];
   const places = new Map<unknown, number>();

@@ -1,5 +1,6 @@
 /** From a table to its runs and their series. */
 
+import { max } from "d3-array";
 import { NO_POINTS } from "../../core/results";
 import { count } from "../../stats/words/numbers";
 import { checkLimit } from "../limits";
@@ -91,11 +92,20 @@ function toRuns(context: Context, label: string, ranks: Logged[][]): LogRun[] {
   });
 }
 
+/** Where runs stand side by side, each ends with the last cell in any of its columns: the rows below are the others'. */
+function lastStepOf(columns: { column: Column }[], steps: Float64Array): number | undefined {
+  const lastRow = ({ column }: { column: Column }) =>
+    column.rows
+      .toArray()
+      .findLast((row, at) => !isMissing(`${column.cell(at)}`) && !Number.isNaN(steps[row]));
+  return steps[max(columns, lastRow) ?? -1];
+}
+
 /** It has no runs if nothing in the table tells quality. */
 export function readRows(request: Request, table: Table): Reading & { others: string[] } {
-  const { format, isLogged, isListed = () => false, lossUnit } = table.traits;
   dropClosingMean(request, table);
   const layout = findLayout(request, table);
+  const { format, isLogged, isListed = () => false, lossUnit } = table.traits;
   const { x, sheets, sheetOf, metrics } = layout;
   const columns = metrics.map((column) => ({ column, ...splitHeader(column.name, isLogged) }));
   const names = columns.flatMap(({ column, metric }) => (column.length > 0 ? metric : []));
@@ -115,16 +125,17 @@ export function readRows(request: Request, table: Table): Reading & { others: st
   parts.sort((a, b) => a.sheet - b.sheet);
   const byRun = groupBy(parts, ({ run, sheet }) => run ?? (x === "final" ? sheet : sheets[sheet]?.name));
   checkLimit(request.file, byRun.size, "runs");
+  const byHeader = groupBy(columns, ({ run }) => run);
   const runs = [...byRun.values()].flatMap((own) => {
     const { run, sheet } = own[0];
     const { name, pairKey } = run ? { name: run, pairKey: seedInLabel(run) } : (sheets[sheet] as Sheet);
     const ranks = [...groupBy(own, (part) => part.sheet).values()];
     const notes: string[] = [];
     const built = toRuns({ ...context, notes }, name, ranks);
-    // Where runs stand side by side, the rows below one's end are the others'.
-    for (const { metric, steps, sheet, hasBlanks } of run && byRun.size > 1 ? [] : own) {
+    const ownEnd = run && byRun.size > 1 ? lastStepOf(byHeader.get(run) ?? [], layout.values) : undefined;
+    for (const { metric, steps, sheet, hasBlanks } of own) {
       const series = built.at(-1)?.series.find((one) => one.metric === metric);
-      const { end } = sheets[sheet] as Sheet;
+      const end = ownEnd ?? sheets[sheet]?.end;
       if (series && hasBlanks && steps.at(-1) !== end) series.blankUntil = end;
     }
     request.notes.push(...notes.map((note) => (name ? `${name} - ${note}` : note)));
