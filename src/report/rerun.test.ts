@@ -11,12 +11,12 @@ import { scratchFolder } from "../testing/scratch";
 const scratch = scratchFolder();
 const LAUNCH =
   'import * as ys from "yardstick-kit"; ys.show(ys.plotCurves(await ys.run(ys.openStudy(), { only: "runs" })));';
+const TWO_NOTEBOOKS = ["1.ipynb", "2.ipynb"];
 
-function makeStudy(name: string, steps: number, changes: object = {}): string {
+function makeStudy(name: string, steps: number, changes: object = {}, notebooks = ["1.ipynb"]): string {
   const folder = join(scratch, name);
   writeTinyStudy(folder, steps, changes);
-  for (const file of ["1.ipynb", "2.ipynb"])
-    writeNotebook(join(folder, "notebooks"), notebookOf(file, LAUNCH));
+  for (const file of notebooks) writeNotebook(join(folder, "notebooks"), notebookOf(file, LAUNCH));
   return folder;
 }
 
@@ -37,7 +37,7 @@ test("cells launch what is missing, and a second report needs no Python", async 
 });
 
 test("--max-gpu-hours holds for the cells' launches", async () => {
-  const folder = makeStudy("limited", 20);
+  const folder = makeStudy("limited", 20, {}, TWO_NOTEBOOKS);
   const { stdout, stderr } = await yardstick(["report", folder, "--max-gpu-hours", "1e-9"]);
   expect(stderr).toContain("Stopped at the limit");
   expect(stdout).toContain("3 runs not run");
@@ -45,7 +45,7 @@ test("--max-gpu-hours holds for the cells' launches", async () => {
 
 test("a failed run is tried once, and the report is written and says so", async () => {
   const arms = ["ref", { name: "broken", optimizer: { file: "broken.py", factory: "make" } }];
-  const folder = makeStudy("failing", 20, { seeds: 1, arms });
+  const folder = makeStudy("failing", 20, { seeds: 1, arms }, TWO_NOTEBOOKS);
   const tries = join(folder, "tries");
   const factory = `def make(model, lr):\n    open(${JSON.stringify(tries)}, "a").write("x")\n    raise ValueError("no luck")\n`;
   writeFileSync(join(folder, "broken.py"), factory);
