@@ -12,6 +12,7 @@ import { describeSettings, scaledSettings, setupOf } from "../stats/words/arms";
 import { runsUsed } from "../stats/words/metric";
 import { distinct, list, stepRange } from "../stats/words/numbers";
 import { blockOf } from "../verdict/headline";
+import { lackOf } from "./pull-request";
 
 /** A heading, and rows that each have a note under their name. */
 type Group = { heading: Html; rows: (Ranked & { note: string[] })[] };
@@ -75,7 +76,7 @@ export function renderCandidates(plan: Plan, ranked: [Ranked, ...Ranked[]], with
   const renderRow = (entry: Group["rows"][number]): Html => {
     const { comparison } = entry;
     const cells = costs.map(([column, costOf]) => {
-      const { value = "–", note = "not measured" } = costOf(entry) ?? {};
+      const { value = "–", note = lackOf(column) } = costOf(entry) ?? {};
       return html`<td data-column="${column}"><b>${value}</b> <small>${note}</small></td>`;
     });
     return html`<tr><th scope="row">${comparison.scale ?? comparison.candidate} <small>${entry.note.join(", ")}</small></th>

@@ -93,11 +93,12 @@ function costNotes({ plan }: Results, ranked: Ranked[]): string {
 
 function describeImplementations(results: Results, { candidate, reference, scale }: Comparison): string {
   const { runs } = atScale(results, scale ?? undefined);
-  const parts = [candidate, reference].map((arm) => {
+  const [ours, theirs] = [candidate, reference].map((arm) => {
     const used = distinct(runs.flatMap((run) => (run.arm === arm && run.record?.implementation) || []));
-    return used.length > 0 && `${arm} ran on ${list(used.map((name) => IMPLEMENTATIONS[name] ?? name))}.`;
+    return list(used.map((name) => IMPLEMENTATIONS[name] ?? name));
   });
-  return sentences(...parts);
+  if (ours && ours === theirs) return `Both ran on ${ours}.`;
+  return sentences(ours && `${candidate} ran on ${ours}.`, theirs && `${reference} ran on ${theirs}.`);
 }
 
 export function renderFirstScreen(results: Results, comparisons: Comparison[], ranked: Ranked[]): Content {

@@ -18,6 +18,9 @@ import { adviseSeeds } from "../verdict/details";
 
 const MOST_WARNINGS = 10;
 
+/** Two speeds may have been measured, but on different devices or days. */
+export const lackOf = (cost: string): string => (cost === "Speed" ? "not compared" : "not measured");
+
 /** A user's text goes in a code span: backslashes would stop Markdown, but not GitHub's @mentions, #1 and links. */
 export function code(text: string): string {
   const line = text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
@@ -44,7 +47,7 @@ export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[
     const lost = runs.filter((run) => run.divergence).length;
     const costs = Object.entries({ Memory: memoryCost, Speed: speedCost }).flatMap(([name, costOf]) => {
       const cost = costOf(savings);
-      const cell = cost ? `${cost.value}<br><sub>${cost.note}</sub>` : "not measured";
+      const cell = cost ? `${cost.value}<br><sub>${cost.note}</sub>` : lackOf(name);
       return entries.some((entry) => costOf(entry.savings)) ? [[name, cell]] : [];
     });
     return {

@@ -1,8 +1,7 @@
 import { studyEnvironment } from "../design/open";
 import type { Study } from "../design/study";
-import type { Progress } from "../launch/progress";
 import { type RunOptions, runStudy } from "../launch/run";
-import { type ProgressPrinter, terminalProgress } from "../launch/terminal";
+import { terminalProgress } from "../launch/terminal";
 import { HOURS_VARIABLE, REPORT_VARIABLE } from "../notebook/display";
 import { executeNotebooks } from "../notebook/execute";
 import { listNotebooks, notebookFolder, readNotebook } from "../notebook/files";
@@ -19,16 +18,11 @@ export async function rerunNotebooks(study: Study, options: RerunOptions) {
   const sources = listNotebooks(cwd)
     .map(readNotebook)
     .filter(({ cells }) => cells.length > 0);
-  let bar: ProgressPrinter | undefined;
+  const { update: onProgress, close } = terminalProgress();
   // A launch ended with tasks that are neither done nor failed, as when Python itself crashed.
   let cutShort = false;
-  const onProgress = (progress: Progress): void => {
-    bar ??= terminalProgress();
-    bar.update(progress);
-  };
   const onLaunchEnd = (left: number): void => {
-    bar?.close();
-    bar = undefined;
+    close();
     cutShort ||= left > 0;
   };
   try {
@@ -51,6 +45,6 @@ export async function rerunNotebooks(study: Study, options: RerunOptions) {
     });
     return { notebooks, cutShort };
   } finally {
-    bar?.close();
+    close();
   }
 }

@@ -1,4 +1,5 @@
 import type { Run } from "../core/results";
+import { isPretrained } from "../core/tasks";
 import { mean, standardDeviation } from "./moments";
 import { along, locate, type Point } from "./series";
 import type { Yardstick } from "./types";
@@ -20,11 +21,12 @@ export function findYardsticks(values: Map<Run, number>): Yardstick[] {
   });
 }
 
-/** A study may fix the data order for all its seeds, and a log does not say what its seed changed. */
+/** A study may fix the data order for all its seeds, a log does not say what its seed changed, and pretrained weights stay. */
 function labelOf(kind: Yardstick["kind"], group: Run[]): string {
   if (kind === "repeat") return "the same seed repeated";
   const dataSeeds = new Set(group.map(dataSeedOf));
-  if (kind === "seed" && dataSeeds.has(undefined)) return "different seeds";
+  const drawsWeights = group.every(({ record }) => record && !isPretrained(record.task.model));
+  if (kind === "seed" && !drawsWeights) return "different seeds";
   return kind === "seed" && dataSeeds.size > 1 ? "new weights and data order" : "new weights only";
 }
 

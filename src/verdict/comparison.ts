@@ -95,6 +95,7 @@ export function comparisonOf(judged: Judged, inStudy: InStudy = {}): Comparison 
   const isLone = reference && candidate && runs.reference.length === 1 && runs.candidate.length === 1;
   const sharesSeed = isLone && distinct(all.flatMap(({ pairKey }) => pairKey ?? [])).length < 2;
   const accepted = found.filter((one) => one.blocks && !blocking.includes(one));
+  const isHeldOut = steps && series === "val" && LOSS_NAMES.has(design.judged.name);
   const namesLoss = LOSS_NAMES.has(design.judged.name) && !design.isPlanned;
   const past = sample.past.flatMap((run) =>
     hasDiverged(run) ? [] : outcomeOf(run, scoreOf(run, sample.judged)),
@@ -121,7 +122,7 @@ export function comparisonOf(judged: Judged, inStudy: InStudy = {}): Comparison 
     step: steps && steps.reference === steps.candidate ? steps.reference : null,
     steps,
     target: race?.target ?? null,
-    heldOutTokens: steps && series === "val" ? onlyValue(all.map(({ record }) => record?.eval_tokens)) : null,
+    heldOutTokens: isHeldOut ? onlyValue(all.map(({ record }) => record?.eval_tokens)) : null,
     paired,
     n: mapSides(runs, (side) => (test && paired ? pairs.length : side.length)),
     nUsed: mapSides(values, (side) => (gap === null ? 0 : paired ? pairs.length : side.length)),

@@ -103,3 +103,12 @@ test("a yes that is narrow alone does not hold among many", () => {
   expect(among(0.1)).toMatchObject({ answer: "yes", holdsTogether: false });
   expect(among(-0.1)).toMatchObject({ answer: "yes", holdsTogether: true });
 });
+
+test("a fine-tune's seed draws no new weights, and only a loss is scored on the held-out tokens", () => {
+  const model = { hf: "org/model", revision: "0".repeat(40) };
+  const found = judged(/./, ({ task }, _, { plan }) => {
+    Object.assign(task, { model });
+    plan.metrics = [{ ...plan.metrics[0], name: "exact_match" }];
+  });
+  expect([found.yardsticks[0]?.label, found.heldOutTokens]).toEqual(["different seeds", null]);
+});
