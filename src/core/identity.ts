@@ -8,20 +8,11 @@ export interface IdentityContext extends Pick<Plan, "numerics" | "corpus" | "cor
   flashoptimCommit: string | null;
 }
 
-/** The keys of a task that do not decide its result. Every other key does, whenever it was added. */
-const LABELS = new Set([
-  "id",
-  "name",
-  "arm",
-  "scale",
-  "variant",
-  "role",
-  "timeoutS",
-  "corpus",
-  "keepWeights",
-  "revision",
-  "resume",
-]);
+/** A task's keys that only name it, or its corpus or revision, which count by their content. */
+const LABELS = ["id", "name", "arm", "scale", "variant", "role", "corpus", "revision"];
+
+/** The keys that do not decide its result. Every other key does, whenever it was added. */
+const IGNORED = new Set([...LABELS, "timeoutS", "keepWeights", "resume"]);
 
 function sortKeys(_key: string, value: unknown): unknown {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
@@ -45,7 +36,7 @@ function byContent(setting: unknown): unknown {
 
 /** The settings that decide a task's result. So that ids stay, a new one is optional, and absent at its default. */
 export function decisiveSettings(task: Draft): Record<string, unknown> {
-  const settings = Object.entries(task).filter(([key]) => !LABELS.has(key));
+  const settings = Object.entries(task).filter(([key]) => !IGNORED.has(key));
   return Object.fromEntries(settings.map(([key, value]) => [key, byContent(value)]));
 }
 

@@ -38,6 +38,10 @@ const score = (words: string): RegExp => endsIn(`(${words})( (score|norm))?`);
 const NO_CROSS_ENTROPY =
   "l [12]|huber|hinge|dice|iou|b?box|focal|triplet|policy|value|reg|recon\\w*|r?mse|mae";
 
+const RIGHT_ANSWERS =
+  "acc|accurac(y|ies)|top [15]|f 1|f ?score|f measure|precision|prec|recall|exact match|em";
+const OTHER_SHARES = "auc|auroc|auprc|aucpr|m ?ap|ap|m? ?io ?u|dice|pass( at)? \\d+|(win|success|pass) rate";
+
 /** The first match decides. */
 const KNOWN: Known[] = [
   [endsIn("(neg|negative) (log likelihood|log prob)"), "lower", "nats"],
@@ -50,18 +54,7 @@ const KNOWN: Known[] = [
   [endsIn("(err|errors?|misclassification)( rate)?|wer|cer|ter|eer|fpr|fnr"), "lower", null, true],
   [endsIn(`(${NO_CROSS_ENTROPY})( .*)? ?loss|loss (${NO_CROSS_ENTROPY})`), "lower", null],
   [endsIn("\\w*loss(es)?( (cls|lm|mlm))?|nll|b?ce|xent|cross ?entropy"), "lower", "nats"],
-  [
-    score("acc|accurac(y|ies)|top [15]|f 1|f ?score|f measure|precision|prec|recall|exact match|em"),
-    "higher",
-    null,
-    true,
-  ],
-  [
-    score("auc|auroc|auprc|aucpr|m ?ap|ap|m? ?io ?u|dice|pass( at)? \\d+|(win|success|pass) rate"),
-    "higher",
-    null,
-    true,
-  ],
+  [score(`${RIGHT_ANSWERS}|${OTHER_SHARES}`), "higher", null, true],
   [score("(sacre)?bleu|rouge\\w*( lsum)?|chrf|meteor|cider|psnr|ssim|ndcg|mrr|mcc"), "higher", null],
   [score("(matthews|pearson|spearman)\\w*( corr\\w*)?|r 2|r squared|mmlu|hellaswag"), "higher", null],
   [endsIn("rewards?|rew|returns?"), "higher", null],

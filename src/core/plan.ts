@@ -3,12 +3,12 @@
 import { z } from "zod";
 import { JudgedMetric } from "./metric";
 import { Recipe } from "./recipe";
+import { int, listOf, Positive, Text } from "./values";
 
 /** The version of every stored file's layout. */
 export const FORMAT = 2;
 
 const MAX_TASKS = 20_000;
-
 const Size = z.int().positive();
 const Args = z.record(z.string(), z.unknown());
 
@@ -18,13 +18,11 @@ export type UserSource = z.infer<typeof UserSource>;
 
 /** Low-rank adapters, which are then all that is trained. */
 export const Lora = z.object({
-  rank: z.int().min(1).max(4096).describe("Default: 16."),
-  alpha: z.number().positive().describe("Updates are scaled by alpha / rank. Default: 2 × rank."),
+  rank: int(1, 4096).describe("Default: 16."),
+  alpha: Positive.describe("Updates are scaled by alpha / rank. Default: 2 × rank."),
   dropout: z.number().min(0).lt(1).describe("On the adapters' inputs. Default: 0."),
   bits: z.literal(4).optional().describe("QLoRA: hold the frozen weights in 4 bits."),
-  targets: z
-    .array(z.string().min(1))
-    .min(1)
+  targets: listOf(Text)
     .optional()
     .describe("Layer names, such as q_proj. Default: every linear layer but the output head."),
 });
@@ -49,10 +47,6 @@ export type Algorithm = z.infer<typeof Algorithm>;
 
 /** How one optimizer state is stored: 8 bits in groups of 32 (the first two), or unquantised. */
 export const StateStorage = z.enum(["companded", "linear", "bf16", "fp32"]);
-export type StateStorage = z.infer<typeof StateStorage>;
-
-/** fp32 weights and states: fused torch AdamW or SGD, or Lion. */
-const ReferenceOptimizer = z.object({ kind: z.literal("reference"), algorithm: Algorithm });
 
 /** The FlashOptim method, with a switch for each part. */
 export const FlashOptimizer = z.object({
@@ -80,29 +74,17 @@ const Packaged = z.object({
   requires: z.array(z.string()),
 });
 
-/** One of the optimizers that Python sets up by name, such as `muon`. */
-const NamedOptimizer = Packaged.extend({ kind: z.literal("named"), name: z.string() });
-
-/**
- * Any torch optimizer. It gets the decayed and undecayed parameter groups, then `args`, and the
- * recipe's `lr` and `betas` where its signature names them and `args` does not.
- */
-const ImportedOptimizer = Packaged.extend({
-  kind: z.literal("import"),
-  path: z.string(),
-  /** A hash of its package's source, where no requirement pins that. */
-  code: z.string().optional(),
-});
-
-/** Called as `factory(model, lr=, **args)`. */
-const UserOptimizer = Packaged.extend({ kind: z.literal("file"), ...UserSource.shape });
-
 const OptimizerSpec = z.discriminatedUnion("kind", [
-  ReferenceOptimizer,
+  // fp32 weights and states: fused torch AdamW or SGD, or Lion.
+  z.object({ kind: z.literal("reference"), algorithm: Algorithm }),
   FlashOptimizer,
-  NamedOptimizer,
-  ImportedOptimizer,
-  UserOptimizer,
+  // One that Python sets up by name, such as `muon`.
+  Packaged.extend({ kind: z.literal("named"), name: z.string() }),
+  // Any torch optimizer. It gets the decayed and undecayed parameter groups, then `args`, and the recipe's `lr` and
+  // `betas` where its signature names them and `args` does not. `code` hashes a package that no requirement pins.
+  Packaged.extend({ kind: z.literal("import"), path: z.string(), code: z.string().optional() }),
+  // Called as `factory(model, lr=, **args)`.
+  Packaged.extend({ kind: z.literal("file"), ...UserSource.shape }),
 ]);
 export type OptimizerSpec = z.infer<typeof OptimizerSpec>;
 
@@ -115,12 +97,11 @@ const TaskBase = z.object({
 
 export const Parallel = z.enum(["ddp", "fsdp2"]);
 
-/** Both or neither. With them a task runs through torchrun, and each of its ranks takes `batch / gpus` rows. */
-const Ranks = z.object({ gpus: Size.optional(), parallel: Parallel.optional() });
-export type Ranks = z.infer<typeof Ranks>;
-
 /** What a run trains, and a probe measures. */
-const Subject = Ranks.extend({
+const Subject = z.object({
+  /** Both or neither. With them a task runs through torchrun, and each of its ranks takes `batch / gpus` rows. */
+  gpus: Size.optional(),
+  parallel: Parallel.optional(),
   model: ModelSpec,
   /** A key of the plan's `corpora`, for an arm that has a corpus of its own. */
   corpus: z.string().optional(),
@@ -128,6 +109,7 @@ const Subject = Ranks.extend({
   /** Called as `factory(model, **args)`, for the model to train. */
   transform: UserSource.optional(),
 });
+export type Ranks = Pick<RunTask, "gpus" | "parallel">;
 
 /** Which windows of the validation shard (in fine-tuning, rows) are scored: the first `rows` drawn at this `context`. */
 const Windows = Recipe.pick({ context: true, sampling: true }).extend({
@@ -212,7 +194,6 @@ const SplitErrorTask = TaskBase.extend({ kind: z.literal("split-error"), timeout
 
 const Task = z.discriminatedUnion("kind", [RunTask, CommandTask, ProbeTask, SplitErrorTask]);
 export type Task = z.infer<typeof Task>;
-export type TaskOf<Kind extends Task["kind"]> = Extract<Task, { kind: Kind }>;
 
 /** A setup on a seed. */
 export type Trial = RunTask | CommandTask;
@@ -240,11 +221,10 @@ export const Corpus = z.object({
 export type Corpus = z.infer<typeof Corpus>;
 
 /** A pretrained model's files: their `names` on the hub, or a folder's `files`. */
-export const ModelFiles = z.object({
-  names: z.array(z.string()).optional(),
-  files: z.array(Shard).optional(),
-});
-export type ModelFiles = z.infer<typeof ModelFiles>;
+export const ModelFiles = z.object({ names: z.array(z.string()), files: z.array(Shard) }).partial();
+
+const Ids = z.array(z.string());
+const Tried = z.object({ value: z.number(), ids: Ids, result: z.number().nullable(), diverged: z.boolean() });
 
 /** The search for one setting of one arm, as far as it has come. */
 const Search = z.object({
@@ -252,14 +232,7 @@ const Search = z.object({
   /** The most values that it may try. */
   budget: Size,
   /** By rising value. `result` is the mean of the metric over the trials `ids`; null if one diverged or is not done. */
-  tried: z.array(
-    z.object({
-      value: z.number(),
-      ids: z.array(z.string()),
-      result: z.number().nullable(),
-      diverged: z.boolean(),
-    }),
-  ),
+  tried: z.array(Tried),
   done: z.boolean(),
   /** Null until it is done, and if every value diverged. */
   best: z.number().nullable(),
@@ -275,9 +248,9 @@ const Arm = z.object({
   /** One for each setting, in the order of search. The arm has no `seed` trials until each has a best value. */
   tuning: z.array(Search).optional(),
   /** Under `"until": "decided"`: all the trials that it may come to, in order. `tasks` has those needed so far. */
-  sequential: z.object({ ids: z.array(z.string()) }).optional(),
+  sequential: z.object({ ids: Ids }).optional(),
   /** Under `speedup`, for a reference: its trials at `factor` times its length, on its first seeds. */
-  lengths: z.array(z.object({ factor: z.number(), ids: z.array(z.string()) })).optional(),
+  lengths: z.array(z.object({ factor: z.number(), ids: Ids })).optional(),
   /** The arm that this one is judged against; null for a reference. */
   reference: z.string().nullable(),
   /** Under a command: the values of its placeholders. */
@@ -289,11 +262,10 @@ export type Arm = z.infer<typeof Arm>;
 
 /** Wall-clock rules for the whole job: a run gets `min(its budget, totalS - elapsed - reserveS)`. */
 export const JobBudget = z.strictObject({
-  totalS: z.number().positive().describe("Wall-clock seconds for the whole job."),
+  totalS: Positive.describe("Wall-clock seconds for the whole job."),
   reserveS: z.number().min(0).default(0).describe("Seconds kept free at its end."),
   minRunS: z.number().min(0).default(0).describe("A run that would get less time is recorded as skipped."),
 });
-export type JobBudget = z.infer<typeof JobBudget>;
 
 /** Stored as `plan.json`, beside the `runs/` and `probes/` that it fills. */
 export const Plan = z.object({

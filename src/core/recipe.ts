@@ -1,23 +1,24 @@
 import { z } from "zod";
+import { int, Positive } from "./values";
 
 const MAX_STEPS = 10_000_000;
 const Beta = z.number().min(0).lt(1);
 
 /** How a run trains. `study.json`, the plan and Python's `Recipe` all follow this one declaration. */
 export const Recipe = z.strictObject({
-  steps: z.int().min(1).max(MAX_STEPS).describe("Optimizer updates in a run."),
-  batch: z.int().min(1).max(65_536).describe("Sequences in one forward pass."),
-  accumulate: z.int().min(1).max(4096).describe("Forward passes in one update."),
-  context: z.int().min(2).max(131_072).describe("Tokens in a sequence."),
-  lr: z.number().positive().describe("The peak learning rate."),
-  warmup: z.int().min(0).max(MAX_STEPS).describe("Steps over which the learning rate rises to its peak."),
+  steps: int(1, MAX_STEPS).describe("Optimizer updates in a run."),
+  batch: int(1, 65_536).describe("Sequences in one forward pass."),
+  accumulate: int(1, 4096).describe("Forward passes in one update."),
+  context: int(2, 131_072).describe("Tokens in a sequence."),
+  lr: Positive.describe("The peak learning rate."),
+  warmup: int(0, MAX_STEPS).describe("Steps over which the learning rate rises to its peak."),
   schedule: z.enum(["constant", "linear", "cosine"]).describe("How the learning rate falls to zero."),
   decayShare: z.number().min(0).max(1).describe("The last share of the steps, over which it falls."),
   clip: z.number().min(0).describe("The largest global gradient norm; 0 for no clipping."),
   weightDecay: z.number().min(0).describe("Decoupled weight decay, on matrices only."),
   betas: z.tuple([Beta, Beta]).describe("The moments' decay rates. SGD's momentum is the first."),
   evalEvery: z.int().min(0).describe("Steps between evaluations; 0 for the end only."),
-  evalBatches: z.int().min(1).max(100_000).describe("Batches of validation data in an evaluation."),
+  evalBatches: int(1, 100_000).describe("Batches of validation data in an evaluation."),
   sampling: z
     .enum(["shuffle", "random"])
     .describe("`shuffle`: disjoint windows, each once an epoch. `random`: any window, with replacement."),

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { Observed } from "./observed";
-import { StateStorage, type Task, type TaskOf } from "./plan";
+import { type CommandTask, type ProbeTask, type RunTask, StateStorage, type Task } from "./plan";
 
 const Count = z.int().nonnegative();
 const Measured = z.number().nullable();
@@ -16,7 +16,6 @@ const Environment = z.object({
   /** Versions of the other packages that the task used, such as triton, and of an engine's numerics past the first. */
   packages: z.record(z.string(), z.string()),
 });
-export type Environment = z.infer<typeof Environment>;
 
 /** A try at a task that failed. It `diverged` if its output showed a non-finite loss. */
 const Attempt = z.object({
@@ -54,12 +53,8 @@ export type BytesByDtype = z.infer<typeof BytesByDtype>;
  * Over several GPUs it is what the first holds, whose shards are the largest.
  */
 const Storage = z.object({ weights: BytesByDtype, gradients: BytesByDtype, optimizer: BytesByDtype });
-export type Storage = z.infer<typeof Storage>;
 
 const StateForm = z.enum([...StateStorage.options, "unknown"]).optional();
-
-/** What the live optimizer's states turned out to be, judged by decoding them after a known step. */
-const StateCheck = z.object({ momentum: StateForm, variance: StateForm });
 
 /** The portable optimizer's 8-bit states after `step` updates. Shares are null for unquantised states. */
 const StateTrace = z.object({
@@ -82,8 +77,15 @@ const StateError = z.object({
 });
 export type StateError = z.infer<typeof StateError>;
 
-/** Under `parallel`: each rank's peak, of which `peak_bytes` is the largest. */
-const PeakByGpu = z.array(Count).nullable().optional();
+/** What runs and probes both say of the model and its optimizer. */
+const Trained = Result.extend({
+  n_params: z.int().positive(),
+  /** `torch`, `flashoptim`, `portable`, or the name, import path or factory. */
+  implementation: z.string(),
+  storage: Storage,
+  /** Under `parallel`: each rank's peak, of which `peak_bytes` is the largest. */
+  peak_bytes_by_gpu: z.array(Count).nullish(),
+});
 
 /** Of these rows, how many were `cut` to the context, and how many `dropped` because no answer is within it. */
 const Tally = z.object({ rows: Count, cut: Count, dropped: Count });
@@ -97,9 +99,8 @@ const Answer = z.object({
 });
 
 /** `runs/NAME.json`. Row `s` of `NAME.csv` has the loss of the batch that update `s + 1` learns from. */
-export const RunRecord = Result.extend({
-  n_params: z.int().positive(),
-  /** Those that are not frozen. */
+export const RunRecord = Trained.extend({
+  /** The parameters that are not frozen. */
   n_trained: Count.optional(),
   /** Updates done. */
   steps: Count,
@@ -107,7 +108,6 @@ export const RunRecord = Result.extend({
   final_loss: Measured,
   /** Over training steps; null on a CPU. Memory figures come from probes. */
   peak_bytes: Measured,
-  peak_bytes_by_gpu: PeakByGpu,
   elapsed_s: z.number(),
   stop_reason: z.enum(["steps", "time", "diverged"]),
   /** CSV rows at which the loss left its best for good, and at which the run was stopped. */
@@ -115,23 +115,17 @@ export const RunRecord = Result.extend({
   /** The validation `loss`, and any other metric by its name, after `step` updates. Fine-tuning starts at step 0. */
   evals: z
     .array(z.object({ step: Count, loss: Measured }).catchall(Measured))
-    .refine(
-      (evals) => evals.every(({ step }, index) => step > (evals[index - 1]?.step ?? -1)),
-      "steps must rise",
-    ),
+    .refine((all) => all.every(({ step }, at) => step > (all[at - 1]?.step ?? -1)), "steps must rise"),
   /** Validation tokens in each evaluation. */
   eval_tokens: Count,
   /** Training steps only: no start-up, evaluation or tracing. Null for a run that did not have its GPU to itself. */
   tokens_per_s: Measured,
-  /** `torch`, `flashoptim`, `portable`, or the name, import path or factory. */
-  implementation: z.string(),
   /** All but `plain` are captured in a CUDA graph. */
   engine: z.enum(["kernels", "compiled", "packed", "captured", "plain"]),
   /** What each transform did to the live model, in a sentence. */
   transforms: z.array(z.string()).optional(),
   /** Things that the reader should know, such as why a run fell back to eager mode. */
   notes: z.array(z.string()),
-  storage: Storage,
   /** Hash of the fp32 initial weights before any nudge. */
   init_digest: z.string(),
   /** In fine-tuning. `val_digest` stands for the tokens and targets that were scored. */
@@ -140,12 +134,12 @@ export const RunRecord = Result.extend({
   answers: z.array(Answer).optional(),
   /** The size of each file that it left in `weights/NAME/`. */
   weights: z.record(z.string(), Count).optional(),
-  /** FlashOptim's diagnostics, which a record holds only where they apply. */
-  state_check: StateCheck.nullable().default(null),
+  /** What the live FlashOptim states turned out to be, judged by decoding them after a known step. */
+  state_check: z.object({ momentum: StateForm, variance: StateForm }).nullable().default(null),
   state_trace: z.array(StateTrace).default([]),
   state_error: z.array(StateError).default([]),
 });
-export type RunRecord = z.infer<typeof RunRecord> & { task: TaskOf<"run"> };
+export type RunRecord = z.infer<typeof RunRecord> & { task: RunTask };
 
 /** `runs/NAME.json` for a user's command that exited with 0. Its metrics are in the files that it lists. */
 export const CommandRecord = Result.extend({
@@ -166,27 +160,30 @@ export const CommandRecord = Result.extend({
   resumed: z.boolean().optional(),
   notes: z.array(z.string()),
 });
-export type CommandRecord = z.infer<typeof CommandRecord> & { task: TaskOf<"command"> };
+export type CommandRecord = z.infer<typeof CommandRecord> & { task: CommandTask };
 
 /** `probes/NAME.json` for a memory probe. */
-export const ProbeRecord = Result.extend({
+export const ProbeRecord = Trained.extend({
   variant: z.string(),
   model: z.string(),
-  n_params: z.int().positive(),
-  implementation: z.string(),
-  storage: Storage,
   /** Over whole training steps, activations included, at the task's batch size. */
   peak_bytes: Count,
-  peak_bytes_by_gpu: PeakByGpu,
   /** Median time of `optimizer.step()`; null with gradient release, which has no separate step. */
   step_ms: Measured,
   /** Tensor bytes in the model's and the optimizer's `state_dict()`, compressed where it offers that. */
   checkpoint_bytes: Count,
 });
-export type ProbeRecord = z.infer<typeof ProbeRecord> & { task: TaskOf<"probe"> };
+export type ProbeRecord = z.infer<typeof ProbeRecord> & { task: ProbeTask };
 
 const SplitScheme = z.enum(["bf16", "bf16+bf16", "bf16+int8", "bf16+int16"]);
 export type SplitScheme = z.infer<typeof SplitScheme>;
+
+const SplitError = z.object({
+  mean_relative_error: z.array(z.number()),
+  exact_share: z.array(z.number()),
+  overall_error: z.number(),
+  overall_exact: z.number(),
+});
 
 /** `probes/NAME.json` for the weight-splitting sweep. Zeros have no relative error and are left out. */
 export const SplitErrorRecord = Result.extend({
@@ -197,17 +194,9 @@ export const SplitErrorRecord = Result.extend({
   overflowed: Count,
   /** Unbiased exponents; -127 stands for the subnormals. */
   exponents: z.array(z.int()),
-  schemes: z.record(
-    SplitScheme,
-    z.object({
-      mean_relative_error: z.array(z.number()),
-      exact_share: z.array(z.number()),
-      overall_error: z.number(),
-      overall_exact: z.number(),
-    }),
-  ),
+  schemes: z.record(SplitScheme, SplitError),
 });
-export type SplitErrorRecord = z.infer<typeof SplitErrorRecord> & { task: TaskOf<"split-error"> };
+export type SplitErrorRecord = z.infer<typeof SplitErrorRecord> & { task: Task };
 
 /** What a task of each kind leaves when it succeeds. */
 export const RESULT_RECORDS = {

@@ -22,76 +22,63 @@ export interface Costs {
   peakHostBytes?: number;
 }
 
-/** The result of one trial, whether our trainer made it, the user's command did, or it was read from a log. */
-export interface Run {
+export const NO_POINTS: Series = { steps: new Float64Array(), values: new Float64Array() };
+
+/** What every run has, as it stands while nothing is known. */
+class BlankRun {
   /** Its trial's identity; null for a log. */
-  id: string | null;
+  id: string | null = null;
+  role: Trial["role"] = "seed";
+  /** Runs of two arms with the same key share initial weights and data order. Null when unknown. */
+  pairKey: string | null = null;
+  /** What it is scored by, under each metric's name. */
+  metrics: Record<string, Series> = {};
+  /** The metric that is being judged: the plan's first. Like the training loss and the learning rate, it may be empty. */
+  val = NO_POINTS;
+  train = NO_POINTS;
+  lr = NO_POINTS;
+  /** The step that the run was to reach; null for time-budgeted and imported runs. */
+  plannedSteps: number | null = null;
+  divergence: RunRecord["divergence"] = null;
+  /** The failed attempts before the one that gave this result. */
+  attempts: NonNullable<RunRecord["attempts"]> = [];
+  costs: Costs = {};
+  /** The `device`, and the version of each library that could move the result, as far as they are known. */
+  environment: Record<string, string> = {};
+  /** A hash of each input that it was seen to read, by name. */
+  inputs: Record<string, string> = {};
+  /** What was unclear in its logs, and how they were read. */
+  notes: string[] = [];
+  /** As our own trainer recorded it. */
+  record: RunRecord | null = null;
+}
+
+/** The result of one trial, whether our trainer made it, the user's command did, or it was read from a log. */
+export interface Run extends BlankRun {
   /** For people: `flash_s3`, or a log's file name. */
   label: string;
   arm: string;
   /** In a study that has scales. */
   scale?: string;
-  role: Trial["role"];
-  /** Runs of two arms with the same key share initial weights and data order. Null when unknown. */
-  pairKey: string | null;
-  /** What it is scored by, under each metric's name. */
-  metrics: Record<string, Series>;
-  /** The metric that is being judged: the plan's first. Like the training loss and the learning rate, it may be empty. */
-  val: Series;
-  train: Series;
-  lr: Series;
   /** Each training loss is a mean already, as in a log that counts epochs, and is not averaged again. */
   trainIsMean?: boolean;
   /** Only its final value is known, which is the one point of `val`. */
   listed?: boolean;
-  /** The step that the run was to reach; null for time-budgeted and imported runs. */
-  plannedSteps: number | null;
-  divergence: { onset: number; stop: number } | null;
   /** The last line of a fatal error that its output ends in. */
   crash?: string;
   /** Its output ends by saying that it stopped early, by design. */
   stoppedEarly?: true;
-  /** The failed attempts before the one that gave this result. */
-  attempts: NonNullable<RunRecord["attempts"]>;
-  costs: Costs;
   /** The same for runs that took turns on one machine. Unknown for logs and for the first releases' records. */
   launch?: string;
-  /** The `device`, and the version of each library that could move the result, as far as they are known. */
-  environment: Record<string, string>;
-  /** A hash of each input that it was seen to read, by name. */
-  inputs: Record<string, string>;
   /** A hash of its command and of all that it read. */
   fingerprint?: string;
-  /** What was unclear in its logs, and how they were read. */
-  notes: string[];
-  /** As our own trainer recorded it. */
-  record: RunRecord | null;
   /** As it was recorded for the user's command. */
   command?: CommandRecord;
 }
 
-export const NO_POINTS: Series = { steps: new Float64Array(), values: new Float64Array() };
-
 /** A run of which nothing more is known than what is `given`. */
 export function newRun(given: Pick<Run, "label" | "arm"> & Partial<Run>): Run {
-  return {
-    id: null,
-    role: "seed",
-    pairKey: null,
-    metrics: {},
-    val: NO_POINTS,
-    train: NO_POINTS,
-    lr: NO_POINTS,
-    plannedSteps: null,
-    divergence: null,
-    attempts: [],
-    costs: {},
-    environment: {},
-    inputs: {},
-    notes: [],
-    record: null,
-    ...given,
-  };
+  return { ...new BlankRun(), ...given };
 }
 
 /** The run of a trial, with what is `known` of it. */
@@ -114,21 +101,12 @@ export function fromRecord(record: RunRecord): Partial<Run> & Pick<Run, "metrics
   };
   // The first numerics version of each is not recorded.
   const parts = [engine, record.implementation, ...(record.examples ? ["targets"] : [])];
+  const firstVersions = Object.fromEntries(parts.map((part) => [`yardstick ${part}`, "1"]));
   const keys = [...new Set(evals.flatMap(Object.keys))].filter((key) => key !== "step");
-  return {
-    metrics: Object.fromEntries(keys.map((key) => [key === "loss" ? "val_loss" : key, seriesOf(key)])),
-    divergence,
-    attempts,
-    costs: { tokens, tokensPerSecond: tokens_per_s ?? undefined },
-    environment: {
-      ...Object.fromEntries(parts.map((part) => [`yardstick ${part}`, "1"])),
-      ...packages,
-      device,
-      torch,
-      CUDA: cuda ?? "none",
-    },
-    record,
-  };
+  const metrics = Object.fromEntries(keys.map((key) => [key === "loss" ? "val_loss" : key, seriesOf(key)]));
+  const environment = { ...firstVersions, ...packages, device, torch, CUDA: cuda ?? "none" };
+  const costs = { tokens, tokensPerSecond: tokens_per_s ?? undefined };
+  return { metrics, divergence, attempts, costs, environment, record };
 }
 
 /** One look at a study's verdicts, kept in `history.json` to tell when a design changed after it. */

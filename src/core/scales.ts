@@ -21,9 +21,8 @@ export function atScale(results: Results, scale: string | undefined = scalesOf(r
   if (scale === undefined) return results;
   const names = scalesOf(results.plan);
   if (!names.includes(scale)) {
-    throw new InputError(
-      `The study has no scale "${scale}". ${names.length > 0 ? `Choose from ${names.join(", ")}.` : "Leave it out."}`,
-    );
+    const cure = names.length > 0 ? `Choose from ${names.join(", ")}.` : "Leave it out.";
+    throw new InputError(`The study has no scale "${scale}". ${cure}`);
   }
   const isHere = isAt(scale);
   return {

@@ -18,9 +18,7 @@ export function isTrial<T extends Pick<Task, "kind">>(task: T): task is T & Pick
 
 /** The trials of an arm that verdicts rest on, done or not. */
 export function seedTrials(plan: Plan, arm: string): Trial[] {
-  return plan.tasks.filter(
-    (task): task is Trial => isTrial(task) && task.arm === arm && task.role === "seed",
-  );
+  return plan.tasks.filter(isTrial).filter((trial) => trial.arm === arm && trial.role === "seed");
 }
 
 /** Those of them that our own trainer runs. */
@@ -40,9 +38,8 @@ export function endedValues({ tried }: Search): Search["tried"] {
 
 /** The ids that an arm's verdict was planned on. Seeds that a sequential design adds are no change to them. */
 export function plannedIds(plan: Plan, arm: string): string[] {
-  return (
-    plan.arms.find(({ name }) => name === arm)?.sequential?.ids ?? seedTrials(plan, arm).map(({ id }) => id)
-  );
+  const { sequential } = plan.arms.find(({ name }) => name === arm) ?? {};
+  return sequential?.ids ?? seedTrials(plan, arm).map(({ id }) => id);
 }
 
 /** Runs of two arms with the same key share their initial weights and data order. */
@@ -122,25 +119,20 @@ export function countWindows(tokens: number, context: number): number {
   return Math.floor((tokens - 1) / context);
 }
 
-/** Why two validation losses cannot be compared, to follow "they are scored". */
-export const INCOMPARABLE = {
-  vocabulary: "over different vocabularies",
-  shard: "on different validation shards",
-  sample: "on different samples of the validation shard",
-} as const;
+export const ON_OTHER_SAMPLES = "on different samples of the validation shard";
 
-/** Null if the two runs' validation losses can be compared. */
+/** Why two runs' validation losses cannot be compared, to follow "they are scored"; null if they can. */
 export function findIncomparable(plan: Corpora, a: RunTask, b: RunTask) {
   const [ours, theirs] = [corpusOf(plan, a), corpusOf(plan, b)];
-  if (ours?.vocab !== theirs?.vocab) return INCOMPARABLE.vocabulary;
-  if (ours?.val.sha256 !== theirs?.val.sha256) return INCOMPARABLE.shard;
+  if (ours?.vocab !== theirs?.vocab) return "over different vocabularies";
+  if (ours?.val.sha256 !== theirs?.val.sha256) return "on different validation shards";
   const sampleOf = (task: RunTask): string => {
     const { rows, context, sampling } = task.validation ?? windowsOf(task.recipe);
     if (ours?.val.rows) return [Math.min(rows, ours.val.rows), context].join();
     const isWhole = sampling === "shuffle" && ours && rows >= countWindows(ours.val.tokens, context);
     return isWhole ? "the whole shard" : [rows, context, sampling].join();
   };
-  return sampleOf(a) === sampleOf(b) ? null : INCOMPARABLE.sample;
+  return sampleOf(a) === sampleOf(b) ? null : ON_OTHER_SAMPLES;
 }
 
 export function metricOf(plan: Plan): JudgedMetric {

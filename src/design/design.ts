@@ -126,9 +126,8 @@ function designArms(scale: Scale, ties: NearTie[], only?: string[]): DesignedArm
   // A set's loop also visits what it adds, so references of references come too.
   for (const arm of chosen) chosen.add(referenceOf(scale, arm) ?? arm);
   const references = new Set([...chosen].map((arm) => referenceOf(scale, arm)));
-  const drafts = scale.arms.flatMap((arm) =>
-    chosen.has(arm) ? draftArm(scale, arm, references.has(arm), ties) : [],
-  );
+  const inOrder = scale.arms.filter((arm) => chosen.has(arm));
+  const drafts = inOrder.map((arm) => draftArm(scale, arm, references.has(arm), ties));
   const arms = drafts.map(({ arm }) => arm);
   const ready = drafts.flatMap(({ tuned, seeded }) => (tuned ? seeded : []));
   const results = scale.read(arms, arms.some(({ sequential }) => sequential) ? ready : []);
@@ -141,24 +140,18 @@ function designArms(scale: Scale, ties: NearTie[], only?: string[]): DesignedArm
     const own = wanted.filter(({ arms }) => arms.includes(arm.name));
     const needed = arm.sequential ? Math.max(MIN_PAIRS, ...own.map(({ needed }) => needed)) : seeded.length;
     const isOpen = arm.sequential && own.some(({ isOpen }) => isOpen);
-    const now = seeded.filter(
-      ({ id }, index) => tuned && (index < Math.max(needed, fewest) || finished.has(id)),
-    );
-    const [usual, most] = isOpen
-      ? [expectedPairs(seeded.length, USUAL_SPREAD), seeded.length]
-      : [needed, needed];
+    const isDue = ({ id }: Trial, index: number) => index < Math.max(needed, fewest) || finished.has(id);
+    const now = tuned ? seeded.filter(isDue) : [];
+    const most = isOpen ? seeded.length : needed;
+    const usual = isOpen ? expectedPairs(most, USUAL_SPREAD) : needed;
     // A near tie takes more tuning runs, and the seeds again if another value wins.
     const isSettled =
       !arm.tuning || own.length === 0 || (tuned && scale.read([], [...tuning, ...now]).pending.length === 0);
     const forTies = isSettled ? 0 : (arm.tuning?.length ?? 0) * MOST_TIE_RUNS + most;
-    const toCome = [
-      ...seeded.slice(0, 1).map((trial) => ({
-        trial,
-        expected: later.expected + Math.max(0, usual - now.length),
-        greatest: later.greatest + forTies + Math.max(0, most - now.length),
-      })),
-      ...(tuned ? [] : extras.map((trial) => ({ trial, expected: 1, greatest: 1 }))),
-    ];
+    const expected = later.expected + Math.max(0, usual - now.length);
+    const greatest = later.greatest + forTies + Math.max(0, most - now.length);
+    const toCome = seeded.slice(0, 1).map((trial) => ({ trial, expected, greatest }));
+    if (!tuned) toCome.push(...extras.map((trial) => ({ trial, expected: 1, greatest: 1 })));
     const isStuck = arm.tuning?.some(({ done, best }) => done && best === null);
     const awaited = isStuck ? [] : toCome.filter(({ greatest }) => greatest > 0);
     return { ...drafted, seeded: now, extras: tuned ? extras : [], later: awaited };

@@ -14,16 +14,10 @@ import { PRESETS, type Presets } from "./presets";
 import { baseDirOf, foldersOf, type RunnableStudy } from "./study";
 import { listTasks } from "./tasks";
 
-interface Entry {
-  input: Input;
-  /** Undefined until it has been found once. */
-  value: unknown;
-  isAtHand: boolean;
-}
-
 export interface Inputs extends Pick<Lookup, "shardFiles" | "copies"> {
   numerics: number;
-  entries: Map<string, Entry>;
+  /** A `value` is undefined until it has been found once. */
+  entries: Map<string, { input: Input; value: unknown; isAtHand?: true }>;
 }
 
 const Stored = z.object({ format: z.int(), numerics: z.int() });
@@ -57,24 +51,22 @@ export function areKnown({ entries }: Inputs): boolean {
   return [...entries.values()].every(({ value }) => value !== undefined);
 }
 
-type FindOptions = Watch & Pick<Lookup, "fetch" | "fingerprint">;
+export type FindOptions = Watch & Partial<Pick<Lookup, "fetch" | "fingerprint">>;
 
 /** The same inputs, with those that were not at hand looked for. */
 export async function findInputs(study: RunnableStudy, inputs: Inputs, how: FindOptions): Promise<Inputs> {
-  const { entries, shardFiles, copies } = { ...inputs, entries: new Map(inputs.entries) };
+  const entries = new Map(inputs.entries);
   const place = { source: study.source, baseDir: baseDirOf(study), folders: foldersOf(study) };
+  const lookup = { fetch: false, ...how, ...place, shardFiles: inputs.shardFiles, copies: inputs.copies };
   for (const [id, { input, value, isAtHand }] of entries) {
-    const found = isAtHand ? undefined : await input.find(value, { ...how, ...place, shardFiles, copies });
+    const found = isAtHand ? undefined : await input.find(value, lookup);
     if (found !== undefined) entries.set(id, { input, value: found, isAtHand: true });
   }
   return { ...inputs, entries };
 }
 
-/** Looks at the user's own files, in case they have changed. Downloads and builds nothing. */
-export async function readInputs(
-  study: RunnableStudy,
-  options: Omit<FindOptions, "fetch"> = {},
-): Promise<Inputs> {
+/** Looks at the user's own files, in case they have changed. Without `fetch` it downloads and builds nothing. */
+export async function readInputs(study: RunnableStudy, how: FindOptions = {}): Promise<Inputs> {
   refuseSecretsIn(study.settings, study.source);
   const folders = foldersOf(study);
   const remembered = ({ section, schema, keys }: Input): unknown =>
@@ -82,16 +74,13 @@ export async function readInputs(
       const values = readSection(folder, section, schema);
       return keys(rebaser(baseDirOf(study), folder)).flatMap((key) => values[key] ?? []);
     })[0];
-  const entries = new Map<string, Entry>();
-  listTasks(study.settings, (input) => {
-    if (!entries.has(idOf(input)))
-      entries.set(idOf(input), { input, value: remembered(input), isAtHand: false });
-    return undefined;
+  const entries: Inputs["entries"] = new Map();
+  listTasks(study.settings, (input): undefined => {
+    if (!entries.has(idOf(input))) entries.set(idOf(input), { input, value: remembered(input) });
   });
   const versions = folders.flatMap((folder) => readStored(folder, Stored)?.numerics ?? []);
   const numerics = versions.length > 0 ? Math.max(...versions) : workloadFor(study.settings).numerics;
-  const inputs = { numerics, entries, shardFiles: new Map(), copies: new Map() };
-  return findInputs(study, inputs, { ...options, fetch: false });
+  return findInputs(study, { numerics, entries, shardFiles: new Map(), copies: new Map() }, how);
 }
 
 /** Writes the copies of the user's files, which plans name in place of the originals. */

@@ -52,9 +52,7 @@ function locate(name: string): Located {
   throw new InputError(`${name}: this folder has no study.json. Make one with \`yardstick init\`.`);
 }
 
-export function presetForMachine(): PresetName {
-  return hasGpu() ? "gpu" : "cpu";
-}
+export const presetForMachine = (): PresetName => (hasGpu() ? "gpu" : "cpu");
 
 /** The study that the working folder belongs to, else the preset that suits this machine. */
 function defaultStudy(): string {

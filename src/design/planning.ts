@@ -30,10 +30,6 @@ export function planStudy(
   return { ...listed, inputs, plan: { ...listed.plan, tasks: known }, tasks };
 }
 
-function isReadOnly(folder: string): boolean {
-  return existsSync(join(folder, "plan.json")) && orNull(() => accessSync(folder, constants.W_OK)) === null;
-}
-
 /**
  * Makes `out` a whole study folder: settings, inputs, plan, and the results of the study's own folder.
  * With `checkpoints` it is made ready to run: it gets those too, and its damaged results are set aside.
@@ -44,13 +40,14 @@ export async function savePlanned(
   { inputs, plan, missing = [] }: Planned & { missing?: Task[] },
   { checkpoints = false } = {},
 ): Promise<void> {
-  if (!checkpoints && isReadOnly(study.out)) return;
+  const isWritable = orNull(() => accessSync(study.out, constants.W_OK)) !== null;
+  if (!checkpoints && !isWritable && existsSync(join(study.out, "plan.json"))) return;
   saveSettingsCopy(study);
   saveInputs(study, inputs);
   writeJson(join(study.out, "plan.json"), plan);
   if (checkpoints) for (const task of missing) setAsideIfDamaged(study.out, task);
   const home = baseDirOf(study);
   if (home === study.out) return;
-  transferResults(home, study.out, plan.tasks, { checkpoints });
+  transferResults(home, study.out, plan.tasks, checkpoints);
   carryHistory(home, study.out);
 }

@@ -7,37 +7,22 @@ export type PresetName = (typeof PRESET_NAMES)[number];
 type Sweep = NonNullable<SettingsInput["probes"]>[number];
 
 const VARIANTS = ["ref", "flash", "flash_gr", "split_only", "quant_only"];
+const AT_BATCH_8 = { batch: 8, context: 1024 };
 
-const atBatch8 = (sweep: Sweep): Sweep => ({ ...sweep, batch: 8, context: 1024 });
-
-const SCALING_PROBES = [
-  atBatch8({ models: ["gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m"], variants: VARIANTS }),
-  atBatch8({ models: ["resnet50"], variants: ["ref", "flash"] }),
+const SCALING_PROBES: Sweep[] = [
+  { models: ["gpt-30m", "gpt-82m", "gpt-124m", "gpt-355m"], variants: VARIANTS, ...AT_BATCH_8 },
+  { models: ["resnet50"], variants: ["ref", "flash"], ...AT_BATCH_8 },
 ];
 
+const LION_ROWS = ["lion_ref", "lion_flash", "lion_flash_gr", "lion_split_fp32", "lion_quant_only"];
+const GPT_ROWS = ["split_fp32", ...LION_ROWS, "sgd_ref", "sgd_flash", "sgd_flash_gr"];
+const SGD_ROWS = ["sgd_ref", "sgd_flash", "sgd_split_fp32", "sgd_quant_only", "sgd_flash_off"];
+
 /** With the scaling probes: every row of the paper's Tables 1, 6 and 8. */
-const PAPER_PROBES = [
-  atBatch8({
-    models: ["gpt-124m"],
-    variants: [
-      ...["split_fp32", "lion_ref", "lion_flash", "lion_flash_gr", "lion_split_fp32", "lion_quant_only"],
-      ...["sgd_ref", "sgd_flash", "sgd_flash_gr", "flash_off", "lion_flash_off"],
-    ],
-  }),
-  atBatch8({
-    models: ["resnet50"],
-    variants: [
-      "split_fp32",
-      "quant_only",
-      "flash_off",
-      "sgd_ref",
-      "sgd_flash",
-      "sgd_split_fp32",
-      "sgd_quant_only",
-      "sgd_flash_off",
-    ],
-  }),
-  atBatch8({ models: ["resnet50"], variants: ["flash", "sgd_flash"], fullPrecisionHead: true }),
+const PAPER_PROBES: Sweep[] = [
+  { models: ["gpt-124m"], variants: [...GPT_ROWS, "flash_off", "lion_flash_off"], ...AT_BATCH_8 },
+  { models: ["resnet50"], variants: ["split_fp32", "quant_only", "flash_off", ...SGD_ROWS], ...AT_BATCH_8 },
+  { models: ["resnet50"], variants: ["flash", "sgd_flash"], fullPrecisionHead: true, ...AT_BATCH_8 },
 ];
 
 const LION_RECIPE = { lr: 2e-4 };

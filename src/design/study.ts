@@ -17,9 +17,7 @@ export interface Study {
 }
 
 /** A study that can be run. */
-export interface RunnableStudy extends Study {
-  settings: Settings;
-}
+export type RunnableStudy = Study & { settings: Settings };
 
 export function isRunnable(study: Study): study is RunnableStudy {
   return study.settings !== null;

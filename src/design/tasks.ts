@@ -80,9 +80,8 @@ function refuseTooMany(settings: Settings): void {
   const counts = listScales(settings)
     .flatMap((scale) => listArms<typeof TRAINER_KEYS>(scale.settings))
     .map(({ seeds, repeats = 0, weightsOnly = 0 }) => seeds.length + repeats + weightsOnly);
-  const count = sum(counts);
-  if (count > MAX_RUNS)
-    throw new InputError(`${count} runs are over the limit of ${MAX_RUNS}. Use fewer seeds or arms.`);
+  if (sum(counts) > MAX_RUNS)
+    throw new InputError(`${sum(counts)} runs are over the limit of ${MAX_RUNS}. Use fewer seeds or arms.`);
 }
 
 /** Tasks that measure the same thing become one, and a run for a verdict keeps its role. Two of those cannot. */
@@ -97,11 +96,9 @@ function withoutTwins(tasks: Task[], arms: Arm[]): { tasks: Task[]; notes: strin
     const [both, first, second] =
       twin.scale === task.scale ? ["arms", twin.arm, task.arm] : ["scales", twin.scale, task.scale];
     const fault = `${both} "${first}" and "${second}" are the same setup on the same seed`;
+    const cure = "Change or remove one, or give it other seeds.";
     if (isTuned(twin) || isTuned(task)) notes.add(`After tuning, the ${fault}, so only the first is run.`);
-    else
-      throw new InputError(
-        `${fault}, so there is nothing to compare. Change or remove one, or give it other seeds.`,
-      );
+    else throw new InputError(`${fault}, so there is nothing to compare. ${cure}`);
   }
   return { tasks: tasks.filter((task) => kept.get(task.id) === task), notes: [...notes] };
 }
@@ -148,12 +145,11 @@ export function listTasks(study: Settings, valueFor: ValueFor, numerics = 0, fin
     };
     const designed = designScale(scale, only);
     const probesOf = (arms: WrittenArm[]): Task[] => scale.probes?.(arms).map(named) ?? [];
-    const probes = [
-      ...probesOf(designed.flatMap(({ tuned }) => tuned ?? [])),
-      ...designed
-        .flatMap(({ given, tuned }) => (tuned ? [] : probesAtAnyValue(scale, given, probesOf)))
-        .filter(({ id }) => finder.stems.has(id)),
-    ];
+    const waiting = designed.flatMap(({ given, tuned }) =>
+      tuned ? [] : probesAtAnyValue(scale, given, probesOf),
+    );
+    const ready = probesOf(designed.flatMap(({ tuned }) => tuned ?? []));
+    const probes = [...ready, ...waiting.filter(({ id }) => finder.stems.has(id))];
     return { designed, probes, arms: designed.map(({ arm }) => ({ ...arm, ...label })) };
   });
   const arms = scales.flatMap((scale) => scale.arms);

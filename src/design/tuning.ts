@@ -45,16 +45,11 @@ function sideTrials(scale: Scale, arm: WrittenArm, role: Trial["role"], variant:
   return scale.draft(arm, role).trials.map((draft) => scale.identify({ ...draft, role, variant }));
 }
 
-function tuningSeeds({ arms, settings }: Scale, more: number): number[] {
-  const taken = new Set(arms.flatMap(({ seeds }) => seeds));
-  const seeds: number[] = [];
-  for (let seed = FIRST_TUNING_SEED; seeds.length < (settings.tuneSeeds ?? 1) + more; seed++)
-    if (!taken.has(seed)) seeds.push(seed);
-  return seeds;
-}
-
 function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number, more = 0) {
-  const seeds = tuningSeeds(scale, more);
+  const taken = new Set(scale.arms.flatMap(({ seeds }) => seeds));
+  const seeds: number[] = [];
+  for (let seed = FIRST_TUNING_SEED; seeds.length < (scale.settings.tuneSeeds ?? 1) + more; seed++)
+    if (!taken.has(seed)) seeds.push(seed);
   const trials = sideTrials(scale, { ...arm, seeds }, "tune", `${setting}=${value}`);
   const results = scale.read([], trials);
   const runs = runsById(results);
@@ -67,6 +62,7 @@ function tryValue(scale: Scale, arm: WrittenArm, setting: string, value: number,
 }
 
 type Tried = ReturnType<typeof tryValue>;
+type Grid = "auto" | number[];
 
 /**
  * The tied values on more seeds, or none until each has ended. Their results are shifted together to the level of
@@ -74,15 +70,11 @@ type Tried = ReturnType<typeof tryValue>;
  */
 function breakTie(before: Map<number, Tried>, after: Tried[]): Tried[] {
   if (after.some(({ result, diverged }) => result === null && !diverged)) return [];
-  const shift = mean(
-    after.flatMap(({ value, result }) =>
-      result === null ? [] : (before.get(value)?.result ?? result) - result,
-    ),
-  );
+  const shiftOf = ({ value, result }: Tried) =>
+    result === null ? [] : (before.get(value)?.result ?? result) - result;
+  const shift = mean(after.flatMap(shiftOf));
   return after.map((row) => ({ ...row, result: row.result === null ? null : row.result + shift }));
 }
-
-type Grid = "auto" | number[];
 
 function searchSetting(scale: Scale, arm: WrittenArm, setting: string, grid: Grid, tie?: NearTie) {
   const place = `${arm.tune ? `${arm.place}.` : ""}tune.${setting}`;

@@ -5,12 +5,10 @@ import { digest } from "../core/identity";
 import type { Task, Trial } from "../core/plan";
 import { suggest } from "../core/suggest";
 import { dependsOnCorpus, isTrial, labelTask } from "../core/tasks";
-import type { Watch } from "../corpus/progress";
 import { median, sum } from "../stats/moments";
 import { count } from "../stats/words/numbers";
 import { type Finder, finderOf } from "../store/store";
-import type { Lookup } from "../workloads/input";
-import { findInputs, type Inputs, readInputs, valuesOf } from "./inputs";
+import { type FindOptions, findInputs, type Inputs, readInputs, valuesOf } from "./inputs";
 import { type Planned, planStudy } from "./planning";
 import { inFile } from "./settings/parse";
 import { foldersOf, type RunnableStudy } from "./study";
@@ -30,7 +28,7 @@ export interface Selection {
   maxGpuHours?: number;
 }
 
-interface WorkOptions extends Watch, Pick<Lookup, "fetch" | "fingerprint"> {
+interface WorkOptions extends FindOptions {
   /** All that is known to be missing, without a first run to try the command. */
   everything?: boolean;
   /** The last round of this launch, whose shards and code are kept to. */
@@ -59,11 +57,8 @@ function selectTasks({ only, arms, skip }: Selection, { plan, tasks }: Planned):
     task.kind === "probe"
       ? wanted.includes(task.variant) || optimizers.has(digest(task.optimizer))
       : isTrial(task) && wanted.includes(task.arm);
-  const isSelected = (task: Task): boolean =>
-    (only === undefined || (only === "runs") === isTrial(task)) &&
-    (arms === undefined || isOfArms(task, arms)) &&
-    !skip?.has(task.id);
-  return tasks.filter(isSelected);
+  const ofKind = tasks.filter((task) => !only || (only === "runs") === isTrial(task));
+  return ofKind.filter((task) => (!arms || isOfArms(task, arms)) && !skip?.has(task.id));
 }
 
 /** Results of two numerics versions cannot be mixed. Says whether the study goes on with today's, and why. */
@@ -155,24 +150,18 @@ function withinBudget(work: Work, finder: Finder, hours: number): Work {
 }
 
 /** Whoever opens a study that is nearly done may not expect it to need its data. */
-function explainLack({ tasks, missing }: Work, finder: Finder): (error: unknown) => never {
-  return (error) => {
-    if (!(error instanceof InputError) || !tasks.some((task) => isDone(finder, task))) throw error;
-    const labels = `${missing.slice(0, 3).map(labelTask).join(", ")}${missing.length > 3 ? ", …" : ""}`;
-    throw new InputError(
-      `The study lacks ${count(missing.length, "result")} (${labels}), and the data to run them: ${error.message}\n` +
-        "Put the data back and run the study again, or show what there is with `yardstick report --no-run`.",
-    );
-  };
+function explainLack(error: unknown, { tasks, missing }: Work, finder: Finder): never {
+  if (!(error instanceof InputError) || !tasks.some((task) => isDone(finder, task))) throw error;
+  const labels = `${missing.slice(0, 3).map(labelTask).join(", ")}${missing.length > 3 ? ", …" : ""}`;
+  throw new InputError(
+    `The study lacks ${count(missing.length, "result")} (${labels}), and the data to run them: ${error.message}\n` +
+      "Put the data back and run the study again, or show what there is with `yardstick report --no-run`.",
+  );
 }
 
 /** Finds the next round of tasks to run, and writes nothing into the study. */
-export async function findWork(
-  study: RunnableStudy,
-  selection: Selection,
-  options: WorkOptions,
-): Promise<Work> {
-  const { fetch, everything, fingerprint, previous, ...watch } = options;
+export async function findWork(study: RunnableStudy, selection: Selection, how: WorkOptions): Promise<Work> {
+  const { fetch, everything, fingerprint, previous, ...watch } = how;
   const finder = finderOf(foldersOf(study));
   const assess = (inputs: Inputs): Work => {
     const planned = planStudy(study, inputs, finder);
@@ -185,8 +174,9 @@ export async function findWork(
   const settled = settleNumerics(study, work, finder);
   if (settled && !settled.goesOn) return { ...work, missing: [], more: false, notes: [settled.note] };
   if (settled) work = assess({ ...inputs, numerics: work.workload.numerics });
+  const explain = (error: unknown) => explainLack(error, work, finder);
   if (fetch && work.missing.some(dependsOnCorpus))
-    work = assess(await findInputs(study, work.inputs, { ...watch, fetch }).catch(explainLack(work, finder)));
+    work = assess(await findInputs(study, work.inputs, { ...watch, fetch }).catch(explain));
   const { workload, plan, missing, notes } = work;
   const unclear = plan.metrics.find(({ assumed }) => assumed);
   if (unclear && missing.some(isTrial)) {

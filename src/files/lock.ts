@@ -7,11 +7,8 @@ import { lock } from "proper-lockfile";
 const STALE_MS = 10_000;
 const POLL_MS = 200;
 
-interface LockOptions {
-  signal?: AbortSignal;
-  /** Called once, if another command holds the lock. */
-  onWait?: () => void;
-}
+/** `onWait` is called once, if another command holds the lock. */
+type LockOptions = { signal?: AbortSignal; onWait?: () => void };
 
 /** Runs `work` while holding the lock at `path`, after waiting for any other command that holds it. */
 export async function withLock<T>(path: string, options: LockOptions, work: () => Promise<T>): Promise<T> {

@@ -1,14 +1,15 @@
 /** A git revision's whole tree in a folder of ours. The repository, its index and its working tree stay as they are. */
 
-import { existsSync, lstatSync } from "node:fs";
-import { mkdir, readFile, rm, symlink } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { existsSync, lstatSync, symlinkSync } from "node:fs";
+import { mkdir, rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
 import { cachePath } from "../core/paths";
 import { withLock } from "./lock";
-import { writeIfChanged } from "./write";
+import { readJsonIfWhole } from "./read";
+import { putInPlace, writeIfChanged } from "./write";
 
 export interface Revision {
   /** The top of the working tree. */
@@ -52,26 +53,20 @@ export async function checkOut({ root, commit }: Omit<Revision, "prefix">, targe
  */
 export async function openRevision(project: string, name: string): Promise<Revision & { folder: string }> {
   const revision = await findRevision(project, name);
-  const { root, prefix, commit } = revision;
+  const { root, prefix } = revision;
   const folder = cachePath("revisions", digest(revision));
   const others = await git(root, name, ["ls-files", "--others", "--directory", "-z"]);
-  const links: string[] = [];
+  const untracked = others.split(/\/?\0/).filter((path) => path && !path.includes("__pycache__"));
   await withLock(`${folder}.lock`, {}, async () => {
-    const earlier = await readFile(`${folder}.json`, "utf8").catch(() => null);
-    if (earlier === null)
-      await rm(folder, { recursive: true, force: true }).then(() => checkOut(revision, folder));
-    const stale = new Set<string>(earlier === null ? [] : JSON.parse(earlier).links);
-    const untracked = others.split("\0").filter((path) => path && !path.includes("__pycache__"));
-    const wanted = untracked.map((path) => path.replace(/\/$/, ""));
-    for (const path of stale) if (!wanted.includes(path)) await rm(join(folder, path), { force: true });
-    for (const path of wanted) {
-      const link = join(folder, path);
-      const isThere = lstatSync(link, { throwIfNoEntry: false });
-      if (!isThere)
-        await mkdir(dirname(link), { recursive: true }).then(() => symlink(join(root, path), link));
-      if (!isThere || stale.has(path)) links.push(path);
-    }
+    const earlier: string[] | undefined = Object(readJsonIfWhole(`${folder}.json`)).links;
+    if (!earlier) await rm(folder, { recursive: true, force: true }).then(() => checkOut(revision, folder));
+    for (const path of earlier ?? [])
+      if (!untracked.includes(path)) await rm(join(folder, path), { force: true });
+    const added = untracked.filter((path) => !lstatSync(join(folder, path), { throwIfNoEntry: false }));
+    for (const path of added)
+      putInPlace(join(folder, path), (link) => symlinkSync(join(root, path), link), "YARDSTICK_CACHE");
+    const links = untracked.filter((path) => earlier?.includes(path) || added.includes(path));
     writeIfChanged(`${folder}.json`, JSON.stringify({ prefix, links }), "YARDSTICK_CACHE");
   });
-  return { root, prefix, commit, folder };
+  return { ...revision, folder };
 }

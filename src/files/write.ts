@@ -1,20 +1,7 @@
 /** Every file that we keep is written here, so that a full disk or a kill leaves the old one whole. */
 
 import { randomUUID } from "node:crypto";
-import {
-  chmodSync,
-  closeSync,
-  constants,
-  copyFileSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { orNull } from "../core/errors";
 import { refuseUnwritable } from "./faults";
@@ -26,7 +13,7 @@ type Make = (partial: string) => void;
 /** Makes `file`'s folder and calls `write`. What the user can cure becomes an InputError that names `setting`. */
 export function writeInto(file: string, write: () => void, setting = "--out"): void {
   try {
-    mkdirSync(dirname(file), { recursive: true });
+    fs.mkdirSync(dirname(file), { recursive: true });
     write();
   } catch (error) {
     refuseUnwritable(file, setting)(error);
@@ -38,9 +25,9 @@ export function putInPlace(path: string, make: Make, setting?: string): void {
   const partial = join(dirname(path), `.${randomUUID()}.partial`);
   try {
     writeInto(path, () => make(partial), setting);
-    writeInto(path, () => renameSync(partial, path), setting);
+    writeInto(path, () => fs.renameSync(partial, path), setting);
   } finally {
-    orNull(() => rmSync(partial, { recursive: true }));
+    orNull(() => fs.rmSync(partial, { recursive: true }));
   }
 }
 
@@ -49,31 +36,31 @@ export function putInPlace(path: string, make: Make, setting?: string): void {
  * write-file-atomic and atomically both take a short write for a whole one.
  */
 function replace(file: string, fill: Make, setting?: string): void {
-  const old = orNull(() => statSync(file));
+  const old = orNull(() => fs.statSync(file));
   const make: Make = (partial) => {
     fill(partial);
     sync(partial);
-    if (old && statSync(partial).mode !== old.mode) chmodSync(partial, old.mode);
+    if (old && fs.statSync(partial).mode !== old.mode) fs.chmodSync(partial, old.mode);
   };
   // A pipe or a device, such as /dev/stdout, cannot be replaced.
   if (old && !old.isFile()) writeInto(file, () => fill(file), setting);
-  else putInPlace(old ? realpathSync(file) : file, make, setting);
+  else putInPlace(old ? fs.realpathSync(file) : file, make, setting);
 }
 
 /** A network file system may report a full disk only now. */
 function sync(file: string): void {
-  const descriptor = openSync(file, "r");
+  const descriptor = fs.openSync(file, "r");
   try {
-    fsyncSync(descriptor);
+    fs.fsyncSync(descriptor);
   } finally {
-    closeSync(descriptor);
+    fs.closeSync(descriptor);
   }
 }
 
 /** Writes all or nothing, and nothing if the file has this content already. */
 export function writeIfChanged(file: string, content: string | Buffer, setting?: string): void {
   if (isFile(file) && readIfPresent(file)?.equals(Buffer.from(content))) return;
-  replace(file, (partial) => writeFileSync(partial, content), setting);
+  replace(file, (partial) => fs.writeFileSync(partial, content), setting);
 }
 
 export function writeJson(file: string, value: unknown): void {
@@ -87,5 +74,5 @@ export function writeIfPossible(file: string, content: string): void {
 
 /** Copies all or nothing. */
 export function copyWhole(source: string, file: string, setting?: string): void {
-  replace(file, (partial) => copyFileSync(source, partial, constants.COPYFILE_FICLONE), setting);
+  replace(file, (partial) => fs.copyFileSync(source, partial, fs.constants.COPYFILE_FICLONE), setting);
 }

@@ -37,8 +37,6 @@ export function carryHistory(from: string, to: string): void {
   writeHistory(to, inOrder);
 }
 
-const READ_ONLY = new Set(["EACCES", "EPERM", "EROFS"]);
-
 /**
  * Notes in `history.json` that these results' verdicts were shown, so that a later change of seeds or
  * margin is marked exploratory. Nothing is written when the folder is read-only or has the design already.
@@ -54,7 +52,7 @@ export async function recordVerdictsSeen(
     const seen = readHistory(dir);
     writeHistory(dir, [...seen, ...unseen(looks, seen)]);
   }).catch((error: NodeJS.ErrnoException) => {
-    if (!READ_ONLY.has(error.code ?? "")) throw error;
+    if (!["EACCES", "EPERM", "EROFS"].includes(error.code ?? "")) throw error;
   });
 }
 

@@ -1,23 +1,29 @@
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Observed } from "../core/observed";
 import { Plan, type Task } from "../core/plan";
 import type { CommandRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
-import { emptyResults, fromRecord, NO_POINTS, type Results, type Run, runOfTrial } from "../core/results";
+import {
+  emptyResults,
+  fromRecord,
+  NO_POINTS,
+  newRun,
+  type Results,
+  type Run,
+  runOfTrial,
+} from "../core/results";
 import { isTrial } from "../core/tasks";
-import { findBlowUp } from "./attempts";
+import { divergenceOf } from "../stats/divergence";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
 import { readHistory } from "./history";
 import { type Finder, finderOf } from "./store";
 
 /** A command's curves from the files that it left; or, without the metric, why there are none. */
-export type ReadOutput = (
-  outFolder: string,
-  log: string,
-  plan: Plan,
-) => (Curves & Pick<Run, "metrics" | "notes" | "crash" | "stoppedEarly">) | string;
+export type ReadOutput = (outFolder: string, log: string, plan: Plan) => Output | string;
+type Output = Curves & Pick<Run, "metrics" | "notes" | "crash" | "stoppedEarly">;
 
 export function readPlan(dir: string): Plan | null {
   const cure = "Restore it, or delete it and run the study again: finished runs are kept.";
@@ -70,6 +76,25 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
   return auxiliary.length > 0 ? { ...results, auxiliary } : results;
 }
 
+/** A luckier retry must not hide a blow-up, even one that stayed finite and that the script never noticed. */
+function findBlowUp(log: string, plan: Plan, read: ReadOutput): string | undefined {
+  const [metric] = plan.metrics;
+  const place = join(".work", "attempts", basename(log, ".log"));
+  const folder = join(log, "..", "..", place);
+  const hasDiverged = (attempt: string, name: string): boolean | null => {
+    const [out, printed] = [join(folder, attempt, "out"), join(folder, attempt, "output.log")];
+    const output = read(out, printed, { ...plan, metrics: [{ ...metric, name }] });
+    if (typeof output === "string") return null;
+    const run = newRun({ label: attempt, arm: "", train: output.train });
+    return divergenceOf({ ...run, val: output.metrics[metric.name] ?? run.val }, metric) !== null;
+  };
+  // An attempt may have failed before its first evaluation.
+  const found = (existsSync(folder) ? readdirSync(folder) : []).find(
+    (attempt) => hasDiverged(attempt, metric.name) ?? hasDiverged(attempt, "train_loss"),
+  );
+  return found && `blew up in an earlier attempt, which is in ${join(place, found)}`;
+}
+
 /** A plan runs its arms in turn, and people read them one after the other. */
 function armByArm({ tasks, arms }: Plan): Task[] {
   const places = new Map(arms.map(({ name }, index) => [name, index]));
@@ -99,18 +124,13 @@ function describeInputs({ task, inputs }: CommandRecord): Partial<Run> {
 }
 
 export function toCommandRun(record: CommandRecord, output: Partial<Run>): Run {
-  const { task, attempts = [], environment, elapsed_s, peak_gpu_bytes, peak_host_bytes } = record;
-  return runOfTrial(task, {
-    ...output,
-    attempts,
-    costs: {
-      wallSeconds: record.resumed ? undefined : elapsed_s,
-      peakGpuBytes: peak_gpu_bytes ?? undefined,
-      peakHostBytes: peak_host_bytes ?? undefined,
-    },
-    environment: { device: environment.device },
-    ...describeInputs(record),
-    launch: record.launch ?? undefined,
-    command: record,
-  });
+  const { task, attempts = [], launch } = record;
+  const costs = {
+    wallSeconds: record.resumed ? undefined : record.elapsed_s,
+    peakGpuBytes: record.peak_gpu_bytes ?? undefined,
+    peakHostBytes: record.peak_host_bytes ?? undefined,
+  };
+  const environment = { device: record.environment.device };
+  const known = { attempts, costs, environment, launch: launch ?? undefined, command: record };
+  return runOfTrial(task, { ...output, ...known, ...describeInputs(record) });
 }

@@ -18,12 +18,8 @@ const tasksOf = (plan: unknown): Task[] => [Object(plan).tasks].flat().filter(is
 function upgradePlan({ metric = VALIDATION_LOSS, margin, ...plan }: JsonObject): JsonObject {
   const [task] = tasksOf(plan);
   const workload = task?.kind === "command" ? "command" : plan.models ? "finetuning" : "pretraining";
-  return {
-    workload,
-    metrics: [{ ...Object(metric), margin: margin === 0.01 ? null : margin }],
-    accept: [],
-    ...plan,
-  };
+  const metrics = [{ ...Object(metric), margin: margin === 0.01 ? null : margin }];
+  return { workload, metrics, accept: [], ...plan };
 }
 
 /**
@@ -42,8 +38,7 @@ function upgradeInputs(inputs: JsonObject, folder: string): JsonObject {
     if ("optimizer" in task && task.optimizer.kind === "import") code[task.optimizer.path] ??= {};
     if (task.kind === "run" && !task.validation) ownWindows[task.arm] = task.recipe;
   }
-  const presets = packageJson("src/store/presets-0.1.0.json");
-  return { ...upgraded, presets, ownWindows };
+  return { ...upgraded, presets: packageJson("src/store/presets-0.1.0.json"), ownWindows };
 }
 
 /** Each look was at the plan's one metric. */

@@ -140,9 +140,7 @@ export function setAsideIfDamaged(folder: string, task: Named): void {
     const file = taskFile(folder, task, extension);
     const target = join(folder, ".work", "damaged", `${task.name}.${extension}`);
     if (!lstatSync(file, { throwIfNoEntry: false })) continue;
-    writeInto(target, () => {
-      rmSync(target, { recursive: true, force: true });
-      renameSync(file, target);
-    });
+    writeInto(target, () => rmSync(target, { recursive: true, force: true }));
+    writeInto(target, () => renameSync(file, target));
   }
 }

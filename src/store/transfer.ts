@@ -37,14 +37,11 @@ function copyWeights(from: string, name: string, to: string, newName: string): v
 /** Null for a record's `task` that is no task at all. */
 const setupOf = (task: Task): string | null => orNull(() => digest(decisiveSettings(task)));
 
+type Route = { from: string; to: string; checkpoints: boolean };
+type Transfer = [Task, Outcome];
+
 /** `name` is the one that the task has in `from`. */
-function* transferTask(
-  from: string,
-  name: string,
-  to: string,
-  task: Task,
-  checkpoints: boolean,
-): Generator<Outcome> {
+function* transferTask(task: Task, name: string, { from, to, checkpoints }: Route): Generator<Outcome> {
   const theirs = { ...task, name };
   const source = (extension: Extension, path = "") => join(taskFile(from, theirs, extension), path);
   const target = (extension: Extension, path = "") => join(taskFile(to, task, extension), path);
@@ -87,16 +84,11 @@ function* transferTask(
 }
 
 /** Copies what one folder has for these tasks into another. A result that is there is never replaced. */
-export function transferResults(
-  from: string,
-  to: string,
-  tasks: Task[],
-  { checkpoints = true } = {},
-): [Task, Outcome][] {
+export function transferResults(from: string, to: string, tasks: Task[], checkpoints = true): Transfer[] {
   const stems = indexStems(from);
   return tasks.flatMap((task) => {
     const name = stems.get(task.id);
-    const outcomes = name ? [...transferTask(from, name, to, task, checkpoints)] : [];
-    return outcomes.map((outcome): [Task, Outcome] => [task, outcome]);
+    const outcomes = name ? [...transferTask(task, name, { from, to, checkpoints })] : [];
+    return outcomes.map((outcome): Transfer => [task, outcome]);
   });
 }

@@ -2,28 +2,25 @@
 
 import { z } from "zod";
 import { SEED_LIMIT } from "../core/tasks";
+import { int, listOf, Positive, Text } from "../core/values";
 import { MIN_PAIRS } from "../stats/sequential";
 
 const MAX_SEEDS = 1000;
 
-export const Name = z
-  .string()
-  .min(1)
-  .max(200)
-  .refine((text) => !/\p{Cc}/u.test(text), "must not hold line breaks or control characters");
+export const Name = Text.max(200).refine(
+  (text) => !/\p{Cc}/u.test(text),
+  "must not hold line breaks or control characters",
+);
 export const Seed = z.int().min(0).lt(SEED_LIMIT);
-export const Seconds = z.number().positive();
-export const ExtraRuns = z.int().min(0).max(MAX_SEEDS).optional();
+export const Seconds = Positive;
+export const ExtraRuns = int(0, MAX_SEEDS).optional();
 
-const Seeds = z.union([z.int().min(1).max(MAX_SEEDS), z.array(Seed).min(1).max(MAX_SEEDS)]);
+const Seeds = z.union([int(1, MAX_SEEDS), listOf(Seed, MAX_SEEDS)]);
 
 const UntilDecided = z.strictObject({
   until: z.literal("decided").describe("Add seeds until each candidate's answer is yes or no."),
-  max: z.int().min(MIN_PAIRS).max(100).default(30).describe("The most seeds for an arm. Fix it first."),
-  step: z
-    .int()
-    .min(1)
-    .max(100)
+  max: int(MIN_PAIRS, 100).default(30).describe("The most seeds for an arm. Fix it first."),
+  step: int(1, 100)
     .optional()
     .describe(
       "The fewest seeds to add in a round, to fill several GPUs. Default: those that are sure to be needed.",
@@ -37,12 +34,7 @@ const Tune = z
   .refine((settings) => Object.keys(settings).length <= 10, "must name 10 settings at most")
   .optional();
 
-const gpus = z
-  .int()
-  .min(0)
-  .max(1024)
-  .optional()
-  .describe("GPUs for each run. Default: one, if there are any.");
+const gpus = int(0, 1024).optional().describe("GPUs for each run. Default: one, if there are any.");
 
 export type Keys = Record<"study" | "arm" | "scale", z.ZodRawShape>;
 
@@ -60,19 +52,15 @@ export const COMMON_KEYS = {
     name: Name.describe("What figures and verdicts call this arm."),
     seeds: Seeds.optional().describe("A count or a list, in place of the study's."),
     tune: Tune.describe("In place of the study's; {} for none."),
-    reference: Name.nullable()
-      .optional()
-      .describe(
-        "The arm to judge this one against, or null. Default: its algorithm's fp32 arm, else the first arm.",
-      ),
+    reference: Name.nullish().describe(
+      "The arm to judge this one against, or null. Default: its algorithm's fp32 arm, else the first arm.",
+    ),
     repeats: ExtraRuns.describe("More runs of the first seed, to measure rounding noise. Default: 0."),
     gpus,
   },
   scale: {
     name: Name.describe("What figures and verdicts call this scale."),
-    arms: z
-      .array(Name)
-      .min(1)
+    arms: listOf(Name)
       .optional()
       .describe("The arms that run at this scale, with their references. Default: all."),
     seeds: StudySeeds.optional().describe("In place of the study's."),

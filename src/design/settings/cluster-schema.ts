@@ -1,64 +1,53 @@
 import { z } from "zod";
+import { int, matching, Text } from "../../core/values";
 
 /** Slurm's forms with an hour in them. `30:00` is left out: Slurm reads minutes there, and people hours. */
 const TIME_LIMIT = /^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$/;
 
 export function secondsOf(timeLimit: string): number {
-  const [days = 0, hours = 0, minutes = 0, seconds = 0] = (TIME_LIMIT.exec(timeLimit) ?? [])
-    .slice(1)
-    .map((part) => Number(part ?? 0));
-  return ((days * 24 + hours) * 60 + minutes) * 60 + seconds;
+  const [, days = 0, hours = 0, minutes = 0, seconds = 0] = TIME_LIMIT.exec(timeLimit) ?? [];
+  return Number(days) * 86_400 + Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
 }
 
-const timeLimit = z.string().regex(TIME_LIMIT, "must be HH:MM:SS or DAYS-HH:MM:SS, such as 08:00:00");
-const word = z.string().regex(/^\S+$/, "must be one word");
+const timeLimit = matching(TIME_LIMIT, "HH:MM:SS or DAYS-HH:MM:SS, such as 08:00:00");
+const word = matching(/^\S+$/, "one word");
+
+const graceS = int(1, 65_535)
+  .default(120)
+  .describe("Seconds before the time limit at which runs stop and write their checkpoints.");
 
 const setup = z
   .array(z.string())
   .default([])
   .describe("Bash lines that run before Python, such as `module load cuda`. A failing line ends the job.");
 
-const graceS = z
-  .int()
-  .min(1)
-  .max(65_535)
-  .default(120)
-  .describe("Seconds before the time limit at which runs stop and write their checkpoints.");
-
 /** The `slurm` key of `study.json`. */
 export const SlurmSettings = z.strictObject({
   partition: word.optional().describe("Default: the cluster's default partition."),
   account: word.optional().describe("The account to charge."),
   gpus: z
-    .union([z.int().min(0), z.string().regex(/^[\w.-]+:\d+$/, "must be TYPE:COUNT, such as h100:1")])
+    .union([z.int().min(0), matching(/^[\w.-]+:\d+$/, "TYPE:COUNT, such as h100:1")])
     .optional()
     .describe(
       "GPUs on each node of a job: a count, or TYPE:COUNT. 0 runs on CPUs. Default: the most that one run takes.",
     ),
-  nodes: z
-    .int()
-    .min(1)
-    .max(1024)
+  nodes: int(1, 1024)
     .optional()
     .describe("The most nodes that one run of the built-in trainer spans. Default: 1."),
   cpus: z.int().min(1).default(4).describe("CPU cores on each node of a job."),
-  memory: z
-    .string()
-    .regex(/^\d+[KMGT]?$/, "must be a size such as 32G")
+  memory: matching(/^\d+[KMGT]?$/, "a size such as 32G")
     .optional()
     .describe("Memory on each node of a job, such as 32G. Default: the cluster's."),
   timeLimit: timeLimit.default("04:00:00").describe("A job that reaches it checkpoints and is queued again."),
   graceS,
   maxRequeues: z.int().min(0).default(50).describe("How often a job may be queued again."),
-  jobs: z.int().min(1).max(1000).default(10).describe("The most jobs in the array. They share the runs."),
+  jobs: int(1, 1000).default(10).describe("The most jobs in the array. They share the runs."),
   setup,
-  python: z
-    .string()
-    .min(1)
-    .optional()
-    .describe("The nodes' interpreter. Default: `python3` if there are set-up lines, else Yardstick's own."),
+  python: Text.optional().describe(
+    "The nodes' interpreter. Default: `python3` if there are set-up lines, else Yardstick's own.",
+  ),
   args: z
-    .array(z.string().regex(/^--[\w-]+(=.*)?$/, "must be --option or --option=value"))
+    .array(matching(/^--[\w-]+(=.*)?$/, "--option or --option=value"))
     .default([])
     .describe("More options for sbatch, such as --qos=long, --clusters=NAME or --gpus-per-node=1."),
 });
@@ -68,15 +57,13 @@ export const HfJobsSettings = z.strictObject({
   flavor: word.default("a100-large").describe("The hardware, as `hf jobs hardware` names it."),
   timeLimit: timeLimit.default("01:00:00").describe("Of each job, set-up included. It caps the cost."),
   graceS,
-  jobs: z.int().min(1).max(100).default(1).describe("The most jobs to start. They share the runs."),
-  namespace: z
-    .string()
-    .regex(/^\w[\w.-]*$/, "must be a user's or an organisation's name")
+  jobs: int(1, 100).default(1).describe("The most jobs to start. They share the runs."),
+  namespace: matching(/^\w[\w.-]*$/, "a user's or an organisation's name")
     .optional()
     .describe("The user or organisation that owns the jobs and pays. Default: the token's user."),
   image: word.default("python:3.12").describe("A Docker image with Python, pip, bash, tar and a C compiler."),
   variables: z
-    .array(z.string().regex(/^[A-Za-z_]\w*$/, "must be a variable's name, without its value"))
+    .array(matching(/^[A-Za-z_]\w*$/, "a variable's name, without its value"))
     .default([])
     .describe("Names of this machine's environment variables that the jobs get, as the service's secrets."),
   setup,

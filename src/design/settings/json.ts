@@ -26,16 +26,13 @@ function findSyntaxProblem(text: string): string | undefined {
 function findStructureProblem(text: string): string | undefined {
   const open: Set<string>[] = [];
   for (const { 0: token, 1: literal, 2: colon, index } of text.matchAll(TOKEN)) {
-    if (token === "{" || token === "[") {
-      if (open.push(new Set()) > MAX_DEPTH) return `nested more than ${MAX_DEPTH} deep. Flatten it.`;
-    } else if (!literal) {
-      open.pop();
-    } else if (colon) {
-      const key: string = JSON.parse(literal);
-      if (open.at(-1)?.has(key))
-        return `line ${lineAt(text, index)} sets ${literal} again. Keep one of them.`;
-      open.at(-1)?.add(key);
-    }
+    if ("{[".includes(token) && open.push(new Set()) > MAX_DEPTH)
+      return `nested more than ${MAX_DEPTH} deep. Flatten it.`;
+    if ("}]".includes(token)) open.pop();
+    if (!literal || !colon) continue;
+    const key: string = JSON.parse(literal);
+    if (open.at(-1)?.has(key)) return `line ${lineAt(text, index)} sets ${literal} again. Keep one of them.`;
+    open.at(-1)?.add(key);
   }
 }
 

@@ -1,21 +1,20 @@
 import { z } from "zod";
 import { WAIVABLE } from "../../core/checks";
 import { FORMAT } from "../../core/plan";
+import { int, listOf, Positive } from "../../core/values";
 import { WORKLOADS } from "../../workloads";
 import { COMMON_KEYS, type Keys, Name } from "../../workloads/settings";
 import { BuiltInName } from "../../workloads/trainer/settings";
 import { HfJobsSettings, SlurmSettings } from "./cluster-schema";
 
-type AllOf<Union> = (Union extends unknown ? (one: Union) => void : never) extends (all: infer All) => void
-  ? All
-  : never;
+/** The intersection of a union's members. */
+type AllOf<U> = (U extends unknown ? (one: U) => void : never) extends (all: infer All) => void ? All : never;
+type OwnKeys = typeof COMMON_KEYS | (typeof WORKLOADS)[number]["keys"];
 
 /** The keys that any workload has in that part of `study.json`. */
 function keysOf<Part extends keyof Keys>(part: Part) {
-  const shapes = [COMMON_KEYS, ...WORKLOADS.map(({ keys }) => keys)].map((keys) => keys[part]);
-  return Object.assign({}, ...shapes) as AllOf<
-    (typeof COMMON_KEYS | (typeof WORKLOADS)[number]["keys"])[Part]
-  >;
+  const shapes = WORKLOADS.map(({ keys }) => keys[part]);
+  return Object.assign({}, COMMON_KEYS[part], ...shapes) as AllOf<OwnKeys[Part]>;
 }
 
 const MetricSetting = z.strictObject({
@@ -24,22 +23,15 @@ const MetricSetting = z.strictObject({
   unit: Name.optional().describe("As it follows a number, such as `dB`."),
 });
 
-const Margin = z
-  .number()
-  .positive()
-  .optional()
-  .describe(
-    "The largest gap that you do not care about, in the metric's unit. Fix it first. Default: 0.01 nats, one point of a share, or 1%.",
-  );
+const Margin = Positive.optional().describe(
+  "The largest gap that you do not care about, in the metric's unit. Fix it first. Default: 0.01 nats, one point of a share, or 1%.",
+);
 
 const Speedup = z.strictObject({
-  lengths: z
-    .array(z.number().min(0.01).max(100))
-    .min(1)
-    .max(20)
+  lengths: listOf(z.number().min(0.01).max(100), 20)
     .optional()
     .describe("As multiples of the reference's. Default: 0.5, 0.75, 1.5, 2."),
-  seeds: z.int().min(2).max(100).optional().describe("Runs at each length. Default: 3."),
+  seeds: int(2, 100).optional().describe("Runs at each length. Default: 3."),
   setting: Name.optional().describe("The variable that sets a command's length. Default: steps."),
 });
 
@@ -48,7 +40,7 @@ export const Settings = z
   .strictObject({
     $schema: z.string().optional().describe("This schema's place, for editors."),
     $comment: z.string().optional().describe("A note for people."),
-    format: z.int().min(1).max(FORMAT).optional().describe("The version of this file's layout."),
+    format: int(1, FORMAT).optional().describe("The version of this file's layout."),
     name: Name.optional().describe("The report's title. Default: the folder's name."),
     ...keysOf("study"),
     metric: z
@@ -60,16 +52,8 @@ export const Settings = z
       .max(100)
       .default(["ref", "flash"])
       .describe("What to compare: each changes the study's setup. The first is the reference."),
-    tuneSeeds: z
-      .int()
-      .min(1)
-      .max(20)
-      .optional()
-      .describe("Runs of each value that tuning tries. Default: 1."),
-    scales: z
-      .array(z.strictObject(keysOf("scale")))
-      .min(1)
-      .max(20)
+    tuneSeeds: int(1, 20).optional().describe("Runs of each value that tuning tries. Default: 1."),
+    scales: listOf(z.strictObject(keysOf("scale")), 20)
       .optional()
       .describe("The same comparison under several setups."),
     speedup: z
@@ -77,10 +61,7 @@ export const Settings = z
       .optional()
       .describe("Also train each reference at other lengths, to say what a gap is worth in tokens and time."),
     margin: Margin,
-    metrics: z
-      .array(MetricSetting.extend({ margin: Margin }))
-      .min(1)
-      .max(20)
+    metrics: listOf(MetricSetting.extend({ margin: Margin }), 20)
       .optional()
       .describe(
         "Several metrics, in place of `metric` and `margin`. All must say yes. Tuning goes by the first.",

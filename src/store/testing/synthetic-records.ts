@@ -1,5 +1,5 @@
 import { FORMAT, type OptimizerSpec, type ProbeTask, type RunTask, type Task } from "../../core/plan";
-import type { BytesByDtype, Environment, ProbeRecord, RunRecord, Storage } from "../../core/records";
+import type { BytesByDtype, ProbeRecord, RunRecord } from "../../core/records";
 import type { Run } from "../../core/results";
 import { sum } from "../../stats/moments";
 import { seededRandom } from "../../stats/random";
@@ -17,11 +17,11 @@ export function recordBase<T extends Task>(task: T) {
   };
 }
 
-function environment(): Environment {
+function environment(): RunRecord["environment"] {
   return { device: "Synthetic GPU", python: "3.12.0", torch: "2.0.0", cuda: "12.0", packages: {} };
 }
 
-function storageOf(optimizer: OptimizerSpec, n: number): Storage {
+function storageOf(optimizer: OptimizerSpec, n: number): RunRecord["storage"] {
   if (optimizer.kind !== "flash") {
     return { weights: { float32: 4 * n }, gradients: { float32: 4 * n }, optimizer: { float32: 8 * n } };
   }

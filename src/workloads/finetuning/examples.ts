@@ -69,11 +69,8 @@ function toMessage(given: unknown, what: string): JsonObject {
   const content = parts.map((part) => textOf(part, what)).join("");
   // Parquet gives every message the keys of all, with nulls.
   const rest = Object.fromEntries(Object.entries(others).filter(([, one]) => one != null));
-  return {
-    role,
-    content: role === "system" || role === "tool" || rest.tool_calls ? content : filled(content, what),
-    ...rest,
-  };
+  const mayBeEmpty = role === "system" || role === "tool" || rest.tool_calls;
+  return { role, content: mayBeEmpty ? content : filled(content, what), ...rest };
 }
 
 function toChat(given: unknown, what: string): JsonObject[] {
@@ -100,12 +97,8 @@ function toExample(row: JsonObject, { prompt, answer, messages, text = "text" }:
   };
   if (messages) return { messages: toChat(get(messages), `${where}: "${messages}"`) };
   if (!prompt || !answer) return { text: read(text) };
-  return {
-    messages: [
-      { role: "user", content: read(prompt) },
-      { role: "assistant", content: read(answer) },
-    ],
-  };
+  const question = { role: "user", content: read(prompt) };
+  return { messages: [question, { role: "assistant", content: read(answer) }] };
 }
 
 type See = (hash: string, where: string) => void;
@@ -172,9 +165,7 @@ export async function prepareExamples(
   const [train = [], val = []] = await locate(source, [[source.train].flat(), [source.val]], options);
   const contents: string[] = [];
   for (const file of [...train, ...val]) {
-    const sha256 = await sha256Of(file, options).catch((error: unknown) =>
-      Promise.reject(unreadable(file, error)),
-    );
+    const sha256 = await sha256Of(file, options).catch((error) => Promise.reject(unreadable(file, error)));
     contents.push(`${sha256} ${basename(file)}`);
   }
   const fields = { prompt, answer, messages, text };
@@ -190,19 +181,11 @@ export async function prepareExamples(
 
 /** A study whose files have not changed keeps the rows that it began with, and so its runs. */
 export function examplesInput(source: ExamplesSource): Input<Corpus> {
-  const readAs = (version: number) =>
-    corpusInput(source, (lookup) => prepareExamples(source, lookup, version));
-  const hashes = (corpus?: Corpus) =>
-    corpus && digest([...corpus.train, corpus.val].map(({ sha256 }) => sha256));
-  return {
-    ...readAs(VERSION),
-    async find(known, lookup) {
-      const found = await readAs(VERSION).find(known, lookup);
-      if (!found || !known || hashes(found) === hashes(known)) return found;
-      const first = await readAs(1)
-        .find(known, lookup)
-        .catch(() => undefined);
-      return hashes(first) === hashes(known) ? first : found;
-    },
-  };
+  const hashes = ({ train, val }: Corpus) => [...train, val].map(({ sha256 }) => sha256).join();
+  return corpusInput(source, async (lookup, known) => {
+    const found = await prepareExamples(source, lookup);
+    if (!known || hashes(found) === hashes(known)) return found;
+    const first = await prepareExamples(source, lookup, 1).catch(() => found);
+    return hashes(first) === hashes(known) ? first : found;
+  });
 }

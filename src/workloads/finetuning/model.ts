@@ -63,21 +63,15 @@ async function readModelFolder(setting: PretrainedSetting, lookup: Lookup): Prom
     throw unreadable((error as NodeJS.ErrnoException).path ?? folder, error);
   }
   const revision = digest(hashes);
-  for (const [name, sha256] of hashes) shardFiles.set(sha256, join(folder, name));
-  const files = hashes.map(([name, sha256]) => ({
-    path: `.work/shards/${revision}/${name}`,
-    sha256,
-    tokens: 0,
-  }));
+  const files = hashes.map(([name, sha256]) => {
+    shardFiles.set(sha256, join(folder, name));
+    return { path: `.work/shards/${revision}/${name}`, sha256, tokens: 0 };
+  });
   return { hf: basename(folder), revision, files };
 }
 
 /** Downloads into the hub's cache. A study keeps the commit that it has `known`, wherever the branch has gone. */
-async function fetchModel(
-  setting: PretrainedSetting,
-  known: Model | undefined,
-  watch: Watch,
-): Promise<Model> {
+async function fetchModel(setting: PretrainedSetting, watch: Watch, known?: Model): Promise<Model> {
   const repo = { type: "model", name: setting.hf } as const;
   const fetch = async (revision: string | undefined, names: string[]) =>
     (await fetchHubFiles({ repo, revision }, [names], watch)).flat();
@@ -96,8 +90,8 @@ export function modelInput(setting: PretrainedSetting): Input<Model> {
     keys: (rebase) => [digest({ ...setting, hf: [rebase(setting.hf)] }), digest(setting)],
     find(known, lookup) {
       const isLocal = known?.files !== undefined || isModelFolder(setting.hf, lookup.baseDir);
-      const find = () => (isLocal ? readModelFolder(setting, lookup) : fetchModel(setting, known, lookup));
-      return findData(isLocal, known, lookup, find);
+      const find = () => (isLocal ? readModelFolder(setting, lookup) : fetchModel(setting, lookup, known));
+      return findData(isLocal, known, lookup.fetch, find);
     },
   };
 }

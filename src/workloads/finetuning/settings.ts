@@ -3,10 +3,10 @@
 import { z } from "zod";
 import { Lora } from "../../core/plan";
 import { DEFAULT_RECIPE, type Recipe } from "../../core/recipe";
+import { listOf, matching, Text } from "../../core/values";
 import { HUB_REPO } from "../../corpus/source";
 
-const Text = z.string().min(1);
-const Texts = z.union([Text, z.array(Text).min(1).max(1000)]);
+const Texts = z.union([Text, listOf(Text, 1000)]);
 
 export const PretrainedSetting = z.strictObject({
   hf: Text.describe("A causal language model: its owner/name on the Hugging Face hub, or its folder."),
@@ -16,9 +16,7 @@ export const PretrainedSetting = z.strictObject({
 export type PretrainedSetting = z.infer<typeof PretrainedSetting>;
 
 export const ExamplesSource = z.strictObject({
-  dataset: z
-    .string()
-    .regex(HUB_REPO, "must be a hub dataset's owner/name, such as openai/gsm8k")
+  dataset: matching(HUB_REPO, "a hub dataset's owner/name, such as openai/gsm8k")
     .optional()
     .describe("The Hugging Face dataset that holds the files. Without it they are local."),
   revision: Text.optional().describe("The dataset's branch, tag or commit. Default: main."),
@@ -38,24 +36,20 @@ export const ARM_KEYS = {
   lora: LoraSetting.optional().describe("Train low-rank adapters, and freeze the pretrained weights."),
 };
 
+const Scorer = z.strictObject({
+  file: Text.describe("Your Python file."),
+  function: Text.regex(/^(?!(step|loss|val_loss|exact_match)$)/, "is the name of another figure").describe(
+    "Called as `function(prompt, output, expected, **args)`. Its mean is a metric of that name.",
+  ),
+  args: z.record(z.string(), z.unknown()).optional().describe("Keyword arguments."),
+});
+
 const Answers = z.strictObject({
   pattern: Text.optional().describe(
     "A Python regular expression. Its first match, or that match's first group, is what must be equal.",
   ),
   maxTokens: z.int().min(1).optional().describe("Default: those of the longest expected answer, or 32."),
-  scorer: z
-    .strictObject({
-      file: Text.describe("Your Python file."),
-      function: Text.regex(
-        /^(?!(step|loss|val_loss|exact_match)$)/,
-        "is the name of another figure",
-      ).describe(
-        "Called as `function(prompt, output, expected, **args)`. Its mean is a metric of that name.",
-      ),
-      args: z.record(z.string(), z.unknown()).optional().describe("Keyword arguments."),
-    })
-    .optional()
-    .describe("Your own score of an answer."),
+  scorer: Scorer.optional().describe("Your own score of an answer."),
 });
 
 export const STUDY_KEYS = {

@@ -54,13 +54,8 @@ const trainer = trainerWorkload({
       );
     // Until it is fetched, a model stands in by its setting.
     const { hf, revision } = valueFor(modelInput(model)) ?? { hf: model.hf, revision: digest(model) };
-    const { trustRemoteCode } = model;
-    return {
-      hf,
-      revision,
-      ...(trustRemoteCode && { trustRemoteCode }),
-      ...(lora && { lora: resolveLora(lora) }),
-    };
+    const trust = model.trustRemoteCode && { trustRemoteCode: true as const };
+    return { hf, revision, ...trust, ...(lora && { lora: resolveLora(lora) }) };
   },
   corpus(source, place) {
     if (typeof source === "string" || "vocab" in source || source.val.endsWith(".bin")) {
@@ -102,10 +97,7 @@ export const finetuning = {
   numerics: 1,
   keys,
   requirements: "finetuning",
-  metricNames: ({ answers }: Settings) => [
-    EXACT_MATCH,
-    ...(answers?.scorer ? [answers.scorer.function] : []),
-  ],
+  metricNames: ({ answers }: Settings) => [EXACT_MATCH].concat(answers?.scorer?.function ?? []),
   claims: (settings: Settings) => listPretrained(settings).length > 0,
   planned(settings: Settings, valueFor) {
     const found = listPretrained(settings).flatMap((model) => valueFor(modelInput(model)) ?? []);

@@ -70,12 +70,10 @@ function restore(known: Copy, { folders, copies }: Lookup): Copy {
   return known;
 }
 
+type UserFunction = Pick<UserSource, "file" | "factory"> & Partial<UserSource>;
+
 /** A function in a user's Python file, which counts with what it imports from its own folder. */
-export function userSource(
-  setting: Pick<UserSource, "file" | "factory"> & Partial<UserSource>,
-  valueFor: ValueFor,
-): UserSource {
-  const { file, factory, args = {} } = setting;
+export function userSource({ file, factory, args = {} }: UserFunction, valueFor: ValueFor): UserSource {
   const copy = valueFor<Copy>({
     section: "sources",
     schema: Copy,
@@ -156,9 +154,8 @@ export function filesInput(request: FileRequest, cwd: string): Input<Copy | null
       });
       if (!found && known) return restore(known, lookup);
       if (found || (!patterns?.length && revision === undefined)) return found;
-      const what = patterns?.length
-        ? `files: ${patterns.join(", ")} matches nothing`
-        : "the command names no script";
+      const listed = patterns?.join(", ");
+      const what = listed ? `files: ${listed} matches nothing` : "the command names no script";
       const where = revision === undefined ? project : `the revision ${revision} of ${project}`;
       throw new InputError(
         `${lookup.source}: ${what} in ${where}. List your code under "files", from that folder.`,

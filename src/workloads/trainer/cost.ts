@@ -14,22 +14,16 @@ function assumeSpeed({ model }: RunTask | ProbeTask, gpu: boolean) {
   const size = typeof model === "string" ? /-(tiny|\d+)m?$/.exec(model)?.[1] : undefined;
   const isTiny = size === "tiny";
   const basis = gpu && !isTiny ? ON_H100 : ON_CORE;
-  const scaled =
-    typeof model !== "string"
-      ? ", for a model of 124M parameters, which yours may be far from"
-      : model === basis.model
-        ? ""
-        : ", scaled by parameter count";
-  return {
-    isTiny,
-    tokensPerS: (basis.tokensPerS * basis.millions) / (isTiny ? ON_CORE.millions : Number(size ?? 124)),
-    assumed: `The assumed speed is ${formatCount(basis.tokensPerS)} tokens/s for ${basis.what}${scaled}.`,
-  };
+  let scaled = model === basis.model ? "" : ", scaled by parameter count";
+  if (typeof model !== "string") scaled = ", for a model of 124M parameters, which yours may be far from";
+  const millions = isTiny ? ON_CORE.millions : Number(size ?? 124);
+  const assumed = `The assumed speed is ${formatCount(basis.tokensPerS)} tokens/s for ${basis.what}${scaled}.`;
+  return { isTiny, usual: (basis.tokensPerS * basis.millions) / millions, assumed };
 }
 
 export function trainerCost(task: Task, gpu: boolean, like?: TaskRecord): Cost {
   if (!("model" in task)) return { seconds: PROBE_SECONDS, tokens: 0, gpus: Number(gpu) };
-  const { isTiny, tokensPerS: usual, assumed } = assumeSpeed(task, gpu);
+  const { isTiny, usual, assumed } = assumeSpeed(task, gpu);
   const { gpus: ranks = 1 } = task;
   const place = { gpus: gpu && !isTiny ? ranks : 0, wantsGpu: !isTiny && typeof task.model === "string" };
   if (task.kind === "probe") {

@@ -18,12 +18,7 @@ export const LinkedShard = Shard.extend({
 });
 
 /** Nothing is downloaded until a run needs it. The user's own files are looked at each time, and may have gone. */
-export async function findData<T>(
-  isLocal: boolean,
-  known: T | undefined,
-  { fetch }: Lookup,
-  find: () => Promise<T>,
-) {
+export async function findData<T>(isLocal: boolean, known: unknown, fetch: boolean, find: () => Promise<T>) {
   try {
     return isLocal || fetch ? await find() : undefined;
   } catch (error) {
@@ -41,16 +36,15 @@ export function rebaseCorpus(corpus: CorpusSetting, rebase: Rebase): CorpusSetti
   return { ...corpus, train: [corpus.train].flat().map(rebase), val: rebase(corpus.val) };
 }
 
-export function corpusInput(
-  source: CorpusSetting,
-  prepare: (lookup: Lookup) => Promise<Corpus>,
-): Input<Corpus> {
-  const locate = async (lookup: Lookup): Promise<Corpus> => {
+type Prepare = (lookup: Lookup, known?: Corpus) => Promise<Corpus>;
+
+export function corpusInput(source: CorpusSetting, prepare: Prepare): Input<Corpus> {
+  const locate = async (lookup: Lookup, known?: Corpus): Promise<Corpus> => {
     const link = ({ path, sha256, tokens, rows }: Shard): Shard => {
       lookup.shardFiles.set(sha256, path);
       return { path: `.work/shards/${sha256.slice(0, 12)}/${basename(path)}`, sha256, tokens, rows };
     };
-    const { description, vocab, train, val, overlap } = await prepare(lookup);
+    const { description, vocab, train, val, overlap } = await prepare(lookup, known);
     return { description, vocab, train: train.map(link), val: link(val), overlap };
   };
   // The description is no part of identity, so it can be reworded after the shards are gone.
@@ -59,6 +53,7 @@ export function corpusInput(
     section: "corpus",
     schema: Corpus.extend({ train: z.array(LinkedShard), val: LinkedShard }),
     keys: (rebase) => [digest(rebaseCorpus(bare, rebase))],
-    find: (known, lookup) => findData(isLocalCorpus(source), known, lookup, () => locate(lookup)),
+    find: (known, lookup) =>
+      findData(isLocalCorpus(source), known, lookup.fetch, () => locate(lookup, known)),
   };
 }

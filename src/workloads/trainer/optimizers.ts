@@ -12,6 +12,7 @@ export const FLASH: FlashOptimizer = {
 };
 
 type BuiltIn = Exclude<OptimizerSpec, { kind: "file" }>;
+type Dtype = "fp32" | "bf16";
 
 /** The rows of the paper's memory tables, for one algorithm. */
 function memoryVariants(algorithm: Algorithm, prefix: string): [string, BuiltIn][] {
@@ -27,12 +28,12 @@ function memoryVariants(algorithm: Algorithm, prefix: string): [string, BuiltIn]
   ];
 }
 
-function imported(path: string, requirement: string): BuiltIn {
-  return { kind: "import", path, args: {}, weights: "fp32", requires: [requirement] };
+function imported(path: string, requires: string[], args = {}, weights: Dtype = "fp32"): BuiltIn {
+  return { kind: "import", path, args, weights, requires };
 }
 
 /** Python's `optim/named.py` sets these up. */
-function named(name: string, requires: string[] = [], weights: "fp32" | "bf16" = "fp32"): [string, BuiltIn] {
+function named(name: string, requires: string[] = [], weights: Dtype = "fp32"): [string, BuiltIn] {
   return [name, { kind: "named", name, args: {}, weights, requires }];
 }
 
@@ -50,12 +51,9 @@ export const BUILT_IN_OPTIMIZERS: ReadonlyMap<string, BuiltIn> = new Map([
   ["linear_fp32_scales", { ...PORTABLE, momentum: "linear", variance: "linear", scales: "fp32" }],
   ...memoryVariants("lion", "lion_"),
   ...memoryVariants("sgd", "sgd_"),
-  ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", BITSANDBYTES)],
-  ["torchao", imported("torchao.optim.AdamW8bit", TORCHAO)],
-  [
-    "adamw_bf16",
-    { kind: "import", path: "torch.optim.AdamW", args: { fused: true }, weights: "bf16", requires: [] },
-  ],
+  ["bitsandbytes", imported("bitsandbytes.optim.AdamW8bit", [BITSANDBYTES])],
+  ["torchao", imported("torchao.optim.AdamW8bit", [TORCHAO])],
+  ["adamw_bf16", imported("torch.optim.AdamW", [], { fused: true }, "bf16")],
   named("torchao_4bit", [TORCHAO]),
   named("muon"),
   named("adafactor"),

@@ -2,9 +2,8 @@
 
 import { InputError } from "../../core/errors";
 import type { OptimizerSpec, Ranks } from "../../core/plan";
-import type { Recipe } from "../../core/recipe";
 import { releasesGradients } from "./optimizers";
-import type { TrainerArm, TrainerSettings } from "./settings";
+import type { TrainerArm } from "./settings";
 
 /** By an optimizer's name or import path, as each one's source shows. Any other is handed the DTensors. */
 const NOT_SHARDED: [RegExp, string][] = [
@@ -15,7 +14,7 @@ const NOT_SHARDED: [RegExp, string][] = [
   [/^kahan$|^(bitsandbytes|optimi)\./, "has kernels that take no DTensors"],
 ];
 
-function findObstacle({ parallel }: Ranks, optimizer: OptimizerSpec): string | undefined {
+function findObstacle(parallel: Ranks["parallel"], optimizer: OptimizerSpec): string | undefined {
   if (parallel === "ddp" && releasesGradients(optimizer))
     return 'gradient release would step before DDP has averaged a gradient. Use "parallel": "fsdp2"';
   if (parallel === "ddp") return undefined;
@@ -25,12 +24,8 @@ function findObstacle({ parallel }: Ranks, optimizer: OptimizerSpec): string | u
 }
 
 /** Nothing for a plain run on one device. */
-export function resolveRanks(
-  arm: TrainerArm,
-  { gpus = 1, parallel = gpus > 1 ? "ddp" : undefined }: TrainerSettings,
-  optimizer: OptimizerSpec,
-  { batch }: Recipe,
-): Ranks {
+export function resolveRanks(arm: TrainerArm, wanted: Ranks, optimizer: OptimizerSpec, batch: number): Ranks {
+  const { gpus = 1, parallel = gpus > 1 ? "ddp" : undefined } = wanted;
   if (gpus === 0) {
     throw new InputError(
       `${arm.gpus === 0 ? `${arm.place}.` : ""}gpus: 0 is for a "command". To train on the CPU, set CUDA_VISIBLE_DEVICES=-1.`,
@@ -42,7 +37,7 @@ export function resolveRanks(
       `${arm.place}: ${gpus} GPUs cannot share a batch of ${batch} evenly. "batch" counts the rows of all GPUs: make it a multiple of ${gpus}.`,
     );
   }
-  const obstacle = findObstacle({ parallel }, optimizer);
+  const obstacle = findObstacle(parallel, optimizer);
   if (obstacle) throw new InputError(`${arm.place}: ${obstacle}, or give this arm "gpus": 1.`);
   return { gpus, parallel };
 }

@@ -24,35 +24,29 @@ function packageInput(path: string): Input<z.infer<typeof Package> | null> {
   };
 }
 
-export function resolveOptimizer(
-  setting: OptimizerSetting,
-  place: string,
-  valueFor: ValueFor,
-): OptimizerSpec {
-  if (typeof setting === "string") {
-    const builtIn = BUILT_IN_OPTIMIZERS.get(setting);
+export function resolveOptimizer(given: OptimizerSetting, place: string, valueFor: ValueFor): OptimizerSpec {
+  if (typeof given === "string") {
+    const builtIn = BUILT_IN_OPTIMIZERS.get(given);
     if (builtIn) return builtIn;
-    const hint = suggest(setting, [...BUILT_IN_OPTIMIZERS.keys()]);
+    const hint = suggest(given, [...BUILT_IN_OPTIMIZERS.keys()]);
+    throw new InputError(`${place}: "${given}" is not a built-in name, so it needs an "optimizer". ${hint}`);
+  }
+  if ("builtIn" in given) {
+    const builtIn = resolveOptimizer(given.builtIn, place, valueFor);
+    if ("args" in builtIn) return { ...builtIn, args: { ...builtIn.args, ...given.args } };
     throw new InputError(
-      `${place}: "${setting}" is not a built-in name, so it needs an "optimizer". ${hint}`,
+      `${place}.optimizer: "${given.builtIn}" takes no "args". Change its recipe instead.`,
     );
   }
-  if ("builtIn" in setting) {
-    const builtIn = resolveOptimizer(setting.builtIn, place, valueFor);
-    if ("args" in builtIn) return { ...builtIn, args: { ...builtIn.args, ...setting.args } };
-    throw new InputError(
-      `${place}.optimizer: "${setting.builtIn}" takes no "args". Change its recipe instead.`,
-    );
-  }
-  if ("import" in setting || "file" in setting) {
-    const { args = {}, weights = "fp32", requires = [] } = setting;
-    if ("file" in setting) return { kind: "file", ...userSource(setting, valueFor), weights, requires };
+  if ("import" in given || "file" in given) {
+    const { args = {}, weights = "fp32", requires = [] } = given;
+    if ("file" in given) return { kind: "file", ...userSource(given, valueFor), weights, requires };
     // torch's version is recorded instead.
-    const isLoose = requires.length === 0 && !setting.import.startsWith("torch.");
-    const code = isLoose && valueFor(packageInput(setting.import))?.code;
-    return { kind: "import", path: setting.import, args, weights, requires, ...(code && { code }) };
+    const isLoose = requires.length === 0 && !given.import.startsWith("torch.");
+    const code = isLoose && valueFor(packageInput(given.import))?.code;
+    return { kind: "import", path: given.import, args, weights, requires, ...(code && { code }) };
   }
-  const flash = { ...FLASH, ...setting };
+  const flash = { ...FLASH, ...given };
   // Lion and SGD have no variance, so its switch must not tell two of them apart.
   return flash.algorithm === "adamw" ? flash : { ...flash, variance: flash.momentum };
 }

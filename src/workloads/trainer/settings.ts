@@ -4,6 +4,7 @@ import { z } from "zod";
 import { MODEL_NAMES, TRAINED_MODELS } from "../../core/models";
 import { FlashOptimizer, JobBudget, Parallel } from "../../core/plan";
 import { DEFAULT_RECIPE, Recipe } from "../../core/recipe";
+import { listOf, matching } from "../../core/values";
 import { CorpusSource, fineWeb } from "../../corpus/source";
 import { ExamplesSource, finetuningRecipe, PretrainedSetting } from "../finetuning/settings";
 import { ExtraRuns, Name, Seconds, Seed, type SettingsOf, type WrittenArm } from "../settings";
@@ -12,9 +13,7 @@ import { BUILT_IN_OPTIMIZERS } from "./optimizers";
 export const PRESET_NAMES = ["cpu", "gpu", "original", "claims", "paper", "finetune", "quick"] as const;
 
 const documented = Object.entries(Recipe.shape).map(([key, field]) => {
-  const [usual, own] = [DEFAULT_RECIPE, finetuningRecipe()].map((recipe) =>
-    JSON.stringify(Object(recipe)[key]),
-  );
+  const [usual, own] = [DEFAULT_RECIPE, finetuningRecipe()].map((all) => JSON.stringify(Object(all)[key]));
   const note = usual ? ` Default: ${usual}${own === usual ? "" : ` (${own} in fine-tuning)`}.` : "";
   return [key, field.describe(field.description + note)];
 });
@@ -30,14 +29,12 @@ const args = z.record(z.string(), z.unknown()).optional().describe("Keyword argu
 
 /** A function in the user's Python file. */
 const sourceFields = {
-  file: z
-    .string()
-    .regex(/\.py$/, "must be a .py file")
-    .describe("Your Python file. A relative path starts at the folder of study.json."),
-  factory: z
-    .string()
-    .regex(/^[A-Za-z_]\w*$/, "must be the name of a function or class")
-    .describe("The function in it to call."),
+  file: matching(/\.py$/, "a .py file").describe(
+    "Your Python file. A relative path starts at the folder of study.json.",
+  ),
+  factory: matching(/^[A-Za-z_]\w*$/, "the name of a function or class").describe(
+    "The function in it to call.",
+  ),
   args,
 };
 
@@ -52,13 +49,13 @@ const CorpusSetting = z
   );
 export type CorpusSetting = z.infer<typeof CorpusSetting>;
 
-const Requirement = z
-  .string()
-  .regex(/^[A-Za-z0-9][^\r\n]*$/, "must be a pip requirement such as lion-pytorch==0.2.3, not an option")
-  .refine(
-    (text) => !/(?<!ssh):\/\/[^/\s]*@|[?&]\w*token=/i.test(text),
-    "must not hold a password or token, as it is stored with the results. Give that to pip or git instead",
-  );
+const Requirement = matching(
+  /^[A-Za-z0-9][^\r\n]*$/,
+  "a pip requirement such as lion-pytorch==0.2.3, not an option",
+).refine(
+  (text) => !/(?<!ssh):\/\/[^/\s]*@|[?&]\w*token=/i.test(text),
+  "must not hold a password or token, as it is stored with the results. Give that to pip or git instead",
+);
 
 const userOptimizerFields = {
   weights: z.enum(["fp32", "bf16"]).optional().describe("The model's dtype. Default: fp32, with autocast."),
@@ -66,29 +63,25 @@ const userOptimizerFields = {
 };
 
 const ByImport = z.strictObject({
-  import: z
-    .string()
-    .regex(/^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$/, "must be a dotted path such as torch.optim.Adafactor")
-    .describe("The optimizer class's import path, such as torch.optim.Adafactor."),
+  import: matching(/^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$/, "a dotted path such as torch.optim.Adafactor").describe(
+    "The optimizer class's import path, such as torch.optim.Adafactor.",
+  ),
   args,
   ...userOptimizerFields,
 });
 
-const ByFile = z.strictObject({ ...sourceFields, ...userOptimizerFields });
-
-const BySwitches = FlashOptimizer.omit({ kind: true }).partial().strict();
-
-const ByName = z.strictObject({
-  builtIn: BuiltInName.describe("A built-in optimizer that takes arguments."),
-  args,
-});
-
-const OptimizerSetting = z.union([BuiltInName, BySwitches, ByImport, ByFile, ByName]);
+const OptimizerSetting = z.union([
+  BuiltInName,
+  FlashOptimizer.omit({ kind: true }).partial().strict(),
+  ByImport,
+  z.strictObject({ ...sourceFields, ...userOptimizerFields }),
+  z.strictObject({ builtIn: BuiltInName.describe("A built-in optimizer that takes arguments."), args }),
+]);
 export type OptimizerSetting = z.infer<typeof OptimizerSetting>;
 
 const ProbeSweep = z.strictObject({
-  models: z.array(z.enum(MODEL_NAMES)).min(1).optional().describe("Default: the study's model."),
-  variants: z.array(Name).min(1).describe("Names of this study's arms, or of built-in optimizers."),
+  models: listOf(z.enum(MODEL_NAMES)).optional().describe("Default: the study's model."),
+  variants: listOf(Name).describe("Names of this study's arms, or of built-in optimizers."),
   batch: Recipe.shape.batch.optional().describe("Default: the recipe's."),
   context: Recipe.shape.context.optional().describe("Default: the recipe's."),
   fullPrecisionHead: z
@@ -132,9 +125,7 @@ export const TRAINER_KEYS = {
         "Memory probes beside the arms' own: each entry measures its variants on each of its models.",
       ),
     splitError: z.boolean().default(false).describe("Measure weight splitting's error by exponent."),
-    flashoptimCommit: z
-      .string()
-      .regex(/^[0-9a-f]{40}$/, "must be a full git commit: 40 hexadecimal digits")
+    flashoptimCommit: matching(/^[0-9a-f]{40}$/, "a full git commit: 40 hexadecimal digits")
       .nullable()
       .default(null)
       .describe("Use this commit of the flashoptim library in place of the pinned release."),
@@ -158,7 +149,7 @@ export const TRAINER_KEYS = {
       .optional()
       .describe("Your `apply(model, **args)`, which returns the model to train."),
     timeBudgetS: z
-      .union([Seconds, z.array(Seconds).min(1)])
+      .union([Seconds, listOf(Seconds)])
       .optional()
       .describe(
         "Seconds after which a run ends as a result, compilation included: one figure, or one a seed.",

@@ -72,10 +72,7 @@ function draftProbe(variant: string, setup: Setup, timeoutS: number, fullPrecisi
   const { recipe, validation, options, ...subjects } = setup;
   const { batch, activationCheckpointing, precision } = recipe;
   const context = setup.model === "resnet50" ? IMAGE_SIDE : recipe.context;
-  const switches = {
-    ...(activationCheckpointing && { activationCheckpointing }),
-    ...(precision && { precision }),
-  };
+  const switches = { activationCheckpointing: activationCheckpointing || undefined, precision };
   return { kind: "probe", variant, ...subjects, batch, context, fullPrecisionHead, ...switches, timeoutS };
 }
 
@@ -86,11 +83,9 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
 
   /** A switch that is off is left out, as is any optional setting, so that adding one changes no identity. */
   const recipeOf = (arm: Partial<TrainerArm> = {}): Recipe => {
-    const { activationCheckpointing, ...recipe } = {
-      ...training.defaultRecipe(settings, arm),
-      ...overlay(settings, arm).recipe,
-    };
-    return { ...recipe, ...(activationCheckpointing && { activationCheckpointing }) };
+    const recipe = { ...training.defaultRecipe(settings, arm), ...overlay(settings, arm).recipe };
+    if (!recipe.activationCheckpointing) delete recipe.activationCheckpointing;
+    return recipe;
   };
 
   const setupOf = (arm: TrainerArm, isTuning = false): Setup => {
@@ -118,7 +113,7 @@ export function trainerDrafter(training: Training, settings: TrainerSettings, va
       ...(arm.transform && { transform: userSource(arm.transform, valueFor) }),
       ...(options && { options }),
       ...(digest(validation) !== digest(own) && { validation }),
-      ...resolveRanks(arm, all, optimizer, recipe),
+      ...resolveRanks(arm, all, optimizer, recipe.batch),
     };
   };
   const setups = new Map(arms.map((arm) => [arm.name, setupOf(arm)]));

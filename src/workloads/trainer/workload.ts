@@ -5,7 +5,7 @@ import { InputError } from "../../core/errors";
 import { VALIDATION_LOSS } from "../../core/metric";
 import type { Plan, RunTask, Task } from "../../core/plan";
 import { planAtScale } from "../../core/scales";
-import { corporaOf, findIncomparable, INCOMPARABLE } from "../../core/tasks";
+import { corporaOf, findIncomparable, ON_OTHER_SAMPLES } from "../../core/tasks";
 import type { Workload } from "../workload";
 import { trainerCost } from "./cost";
 import { rebaseCorpus } from "./data";
@@ -22,7 +22,7 @@ function refuseIncomparable(whole: Plan, missing: RunTask[]): void {
     const how = ours && theirs && findIncomparable(plan, ours, theirs);
     if (!how || !missing.some(({ arm }) => arm === name)) continue;
     const cure =
-      how === INCOMPARABLE.sample
+      how === ON_OTHER_SAMPLES
         ? "Leave \"evalBatches\" to the study's recipe, and give that the longest context, a multiple of each arm's"
         : "Give both the same tokenizer and validation shard";
     throw new InputError(
