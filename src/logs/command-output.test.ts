@@ -1,7 +1,5 @@
-import { join } from "node:path";
 import { expect, it } from "vitest";
 import { readCommandOutput } from "./command-output";
-import { MAX_LINE_LENGTH } from "./limits";
 import { fixture } from "./stores/testing/writers";
 import { file, folder, lines } from "./testing/files";
 
@@ -22,17 +20,12 @@ const state = (step: number) =>
 
 it("prefers metrics.jsonl, and gives its training loss and learning rate", () => {
   const metrics = lines('{"step": 1, "loss": 2.5, "lr": 0.1}', '{"step": 2, "loss": 2, "val/acc": 0.5}');
-  const { points, train, lr, source, dir } = output(
+  const { points, train, lr } = output(
     { "a.csv": "step,val/acc\n9,0.9\n", "metrics.jsonl": metrics },
     "val/acc",
     "step 3 val/acc 0.1",
   );
-  expect([points, [...train.values], [...lr.values], source]).toEqual([
-    "2:0.5",
-    [2.5, 2],
-    [0.1],
-    join(dir, "metrics.jsonl"),
-  ]);
+  expect([points, [...train.values], [...lr.values]]).toEqual(["2:0.5", [2.5, 2], [0.1]]);
 });
 
 it("takes the latest checkpoint's state, past files that are no logs", () => {
@@ -70,7 +63,7 @@ it("lists what there is, and takes no training metric for the one asked", () => 
     "acc",
     "step 1 loss 2.5",
   );
-  expect([found.points, found.source, found.found]).toEqual(["", null, ["train_acc", "score", "loss"]]);
+  expect([found.points, found.found]).toEqual(["", ["train_acc", "score", "loss"]]);
 });
 
 it.each([
@@ -84,7 +77,7 @@ it.each([
 });
 
 it("reads a command's output past the limits on a log", () => {
-  const printed = file(`step 1 val_loss 3.5\n${"=".repeat(MAX_LINE_LENGTH + 1)}\nstep 2 val_loss 2.5\n`);
+  const printed = file(`step 1 val_loss 3.5\n${"=".repeat(4_000_001)}\nstep 2 val_loss 2.5\n`);
   expect([...readCommandOutput(folder({}), printed, "val_loss").val.values]).toEqual([3.5, 2.5]);
 });
 

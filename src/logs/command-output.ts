@@ -1,26 +1,19 @@
 /** The metrics that a user's command left behind. */
 
-import type { Series } from "../core/results";
+import type { Run } from "../core/results";
 import { lapseOf, withoutFillers } from "./blanks";
 import { findNamed, loggedIn, trainingLoss } from "./compare/pick-series";
 import { quote } from "./messages";
 import { about, generalKind, spoken } from "./names";
 import type { Ending } from "./printed/crash";
 import { commandLogs, endingOfFile } from "./read";
-import { bare } from "./runs";
-import { toSeries } from "./series";
+import { bare, toSeries } from "./series";
 import type { LogRun, LogSeries } from "./types";
 
-export interface CommandOutput extends Ending {
-  /** The metric asked for; empty if it is nowhere. */
-  val: Series;
-  train: Series;
-  lr: Series;
-  /** The file or folder that `val` is from. */
-  source: string | null;
+/** `val` is the metric asked for, and empty if that is nowhere. */
+export interface CommandOutput extends Ending, Pick<Run, "val" | "train" | "lr" | "notes"> {
   /** The name of every series seen. */
   found: string[];
-  notes: string[];
 }
 
 const endsWith = (name: string, end: string) => spoken(name).endsWith(` ${spoken(end)}`);
@@ -46,27 +39,18 @@ export function readCommandOutput(folder: string, printedLog: string, metric: st
     if (!run || !series) continue;
     // The file that was written for us is never passed over in silence.
     const notes = [...refusals.filter((why) => why.includes("metrics.jsonl: ")), ...log.notes];
-    const name = quote(series.metric);
+    const [name, logged] = [quote(series.metric), loggedIn({ log, run })];
     if (runs.length > 1) notes.push(`It logged ${runs.length} runs, of which the last was read.`);
     if (spoken(series.metric) !== spoken(metric)) notes.push(`${name} was read as ${quote(metric)}.`);
-    const rival = loggedIn({ log, run }).find(
-      (one) => about(one).kind === "val" && endsWith(one, series.metric),
-    );
+    const rival = logged.find((one) => about(one).kind === "val" && endsWith(one, series.metric));
     if (rival) notes.push(`${name} is judged, not the ${quote(rival)} that it also gave.`);
-    const val = withoutFillers(series, notes);
+    const judged = withoutFillers(series, notes);
     const train = log.axis === "final" ? undefined : trainingLoss(run);
-    return {
-      val: log.axis === "final" ? toSeries([1], [...val.values]) : bare(val),
-      train: bare(train),
-      lr: bare(run.lr),
-      source: log.file,
-      crash: lapseOf(run, val) ?? lapseOf(run, train),
-      ...ending,
-      found: [...found],
-      notes,
-    };
+    const val = log.axis === "final" ? toSeries([1], judged.values) : bare(judged);
+    const crash = lapseOf(run, judged) ?? lapseOf(run, train);
+    return { val, train: bare(train), lr: bare(run.lr), crash, ...ending, found: [...found], notes };
   }
   // Most files that cannot be read are no logs.
   const notes = refusals.filter((why) => /metrics\.jsonl: |\bline \d+|at step/.test(why));
-  return { val: bare(), train: bare(), lr: bare(), source: null, ...ending, found: [...found], notes };
+  return { val: bare(), train: bare(), lr: bare(), ...ending, found: [...found], notes };
 }

@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { packagePath } from "../core/paths";
 
 /**
@@ -6,10 +7,8 @@ import { packagePath } from "../core/paths";
  * @example compareLogs({ ...exampleLogs(), paired: true })
  */
 export function exampleLogs(): { ref: string[]; candidate: string[] } {
-  const files = readdirSync(packagePath("data", "example-logs")).sort();
-  const arm = (name: string) =>
-    files
-      .filter((file) => file.startsWith(`${name}_`))
-      .map((file) => packagePath("data", "example-logs", file));
-  return { ref: arm("ref"), candidate: arm("flash") };
+  const folder = packagePath("data", "example-logs");
+  const files = readdirSync(folder).sort();
+  const arm = (name: string) => files.flatMap((file) => (file.startsWith(name) ? join(folder, file) : []));
+  return { ref: arm("ref_"), candidate: arm("flash_") };
 }

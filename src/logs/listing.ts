@@ -1,5 +1,6 @@
 /** What `yardstick curves` prints. */
 
+import { max, transpose } from "d3-array";
 import type { Log, LogSeries } from "./types";
 
 const KINDS = { train: "training", val: "validation", unknown: "not said" };
@@ -32,12 +33,8 @@ export function formatLog({ file, format, axis, series, runs }: Log): string {
     const name = one.name.replace(/\p{Cc}/gu, " ");
     return [name, KINDS[one.kind], points, show(pointAt(one, 0)), show(pointAt(one, -1))];
   });
-  const header = ["series", "kind", "points", "first", "last"];
-  const widths = header.map((title, at) =>
-    rows.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), title.length),
-  );
-  const lines = [header, ...rows].map((row) =>
-    row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  "),
-  );
-  return [`${file}: ${format}`, ...lines.map((line) => line.trimEnd())].join("\n");
+  const table = [["series", "kind", "points", "first", "last"], ...rows];
+  const widths = transpose<string>(table).map((cells) => max(cells, ({ length }) => length) ?? 0);
+  const pad = (cell: string, at: number) => cell.padEnd(widths[at] ?? 0);
+  return [`${file}: ${format}`, ...table.map((row) => row.map(pad).join("  ").trimEnd())].join("\n");
 }

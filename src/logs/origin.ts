@@ -9,8 +9,7 @@ import { pairKey } from "../core/tasks";
 import { isFolder } from "../files/places";
 import type { JsonObject } from "../files/read";
 import { distinct } from "../stats/words/numbers";
-import { isDriverFile, readRunFolder } from "./folder";
-import { isRunSummary, readJsonFile } from "./formats/run-files";
+import { isDriverFile, isRunSummary, readJsonFile, readRunFolder } from "./run-files";
 import { toResults, toRun } from "./runs";
 
 const REFERENCE = "ref";
@@ -21,10 +20,8 @@ export function isOriginFolder(dir: string): boolean {
   if (!isFolder(dir)) return false;
   const files = readdirSync(dir).filter((file) => file.endsWith(".json"));
   if (files.includes("study.json") || files.includes("plan.json")) return false;
-  return files.some((file) => {
-    const document = orNull(() => readJsonFile(join(dir, file)));
-    return isDriverFile(document) || isRunSummary(document);
-  });
+  const isOwn = (document: unknown) => isDriverFile(document) || isRunSummary(document);
+  return files.some((file) => isOwn(orNull(() => readJsonFile(join(dir, file)))));
 }
 
 /** Its runs as a finished study. What the folder does not record stays empty, and `notes` says so. */
@@ -34,19 +31,15 @@ export function loadOriginFolder(dir: string): Results {
     const label = run.name as string;
     // A run without a summary still has the driver's name, such as ref_s0.
     const [, arm = label, seed = null] = RUN_NAME.exec(label) ?? [];
-    const [train, val] = ["loss", "val_loss"].map((metric) =>
-      run.series.find((series) => series.metric.toLowerCase() === metric),
-    );
-    return toRun({ arm, pairKey: seed && pairKey(Number(seed)), ...run }, label, train, val);
+    const named = (name: string) => run.series.find(({ metric }) => metric.toLowerCase() === name);
+    const known = { arm, pairKey: seed && pairKey(Number(seed)), ...run };
+    return toRun(known, label, named("loss"), named("val_loss"));
   });
-  const isReference = (name: string) => Number(name === REFERENCE);
-  const names = distinct(runs.map((run) => run.arm)).sort((a, b) => isReference(b) - isReference(a));
-  const hasReference = names.includes(REFERENCE);
-  const arms = names.map((name) => ({
-    name,
-    reference: hasReference && name !== REFERENCE ? REFERENCE : null,
-  }));
-  if (!hasReference) imported.notes.push(`There is no run of the arm ${REFERENCE}, and so no verdict.`);
+  const names = distinct(runs.map((run) => run.arm));
+  const reference = names.includes(REFERENCE) ? REFERENCE : null;
+  const arms = names.filter((name) => name !== REFERENCE).map((name) => ({ name, reference }));
+  if (reference) arms.unshift({ name: REFERENCE, reference: null });
+  else imported.notes.push(`There is no run of the arm ${REFERENCE}, and so no verdict.`);
   imported.notes.push(...caveats(imported, names));
   const absent = imported.failures.map(({ name, status }) => ({
     label: name,
@@ -57,24 +50,21 @@ export function loadOriginFolder(dir: string): Results {
   return { ...results, notes: imported.notes, absent, tables: importedTables(imported), imported };
 }
 
-const LINEAR =
-  "The original trainer's linear arm trains as flash does, because flashoptim's fused kernel ignores its override.";
-
 function caveats({ runs, probes }: Imported, arms: string[]): string[] {
-  const notes = [
+  // A summary with a format version is from Yardstick's trainer, which has none of the original's faults.
+  const faults = [
+    "The original driver gives every run the same data order, so its seeds differ in initial weights only and understate seed noise.",
+    "Its runs end on a time budget that includes compilation, so their final losses are at different steps and their times are not speeds.",
+    arms.includes("linear") &&
+      "The original trainer's linear arm trains as flash does, because flashoptim's fused kernel ignores its override.",
+  ];
+  return [
     "These runs were imported. Their corpus, full settings and stored bytes were not recorded, so none of these is checked.",
     probes.length > 0
       ? "The probes are shown as they were written: what their fields measure is not recorded."
       : "The folder has no memory probes.",
+    ...(runs.every((run) => "format" in run) ? [] : faults.filter((fault) => fault !== false)),
   ];
-  // A summary with a format version is from Yardstick's trainer, which has none of these faults.
-  if (runs.every((run) => "format" in run)) return notes;
-  notes.push(
-    "The original driver gives every run the same data order, so its seeds differ in initial weights only and understate seed noise.",
-    "Its runs end on a time budget that includes compilation, so their final losses are at different steps and their times are not speeds.",
-  );
-  if (arms.includes("linear")) notes.push(LINEAR);
-  return notes;
 }
 
 const RUN_FIELDS = ["name", "size", "steps", "final_loss", "val_loss", "diverged", "peak_bytes", "elapsed_s"];

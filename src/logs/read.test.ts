@@ -5,8 +5,8 @@ import { describe, expect, it } from "vitest";
 import { InputError } from "../core/errors";
 import { MAX_FILE_BYTES } from "../files/read";
 import { lacksShared, sharedPath } from "../testing/needs";
-import { MAX_LINE_LENGTH, MAX_LINES, MAX_RUNS } from "./limits";
 import { listLog } from "./listing";
+import { MAX_RUNS } from "./messages";
 import { readLog } from "./read";
 import { file, lines, points } from "./testing/files";
 
@@ -94,10 +94,8 @@ describe("refusals", () => {
     const large = file("step,loss\n");
     truncateSync(large, MAX_FILE_BYTES + 1);
     expect(() => readLog(large)).toThrow(/over the limit of 256 MiB/);
-    expect(() => readLog(file(`step,loss\n${"9".repeat(MAX_LINE_LENGTH + 1)}`))).toThrow(
-      /line 2 is over the limit/,
-    );
-    expect(() => readLog(file("1\n".repeat(MAX_LINES + 1)))).toThrow(/limit of 3,000,000 lines/);
+    expect(() => readLog(file(`step,loss\n${"9".repeat(4_000_001)}`))).toThrow(/line 2 is over the limit/);
+    expect(() => readLog(file("1\n".repeat(3_000_001)))).toThrow(/limit of 3,000,000 lines/);
     expect(() => readLog(file("3.5\n".repeat(MAX_RUNS + 1)))).toThrow(/limit of 2,000 runs/);
   });
 

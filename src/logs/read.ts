@@ -9,18 +9,18 @@ import { count } from "../stats/words/numbers";
 import { readVital } from "../store/files";
 import { finderOf } from "../store/store";
 import { lapseOf } from "./blanks";
-import { isDriverFile, readRunFolder } from "./folder";
 import { readDelimited } from "./formats/delimited";
 import { asJson, readJson, readJsonLines } from "./formats/json";
 import { readFinalList } from "./formats/list";
-import { addSummary, addSummaryBeside, isRunSummary, withExtension } from "./formats/run-files";
 import { attempt, quote, refusal } from "./messages";
 import { byName, generalKind, namedLike, seedInLabel } from "./names";
 import { findRunLogs, placesToLook } from "./places";
 import { type Ending, endingOf } from "./printed/crash";
-import { findGeneralFormat, findKnownFormat } from "./printed/detect";
+import { findGeneralFormat } from "./printed/general";
 import { compilePattern, unreadable } from "./printed/pattern";
 import { readPrinted, readStepless } from "./printed/read";
+import { findKnownFormat } from "./printed/trainers";
+import { addSummary, addSummaryBeside, isDriverFile, isRunSummary, readRunFolder } from "./run-files";
 import { groupBy, joinReadings, renamed } from "./series";
 import { checkLines, openSource, type Source } from "./source";
 import { isStore, readTracked } from "./stores";
@@ -62,9 +62,8 @@ function readPath(request: Request): Reading {
   if (isDriverFile(document)) return readFolder(request, dirname(file), document);
   if (!isRunSummary(document)) return readJson(source, document);
   // A summary alone has a loss at its own last step only, which other runs may not share.
-  const curve = withExtension(file, ".csv");
-  if (curve !== file && withExtension(curve, ".json") === file && existsSync(curve))
-    return readPath({ ...request, file: curve });
+  const curve = file.replace(/\.json$/, ".csv");
+  if (curve !== file && existsSync(curve)) return readPath({ ...request, file: curve });
   const run = addSummary(file, { name: null, series: [] }, document, notes);
   return { format: "yardstick", axis: "step", runs: [run] };
 }
@@ -137,7 +136,7 @@ function readFolder(request: Request, dir: string, given?: unknown): Reading {
 function readAnyText(source: Source): Reading | null {
   const table = readJsonLines(source) ?? readDelimited(source);
   if (table?.format === "yardstick" && table.runs.length === 1)
-    return { ...table, runs: table.runs.map((run) => addSummaryBeside(source, run)) };
+    table.runs = table.runs.map((run) => addSummaryBeside(source, run));
   if (table) return table;
   for (const find of source.x === "row" ? [] : [findKnownFormat, findGeneralFormat]) {
     const format = find(source);

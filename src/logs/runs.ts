@@ -2,34 +2,15 @@
 
 import { type JudgedMetric, VALIDATION_LOSS } from "../core/metric";
 import { type Arm, FORMAT } from "../core/plan";
-import {
-  emptyResults,
-  fromRecord,
-  NO_POINTS,
-  newRun,
-  type Results,
-  type Run,
-  type Series,
-} from "../core/results";
-
+import { emptyResults, fromRecord, newRun, type Results, type Run, type Series } from "../core/results";
+import { bare } from "./series";
 import type { LogRun } from "./types";
 
-export const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values });
-
 export function toRun(run: LogRun, label: string, train?: Series, val?: Series): Run {
-  return newRun({
-    ...(run.record && fromRecord(run.record)),
-    label,
-    arm: run.arm ?? label,
-    role: run.role ?? "seed",
-    pairKey: run.pairKey ?? null,
-    train: bare(train),
-    val: bare(val),
-    lr: bare(run.lr),
-    divergence: run.divergence ?? null,
-    crash: run.crash,
-    stoppedEarly: run.stoppedEarly,
-  });
+  const { record, arm = label, role = "seed", pairKey = null, divergence = null, crash, stoppedEarly } = run;
+  const known = { label, arm, role, pairKey, divergence, crash, stoppedEarly };
+  const curves = { train: bare(train), val: bare(val), lr: bare(run.lr) };
+  return newRun({ ...(record && fromRecord(record)), ...known, ...curves });
 }
 
 /** A finished study of runs made elsewhere. Its plan has nothing to run. */
@@ -37,8 +18,6 @@ export function toResults(name: string, arms: Arm[], runs: Run[], metric?: Judge
   const judged = metric ?? { ...VALIDATION_LOSS, margin: null };
   const nothingToRun = { corpus: null, tasks: [], jobBudget: null, checkpointEveryS: 0, hangTimeoutS: 0 };
   const plan = { format: FORMAT, workload: "logs", numerics: 1, name, arms, poolEnvironments: true };
-  return {
-    ...emptyResults({ ...plan, ...nothingToRun, metrics: [judged], accept: [] }),
-    runs: runs.map((run) => ({ ...run, metrics: { [judged.name]: run.val } })),
-  };
+  const results = emptyResults({ ...plan, ...nothingToRun, metrics: [judged], accept: [] });
+  return { ...results, runs: runs.map((run) => ({ ...run, metrics: { [judged.name]: run.val } })) };
 }

@@ -1,9 +1,12 @@
-import type { Series } from "../core/results";
-import { checkLimit } from "./limits";
+import { group } from "d3-array";
+import { NO_POINTS, type Series } from "../core/results";
+import { checkLimit } from "./messages";
 import { about } from "./names";
 import type { LogRun, LogSeries, Reading, Request } from "./types";
 
-export const toSeries = (steps: number[], values: number[]): Series => ({
+export const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values });
+
+export const toSeries = (steps: Iterable<number>, values: Iterable<number>): Series => ({
   steps: Float64Array.from(steps),
   values: Float64Array.from(values),
 });
@@ -20,14 +23,9 @@ export function pick(array: ArrayLike<number>, places: ArrayLike<number>): Float
   return new Float64Array(places.length).map((_, at) => array[places[at] as number] as number);
 }
 
-export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key) {
-  const groups = new Map<Key, [Item, ...Item[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
+/** As d3's, with the promise that no group is empty. */
+export const groupBy = <Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key) =>
+  group(items, keyOf) as unknown as Map<Key, [Item, ...Item[]]>;
 
 const fullName = (run: string | null, metric: string) => (run === null ? metric : `${run} - ${metric}`);
 

@@ -2,11 +2,11 @@
 
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
+import { min } from "d3-array";
 import { unreadable } from "../files/faults";
 import { MAX_FILE_BYTES, readBytes } from "../files/read";
 import { decodeText } from "../files/text";
-import { checkLimit } from "./limits";
-import { quote, refusal } from "./messages";
+import { checkLimit, quote, refusal } from "./messages";
 import type { Request } from "./types";
 
 export interface Source extends Request {
@@ -55,12 +55,9 @@ function unpack(request: Request): Buffer {
   try {
     return gunzipSync(bytes, { maxOutputLength: MAX_FILE_BYTES });
   } catch (error) {
-    throw refusal(
-      request,
-      (error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE"
-        ? `unpacked, it is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Keep only the losses.`
-        : "the gzip file is cut or damaged. Copy it again.",
-    );
+    const isLarge = (error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE";
+    const large = `unpacked, it is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Keep only the losses.`;
+    throw refusal(request, isLarge ? large : "the gzip file is cut or damaged. Copy it again.");
   }
 }
 
@@ -117,34 +114,38 @@ export function openSource(request: Request): Source {
 
 export const wholeText = (source: Source) => [...source.blocks()].join("");
 
+export interface Line {
+  text: string;
+  /** Counted from 1. */
+  line: number;
+}
+
 /** The last line is empty if the text ends with a newline. `mend` leaves out a last number that was cut short. */
-export function* linesOf(source: Source, mend = false): Generator<string> {
-  let open = "";
+export function* linesOf(source: Source, mend = false): Generator<Line> {
+  let [open, line] = ["", 1];
   for (const block of source.blocks()) {
     const lines = block.split("\n");
     open = lines.pop() as string;
-    yield* lines;
+    for (const text of lines) yield { text, line: line++ };
   }
   const cut = mend ? findCut(source.tail) : null;
   const fate = cut?.plain
     ? "looks cut: its last number was left out."
     : "may be cut: its last number is short. It was kept.";
   if (cut) source.notes.push(`The last line, ${quote(open)}, ${fate}`);
-  yield cut?.plain ? open.slice(0, -cut.number.length) : open;
+  yield { text: cut?.plain ? open.slice(0, -cut.number.length) : open, line };
 }
 
 /** Refuses before any parsing. */
 export function checkLines(source: Source): void {
-  let line = 0;
-  for (const { length } of linesOf(source)) {
-    checkLimit(source.file, length, "characters", ++line);
-    checkLimit(source.file, length > 0 ? line : line - 1, "lines");
+  for (const { text, line } of linesOf(source)) {
+    checkLimit(source.file, text.length, "characters", line);
+    checkLimit(source.file, text ? line : line - 1, "lines");
   }
 }
 
 export function lineAt(source: Source, number: number): string {
-  let at = 0;
-  for (const line of linesOf(source)) if (++at === number) return line.trim();
+  for (const { text, line } of linesOf(source)) if (line === number) return text.trim();
   return "";
 }
 
@@ -171,8 +172,6 @@ export function findCut(text: string): { number: string; plain: boolean } | null
     parts.slice(0, at).every((part, k) => k % 2 === 1 || part.trim() === other[k]?.trim());
   const alike = lines.map((line) => line.split(number)).filter(isAlike);
   const earlier = alike.slice(-LINES_COMPARED).map((other) => decimals(other[at] as string));
-  const missing = Math.min(...earlier) - decimals(last);
-  return earlier.length > 0 && missing > 0
-    ? { number: last, plain: missing > 1 && earlier.length > 2 }
-    : null;
+  const missing = (min(earlier) ?? 0) - decimals(last);
+  return missing > 0 ? { number: last, plain: missing > 1 && earlier.length > 2 } : null;
 }

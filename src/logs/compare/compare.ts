@@ -2,7 +2,7 @@ import { InputError } from "../../core/errors";
 import type { Metric } from "../../core/metric";
 import type { Results } from "../../core/results";
 import type { SeriesName } from "../../stats/series";
-import { bothSides, mapSides } from "../../stats/sides";
+import { bothSides, mapSides, SIDES } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
 import { distinct } from "../../stats/words/numbers";
 import { type CompareOptions, compareSides } from "../../verdict/compare";
@@ -35,26 +35,24 @@ export interface LogComparison {
  * @example compareLogs({ ref: ["runs.csv#adamw*"], candidate: ["runs.csv#lion*"] }).comparison
  */
 export function compareLogs(options: CompareLogsOptions): LogComparison {
-  const { ref, candidate, metric, candidateMetric = metric, better, margin, target, pattern, x } = options;
+  const { ref, candidate, metric, candidateMetric = metric, better, margin, target } = options;
   if (ref.length === 0 || candidate.length === 0)
     throw new InputError("Give at least one log for each side.");
   if (better !== undefined && better !== "higher" && better !== "lower")
     throw new InputError(`better must be "higher" or "lower", not ${JSON.stringify(better)}.`);
-  const given = options.names && checkNames(options.names);
-  const asked = { reference: { metric, pattern, x }, candidate: { metric: candidateMetric, pattern, x } };
-  const entries = readEntries({ reference: ref, candidate }, asked, better);
-  const names = given ?? nameSides(entries);
+  const asked = { reference: options, candidate: { ...options, metric: candidateMetric } };
+  const entries = readEntries({ reference: ref, candidate }, asked);
+  const names = nameSides(entries, options.names);
   const notes = [...withoutSharedSeeds(entries), ...notesOn(entries, candidateMetric !== undefined)];
 
   const all = bothSides(entries);
   const curves = all.filter(isCurve);
   const judged = (all.find((entry) => entry.series.metric !== "final_loss") ?? (all[0] as Entry)).metric;
-  const runs = mapSides(entries, (side, name) => {
+  const runs = mapSides(entries, (side) => {
     const lost = distinct(side.flatMap(({ lost = [] }) => lost)).map((run) => toRun(run, run.name ?? ""));
-    return [...side.map(({ result }) => result), ...lost].map((run) =>
-      Object.assign(run, { arm: names[name] }),
-    );
+    return [...side.map(({ result }) => result), ...lost];
   });
+  for (const side of SIDES) for (const run of runs[side]) run.arm = names[side];
   const series = fixedSeries(curves, judged, candidateMetric);
   const comparison = compareSides(runs, { names, series, notes }, { ...options, judged });
   comparison.details.push(...describeChoices(all, comparison));
@@ -70,16 +68,13 @@ export function compareLogs(options: CompareLogsOptions): LogComparison {
   return { comparison, results: toResults("logs", arms, drawn, planned) };
 }
 
-function checkNames([reference, candidate, ...more]: readonly string[]): Sides<string> {
+/** As given, else the arms' own names where the logs record them. */
+function nameSides(entries: Sides<Entry[]>, given?: readonly string[]): Sides<string> {
+  const own = SIDES.map((side) => armsOf(entries[side])).map((arms) => (arms.length > 1 ? "" : arms[0]));
+  const [reference, candidate, ...more] = given ?? own;
   if (reference?.trim() && candidate?.trim() && reference !== candidate && more.length === 0)
     return { reference, candidate };
-  throw new InputError("Give two different names: the reference's, then the candidate's.");
-}
-
-/** The arms' own names where the logs record them. */
-function nameSides(entries: Sides<Entry[]>): Sides<string> {
-  const { reference, candidate } = mapSides(entries, (side) => armsOf(side).length === 1 && side[0]?.run.arm);
-  if (reference && candidate && reference !== candidate) return { reference, candidate };
+  if (given) throw new InputError("Give two different names: the reference's, then the candidate's.");
   return { reference: "reference", candidate: "candidate" };
 }
 

@@ -23,20 +23,18 @@ export interface Entry extends Picked, Choice {
   notes: string[];
 }
 
+type SideOptions = ReadLogOptions & { better?: Metric["better"] };
+
 export const isCurve = ({ log }: Entry) => log.axis !== "final";
 
-export function readEntries(
-  files: Sides<string[]>,
-  options: Sides<ReadLogOptions>,
-  better?: Metric["better"],
-): Sides<Entry[]> {
+export function readEntries(files: Sides<string[]>, options: Sides<SideOptions>): Sides<Entry[]> {
   const picks = pickRuns(files, options);
   const labels = labelRuns(bothSides(picks));
   const entries = mapSides(picks, (side, name) =>
     side.map((picked): Entry => {
-      const { log, run } = picked;
+      const [{ log, run }, { metric, better }] = [picked, options[name]];
       const notes = [...log.notes];
-      const { train, val } = pickSeries(picked, options[name].metric, notes);
+      const { train, val } = pickSeries(picked, metric, notes);
       const series = (val ?? train) as LogSeries;
       const result = toRun(run, labels.get(run) as string, train, val);
       // The last 100 epochs or entries are often the whole run.
@@ -53,12 +51,9 @@ export function readEntries(
     result.crash ??= lapseOf(run, val, usual) ?? lapseOf(run, train, usual);
 
   refuseOnBothSides(entries);
-  const unknown = all.find(({ metric }) => metric.assumed);
-  if (unknown) {
-    throw new InputError(
-      `The name ${quote(unknown.series.metric)} does not say whether higher or lower is better. Give --better higher or --better lower.`,
-    );
-  }
+  const unknown = all.find(({ metric }) => metric.assumed)?.series.metric;
+  const why = "does not say whether higher or lower is better. Give --better higher or --better lower.";
+  if (unknown !== undefined) throw new InputError(`The name ${quote(unknown)} ${why}`);
   refuseMixed(
     all.filter(isCurve),
     ({ run, log }) => run.x ?? log.axis,

@@ -1,7 +1,7 @@
 /** What to say of how logs were read and given, beside what the statistics say. */
 
 import { basename } from "node:path";
-import { bothSides } from "../../stats/sides";
+import { bothSides, SIDES } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
 import { distinct, list } from "../../stats/words/numbers";
 import { quote } from "../messages";
@@ -18,7 +18,7 @@ export const armsOf = (side: Entry[]) => distinct(side.map(({ run }) => run.arm)
 
 /** A seed that a script prints whatever its run, or that several runs share, cannot pair them. */
 export function withoutSharedSeeds(entries: Sides<Entry[]>): string[] {
-  const side = (["reference", "candidate"] as const).find((name) => {
+  const side = SIDES.find((name) => {
     const keys = entries[name].flatMap(({ run }) => (run.arm ? [] : (run.pairKey ?? [])));
     return new Set(keys).size < keys.length;
   });

@@ -6,8 +6,7 @@ import { InputError } from "../../core/errors";
 import { isFolder } from "../../files/places";
 import { mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
-import { checkLimit } from "../limits";
-import { listNames, quote } from "../messages";
+import { checkLimit, listNames, quote, refusal } from "../messages";
 import { byName, differInWords, matching } from "../names";
 import { readRequested } from "../read";
 import type { Log, LogRun, LogSeries, ReadLogOptions } from "../types";
@@ -30,9 +29,7 @@ function splitPattern(argument: string): { file: string; pattern?: string } {
 
 /** Each run has a seed of its own, or a name that differs only in a closing count, as `version_3` does. */
 function isSeedsOfOneArm({ runs }: Log): boolean {
-  const stems = runs.map(
-    ({ name }) => /^(|.*?(?:seed|run|version|\bs|_s)[-_ =]?)\d+$/i.exec(name ?? "")?.[1],
-  );
+  const stems = runs.map(({ name }) => /^(.*?(?:seed|run|version|\bs|_s)[-_ =]?)\d+$/i.exec(name ?? "")?.[1]);
   const keys = new Set(runs.flatMap(({ pairKey }) => pairKey ?? []));
   return keys.size === runs.length || (keys.size === 0 && stems.every((stem) => stem && stem === stems[0]));
 }
@@ -61,7 +58,7 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
     // In the order of their names, so that `--paired` matches seed with seed.
     if (runs.length > 0) return runs.toSorted((a, b) => byName(a.name ?? "", b.name ?? ""));
     const cure = names.length > 0 ? `Its runs:${listNames(names)}` : "It is one run: leave the pattern out.";
-    throw new InputError(`${log.file}: no run is named like ${quote(pattern)}. ${cure}`);
+    throw refusal(log, `no run is named like ${quote(pattern)}. ${cure}`);
   }
   if (log.runs.length > 1 && RESTARTS[log.format]) {
     throw new InputError(
@@ -83,12 +80,12 @@ function pickFrom(log: Log, pattern: string | undefined, metric: string | undefi
 export function pickRuns(sides: Sides<string[]>, options: Sides<ReadLogOptions>): Sides<Picked[]> {
   const logs = new Map<string, Log>();
   return mapSides(sides, (side, name) => {
-    const { metric, x } = options[name];
+    const { metric, x, pattern: regex } = options[name];
     checkLimit("The files given", side.length, "runs");
     const picked = new Map<LogRun, Picked>();
     for (const { file, pattern } of side.map(splitPattern)) {
       const key = `${resolve(file)}\n${metric}\n${x}`;
-      const log = logs.get(key) ?? readRequested({ ...options[name], file, notes: [] });
+      const log = logs.get(key) ?? readRequested({ file, metric, x, pattern: regex, notes: [] });
       logs.set(key, log);
       const isNamed = (run: LogRun) =>
         !pattern || armOf(run) === pattern || matching([run.name ?? ""], pattern).length > 0;

@@ -1,12 +1,10 @@
 /** CSV and its kin: W&B and TensorBoard exports, Lightning's and Keras's logs, anything with a header. */
 
-import { basename } from "node:path";
 import Papa from "papaparse";
-import { checkLimit } from "../limits";
-import { quote, refusal } from "../messages";
+import { checkLimit, quote, refusal } from "../messages";
 import { about, isCounter, isLossName, isMetricName, spoken } from "../names";
 import { areSteps, isNumber, parseLone } from "../numbers";
-import { findCut, linesOf, type Source, showLine } from "../source";
+import { findCut, type Line, linesOf, type Source, showLine } from "../source";
 import { readTable, splitHeader } from "../tables/read";
 import { Table } from "../tables/table";
 import type { Reading } from "../types";
@@ -37,11 +35,6 @@ function splitLine(line: string, delimiter: string): string[] | null {
   const { data, errors }: Papa.ParseResult<string[]> = parser.parse(line, 0, false);
   // A space before a quoted cell leaves its quotes in place.
   return errors.length > 0 ? null : (data[0] ?? []).map((cell) => cell.trim().replace(/^"(.*)"$/, "$1"));
-}
-
-interface Line {
-  text: string;
-  line: number;
 }
 
 /** The last line of names before the first line of numbers, among those that `heads` accepts with what is below. */
@@ -132,7 +125,7 @@ function numbered(names: string[]): string[] {
 
 function addRows(source: Source, header: Header, table: Table): void {
   const names = numbered(header.names);
-  let [number, narrowest] = [0, Infinity];
+  let [last, narrowest] = [0, Infinity];
   // A row is added once the next line shows that it is not the open last one. A quoted cell may span lines.
   let row: { line: number; cells: string[] } | undefined;
   let open: Line | undefined;
@@ -145,20 +138,21 @@ function addRows(source: Source, header: Header, table: Table): void {
   const unpartnered = (line: number) =>
     refusal(source, `line ${line} has a quotation mark without its partner. Mend or remove it.`);
   for (const next of linesOf(source, header.names.some(isCounter))) {
-    if (++number <= header.line) continue;
+    last = next.line;
+    if (last <= header.line) continue;
     flush();
-    const [line, text] = open ? [open.line, `${open.text}\n${next}`] : [number, next];
+    const { line, text } = open ? { ...open, text: `${open.text}\n${next.text}` } : next;
     const cells = splitLine(text, header.delimiter);
     open = cells ? undefined : { line, text };
-    if (number - line > MOST_LINES_IN_A_CELL) throw unpartnered(line);
+    if (last - line > MOST_LINES_IN_A_CELL) throw unpartnered(line);
     row = cells && isData(source, header, cells, line) ? { line, cells } : undefined;
   }
-  if (open && open.line < number) throw unpartnered(open.line);
+  if (open && open.line < last) throw unpartnered(open.line);
   const isShort = row && (row.cells.length < narrowest || HALF_A_NUMBER.test(row.cells.at(-1) ?? ""));
   const isCut = isShort && narrowest < Infinity;
   // A number that was cut off is no blank.
   if (row?.cells.at(-1) === "" && findCut(source.tail)?.plain) row.cells.pop();
-  if (open || isCut) source.notes.push(`Line ${number}, the last, is cut or incomplete, and was left out.`);
+  if (open || isCut) source.notes.push(`Line ${last}, the last, is cut or incomplete, and was left out.`);
   else flush();
   for (const name of names) table.column(name);
 }
@@ -174,11 +168,9 @@ function isData(source: Source, { names, delimiter }: Header, cells: string[], l
     if (isProse || isTotal || COMMENT.test(first) || cells.every((cell) => /^(|:?-+:?)$/.test(cell)))
       return false;
     if (cells.every((cell, at) => cell.toLowerCase() === (names[at] ?? "").toLowerCase())) return false;
+    const another = `line ${line} starts another table with other columns. Save each in its own file.`;
     if (!cells.some(isNumber) && cells.some(isCounter) && cells.some(isLossName))
-      throw refusal(
-        source,
-        `line ${line} starts another table with other columns. Save each in its own file.`,
-      );
+      throw refusal(source, another);
   }
   if (cells.length <= names.length || !cells.slice(names.length).some(Boolean)) return true;
   const hint = " If numbers have decimal commas, save with semicolons between cells.";
@@ -207,37 +199,22 @@ function countEpisodes(table: Table): void {
   table.traits.step = { name: "episode", x: "episode" };
 }
 
-const WANDB_STEP =
-  "W&B's Step counts calls to log(), and is the optimizer's step only if the script passed that.";
-const WANDB_GROUP =
-  "A W&B group is an average of runs, and counts as one run here. Ungroup before exporting.";
-
 /** Null if the text is no table. */
 export function readDelimited(source: Source): Reading | null {
   const header = findHeader(source);
   if (!header) return null;
-  const { names } = header;
+  const [{ names }, { notes }] = [header, source];
   checkLimit(source.file, names.length, "columns");
   const format = formatOf(names);
   const table = new Table({ format, show: showLine(source) });
   if (format === "monitor") names.splice(0, 3, "reward", "length", "time");
   addRows(source, header, table);
   if (format === "monitor") countEpisodes(table);
-  if (format === "wandb" && names[0]?.toLowerCase() === "step") source.notes.push(WANDB_STEP);
-  if (format === "wandb" && names.some((name) => /^group: /i.test(name))) source.notes.push(WANDB_GROUP);
-  const reading = readTable(source, table);
-  return format === "tensorboard" ? withMetricFromFileName(source, reading) : reading;
-}
-
-/** TensorBoard calls every series `Value`, and puts the tag in the file's name. */
-export function withMetricFromFileName(source: Source, reading: Reading): Reading {
-  const name = basename(source.file).replace(/(\.(csv|json))?(\.gz)?$/i, "");
-  const tag = /tag-(.+)$/.exec(name)?.[1] ?? name;
-  const kind = about(tag).split === "unknown" ? about(name).split : about(tag).split;
-  const words = tag.split(/[-_./ ]/).filter(isMetricName);
-  const metric = words.join("_") || (tag === name ? "loss" : tag);
-  if (!isLossName(metric)) source.notes.push(`Its values were taken as ${quote(tag)}, from the file's name.`);
-  for (const series of reading.runs.flatMap((run) => run.series))
-    Object.assign(series, { kind, metric: isLossName(metric) ? series.metric : metric });
-  return reading;
+  if (format === "wandb" && names[0]?.toLowerCase() === "step")
+    notes.push(
+      "W&B's Step counts calls to log(), and is the optimizer's step only if the script passed that.",
+    );
+  if (format === "wandb" && names.some((name) => /^group: /i.test(name)))
+    notes.push("A W&B group is an average of runs, and counts as one run here. Ungroup before exporting.");
+  return readTable(source, table);
 }

@@ -10,17 +10,11 @@ import type { Request } from "../types";
 
 const DEEPEST_LIST = 4;
 
-/** An array, or an object keyed by whole numbers. */
-interface List {
-  path: string[];
-  items: [key: string, item: unknown][];
-  /** Its own, or its items' keys after it. */
-  names: string[];
-  /** What its keys are: places in an array, steps, or numbers that might be steps or seeds. */
-  keys: "index" | "step" | "key";
-}
+/** An array, or an object keyed by whole numbers. Its names are its own, or its items' keys after it. */
+type List = ReturnType<typeof toList>;
 
-function toList(path: string[], items: List["items"], keys: List["keys"]): List {
+/** The `keys` are places in an array, steps, or numbers that might be steps or seeds. */
+function toList(path: string[], items: [key: string, item: unknown][], keys: "index" | "step" | "key") {
   const inner = new Set(items.flatMap(([, item]) => (isObject(item) ? Object.keys(item) : [])));
   const names = inner.size > 0 ? [...inner].map((key) => [...path, key].join("/")) : [path.join("/")];
   return { path, items, names, keys };
@@ -43,12 +37,12 @@ function listsIn(value: unknown, path: string[]): List[] {
   return [toList(path, steps, "step")];
 }
 
-const isScore = (request: Request, name: string) =>
-  about(name).isMetric || about(name).isUnnamed || isAsked(request, name);
+const hasScore = (request: Request, names: string[]) =>
+  names.some((name) => about(name).isMetric || about(name).isUnnamed || isAsked(request, name));
 
 /** Lists that stand side by side, joined by their keys. An array of another length cannot be matched with the rest. */
 function joinLists(request: Request, all: List[]): JsonObject[] {
-  const metrics = all.filter(({ names }) => names.some((name) => isScore(request, name)));
+  const metrics = all.filter(({ names }) => hasScore(request, names));
   const counter = all.find(({ names }) => names.some(isCounter));
   const asked = all.find(({ names }) => names.some((name) => isAsked(request, name)));
   const lead = (asked ?? counter ?? metrics[0] ?? all[0]) as List;
@@ -83,13 +77,13 @@ function joinLists(request: Request, all: List[]): JsonObject[] {
 export function rowsIn(request: Request, object: unknown): unknown[] {
   if (!isObject(object)) return Array.isArray(object) ? object : [object];
   const all = listsIn(object, []);
-  const wanted = all.filter(({ names }) => names.some((name) => isScore(request, name)));
+  const wanted = all.filter(({ names }) => hasScore(request, names));
   const [only] = wanted;
   if (!only) return [object];
   if (wanted.length === 1 && only.keys === "index" && isObject(only.items[0]?.[1]))
     return only.items.map(([, item]) => item);
   const tops = [...new Set(wanted.map(({ path }) => path[0] ?? ""))];
-  if (tops.length > 1 && !tops.some((key) => isScore(request, key) || about(key).split !== "unknown"))
+  if (tops.length > 1 && !tops.some((key) => hasScore(request, [key]) || about(key).split !== "unknown"))
     return tops.flatMap((run) => rowsIn(request, object[run]).map((row) => ({ run, ...Object(row) })));
   // Lists with steps of their own are joined by those.
   const ownerOf = ({ names }: List) => names[0]?.replace(/[^/]*$/, "");

@@ -9,7 +9,6 @@ import { linesOf, type Source, showLine, wholeText } from "../source";
 import { readTable } from "../tables/read";
 import { Table } from "../tables/table";
 import type { Reading } from "../types";
-import { withMetricFromFileName } from "./delimited";
 import { rowsIn } from "./json-lists";
 import { placingEvaluations } from "./openmmlab";
 
@@ -48,8 +47,7 @@ export function readJson(source: Source, document: unknown): Reading {
   const cure = `Name one with --metric:${listNames(names)}`;
   if (items[0] === document && !names.some((name) => isWanted(source, name)))
     throw refusal(source, `this JSON has no metric that is known. ${cure}`);
-  const reading = readTable(source, table);
-  return isExport ? withMetricFromFileName(source, reading) : reading;
+  return readTable(source, table);
 }
 
 /** Null unless most lines are JSON objects. A text log may open with its configuration as JSON. */
@@ -65,9 +63,7 @@ export function readJsonLines(source: Source): Reading | null {
   const table = new Table({ format: "jsonl", show: showLine(source), lossUnit });
   const place = placingEvaluations(source.notes);
   const skipped: number[] = [];
-  let line = 0;
-  for (const text of linesOf(source)) {
-    line++;
+  for (const { text, line } of linesOf(source)) {
     if (!/\S/.test(text)) continue;
     const row = parseJson(text.trimEnd().replace(/,$/, ""));
     if (isObject(row)) table.addRow(line, place(row));

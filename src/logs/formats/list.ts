@@ -1,7 +1,6 @@
 /** A plain list of final values, one run a line, with or without labels. */
 
-import { MAX_RUNS } from "../limits";
-import { quote, refusal } from "../messages";
+import { MAX_RUNS, quote, refusal } from "../messages";
 import { about, isLossName, isMetricName, isSummaryLabel, spoken } from "../names";
 import { isNumber } from "../numbers";
 import { findCut, type Source, showLine, wholeText } from "../source";
@@ -13,17 +12,10 @@ const MOST_TITLE_LINES = 5;
 /** A label that is the start of a training log's line. */
 const IN_TRAINING = /^\W*((epoch|step|iter(ation)?)\W*\d|\d+(\/|, +)\d)|loss\W+\d+\.\d/i;
 
-const ALIKE = "Each line was taken as one run's final loss. If they are one run's curve, print the step too.";
+type Entry = ReturnType<typeof parseEntry>;
 
-interface Entry {
-  line: number;
-  text: string;
-  label: string;
-  /** Null if the line does not end in a number. */
-  cell: string | null;
-}
-
-function parseEntry(text: string, line: number): Entry {
+/** `cell` is null if the line does not end in a number. */
+function parseEntry(text: string, line: number) {
   const bare = text.replace(/^[-*•]\s+/, "").replaceAll('"', "");
   if (isNumber(bare)) return { line, text, label: "", cell: bare };
   const match = bare.length < 300 ? /^(.*?\p{L}.*?)(?:\s*[:=;]\s*|,?\s+|,)([^\s:=;]+)$/u.exec(bare) : null;
@@ -58,7 +50,7 @@ function metricIn(label: string): string {
 
 /** Null if the file is not mostly such a list. */
 export function readFinalList(source: Source): Reading | null {
-  const text = wholeText(source);
+  const [text, { notes }] = [wholeText(source), source];
   const all = listEntries(text);
   const bare = all.filter((entry) => entry.cell !== null && !entry.label);
   const labelled = all.filter((entry) => entry.label && isLossLike(entry) && !IN_TRAINING.test(entry.label));
@@ -78,17 +70,19 @@ export function readFinalList(source: Source): Reading | null {
     throw refusal(source, `${what} like the other lines. Mend it, or start it with #.`);
   }
   for (const { line, text } of titles)
-    if (!isMetricName(text)) source.notes.push(`Line ${line}, ${quote(text)}, was taken as a title.`);
+    if (!isMetricName(text)) notes.push(`Line ${line}, ${quote(text)}, was taken as a title.`);
   if (entries.length > 1 && entries.every(({ label }) => label && label === entries[0]?.label))
-    source.notes.push(ALIKE);
-  if (findCut(text)?.plain) source.notes.push("The last number is short: check that the file is not cut.");
+    notes.push(
+      "Each line was taken as one run's final loss. If they are one run's curve, print the step too.",
+    );
+  if (findCut(text)?.plain) notes.push("The last number is short: check that the file is not cut.");
 
   const said =
     [...metrics, ...titles.map(({ text }) => metricIn(text))].find(Boolean) ?? source.metric ?? "loss";
   const metric = isLossName(said) ? "final_loss" : said;
   const table = new Table({ format: "final-losses", show: showLine(source) });
   for (const { line, label, cell } of entries) {
-    if (isSummaryLabel(label)) source.notes.push(`Left out, as no run's final loss: ${quote(label)}.`);
+    if (isSummaryLabel(label)) notes.push(`Left out, as no run's final loss: ${quote(label)}.`);
     else table.addRow(line, { label, [metric]: cell });
   }
   return readTable({ ...source, metric }, table);

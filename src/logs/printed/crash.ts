@@ -2,8 +2,7 @@
 
 import type { Run } from "../../core/results";
 import { about } from "../names";
-import { fieldsIn } from "./fields";
-import { BAR } from "./formats";
+import { BAR, fieldsIn } from "./fields";
 
 const LINES_SEARCHED = 3000;
 /** As Python, rich and IPython print it. */

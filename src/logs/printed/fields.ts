@@ -8,6 +8,10 @@ export interface Field {
   text: string;
 }
 
+/** A tqdm bar, up to its postfix. */
+export const BAR =
+  /(?:\d{1,3}%\|[^|]{0,300}\| *(?<batch>\d+)\/(?<batches>\d+)|\b(?<count>\d+)it) \[[\d:]+(?:<[^,\]]{0,20})?, +[^,\]]{0,20}/;
+
 const WORD = String.raw`(?!nan\b|inf\b)[a-z][\w/.@-]{0,60}`;
 /** With a comma, it has thousands, or comes from another locale or a spreadsheet. A unit may not touch it. */
 const VALUE = String.raw`(?:\d+/\d+|\d+(?:,\d+)+(?:e[-+]?\d+)?|${NUMBER})(?![\w/]|[.:]\d)`;
@@ -72,3 +76,6 @@ export function numberIn(text: string, isLoss: boolean): number | null {
   if (slash > 0) return isLoss ? null : Number(text.slice(0, slash)) / Number(text.slice(slash + 1));
   return (isLoss ? null : parseNumber(text)) ?? parseLone(text);
 }
+
+/** Away from a step, a whole number is a setting. */
+export const isMeasured = (text: string) => !/^\d+$/.test(text);

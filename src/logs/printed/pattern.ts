@@ -6,7 +6,7 @@ import { quote, refusal } from "../messages";
 import { about, isCounter, isMetricName } from "../names";
 import { groupBy } from "../series";
 import type { Source } from "../source";
-import { counting, type Format, toCount } from "./formats";
+import { counting, type Format, toCount } from "./format";
 
 const RESERVED = ["step", "epoch", "total", "run", "seed", "rank", "split", "name", "value"];
 
@@ -23,11 +23,15 @@ export function compilePattern(given: string | RegExp): Format {
   const example = String.raw`'step (?<step>\d+) loss (?<loss>\S+)'`;
   if (metrics.length === 0 && !groups.includes("value"))
     throw new InputError(`The pattern names no metric. Give each a named group, as in ${example}.`);
-  const counter = ["step", "epoch"].find((group) => groups.includes(group)) as "step" | "epoch" | undefined;
+  const counter = ["step", "epoch"].find((group) => groups.includes(group));
   return {
     name: "pattern",
     parts: [new RegExp(source, flags)],
     metrics,
+    traits: {
+      isListed: (name) => metrics.length === 0 || metrics.includes(name.split(" ").at(-1) as string),
+      cure: () => "Make the pattern match one of them, or give it a group called run, rank or split.",
+    },
     x: counter ?? "entry",
     step: counter ? ({ own, before }) => toCount(own[counter] ?? before[counter]) ?? 0 : counting(),
     rename: (name, { split }) => (split && about(name).split === "unknown" ? `${split} ${name}` : name),

@@ -9,19 +9,9 @@ import { lineAt, type Source, showLine } from "../source";
 import { readRows } from "../tables/read";
 import { Table } from "../tables/table";
 import type { Reading } from "../types";
-import { numberIn } from "./fields";
-import {
-  BAR,
-  BY_STEP,
-  counting,
-  type Format,
-  type Groups,
-  ownOrLast,
-  ownStep,
-  type Sighting,
-  toCount,
-} from "./formats";
-import { outputOf, parseLine } from "./lines";
+import { BAR, isMeasured, numberIn } from "./fields";
+import { type Format, outputOf, ownOrLast, ownStep, parseLine, type Sighting, toCount } from "./format";
+import { BY_STEP, withoutCounter } from "./general";
 import { suggestPattern } from "./pattern";
 
 /** A line that recalls a value, rather than measure it. */
@@ -35,31 +25,17 @@ const SEED =
 /** These go into the table where they change. */
 const MARKS = ["form", "total", "run", "seed", "rank"] as const;
 
-/** What a line says of all its values. */
-interface Place {
-  line: number;
-  epoch?: number;
-  total?: number;
-  /** Its words, without its numbers. */
-  form?: string;
-  run?: string;
-  seed?: string;
-  rank?: string;
-}
+/** What a line says of all its values. Its `form` is its words, without its numbers. */
+type Place = { line: number; epoch?: number } & Partial<Record<(typeof MARKS)[number], string | number>>;
 
 /** A log with no counter at all: one run's final values if it prints each once, else what may be counted. */
 export function readStepless(source: Source): Reading | null {
-  const next = counting();
-  const step = (seen: Sighting) => (seen.isResult || isMeasured(seen.text) ? next(seen) : null);
-  const reading = readPrinted({ ...source, x: undefined }, { name: "text", parts: [], x: "entry", step });
+  const reading = readPrinted({ ...source, x: undefined }, withoutCounter());
   const series = reading?.runs.flatMap((run) => run.series) ?? [];
   if (series.some(({ steps }) => steps.length > 1))
     return source.oneRun || source.x === "row" ? reading : null;
   return reading && { ...reading, axis: "final" };
 }
-
-/** Away from a step, a whole number is a setting. */
-const isMeasured = (text: string) => !/^\d+$/.test(text);
 
 /** `put` is for a printed value, and `draw` for one that may be drawn over before its step is done. */
 function writersFor(table: Table, { redrawn, metrics }: Format) {
@@ -93,26 +69,12 @@ function writersFor(table: Table, { redrawn, metrics }: Format) {
   return { put, draw, flush };
 }
 
-function tableFor(source: Source, { name, metrics, listed, lossUnit }: Format): Table {
-  return new Table({
-    format: name,
-    isLogged: true,
-    lossUnit,
-    show: showLine(source),
-    cure: (line) =>
-      metrics
-        ? "Make the pattern match one of them, or give it a group called run, rank or split."
-        : `Count the values with --x row, or say which to read with ${suggestPattern(lineAt(source, line), true)}`,
-    isListed: (metric) =>
-      metrics?.length
-        ? metrics.includes(metric.split(" ").at(-1) as string)
-        : !!(metrics ?? listed?.test(metric)),
-  });
-}
-
 /** Null if no line has a step and a metric. */
 export function readPrinted(source: Source, format: Format): Reading | null {
-  const table = tableFor(source, format);
+  const cure = (line: number) =>
+    `Count the values with --x row, or say which to read with ${suggestPattern(lineAt(source, line), true)}`;
+  const show = showLine(source);
+  const table = new Table({ format: format.name ?? "text", isLogged: true, show, cure, ...format.traits });
   const { put, draw, flush } = writersFor(table, format);
   const isWanted = remembering((name) => {
     const { isMetric, isUnnamed, isLearningRate, isGradientNorm } = about(name);
@@ -120,7 +82,7 @@ export function readPrinted(source: Source, format: Format): Reading | null {
     const isAid = isLearningRate || isGradientNorm;
     return isMetric || isUnnamed || isAid || isNamed || table.traits.isListed?.(name);
   });
-  const before: Groups = {};
+  const before: Sighting["before"] = {};
   const seeds = new Set<string>();
   const guessed = new Set<string>();
   let leftOut: { name: string; value: number; line: number; mayClose: boolean }[] = [];
@@ -129,12 +91,12 @@ export function readPrinted(source: Source, format: Format): Reading | null {
   const release = (next?: number) => {
     while (waiting.length > 0) waiting.shift()?.(next);
   };
-  let [placeholders, heading, placed] = [0, "", {} as Groups];
+  let [placeholders, heading, placed] = [0, "", {} as Sighting["placed"]];
   let last: { place: Place; step: number } | undefined;
   /** The last step at which the metric asked for stood beside a counter. */
   let countedAt: number | undefined;
 
-  for (const { number: line, text } of outputOf(source, format.listing)) {
+  for (const { line, text } of outputOf(source, format.listing)) {
     const { own, fields } = parseLine(format, text, heading);
     heading = HEADING.test(text) ? `${text} | ` : "";
     const rank = own.rank ?? (format.metrics ? undefined : RANK.exec(text)?.slice(1).find(Boolean));
@@ -170,7 +132,7 @@ export function readPrinted(source: Source, format: Format): Reading | null {
       if (step === "skip" || value === null) continue;
       const isRecalled = !isCounted && RECALLS.test(text) && !(asked && isExtreme);
       if (isLoss && format.placeholder?.[0].test(field.text)) placeholders++;
-      else if (step === null || (isRecalled && format.name === "text")) {
+      else if (step === null || (isRecalled && !format.name)) {
         const mayClose = isResult && !isRecalled && Object.keys(own).length === 0;
         if (mayClose || (isMetric && isMeasured(field.text))) leftOut.push({ name, value, line, mayClose });
       } else if (typeof step === "function") waiting.push((next) => emit(place, step(next), name, value));
@@ -219,9 +181,8 @@ export function readPrinted(source: Source, format: Format): Reading | null {
     notes.push(`${read.join(", ")}: printed without a step, and given the last step printed before.`);
   if (leftOut[0]) {
     const names = [...new Set(leftOut.map(({ name }) => name))].slice(0, 100).map(quote).join(", ");
-    const first = showLine(source)(leftOut[0].line);
     const what = `${count(leftOut.length, "value")} of ${names}`;
-    notes.push(`Left out ${what} without a step, the first on ${first}.`);
+    notes.push(`Left out ${what} without a step, the first on ${show(leftOut[0].line)}.`);
   }
   return reading;
 }

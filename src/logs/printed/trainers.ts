@@ -2,21 +2,10 @@
 
 import { about } from "../names";
 import { NUMBER } from "../numbers";
-import {
-  BAR,
-  BY_BATCH,
-  COUNT,
-  type Format,
-  type Groups,
-  inBatches,
-  ownOrLast,
-  ownStep,
-  pattern,
-  type Sighting,
-  STEP,
-  type Step,
-  toCount,
-} from "./formats";
+import type { Source } from "../source";
+import { BAR } from "./fields";
+import { type Format, type Groups, ownOrLast, ownStep, type Sighting, type Step, toCount } from "./format";
+import { BY_BATCH, COUNT, inBatches, pattern, STEP } from "./general";
 
 /** The step of a batch in an epoch that is counted from 1. */
 const acrossEpochs = ({ round, size, batch }: Groups) =>
@@ -56,40 +45,10 @@ const LITGPT: Format = {
   seed: /\bSeed set to (\d+)/i,
 };
 
-export const DICTIONARY = /\{(?=[^{}]*['"](eval_)?loss['"]:)(?=[^{}]*['"](epoch|(global_)?step)['"]:)/;
-
-/**
- * The Hugging Face Trainer prints no step. Its epoch is rounded, so lines share one, and its progress bar goes to
- * another stream, so that it is seldom in order with them. Its training losses are counted instead.
- */
-export function trainerOutput(): Format {
-  const epochs: number[] = [];
-  const format: Format = {
-    name: "hf-trainer-output",
-    parts: [/^[^{]*(?<open>\{)(?=['"].*\})/, STEP, /['"]epoch['"]: ['"]?(?<epoch>[\d.e+-]+)/],
-    x: "entry",
-    step(seen) {
-      const { name, own, last } = seen;
-      // The closing `train_loss` is the whole run's mean. A closing evaluation is in a block of its own.
-      if (name === "train_loss" && !own.step) return "skip";
-      if (!own.open) return name.startsWith("eval_") ? (last ?? 0) : null;
-      if (own.step) format.x = "step";
-      if (own.step) return ownStep(seen);
-      if (name !== "loss") return epochs.length;
-      const now = Number(own.epoch);
-      // After a resume the epoch falls back, and so does the count.
-      if (now < (epochs.at(-1) ?? now)) epochs.length = epochs.findIndex((earlier) => earlier >= now);
-      return epochs.push(now);
-    },
-  };
-  return format;
-}
-
 /** In order: the first whose mark is found is taken. */
-export const KNOWN: Format[] = [
+const KNOWN: Format[] = [
   {
     // Yardstick's own NAME.log.
-    name: "text",
     mark: /\] (held-out|validation) loss after \d+ steps /,
     parts: [
       pattern(String.raw`\] (?<name>held-out|validation) loss after (?<step>\d+) steps (?<value>${NUMBER})`),
@@ -132,7 +91,7 @@ export const KNOWN: Format[] = [
     mark: /\bstep \d+(\/\d+)? \([\d.,]+%\) \| loss: |\bStep \d+ \| Validation bpb: /i,
     parts: [STEP],
     rename: (name) => name.replace(/^Training loss$/i, "loss"),
-    listed: /^Validation bpb$/i,
+    traits: { isListed: (name) => /^Validation bpb$/i.test(name) },
   },
   {
     name: "torchtitan",
@@ -173,7 +132,7 @@ export const KNOWN: Format[] = [
       if (!(subset || mean) || !about(bare).isMetric) return bare;
       return `${subset && about(subset).split === "unknown" ? "valid_" : ""}${subset ?? "train"}_${bare}`;
     },
-    lossUnit: "bits",
+    traits: { lossUnit: "bits" },
   },
   {
     // In 2017, fairseq counted only epochs and their batches.
@@ -191,7 +150,7 @@ export const KNOWN: Format[] = [
     },
     rename: (name, { subset = "valid" }) => (subset === "valid" ? name : `${name} ${subset}`),
     x: "epoch",
-    lossUnit: "bits",
+    traits: { lossUnit: "bits" },
   },
   {
     ...LITGPT,
@@ -280,3 +239,12 @@ export const KNOWN: Format[] = [
     rename: (name, own) => (own.ema ? `${name} EMA` : inBatches(name, own)),
   },
 ];
+
+export function findKnownFormat(source: Source): Format | undefined {
+  for (const block of source.blocks()) {
+    const starts = block.replace(/^(.{1000}).+/gm, "$1").replace(/\n\s+/g, "\n");
+    const format = KNOWN.find(({ mark }) => mark?.test(starts));
+    if (format) return format;
+  }
+  return undefined;
+}

@@ -2,8 +2,7 @@
 
 import { statSync } from "node:fs";
 import { InputError, orNull } from "../../core/errors";
-import { checkLimit } from "../limits";
-import { refusal } from "../messages";
+import { checkLimit, refusal } from "../messages";
 import { readAt } from "../source";
 import { CUT_SHORT, type Reading } from "./reading";
 
@@ -20,41 +19,31 @@ export const headOf = (file: string): Buffer => orNull(() => readAt(file, 0, 256
 
 class CutShort extends Error {}
 
-export class Cursor {
-  at = 0;
-  private piece: Buffer = Buffer.alloc(0);
-  private pieceAt = 0;
-
-  constructor(
-    private readonly file: string,
-    readonly size: number,
-  ) {}
-
-  take(length: number): Buffer {
-    const end = this.at + length;
-    if (end <= this.size && end > this.pieceAt + this.piece.length)
-      [this.piece, this.pieceAt] = [readAt(this.file, this.at, Math.max(length, PIECE_BYTES)), this.at];
-    if (end > this.pieceAt + this.piece.length) throw new CutShort();
-    this.at = end;
-    return this.piece.subarray(end - length - this.pieceAt, end - this.pieceAt);
-  }
+export interface Cursor {
+  at: number;
+  take(length: number): Buffer;
 }
 
 /** Calls `read` for each record in turn, which takes it from the cursor and throws if it is damaged. */
 export function forEachRecord(file: string, reading: Reading, read: (cursor: Cursor) => void): void {
-  const cursor = new Cursor(file, checkedSize(file));
-  let start = 0;
+  const [size, cursor] = [checkedSize(file), { at: 0, take }];
+  let [piece, pieceAt, start] = [Buffer.alloc(0) as Buffer, 0, 0];
+  function take(length: number): Buffer {
+    const end = cursor.at + length;
+    if (end <= size && end > pieceAt + piece.length)
+      [piece, pieceAt] = [readAt(file, cursor.at, Math.max(length, PIECE_BYTES)), cursor.at];
+    if (end > pieceAt + piece.length) throw new CutShort();
+    cursor.at = end;
+    return piece.subarray(end - length - pieceAt, end - pieceAt);
+  }
   try {
-    for (; start < cursor.size; start = cursor.at) read(cursor);
+    for (; start < size; start = cursor.at) read(cursor);
   } catch (error) {
     if (error instanceof InputError || (error as NodeJS.ErrnoException).syscall) throw error;
     const what = `the record at byte ${start} is damaged (${(error as Error).message})`;
-    if (error instanceof CutShort) reading.noteFile(CUT_SHORT, file);
-    else
-      throw refusal(
-        { file },
-        `${what}. Copy the file again, or keep what comes before with \`head -c ${start}\`.`,
-      );
+    const cure = `Copy the file again, or keep what comes before with \`head -c ${start}\`.`;
+    if (!(error instanceof CutShort)) throw refusal({ file }, `${what}. ${cure}`);
+    reading.noteFile(CUT_SHORT, file);
   }
 }
 

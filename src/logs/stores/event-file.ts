@@ -59,9 +59,8 @@ function maskedChecksum(bytes: Buffer): number {
   return (((sum >>> 15) | (sum << 17)) + 0xa282ead8) >>> 0;
 }
 
-export function isEventFile(head: Buffer): boolean {
-  return head.length >= HEADER_BYTES && maskedChecksum(head.subarray(0, 8)) === head.readUInt32LE(8);
-}
+export const isEventFile = (head: Buffer): boolean =>
+  head.length >= HEADER_BYTES && maskedChecksum(head.subarray(0, 8)) === head.readUInt32LE(8);
 
 function nextRecord(cursor: Cursor): Buffer {
   const header = cursor.take(HEADER_BYTES);

@@ -4,18 +4,27 @@ import { readdirSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import { orNull } from "../../core/errors";
 import { isFile, isFolder } from "../../files/places";
-import { checkLimit } from "../limits";
+import { checkLimit } from "../messages";
 import { headOf } from "./binary";
 import { isEventFile } from "./event-file";
-import { isMetricFile, isRunFolder, runAbove } from "./mlflow";
+import { isMetricFile, isRunFolder, readMlflowDatabases, readMlflowFiles, runAbove } from "./mlflow";
 import type { Reading } from "./reading";
 import { isDatabase, trackerOf } from "./sqlite";
-import { isFragment } from "./trackio";
-import { isWandbFile } from "./wandb";
+import { readTensorBoard } from "./tensorboard";
+import { isFragment, readTrackio } from "./trackio";
+import { isWandbFile, readWandb } from "./wandb";
 
-export type Kind = "tensorboard" | "wandb" | "mlflow database" | "mlflow" | "trackio";
+/** Trainers often report to several trackers at once, so of a folder's stores only the first kind is read. */
+export const READERS = {
+  tensorboard: readTensorBoard,
+  wandb: readWandb,
+  "mlflow database": readMlflowDatabases,
+  mlflow: readMlflowFiles,
+  trackio: readTrackio,
+};
 
-type Search = Generator<{ kind: Kind; path: string }, undefined>;
+type Kind = keyof typeof READERS;
+type Search = Generator<{ kind: Kind; path: string }, void, undefined>;
 
 const STORE_FILE = /tfevents|\.(wandb|db|sqlite3?)$|^\d{8}\.jsonl$/;
 
@@ -40,20 +49,17 @@ function* findInFolder(root: string, reading: Reading): Search {
     seen.add(real);
     if (!isDirectory) {
       const kind = kindOf(path);
-      if (kind) yield { kind, path };
-      else reading.noteFile("Left out, as they are empty, unreadable or not what their names say", path);
-      return;
+      if (kind) return yield { kind, path };
+      return reading.noteFile("Left out, as they are empty, unreadable or not what their names say", path);
     }
     const list = () => readdirSync(path, { withFileTypes: true }).filter(({ name }) => !SKIPPED.test(name));
     const inside = path === root ? list() : orNull(list);
-    if (!inside) return void reading.noteFile("Could not be opened", path);
+    if (!inside) return reading.noteFile("Could not be opened", path);
     entries += inside.length;
     checkLimit(root, entries, "files");
     // The folder of an MLflow or W&B run may hold copies of other logs, as artifacts.
-    if (inside.some((entry) => entry.name === "meta.yaml") && isRunFolder(path)) {
-      yield { kind: "mlflow", path };
-      return;
-    }
+    if (inside.some((entry) => entry.name === "meta.yaml") && isRunFolder(path))
+      return yield { kind: "mlflow", path };
     const isWandbRun = inside.some((entry) => /^run-.*\.wandb$/.test(entry.name));
     for (const entry of inside.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       if (isWandbRun && entry.name === "files") continue;

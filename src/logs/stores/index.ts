@@ -9,24 +9,11 @@ import { about } from "../names";
 import { groupBy, joinReadings } from "../series";
 import { readRows } from "../tables/read";
 import type { Request } from "../types";
-import { findStores, type Kind } from "./find";
-import { readMlflowDatabases, readMlflowFiles } from "./mlflow";
+import { findStores, READERS } from "./find";
 import { type Draft, metricsOf, Reading, seedOf, stepsOf } from "./reading";
-import { readTensorBoard } from "./tensorboard";
-import { readTrackio } from "./trackio";
-import { readWandb } from "./wandb";
 
 /** Whether this file is a store, or this folder holds one at any depth. One that cannot be opened counts. */
 export const isStore = (path: string) => orNull(() => !findStores(new Reading(path)).next().done) ?? true;
-
-/** Trainers often report to several trackers at once, so of a folder's stores only the first kind is read. */
-const READERS: Record<Kind, (paths: string[], reading: Reading) => Draft[]> = {
-  tensorboard: readTensorBoard,
-  wandb: readWandb,
-  "mlflow database": readMlflowDatabases,
-  mlflow: readMlflowFiles,
-  trackio: readTrackio,
-};
 
 /** Each has a name of its own and at least one point. */
 function toRuns(drafts: Draft[], reading: Reading): (Draft & { seed: number | null })[] {

@@ -22,16 +22,14 @@ export function isMetricFile(head: Buffer): boolean {
 }
 
 /** A logged model's folder has the same layout, but no run id. */
-export function isRunFolder(dir: string): boolean {
-  return /^run_(?:id|uuid):/m.test(String(readIfPresent(join(dir, "meta.yaml"))));
-}
+export const isRunFolder = (dir: string): boolean =>
+  /^run_(?:id|uuid):/m.test(String(readIfPresent(join(dir, "meta.yaml"))));
 
 /** The run whose `metrics` folder holds this path. */
 export function runAbove(path: string): string | undefined {
-  for (let dir = path; dir !== dirname(dir); dir = dirname(dir)) {
-    if (basename(dir) === "metrics" && isRunFolder(dirname(dir))) return dirname(dir);
-  }
-  return undefined;
+  const parent = dirname(path);
+  if (basename(path) === "metrics" && isRunFolder(parent)) return parent;
+  return parent === path ? undefined : runAbove(parent);
 }
 
 /** A key with slashes is a path of folders. */

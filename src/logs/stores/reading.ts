@@ -2,18 +2,15 @@
 
 import { basename, relative, resolve } from "node:path";
 import { isObject } from "../../files/read";
-import { distinct } from "../../stats/words/numbers";
-import { checkLimit } from "../limits";
-import { quote } from "../messages";
+import { distinct, list } from "../../stats/words/numbers";
+import { checkLimit, quote } from "../messages";
+import { groupBy } from "../series";
 import { Table } from "../tables/table";
 
-const MOST_NAMED = 8;
 const NOT_FINITE: unknown[] = ["NaN", "Infinity", "-Infinity"];
 
 export const CUT_SHORT = "Read up to the last whole record, as the file is cut short or still being written";
 export const FAILED = "Ended in failure";
-
-export type Settings = Map<string, unknown>;
 
 export interface Draft {
   name: string;
@@ -21,7 +18,7 @@ export interface Draft {
   id?: string;
   /** Its experiment, project or group, which joins its name where a store has several. */
   group?: string;
-  settings: Settings;
+  settings: Map<string, unknown>;
   /** In written order, with the tracker's own step as `_step`. */
   table: Table;
 }
@@ -56,10 +53,7 @@ export class Reading {
   }
 
   get notes(): string[] {
-    return [...this.subjects].map(([remark, subjects]) => {
-      const more = subjects.size > MOST_NAMED ? ` and ${subjects.size - MOST_NAMED} more` : "";
-      return `${remark}: ${[...subjects].slice(0, MOST_NAMED).map(quote).join(", ")}${more}.`;
-    });
+    return [...this.subjects].map(([remark, subjects]) => `${remark}: ${list([...subjects].map(quote))}.`);
   }
 
   /** Values of one step share a row. `time` orders the rows, which by default are in order. */
@@ -91,16 +85,25 @@ const SEED_KEY = /(?:^|[./])(?:(?:random|manual|rng|global|run|train)[_-]?)?seed
 /** A seed that fixes a split or an evaluation is often the same in every run. */
 const NOT_THE_RUNS = /data|split|eval/i;
 
+const isWhole = (seed: unknown) => /^"?\d+(\.0)?"?$/.test(JSON.stringify(seed));
+
 /** `seed`, else what keys such as `training.seed` agree on. A negative seed asks for a random one. */
-export function seedOf(settings: Settings, reading?: Reading): number | null {
+export function seedOf(settings: Draft["settings"], reading?: Reading): number | null {
   const keys = settings.has("seed")
     ? ["seed"]
     : [...settings.keys()].filter((key) => SEED_KEY.test(key) && !NOT_THE_RUNS.test(key));
-  const written = keys
-    .map((key) => settings.get(key))
-    .filter((seed) => /^"?\d+(\.0)?"?$/.test(JSON.stringify(seed)));
+  const written = keys.map((key) => settings.get(key)).filter(isWhole);
   const [seed, ...others] = distinct(written.map(Number).filter(Number.isSafeInteger));
   if (others.length === 0) return seed ?? null;
   for (const key of keys) reading?.note("No seed was taken where these settings disagree", key);
   return null;
+}
+
+/** The starts of one run, in order, are several runs if they record different seeds. One without has its neighbour's. */
+export function bySeed<Start extends Draft>(starts: Start[]): Map<number | null, Start[]> {
+  let latest = starts.map(({ settings }) => seedOf(settings)).find((seed) => seed !== null) ?? null;
+  return groupBy(starts, ({ settings }) => {
+    latest = seedOf(settings) ?? latest;
+    return latest;
+  });
 }

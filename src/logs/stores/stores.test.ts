@@ -61,7 +61,7 @@ describe("TensorBoard", () => {
       "hparam/best": curve([0], [0]),
     });
     expect(store.notes).toEqual([
-      'Left out, as they are not single numbers: "weights", "remark/text_summary".',
+      'Left out, as they are not single numbers: "weights" and "remark/text_summary".',
     ]);
   });
 
@@ -201,7 +201,7 @@ describe("W&B", () => {
       wandb.row(4, { val: '{"loss": NaN, "note": "NaN!"}', image: '{"_type": "image", "width": 3}' }),
     ]);
     expect(curvesAt(old).a).toEqual({ "val.loss": curve([4], [Number.NaN]) });
-    expect(notesAt(old)).toContain('"val.note", "image"');
+    expect(notesAt(old)).toContain('"val.note" and "image"');
   });
 
   test("a resumed run is one run, in which later values stand", () => {

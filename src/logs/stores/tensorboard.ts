@@ -4,11 +4,11 @@ import { readdirSync } from "node:fs";
 import { basename, dirname, relative, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isFolder } from "../../files/places";
-import { checkLimit } from "../limits";
+import { checkLimit } from "../messages";
 import { byName } from "../names";
 import { groupBy } from "../series";
 import { readEventFile, type Session } from "./event-file";
-import { type Draft, draft, metricsOf, type Reading, seedOf, stepsOf } from "./reading";
+import { bySeed, type Draft, draft, metricsOf, type Reading, seedOf, stepsOf } from "./reading";
 
 const SPLIT_FOLDER = /^(?:train|training|val|valid|validation|eval|evaluation|test)$/i;
 /** The Trainer, like a bare `SummaryWriter`, makes one at each start. */
@@ -44,12 +44,10 @@ function joinSessions(name: string, sessions: Session[], reading: Reading): Fold
 /** A folder is one run, unless its files record different seeds. */
 function readFolder(name: string, paths: string[], reading: Reading): Folder[] {
   const sessions = paths.flatMap((path) => readEventFile(path, reading)).sort((a, b) => a.opened - b.opened);
-  let seed = sessions.map(({ settings }) => seedOf(settings)).find((found) => found !== null) ?? null;
-  const bySeed = groupBy(sessions, ({ settings }) => {
-    seed = seedOf(settings) ?? seed;
-    return seed;
-  });
-  return [...bySeed].map(([own, group]) => ({ ...joinSessions(name, group, reading), id: `seed ${own}` }));
+  return [...bySeed(sessions)].map(([seed, own]) => ({
+    ...joinSessions(name, own, reading),
+    id: `seed ${seed}`,
+  }));
 }
 
 /** `add_scalars(TAG, {KEY: value})` writes TAG in the subfolder TAG_KEY (PyTorch) or TAG/KEY (tensorboardX). */
@@ -130,9 +128,8 @@ export function readTensorBoard(files: string[], reading: Reading): Draft[] {
     for (const [dir, summary] of inside) {
       if (isSweep) runs.set(dir, [summary]);
       else {
-        for (const tag of curves.filter((curve) => summary.table.columns.delete(curve))) {
+        for (const tag of curves.filter((curve) => summary.table.columns.delete(curve)))
           reading.note("Left out the value that add_hparams repeats at step 0 for", tag);
-        }
         absorb(run, summary);
       }
     }

@@ -5,7 +5,7 @@ import { crc32 } from "node:zlib";
 import { parsePythonJson } from "../numbers";
 import { groupBy } from "../series";
 import { type Cursor, decoder, forEachRecord, verify } from "./binary";
-import { addSettings, type Draft, draft, FAILED, leaves, type Reading, seedOf } from "./reading";
+import { addSettings, bySeed, type Draft, draft, FAILED, leaves, type Reading } from "./reading";
 
 /** The fields that are read, numbered as in wandb_internal.proto. */
 const SCHEMA = `
@@ -131,12 +131,6 @@ function joinParts(parts: Part[], reading: Reading): Draft {
 export function readWandb(files: string[], reading: Reading): Draft[] {
   const startOf = ({ run }: Part) => Number(run?.started?.value ?? 0);
   const parts = files.map((file) => readPart(file, reading)).sort((a, b) => startOf(a) - startOf(b));
-  const seeds = new Map<string, number | undefined>();
-  const runs = groupBy(parts, ({ run, name, settings }) => {
-    const id = `${run?.project}/${run?.id ?? name}`;
-    // An id that is used again with another seed is another run.
-    seeds.set(id, seedOf(settings) ?? seeds.get(id));
-    return `${id}/${seeds.get(id)}`;
-  });
-  return [...runs.values()].map((own) => joinParts(own, reading));
+  const byId = groupBy(parts, ({ run, name }) => `${run?.project}/${run?.id ?? name}`);
+  return [...byId.values()].flatMap((all) => [...bySeed(all).values()].map((own) => joinParts(own, reading)));
 }

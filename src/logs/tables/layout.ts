@@ -2,8 +2,7 @@
 
 import { min, quantile } from "d3-array";
 import { pairKey } from "../../core/tasks";
-import { checkLimit, MAX_RUNS } from "../limits";
-import { listNames, refusal } from "../messages";
+import { checkLimit, listNames, MAX_RUNS, refusal } from "../messages";
 import { about, baseName, differInWords, isSummaryLabel, seedInLabel, spoken } from "../names";
 import { parseLone } from "../numbers";
 import type { Request } from "../types";

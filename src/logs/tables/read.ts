@@ -1,13 +1,12 @@
 /** From a table to its runs and their series. */
 
+import { basename } from "node:path";
 import { max } from "d3-array";
-import { NO_POINTS } from "../../core/results";
 import { count } from "../../stats/words/numbers";
-import { checkLimit } from "../limits";
-import { listNames, quote, refusal } from "../messages";
-import { about, chooseNames, isAsked, isMetricName, seedInLabel } from "../names";
+import { checkLimit, listNames, quote, refusal } from "../messages";
+import { about, chooseNames, isAsked, isLossName, isMetricName, seedInLabel } from "../names";
 import { isMissing, parseLone, parseNumber } from "../numbers";
-import { groupBy, nameSeries, pick } from "../series";
+import { bare, groupBy, nameSeries, pick } from "../series";
 import type { LogRun, Reading, Request } from "../types";
 import { findLayout, type Sheet } from "./layout";
 import { type Context, divide, type Logged, meanOverRanks, only, resolveRepeats } from "./repeats";
@@ -86,9 +85,9 @@ function toRuns(context: Context, label: string, ranks: Logged[][]): LogRun[] {
       // Final values are from validation unless their name says otherwise.
       return x === "final" && !/train/i.test(metric) ? { ...series, kind: "val" as const } : series;
     });
-    const { steps, values } = all.findLast(({ metric }) => about(metric).isLearningRate) ?? NO_POINTS;
+    const lr = bare(all.findLast(({ metric }) => about(metric).isLearningRate));
     const series = all.filter(({ metric }) => chosen.has(metric));
-    return { name, series, lr: { steps, values }, x, divergence: restoreNaN(all, context) };
+    return { name, series, lr, x, divergence: restoreNaN(all, context) };
   });
 }
 
@@ -162,7 +161,20 @@ export function readTable(request: Request, table: Table): Reading {
     throw refusal(request, `${quote(losses[0].name)} has ${found}. It needs plain numbers.`);
   }
   const reading = readRows(request, table);
+  if (table.traits.format === "tensorboard") nameByFile(request, reading);
   if (reading.runs.length > 0) return reading;
   const cure = `Name them with --x and --metric:${listNames(all.map(({ name }) => name))}`;
   throw refusal(request, ["no row has both a step and a metric.", ...request.notes, cure].join(" "));
+}
+
+/** TensorBoard calls every series `Value`, and puts the tag in the file's name. */
+function nameByFile({ file, notes }: Request, reading: Reading): void {
+  const name = basename(file).replace(/(\.(csv|json))?(\.gz)?$/i, "");
+  const tag = /tag-(.+)$/.exec(name)?.[1] ?? name;
+  const kind = about(tag).split === "unknown" ? about(name).split : about(tag).split;
+  const words = tag.split(/[-_./ ]/).filter(isMetricName);
+  const metric = words.join("_") || (tag === name ? "loss" : tag);
+  if (!isLossName(metric)) notes.push(`Its values were taken as ${quote(tag)}, from the file's name.`);
+  for (const series of reading.runs.flatMap((run) => run.series))
+    Object.assign(series, { kind, metric: isLossName(metric) ? series.metric : metric });
 }

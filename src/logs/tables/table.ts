@@ -1,7 +1,7 @@
 /** Rows of named values: what every source becomes before anything is decided about it. */
 
 import { isObject, type JsonObject } from "../../files/read";
-import { MAX_RUNS } from "../limits";
+import { MAX_RUNS } from "../messages";
 import { about, isMetricName } from "../names";
 import { DECIMAL, type DecimalMark, hasDecimalComma, isMissing, isNumber } from "../numbers";
 import { where } from "../series";
