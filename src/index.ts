@@ -43,27 +43,23 @@ export { curvesFrame, type DataFrame, probesFrame, runsFrame, tableFrame } from 
 export { danfo } from "./notebook/danfo";
 
 // Quality
-export { plotCurves } from "./plots/curves";
-export { plotGap } from "./plots/gap";
-export { plotFinalGaps } from "./plots/final-gaps";
-export { plotLog } from "./plots/log";
+export { plotCurves, plotLog } from "./plots/curves";
+export { plotFinalGaps, plotGap } from "./plots/gap";
 export { rankingTable } from "./plots/ranking";
 export { plotTradeoff } from "./plots/tradeoff";
 export { plotTuning, tuningTable } from "./plots/tuning";
 export { plotScales } from "./plots/scales";
 
 // Memory and time
-export { plotMemory } from "./flashoptim/plot-memory";
+export { plotMemory } from "./flashoptim/memory";
 export { plotScaling, plotStepTime } from "./plots/probes";
 export { estimateFit } from "./launch/fit";
 export { plotFit } from "./plots/fit";
 
 // The FlashOptim paper
-export { ablationTable, linearArms, plotCompanding } from "./flashoptim/companding";
-export { plotStateTrace } from "./flashoptim/plot-state-trace";
+export { ablationTable, linearArms, plotCompanding, plotStateTrace } from "./flashoptim/companding";
 export { plotStateError } from "./flashoptim/state-error";
 export { plotSplitError } from "./flashoptim/split-error";
 export { claimsTable } from "./flashoptim/claims";
-export { profileTable } from "./flashoptim/profiles";
-export { resnetTable } from "./flashoptim/resnet";
+export { profileTable, resnetTable } from "./flashoptim/profiles";
 export { disagreementsFrame, disagreementsTable } from "./notebook/answers";

@@ -25,16 +25,15 @@ export function findAblations(results: Results) {
   return results.plan.arms.flatMap(({ name: arm }) => {
     const optimizer = seedTasks(results.plan, arm)[0]?.optimizer;
     if (optimizer?.kind !== "flash") return [];
+    const { algorithm, scales, weights } = optimizer;
     // Only AdamW has a variance.
-    const states = (["momentum", "variance"] as const).slice(0, optimizer.algorithm === "adamw" ? 2 : 1);
+    const states = (["momentum", "variance"] as const).slice(0, algorithm === "adamw" ? 2 : 1);
     const linear = states.filter((state) => optimizer[state] === "linear");
-    const implementation = optimizer.weights === "split24" && implementationOf(arm);
-    const name = armsOf(results, optimizer.algorithm, "flash").find(
-      (other) =>
-        implementation && implementationOf(other) === implementation && sameSetup(results, arm, other),
-    );
-    const control = name === undefined ? undefined : { arm: name, runs: seedRuns(results, name) };
-    return linear.length > 0 ? { arm, optimizer, linear, runs: seedRuns(results, arm), control } : [];
+    const implementation = weights === "split24" && implementationOf(arm);
+    const alike = armsOf(results, algorithm, "flash").filter((other) => sameSetup(results, arm, other));
+    const name = implementation && alike.find((other) => implementationOf(other) === implementation);
+    const control = name ? { arm: name, runs: seedRuns(results, name) } : undefined;
+    return linear.length > 0 ? { arm, algorithm, scales, linear, runs: seedRuns(results, arm), control } : [];
   });
 }
 
@@ -52,8 +51,6 @@ export function storageConfirmed(runs: Run[]): boolean {
   return runs.every(({ record }) => {
     const settings: Record<string, unknown> = record?.task.optimizer ?? {};
     const seen = Object.entries(record?.state_check ?? {});
-    return (
-      settings.kind === "flash" && seen.length > 0 && seen.every(([state, kind]) => settings[state] === kind)
-    );
+    return seen.length > 0 && seen.every(([state, kind]) => settings[state] === kind);
   });
 }

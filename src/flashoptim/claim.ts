@@ -20,6 +20,9 @@ export function judged(holds: boolean | null, ours: string, scale: string): Find
 
 export const untested = (why: string, scale = ""): Finding => [why, scale, "not tested"];
 
+export const areNear = (ours: number[], paper: number[], within: number): boolean =>
+  ours.every((value, at) => Math.abs(value - Number(paper[at])) <= within);
+
 /** "gpt-124m, 1,500 steps of 8,192 tokens, 10 seeds, flashoptim". */
 export function runScale(runs: Run[], seeds = runs.length): string {
   const record = runs[0]?.record;

@@ -3,10 +3,9 @@ import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { type SyntheticOptions, syntheticResults } from "../store/testing/synthetic";
 import { claimsTable } from "./claims";
-import { plotMemory } from "./plot-memory";
-import { profileTable } from "./profiles";
+import { plotMemory } from "./memory";
+import { profileTable, resnetTable } from "./profiles";
 import { findProbes } from "./published";
-import { resnetTable } from "./resnet";
 import { presetResults } from "./testing/preset";
 import { controlledStudy, flash, makePortable, probe, REFERENCE, sweep } from "./testing/studies";
 

@@ -10,9 +10,8 @@ import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { findAblations } from "./ablations";
 import { type Claim, STATUSES } from "./claim";
 import { byteClaims, llamaClaim } from "./memory";
-import { profileClaims } from "./profiles";
+import { profileClaims, resnetClaim } from "./profiles";
 import { PUBLISHED } from "./published";
-import { resnetClaim } from "./resnet";
 import { splitClaims } from "./split-error";
 import { stateClaims } from "./state-error";
 import { instabilityClaims, qualityClaims, qualityComparison } from "./training-claims";
@@ -57,11 +56,9 @@ export function paperFinding(results: Results): string | null {
  */
 export function claimsTable(results: Results): TextTable {
   const claims = allClaims(results);
-  const doubts = byScale(results).flatMap((part) =>
-    (["adamw", "lion"] as const).flatMap(
-      (algorithm) => qualityComparison(part, algorithm)?.warnings.map(({ message }) => message) ?? [],
-    ),
-  );
+  const doubts = byScale(results)
+    .flatMap((part) => [qualityComparison(part, "adamw"), qualityComparison(part, "lion")])
+    .flatMap((comparison) => comparison?.warnings.map(({ message }) => message) ?? []);
   const { title, authors, arxiv } = PUBLISHED.source;
   const missing = (["run", "probe", "split-error"] as const).flatMap((kind) =>
     missingWarnings(results, (task) => task.kind === kind),
@@ -72,11 +69,13 @@ export function claimsTable(results: Results): TextTable {
     `The paper: ${authors}, ${title}, arXiv ${arxiv}.`,
   ];
   const warnings = distinct([...scaleWarnings(results), ...doubts, ...missing]);
-  const table = {
-    columns: ["claim", "paper's figure", "our figure", "scale tested", "status"],
-    rows: claims,
-  };
-  return textTable(`The paper's claims: ${tally(claims).counts}`, caption, table, warnings);
+  const columns = ["claim", "paper's figure", "our figure", "scale tested", "status"];
+  return textTable(
+    `The paper's claims: ${tally(claims).counts}`,
+    caption,
+    { columns, rows: claims },
+    warnings,
+  );
 }
 
 /** A claim about training holds or fails at the scale tested, which is seldom the paper's. */

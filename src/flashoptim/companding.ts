@@ -1,16 +1,20 @@
+/** Linear states against companded ones: which arms diverge, when, and why. */
+
 import { max } from "d3-array";
 import type { Figure, Row, TextTable } from "../core/figure";
 import type { StateTrace } from "../core/records";
 import type { Results, Run } from "../core/results";
 import { atScale, byScale } from "../core/scales";
+import { logAxis, logAxisWithZero } from "../plots/axes";
 import { plotCurves } from "../plots/curves";
-import { onsets } from "../plots/lines";
+import { onsets, plotLines, runCurves } from "../plots/lines";
 import { emptyFigure } from "../plots/marks";
+import { runsOfArms } from "../plots/missing";
 import { type MetricOption, namedAt, type ScaleOption, textTable } from "../plots/text";
 import { count, distinct, figure, list, stepRange } from "../stats/words/numbers";
 import { type Ablation, armsOf, findAblations, seedRuns, storageConfirmed } from "./ablations";
 
-export const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
+const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";
 
 /** The names of the arms that store a state in 8 bits without companding. */
 export function linearArms(results: Results): string[] {
@@ -28,10 +32,10 @@ const UNCONFIRMED_IMPORT =
   "Imported runs do not show that their states were linear. flashoptim's fused kernel ignores a request for linear states, and then trains as flash does.";
 
 /** Those arms, each with its control; lacking one, with the study's companded arms of its algorithm. */
-export function compandingArms(results: Results): string[] {
+function compandingArms(results: Results): string[] {
   if (results.imported) return driverArms(results);
-  const arms = findAblations(results).flatMap(({ arm, control, optimizer }) => [
-    ...(control ? [control.arm] : armsOf(results, optimizer.algorithm, "flash")),
+  const arms = findAblations(results).flatMap(({ arm, control, algorithm }) => [
+    ...(control ? [control.arm] : armsOf(results, algorithm, "flash")),
     arm,
   ]);
   return distinct(arms);
@@ -64,14 +68,10 @@ export function plotCompanding(all: Results, { scale, metric }: ScaleOption & Me
 export function ablationTable(all: Results, { scale }: ScaleOption = {}): TextTable {
   const results = atScale(all, scale);
   const ablations = findAblations(results);
-  const controls = new Map(
-    ablations.flatMap(({ control }) => (control ? [[control.arm, control.runs]] : [])),
-  );
+  const controls = distinct(ablations.flatMap(({ control }) => control?.arm ?? []));
   const rows = [
-    ...[...controls].map(([arm, runs]) => outcome(arm, "none (control)", runs)),
-    ...ablations.map((one) =>
-      outcome(one.arm, `${list(one.linear)}, ${one.optimizer.scales} scales`, one.runs),
-    ),
+    ...controls.map((arm) => outcome(arm, "none (control)", seedRuns(results, arm))),
+    ...ablations.map((one) => outcome(one.arm, `${list(one.linear)}, ${one.scales} scales`, one.runs)),
   ];
   const caption =
     "The last three columns give the largest value in any of the arm's runs: the two shares up to the onset of a divergence, and the update norm over the whole run.";
@@ -103,12 +103,77 @@ function outcome(arm: string, linear: string, runs: Run[]): Row {
 function ablationWarnings(ablations: Ablation[]): string[] {
   const ran = ablations.filter(({ runs }) => runs.length > 0);
   const unconfirmed = list(ran.flatMap(({ arm, runs }) => (storageConfirmed(runs) ? [] : arm)));
-  const alone = list(
-    ran.flatMap(({ arm, runs, control }) => (storageConfirmed(runs) && !control ? arm : [])),
-  );
+  const alone = list(ran.flatMap((one) => (storageConfirmed(one.runs) && !one.control ? one.arm : [])));
   return [
     unconfirmed && `The runs do not confirm that the states are stored linearly in ${unconfirmed}.`,
     alone &&
       `No companded arm ran with the same implementation and recipe as ${alone}, so more than companding may differ.`,
   ].filter(Boolean);
+}
+
+export interface StateTraceOptions extends ScaleOption {
+  /**
+   * `"zeroVariance"`: the share of variances that decode to zero. `"zeroScales"`: the share of groups whose
+   * scale is stored as zero. `"updateNorm"`: the size of each update. Default: `"zeroVariance"`.
+   */
+  quantity?: keyof typeof QUANTITIES;
+  /** The arms to draw. Default: those with linear states, and their controls. */
+  arms?: string[];
+}
+
+const QUANTITIES = {
+  zeroVariance: {
+    key: "zero_variance",
+    title: "Variances that round to zero",
+    unit: "variances at zero (%, log scale)",
+    caption:
+      "Of the entries whose variance is not zero, the share that decodes to zero. AdamW divides by the root of the variance, so such an entry can take a huge step.",
+  },
+  zeroScales: {
+    key: "zero_scales",
+    title: "Group scales that round to zero",
+    unit: "scales at zero (%, log scale)",
+    caption:
+      "Of the groups of 32 variances that are not all zero, the share whose scale is stored as zero. A scale too small for fp16 wipes out its whole group.",
+  },
+  updateNorm: {
+    key: "update_norm",
+    title: "The size of each update",
+    unit: "update norm (log scale)",
+    caption: "The 2-norm of one step's change to all master weights.",
+  },
+} as const;
+
+/**
+ * What happens inside the portable optimizer over steps, to show why and when a run diverges.
+ * @example show(plotStateTrace(results, { quantity: "updateNorm" }))
+ */
+export function plotStateTrace(all: Results, options: StateTraceOptions = {}): Figure {
+  const results = atScale(all, options.scale);
+  const { quantity = "zeroVariance", arms = compandingArms(results) } = options;
+  const { runs, warnings } = runsOfArms(results, arms);
+  const { key, unit, caption } = QUANTITIES[quantity];
+  const title = namedAt(QUANTITIES[quantity].title, results.plan.arms[0]);
+  if (arms.length === 0) return emptyFigure(title, NO_ABLATIONS);
+  const isShare = key !== "update_norm";
+  const seriesOf = ({ record }: Run) => {
+    const trace = record?.state_trace ?? [];
+    const values = Float64Array.from(trace, (at) => (isShare ? 100 : 1) * (at[key] ?? Number.NaN));
+    return { steps: Float64Array.from(trace, ({ step }) => step), values };
+  };
+  const traced = runs.filter((run) => seriesOf(run).values.some(Number.isFinite));
+  const curves = runCurves(results, traced, seriesOf);
+  const lack = "No run has this trace, which only the portable optimizer records.";
+  if (curves.length === 0) return emptyFigure(title, lack, warnings);
+
+  const values = curves.flatMap(({ series }) => [...series.values]);
+  return plotLines(curves, {
+    title,
+    caption: [caption, "One line a run.", values.every((value) => !value) && "It is zero throughout."],
+    warnings,
+    row: (run, step, value) => ({ run, step, [isShare ? `${key}_percent` : key]: value }),
+    ...(isShare ? logAxisWithZero(unit, values, "0") : { yaxis: logAxis(unit) }),
+    logSteps: true,
+    budget: 5000,
+  });
 }

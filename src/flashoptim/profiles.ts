@@ -4,10 +4,11 @@ import { sum } from "d3-array";
 import type { TextTable } from "../core/figure";
 import type { ProbeRecord } from "../core/records";
 import type { Results } from "../core/results";
+import { missingWarnings } from "../plots/missing";
 import { devices, deviceWarnings, GIB } from "../plots/probes";
 import { textTable } from "../plots/text";
 import { figure, list } from "../stats/words/numbers";
-import { type Claim, type Finding, judged, probeScale, RULE, untested } from "./claim";
+import { areNear, type Claim, type Finding, judged, probeScale, RULE, untested } from "./claim";
 import { ALGORITHM_NAMES, findProbes, PUBLISHED, type Variant } from "./published";
 
 const ROWS = [
@@ -19,7 +20,7 @@ const ROWS = [
 ] as const;
 
 /** Of the parameters, and of the optimizer. */
-export function gibibytes({ storage }: ProbeRecord): number[] {
+function gibibytes({ storage }: ProbeRecord): number[] {
   return [storage.weights, storage.optimizer].map((bytes) => sum(Object.values(bytes)) / GIB);
 }
 
@@ -45,20 +46,17 @@ export function profileClaims(results: Results): Claim[] {
   return profilesOf(results).flatMap(({ name, where, rows, probeOf, from, to }): Claim[] => {
     const memory = rows.flatMap(({ variant, label, paper, probe }): Claim[] => {
       if (!paper) return [];
-      const [ours, ...rest] = probe ? checkMemory(probe, paper.gib) : untested("not probed");
       const library = variant === "splitOnly" && probeOf("splitBf16");
       const aside = library ? `; with the library's bf16 states ${printed(gibibytes(library))}` : "";
       const text = `${name}, ${label}: GiB of parameters / optimizer (${where})`;
-      return [[text, printed(paper.gib, 2), ours + aside, ...rest]];
+      if (!probe) return [[text, printed(paper.gib, 2), ...untested(`not probed${aside}`)]];
+      const ours = gibibytes(probe);
+      const finding = judged(areNear(ours, paper.gib, RULE.gib), printed(ours) + aside, probeScale(probe));
+      return [[text, printed(paper.gib, 2), ...finding]];
     });
     const step = `${name}: flash's step takes about as long as the reference's (${where})`;
     return [...memory, [step, describeTimes(from, to), ...checkStep(probeOf, to / from)]];
   });
-}
-
-function checkMemory(probe: ProbeRecord, paper: number[]): Finding {
-  const holds = gibibytes(probe).every((size, part) => Math.abs(size - Number(paper[part])) <= RULE.gib);
-  return judged(holds, printed(gibibytes(probe)), probeScale(probe));
 }
 
 /** Times depend on the GPU, so the ratio is judged, against the authors' own kernel as in the paper. */
@@ -100,4 +98,40 @@ export function profileTable(results: Results): TextTable {
       ? `GiB are parameters / optimizer, and ms the optimizer's step, ours on ${list(devices(probes))}. The paper's reference is its authors' own kernel, and it does not define its total, which is left out here.`
       : "The study has no probes of gpt-124m or resnet50, the models that the paper profiles.";
   return textTable("The paper's profiles beside ours", [caption], rows, deviceWarnings(probes));
+}
+
+const HYPOTHESIS = "batch norm and fc kept in fp32, with unquantised states";
+const RESNET = PUBLISHED.resnetSavingsPercent;
+const PAPER = [RESNET.parameters, RESNET.optimizer];
+
+/** What flash AdamW saves on ResNet-50 in parameters and optimizer, in percent of the reference. */
+function saving(results: Results, fp32Head: boolean) {
+  const reference = findProbes(results, "adamw", "reference").find(({ task }) => task.model === "resnet50");
+  const probe = findProbes(results, "adamw", "flash", fp32Head).find(({ task }) => task.model === "resnet50");
+  if (!reference || !probe) return undefined;
+  const saved = gibibytes(probe).map((size, part) => 100 * (1 - size / Number(gibibytes(reference)[part])));
+  const matches = areNear(saved, PAPER, RULE.savingPoints);
+  return { probe, matches, percents: saved.map((percent) => `${percent.toFixed(1)}%`) };
+}
+
+export function resnetClaim(results: Results): Claim {
+  const ours = saving(results, true);
+  const finding = ours && judged(ours.matches, ours.percents.join(" / "), probeScale(ours.probe));
+  const text = `ResNet-50's smaller saving in parameters / optimizer (${RESNET.where}), on our hypothesis of ${HYPOTHESIS}`;
+  return [text, `${PAPER.join("% / ")}%`, ...(finding ?? untested("not probed"))];
+}
+
+/** Tests a guess at why the FlashOptim paper saves less on ResNet-50 than on its other models. */
+export function resnetTable(results: Results): TextTable {
+  const rows = ["flash", `flash with ${HYPOTHESIS}`].flatMap((name) => {
+    const ours = saving(results, name !== "flash");
+    return ours ? [[name, ...ours.percents, ours.matches ? "yes" : "no"]] : [];
+  });
+  if (rows.length > 0) rows.unshift([`the paper (${RESNET.where})`, ...PAPER.map((one) => `${one}%`), ""]);
+  const caption = saving(results, true)
+    ? "Savings over the AdamW reference. A match shows that the hypothesis fits; the paper does not say what its authors did."
+    : `The hypothesis needs ResNet-50 probes of the reference, and of flash with ${HYPOTHESIS}. The study does not have both.`;
+  const warnings = missingWarnings(results, (task) => task.kind === "probe" && task.model === "resnet50");
+  const columns = ["set-up", "parameters saved", "optimizer saved", "matches the paper"];
+  return textTable("ResNet-50's deviating row", [caption], { columns, rows }, warnings);
 }

@@ -1,12 +1,12 @@
 /** How well each way of splitting a weight gives its fp32 value back: the paper's Figure 3, and its claims. */
 
-import { groups } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { SplitErrorRecord, SplitScheme } from "../core/records";
 import type { Results } from "../core/results";
 import { axis, logAxisWithZero, paddedRange } from "../plots/axes";
 import { INK } from "../plots/colours";
-import { emptyFigure, line, plot } from "../plots/marks";
+import { plotLines } from "../plots/lines";
+import { emptyFigure } from "../plots/marks";
 import { missingWarnings } from "../plots/missing";
 import { median } from "../stats/moments";
 import { whole } from "../stats/words/numbers";
@@ -28,18 +28,13 @@ export function plotSplitError(results: Results): Figure {
   const sweep = results.splitError;
   if (!sweep) return emptyFigure(title, "The study has no result of the weight-splitting sweep.", warnings);
 
-  const schemes = Object.keys(SCHEMES) as SplitScheme[];
-  const rows = schemes.flatMap((scheme) =>
-    sweep.exponents.map((exponent, at) => ({
-      scheme,
-      exponent,
-      mean_relative_error: sweep.schemes[scheme].mean_relative_error[at] ?? Number.NaN,
-      exact_share: sweep.schemes[scheme].exact_share[at],
-    })),
-  );
-  const errors = rows.map((row) => row.mean_relative_error);
-  const { yaxis, floor } = logAxisWithZero("mean relative error (log scale)", errors, "exact");
-  return plot({
+  const steps = Float64Array.from(sweep.exponents);
+  const curves = Object.entries(SCHEMES).map(([label, look]) => {
+    const values = Float64Array.from(sweep.schemes[label as SplitScheme].mean_relative_error);
+    return { ...look, label, name: label.replace("+", " + "), series: { steps, values } };
+  });
+  const errors = curves.flatMap(({ series }) => [...series.values]);
+  return plotLines(curves, {
     title,
     caption: [
       `The portable implementation's mean relative error over ${describeSweep(sweep)}; exponent −127 stands for the subnormals.`,
@@ -47,19 +42,12 @@ export function plotSplitError(results: Results): Figure {
         `The ${whole(sweep.overflowed)} values that bf16 rounds to infinity are left out.`,
     ],
     warnings,
-    marks: groups(rows, (row) => row.scheme).map(([scheme, own]) =>
-      line(own, {
-        ...SCHEMES[scheme],
-        name: scheme.replace("+", " + "),
-        x: "exponent",
-        y: ({ mean_relative_error: error }) => (error === 0 ? floor : error),
-        text: "mean_relative_error",
-        tip: "exponent %{x}: %{text:.2e}",
-      }),
-    ),
+    row: (scheme, exponent, mean_relative_error) => {
+      const exact_share = sweep.schemes[scheme as SplitScheme].exact_share[steps.indexOf(exponent)];
+      return { scheme, exponent, mean_relative_error, exact_share };
+    },
     xaxis: axis("exponent of the fp32 value (power of 2)", { range: paddedRange(sweep.exponents, 0.03) }),
-    yaxis,
-    rows,
+    ...logAxisWithZero("mean relative error (log scale)", errors, "exact"),
   });
 }
 

@@ -1,6 +1,6 @@
 /** The error of storing a full-precision run's own states in 8 bits: the paper's Figure 4, and its claims. */
 
-import { groups, mean } from "d3-array";
+import { groups, mean, rollups } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { StateError } from "../core/records";
 import type { Results } from "../core/results";
@@ -23,9 +23,8 @@ const average = (errors: Pick<StateError, "linear" | "companded">[]) => ({
  * full-precision arm that measured it; AdamW's, which has both states, if any.
  */
 function stateErrors(results: Results) {
-  const all = results.runs.filter(
-    (run) => run.role === "seed" && !run.divergence && run.record?.state_error.length,
-  );
+  const healthy = results.runs.filter((run) => run.role === "seed" && !run.divergence);
+  const all = healthy.filter(({ record }) => record?.state_error.length);
   const first = all.find((run) => isVariant(run.record?.task.optimizer, "adamw", "reference")) ?? all[0];
   const runs = all.filter((run) => run.arm === first?.arm);
   const measured = runs
@@ -33,11 +32,8 @@ function stateErrors(results: Results) {
     .filter(({ linear, companded }) => linear !== null && companded !== null)
     .sort((a, b) => a.step - b.step);
   const states = groups(measured, ({ state }) => state).map(([state, own]) => {
-    const points = groups(own, ({ step }) => step).map(([step, errors]) => ({
-      state,
-      step,
-      ...average(errors),
-    }));
+    const steps = rollups(own, average, ({ step }) => step);
+    const points = steps.map(([step, error]) => ({ state, step, ...error }));
     return { state, points, ...average(points) };
   });
   return { runs, states };

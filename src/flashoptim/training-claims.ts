@@ -56,11 +56,9 @@ function checkQuality(results: Results, comparison: Comparison): Finding {
 
 /** The claim of the paper's Figure 5, read in both ways: linear states, and a linear variance alone. */
 export function instabilityClaims(results: Results): Claim[] {
-  const ablations = findAblations(results).filter(
-    ({ optimizer, runs }) => optimizer.algorithm === "adamw" && runs.length > 0,
-  );
+  const ablations = findAblations(results).filter((one) => one.algorithm === "adamw" && one.runs.length > 0);
   const find = (states: string, scales: string) =>
-    ablations.find(({ optimizer, linear }) => linear.join() === states && optimizer.scales === scales);
+    ablations.find((one) => one.linear.join() === states && one.scales === scales);
   const claim = (text: string, states: string, asideName: string, aside: Ablation | undefined): Claim => {
     const ablation = find(states, "fp16");
     const lack = untested(results.imported ? IMPORTED : "no runs of such an arm");

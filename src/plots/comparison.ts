@@ -1,53 +1,12 @@
-/** What the figures of a comparison share. */
+/** A comparison in a few words and figures, as captions, tables and cards give it. */
 
 import { POINTS } from "../core/metric";
-import { atMetric } from "../core/metrics";
-import type { Results } from "../core/results";
-import { atScale } from "../core/scales";
 import { mean, standardDeviation } from "../stats/moments";
 import type { Side } from "../stats/sides";
 import type { Comparison } from "../stats/types";
 import { metricLabel, runsUsed } from "../stats/words/metric";
 import { count, list } from "../stats/words/numbers";
 import { blockOf, marksOf } from "../verdict/headline";
-import { compareStudy } from "../verdict/study";
-import { checkName } from "./missing";
-import { type MetricOption, namedAt, type ScaleOption } from "./text";
-
-export interface GapOptions extends ScaleOption, MetricOption {
-  /** The arm to judge, or a comparison already made. Default: the study's first candidate. */
-  candidate?: string | Comparison;
-}
-
-export const NO_CANDIDATE = "The study has no candidate arm to compare with a reference.";
-
-/** The comparisons on one metric; by default, on that of the first. */
-export function onMetric(comparisons: Comparison[], metric = comparisons[0]?.metric): Comparison[] {
-  const metrics = comparisons.map((comparison) => comparison.metric);
-  if (metrics.length > 0) checkName("metric", metric, metrics);
-  return comparisons.filter((comparison) => comparison.metric === metric);
-}
-
-/** The results at a comparison's scale, with its metric as each run's `val`. */
-export function resultsOf(results: Results, { scale, metric }: Comparison): Results {
-  const planned = results.plan.metrics.find(({ name }) => name === metric);
-  return atMetric(atScale(results, scale ?? undefined), planned?.name);
-}
-
-/** "flash − ref at 124M", and its metric if the study has several. */
-export function gapName({ plan }: Results, comparison: Comparison): string {
-  const metric = plan.metrics.length > 1 ? ` in ${valueName(comparison)}` : "";
-  return `${comparison.candidate} − ${namedAt(comparison.reference, comparison)}${metric}`;
-}
-
-export function chooseComparison(results: Results, options: GapOptions): Comparison | undefined {
-  const { candidate, scale, metric } = options;
-  if (typeof candidate === "object") return candidate;
-  const comparisons = onMetric(compareStudy(atScale(results, scale)), metric);
-  const names = comparisons.map((comparison) => comparison.candidate);
-  checkName("candidate", candidate, names);
-  return comparisons[candidate === undefined ? 0 : names.indexOf(candidate)];
-}
 
 /** A comparison's warnings, after one for diverged runs: a gap over the healthy runs alone flatters an arm. */
 export function comparisonWarnings(comparison: Comparison): string[] {

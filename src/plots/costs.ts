@@ -1,4 +1,4 @@
-/** What a candidate saves, in a few words: for tiles, the report's first table and Markdown. */
+/** What a candidate saves: each cost's name and unit, and its change in a few words. */
 
 import { describeRatio } from "../stats/speedup";
 import type { Change, Comparison, Savings } from "../stats/types";
@@ -11,14 +11,27 @@ export interface Cost {
   note: string;
 }
 
+export type CostKey = Exclude<keyof Savings, keyof Comparison | "memory" | "speed">;
+
+const MIB = 2 ** 20;
+
+/** Each cost in words, the title of its axis or column, and how many of its values make that unit. */
+export const COSTS: Record<CostKey, { name: string; title: string; per?: number; digits?: number }> = {
+  bytesPerParameter: { name: "memory", title: "bytes per parameter", digits: 4 },
+  stepMs: { name: "optimizer step time", title: "optimizer step (ms)", digits: 3 },
+  tokensPerSecond: { name: "training speed", title: "tokens/s" },
+  peakBytes: { name: "peak memory", title: "peak memory (MiB)", per: MIB },
+  peakGpuBytes: { name: "peak GPU memory", title: "peak GPU memory (MiB)", per: MIB },
+  peakHostBytes: { name: "peak CPU memory", title: "peak CPU memory (MiB)", per: MIB },
+  wallSeconds: { name: "wall time", title: "wall time (s)", digits: 3 },
+};
+
 /** A step that is timed once, in a probe, must be this many times slower to be worth a caveat. */
 const SLOW_STEP = 1.5;
 
 const inPercent = (share: number, decimals = 0): number => Number((100 * share).toFixed(decimals));
 
-export function isSame({ change }: Change): boolean {
-  return inPercent(change) === 0;
-}
+export const isSame = ({ change }: Change): boolean => inPercent(change) === 0;
 
 function inWords(percent: number, down: string, up: string): string {
   return percent === 0 ? "the same" : `${Math.abs(percent)}% ${percent < 0 ? down : up}`;
@@ -26,17 +39,16 @@ function inWords(percent: number, down: string, up: string): string {
 
 /** It leads with a figure that changed: a smaller model has the same bytes per parameter, and a lower peak. */
 export function memoryCost(savings: Savings | undefined): Cost | null {
-  const peak = savings?.peakBytes;
-  const measured = (
-    [
-      [savings?.bytesPerParameter, "per parameter"],
-      [peak, peak?.device === "cpu" ? "at the peak on a CPU" : "at the peak"],
-      [savings?.peakGpuBytes, "peak GPU memory"],
-      [savings?.peakHostBytes, "peak CPU memory"],
-    ] as const
-  ).flatMap(([cost, of]) =>
-    cost ? [{ cost, of, value: inWords(inPercent(cost.change), "less", "more") }] : [],
-  );
+  const names = {
+    bytesPerParameter: "per parameter",
+    peakBytes: savings?.peakBytes?.device === "cpu" ? "at the peak on a CPU" : "at the peak",
+    peakGpuBytes: "peak GPU memory",
+    peakHostBytes: "peak CPU memory",
+  };
+  const measured = Object.entries(names).flatMap(([key, of]) => {
+    const cost = savings?.[key as CostKey];
+    return cost ? { cost, of, value: inWords(inPercent(cost.change), "less", "more") } : [];
+  });
   // A run on a GPU is limited by the GPU's memory, even where only the CPU's changed.
   const lead = (!savings?.peakGpuBytes && measured.find(({ cost }) => !isSame(cost))) || measured[0];
   if (!lead) return null;
@@ -62,11 +74,8 @@ export function speedCost(savings: Savings | undefined): Cost | null {
   const [down, up] = throughput ? ["lower", "higher"] : ["less time", "more time"];
   // A whole percentage may lie outside a narrow interval.
   const [low = -Infinity, high = Infinity] = ci95?.map((end) => inPercent(end, 1)) ?? [];
-  const size = inWords(
-    inPercent(change, inPercent(change) < low || inPercent(change) > high ? 1 : 0),
-    down,
-    up,
-  );
+  const decimals = inPercent(change) < low || inPercent(change) > high ? 1 : 0;
+  const size = inWords(inPercent(change, decimals), down, up);
   const value = !ci95 ? `${size}, in one run` : differs ? size : "no clear change";
   return { value, note: notes.filter(Boolean).join("; ") };
 }
@@ -74,9 +83,8 @@ export function speedCost(savings: Savings | undefined): Cost | null {
 /** What the candidate takes to reach its result, against the reference. */
 export function speedupCost({ speedup }: Comparison): Cost | null {
   if (!speedup) return null;
-  const [work, time] = [speedup.tokens, speedup.time].map(
-    (ratio) => ratio && describeRatio(ratio, speedup.bound),
-  );
-  const notes = [work?.range, time && `${time.size}× time${time.range ? ` (${time.range})` : ""}`];
-  return { value: `${work?.size}× ${speedup.unit}`, note: notes.filter(Boolean).join("; ") };
+  const work = describeRatio(speedup.tokens, speedup.bound);
+  const time = speedup.time && describeRatio(speedup.time, speedup.bound);
+  const notes = [work.range, time && `${time.size}× time${time.range ? ` (${time.range})` : ""}`];
+  return { value: `${work.size}× ${speedup.unit}`, note: notes.filter(Boolean).join("; ") };
 }

@@ -1,16 +1,21 @@
+/** Training curves: those of a study's runs, and those in one log. */
+
+import { basename } from "node:path";
 import { bisectLeft, bisectRight, groups } from "d3-array";
 import type { Figure } from "../core/figure";
-import { type Metric, VALIDATION_LOSS } from "../core/metric";
+import { type Metric, metricNamed, VALIDATION_LOSS } from "../core/metric";
 import { atMetric } from "../core/metrics";
 import type { Plan } from "../core/plan";
 import type { Results, Run, Series } from "../core/results";
 import { atScale } from "../core/scales";
 import { metricOf } from "../core/tasks";
-import { markDiverged } from "../stats/divergence";
+import type { Log } from "../logs/types";
+import { detectDivergence, markDiverged } from "../stats/divergence";
 import { metricLabel } from "../stats/words/metric";
-import { count, distinct, list, stepRange, whole } from "../stats/words/numbers";
+import { count, distinct, figure, list, stepRange, whole } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
-import { valueAxis } from "./axes";
+import { axis, valueAxis } from "./axes";
+import { styleAt } from "./colours";
 import { onsets, plotLines, runCurves } from "./lines";
 import { emptyFigure } from "./marks";
 import { runsOfArms } from "./missing";
@@ -47,7 +52,9 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
   const past = pastTheStop(part);
 
   const end = Math.max(0, ...runs.map((run) => run[loss].steps.at(-1) ?? 0));
-  const [from, to] = [toStep(options.from ?? 0, end), toStep(options.to ?? Infinity, end)];
+  const toStep = (at: number | string) =>
+    typeof at === "number" ? at : Math.round((end * Number.parseFloat(at)) / 100);
+  const [from, to] = [toStep(options.from ?? 0), toStep(options.to ?? Infinity)];
   const seriesOf = (run: Run) => between(run[loss], from, to);
   const drawn = runs.filter((run) => seriesOf(run).steps.length > 0);
   if (runs.length === 0) return emptyFigure(title, "There are no runs to draw.", warnings);
@@ -67,9 +74,8 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
   const panels = (options.panels ?? loss === "train") && drawn.some(({ arm }) => arm !== drawn[0]?.arm);
   const finals = drawn.map((run) => seriesOf(run).values.at(-1) as number);
   const extra = drawn.filter(({ role }) => role !== "seed").length;
-  const curves = runCurves(results, runs, seriesOf).map((one) =>
-    past.has(one.label) ? { ...one, dash: "dot" } : one,
-  );
+  const curves = runCurves(results, runs, seriesOf);
+  for (const curve of curves) if (past.has(curve.label)) curve.dash = "dot";
   return plotLines(curves, {
     title,
     caption: [
@@ -107,10 +113,6 @@ export function pastTheStop(results: Results): Set<string> {
   return new Set(comparisons.flatMap(({ sequential }) => sequential?.past.map(({ label }) => label) ?? []));
 }
 
-function toStep(place: number | `${number}%`, end: number): number {
-  return typeof place === "number" ? place : Math.round((end * Number.parseFloat(place)) / 100);
-}
-
 function between({ steps, values }: Series, from: number, to: number): Series {
   const [first, last] = [bisectLeft(steps, from), bisectRight(steps, to)];
   return { steps: steps.subarray(first, last), values: values.subarray(first, last) };
@@ -123,4 +125,43 @@ function divergenceNote(runs: Run[]): string | false {
     return steps.length > 0 ? [`${lost} (${steps.length} of ${own.length}, at ${stepRange(steps)})`] : [];
   });
   return arms.length > 0 && `Diverged: ${arms.join("; ")}.`;
+}
+
+const AXIS_TITLES = { epoch: "epoch", entry: "logged entry", final: "run" };
+
+/**
+ * Every series in one log, to see what a file holds before comparing it.
+ * @example show(plotLog(readLog("trainer_state.json")))
+ */
+export function plotLog(log: Log): Figure {
+  const metrics = log.series.map(({ metric }) => metricNamed(metric));
+  const losses = metrics.every(({ unit }) => unit === "nats");
+  const quantity = losses ? "loss" : "value";
+  const title = `The ${losses ? "losses" : "series"} in ${basename(log.file)}`;
+  if (log.series.length === 0) return emptyFigure(title, "The log has no series.", log.notes);
+  const apart = log.axis === "final";
+  const curves = log.series.map((series, at) => {
+    const onset = apart ? undefined : detectDivergence(series, metrics[at])?.onset;
+    return {
+      ...styleAt(at, series.name),
+      label: series.name,
+      series,
+      onset,
+      ...(apart && { size: 0, dots: 9 }),
+    };
+  });
+  const described = log.series.map(({ name, steps }) => `${name} (${count(steps.length, "point")})`);
+  const lost = curves.flatMap(({ name, onset }) => (onset == null ? [] : `${name} at ${figure(onset, 9)}`));
+  return plotLines(curves, {
+    title,
+    caption: [
+      `Read as ${log.format}: ${described.join(", ")}.`,
+      lost.length > 0 && `Diverged: ${lost.join("; ")}.`,
+    ],
+    warnings: log.notes,
+    row: (series, step, value) => ({ series, [apart ? "run" : log.axis]: step, [quantity]: value }),
+    xaxis: log.axis === "step" ? undefined : axis(AXIS_TITLES[log.axis]),
+    yaxis: axis(`${quantity}, as logged`, { exponentformat: "e" }),
+    better: metrics.every(({ better }) => better === "higher") ? "higher" : "lower",
+  });
 }

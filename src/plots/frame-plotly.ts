@@ -2,7 +2,7 @@
 
 import type { Cell, Figure } from "../core/figure";
 import { isObject, type JsonObject } from "../files/read";
-import { LAYOUT } from "./marks";
+import { emptyFigure, LAYOUT } from "./marks";
 
 /** Traces and a layout, as plotly.js documents them. A typed array or a frame's column may stand for an array. */
 export interface PlotlyFigure {
@@ -15,13 +15,10 @@ export function isPlotly(value: unknown): value is PlotlyFigure {
 }
 
 /** JSON has no typed arrays, and plotly drops a title that is a bare string. */
-function toPlain(value: unknown, key?: string | number): unknown {
+function toPlain(this: JsonObject, key: string, value: unknown): unknown {
   if (key === "title" && typeof value === "string") return { text: value };
-  if (Array.isArray(value)) return value.map(toPlain);
   if (ArrayBuffer.isView(value)) return Array.from(value as Float64Array, Number);
-  if (!isObject(value) || value instanceof Date) return value;
-  if ("dtypes" in value) return value.values;
-  return Object.fromEntries(Object.entries(value).map(([name, part]) => [name, toPlain(part, name)]));
+  return "dtypes" in Object(this[key]) ? Object(this[key]).values : value;
 }
 
 function pointsOf({ name, x, y }: JsonObject, place: number): Cell[][] {
@@ -31,16 +28,10 @@ function pointsOf({ name, x, y }: JsonObject, place: number): Cell[][] {
 }
 
 export function fromPlotly(given: PlotlyFigure): Figure {
-  const plain = JSON.parse(JSON.stringify(toPlain([given.data, given.layout ?? {}])));
+  const plain = JSON.parse(JSON.stringify([given.data, given.layout ?? {}], toPlain));
   const [data, { title, width, ...rest }] = plain;
   const [xaxis, yaxis] = [rest.xaxis, rest.yaxis].map((axis) => ({ automargin: true, ...axis }));
-  return {
-    kind: "figure",
-    title: String(title?.text ?? ""),
-    caption: "",
-    warnings: [],
-    data,
-    layout: { ...LAYOUT, margin: { l: 50, r: 16, t: 30, b: 40 }, ...rest, xaxis, yaxis },
-    table: { columns: ["trace", "x", "y"], rows: data.flatMap(pointsOf) },
-  };
+  const layout = { ...LAYOUT, margin: { l: 50, r: 16, t: 30, b: 40 }, ...rest, xaxis, yaxis };
+  const table = { columns: ["trace", "x", "y"], rows: data.flatMap(pointsOf) };
+  return { ...emptyFigure(String(title?.text ?? ""), ""), data, layout, table };
 }

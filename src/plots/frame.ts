@@ -1,9 +1,9 @@
 /** Any data frame as a figure. */
 
-import { groups } from "d3-array";
+import { group, groups } from "d3-array";
 import { InputError } from "../core/errors";
 import type { Cell, Figure, Table } from "../core/figure";
-import { distinct, list, whole } from "../stats/words/numbers";
+import { list, whole } from "../stats/words/numbers";
 import { axis, logAxis } from "./axes";
 import { styleAt } from "./colours";
 import { compact, dot, emptyFigure, line, plot } from "./marks";
@@ -81,7 +81,7 @@ function chooseColumns({ columns, rows }: Table, options: FrameOptions) {
   return { x, ys, by };
 }
 
-type Point = { x: Cell; y: Cell; run: string };
+type Point = { series: string; run: string; x: Cell; y: Cell };
 
 const rises = (line: Point[]): boolean =>
   line.every(({ x }, at) => typeof x === "number" && (at === 0 || x > Number(line[at - 1]?.x)));
@@ -108,45 +108,44 @@ export function plotFrame(frame: Frame | Table, options: FrameOptions = {}): Fig
     const place = columns.indexOf(name);
     return (name === "arm" && arms) || rows.map((row) => row[place] ?? null);
   };
-  const [xs, runs, colours] = [read(x), read("run"), by === null ? null : read(by)];
-  const colourGroups = groups(rows.keys(), (at) => (colours ? String(colours[at]) : ""));
-  if (colourGroups.length > MOST_COLOURS)
-    refuse(`"${by}" has ${whole(colourGroups.length)} values, and \`by\` takes ${MOST_COLOURS}.`);
+  const [xs, runs, colours] = [read(x), read("run"), by === null ? [] : read(by).map(String)];
+  const { size } = new Set(colours);
+  if (size > MOST_COLOURS) refuse(`"${by}" has ${whole(size)} values, and \`by\` takes ${MOST_COLOURS}.`);
 
-  const series = ys.flatMap((y) => {
-    const values = read(y);
-    return colourGroups.map(([group, places]) => {
-      const points = places.map((at) => ({ x: xs[at], y: values[at], run: `${runs[at] ?? ""}` }) as Point);
-      const name = [group, ys.length > 1 || !colours ? y : ""].filter(Boolean).join(": ");
-      return { name, points, lines: groups(points, ({ run }) => run).map(([, own]) => own) };
-    });
-  });
-  const lines = series.flatMap((one) => one.lines);
+  const points = ys.flatMap((name) =>
+    read(name).map((y, at): Point => {
+      const series = [colours[at], (ys.length > 1 || by === null) && name].filter(Boolean).join(": ");
+      return { series, run: `${runs[at] ?? ""}`, x: xs[at] ?? null, y };
+    }),
+  );
+  const series = groups(points, (point) => point.series);
+  const linesOf = (own: Point[]) => [...group(own, ({ run }) => run).values()];
+  const lines = series.flatMap(([, own]) => linesOf(own));
   const kind =
     options.kind ?? (lines.some(({ length }) => length > 1) && lines.every(rises) ? "line" : "scatter");
   const most = kind === "line" ? Math.max(12, Math.floor(POINTS / lines.length)) : Infinity;
-  const total = rows.length * ys.length;
-  if (kind !== "line" && total > POINTS)
+  if (kind !== "line" && points.length > POINTS)
     refuse(`it draws ${whole(POINTS)} points, unless as lines. Filter, group or sample the frame.`);
-  const overlaps = series.some(({ points }) => distinct(points.map(({ x }) => x)).length < points.length);
+  const overlaps = series.some(([, own]) => group(own, ({ x }) => x).size < own.length);
   const cure = 'Group the frame first, or use kind: "box".';
   if (kind === "bar" && overlaps)
     refuse(`several rows have the same "${x}", and their bars would hide each other. ${cure}`);
-  const thinned = (points: Point[]) => thinRows(points, ({ y }) => Number(y ?? Number.NaN), most);
-  const kept = series.map(({ name, lines }) => ({ name, lines: lines.map(thinned) }));
+  const thinned = (own: Point[]) => thinRows(own, ({ y }) => Number(y ?? Number.NaN), most);
+  const kept = series.map(([name, own]) => ({ name, lines: linesOf(own).map(thinned) }));
 
   const hasRuns = columns.includes("run");
-  const gap: Point[] = kind === "line" ? [{ x: null, y: null, run: "" }] : [];
+  const gap: Point[] = kind === "line" ? [{ series: "", run: "", x: null, y: null }] : [];
   const axisOf = (title: string, log: boolean | undefined, values: Cell[]) =>
     values.some((value) => typeof value === "string")
       ? axis(title, { type: "category" })
       : (log ? logAxis : axis)(title);
-  const missing = lines.flat().filter(({ y }) => compact(y) === null || (options.logY && Number(y) <= 0));
+  const value = ys.length > 1 ? "value" : `${ys[0]}`;
+  const missing = points.filter(({ y }) => compact(y) === null || (options.logY && Number(y) <= 0));
   return plot({
     title: options.title ?? `${list(ys)} against ${x}`,
     caption: [
       missing.length > 0 &&
-        `Missing, or with no place on the axis: ${whole(missing.length)} of ${whole(total)} values.`,
+        `Missing, or with no place on the axis: ${whole(missing.length)} of ${whole(points.length)} values.`,
       lines.some(({ length }) => length > most) &&
         "Long lines are thinned to the lowest and highest value of each stretch.",
     ],
@@ -162,13 +161,8 @@ export function plotFrame(frame: Frame | Table, options: FrameOptions = {}): Fig
     boxmode: kept.length > 1 ? "group" : "overlay",
     xaxis: axisOf(x, options.logX, xs),
     yaxis: axisOf(ys.join(", "), options.logY, ys.flatMap(read)),
-    rows: kept.flatMap(({ name, lines }) =>
-      lines.flat().map((point) => ({
-        series: name,
-        ...(hasRuns && { run: point.run }),
-        [x]: point.x,
-        [ys.length > 1 ? "value" : `${ys[0]}`]: point.y,
-      })),
-    ),
+    rows: kept
+      .flatMap(({ lines }) => lines.flat())
+      .map(({ series, run, ...at }) => ({ series, ...(hasRuns && { run }), [x]: at.x, [value]: at.y })),
   });
 }

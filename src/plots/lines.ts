@@ -6,20 +6,19 @@ import type { Results, Run, Series } from "../core/results";
 import type { Interval } from "../stats/types";
 import { distinct } from "../stats/words/numbers";
 import { type Axis, paddedRange, stepAxis } from "./axes";
-import { armStyle, GREY, type Look } from "./colours";
-import { edgeDot, line, type Mark, type Plot, plot } from "./marks";
+import { armStyle, GREY } from "./colours";
+import { edgeDot, line, type Mark, type MarkOptions, type Plot, plot } from "./marks";
 import { label } from "./text";
 import { thin } from "./thin";
 
-export interface Curve extends Look {
+export interface Curve extends Pick<MarkOptions<Point>, "size" | "dots" | "dash" | "symbol" | "colour"> {
+  name: string;
   label: string;
   series: Series;
   /** The step at which its divergence began. */
   onset?: number;
   /** It lies under the others, and shows beside them by its width. */
   wide?: boolean;
-  /** Its points are not joined. */
-  apart?: boolean;
 }
 
 type Point = { step: number; value: number };
@@ -69,13 +68,12 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
   const at = `${given.xaxis ? "" : "step "}%{x:,}`;
   const traces = lines.map((one) =>
     line(one.points, {
+      // Opaque, as two colours would blend into a third arm's.
+      size: (one.wide && !isSplit ? 2 : 1) * (one.points.length < 100 ? 1.7 : 1.1),
       ...one,
       ...(floor && { text: "value" }),
       x: "step",
       y: ({ value }) => (value === 0 ? (floor ?? 0) : value),
-      // Opaque, as two colours would blend into a third arm's.
-      size: (one.wide && !isSplit ? 2 : 1) * (one.points.length < 100 ? 1.7 : 1.1),
-      ...(one.apart && { size: 0, dots: 9 }),
       tip: `${at}: %{${floor ? "text" : "y"}:.5~g}<extra>${label(one.label)}</extra>`,
       plotly: panelOf(one.name),
     }),

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { exampleLogs } from "../logs/examples";
 import { readLog } from "../logs/read";
-import { plotLog } from "./log";
+import { plotLog } from "./curves";
 import { traces } from "./testing/figures";
 
 test("each loss series of a log is drawn under its own name, with the reader's notes as warnings", () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { InputError } from "../core/errors";
 import type { ProbeRecord } from "../core/records";
-import { plotMemory } from "../flashoptim/plot-memory";
+import { plotMemory } from "../flashoptim/memory";
 import { plotSplitError } from "../flashoptim/split-error";
 import { sweep } from "../flashoptim/testing/studies";
 import { syntheticResults } from "../store/testing/synthetic";

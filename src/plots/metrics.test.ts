@@ -5,8 +5,7 @@ import { curvesFrame, runsFrame } from "../notebook/frames";
 import { syntheticResults } from "../store/testing/synthetic";
 import { compareStudy } from "../verdict/study";
 import { plotCurves } from "./curves";
-import { plotFinalGaps } from "./final-gaps";
-import { plotGap } from "./gap";
+import { plotFinalGaps, plotGap } from "./gap";
 import { rankingTable } from "./ranking";
 import { plotTradeoff } from "./tradeoff";
 

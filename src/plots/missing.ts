@@ -2,7 +2,10 @@ import { InputError } from "../core/errors";
 import type { Task } from "../core/plan";
 import type { Results, Run } from "../core/results";
 import { isTrial, labelTask } from "../core/tasks";
+import type { Comparison } from "../stats/types";
 import { count, distinct, list } from "../stats/words/numbers";
+
+export const NO_CANDIDATE = "The study has no candidate arm to compare with a reference.";
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
 export function missingWarnings(results: Results, concerns: (task: Task) => boolean): string[] {
@@ -21,6 +24,13 @@ export function checkName(kind: string, name: string | undefined, known: string[
   if (name === undefined || known.includes(name)) return;
   const names = distinct(known).join(", ") || "none";
   throw new InputError(`The study has no ${kind} "${name}". It has: ${names}.`);
+}
+
+/** The comparisons on one metric; by default, on that of the first. */
+export function onMetric(comparisons: Comparison[], metric = comparisons[0]?.metric): Comparison[] {
+  const metrics = comparisons.map((comparison) => comparison.metric);
+  if (metrics.length > 0) checkName("metric", metric, metrics);
+  return comparisons.filter((comparison) => comparison.metric === metric);
 }
 
 /** The runs of some arms, or of all, and warnings for those that are missing. */

@@ -140,6 +140,9 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       .findLast((later) => probes.every((probe) => later.probes.some((other) => coincide(probe, other))));
     return cover && `The line of ${variant} is hidden behind that of ${cover.variant}.`;
   });
+  const x = (probe: ProbeRecord) => probe.n_params / 1e6;
+  const y = (probe: ProbeRecord) => bytes(probe) / size;
+  const dots = { dots: 8, text: probedModel, tip: `%{text}: %{y:.3~r} ${unit}` };
   return plot({
     title,
     caption: [
@@ -153,16 +156,7 @@ export function plotScaling(results: Results, { memory = "state" }: ScalingOptio
       `Models: ${list(distinct(drawn.map(probedModel)))}.`,
     ],
     warnings,
-    marks: lines.map(({ variant, probes }) =>
-      line(probes, {
-        ...armStyle(results, variant),
-        x: (probe) => probe.n_params / 1e6,
-        y: (probe) => bytes(probe) / size,
-        text: probedModel,
-        dots: 8,
-        tip: `%{text}: %{y:.3~r} ${unit}`,
-      }),
-    ),
+    marks: lines.map(({ variant, probes }) => line(probes, { ...armStyle(results, variant), x, y, ...dots })),
     xaxis: axis("parameters (millions)", { rangemode: "tozero" }),
     yaxis: axis(`${peak ? "peak memory" : "training state"} (${unit})`, { rangemode: "tozero" }),
     rows: drawn.map((probe) => ({

@@ -1,3 +1,4 @@
+import { sort } from "d3-array";
 import type { TextTable } from "../core/figure";
 import { worseSign } from "../core/metric";
 import type { Results } from "../core/results";
@@ -6,15 +7,9 @@ import type { Change, Comparison, Savings, Timing } from "../stats/types";
 import { describeMeasure } from "../stats/words/metric";
 import { distinct, figure, list, whole } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
-import {
-  comparisonWarnings,
-  describeAnswer,
-  describeGap,
-  NO_CANDIDATE,
-  onMetric,
-  titled,
-  valueName,
-} from "./comparison";
+import { comparisonWarnings, describeAnswer, describeGap, titled, valueName } from "./comparison";
+import { COSTS, type CostKey } from "./costs";
+import { NO_CANDIDATE, onMetric } from "./missing";
 import { cpuTimesNote, type MetricOption, namedAt, textTable } from "./text";
 
 export interface RankingOptions extends MetricOption {
@@ -52,9 +47,7 @@ export function rank(results: Results, options: RankingOptions): Ranked[] {
   const answer = ({ comparison }: Ranked) => ANSWERS.indexOf(comparison.answer);
   const shortfall = ({ comparison, gap }: Ranked) =>
     gap === null ? Number.MAX_VALUE : worseSign(comparison) * gap;
-  return ranked.toSorted(
-    (a, b) => group(a) - group(b) || answer(a) - answer(b) || shortfall(a) - shortfall(b),
-  );
+  return sort(ranked, group, answer, shortfall);
 }
 
 /** For a figure, whose one axis holds one metric. */
@@ -69,8 +62,8 @@ export function rankingWarnings(ranked: Ranked[]): string[] {
   const all = drawn.map(({ comparison }) => comparison);
   // An arm of another length is read at its own end on purpose.
   const bases = distinct(all.filter(({ step }) => step !== null).map(describeMeasure));
-  const isUnlike =
-    bases.length > 1 && distinct(all.map(({ scale, metric }) => `${scale} ${metric}`)).length === 1;
+  const kinds = distinct(all.map(({ scale, metric }) => `${scale} ${metric}`));
+  const isUnlike = bases.length > 1 && kinds.length === 1;
   const unlike = isUnlike ? [`These gaps were not measured alike: ${list(bases)}.`] : [];
   return [...unlike, ...attributedWarnings(drawn)];
 }
@@ -101,31 +94,13 @@ export function cpuNote(ranked: Ranked[]): string | false {
   return cpuTimesNote(timings.map((timing) => timing?.device));
 }
 
-export type CostKey = {
-  [Key in keyof Savings]: Savings[Key] extends Change | null ? Key : never;
-}[keyof Savings];
-
-const MIB = 2 ** 20;
-
-/** Each cost in words, the title of its axis or column, and how many of its values make that unit. */
-export const COSTS: Record<CostKey, { name: string; title: string; per?: number; digits?: number }> = {
-  bytesPerParameter: { name: "memory", title: "bytes per parameter", digits: 4 },
-  stepMs: { name: "optimizer step time", title: "optimizer step (ms)", digits: 3 },
-  tokensPerSecond: { name: "training speed", title: "tokens/s" },
-  peakBytes: { name: "peak memory", title: "peak memory (MiB)", per: MIB },
-  peakGpuBytes: { name: "peak GPU memory", title: "peak GPU memory (MiB)", per: MIB },
-  peakHostBytes: { name: "peak CPU memory", title: "peak CPU memory (MiB)", per: MIB },
-  wallSeconds: { name: "wall time", title: "wall time (s)", digits: 3 },
-};
-
 /** "7.125 (16)": the candidate's cost, and its reference's. */
-function bothCosts(key: CostKey, cost: Change | Timing | null | undefined): string {
-  if (!cost) return "not measured";
+function bothCosts(key: CostKey, cost: (Change & Partial<Timing>) | null | undefined): string {
+  if (!cost) return "not compared";
   const { per = 1, digits } = COSTS[key];
   const format = (value: number) => (digits ? figure(value, digits) : whole(value / per));
-  const unclear =
-    "differs" in cost && !cost.differs ? (cost.ci95 ? ", no clear change" : ", in one run") : "";
-  return `${format(cost.candidate)} (${format(cost.reference)})${unclear}`;
+  const doubt = cost.ci95 ? ", no clear change" : ", in one run";
+  return `${format(cost.candidate)} (${format(cost.reference)})${cost.differs === false ? doubt : ""}`;
 }
 
 /** Every candidate on every metric, or on the one given, in order of its answer and its gap, with its memory and speed beside its reference's. */
@@ -134,18 +109,15 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
   const ranked = rank(results, options);
   const first = ranked[0]?.comparison;
   if (!first) return textTable(title, [NO_CANDIDATE], []);
-  const keys = (Object.keys(COSTS) as CostKey[]).filter((key) =>
-    ranked.some(({ savings }) => savings?.[key]),
-  );
+  const keys = (Object.keys(COSTS) as CostKey[]).filter((key) => ranked.some((one) => one.savings?.[key]));
   const scaled = ranked.some(({ comparison }) => comparison.scale !== null);
   const several = ranked.some(({ comparison }) => comparison.metric !== first.metric);
+  const metricOf = (one: Comparison) => `${titled(valueName(one), one)}, ${one.better} is better`;
   const rows = ranked.map(({ comparison, savings, gap }) => ({
     arm: comparison.candidate,
     reference: comparison.reference,
     ...(scaled && { scale: comparison.scale }),
-    ...(several && {
-      metric: `${titled(valueName(comparison), comparison)}, ${comparison.better} is better`,
-    }),
+    ...(several && { metric: metricOf(comparison) }),
     answer: comparison.answer,
     verdict: describeAnswer(comparison).slice(1).join(", ") || comparison.verdict,
     [several ? "gap" : titled("gap", first)]: gap === null ? "none" : describeGap(comparison),

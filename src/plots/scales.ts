@@ -87,9 +87,7 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
     tickvals: ticks,
     ticktext: ticks.map(tickText),
   });
-  const leftOut = ranked.flatMap(({ gap, comparison: one }) =>
-    gap === null ? namedAt(one.candidate, one) : [],
-  );
+  const leftOut = ranked.map(({ comparison }) => comparison).filter((one) => !drawn.includes(one));
   return gapPlot(first, points, {
     title: quantity ? `The gap against ${quantity.name}` : title,
     caption: [
@@ -97,18 +95,14 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
       ticks.length < scales.length &&
         "Scales that share a place stand from left to right as they are listed.",
       "No line joins the scales: nothing was measured between or beyond them.",
-      leftOut.length > 0 && `Left out, having diverged or no gap: ${list(leftOut)}.`,
+      leftOut.length > 0 &&
+        `Left out, having diverged or no gap: ${list(leftOut.map((one) => namedAt(one.candidate, one)))}.`,
     ],
     warnings: attributedWarnings(ranked),
     marks: gapsAlong(xaxis, results, points),
     xaxis,
-    rows: points.map((point) => ({
-      scale: point.scale,
-      ...(quantity && { [quantity.unit]: point.at }),
-      arm: point.arm,
-      reference: point.reference,
-      answer: point.answer,
-      ...gapColumns(point),
-    })),
+    rows: points.map(({ scale, at, arm, reference, answer, ...gap }) => {
+      return { scale, ...(quantity && { [quantity.unit]: at }), arm, reference, answer, ...gapColumns(gap) };
+    }),
   });
 }

@@ -1,24 +1,17 @@
-import { group } from "d3-array";
+import { extent, group } from "d3-array";
 import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { atScale } from "../core/scales";
 import { armPairs } from "../core/tasks";
-import type { Change, Timing } from "../stats/types";
+import { SIDES } from "../stats/sides";
+import type { Change, Interval, Timing } from "../stats/types";
 import { distinct, figure, list, sentences } from "../stats/words/numbers";
-import { type Axis, axis, paddedRange } from "./axes";
-import { NO_CANDIDATE } from "./comparison";
-import { isSame } from "./costs";
-import { type Gap, gapColumns, gapPlot, gapsAlong } from "./gap-marks";
+import { axis, paddedRange } from "./axes";
+import { COSTS, type CostKey, isSame } from "./costs";
+import { gapColumns, gapPlot, gapsAlong } from "./gap-marks";
 import { emptyFigure } from "./marks";
-import {
-  COSTS,
-  type CostKey,
-  cpuNote,
-  type Ranked,
-  type RankingOptions,
-  rankingWarnings,
-  rankOnOneMetric,
-} from "./ranking";
+import { NO_CANDIDATE } from "./missing";
+import { cpuNote, type Ranked, type RankingOptions, rankingWarnings, rankOnOneMetric } from "./ranking";
 import { namedAt, type ScaleOption } from "./text";
 
 export interface TradeoffOptions extends RankingOptions, ScaleOption {
@@ -52,39 +45,42 @@ export function chooseCost(ranked: Ranked[], against: keyof typeof CHOICES): Cos
 export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Figure {
   const results = atScale(study, options.scale ?? options.comparisons?.[0]?.scale ?? undefined);
   const [where] = results.plan.arms;
-  const all = rankOnOneMetric(results, options).filter(
-    ({ comparison }) => comparison.scale === (where?.scale ?? null),
-  );
+  const scale = where?.scale ?? null;
+  const all = rankOnOneMetric(results, options).filter(({ comparison }) => comparison.scale === scale);
   const key = chooseCost(all, options.against ?? "memory");
-  const { name, title: unit, per = 1 } = COSTS[key];
+  const { name, per = 1 } = COSTS[key];
   const title = namedAt(`The gap against ${name}`, where);
   // A reference lies at zero, so an arm that is judged against another candidate has no true place here.
   const candidates = armPairs(results.plan).map(({ candidate }) => candidate);
   const reasons = group(all, ({ comparison, gap, savings }) => {
     if (candidates.includes(comparison.reference)) return "being judged against another candidate";
-    return gap === null ? "having diverged or no gap" : !savings?.[key] && `with no measured ${name}`;
+    return gap === null ? "having diverged or no gap" : !savings?.[key] && `with no ${name} to compare`;
   });
   const drawn = reasons.get(false) ?? [];
   const names = (chosen: Ranked[]) => list(chosen.map(({ comparison }) => comparison.candidate));
   const leftOut = sentences(...[...reasons].map(([why, own]) => why && `Left out, ${why}: ${names(own)}.`));
   if (!drawn[0]) return emptyFigure(title, leftOut || NO_CANDIDATE);
 
-  const point = (arm: string, cost: number, gap: Gap) => {
-    return { ...gap, arm, at: cost / per, tip: `gap %{y:+.3~g} at ${figure(cost / per, 4)}` };
-  };
-  const pairs = drawn.flatMap(({ comparison, savings }) => {
-    const cost = savings?.[key] as Change;
-    return [
-      point(comparison.reference, cost.reference, { gap: 0, ci90: null, ci95: null }),
-      point(comparison.candidate, cost.candidate, comparison),
-    ];
-  });
+  const costOf = ({ savings }: Ranked) => savings?.[key] as Change & Partial<Timing>;
+  // Arms that were timed beside different runs did not take turns with each other, so only their ratios compare.
+  const baselines = distinct(drawn.map((one) => costOf(one).reference));
+  const isRelative = "ci95" in costOf(drawn[0]) && baselines.length > 1;
+  const unit = isRelative ? `${name}, as a multiple of the reference's` : COSTS[key].title;
+  const pairs = drawn.flatMap((one) =>
+    SIDES.map((side) => {
+      const at = costOf(one)[side] / (isRelative ? costOf(one).reference : per);
+      const gap = side === "candidate" ? one.comparison : { gap: 0, ci90: null, ci95: null };
+      return { ...gap, arm: one.comparison[side], at, tip: `gap %{y:+.3~g} at ${figure(at, 4)}` };
+    }),
+  );
   const points = pairs.filter(({ arm }, at) => pairs.findIndex((other) => other.arm === arm) === at);
-  const xaxis = costAxis(unit, points);
+  // From zero, unless the costs are so close that they would then hide one another.
+  const [low = 0, high = 0] = extent(points, ({ at }) => at);
+  const range: Interval = low < 0.75 * high ? [0, 1.08 * high] : paddedRange([low, high], 0.15);
+  const xaxis = axis(unit, { range, exponentformat: "SI", ...(low === high && { tickvals: [low] }) });
   const first = drawn[0].comparison;
-  const timing = ({ savings }: Ranked) => savings?.[key] as Partial<Timing>;
-  const unclear = drawn.filter((one) => timing(one).ci95 && !timing(one).differs);
-  const lone = drawn.filter((one) => timing(one).ci95 === null);
+  const unclear = drawn.filter((one) => costOf(one).ci95 && !costOf(one).differs);
+  const lone = drawn.filter((one) => costOf(one).ci95 === null);
   return gapPlot(first, points, {
     title,
     caption: [
@@ -102,12 +98,4 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
     xaxis,
     rows: points.map((one) => ({ arm: one.arm, [unit]: one.at, ...gapColumns(one) })),
   });
-}
-
-/** From zero, unless the costs are so close that they would then hide one another. */
-function costAxis(title: string, points: { at: number }[]): Axis {
-  const costs = points.map(({ at }) => at);
-  const [low, high] = paddedRange(costs, 0);
-  const range: Axis["range"] = low < 0.75 * high ? [0, 1.08 * high] : paddedRange(costs, 0.15);
-  return axis(title, { range, exponentformat: "SI", ...(low === high && { tickvals: [low] }) });
 }

@@ -24,7 +24,7 @@ export interface TuningOptions extends ScaleOption, MetricOption {
 
 const NO_TUNING = "The study tunes nothing.";
 
-/** A learning rate that is off by a factor of 2 can cost 20 margins. */
+/** A learning rate that is off by a factor of 2 can cost 20 margins. A small result gets half its size at most. */
 const MARGINS_SHOWN = 30;
 
 /**
@@ -33,13 +33,12 @@ const MARGINS_SHOWN = 30;
  */
 export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   const results = atMetric(atScale(all, options.scale), options.metric);
-  const { plan } = results;
+  const { plan, tunedBy } = results;
   const metric = metricOf(plan);
   // A search holds the results of the first metric alone, by which it chose its best.
-  const isOther = metric.name !== metricOf(all.plan).name;
   const runs = runsById(results);
   const scored = (tried: Search["tried"][number]) =>
-    isOther && tried.result !== null
+    tunedBy && tried.result !== null
       ? { ...tried, result: mean(tried.ids, (id) => runs.get(id)?.val.values.at(-1)) ?? null }
       : tried;
   const every = plan.arms.flatMap(({ name: arm, tuning = [] }) =>
@@ -61,7 +60,7 @@ export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   return plot({
     title,
     caption: [
-      `Each point is the final ${name} on seeds that the verdict does not use; ${metric.better} is better, and a ring marks the best${isOther ? ` by ${metricLabel(metricOf(all.plan).name)}` : ""}.`,
+      `Each point is the final ${name} on seeds that the verdict does not use; ${metric.better} is better, and a ring marks the best${tunedBy ? ` by ${metricLabel(tunedBy)}` : ""}.`,
       done.some(({ diverged }) => diverged) && "A cross on the upper edge marks a value that diverged.",
       range && "Far worse results lie beyond the axis.",
     ],
@@ -95,7 +94,8 @@ function rangeNearBest(searches: Search[], metric: Metric, margin: number): [num
   if (scores.length === 0) return undefined;
   const bests = scores.map((own) => Math.min(...own));
   const low = Math.min(...bests);
-  const high = Math.max(Math.max(...bests) + MARGINS_SHOWN * margin, median(scores.flat()));
+  const room = Math.min(MARGINS_SHOWN * margin, Math.abs(low) / 2);
+  const high = Math.max(Math.max(...bests) + room, median(scores.flat()));
   if (Math.max(...scores.flat()) - low <= 2 * (high - low)) return undefined;
   return paddedRange([sign * low, sign * high], 0.08);
 }
