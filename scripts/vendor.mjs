@@ -38,10 +38,8 @@ const substitute = {
     bundler.onResolve({ filter: /^[^.]/ }, ({ path }) =>
       Object.hasOwn(SUBSTITUTES, path) ? { path, namespace: "substitute" } : undefined,
     );
-    bundler.onLoad({ filter: /./, namespace: "substitute" }, ({ path }) => ({
-      contents: SUBSTITUTES[path],
-      resolveDir: root,
-    }));
+    const load = ({ path }) => ({ contents: SUBSTITUTES[path], resolveDir: root });
+    bundler.onLoad({ filter: /./, namespace: "substitute" }, load);
   },
 };
 
@@ -89,18 +87,12 @@ function copyDanfoTypes(folder) {
   writeFileSync(join(folder, "index.d.ts"), 'export * from "./danfojs-node/src/index";\n');
 }
 
-async function minifyPlotly(file) {
-  const source = readFileSync(join(modules, "plotly.js-dist/plotly.js"), "utf8");
-  const { code } = await transform(source, { minify: true, legalComments: "eof" });
-  writeFileSync(file, gzipSync(code));
-}
-
 export async function buildVendor(folder) {
   rmSync(folder, { recursive: true, force: true });
   copyDanfoTypes(join(folder, "danfo"));
-  const [bundled] = await Promise.all([
-    bundleDanfo(join(folder, "danfo")),
-    minifyPlotly(join(folder, "plotly.min.js.gz")),
-  ]);
-  writeNotices(join(folder, "NOTICES.txt"), [...bundled, "node_modules/plotly.js-dist/plotly.js"]);
+  const bundled = await bundleDanfo(join(folder, "danfo"));
+  const plotly = "node_modules/plotly.js-dist/plotly.js";
+  const { code } = await transform(readFileSync(join(root, plotly)), { minify: true, legalComments: "eof" });
+  writeFileSync(join(folder, "plotly.min.js.gz"), gzipSync(code));
+  writeNotices(join(folder, "NOTICES.txt"), [...bundled, plotly]);
 }

@@ -68,3 +68,14 @@ test("a column's numbers have the same decimals", () => {
   const { markup } = renderTable({ columns: ["loss"], rows: [[5.5], [5.54096], [11]] });
   expect(markup.match(/[\d.]+(?=<\/td>)/g)).toEqual(["5.500", "5.541", "11.000"]);
 });
+
+test("a column's whole numbers all have separators, or none has", () => {
+  const { markup } = renderTable({
+    columns: ["rows", "seed"],
+    rows: [
+      [10_645, 1234],
+      [1362, 7],
+    ],
+  });
+  expect(markup).toMatch(/>10,645<.*>1234<.*>1,362</);
+});

@@ -39,12 +39,12 @@ export function formatCell(cell: Cell): string {
   return cell.toLocaleString("en-US", digits);
 }
 
-/** Gives a column's fractions the same decimals, where its numbers are near enough in size for that. */
+/** Gives a column's numbers the same separators and decimals, where they are near enough in size for that. */
 function columnFormat(cells: Cell[]): (cell: Cell) => string {
   const sizes = cells.flatMap((cell) => (typeof cell === "number" && cell ? Math.abs(cell) : []));
   const largest = sizes.reduce((a, b) => Math.max(a, b), 0);
-  if (sizes.every(Number.isInteger) || largest < 0.01 || sizes.some((size) => size < largest / 1000))
-    return formatCell;
+  const isWide = largest < 0.01 || sizes.some((size) => size < largest / 1000);
+  if (sizes.every(Number.isInteger) ? largest < 1e4 : isWide) return formatCell;
   const decimals = Math.max(0, 4 - Math.floor(Math.log10(largest)));
   const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
   return (cell) => (typeof cell === "number" ? cell.toLocaleString("en-US", digits) : formatCell(cell));

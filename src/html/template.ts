@@ -26,9 +26,10 @@ export function scriptJson(value: unknown): Html {
   return new Html(JSON.stringify(value).replaceAll("<", "\\u003c"));
 }
 
-/** A style sheet or script from `assets/`. */
+/** A style sheet or script from `assets/`, or from a package if its name has a folder. */
 export function asset(name: string): Html {
-  return new Html(readFileSync(packagePath("src/html/assets", name), "utf8"));
+  const file = name.includes("/") ? require.resolve(name) : packagePath("src/html/assets", name);
+  return new Html(readFileSync(file, "utf8"));
 }
 
 export function plotlySource(): string {

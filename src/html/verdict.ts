@@ -54,7 +54,7 @@ function renderTiles(comparison: Comparison, savings: Savings | undefined): Html
   };
   const costs = savings && [
     tile("Memory", memoryCost(savings), "not measured"),
-    tile("Speed", speedCost(savings), "not measured on one device"),
+    tile("Speed", speedCost(savings), "not timed in turns"),
   ];
   return html`<div class="ys-facts">${tile("Gap", gap, "see below")}${tile("Seed noise", noise || null, `needs two healthy runs of ${reference}`)}${costs}</div>
     ${renderGapScale(comparison)}`;

@@ -80,7 +80,7 @@ export function disagreementsTable(results: Results, metric = scoreName(results)
     if (!some[0]) return [];
     return `${some[0].candidate} scores higher than ${some[0].reference} on ${count(higher, "prompt")}, and lower on ${some.length - higher}.`;
   });
-  const method = `In brackets: ${metric}, in the mean of each arm's seeds. The ${SHOWN_FOR_EACH} widest differences are shown. Seeds alone make some.`;
+  const method = `In brackets: ${metric}, in the mean of each arm's seeds. The ${SHOWN_FOR_EACH} widest differences of each are shown. Seeds alone make some.`;
   const caption =
     rows.length > 0 ? [...tallies, method] : [`The arms have the same ${metric} on every prompt.`];
   return textTable("Where the arms disagree", caption, rows);

@@ -1,6 +1,7 @@
-/** The way from library code to a cell's output, and on to `yardstick report` when that runs the cell. */
+/** What the kernel shares with those who start it, and the way from library code to a cell's output or a report. */
 
 import type * as Jupyter from "tslab/dist/jupyter";
+import { packagePath } from "../core/paths";
 import type { Block } from "../html/blocks";
 import type { Progress } from "../launch/progress";
 
@@ -14,6 +15,14 @@ export const REPORT_VARIABLE = "YARDSTICK_REPORT";
 
 /** The report's `--max-gpu-hours`, for its cells' launches. */
 export const HOURS_VARIABLE = "YARDSTICK_REPORT_GPU_HOURS";
+
+export const KERNEL_SCRIPT = packagePath("dist/notebook/kernel/main.js");
+
+/** Every Jupyter server serves the files in a kernelspec's folder, at this address below its base. */
+export const PLOTLY_RESOURCE = "kernelspecs/yardstick/plotly.min.js";
+
+/** A cell with just this text forgets all variables, at far less cost than a new kernel. */
+export const RESET_CELL = "%reset";
 
 export type ReportMessage =
   | { blocks: Block[] }

@@ -1,12 +1,11 @@
 import { stripVTControlCharacters } from "node:util";
+import { execa } from "execa";
 import { InputError } from "../core/errors";
 import type { Block } from "../html/blocks";
 import type { Progress } from "../launch/progress";
-import { type MimeBundle, REPORT_MIME, type ReportMessage } from "./display";
+import { KERNEL_SCRIPT, type MimeBundle, REPORT_MIME, RESET_CELL, type ReportMessage } from "./display";
 import type { Notebook } from "./files";
-import { Kernel } from "./kernel/client";
 import type { Message } from "./kernel/server";
-import { RESET_CELL } from "./kernel/spec";
 
 export type Output =
   /** One call of `show`. */
@@ -50,59 +49,81 @@ function addOutput(outputs: Output[], message: Message): void {
   }
 }
 
+/** Time for running runs to write their checkpoints. */
+const STOP_GRACE_MS = 30_000;
+
+/** A kernel of this process's own, on Node's IPC channel: that needs no Jupyter and opens no port. */
+function startKernel({ cwd, env }: ExecuteOptions, onMessage: (message: Message) => void) {
+  const kernel = execa(process.execPath, [KERNEL_SCRIPT], {
+    cwd,
+    env: { ...env, JPY_PARENT_PID: String(process.pid) },
+    stdio: ["ignore", 2, 2, "ipc"],
+    serialization: "json",
+    buffer: false,
+    reject: false,
+    forceKillAfterDelay: STOP_GRACE_MS,
+  });
+  return kernel.on("message", onMessage) as typeof kernel;
+}
+
 /** One kernel serves all notebooks, each from a clean slate: starting one costs seconds and 200 MB. */
 export async function executeNotebooks(
   notebooks: Notebook[],
   options: ExecuteOptions,
 ): Promise<ExecutedNotebook[]> {
-  const { cwd, env, onNotebook, onProgress, onLaunchEnd, signal } = options;
-  let kernel: Kernel | undefined;
+  const { onNotebook, onProgress, onLaunchEnd, signal } = options;
+  let kernel: ReturnType<typeof startKernel> | undefined;
+  let onMessage: (message: Message) => void;
 
   async function executeCell(code: string): Promise<Pick<ExecutedCell, "outputs" | "failed">> {
+    signal?.throwIfAborted();
     const outputs: Output[] = [];
     let refusal: string | undefined;
-    const onMessage = (message: Message): void => {
-      const told = message.type === "display_data" && (message.content.data[REPORT_MIME] as ReportMessage);
-      if (!told) addOutput(outputs, message);
-      else if ("blocks" in told) outputs.push({ kind: "shown", blocks: told.blocks });
-      else if ("progress" in told) onProgress?.(told.progress);
-      else if ("left" in told) onLaunchEnd?.(told.left);
-      else refusal = told.refused;
-    };
-    signal?.throwIfAborted();
-    kernel ??= new Kernel(cwd, env);
-    const ok = await kernel.execute(code, onMessage).catch((error: Error) => {
-      outputs.push({ kind: "stderr", text: error.message });
-      kernel = undefined;
-      return false;
+    const reply = new Promise<string>((resolve) => {
+      onMessage = (message) => {
+        const told = message.type === "display_data" && (message.content.data[REPORT_MIME] as ReportMessage);
+        if (message.type === "execute_reply") resolve(message.content.status);
+        else if (!told) addOutput(outputs, message);
+        else if ("blocks" in told) outputs.push({ kind: "shown", blocks: told.blocks });
+        else if ("progress" in told) onProgress?.(told.progress);
+        else if ("left" in told) onLaunchEnd?.(told.left);
+        else refusal = told.refused;
+      };
     });
+    kernel ??= startKernel(options, (message) => onMessage(message));
+    // A send fails only if the kernel has ended, which is told below.
+    kernel.send(code, () => {});
+    const end = await Promise.race([reply, kernel]);
     signal?.throwIfAborted();
-    if (!ok && refusal !== undefined) throw new InputError(refusal);
-    return { outputs, failed: !ok };
-  }
-
-  async function executeNotebook({ name, cells }: Notebook): Promise<ExecutedNotebook> {
-    if (kernel) await executeCell(RESET_CELL);
-    const executed: ExecutedCell[] = [];
-    for (const cell of cells) {
-      const result = cell.kind === "code" ? await executeCell(cell.source) : { outputs: [], failed: false };
-      executed.push({ ...cell, ...result });
-      if (result.failed) break;
+    if (end !== "ok" && refusal !== undefined) throw new InputError(refusal);
+    if (typeof end === "object") {
+      const how = end.signal ? `on ${end.signal}` : `with exit code ${end.exitCode}`;
+      outputs.push({ kind: "stderr", text: `The kernel ended ${how}.` });
+      kernel = undefined;
     }
-    return { name, cells: executed };
+    return { outputs, failed: end !== "ok" };
   }
 
-  const stop = async (): Promise<void> => kernel?.close();
+  // The first signal interrupts the running cell. At the second, the kernel waits for its launches and ends.
+  const stop = () => kernel?.kill("SIGINT") && kernel.kill();
   signal?.addEventListener("abort", stop);
   try {
     const executed: ExecutedNotebook[] = [];
     for (const [index, notebook] of notebooks.entries()) {
       onNotebook?.(notebook, index);
-      executed.push(await executeNotebook(notebook));
+      if (kernel) await executeCell(RESET_CELL);
+      const cells: ExecutedCell[] = [];
+      for (const cell of notebook.cells) {
+        if (cells.at(-1)?.failed) break;
+        const result = cell.kind === "code" ? await executeCell(cell.source) : { outputs: [], failed: false };
+        cells.push({ ...cell, ...result });
+      }
+      executed.push({ name: notebook.name, cells });
     }
     return executed;
   } finally {
     signal?.removeEventListener("abort", stop);
-    await stop();
+    stop();
+    await kernel;
   }
 }

@@ -7,8 +7,10 @@ import type { Study } from "../design/study";
 import { readJsonIfWhole } from "../files/read";
 import { readText } from "../files/text";
 
+const Lines = z.union([z.string(), z.array(z.string())]);
+
 /** A Markdown cell's pasted images: by name, then by MIME type, in base64. */
-const Attachments = z.record(z.string(), z.record(z.string(), z.union([z.string(), z.array(z.string())])));
+const Attachments = z.record(z.string(), z.record(z.string(), Lines));
 export type Attachments = z.infer<typeof Attachments>;
 
 export interface Notebook {
@@ -18,34 +20,22 @@ export interface Notebook {
   cells: { kind: "markdown" | "code"; source: string; tags: string[]; attachments?: Attachments }[];
 }
 
-/** Notebooks saved from JupyterLab hold their outputs, and so can be large. */
-const MAX_BYTES = 256 * 2 ** 20;
-
-const NotebookFile = z.object({
-  cells: z.array(
-    z.object({
-      cell_type: z.string(),
-      source: z.union([z.string(), z.array(z.string())]),
-      metadata: z.object({ tags: z.array(z.string()).optional() }).optional(),
-      attachments: Attachments.optional().catch(undefined),
-    }),
-  ),
-});
-
-const InOtherLanguage = z.object({
-  metadata: z.object({
-    kernelspec: z.object({ language: z.string().refine((name) => !/script$/i.test(name)) }),
-  }),
+const Cell = z.object({
+  cell_type: z.string(),
+  source: Lines,
+  metadata: z.object({ tags: z.array(z.string()).optional() }).optional(),
+  attachments: Attachments.optional().catch(undefined),
 });
 
 /** The notebooks' paths in the order of their numbers. A study in a project's root may have Python ones beside it. */
 export function listNotebooks(folder: string): string[] {
   if (!existsSync(folder)) return [];
+  const languageOf = (file: string) => Object(readJsonIfWhole(file)).metadata?.kernelspec?.language;
   return readdirSync(folder)
     .filter((name) => name.endsWith(".ipynb") && !name.startsWith("."))
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
     .map((name) => join(folder, name))
-    .filter((file) => !InOtherLanguage.safeParse(readJsonIfWhole(file)).success);
+    .filter((file) => /script$/i.test(languageOf(file) ?? "typescript"));
 }
 
 /** The user's own notebooks for a study: those beside its `study.json`, else the copies that `lab` made. */
@@ -61,16 +51,16 @@ export function notebookFolder(study: Study): string {
 
 /** The cells for a report: none that is empty, or has nbclient's tag `skip-execution`. */
 export function readNotebook(file: string): Notebook {
-  const text = readText(file, MAX_BYTES);
-  let parsed: z.infer<typeof NotebookFile>;
+  const text = readText(file);
+  let parsed: z.infer<typeof Cell>[];
   try {
-    parsed = NotebookFile.parse(JSON.parse(text));
+    parsed = Cell.array().parse(JSON.parse(text)?.cells);
   } catch (error) {
     const cause =
       error instanceof SyntaxError ? `it is not JSON (${error.message})` : "it has no list of cells";
     throw new InputError(`${file} is not a notebook: ${cause}. Restore it, or move it out of that folder.`);
   }
-  const cells = parsed.cells.flatMap(({ cell_type: kind, source: lines, metadata, attachments }) => {
+  const cells = parsed.flatMap(({ cell_type: kind, source: lines, metadata, attachments }) => {
     const [source, tags] = [[lines].flat().join(""), metadata?.tags ?? []];
     if (source.trim() === "" || tags.includes("skip-execution")) return [];
     return kind === "markdown" || kind === "code" ? ({ kind, source, tags, attachments } as const) : [];

@@ -1,6 +1,9 @@
 /** Each notebook's question, answered in a sentence. */
 
+import { sort } from "d3-array";
 import type { Results } from "../core/results";
+import { atScale } from "../core/scales";
+import { seedRuns } from "../flashoptim/ablations";
 import { paperFinding } from "../flashoptim/claims";
 import { compandingFinding } from "../flashoptim/companding";
 import { describeGap, valueName } from "../plots/comparison";
@@ -48,19 +51,15 @@ function ranking(results: Results): string | null {
   if (!ranked[0] || ranked.filter(({ gap }) => gap !== null).length < fewest) return null;
   const reference = namedAt(ranked[0].comparison.reference, ranked[0].comparison);
   const passed = ranked.filter(({ comparison }) => comparison.holdsTogether);
-  const alone = ranked.flatMap(({ comparison: one }) =>
-    one.answer === "yes" && !one.holdsTogether ? one.candidate : [],
-  );
+  const yeses = ranked.filter(({ comparison }) => comparison.answer === "yes");
+  const alone = list(yeses.flatMap(({ comparison: one }) => (one.holdsTogether ? [] : one.candidate)));
   const caveat =
-    alone.length > 0
-      ? ` The yes for ${list(alone)} does not hold for all arms and metrics together, as a pick among them must.`
-      : "";
+    alone &&
+    ` The yes for ${alone} does not hold for all arms and metrics together, as a pick among them must.`;
   const key = chooseCost(ranked, "memory");
   // To the whole percent that is shown, with the CPU's peak to break a tie.
-  const size = ({ savings }: Ranked, cost: CostKey) => Math.round(100 * (savings?.[cost]?.change ?? 1e9));
-  const [best] = passed.toSorted(
-    (a, b) => size(a, key) - size(b, key) || size(a, "peakHostBytes") - size(b, "peakHostBytes"),
-  );
+  const size = (cost: CostKey) => (one: Ranked) => Math.round(100 * (one.savings?.[cost]?.change ?? 1e9));
+  const [best] = sort(passed, size(key), size("peakHostBytes"));
   if (!best)
     return `No arm is shown to be no worse than ${reference}${caveat && " among so many"}, so none is a safe trade.${caveat}`;
   const { candidate } = best.comparison;
@@ -83,8 +82,7 @@ function tuning(results: Results): string | null {
   const open = who(({ best }) => best === null);
   const atEdge = who(({ best, atEdge }) => best !== null && atEdge);
   const isUneven = (a: Tuning) => searches.some((b) => a.setting === b.setting && a.budget !== b.budget);
-  const isFlat = ({ results: all }: Tuning) =>
-    all.length > 1 && distinct(all).length === 1 && all[0] !== null;
+  const isFlat = ({ results: all }: Tuning) => all[1] != null && distinct(all).length === 1;
   const faults = [
     open && `no best value was found for ${open}`,
     searches.some(isUneven) && "the arms' budgets differ",
@@ -100,29 +98,25 @@ function tuning(results: Results): string | null {
   return `Yes: each arm had its reference's budget for ${settings}, and each best value lies between two worse ones${close}.`;
 }
 
-const scales = (results: Results): string | null => describeAgreement(compareStudy(results));
-
-/** The first arm's metric before and after, over its healthy seeds. */
+/** The first arm's metrics before and after, over its healthy seeds. */
 function finetuning(results: Results): string | null {
-  const { plan, runs } = markDiverged(results);
-  const [first] = plan.arms;
-  const curves = runs
-    .filter(({ arm, scale, role }) => arm === first?.name && scale === first.scale && role === "seed")
-    .flatMap(({ record, divergence, val }) =>
-      record?.examples && !divergence && val.steps[0] === 0 ? val.values : [],
-    );
-  if (!first || curves.length === 0) return null;
-  const [before, after] = [0, -1].map((at) =>
-    mean(curves.map((values) => values.at(at) ?? Number.NaN)).toFixed(4),
-  );
-  return `Fine-tuning took the ${metricLabel(plan.metrics[0].name)} of ${namedAt(first.name, first)} from ${before} to ${after}, in the mean of ${count(curves.length, "run")}.`;
+  const first = markDiverged(atScale(results));
+  const [arm = { name: "", scale: undefined }] = first.plan.arms;
+  const who = namedAt(arm.name, arm);
+  const runs = seedRuns(first, arm.name).filter((run) => run.record?.examples && !run.divergence);
+  const gains = first.plan.metrics.flatMap(({ name }) => {
+    const curves = runs.flatMap(({ metrics }) => (metrics[name]?.steps[0] === 0 ? metrics[name].values : []));
+    const at = (place: number) => mean(curves.map((values) => Number(values.at(place)))).toFixed(4);
+    return curves[0] ? `the ${metricLabel(name)} of ${who} from ${at(0)} to ${at(-1)}` : [];
+  });
+  return gains[0] ? `Fine-tuning took ${list(gains)}, in the mean of ${count(runs.length, "run")}.` : null;
 }
 
 const FINDINGS = {
   finetuning,
   quality,
   tuning,
-  scales,
+  scales: (results: Results) => describeAgreement(compareStudy(results)),
   memory,
   ranking,
   companding: compandingFinding,

@@ -50,11 +50,10 @@ export function tableFrame({ columns, rows }: Table): DataFrame {
 
 /** A column that has no value in any row, not even `MISSING`, does not apply to the study, and is left out. */
 function frameOf<Row, Column extends string>(rows: Row[], columns: Columns<Row>): With<Column> {
-  const kept = Object.entries(columns).filter(
-    ([, read]) => !rows[0] || rows.some((row) => read(row) != null),
-  );
-  const values = rows.map((row) => kept.map(([, read]) => read(row) ?? null));
-  return tableFrame({ columns: kept.map(([name]) => name), rows: values }) as With<Column>;
+  const applies = (name: string) => !rows[0] || rows.some((row) => columns[name]?.(row) != null);
+  const kept = Object.keys(columns).filter(applies);
+  const values = rows.map((row) => kept.map((name) => columns[name]?.(row) ?? null));
+  return tableFrame({ columns: kept, rows: values }) as With<Column>;
 }
 
 const last = (series?: Series): number => series?.values.at(-1) ?? MISSING;
@@ -87,10 +86,8 @@ export function runsFrame(results: Results): With<RunColumn | Seed | Ending | Co
     return [`var_${name}`, isText ? (run: Run) => read(run)?.toString() : read];
   });
   const gaps = groups(compareStudy(results), ({ metric }) => metric).map(([metric, comparisons], at) => {
-    const pairsOf = (arm: string) =>
-      comparisons.flatMap(({ candidate, pairs }) => (candidate === arm ? pairs : []));
-    const read = (run: Run) =>
-      pairsOf(run.arm).find(({ candidate }) => candidate === run.label)?.gap ?? MISSING;
+    const pairsOf = (arm: string) => comparisons.flatMap((one) => (one.candidate === arm ? one.pairs : []));
+    const read = (run: Run) => pairsOf(run.arm).find((pair) => pair.candidate === run.label)?.gap ?? MISSING;
     return [at === 0 ? "gap" : `gap_${metric}`, read];
   });
   return frameOf(runs, {
@@ -111,6 +108,7 @@ export function runsFrame(results: Results): With<RunColumn | Seed | Ending | Co
     past_stop: (run) => (plan.arms.some(({ sequential }) => sequential) ? past.has(run.label) : null),
     tokens_per_s: (run) => run.costs.tokensPerSecond ?? (run.record && MISSING),
     implementation: (run) => run.record?.implementation,
+    launch: (run) => run.launch?.slice(0, 8),
     wall_s: (run) => run.costs.wallSeconds,
     peak_gpu_bytes: (run) => run.costs.peakGpuBytes ?? (run.command && MISSING),
     peak_host_bytes: (run) => run.costs.peakHostBytes ?? (run.command && MISSING),

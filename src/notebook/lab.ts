@@ -8,9 +8,10 @@ import { packagePath } from "../core/paths";
 import { studyEnvironment } from "../design/open";
 import type { Study } from "../design/study";
 import { writeIfChanged } from "../files/write";
+import { plotlySource } from "../html/template";
 import { setUpPython } from "../launch/python/packages";
+import { KERNEL_SCRIPT, PLOTLY_RESOURCE } from "./display";
 import { listNotebooks, ownNotebookFolder } from "./files";
-import { KERNEL_NAME, writeKernelspec } from "./kernel/spec";
 
 export interface LabOptions {
   /** The first port to try. */
@@ -21,6 +22,13 @@ export interface LabOptions {
   onReady(url: string): void;
   signal: AbortSignal;
 }
+
+const KERNEL_NAME = "yardstick";
+const KERNEL = {
+  argv: [process.execPath, KERNEL_SCRIPT, "{connection_file}"],
+  display_name: "Yardstick (TypeScript)",
+  language: "typescript",
+};
 
 /** JupyterLab, ending when its standard input does: so it goes with this process, however that dies. */
 const SERVER = `
@@ -46,15 +54,10 @@ function editableNotebooks(study: Study, onMessage: (message: string) => void): 
 
 function serverConfig(notebooks: string, jupyterPath: string, token: string, options: LabOptions): object {
   const both = { open_browser: options.browser, log_level: "WARN" };
+  const loopback = { ip: "127.0.0.1", port: options.port };
   return {
     IdentityProvider: { token },
-    ServerApp: {
-      ...both,
-      ip: "127.0.0.1",
-      port: options.port,
-      root_dir: dirname(notebooks),
-      allow_root: true,
-    },
+    ServerApp: { ...both, ...loopback, root_dir: dirname(notebooks), allow_root: true },
     MappingKernelManager: { default_kernel_name: KERNEL_NAME },
     LabApp: {
       ...both,
@@ -80,7 +83,9 @@ export async function openLab(study: Study, options: LabOptions): Promise<boolea
   const python = await setUpPython(["lab"], { onMessage, signal });
   const notebooks = editableNotebooks(study, onMessage);
   const jupyterPath = join(study.out, ".work", "jupyter");
-  writeKernelspec(jupyterPath);
+  const kernel = join(jupyterPath, "kernels", KERNEL_NAME);
+  writeIfChanged(join(kernel, "kernel.json"), JSON.stringify(KERNEL, null, 2));
+  writeIfChanged(join(kernel, basename(PLOTLY_RESOURCE)), plotlySource());
 
   // The token stays out of the study and off the command line, in a folder that only this user can read.
   const secrets = mkdtempSync(join(tmpdir(), "yardstick-lab-"));

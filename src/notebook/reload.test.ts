@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { openStudy } from "../design/open";
 import { writeSyntheticStudy } from "../store/testing/synthetic";
 import { scratchFolder } from "../testing/scratch";
-import { reloadStudy } from "./reload";
+import { reloadStudy } from "./run";
 
 const folder = scratchFolder();
 

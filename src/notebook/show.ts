@@ -1,12 +1,17 @@
-import type { Cell, Figure, TextTable } from "../core/figure";
+/** `show`: the library's objects as blocks, and blocks as a Jupyter front end's outputs or as plain text. */
+
+import { randomUUID } from "node:crypto";
+import type { Cell, Figure, Table, TextTable } from "../core/figure";
 import type { Diff } from "../diff/decision";
 import { plotDiff } from "../diff/plot";
-import type { Block } from "../html/blocks";
+import { type Block, plotConfig, renderBlock, renderCaption, renderPlot, renderTitle } from "../html/blocks";
+import { formatCell } from "../html/table";
+import { asset, type Html, html, scriptJson } from "../html/template";
 import { type Fit, plotFit } from "../plots/fit";
 import { fromPlotly, isPlotly, type PlotlyFigure } from "../plots/frame-plotly";
 import type { Comparison } from "../stats/types";
-import { blockOutputs, plainText } from "./bundles";
-import { inKernel, inReport, publish, tellReport } from "./display";
+import { formatComparison } from "../verdict/text";
+import { inKernel, inReport, type MimeBundle, PLOTLY_RESOURCE, publish, tellReport } from "./display";
 import type { DataFrame, FrameColumn } from "./frames";
 
 type Drawable = Figure | PlotlyFigure | TextTable | DataFrame | FrameColumn | Comparison | Fit | Diff;
@@ -45,11 +50,9 @@ function toBlocks(thing: Showable): Block[] {
   if (typeof thing !== "object") return [{ kind: "text", text: String(thing) }];
   const blocks = ownBlocks(thing) ?? (isPlotly(thing) && [fromPlotly(thing)]);
   if (blocks) return blocks;
-  const cure =
-    thing instanceof Promise ? "This is a promise: await it." : "Use console.log for other values.";
-  throw new TypeError(
-    `show() takes figures, plotly's { data, layout }, tables, data frames, comparisons and strings. ${cure}`,
-  );
+  const takes = "figures, plotly's { data, layout }, tables, data frames, comparisons and strings";
+  const cure = thing instanceof Promise ? "This is a promise: await it" : "Use console.log for other values";
+  throw new TypeError(`show() takes ${takes}. ${cure}.`);
 }
 
 /** Whether a cell's last expression is for `show`. It takes more than a list called `data` to be plotly's. */
@@ -71,4 +74,45 @@ export function show(...things: Showable[]): void {
   else if (!inKernel()) for (const block of blocks) console.log(plainText(block));
   else if (blocks.length === 0) publish({ "text/plain": "Nothing to show for this study." });
   else for (const output of blocks.flatMap(blockOutputs)) publish(output);
+}
+
+function tableText({ columns, rows }: Table): string {
+  const lines = [columns, ...rows.map((row) => row.map(formatCell))];
+  const widths = columns.map((_, i) => lines.reduce((most, line) => Math.max(most, line[i]?.length ?? 0), 0));
+  const pad = (cell: string, i: number) => cell.padEnd(widths[i] ?? 0);
+  return lines.map((line) => line.map(pad).join("  ").trimEnd()).join("\n");
+}
+
+export function plainText(block: Block): string {
+  if (block.kind === "text") return block.text;
+  if (block.kind === "comparison") return formatComparison(block.comparison);
+  if (block.kind === "frame") return tableText(block.table);
+  const table = block.kind === "table" && block.table.rows.length > 0 ? [tableText(block.table)] : [];
+  return [block.title, ...block.warnings, ...table, block.caption].join("\n");
+}
+
+/** Each output has its own style sheet, as any other may be cleared. */
+function styled(content: Html, text: string): MimeBundle {
+  const { markup } = html`<style>${asset("blocks.css")}</style><div class="ys">${content}</div>`;
+  return { "text/html": markup, "text/plain": text };
+}
+
+/** VS Code and others draw plotly's MIME type. JupyterLab takes the HTML, and fetches plotly's 5 MB once. */
+function plotOutput(figure: Figure): MimeBundle {
+  const id = `ys-${randomUUID()}`;
+  const call = html`drawInJupyter(${scriptJson(id)}, ${scriptJson(PLOTLY_RESOURCE)});`;
+  const script = html`<script>{${asset("draw.js")}${asset("jupyter.js")}${call}}</script>`;
+  const { data, layout } = figure;
+  return {
+    "application/vnd.plotly.v1+json": { data, layout, config: plotConfig(figure) },
+    "text/html": html`<div id="${id}" style="max-width:900px">${renderPlot(figure)}</div>${script}`.markup,
+    "text/plain": "(a plot)",
+  };
+}
+
+/** A figure's words are outputs of their own, so that they show whichever way the plot is drawn. */
+function blockOutputs(block: Block): MimeBundle[] {
+  if (block.kind !== "figure" || !block.data[0]) return [styled(renderBlock(block), plainText(block))];
+  const title = styled(renderTitle(block), [block.title, ...block.warnings].join("\n"));
+  return [title, plotOutput(block), styled(renderCaption(block), block.caption)];
 }

@@ -111,3 +111,17 @@ test("costs that differ by little are drawn where they are", () => {
   const drawn = traces(plotTradeoff(close, { against: "stepTime" })).flatMap(({ x }) => x);
   expect(new Set(drawn)).toEqual(new Set([942, 944]));
 });
+
+test("speeds are compared only within a launch: arms timed beside different runs are drawn as ratios", () => {
+  const apart = syntheticResults({ arms: ["ref", "early", "late", "alone"].map((name) => ({ name })) });
+  for (const run of apart.runs) {
+    const isEarly = run.arm === "early" || run.label === "ref_s0";
+    run.launch = run.arm === "alone" ? "third" : isEarly ? "first" : "second";
+    run.costs.tokensPerSecond = (isEarly ? 1000 : 100) * ({ early: 0.5, late: 2 }[run.arm] ?? 1);
+  }
+  const { table, caption } = plotTradeoff(apart, { against: "speed" });
+  expect(table.columns[1]).toBe("training speed, as a multiple of the reference's");
+  const speeds = Object.fromEntries(table.rows.map((row) => row.slice(0, 2)));
+  expect(speeds).toEqual({ ref: 1, early: 0.5, late: 2 });
+  expect(caption).toContain("Left out, with no training speed to compare: alone.");
+});

@@ -39,7 +39,7 @@ export function renderPage(title: string, subtitle: string, body: Html): string 
 <meta http-equiv="Content-Security-Policy" content="${OFFLINE_POLICY}">
 <title>${title} · Yardstick</title>
 <link rel="icon" href="data:,">
-<style>${asset("blocks.css")}${asset("page.css")}${mathStyle(body)}</style>
+<style>${asset("blocks.css")}${asset("page.css")}${asset("highlight.js/styles/github.min.css")}${mathStyle(body)}</style>
 </head>
 <body><div class="ys">
 <header id="answer"><h1>${title}</h1><p>${subtitle}</p></header>

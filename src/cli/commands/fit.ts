@@ -13,7 +13,7 @@ async function fit(model: string, options: FitOptions & { json?: boolean }): Pro
   const estimate = await estimateFit(model, { ...options, onMessage: console.error });
   if (options.json) return console.log(JSON.stringify(estimate));
   const { plotFit } = await import("../../plots/fit.js");
-  const { plainText } = await import("../../notebook/bundles.js");
+  const { plainText } = await import("../../notebook/show.js");
   const { caption, table, warnings } = plotFit(estimate);
   const text = plainText({ kind: "frame", table, rows: table.rows.length });
   console.log([caption.replaceAll(". ", ".\n"), text, warnings.join("\n")].join("\n\n"));

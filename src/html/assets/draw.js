@@ -1,5 +1,5 @@
 /** Saves a figure as it now looks, zoom and hidden arms included, at a paper's size and with its title. */
-function saveYardstickPlot(plot, title, filename, format) {
+function saveYardstickPlot(plot, title, { filename }, format) {
   const { data, layout } = structuredClone({ data: plot.data, layout: plot.layout });
   const heading = 16 + 20 * title.split("<br>").length;
   const height = (layout.height ?? 400) + heading;
@@ -19,22 +19,17 @@ globalThis.drawYardstickPlot = async (holder) => {
   // On a touch screen a drag must scroll the page, and the tool bar would cover the plot for good.
   const touch = matchMedia("(hover: none)").matches;
   const plot = holder.appendChild(document.createElement("div"));
-  let width = holder.clientWidth || 700;
   if (touch) [layout.dragmode, config.displayModeBar] = [false, false];
-  await Plotly.newPlot(plot, data, { ...layout, width }, config);
+  await Plotly.newPlot(plot, data, { ...layout, width: holder.clientWidth || 700 }, config);
   new ResizeObserver(() => {
-    if (holder.clientWidth === 0 || holder.clientWidth === width) return;
-    width = holder.clientWidth;
-    Plotly.relayout(plot, { width });
+    const width = holder.clientWidth;
+    if (width > 0 && width !== plot.layout.width) Plotly.relayout(plot, { width });
   }).observe(holder);
-  holder.insertAdjacentHTML(
-    "beforeend",
-    '<div class="ys-save"><button>SVG</button> <button>PNG</button></div>',
-  );
-  for (const button of holder.querySelectorAll(".ys-save button")) {
-    const { filename } = config.toImageButtonOptions;
-    button.title = `Download as ${button.textContent}`;
-    button.onclick = () => saveYardstickPlot(plot, title, filename, button.textContent.toLowerCase());
+  const buttons = holder.appendChild(Object.assign(document.createElement("div"), { className: "ys-save" }));
+  for (const format of ["SVG", "PNG"]) {
+    const onclick = () => saveYardstickPlot(plot, title, config.toImageButtonOptions, format.toLowerCase());
+    const button = { textContent: format, title: `Download as ${format}`, onclick };
+    buttons.append(" ", Object.assign(document.createElement("button"), button));
   }
   holder.dataset.drawn = "";
 };

@@ -4,9 +4,8 @@ globalThis.drawInJupyter = async (id, resource) => {
   if (!holder || holder.querySelector("div")) return;
   const { baseUrl = "/" } = JSON.parse(document.getElementById("jupyter-config-data")?.textContent ?? "{}");
   globalThis.yardstickPlotly ??= new Promise((onload, onerror) => {
-    document.head.append(
-      Object.assign(document.createElement("script"), { src: baseUrl + resource, onload, onerror }),
-    );
+    const script = document.createElement("script");
+    document.head.append(Object.assign(script, { src: baseUrl + resource, onload, onerror }));
   });
   try {
     await globalThis.yardstickPlotly;

@@ -1,5 +1,11 @@
-import { createRequire } from "node:module";
+/** tslab's compiler: what the kernel asks of a cell's syntax, and which files the compiler sees. */
+
+/** tslab's compiler: what the kernel asks of a cell's syntax, and which files the compiler sees. */
+
+import Module, { createRequire } from "node:module";
+import { dirname, join, resolve, sep } from "node:path";
 import type TypeScript from "typescript";
+import { packagePath } from "../../core/paths";
 
 export const compilerPath = createRequire(require.resolve("tslab")).resolve("@tslab/typescript-for-tslab");
 
@@ -54,4 +60,31 @@ export function watchOnlySources(): void {
   sys.watchDirectory = () => unwatched;
   sys.watchFile = (path, ...rest) =>
     (/(?<!\.d)\.[jt]sx?$/.test(path) && watchFile?.(path, ...rest)) || unwatched;
+}
+
+const NAME = "yardstick-kit";
+
+/** Makes tslab's type checker find the folder `real` at the path `pretended`. */
+function pretend(pretended: string, real: string): void {
+  const { sys } = compiler;
+  const redirect = (path: string): string =>
+    `${resolve(path)}${sep}`.startsWith(pretended + sep) ? real + path.slice(pretended.length) : path;
+  for (const name of ["directoryExists", "fileExists", "getDirectories", "readFile", "realpath"] as const) {
+    const original = sys[name];
+    Object.assign(sys, { [name]: (path: string) => original?.(redirect(path)) });
+  }
+}
+
+/** Lets cells import the very package that runs them, wherever they lie, without writing a link there. */
+export function resolveOwnPackage(folder: string): void {
+  pretend(join(folder, "node_modules", NAME), packagePath());
+  // tslab looks for Node's types inside its own folder, but npm may have hoisted them out of it.
+  const tslab = dirname(require.resolve("tslab/package.json"));
+  const nodeTypes = require.resolve("@types/node/package.json", { paths: [tslab] });
+  pretend(join(tslab, "node_modules", "@types"), resolve(nodeTypes, "../.."));
+
+  const loader = Module as unknown as { _resolveFilename(request: string, ...rest: unknown[]): string };
+  const resolveFilename = loader._resolveFilename.bind(Module);
+  loader._resolveFilename = (request, ...rest) =>
+    resolveFilename(request === NAME ? packagePath() : request, ...rest);
 }

@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { type Converter, createConverter } from "tslab/dist/converter";
 import { createExecutor, type Executor } from "tslab/dist/executor";
+import { RESET_CELL } from "../display";
 import { isDrawable, show } from "../show";
 import { expandShorthands, placeToInspect } from "./compiler";
 import { type Cell, type CellError, describeDiagnostics, describeThrown, scriptName } from "./errors";
 import { linesOfLastCell } from "./source-maps";
-import { RESET_CELL } from "./spec";
 
 /** Enough to reach from deep in the library to the cell that called it. */
 const STACK_FRAMES = 50;

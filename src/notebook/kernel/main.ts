@@ -6,9 +6,8 @@
 import "./source-maps";
 import { Worker } from "node:worker_threads";
 import { launches } from "../display";
-import { watchOnlySources } from "./compiler";
+import { resolveOwnPackage, watchOnlySources } from "./compiler";
 import { createCellExecutor } from "./executor";
-import { resolveOwnPackage } from "./own-package";
 import { publishError, serveJupyter, serveParent } from "./server";
 
 /** On a thread of its own, which runs even while a cell spins. Trainers then follow by their lifeline. */

@@ -2,7 +2,7 @@
 
 import type { Executor } from "tslab/dist/executor";
 import { JupyterHandlerImpl, lastWriteDisplayData, ZmqServer } from "tslab/dist/jupyter";
-import type { MessageLike, Publisher, Socket } from "zeromq";
+import type { MessageLike, Socket } from "zeromq";
 import type { MimeBundle } from "../display";
 import type { CellError } from "./errors";
 
@@ -41,18 +41,6 @@ export function serveParent(executor: Executor): void {
   );
 }
 
-/** zeromq refuses a send while another is under way, and tslab does not wait for one. */
-function queueSends(socket: Publisher): Pick<Publisher, "send" | "close"> {
-  let last = Promise.resolve();
-  return {
-    send: (frames: MessageLike[]) => {
-      last = last.then(() => (socket.closed ? undefined : socket.send(frames)));
-      return last;
-    },
-    close: () => void last.finally(() => socket.close()),
-  };
-}
-
 /** tslab's server, mended: as it is, a burst of outputs loses messages, `idle` among them. */
 export async function serveJupyter(executor: Executor, connectionFile: string): Promise<void> {
   const handler = new JupyterHandlerImpl(executor, false);
@@ -63,13 +51,15 @@ export async function serveJupyter(executor: Executor, connectionFile: string): 
       message.header.msg_type = type;
       message.signAndSend(server.connInfo.key, type === "execute_reply" ? shell : server.iopub);
     });
-  // The high-water mark counts only if it is lifted between a socket's making and its binding.
-  const bindSocket = (socket: Socket & { sendHighWaterMark: number }, port: number): Promise<void> => {
-    socket.sendHighWaterMark = 0;
+  // With a timeout, zeromq defers a send, and refuses the next. The mark counts only if it is lifted before binding.
+  const bindSocket = (socket: Socket, port: number): Promise<void> => {
+    Object.assign(socket, { sendTimeout: 0, sendHighWaterMark: 0 });
     const { transport, ip } = server.connInfo;
     return socket.bind(transport === "ipc" ? `ipc://${ip}-${port}` : `tcp://${ip}:${port}`);
   };
   Object.assign(server, { bindSocket });
   await server.init();
-  Object.assign(server, { iopub: queueSends(server.iopub) });
+  const { iopub } = server;
+  const send = async (frames: MessageLike[]) => iopub.closed || iopub.send(frames);
+  Object.assign(server, { iopub: { send, close: () => iopub.close() } });
 }
