@@ -75,9 +75,15 @@ test("9-finetuning gives the reference's gain, and nothing for a study that pret
   for (const run of results.runs) {
     Object.assign(run.record ?? {}, { examples: { train: tally, val: tally, val_digest: "" } });
     run.val = { steps: Float64Array.of(0, run.plannedSteps ?? 1), values: Float64Array.of(3, 2) };
+    run.metrics.val_loss = run.val;
+    run.metrics.exact_match = { ...run.val, values: Float64Array.of(0, 0.5) };
   }
   expect(library.finding(results, "finetuning")).toContain(
     "of ref from 3.0000 to 2.0000, in the mean of 2 runs",
+  );
+  results.plan.metrics.push({ ...results.plan.metrics[0], name: "exact_match" });
+  expect(library.finding(results, "finetuning")).toContain(
+    "and the exact_match of ref from 0.0000 to 0.5000",
   );
   expect(await titlesShown("9-finetuning.ipynb", results)).toHaveLength(1);
 });
