@@ -118,7 +118,7 @@ export const RunRecord = Trained.extend({
     .refine((all) => all.every(({ step }, at) => step > (all[at - 1]?.step ?? -1)), "steps must rise"),
   /** Validation tokens in each evaluation. */
   eval_tokens: Count,
-  /** Training steps only: no start-up, evaluation or tracing. Null for a run that did not have its GPU to itself. */
+  /** Training steps only: no start-up, evaluation or tracing. Null for a run with no step to time. */
   tokens_per_s: Measured,
   /** All but `plain` are captured in a CUDA graph. */
   engine: z.enum(["kernels", "compiled", "packed", "captured", "plain"]),
