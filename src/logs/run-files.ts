@@ -20,10 +20,14 @@ import { nameSeries, renamed, toSeries } from "./series";
 import { checkLines, openSource } from "./source";
 import type { LogRun, Request } from "./types";
 
+const objectOrEmpty = (value: unknown): JsonObject => (isObject(value) ? value : {});
+
 /** Here, unlike in other people's JSON, null is known to stand for a non-finite loss. */
-const Loss = z
-  .number()
-  .or(z.literal([null, "NaN", "Infinity", "-Infinity"]).transform((text) => Number(`${text}`)));
+const Loss = z.union([
+  z.number(),
+  z.null().transform(() => Number.NaN),
+  z.enum(["NaN", "Infinity", "-Infinity"]).transform(Number),
+]);
 
 const Summary = z.object({
   arm: z.string(),
@@ -52,17 +56,14 @@ function summaryOf(document: JsonObject) {
   if (!OwnRecord.safeParse(document).success) return { ...document, record: null };
   const record = document as unknown as RunRecord;
   const { task, evals } = record;
-  return {
-    arm: task.arm,
-    init_seed: task.initSeed,
-    val_loss: evals.at(-1)?.loss ?? null,
-    ...document,
-    record,
-  };
+  const known = { arm: task.arm, init_seed: task.initSeed, val_loss: evals.at(-1)?.loss ?? null };
+  return { ...known, ...document, record };
 }
 
-export const isRunSummary = (document: unknown): document is JsonObject =>
-  isObject(document) && ["arm", "init_seed", "steps", "val_loss"].every((key) => key in summaryOf(document));
+export function isRunSummary(document: unknown): document is JsonObject {
+  const summary = summaryOf(objectOrEmpty(document));
+  return ["arm", "init_seed", "steps", "val_loss"].every((key) => key in summary);
+}
 
 export function readJsonFile(file: string): unknown {
   const document = parseJson(readText(file));
@@ -117,8 +118,6 @@ const isSweep = (document: unknown): document is JsonObject[] =>
   Array.isArray(document) && document.length > 0 && document.every(isProbe);
 
 export const isDriverFile = (document: unknown): boolean => isResults(document) || isSweep(document);
-
-const objectOrEmpty = (value: unknown): JsonObject => (isObject(value) ? value : {});
 
 function failureOf(name: string, entry: unknown): Imported["failures"] {
   const { skipped, status, error, exit, stderr } = objectOrEmpty(entry);

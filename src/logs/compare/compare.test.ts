@@ -448,6 +448,11 @@ describe("fastai's stages", () => {
     }
   });
 
+  it("stay apart in a Markdown fence, and with a blank cell", () => {
+    const log = table("```", "epoch,train_loss,valid_loss", "0,3.5,", "0,2.5,2.75", "1,2,2.25", "```");
+    expect(readLog(log).runs.map(({ name }) => name)).toEqual(["stage 1", "stage 2"]);
+  });
+
   it("are not seen in seeds, a sweep or an epoch's batches", () => {
     const names = (first: string, ...rows: string[]) =>
       readLog(table(`${first},epoch,valid_loss`, ...rows)).runs.map(({ name }) => name);
@@ -455,6 +460,7 @@ describe("fastai's stages", () => {
     expect(names("seed", ...rows)).toEqual(["seed=1", "seed=2"]);
     expect(names("lr", ...rows)).toEqual(["lr=1", "lr=2"]);
     expect(names("lr", "1,0,3.5", "1,0,3.25", "1,1,2.5", "1,1,2.25")).toEqual([null]);
+    expect(readLog(table("epoch,split,loss", "0,train,3.5", "0,valid,3.75")).runs).toHaveLength(1);
     expect(names("seed", ...rows, "2,0,1.5")).toEqual(["seed=1 stage 1", "seed=2 stage 1", "seed=2 stage 2"]);
   });
 });

@@ -108,7 +108,7 @@ function addSettings(table: Table, runs: Column[], others: Column[], steps: Floa
  */
 function findStages(table: Table, runs: Column[], epochs: Float64Array): Column[] {
   const isSign = (column: Column) => isNamed(/\b(valid|trn) loss|error rate/)(column) || isMinutes(column);
-  if (!table.filled().some((column) => column.length === table.length && isSign(column))) return [];
+  if (!table.filled().some((column) => column.length > table.length / 2 && isSign(column))) return [];
   const [keys, stages, counts] = [keysOf(table, runs), new Column("stage"), new Map<string, number>()];
   const first = min(epochs);
   for (const [row, key] of keys.entries()) {
