@@ -2,10 +2,11 @@
 
 import { groups, max, median } from "d3-array";
 import { count, distinct, list, percent, type Sentence, sentences } from "../stats/words/numbers";
-import { findDifferences, type Sides, timeOf, unmatched } from "./differences";
+import { findDifferences, timeOf } from "./differences";
 import { firstObstacle } from "./obstacles";
-import { type Baseline, mayBeKinks, type Part, type Reading, ROUNDING, read, WIDE_NUDGE } from "./readings";
-import { measure, type Precision, partners, type Recording } from "./recording";
+import { mayBeKinks, type Part, type Reading, ROUNDING, read, WIDE_NUDGE } from "./readings";
+import type { Baseline, Precision, Recording, Sides } from "./recording";
+import { measure, pairUp, unmatched } from "./recording";
 
 /** If a change of this share of the median tensor would pass, a pass means nothing. */
 const WIDEST = 0.5;
@@ -58,9 +59,7 @@ export function checkBaseline(baseline: Baseline): Diff {
   return decide(baseline, { ...baseline.reference, tensors });
 }
 
-function isIdentical({ reference, candidate }: Sides): boolean {
-  return partners(reference, candidate).every((one, at) => one?.digest === reference.tensors[at]?.digest);
-}
+const isIdentical = (sides: Sides) => pairUp(sides).every(([ours, theirs]) => ours.digest === theirs?.digest);
 
 /** By the median tensor: at the worst step for gradients, and at the median step for updates, which warm up. */
 function findHidden(readings: Reading[], steps: number): Diff["hidden"] {

@@ -60,21 +60,16 @@ async function diffIn(scratch: string, options: DiffOptions, signal: AbortSignal
   if (save) checkGoldenTarget(save);
   const golden = against ? readGolden(against) : null;
   const steps = options.steps ?? golden?.reference.steps ?? DEFAULT_STEPS;
-  if (golden && steps !== golden.reference.steps)
-    throw new InputError(
-      `${against} holds ${count(golden.reference.steps, "step")}. Leave out --steps, or save it again.`,
-    );
+  const saved = golden?.reference.steps ?? steps;
+  if (steps !== saved)
+    throw new InputError(`${against} holds ${count(saved, "step")}. Leave out --steps, or save it again.`);
   const cwd = realpathSync(options.cwd ?? ".");
-  const project = await findProject(cwd);
   const named = typeof command === "string" ? command.split(/\s+/) : wordsOf(command);
   const base = options.base ? await prepareBase(cwd, options.base, named, join(scratch, "base")) : null;
+  const place = { cwd, project: await findProject(cwd), out: join(scratch, "run") };
   const start = (name: string, side: Pick<Start, "command" | "base">, hook = {}) => {
     options.onMessage?.(`Running the ${name} for ${count(steps, "step")}`);
-    return record(
-      name,
-      { ...side, cwd, project, out: join(scratch, "run"), hook: { steps, ...hook } },
-      signal,
-    );
+    return record(name, { ...side, ...place, hook: { steps, ...hook } }, signal);
   };
   const referenceSide = { command: wordsOf(ref), base };
   const reference = golden?.reference ?? (await start("reference", referenceSide));
@@ -104,9 +99,6 @@ async function diffIn(scratch: string, options: DiffOptions, signal: AbortSignal
 export async function diff(options: DiffOptions): Promise<Diff> {
   checkOptions(options);
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "ys-")));
-  try {
-    return await untilInterrupted(options.signal, (signal) => diffIn(scratch, options, signal));
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
+  const result = untilInterrupted(options.signal, (signal) => diffIn(scratch, options, signal));
+  return result.finally(() => rm(scratch, { recursive: true, force: true }));
 }

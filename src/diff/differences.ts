@@ -2,17 +2,8 @@
 
 import { min, sort, sum } from "d3-array";
 import { count, distinct, figure, list, percent } from "../stats/words/numbers";
-import { type Part, quantile, type Reading, ROUNDING } from "./readings";
-import {
-  distance,
-  elements,
-  isTrained,
-  partners,
-  type Recording,
-  sketches,
-  type Tensor,
-  ZERO,
-} from "./recording";
+import { commonFactor, type Part, type Reading, ROUNDING } from "./readings";
+import { elements, isTrained, pairUp, type Recording, type Sides, type Tensor, unmatched } from "./recording";
 
 interface Difference {
   step: number;
@@ -24,11 +15,6 @@ interface Difference {
   advice?: string;
   /** The two sides' values. */
   fact?: string;
-}
-
-export interface Sides {
-  reference: Recording;
-  candidate: Recording;
 }
 
 /** A step's gradient is at its number, and its update half a step later. */
@@ -53,16 +39,6 @@ function describeTensors(names: string[], { tensors }: Recording): string {
   );
   const kind = [modules.length === 1 && modules[0], leaf === "bias" ? "biases" : `${leaf ?? "tensor"}s`];
   return [names.length, ...kind, shared.length > 1 && `in ${shared.join(".")}`].filter(Boolean).join(" ");
-}
-
-/** The factor by which every gradient is scaled at a step, if that is nearly all that differs. */
-function commonFactor({ reference, candidate }: Sides, step: number): number | null {
-  const at = (tensor?: Tensor) => sketches(tensor?.gradients ?? "")[step - 1] ?? ZERO;
-  const theirs = partners(reference, candidate);
-  const pairs = reference.tensors.map((ours, place) => [at(theirs[place]), at(ours)] as const);
-  const factor = quantile(pairs.map(([a, b]) => a.norm / b.norm).filter(Number.isFinite), 0.5);
-  const left = (by: number) => Math.hypot(...pairs.map(([a, b]) => distance(a, b, by)));
-  return left(factor) < left(1) / 10 ? factor : null;
 }
 
 function advise({ part, step, level }: Reading, names: string[], sides: Sides): string {
@@ -104,8 +80,7 @@ function inTensors(departures: Reading[], sides: Sides): Difference[] {
 
 /** The first number that differs between two optimizers of one class. */
 function changedSetting(ours: Recording["settings"][number] = {}, theirs: typeof ours = {}) {
-  const show = (values: unknown[]) =>
-    values.map((value) => Number(Number(value).toPrecision(7))).join(" and ");
+  const show = (values: unknown[]) => values.map((one) => Number(Number(one).toPrecision(7))).join(" and ");
   for (const [key, a] of Object.entries(ours)) {
     const b = theirs[key];
     if (ours.optimizer !== theirs.optimizer || !Array.isArray(a) || !Array.isArray(b)) continue;
@@ -117,12 +92,10 @@ function changedSetting(ours: Recording["settings"][number] = {}, theirs: typeof
 
 /** A changed setting counts even where its effect is still below rounding, as early in a warm-up. */
 function inSettings({ reference, candidate }: Sides): Difference[] {
-  const theirs = partners(reference, candidate);
+  const pairs = pairUp({ reference, candidate });
   for (let step = 1; step <= reference.steps; step++) {
     const of = (side: Recording, tensor?: Tensor) => side.settings[tensor?.settings[step - 1] ?? -1];
-    const facts = reference.tensors.map((one, at) =>
-      changedSetting(of(reference, one), of(candidate, theirs[at])),
-    );
+    const facts = pairs.map(([ours, theirs]) => changedSetting(of(reference, ours), of(candidate, theirs)));
     const tensors = reference.tensors.filter((_, at) => facts[at]).map(nameOf);
     const what = `the optimizer's settings for ${describeTensors(tensors, reference)}`;
     if (tensors.length > 0) return [{ step, part: "update", tensors, what, fact: facts.find(Boolean) }];
@@ -150,14 +123,6 @@ function inRequests({ reference, candidate }: Sides, normTolerance: number): Dif
   return asked(reference) === asked(candidate) ? inClips : [found(1, "dropout", inDropout), ...inClips];
 }
 
-export function unmatched({ reference, candidate }: Sides): Record<keyof Sides, Tensor[]> {
-  const theirs = partners(reference, candidate);
-  return {
-    reference: reference.tensors.filter((_, place) => !theirs[place]),
-    candidate: candidate.tensors.filter((tensor) => !theirs.includes(tensor)),
-  };
-}
-
 /** Tensors that were only split or joined may compute the same. Those that are gone or no longer trained do not. */
 function inModel(sides: Sides): Difference[] {
   const alone = unmatched(sides);
@@ -175,9 +140,7 @@ function inModel(sides: Sides): Difference[] {
   const [lost, gained] = [alone.reference.filter(isTrained), alone.candidate.filter(isTrained)];
   const [more, tensors] = [sum(gained, elements) - sum(lost, elements), [...lost, ...gained].map(nameOf)];
   const what = `the candidate trains ${count(Math.abs(more), more > 0 ? "more weight" : "fewer weight")}`;
-  return more === 0
-    ? []
-    : [{ step: 0, part: "weights", tensors, what, advice: "Look at the model's shape." }];
+  return more ? [{ step: 0, part: "weights", tensors, what, advice: "Look at the model's shape." }] : [];
 }
 
 /** In order of time. From `end` on, the sides cannot be compared. */

@@ -5,7 +5,7 @@ import { InputError, orNull } from "../core/errors";
 import { readIfPresent } from "../files/read";
 import { readText } from "../files/text";
 import { writeIfChanged } from "../files/write";
-import { type Baseline, baselineSchema } from "./readings";
+import { type Baseline, baselineSchema } from "./recording";
 
 /** Raise it when the sketches, the noise or the seed change. */
 const FORMAT = 1;

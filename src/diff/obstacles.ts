@@ -2,25 +2,13 @@
 
 import { least, max, min } from "d3-array";
 import { list } from "../stats/words/numbers";
-import { timeOf, unmatched } from "./differences";
-import { type Baseline, ROUNDING } from "./readings";
-import { type Recording, sketches } from "./recording";
+import { timeOf } from "./differences";
+import { ROUNDING } from "./readings";
+import { type Baseline, isTrained, type Recording, sketches, unmatched } from "./recording";
 
 const FIRST_UPDATE = timeOf({ step: 1, part: "update" });
 /** A call that only reads the norm has a limit that the norm does not reach this share of. */
 const OUT_OF_REACH = 0.01;
-
-const CAUSES = {
-  weights: "the reference starts from other weights each time. Give it a fixed seed",
-  broken: "the reference's gradient is not finite",
-  skipped: "the gradient scaler skipped other batches on each side. Lower its init_scale",
-  trained: "some trained tensors have no partner, so only the first gradients could be compared",
-  search: "the optimizer computes several gradients in a step, so the sides cannot be held together",
-  changing: "some tensors that change have no partner",
-  ranks: "the ranks hold different gradients. They are out of sync, or sharded by other means than FSDP2",
-  zero: "every gradient is zero",
-  clips: "the sides call clip_grad_norm_ differently, and no gradient reached its limit to show the effect",
-};
 
 export function firstObstacle({ reference, nudged }: Baseline, candidate: Recording) {
   const end = reference.steps + 1;
@@ -36,23 +24,27 @@ export function firstObstacle({ reference, nudged }: Baseline, candidate: Record
     side.clips.filter(([step, limit]) => step < end && limit !== null),
   );
   const reach = max([...clips, ...otherClips], ([, limit, norm]) => Number(norm) / Number(limit)) ?? 0;
-  const steps: Record<keyof typeof CAUSES, number | false | undefined> = {
-    weights: !repeats && 0,
-    broken: min(gradients, (all) => all.findIndex(({ norm }) => !Number.isFinite(norm)) + 1 || null),
-    skipped: min(unshared.filter((step) => step < end)),
-    trained: alone.some(({ role }) => role === "trained") && FIRST_UPDATE,
-    search: (reference.hasSearched || candidate.hasSearched) && FIRST_UPDATE,
-    changing: alone.some(({ updates }) => updates) && end,
-    ranks: (reference.ranksDiffer || candidate.ranksDiffer) && end,
-    zero: gradients.flat().every(({ norm }) => norm === 0) && end,
-    clips: clips.length !== otherClips.length && reach > OUT_OF_REACH && reach <= 1 && end,
+  const broken = min(gradients, (all) => all.findIndex(({ norm }) => !Number.isFinite(norm)) + 1 || null);
+  const skipped = min(unshared.filter((step) => step < end));
+  const unbuilt = reference.unbuilt ?? [];
+  const stepByCause = {
+    "the reference starts from other weights each time. Give it a fixed seed": !repeats && 0,
+    "the reference's gradient is not finite": broken,
+    "the gradient scaler skipped other batches on each side. Lower its init_scale": skipped,
+    "some trained tensors have no partner, so only the first gradients could be compared":
+      alone.some(isTrained) && FIRST_UPDATE,
+    "the optimizer computes several gradients in a step, so the sides cannot be held together":
+      (reference.hasSearched || candidate.hasSearched) && FIRST_UPDATE,
+    "some tensors that change have no partner": alone.some(({ updates }) => updates) && end,
+    "the ranks hold different gradients. They are out of sync, or sharded by other means than FSDP2":
+      (reference.ranksDiffer || candidate.ranksDiffer) && end,
+    "every gradient is zero": gradients.flat().every(({ norm }) => norm === 0) && end,
+    "the sides call clip_grad_norm_ differently, and no gradient reached its limit to show the effect":
+      clips.length !== otherClips.length && reach > OUT_OF_REACH && reach <= 1 && end,
+    [`the run did not compile the revision's ${list(unbuilt)}, so both sides may have loaded the same binary. Build the revision and --save a golden file, then build the change and run --against it`]:
+      unbuilt.length > 0 && end,
   };
-  const found = Object.entries(steps).flatMap(([key, step]) =>
-    typeof step === "number" ? { step, cause: CAUSES[key as keyof typeof CAUSES] } : [],
-  );
-  if (reference.unbuilt?.length) {
-    const cause = `the run did not compile the revision's ${list(reference.unbuilt)}, so both sides may have loaded the same binary. Build the revision and --save a golden file, then build the change and run --against it`;
-    found.push({ step: end, cause });
-  }
+  const all = Object.entries(stepByCause);
+  const found = all.flatMap(([cause, step]) => (typeof step === "number" ? { step, cause } : []));
   return least(found, ({ step }) => step);
 }

@@ -9,32 +9,24 @@ import type { Reading } from "./readings";
 const MOST_ROWS = 60;
 const PARTS = ["gradient", "update"] as const;
 
-/** Both are logarithmic. The first turns from blue to red where a tensor departs. */
+/** Both are logarithmic, with a colour for each tick. The first jumps from blue to red where a tensor departs. */
 const SCALES = {
   rounding: {
-    value: ({ level }: Reading) => level,
-    caption: "A column is a step. Blue is within rounding, and red beyond it.",
-    ticks: { "-2": "0.01×", 0: "limit", 2: "100×", 4: "10⁴×" },
-    colours: [
-      [0, "#f4f7fa"],
-      [1 / 3, "#7fa8cc"],
-      [1 / 3, "#f6b26b"],
-      [2 / 3, "#d6452b"],
-      [1, "#67000d"],
-    ],
+    field: "level",
+    caption: "Blue is within rounding, and red beyond it.",
+    powers: [-2, 0, 2, 4],
+    ticktext: ["0.01×", "limit", "100×", "10⁴×"],
+    colours: [["#f4f7fa"], ["#7fa8cc", "#f6b26b"], ["#d6452b"], ["#67000d"]],
   },
   size: {
-    value: ({ share }: Reading) => share,
-    caption:
-      "A column is a step. The colour is the distance as a share of the reference's gradient or update.",
-    ticks: { "-4": "0.01%", "-2": "1%", 0: "100%" },
-    colours: [
-      [0, "#f4f7fa"],
-      [0.5, "#f9d98c"],
-      [1, "#a50f15"],
-    ],
+    field: "share",
+    caption: "The colour is the distance as a share of the reference's gradient or update.",
+    powers: [-4, -2, 0],
+    ticktext: ["0.01%", "1%", "100%"],
+    colours: [["#f4f7fa"], ["#f9d98c"], ["#a50f15"]],
   },
-};
+} as const;
+const COLOUR_BAR = { orientation: "h", y: 1, thickness: 10, outlinewidth: 0, tickangle: 0 };
 
 const describe = ({ tensor, times, share }: Reading): string =>
   `${escapeLabel(tensor)}<br>${figure(times, 2)} times rounding (${percent(share)})`;
@@ -51,13 +43,13 @@ export function plotDiff(
   const title = "Distance from the reference, by tensor and step";
   const readings = result.readings.filter(({ part }) => part !== "weights");
   if (readings.length === 0) return emptyFigure(title, "No step could be compared.");
-  const { value, caption, ticks, colours } = SCALES[against];
+  const { field, caption, powers, ticktext, colours } = SCALES[against];
   const all = distinct(readings.map(({ tensor }) => tensor));
-  const farthest = readings.toSorted((a, b) => value(b) - value(a) || 0).map(({ tensor }) => tensor);
+  const farthest = readings.toSorted((a, b) => b[field] - a[field] || 0).map(({ tensor }) => tensor);
   const wanted = distinct([...(result.first?.tensors.slice(0, MOST_ROWS / 2) ?? []), ...farthest]);
   const shown = wanted.filter((name) => all.includes(name)).slice(0, MOST_ROWS);
   const names = all.filter((name) => shown.includes(name));
-  const powers = Object.keys(ticks).map(Number);
+  const colorscale = colours.flatMap((all, tick) => all.map((one) => [tick / (colours.length - 1), one]));
   const [zmin, zmax] = [Math.min(...powers), Math.max(...powers)];
   const marks = PARTS.map((part, panel) => {
     const cells = readings.filter((one) => one.part === part && names.includes(one.tensor));
@@ -66,19 +58,11 @@ export function plotDiff(
       xaxis: panel === 0 ? "x" : "x2",
       x: cells.map(({ step }) => step),
       y: cells.map(({ tensor }) => names.indexOf(tensor)),
-      z: cells.map((one) => compact(Math.min(zmax, Math.max(zmin, Math.log10(value(one)))))),
+      z: cells.map((one) => compact(Math.min(zmax, Math.max(zmin, Math.log10(one[field]))))),
       text: cells.map(describe),
       hovertemplate: `%{text}<br>${part} at step %{x}<extra></extra>`,
-      ...{ zmin, zmax, colorscale: colours, xgap: 1, ygap: 1, showscale: panel === 0 },
-      colorbar: {
-        orientation: "h",
-        y: 1,
-        thickness: 10,
-        outlinewidth: 0,
-        tickangle: 0,
-        tickvals: powers,
-        ticktext: Object.values(ticks),
-      },
+      ...{ zmin, zmax, colorscale, xgap: 1, ygap: 1, showscale: panel === 0 },
+      colorbar: { ...COLOUR_BAR, tickvals: [...powers], ticktext: [...ticktext] },
     } as Mark;
   });
   const steps = (part: string, domain: [number, number]) =>
@@ -86,7 +70,7 @@ export function plotDiff(
   return plot({
     title,
     caption: [
-      caption,
+      `A column is a step. ${caption}`,
       readings.some(({ step }) => step > result.steps) &&
         `The steps after ${result.steps} start again from the first weights, in fp32.`,
       all.length > names.length && `These are the ${names.length} farthest of ${all.length} tensors.`,

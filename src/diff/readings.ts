@@ -1,27 +1,10 @@
 /** Holds each distance against what rounding alone would cause. All thresholds are here. */
 
-import { z } from "zod";
-import {
-  distance,
-  elements,
-  type Gaps,
-  gapsSchema,
-  type Precision,
-  type Recording,
-  recordingSchema,
-  sketches,
-  type Tensor,
-  ZERO,
-} from "./recording";
+import type { Baseline, Gaps, Precision, Recording, Sides, Tensor } from "./recording";
+import { distance, elements, pairUp, sketches, ZERO } from "./recording";
 
 /** The size of one rounding error. Python's `precision.py` has the same. */
-export const ROUNDING: Record<Precision, number> = {
-  fp32: 2 ** -23,
-  tf32: 2 ** -11,
-  fp16: 2 ** -11,
-  bf16: 2 ** -8,
-  fp8: 2 ** -4,
-};
+export const ROUNDING = { fp32: 2 ** -23, tf32: 2 ** -11, fp16: 2 ** -11, bf16: 2 ** -8, fp8: 2 ** -4 };
 
 /** How many times rounding a distance may be. In fp32 there is room to be generous. */
 const LIMITS = {
@@ -34,15 +17,6 @@ const OPTIMIZER_ROUNDING = 2 ** -15;
 export const WIDE_NUDGE = 2 ** -17;
 const WIDE_LIMIT = 2;
 
-export const baselineSchema = z.object({
-  reference: recordingSchema,
-  /** The distances of a run whose weights were nudged by one rounding error. */
-  nudged: z.array(gapsSchema.nullable()),
-  /** For each tensor and step, the larger distance of two runs under the wide nudge, if they were needed. */
-  wide: z.array(z.array(z.number())),
-});
-
-export type Baseline = z.infer<typeof baselineSchema>;
 export type Part = "weights" | "gradient" | "update";
 
 /** One tensor's distance at one step. The initial weights are at step 0. */
@@ -63,7 +37,7 @@ export interface Reading {
 const limitsOf = (precision: Precision) => LIMITS[precision === "fp32" ? "fp32" : "lower"];
 const ratio = (a: number, b: number): number => (a === 0 ? 0 : a / b);
 
-export function quantile(values: number[], share: number): number {
+function quantile(values: number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.ceil(share * (values.length - 1))] ?? 0;
 }
 
@@ -79,39 +53,33 @@ interface Pair {
   wide: number[];
 }
 
-/** Steps in one precision: those as written, or those that follow in fp32. */
-interface Pass {
-  from: number;
-  to: number;
-  precision: Precision;
-}
-
 /**
  * Two optimizers that round differently leave the weights apart, and the gradients follow. So at each step,
  * the yardstick grows by as much as that drift exceeds the nudge.
  */
-function widening(pairs: Pair[], { from, to, precision }: Pass, steps: number): number[] {
+function widening(pairs: Pair[], steps: number, from: number, to: number, unit: number): number[] {
   const widths = Array<number>(to - from).fill(1);
   for (const { tensor, gaps, nudged } of pairs) {
     const updates = sketches(tensor.updates);
     for (let done = 1; done < widths.length; done++) {
       const drift = ({ update }: Gaps) =>
         Math.hypot(...(from === 0 ? update.slice(0, done) : update.slice(Math.max(0, steps - done))));
-      const nudge = ROUNDING[precision] * (updates[Math.min(done, steps) - 1]?.norm ?? 0) + drift(nudged);
+      const nudge = unit * (updates[Math.min(done, steps) - 1]?.norm ?? 0) + drift(nudged);
       if (nudge > 0) widths[done] = Math.max(widths[done] ?? 1, drift(gaps) / nudge);
     }
   }
   return widths;
 }
 
-function readGradients(pairs: Pair[], pass: Pass, steps: number): Reading[] {
-  const [limits, unit] = [limitsOf(pass.precision), ROUNDING[pass.precision]];
-  const inPass = <T>(values: T[]) => values.slice(pass.from, pass.to);
+/** Of the steps in one precision: those as written, or those that follow in fp32. */
+function readGradients(pairs: Pair[], steps: number, from: number, to: number, precision: Precision) {
+  const [limits, unit] = [limitsOf(precision), ROUNDING[precision]];
+  const inPass = <T>(values: T[]) => values.slice(from, to);
   const norms = pairs.map(({ tensor }) => inPass(sketches(tensor.gradients)).map(({ norm }) => norm));
   const perElement = pairs.map(
     ({ tensor }, at) => quantile(norms[at] ?? [], 0.5) / Math.sqrt(elements(tensor)),
   );
-  const widths = widening(pairs, pass, steps);
+  const widths = widening(pairs, steps, from, to, unit);
   const usualElement = quantile(perElement.filter(Number.isFinite), 0.75);
   return pairs.flatMap(({ tensor, gaps, nudged, wide }, place) => {
     const usual = quantile(inPass(nudged.gradient), 0.75);
@@ -120,7 +88,7 @@ function readGradients(pairs: Pair[], pass: Pass, steps: number): Reading[] {
     // The distances of a tensor of a few elements scatter more.
     const scatter = 1 + 2 / Math.min(elements(tensor), 1000);
     return (norms[place] ?? []).map((size, done) => {
-      const [at, width] = [pass.from + done, scatter * (widths[done] ?? 1)];
+      const [at, width] = [from + done, scatter * (widths[done] ?? 1)];
       // A gradient may grow from zero, as LoRA's does, and its rounding with it. A few elements are small by chance.
       const shrunk = elements(tensor) < 16 ? 1 : Math.min(1, ratio(size, usualSize));
       const measured = Math.max(shrunk * usual, nudged.gradient[at] ?? 0);
@@ -166,15 +134,22 @@ export function read({ reference, nudged, wide }: Baseline, all: (Gaps | null)[]
   });
   const trained = pairs.filter(({ tensor }) => tensor.role === "trained");
   const { steps, precision } = reference;
-  const last = Math.min(
-    trained[0]?.gaps.gradient.length ?? steps,
-    trained[0]?.nudged.gradient.length ?? steps,
-  );
+  const [first] = trained;
+  const last = first ? Math.min(first.gaps.gradient.length, first.nudged.gradient.length) : steps;
   return [
     ...pairs.flatMap((pair) => readWeights(pair, reference)),
-    ...readGradients(trained, { from: 0, to: steps, precision }, steps),
-    ...readGradients(trained, { from: steps, to: last, precision: "fp32" }, steps),
+    ...readGradients(trained, steps, 0, steps, precision),
+    ...readGradients(trained, steps, steps, last, "fp32"),
   ];
+}
+
+/** The factor by which every gradient is scaled at a step, if that is nearly all that differs. */
+export function commonFactor(sides: Sides, step: number): number | null {
+  const at = (tensor?: Tensor) => sketches(tensor?.gradients ?? "")[step - 1] ?? ZERO;
+  const pairs = pairUp(sides).map(([ours, theirs]) => [at(theirs), at(ours)] as const);
+  const factor = quantile(pairs.map(([a, b]) => a.norm / b.norm).filter(Number.isFinite), 0.5);
+  const left = (by: number) => Math.hypot(...pairs.map(([a, b]) => distance(a, b, by)));
+  return left(factor) < left(1) / 10 ? factor : null;
 }
 
 /** A kink is crossed now and then, and moves a gradient a little. A bug that does the same takes two more runs to tell. */

@@ -53,20 +53,26 @@ export const recordingSchema = z.object({
 });
 
 /** For one of the reference's tensors, the distance to its partner's: at the start, and at each step. */
-export const gapsSchema = z.object({ weights: z.number(), gradient: series, norm: series, update: series });
+const gapsSchema = z.object({ weights: z.number(), gradient: series, norm: series, update: series });
+
+export const baselineSchema = z.object({
+  reference: recordingSchema,
+  /** The distances of a run whose weights were nudged by one rounding error. */
+  nudged: z.array(gapsSchema.nullable()),
+  /** For each tensor and step, the larger distance of two runs under the wide nudge, if they were needed. */
+  wide: z.array(series),
+});
 
 export type Precision = z.infer<typeof precision>;
 export type Recording = z.infer<typeof recordingSchema>;
 export type Tensor = z.infer<typeof tensorSchema>;
 export type Gaps = z.infer<typeof gapsSchema>;
+export type Baseline = z.infer<typeof baselineSchema>;
+export type Sides = Record<"reference" | "candidate", Recording>;
 
-/** Sums under fixed random signs. An update's `norm` is that of the weights after it. */
-export interface Sketch {
-  sums: number[];
-  norm: number;
-}
-
-export const ZERO: Sketch = { sums: Array(SUMS).fill(0), norm: 0 };
+/** A sketch is sums under fixed random signs. An update's `norm` is that of the weights after it. */
+export const ZERO = { sums: Array<number>(SUMS).fill(0), norm: 0 };
+type Sketch = typeof ZERO;
 
 export function sketches(text: string): Sketch[] {
   const values = [...new Float32Array(Uint8Array.from(Buffer.from(text, "base64")).buffer)];
@@ -82,22 +88,26 @@ export function distance(a: Sketch, b: Sketch = ZERO, factor = 1): number {
 }
 
 export const isTrained = ({ role }: Tensor): boolean => role === "trained";
+export const elements = ({ shape }: Tensor): number => shape.reduce((product, size) => product * size, 1);
 
-export function elements({ shape }: Tensor): number {
-  return shape.reduce((product, size) => product * size, 1);
+/** Each of the reference's tensors, with its partner in the candidate. */
+export function pairUp({ reference, candidate }: Sides): [Tensor, Tensor | undefined][] {
+  const byPlace = new Map(candidate.tensors.map((tensor) => [tensor.partner, tensor]));
+  return reference.tensors.map((one, place) => [one, candidate === reference ? one : byPlace.get(place)]);
 }
 
-/** For each of the reference's tensors, its partner in `other`. */
-export function partners(reference: Recording, other: Recording): (Tensor | undefined)[] {
-  const byPlace = new Map(other.tensors.map((tensor) => [tensor.partner, tensor]));
-  return reference.tensors.map((tensor, place) => (other === reference ? tensor : byPlace.get(place)));
+export function unmatched(sides: Sides): Record<keyof Sides, Tensor[]> {
+  const pairs = pairUp(sides);
+  return {
+    reference: pairs.flatMap(([tensor, partner]) => (partner ? [] : tensor)),
+    candidate: sides.candidate.tensors.filter((tensor) => !pairs.some(([, partner]) => partner === tensor)),
+  };
 }
 
-export function measure(reference: Recording, other: Recording): (Gaps | null)[] {
-  const steps = reference.steps + Math.min(reference.fp32Steps, other.fp32Steps);
-  return partners(reference, other).map((partner, place) => {
-    const tensor = reference.tensors[place];
-    if (!tensor || !partner) return null;
+export function measure(reference: Recording, candidate: Recording): (Gaps | null)[] {
+  const steps = reference.steps + Math.min(reference.fp32Steps, candidate.fp32Steps);
+  return pairUp({ reference, candidate }).map(([tensor, partner]) => {
+    if (!partner) return null;
     const gaps = (part: "weights" | "gradients" | "updates", gap: (a: Sketch, b: Sketch) => number) => {
       const [ours, theirs] = [sketches(tensor[part]), sketches(partner[part])];
       return Array.from({ length: Math.min(steps, Math.max(ours.length, theirs.length)) }, (_, at) => {

@@ -64,9 +64,7 @@ function explain({ out, hook }: Start, { code, error }: Ending): string {
 function collect(name: string, start: Start, ending: Ending): Recording {
   const files = readdirSync(start.out).sort();
   if (files.includes("several"))
-    throw new InputError(
-      `The ${name} trains in several separate processes. Give the command of one of them.`,
-    );
+    throw new InputError(`The ${name} trains in several separate processes. Give the command of just one.`);
   const records = files
     .filter((file) => file.endsWith(".record"))
     .map((file): RankRecord => JSON.parse(textIn(start.out, file)));
@@ -96,10 +94,8 @@ export async function record(name: string, start: Start, signal: AbortSignal): P
     reject: false,
   });
   launcher.stdin.write(`${JSON.stringify({ ...start, compiled: cachePath("diff") })}\n`);
-  const stop = () => launcher.stdin.end();
-  signal.addEventListener("abort", stop);
+  signal.onabort = () => launcher.stdin.end();
   const { stdout, stderr, failed } = await launcher;
-  signal.removeEventListener("abort", stop);
   signal.throwIfAborted();
   if (failed) throw new Error(`The launcher of diff failed.\n${redact(stderr)}`);
   return collect(name, start, JSON.parse(stdout));

@@ -1,4 +1,4 @@
-/** Hashes of a run's inputs. `supervise/command/hashes.py` gives the same, and shares the remembered ones. */
+/** Hashes of a run's inputs. `supervise/command/inputs.py` gives the same, and shares the remembered ones. */
 
 import { createHash } from "node:crypto";
 import { type BigIntStats, readdirSync, readFileSync, statSync } from "node:fs";

@@ -21,13 +21,6 @@ export type CommandDraft = Extract<Draft, { kind: "command" }>;
 /** The finished runs of each command, the likeliest to be wanted first. `why` says why one counts no more. */
 type Finished = Map<string, { record: CommandRecord; why: string | null }[]>;
 
-/** Where the inputs lie. `checkout` stands for the project in a revision; absent without its repository. */
-interface Places {
-  project: string;
-  revision?: string;
-  checkout?: string;
-}
-
 const keyOf = (task: Draft): string => digest({ ...decisiveSettings(task), files: null, rerun: null });
 const locate = (folder: string, name: string): string => resolve(folder, name.replace(/^~(?=\/)/, homedir()));
 
@@ -59,8 +52,8 @@ function describeChange({ kind, name, hash, guessed }: Observed, now: string | n
   return `${name} ${change}${guessed ? ", and code that cannot be observed may read it" : ""}`;
 }
 
-async function checkFinished(folders: string[], places: Places): Promise<Finished> {
-  const { project, revision, checkout } = places;
+/** `checkout` stands for the project in a revision. It is absent without its repository. */
+async function checkFinished(folders: string[], project: string, revision?: string, checkout?: string) {
   const records = listFinished(folders);
   const files = records.flatMap(({ inputs = [] }) => inputs.filter(({ made }) => !made));
   const leftAlone = new Set(files.map(({ name }) => name));
@@ -118,7 +111,7 @@ export function finishedInput(revision: string | undefined, cwd = "."): Input<Ch
       const forgive = (error: unknown) => (error instanceof InputError ? undefined : Promise.reject(error));
       const opened = revision ? await openRevision(project, revision).catch(forgive) : undefined;
       const checkout = opened && join(opened.folder, opened.prefix);
-      const finished = await checkFinished(folders, { project, revision, checkout });
+      const finished = await checkFinished(folders, project, revision, checkout);
       return { finished, commit: opened?.commit, folder: opened?.folder };
     },
   };
