@@ -12,15 +12,15 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from recording import record
 from test_command import write
 
-from yardstick.observe import patches
 from yardstick.observe.diff.files import View
-from yardstick.observe.diff.recorder import Recorder
 from yardstick.observe.diff.revision import check_code
 from yardstick.observe.diff.sketch import PIECE, SUMS, decode, noise, sketch
 
 PYTHON = Path(__file__).parents[1]
+THREE_STEPS = {"steps": 3}
 HAS_LANDLOCK = "import yardstick.supervise.diff as diff; exit(not diff.forbid_writes([]))"
 
 
@@ -277,27 +277,6 @@ def test_noise_leaves_the_generators_alone_and_never_changes():
     assert float(sketch(values)[0]) == pytest.approx(-87.81592)
 
 
-class Recorded(Exception):
-    pass
-
-
-def record(train):
-    """Three steps, in this process."""
-
-    def deliver(_, recording, is_last):
-        if is_last:
-            raise Recorded(recording)
-
-    Recorder({"steps": 3}, deliver).install()
-    try:
-        with pytest.raises(Recorded) as recorded:
-            train()
-    finally:
-        while patches.undo:
-            patches.undo.pop()()
-    return recorded.value.args[0]
-
-
 def moved(recording):
     """For each trained tensor, the steps at which it was updated."""
     trained = [tensor for tensor in recording["tensors"] if tensor["role"] == "trained"]
@@ -312,7 +291,7 @@ def test_optimizers_that_take_turns():
             models[turn](torch.randn(2)).backward()
             optimizers[turn].step()
 
-    assert moved(record(train)) == [[True, True, True], [False, True, False]]
+    assert moved(record(train, THREE_STEPS)) == [[True, True, True], [False, True, False]]
 
 
 def test_sparse_gradients_a_scripted_model_and_a_bare_tensor():
@@ -331,7 +310,7 @@ def test_sparse_gradients_a_scripted_model_and_a_bare_tensor():
                 optimizer.step()
                 optimizer.zero_grad()
 
-    assert moved(record(train)) == [[True] * 3] * 3
+    assert moved(record(train, THREE_STEPS)) == [[True] * 3] * 3
 
 
 def test_a_line_search_is_noted():
@@ -347,7 +326,7 @@ def test_a_line_search_is_noted():
         while True:
             optimizer.step(closure)
 
-    assert record(train)["hasSearched"]
+    assert record(train, THREE_STEPS)["hasSearched"]
 
 
 def test_a_cast_by_hand_sets_the_precision():
@@ -358,7 +337,7 @@ def test_a_cast_by_hand_sets_the_precision():
             weight.bfloat16().square().float().sum().backward()
             optimizer.step()
 
-    recording = record(train)
+    recording = record(train, THREE_STEPS)
     assert (recording["precision"], recording["fp32Steps"]) == ("bf16", 0)
 
 
@@ -369,4 +348,4 @@ def test_training_without_an_optimizer_is_stopped():
             weight.sum().backward()
 
     with pytest.raises(RuntimeError, match="no torch"):
-        record(train)
+        record(train, THREE_STEPS)

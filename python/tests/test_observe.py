@@ -10,7 +10,7 @@ from plans import finish, record
 from test_command import begin, printed, task, write
 
 from yardstick.observe import observed
-from yardstick.supervise.command.hashes import hash_file
+from yardstick.supervise.command.inputs import hash_file
 
 PYTHON = getattr(sys, "_base_executable", sys.executable)
 

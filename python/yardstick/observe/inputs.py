@@ -6,7 +6,6 @@ Each line is `[kind, path, stamp]`, written when it first happens, so a kill or 
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 import re
@@ -87,17 +86,10 @@ class Log:
             self.add_path("read", args[0])
             self.add_path("write", args[0])
 
-
-class WatchedStat:
-    """Python tells of no `os.stat`, by which a script asks for a file that it can do without."""
-
-    def __init__(self, log: Log) -> None:
-        functools.update_wrapper(self, _stat)
-        self.log = log
-
-    def __call__(self, path: Any, **options: Any) -> os.stat_result:
+    def stat(self, path: Any, **options: Any) -> os.stat_result:
+        """Python tells of no `os.stat`, by which a script asks for a file that it can do without."""
         with suppress(Exception):
-            self.log.add_path("probe", path)
+            self.add_path("probe", path)
         return _stat(path, **options)
 
 
@@ -112,6 +104,6 @@ def install(folder: str) -> None:
     with suppress(OSError):
         log.add("python", sys.executable)
     sys.addaudithook(hook)
-    os.stat = WatchedStat(log)
+    os.stat = log.stat
     for functions in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
         functions.add(os.stat)

@@ -14,10 +14,10 @@ import shlex
 import shutil
 import struct
 import sys
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from select import select
 from typing import Any
 
 from yardstick.observe import STARTUP, observed
@@ -188,9 +188,9 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
     environment = observed(with_launchers(environment, command, Path(out)), hooks)
     with open(os.path.join(out, "output"), "wb") as output:
         tree = ProcessTree(command, environment, out, Path(cwd), stdout=output, stderr=output)
-    orphaned = threading.Thread(target=os.read, args=(0, 1), daemon=True)
-    orphaned.start()
-    while not tree.ended.wait(0.1) and orphaned.is_alive() and not Path(out, "done").exists():
+    while (
+        not tree.ended.wait(0.1) and not select([sys.stdin], [], [], 0)[0] and not Path(out, "done").exists()
+    ):
         if has_escaped(out):
             tree.end()
             return {"code": 1, "error": LACKS_HOOK}

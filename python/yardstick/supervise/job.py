@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
@@ -83,10 +83,9 @@ class Job:
         budget = left if own is None else min(own, left)
         return budget if budget >= job.min_run_s and budget > 0 else 0
 
-    def finish(self, task: Json, status: str, message: str | None = None) -> None:
+    def finish(self, task: Json, status: str, **why: Any) -> None:
         self.outcomes[task["name"]] = status
         self.interrupted |= status == "stopped"
-        why: Json = {"message": message} if message else {}
         emit("done", task=task["name"], status=status, **why)
 
     def record_failure(self, files: TaskFiles, cause: str, message: str) -> None:
@@ -96,4 +95,4 @@ class Job:
         with suppress(OSError):  # on a full disk, the event still tells
             fields = {"cause": cause, "message": message, "diverged": _shows_nan(files)}
             files.write_record(self.plan, status, fields)
-        self.finish(files.task, status, message)
+        self.finish(files.task, status, message=message)

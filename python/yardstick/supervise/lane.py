@@ -74,19 +74,19 @@ class Lane:
             self._choose_worker(_worker_key(job.plan, task)).send(order)
         emit("start", task=task["name"])
         ending = self._follow(self.workers[0], files)
-        if task["kind"] != "run" or "parallel" in task or ending["status"] != "ok":
+        if task["kind"] != "run" or "parallel" in task or ending.get("status") != "ok":
             self.workers[0].end()
-        status = "ok" if files.is_done() else ending["status"]
-        if status == "ok":
+        if files.is_done() or ending.get("status") == "ok":
             files.remove_checkpoint()
             self.last_run_s[_setup(task)] = ending.get("training_s", 0.0)
-        if status == "failed":
+            job.finish(task, "ok")
+        elif "cause" in ending:
             job.record_failure(files, ending["cause"], ending["message"])
         else:
-            job.finish(task, status)
+            job.finish(task, "stopped")
 
     def _follow(self, child: Child, files: TaskFiles) -> Json:
-        """Passes progress on, and returns how the task ended."""
+        """Passes progress on, and returns how the task ended: a status, or a failure's cause and message."""
         task, is_run = files.task, files.task["kind"] == "run"
         patience = self.job.plan.settings.hang_timeout_s if is_run else task["timeoutS"]
         heard, give_up, training = time.monotonic(), math.inf, False
@@ -100,14 +100,14 @@ class Lane:
                 if time.monotonic() - heard <= patience:
                     continue
                 if not is_run:
-                    return _failure("timeout", f"Not done after {patience:g} s.")
+                    return {"cause": "timeout", "message": f"Not done after {patience:g} s."}
                 cure = "If it is only slow, raise `hangTimeoutS`."
-                return _failure("hang", f"No progress for {patience:g} s. {cure}")
+                return {"cause": "hang", "message": f"No progress for {patience:g} s. {cure}"}
             if message is None:
                 code, log = child.end(), files.log.relative_to(self.job.plan.folder)
                 if self.job.seconds_left() <= 0 or -code in STOP_SIGNALS:
                     break
-                return _failure("crash", f"The worker {describe_exit(code)} See {log}.")
+                return {"cause": "crash", "message": f"The worker {describe_exit(code)} See {log}."}
             if message["event"] == "ended":
                 return child.first_cause(message) if isinstance(child, Torchrun) else message
             if message["event"] == "turn":  # waiting for another probe does not count against this one
@@ -116,7 +116,3 @@ class Lane:
             heard, training = time.monotonic(), bool(message["step"])
             emit(message.pop("event"), task=task["name"], **message)
         return {"status": "stopped"}
-
-
-def _failure(cause: str, message: str) -> Json:
-    return {"status": "failed", "cause": cause, "message": message}

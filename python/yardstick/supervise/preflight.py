@@ -31,12 +31,11 @@ class Checked:
 
     def __init__(self, folder: Path) -> None:
         self.path, self.launch = folder / ".work" / "checked.json", os.environ.get("YARDSTICK_LAUNCH")
-        self.is_repeat, self.machine = False, None
-        self.shards: set[str] = set()
+        found: Json = {}
         with suppress(OSError, ValueError, KeyError, TypeError):
-            found = json.loads(self.path.read_bytes())
-            if self.launch and found["launch"] == self.launch:
-                self.is_repeat, self.machine, self.shards = True, found["machine"], set(found["shards"])
+            found = json.loads(self.path.read_bytes())[self.launch]
+        self.is_repeat, self.machine = bool(found), found.get("machine")
+        self.shards = set(found.get("shards", ()))
 
     def once(self, check: Callable[..., None], path: Path, *demands: object) -> None:
         state = path.stat() if path.exists() else None
@@ -48,9 +47,7 @@ class Checked:
     def save(self, machine: Json | None) -> None:
         # A cluster's jobs may all save at once, and one then moves the other's file into place.
         with suppress(FileNotFoundError), replacing(self.path) as file:
-            file.write(
-                to_json({"launch": self.launch, "machine": machine, "shards": [*self.shards]}).encode()
-            )
+            file.write(to_json({self.launch: {"machine": machine, "shards": [*self.shards]}}).encode())
 
 
 def check_inputs(plan: Plan, tasks: list[Json], checked: Checked) -> None:

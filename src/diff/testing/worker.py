@@ -3,36 +3,16 @@
 import gc
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
 import torch._dynamo
 from training import train
 
-sys.path.append(str(Path(__file__).parents[3] / "python"))
+sys.path += [str(Path(__file__).parents[3] / folder) for folder in ("python", "python/tests")]
 
-from yardstick.observe import patches
-from yardstick.observe.diff.recorder import Recorder
-
-
-class Recorded(BaseException):
-    pass
-
-
-def record(case, hook):
-    def deliver(step, recording, is_last):
-        if is_last:
-            raise Recorded(recording)
-
-    Recorder(hook, deliver).install()
-    try:
-        train(**case, steps=100)
-    except Recorded as recorded:
-        return recorded.args[0]
-    finally:
-        while patches.undo:
-            patches.undo.pop()()
-
+from recording import record
 
 torch.set_num_threads(1)
 gc.freeze()  # the recorder collects garbage in each run
@@ -45,7 +25,7 @@ for line in sys.stdin:
             "torch": torch.__version__,
         }
     elif "hook" in request:
-        reply = record({**request["case"], "device": DEVICE}, request["hook"])
+        reply = record(partial(train, **request["case"], device=DEVICE, steps=100), request["hook"])
     else:
         reply = train(**request["case"], device=DEVICE, steps=request["steps"])
     if request.get("case", {}).get("change") == "torch.compile":

@@ -8,13 +8,14 @@ are sent there too.
 from __future__ import annotations
 
 import builtins
+import fcntl
 import io
 import os
 import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from ..patches import when_imported, wrap
@@ -34,10 +35,9 @@ class View:
         self.root, self.shared = root, ["/proc", "/sys", os.path.dirname(root), *caches]
 
     def is_linked(self, real: str) -> bool:
-        try:
+        with suppress(OSError):
             return os.readlink(self.root + real) == real
-        except OSError:
-            return False
+        return False
 
     def is_shared(self, path: str) -> bool:
         is_device = is_within(path, "/dev") and not is_within(path, "/dev/shm")
@@ -78,8 +78,6 @@ class View:
 
     def open_folder(self, real: str) -> None:
         """Makes the view of a folder a folder of our own, with a link for each entry."""
-        import fcntl
-
         if real != "/":
             self.open_folder(os.path.dirname(real))
         own = self.root + real
@@ -122,24 +120,23 @@ class Redirected:
         given = list(args)
         with unredirected():
             for place, (name, use) in enumerate(self.uses(*args, **options).items()):
-                holder, key = (given, place) if place < len(given) else (options, name)
-                self.move(holder, key, use, options)
+                at = options.get("dir_fd", options.get("dst_dir_fd" if place else "src_dir_fd"))
+                if place < len(given):
+                    given[place] = self.move(given[place], use, at)
+                elif name in options:
+                    options[name] = self.move(options[name], use, at)
         return self.__wrapped__(*given, **options)
 
-    def move(self, holder: Any, key: int | str, use: str, options: dict[str, Any]) -> None:
-        given = holder[key] if isinstance(key, int) else holder.get(key)
+    def move(self, given: object, use: str, at: int | None) -> object:
         if not use or not isinstance(given, (str, bytes, os.PathLike)) or given in ("", b"", ":memory:"):
-            return
+            return given
         path = os.fsdecode(given)
-        at = options.get("dir_fd", options.get("dst_dir_fd" if key in (1, "dst") else "src_dir_fd"))
         # The working folder is in the view. But one of its links must pass for the file that it stands for.
         if use == READ and (at is not None or not (os.path.isabs(path) or "stat" in self.__name__)):
-            return
-        if use == READ:
-            moved = self.view.for_reading(path)
-        else:
-            moved = self.view.for_writing(path if at is None else os.path.join(folder_of(at), path), use)
-        holder[key] = os.fsencode(moved) if isinstance(given, bytes) else moved
+            return given
+        path = path if at is None else os.path.join(folder_of(at), path)
+        moved = self.view.for_reading(path) if use == READ else self.view.for_writing(path, use)
+        return os.fsencode(moved) if isinstance(given, bytes) else moved
 
 
 class LinkedFolder:
@@ -154,10 +151,7 @@ class LinkedFolder:
         return self.path
 
 
-class Listing(map):
-    def __enter__(self) -> Listing:
-        return self
-
+class Listing(map, AbstractContextManager):
     def close(self, *_: object) -> None:
         """The folder was read whole."""
 
@@ -167,8 +161,6 @@ class Listing(map):
 def folder_of(descriptor: int) -> str:
     if sys.platform == "linux":
         return os.readlink(f"/proc/self/fd/{descriptor}")
-    import fcntl
-
     return os.fsdecode(fcntl.fcntl(descriptor, 50, bytes(1024)).rstrip(b"\0"))  # F_GETPATH
 
 
@@ -183,10 +175,8 @@ def redirect(view: View) -> None:
     def by_flags(path: object, flags: int, *_: object, **__: object) -> dict[str, str]:
         return {"path": REPLACE if flags & os.O_TRUNC else CHANGE if flags & WRITING else READ}
 
-    def save_tokenizer(save: Any, tokenizer: object, path: str, *args: Any, **options: Any) -> None:
-        Redirected(lambda path: save(tokenizer, path, *args, **options), view, lambda _: {"path": REPLACE})(
-            path
-        )
+    def save_tokenizer(save: Any, *args: Any, **options: Any) -> None:
+        Redirected(save, view, lambda *_, **__: {"self": "", "path": REPLACE})(*args, **options)
 
     def as_listed(entry: os.DirEntry[str]) -> object:
         if not (entry.is_symlink() and entry.is_dir() and isinstance(entry.path, str)):

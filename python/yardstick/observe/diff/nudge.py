@@ -23,15 +23,13 @@ class Nudge:
         share = max(abs(self.size), rounding) * (1 if self.size > 0 else -1)
         for place, tensor in enumerate(weights):
             if can_change(tensor) and self.left_as.get(tensor) != sketch(tensor).tolist():
-                if self.keeps_originals:
-                    self.originals[tensor] = copy_of(tensor)
+                self.keep([tensor] if self.keeps_originals else [])
                 tensor.data.copy_(tensor.float() * (1 + share * noise(tensor, "nudge", place, is_sign=True)))
                 self.left_as[tensor] = sketch(tensor).tolist()
 
     def keep(self, weights: list[Tensor]) -> None:
-        for tensor in weights:
-            if can_change(tensor) and tensor not in self.originals:
-                self.originals[tensor] = copy_of(tensor)
+        for tensor in filter(can_change, weights):
+            self.originals[tensor] = shard_of(tensor).to("cpu", copy=True)
 
     @torch.no_grad()
     def start_again(self) -> None:
@@ -48,7 +46,3 @@ def can_change(tensor: Tensor) -> bool:
 
 def shard_of(tensor: Tensor) -> Tensor:
     return getattr(tensor, "to_local", tensor.detach)()
-
-
-def copy_of(tensor: Tensor) -> Tensor:
-    return shard_of(tensor).to("cpu", copy=True)

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from ..patches import eager, undo, wrap
+from ..patches import eager, wrap
 
 NAMES = {torch.float32: "fp32", torch.float64: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 # The size of one rounding error. `src/diff/readings.ts` has the same.
@@ -33,8 +33,6 @@ class Precision:
         self.functions: set[str] = set()  # autograd functions written in Python, whose insides are not seen
         self.is_watching, self.is_raised = True, False
         wrap(torch.autocast, "__enter__", self.enter_autocast)
-        wrap(torch.autograd, "backward", self.backward)
-        self.walk = eager(self.walk)  # type: ignore[method-assign]
 
     def enter_autocast(self, enter: Any, context: Any) -> Any:
         if self.is_raised:
@@ -43,11 +41,7 @@ class Precision:
             self.seen.add(name_of(context.fast_dtype))
         return enter(context)
 
-    def backward(self, backward: Any, tensors: Any, *args: Any, **options: Any) -> Any:
-        if self.is_watching:
-            self.walk([tensors] if isinstance(tensors, Tensor) else tensors)
-        return backward(tensors, *args, **options)
-
+    @eager
     def walk(self, outputs: Iterable[Any]) -> None:
         """Casts by hand and FSDP's mixed precision show only in the graph."""
         nodes = [getattr(output, "grad_fn", None) for output in outputs]
@@ -74,4 +68,3 @@ class Precision:
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
         if hasattr(torch.compiler, "set_stance"):  # spares a second compile
             torch.compiler.set_stance("force_eager")
-            undo.append(lambda: torch.compiler.set_stance("default"))

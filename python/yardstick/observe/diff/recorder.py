@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-from ..patches import eager, undo, wrap
+from ..patches import eager, wrap
 from . import dropout
 from .nudge import Nudge
 from .precision import ROUNDING, Precision, name_of
@@ -56,9 +56,7 @@ def finite(value: Any) -> float | None:
 class Recorder:
     """`order` has the `steps`, and may have the `reference`'s record file and the size of a `nudge`."""
 
-    def __init__(
-        self, order: dict[str, Any], deliver: Callable[[int, dict[str, Any] | None, bool], None]
-    ) -> None:
+    def __init__(self, order: dict[str, Any], deliver: Callable[[int, Any, bool], None]) -> None:
         self.steps, self.deliver = order["steps"], deliver
         self.reference: Any = json.loads(Path(order["reference"]).read_text()) if "reference" in order else {}
         theirs = self.reference.get("tensors", [])
@@ -72,33 +70,28 @@ class Recorder:
         self.trained: list[History] = []
         self.stepped: set[Tensor] = set()
         self.step, self.last_step, self.depth, self.calls, self.passes = 1, self.steps, 0, 0, 0
-        self.lowest, self.has_searched, self.is_delivered = "fp32", False, False
         self.dropout: set[float] = set()
         self.settings: dict[str, int] = {}
-        self.clips: list[list[float | None]] = []  # step, limit, and the norm before clipping
-        self.overflows: list[int] = []
-        self.kept: dict[str, Any] = {}
+        self.rest: list[dict[str, Any]] = []
+        # `src/diff/recording.ts` describes its fields.
+        self.record: Any = {"steps": self.steps, "clips": [], "overflows": [], "hasSearched": False}
 
     def install(self) -> None:
         dropout.switch_off(self.dropout)
-        undo.append(register_optimizer_step_pre_hook(eager(self.before_step)).remove)
-        undo.append(register_optimizer_step_post_hook(eager(self.after_step)).remove)
-        wrap(Optimizer, "add_param_group", eager(self.add_group))
-        wrap(nn.Module, "load_state_dict", self.load_weights)
+        register_optimizer_step_pre_hook(eager(self.before_step))
+        register_optimizer_step_post_hook(eager(self.after_step))
+        wrap(Optimizer, "add_param_group", eager(self.give_weights))
+        wrap(nn.Module, "load_state_dict", self.give_weights)
         wrap(torch.autograd, "backward", self.backward)
         wrap(torch.amp.GradScaler, "step", eager(self.step_scaled))
         for owner in (nn.utils, nn.utils.clip_grad):
             wrap(owner, "clip_grad_norm_", eager(self.clip))
         atexit.register(self.at_exit)
-        undo.append(lambda: atexit.unregister(self.at_exit))
 
-    def add_group(self, add: Any, optimizer: Optimizer, *args: Any, **options: Any) -> None:
-        add(optimizer, *args, **options)
-        self.optimizers.add(optimizer)
-        self.nudge_weights()
-
-    def load_weights(self, load: Any, *args: Any, **options: Any) -> Any:
-        result = load(*args, **options)
+    def give_weights(self, give: Any, taker: Optimizer | nn.Module, *args: Any, **options: Any) -> Any:
+        result = give(taker, *args, **options)
+        if isinstance(taker, Optimizer):
+            self.optimizers.add(taker)
         if self.optimizers:
             self.nudge_weights()
         return result
@@ -114,16 +107,17 @@ class Recorder:
         if self.nudge.size and not self.histories:
             self.nudge.apply(self.weights(), ROUNDING[self.reference["precision"]])
 
-    def backward(self, backward: Any, *args: Any, **options: Any) -> Any:
-        """A script that updates its weights by hand would otherwise train to its end."""
+    def backward(self, backward: Any, tensors: Any, *args: Any, **options: Any) -> Any:
         self.passes += 1
-        if self.passes > MOST_PASSES:
+        if self.passes > MOST_PASSES:  # a script that updates its weights by hand would train to its end
             raise RuntimeError(f"yardstick diff saw no torch.optim.Optimizer step in {MOST_PASSES} passes.")
-        return backward(*args, **options)
+        if self.precision.is_watching:
+            self.precision.walk([tensors] if isinstance(tensors, Tensor) else tensors)
+        return backward(tensors, *args, **options)
 
     def clip(self, clip: Any, parameters: Any, max_norm: float, *args: Any, **options: Any) -> Tensor:
         norm = clip(parameters, max_norm, *args, **options)
-        self.clips.append([self.step, finite(max_norm), finite(whole(norm))])
+        self.record["clips"].append([self.step, finite(max_norm), finite(whole(norm))])
         return norm
 
     def step_scaled(self, step: Any, *args: Any, **options: Any) -> Any:
@@ -131,7 +125,7 @@ class Recorder:
         before = self.calls
         result = step(*args, **options)
         if self.calls == before:
-            self.overflows.append(self.step)
+            self.record["overflows"].append(self.step)
         return result
 
     def before_step(self, optimizer: Optimizer, args: Any, options: Any) -> Any:
@@ -148,7 +142,7 @@ class Recorder:
             if self.calls == calls:
                 eager(self.take_gradients)(optimizer)
             else:
-                self.has_searched = True
+                self.record["hasSearched"] = True
             return loss
 
         if len(args) > 1:
@@ -190,7 +184,7 @@ class Recorder:
         is_fp32 = all(name_of(each.dtype) == "fp32" for each in self.weights())
         if self.reference["fp32Steps"] if self.reference else is_fp32 and self.find_precision() != "fp32":
             self.last_step += FP32_STEPS
-            self.nudge.keep(self.weights())
+            self.nudge.keep([each for each in self.weights() if each not in self.nudge.originals])
 
     def replace_gradient(self, history: History, scale: float) -> None:
         tensor, at = history.tensor, history.partner
@@ -221,12 +215,11 @@ class Recorder:
     def end_step(self, can_go_on: bool) -> None:
         """With optimizers that take turns, a step's end shows only when the next has begun."""
         if self.step == 1:
-            self.lowest, self.precision.is_watching = self.find_precision(), False
+            self.record["precision"], self.precision.is_watching = self.find_precision(), False
         if self.step == self.steps:
             self.keep_the_rest()
             self.last_step = self.last_step if can_go_on else self.steps
         is_last = self.step == self.last_step
-        self.is_delivered |= self.step == self.steps
         self.deliver(self.step, self.describe() if is_last or self.step == self.steps else None, is_last)
         if self.step == self.steps:
             self.precision.raise_to_fp32()
@@ -253,29 +246,21 @@ class Recorder:
                     is_left_out = tensor.requires_grad and tensor not in optimized
                     roles[history] = "left out" if is_left_out else "fixed"
         match(list(roles), self.free_rest)
-        rest = [history.describe(role, self.steps, self.steps) for history, role in roles.items()]
-        self.kept = {"rest": rest, "dropout": sorted(self.dropout)}
+        self.rest = [history.describe(role, self.steps, self.steps) for history, role in roles.items()]
+        self.record["dropout"] = sorted(self.dropout)
 
     def describe(self) -> dict[str, Any]:
         steps = self.step if self.step > self.steps and self.find_precision() == "fp32" else self.steps
         return {
-            "steps": self.steps,
+            **self.record,
             "fp32Steps": steps - self.steps,
-            "precision": self.lowest,
-            "tensors": [
-                *(each.describe("trained", self.steps, steps) for each in self.trained),
-                *self.kept["rest"],
-            ],
+            "tensors": [each.describe("trained", self.steps, steps) for each in self.trained] + self.rest,
             "settings": [json.loads(text) for text in self.settings],
-            "dropout": self.kept["dropout"],
-            "clips": self.clips,
-            "overflows": self.overflows,
             "functions": sorted(self.precision.functions),
-            "hasSearched": self.has_searched,
         }
 
     def at_exit(self) -> None:
-        if self.is_delivered:
+        if self.step > self.steps:  # its record has been delivered
             self.deliver(self.steps, None, True)
         elif self.stepped and not hasattr(sys, "last_value"):  # which an uncaught exception sets
             self.end_step(can_go_on=False)

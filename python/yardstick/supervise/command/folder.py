@@ -5,17 +5,17 @@ import os
 import shutil
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from yardstick.errors import InputError
 from yardstick.plan import REWRITE, Command
 
 CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".R", ".jl", ".rb", ".lua"}
+MARK = ".made"  # the suffix of a file beside an overlay
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """`copy` stands for `top`, which is the project or the repository that holds it."""
 
     project: Path
@@ -64,8 +64,8 @@ def prepare_place(study: Path, overlay: Path, command: Command) -> Place:
         _link_project(overlay, project, listed, command.command)
     # All that we put there gets one time, by which `clear_overlay` tells it from what the script wrote.
     made = (int(time.time()) - 10,) * 2
-    _mark_of(overlay).touch()
-    for path in [*_entries(overlay), _mark_of(overlay)]:
+    overlay.with_suffix(MARK).touch()
+    for path in [*_entries(overlay), overlay.with_suffix(MARK)]:
         os.utime(path, made, follow_symlinks=False)
     return Place(project, top, overlay)
 
@@ -110,10 +110,6 @@ def _link_project(overlay: Path, project: Path, listed: dict[Path, Path], args: 
             (overlay / name).chmod(0o755)
 
 
-def _mark_of(overlay: Path) -> Path:
-    return overlay.with_suffix(".made")
-
-
 def _entries(folder: Path) -> list[Path]:
     """Its files and links. No link is followed."""
     found = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
@@ -122,7 +118,7 @@ def _entries(folder: Path) -> list[Path]:
 
 def clear_overlay(overlay: Path) -> None:
     """Takes out what we put there, and leaves what the script wrote."""
-    mark = _mark_of(overlay)
+    mark = overlay.with_suffix(MARK)
     for path in _entries(overlay) if mark.exists() else ():
         if path.lstat().st_mtime == mark.stat().st_mtime or path.parent.name == "__pycache__":
             with suppress(OSError):

@@ -1,19 +1,82 @@
-"""What a run depended on. `src/core/observed.ts` describes the entries."""
+"""What a run depended on. `src/core/observed.ts` describes the entries.
 
+`src/workloads/command/hashes.ts` gives the same hashes and versions, and shares the remembered hashes.
+"""
+
+import hashlib
 import json
 import os
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from yardstick.observe.inputs import stamp_of
 from yardstick.plan import Json
 from yardstick.records import replacing
+from yardstick.supervise.child import cache_folder
 from yardstick.supervise.command.guess import NATIVE, guess_files, is_source
-from yardstick.supervise.command.hashes import CHANGED, SMALL_BYTES, hash_file, hash_folder
-from yardstick.supervise.command.observation import Observation
-from yardstick.supervise.command.packages import find_packages
+from yardstick.supervise.command.observation import Observation, from_home
 
 MANY_FILES = 1000  # of one kind in one folder, which then counts as a whole
+SMALL_BYTES = 1 << 20  # a larger file's hash is remembered
+CHANGED = "changed"  # in place of a hash, when the content that was read is gone
+
+
+def hash_file(path: str) -> str:
+    stamp = stamp_of(path) or [0, 0]
+    note = cache_folder() / "hashes" / "-".join(map(str, stamp))
+    if stamp[1] > SMALL_BYTES and note.is_file() and (known := note.read_text()):
+        return known
+    try:
+        with open(path, "rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return CHANGED
+    if stamp[1] > SMALL_BYTES:
+        with suppress(OSError):
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.write_text(found)
+    return found
+
+
+def hash_folder(pattern: str, with_stamps: bool) -> str:
+    """Of the names that match `FOLDER/*SUFFIX`, and perhaps their sizes and times."""
+    folder, _, suffix = pattern.rpartition("/*")
+    names = os.listdir(folder) if os.access(folder, os.R_OK) else []
+    stamps = {name: stamp_of(f"{folder}/{name}") for name in names if name.endswith(suffix)}
+    lines = [f"{name} {s[1]} {s[2]}" if with_stamps else name for name, s in stamps.items() if s]
+    return hashlib.sha256(b"\n".join(sorted(map(os.fsencode, lines)))).hexdigest()[:16]
+
+
+@cache
+def _modules_of(info: Path) -> frozenset[str]:
+    """The top-level modules that a `NAME-VERSION.dist-info` folder lists, or else its own name."""
+    listings = [path for path in (info / "RECORD", info / "top_level.txt") if path.is_file()]
+    lines = listings[0].read_text(errors="replace") if listings else info.name.lower()
+    return frozenset(re.findall(r"(?m)^\w+", lines))
+
+
+def find_packages(run: Observation) -> tuple[list[Json], set[str]]:
+    """Their versions; and the files of those that no index gave, whose version says nothing of their code."""
+    modules = [Path(run.path_of(path)) for path in run.seen["package"]]
+    is_export = (run.work.parent / "HOW-TO-RUN.txt").exists()  # the study's own machine has other packages
+    packages: dict[Path, Json] = {}
+    files: set[str] = set()
+    for site in {module.parent for module in modules}:
+        infos = [info for info in site.glob("*-*.*-info") if not (info / "direct_url.json").exists()]
+        for module in (module for module in modules if module.parent == site):
+            owners = [info for info in infos if module.name.partition(".")[0] in _modules_of(info)]
+            for info in owners:
+                name, version = info.stem.split("-")[:2]
+                seen = version if info.stat().st_ctime_ns <= run.started_ns else CHANGED
+                packages[info] = {"kind": "package", "name": name.lower(), "hash": seen}
+                packages[info] |= {} if is_export else {"site": from_home(str(site))}
+            if not owners and not module.name.startswith(("__editable__", "_virtualenv")):
+                files |= {str(path) for path in [module, *module.rglob("*")] if path.suffix in (".py", ".so")}
+    return list(packages.values()), files
 
 
 def _pattern_of(path: str) -> str:
@@ -24,7 +87,6 @@ class Inputs:
     """Sorts the files of a run that has ended, and notes for later runs what it wrote."""
 
     def __init__(self, run: Observation, args: list[str]) -> None:
-        run.read_log()
         self.run, self.probed = run, run.files("probe")
         opened = {path: stamp for path, stamp in self.probed.items() if NATIVE.search(path)}
         opened |= run.files("read") | run.files("code")

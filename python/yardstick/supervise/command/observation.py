@@ -26,7 +26,7 @@ def from_home(path: str) -> str:
 
 
 class Observation:
-    """Of an attempt and those that it resumes. `start`, beside their logs, was written as it began."""
+    """Of an attempt that has ended, and those that it resumes. `start` was written as it began."""
 
     def __init__(self, start: Path, study: Path, place: Place) -> None:
         self.folder, self.work, self.place = start.parent, study / ".work", place
@@ -34,16 +34,13 @@ class Observation:
         self.root = next((each for each in holders if (each / ".git").exists()), place.project)
         self.started_ns = start.stat().st_ctime_ns  # by the file system's clock
         self.seen: dict[str, dict[str, Stamp]] = defaultdict(dict)
-
-    def read_log(self) -> None:
         for log in self.folder.glob("*.jsonl"):
-            with log.open("rb") as lines:
-                for line in lines:
-                    with suppress(ValueError):  # cut short by a kill
-                        kind, text, stamp = json.loads(line)
-                        if stamp and self._is_copy(text) and not self.is_new(now := stamp_of(text)):
-                            stamp = now  # each attempt gets the same files in a new overlay
-                        self.seen[kind].setdefault(text, stamp)
+            for line in log.read_bytes().splitlines():
+                with suppress(ValueError):  # cut short by a kill
+                    kind, text, stamp = json.loads(line)
+                    if stamp and self._is_copy(text) and not self.is_new(now := stamp_of(text)):
+                        stamp = now  # each attempt gets the same files in a new overlay
+                    self.seen[kind].setdefault(text, stamp)
 
     def _is_copy(self, path: str) -> bool:
         return self.place.is_overlay and Path(os.path.realpath(path)).is_relative_to(self.place.copy)

@@ -107,7 +107,6 @@ class Attempt:
         self._clear_up(resumes)
         place = prepare_place(self.study, files.overlay, command)
         start.write_text(version)
-        observation = Observation(start, self.study, place)
         args = [place.redirect(OUT.sub(lambda m: m[1] or str(files.out), arg)) for arg in command.command]
         record = None
         try:
@@ -116,12 +115,12 @@ class Attempt:
             self._keep_logs()
             raise
         finally:
-            inputs = Inputs(observation, args)
+            inputs = Inputs(Observation(start, self.study, place), args)
             entries = inputs.entries() if record else []
             notes = self._set_aside("wrote into its copy of the project", {})
         if record is None:
             return "stopped"
-        if command.inject_seed and not observation.seen["python"]:
+        if command.inject_seed and not inputs.run.seen["python"]:
             cure = "Start Python without -I, -E or -S, and keep its PYTHONPATH; or pass {seed} to the script."
             raise Failure("error", f'"injectSeed" reached no Python in this command. {cure}')
         record["kept"], left_out = self._keep_logs()
@@ -199,8 +198,7 @@ class Attempt:
         if log.error:
             raise log.error
         if fault := tree.ending.get("error"):
-            cure = "Correct `command`."
-            raise Failure("error", f"The command cannot be started in {place.cwd} ({fault}). {cure}")
+            raise Failure("error", f"The command cannot start in {place.cwd} ({fault}). Correct `command`.")
         said = log.last_lines(20)
         end = f"Its output ends:\n{said}" if said else "It printed nothing."
         if not in_time:
