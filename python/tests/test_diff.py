@@ -61,7 +61,7 @@ def launch(home, *command, prelude="", base=None):
 
 WITHOUT_LANDLOCK = "diff.forbid_writes = lambda allowed: False"
 WRITES = """
-import os, shutil, sqlite3, tempfile
+import bz2, os, shutil, sqlite3, tempfile
 from pathlib import Path
 far = Path(os.environ["ELSEWHERE"])
 assert list(Path().rglob("2000")) == [Path("many/2000")]
@@ -76,6 +76,7 @@ for folder in [Path("out"), Path("link"), far / "run/deep"]:
     shutil.copy(folder / "old.txt", folder / "a/b")
     assert (folder / "a/b/old.txt").read_text() == "saved" and os.listdir(folder / "a") == ["b"]
 assert (far / "old.txt").read_text() == Path("../elsewhere/old.txt").read_text() == "saved"
+bz2.open(far / "old.txt", "w").close()
 Path("out/large.pt").write_text("small")
 assert os.path.getsize("out/large.pt") == 5
 with sqlite3.connect(far / "runs.db") as runs:

@@ -4,12 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from plans import finish, record
 from test_command import begin, printed, task, write
 
-from yardstick.observe import observed
+from yardstick.observe import VARIABLE, observed
 from yardstick.supervise.command.inputs import hash_file
 
 PYTHON = getattr(sys, "_base_executable", sys.executable)
@@ -39,6 +40,16 @@ def test_the_users_own_sitecustomize_runs_and_children_are_reached_without_the_e
 subprocess.run([sys.executable, "-c", "{draw}"], env={{}}); print(sitecustomize.OWN)"""
     parent, child, own = output(code, {"seed": 1}, PYTHONPATH=str(tmp_path))
     assert (child, own) == (parent, "own")
+
+
+def test_an_old_pathlib_that_was_imported_first_gets_the_hooks(tmp_path):
+    """Until Python 3.11 it kept the functions of `os` in a class."""
+    code = """import os, pathlib, yardstick.observe
+pathlib._NormalAccessor = type("Accessor", (), {"stat": os.stat})
+yardstick.observe.start(); pathlib._NormalAccessor().stat("/")"""
+    hooks = {"PYTHONPATH": str(Path(__file__).parents[1]), VARIABLE: json.dumps({"inputs": str(tmp_path)})}
+    subprocess.run([sys.executable, "-c", code], env=hooks, check=True)
+    assert '["probe", "/", null]' in next(tmp_path.iterdir()).read_text()
 
 
 def test_a_seed_moves_the_scripts_own_and_seed_0_leaves_them():

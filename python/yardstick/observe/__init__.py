@@ -7,9 +7,12 @@ JSON object. Each key names a module here, whose `install` is called with the ke
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import os
+import sys
 from collections.abc import Mapping
+from types import BuiltinFunctionType
 from typing import Any
 
 from .patches import when_imported, wrap
@@ -39,3 +42,9 @@ def start() -> None:
     when_imported("subprocess", lambda subprocess: wrap(subprocess.Popen, "__init__", pass_on))
     for name, settings in hooks.items():
         importlib.import_module(f".{name}", __name__).install(settings)
+    # These hold the functions that they found, if imported before the hooks. pathlib did until Python 3.11.
+    accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
+    for holder in filter(None, [accessor, *map(sys.modules.get, ("bz2", "tarfile"))]):
+        for name, held in list(vars(holder).items()):
+            if isinstance(held, BuiltinFunctionType) and held.__module__ in ("posix", "io", "_io"):
+                setattr(holder, name, getattr(os if held.__module__ == "posix" else io, held.__name__))
