@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { matching, Text } from "../../core/values";
 import { Seconds, type SettingsOf, type WrittenArm } from "../settings";
 
+const Flag = z.boolean().optional();
 const Word = z.string().refine((text) => !text.includes("\0"), "must not hold a zero byte");
 
 const vars = z
@@ -21,7 +23,7 @@ const shared = {
     ),
   vars,
   files: z
-    .array(z.string().min(1))
+    .array(Text)
     .max(2000)
     .optional()
     .describe(
@@ -32,26 +34,16 @@ const shared = {
 export const COMMAND_KEYS = {
   study: {
     ...shared,
-    cwd: z
-      .string()
-      .min(1)
-      .optional()
-      .describe("The folder that the command runs in. Default: that of study.json."),
-    injectSeed: z
-      .boolean()
-      .optional()
-      .describe("Put a Python script that has no option for its seed on the study's seeds."),
-    resume: z
-      .boolean()
-      .optional()
-      .describe("The script resumes from {out}, so an interrupted or failed run gets its folder back."),
+    cwd: Text.optional().describe("The folder that the command runs in. Default: that of study.json."),
+    injectSeed: Flag.describe("Put a Python script that has no option for its seed on the study's seeds."),
+    resume: Flag.describe(
+      "The script resumes from {out}, so an interrupted or failed run gets its folder back.",
+    ),
     timeoutS: Seconds.optional().describe("A run of the command that takes longer is recorded as timed out."),
   },
   arm: {
     ...shared,
-    revision: z
-      .string()
-      .regex(/^[^-\s\0][^\0]*$/, "must be a git branch, tag or commit, such as origin/main")
+    revision: matching(/^[^-\s\0][^\0]*$/, "a git branch, tag or commit, such as origin/main")
       .optional()
       .describe("Run on the tracked files of this git branch, tag or commit."),
   },
