@@ -1,6 +1,6 @@
 /** The one place that decides which columns give the step, name the runs and hold the metrics, or asks. */
 
-import { min, quantile } from "d3-array";
+import { count, min, quantile } from "d3-array";
 import { pairKey } from "../../core/tasks";
 import { checkLimit, listNames, MAX_RUNS, refusal } from "../messages";
 import { about, baseName, differInWords, isSummaryLabel, seedInLabel, spoken } from "../names";
@@ -108,7 +108,8 @@ function addSettings(table: Table, runs: Column[], others: Column[], steps: Floa
  */
 function findStages(table: Table, runs: Column[], epochs: Float64Array): Column[] {
   const isSign = (column: Column) => isNamed(/\b(valid|trn) loss|error rate/)(column) || isMinutes(column);
-  if (!table.filled().some((column) => column.length > table.length / 2 && isSign(column))) return [];
+  // Where training and validation have a row each, an epoch is repeated anyway.
+  if (!table.filled().some((column) => isSign(column) && column.length > count(epochs) / 2)) return [];
   const [keys, stages, counts] = [keysOf(table, runs), new Column("stage"), new Map<string, number>()];
   const first = min(epochs);
   for (const [row, key] of keys.entries()) {
