@@ -31,10 +31,9 @@ function allClaims(results: Results): Claim[] {
 
 /** Each claim counts once. One on which the scales disagree is undecided. */
 function tally(claims: Claim[]): { total: number; counts: string } {
-  const statuses = groups(claims, ([text]) => text).map(([, same]) => {
-    const found = distinct(same.map(([, , , , status]) => status));
-    return found.length === 1 ? found[0] : "undecided";
-  });
+  const statuses = groups(claims, ([text]) => text)
+    .map(([, same]) => distinct(same.map(([, , , , status]) => status)))
+    .map(([status, other]) => (other ? "undecided" : status));
   const times = (status: string) => statuses.filter((one) => one === status).length;
   const counts = STATUSES.filter(times).map((status) => `${times(status)} ${status}`);
   return { total: statuses.length, counts: list(counts) };

@@ -1,6 +1,6 @@
 /** The figures that the FlashOptim paper prints, and which of a study's optimizers and probes are its set-ups. */
 
-import { sum } from "d3-array";
+import { sort, sum } from "d3-array";
 import PUBLISHED from "../../data/paper.json";
 import type { OptimizerSpec } from "../core/plan";
 import type { ProbeRecord } from "../core/records";
@@ -43,11 +43,10 @@ const hasAdapters = ({ model }: ProbeRecord["task"]): boolean =>
 
 /** The probes of one of the paper's set-ups, the flashoptim library's before the portable implementation's. */
 export function findProbes({ probes }: Results, algorithm: string, variant: Variant, fp32Head = false) {
-  const portable = (probe: ProbeRecord) => Number(probe.implementation === "portable");
-  return probes
+  const fitting = probes
     .filter(({ task }) => !task.parallel && !hasAdapters(task) && task.fullPrecisionHead === fp32Head)
-    .filter(({ task }) => isVariant(task.optimizer, algorithm, variant))
-    .sort((a, b) => portable(a) - portable(b));
+    .filter(({ task }) => isVariant(task.optimizer, algorithm, variant));
+  return sort(fitting, ({ implementation }) => implementation === "portable");
 }
 
 type Bytes = Record<"weights" | "gradients" | "optimizer", number>;

@@ -43,30 +43,31 @@ function tile(name: string, fact: Cost | null, lack: string): Html {
 
 function renderTiles(comparison: Comparison, savings: Savings | undefined): Html {
   const { seedNoise, reference } = comparison;
+  const fact = (size: string, note: string) => ({ value: withUnit(size, comparison), note });
   const figures = gapFigures(comparison);
-  const gap = figures && {
-    value: withUnit(figures.gap, comparison),
-    note: figures.interval ? `90% interval ${figures.interval}` : "no interval",
-  };
-  const noise = seedNoise !== null && {
-    value: withUnit(figure(seedNoise, 2), comparison),
-    note: `SD of ${reference} over seeds`,
-  };
-  const costs = savings && [
-    tile("Memory", memoryCost(savings), "not measured"),
-    tile("Speed", speedCost(savings), "not timed in turns"),
+  const gap =
+    figures && fact(figures.gap, figures.interval ? `90% interval ${figures.interval}` : "no interval");
+  const noise = seedNoise === null ? null : fact(figure(seedNoise, 2), `SD of ${reference} over seeds`);
+  const tiles = [
+    tile("Gap", gap, "see below"),
+    tile("Seed noise", noise, `needs two healthy runs of ${reference}`),
+    savings && tile("Memory", memoryCost(savings), "not measured"),
+    savings && tile("Speed", speedCost(savings), "not timed in turns"),
   ];
-  return html`<div class="ys-facts">${tile("Gap", gap, "see below")}${tile("Seed noise", noise || null, `needs two healthy runs of ${reference}`)}${costs}</div>
-    ${renderGapScale(comparison)}`;
+  return html`<div class="ys-facts">${tiles}</div>${renderGapScale(comparison)}`;
 }
 
 /** A comparison as a card: the answer, its sentence, the figures that it rests on, and its warnings. */
 export function renderVerdict(comparison: Comparison, options: VerdictOptions = {}): Html {
-  const { answer, verdict, candidate, reference, subject, headline, reason, details, gap, better } =
-    comparison;
+  const { answer, verdict, candidate, reference, subject, headline, reason, gap, better } = comparison;
   const { savings, implementation, warn = true } = options;
   const basis = [gap !== null && runsUsed(comparison), describeMeasure(comparison), `${better} is better`];
-  const sentences = [!headline.includes(reason) && reason, ...details, savings?.memory, savings?.speed];
+  const sentences = [
+    !headline.includes(reason) && reason,
+    ...comparison.details,
+    savings?.memory,
+    savings?.speed,
+  ];
   return html`<article class="ys-verdict ys-${answer}">
     <p class="ys-subject">Is <b>${candidate}</b> no worse than <b>${reference}</b>${namedAt("", comparison)}? ${renderAnswer(comparison)}</p>
     <p class="ys-headline">${headline}</p>

@@ -99,7 +99,7 @@ const COMBINING = ["and", "or", "add", "sub", "mul", "div", "lt", "le", "gt", "g
 const SERIES: Record<string, Mend> = {
   ...each(
     Object.keys(STATISTICS),
-    (name) => (self) => statistic(name, self.$checkAndCleanValues(self.values, name)),
+    (of) => (self) => statistic(of, self.$checkAndCleanValues(self.values, of)),
   ),
   ...each(COMBINING, () => (self, combine, other, options) => combine(aligned(self, other), options)),
   // `true` equals 1 and `false` 0. danfojs refuses a boolean, and finds no 0 among booleans.
@@ -126,6 +126,15 @@ const FRAME: Record<string, Mend> = {
   addColumn: (self, add, name, values, options) => add(name, aligned(self, values), options),
   // A column that is added to a frame of no rows has no type.
   $setDtypes: (_, set, dtypes) => set(dtypes?.map((dtype?: string) => dtype ?? "undefined")),
+  // Grouping by `arm` gives the runs that no verdict counts groups of their own. The frame keeps its values.
+  groupby(self, groupby, keys) {
+    const groups = groupby(keys);
+    const arms = keys.includes("arm") && armGroups({ columns: self.columns, rows: self.values }, keys);
+    if (!arms) return groups;
+    const place = self.columns.indexOf("arm");
+    const data = self.values.map((row: Cell[], at: number) => row.with(place, arms[at]));
+    return Object.assign(groups, { data, colDict: {}, keyToValue: {} }).group();
+  },
   // These write into the rows, which other frames share.
   ...each(["fillNa", "asType"], () => (self, change, ...args) => {
     const rows = self.$data;
@@ -159,12 +168,10 @@ function checkColumns(named: unknown, columns: string[]): void {
     throw new InputError(`The frame has no column "${unknown}". It has ${columns.join(", ")}.`);
 }
 
-function checked(method: string): Mend {
-  return (self, original, ...args) => {
-    checkColumns(COLUMNS_NAMED[method]?.(...args), self.columns);
-    return original(...args);
-  };
-}
+const CHECKS = each(Object.keys(COLUMNS_NAMED), (method) => (self, original, ...args) => {
+  checkColumns(COLUMNS_NAMED[method]?.(...args), self.columns);
+  return original(...args);
+});
 
 /** Other code asks any object for these, to learn what it is. */
 const PROBED = /^(then|data|kind|type|name|rows|length|size|answer|plan|href)$|[A-Z$]/;
@@ -192,9 +199,8 @@ const GROUPS: Record<string, Mend> = {
   },
   getGroup(self, getGroup, keys) {
     if (keyOf(keys).join("-") in self.colDict) return getGroup(keyOf(keys));
-    throw new InputError(
-      `There is no group ${keys.join(", ")}. There are ${Object.values(self.keyToValue).join("; ")}.`,
-    );
+    const known = Object.values(self.keyToValue).join("; ");
+    throw new InputError(`There is no group ${keys.join(", ")}. There are ${known}.`);
   },
   col(self, col, names) {
     checkColumns(names, self.columnName);
@@ -202,30 +208,18 @@ const GROUPS: Record<string, Mend> = {
   },
   // Unless columns were chosen, those of text are left out of all but a count.
   operations(self, operate, name) {
-    const fits = (column: string, at: number) =>
-      !self.keyCol.includes(column) && self.colDtype[at] !== "string";
-    return self.groupColNames || name === "count"
-      ? operate(name)
-      : self.col(self.columnName.filter(fits)).operations(name);
+    if (self.groupColNames || name === "count") return operate(name);
+    const numeric = self.columnName.filter((_: string, at: number) => self.colDtype[at] !== "string");
+    return self.col(numeric.filter((column: string) => !self.keyCol.includes(column))).operations(name);
   },
   groupMathLog(_, compute, values: Cell[], name) {
     if (name === "count" || name in STATISTICS) return [statistic(name, values)];
     const results = values.some(isPresent) ? compute(values.filter(isPresent), name) : [Number.NaN];
-    return name === "mode"
-      ? results
-      : values.map((value) => (isPresent(value) ? results.shift() : Number.NaN));
+    if (name === "mode") return results;
+    return values.map((value) => (isPresent(value) ? results.shift() : Number.NaN));
   },
   toDataFrame: (self, toFrame, groups) =>
     Object.keys(groups).length > 0 ? toFrame(groups) : new (danfo().DataFrame)([], { columns: self.keyCol }),
-};
-
-/** Grouping by `arm` gives the runs that no verdict counts groups of their own. The frame keeps its values. */
-const groupArmsApart: Mend = (self, groupby, keys) => {
-  const groups = groupby(keys);
-  const arms = keys.includes("arm") && armGroups({ columns: self.columns, rows: self.values }, keys);
-  if (!arms) return groups;
-  const data = self.values.map((row: Cell[], at: number) => row.with(self.columns.indexOf("arm"), arms[at]));
-  return Object.assign(groups, { data, colDict: {}, keyToValue: {} }).group();
 };
 
 let loaded: typeof Danfo | undefined;
@@ -241,8 +235,8 @@ export function danfo(): typeof Danfo {
   });
   mend(Object.getPrototypeOf(new loaded.DataFrame([[0]]).groupby(["0"])), GROUPS);
   mend(series, { ...SHARED, ...SERIES });
-  mend(frame, { ...SHARED, ...FRAME, groupby: groupArmsApart });
-  mend(frame, each(Object.keys(COLUMNS_NAMED), checked));
+  mend(frame, { ...SHARED, ...FRAME });
+  mend(frame, CHECKS);
   Object.setPrototypeOf(frame, new Proxy(Object.getPrototypeOf(frame), NEAR_MISSES));
   return loaded;
 }

@@ -18,9 +18,6 @@ export const HOURS_VARIABLE = "YARDSTICK_REPORT_GPU_HOURS";
 
 export const KERNEL_SCRIPT = packagePath("dist/notebook/kernel/main.js");
 
-/** Every Jupyter server serves the files in a kernelspec's folder, at this address below its base. */
-export const PLOTLY_RESOURCE = "kernelspecs/yardstick/plotly.min.js";
-
 /** A cell with just this text forgets all variables, at far less cost than a new kernel. */
 export const RESET_CELL = "%reset";
 

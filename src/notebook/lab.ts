@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import { packagePath } from "../core/paths";
 import { studyEnvironment } from "../design/open";
@@ -10,7 +9,7 @@ import type { Study } from "../design/study";
 import { writeIfChanged } from "../files/write";
 import { plotlySource } from "../html/template";
 import { setUpPython } from "../launch/python/packages";
-import { KERNEL_SCRIPT, PLOTLY_RESOURCE } from "./display";
+import { KERNEL_SCRIPT } from "./display";
 import { listNotebooks, ownNotebookFolder } from "./files";
 
 export interface LabOptions {
@@ -30,15 +29,17 @@ const KERNEL = {
   language: "typescript",
 };
 
-/** JupyterLab, ending when its standard input does: so it goes with this process, however that dies. */
+/** JupyterLab, which tells its address, and ends when its input does: so with this process, however that dies. */
 const SERVER = `
-import os, signal, threading
-from jupyterlab.labapp import main
+import os, signal, sys, threading
+from jupyterlab.labapp import LabApp
 def follow():
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 threading.Thread(target=follow, daemon=True).start()
-main()`;
+server = LabApp.initialize_server(sys.argv[1:])
+server.io_loop.add_callback(lambda: os.write(3, f"{server.connection_url}\\n".encode()))
+server.start()`;
 
 /** JupyterLab saves as one types, so the package's notebooks are opened as copies. */
 function editableNotebooks(study: Study, onMessage: (message: string) => void): string {
@@ -71,12 +72,6 @@ function serverConfig(notebooks: string, jupyterPath: string, token: string, opt
   };
 }
 
-/** The server writes its address to a file once it has a port. */
-function readAddress(runtime: string): string | undefined {
-  const file = existsSync(runtime) && readdirSync(runtime).find((name) => /^jpserver-\d+\.json$/.test(name));
-  return file ? readFileSync(join(runtime, file), "utf8").match(/"url": "(.*?)"/)?.[1] : undefined;
-}
-
 /** Serves a study's notebooks on loopback until `signal` aborts. Resolves to false if the server failed. */
 export async function openLab(study: Study, options: LabOptions): Promise<boolean> {
   const { onMessage, signal } = options;
@@ -85,11 +80,12 @@ export async function openLab(study: Study, options: LabOptions): Promise<boolea
   const jupyterPath = join(study.out, ".work", "jupyter");
   const kernel = join(jupyterPath, "kernels", KERNEL_NAME);
   writeIfChanged(join(kernel, "kernel.json"), JSON.stringify(KERNEL, null, 2));
-  writeIfChanged(join(kernel, basename(PLOTLY_RESOURCE)), plotlySource());
+  // Every Jupyter server serves the files in this folder, so `assets/jupyter.js` finds plotly there.
+  writeIfChanged(join(kernel, "plotly.min.js"), plotlySource());
 
   // The token stays out of the study and off the command line, in a folder that only this user can read.
   const secrets = mkdtempSync(join(tmpdir(), "yardstick-lab-"));
-  const [config, runtime] = [join(secrets, "lab.json"), join(secrets, "runtime")];
+  const config = join(secrets, "lab.json");
   const token = randomBytes(24).toString("hex");
   writeIfChanged(config, JSON.stringify(serverConfig(notebooks, jupyterPath, token, options)), "TMPDIR");
   const server = execa(python.executable, ["-c", SERVER, `--config=${config}`], {
@@ -98,16 +94,14 @@ export async function openLab(study: Study, options: LabOptions): Promise<boolea
       ...python.env,
       ...studyEnvironment(study),
       JUPYTER_PATH: [jupyterPath, process.env.JUPYTER_PATH ?? []].flat().join(delimiter),
-      JUPYTER_RUNTIME_DIR: runtime,
+      JUPYTER_RUNTIME_DIR: join(secrets, "runtime"),
     },
-    stdio: ["pipe", 2, 2],
+    stdio: ["pipe", 2, 2, "pipe"],
     cancelSignal: signal,
     forceKillAfterDelay: 30_000,
     reject: false,
   });
-  let address: string | undefined;
-  while (!address && !(await Promise.race([server, sleep(100)]))) address = readAddress(runtime);
-  if (address) options.onReady(`${address}?token=${token}`);
+  for await (const address of server.iterable({ from: "fd3" })) options.onReady(`${address}?token=${token}`);
   const { failed } = await server;
   rmSync(secrets, { recursive: true, force: true });
   return !failed || signal.aborted;

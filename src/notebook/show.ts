@@ -1,17 +1,16 @@
 /** `show`: the library's objects as blocks, and blocks as a Jupyter front end's outputs or as plain text. */
 
-import { randomUUID } from "node:crypto";
 import type { Cell, Figure, Table, TextTable } from "../core/figure";
 import type { Diff } from "../diff/decision";
 import { plotDiff } from "../diff/plot";
 import { type Block, plotConfig, renderBlock, renderCaption, renderPlot, renderTitle } from "../html/blocks";
 import { formatCell } from "../html/table";
-import { asset, type Html, html, scriptJson } from "../html/template";
+import { asset, type Html, html } from "../html/template";
 import { type Fit, plotFit } from "../plots/fit";
 import { fromPlotly, isPlotly, type PlotlyFigure } from "../plots/frame-plotly";
 import type { Comparison } from "../stats/types";
 import { formatComparison } from "../verdict/text";
-import { inKernel, inReport, type MimeBundle, PLOTLY_RESOURCE, publish, tellReport } from "./display";
+import { inKernel, inReport, type MimeBundle, publish, tellReport } from "./display";
 import type { DataFrame, FrameColumn } from "./frames";
 
 type Drawable = Figure | PlotlyFigure | TextTable | DataFrame | FrameColumn | Comparison | Fit | Diff;
@@ -99,13 +98,11 @@ function styled(content: Html, text: string): MimeBundle {
 
 /** VS Code and others draw plotly's MIME type. JupyterLab takes the HTML, and fetches plotly's 5 MB once. */
 function plotOutput(figure: Figure): MimeBundle {
-  const id = `ys-${randomUUID()}`;
-  const call = html`drawInJupyter(${scriptJson(id)}, ${scriptJson(PLOTLY_RESOURCE)});`;
-  const script = html`<script>{${asset("draw.js")}${asset("jupyter.js")}${call}}</script>`;
+  const script = html`<script>{${asset("draw.js")}${asset("jupyter.js")}}</script>`;
   const { data, layout } = figure;
   return {
     "application/vnd.plotly.v1+json": { data, layout, config: plotConfig(figure) },
-    "text/html": html`<div id="${id}" style="max-width:900px">${renderPlot(figure)}</div>${script}`.markup,
+    "text/html": html`<div style="max-width:900px">${renderPlot(figure)}</div>${script}`.markup,
     "text/plain": "(a plot)",
   };
 }

@@ -2,7 +2,6 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../core/errors";
 import { digest } from "../core/identity";
 import { packagePath } from "../core/paths";
@@ -30,6 +29,7 @@ const OPENED = Symbol("opened");
 type Opened = Study & { [OPENED]?: { file: string; settings: string } };
 
 const hasFile = ({ dir, source }: Study): boolean => dir !== null && isFile(source);
+const fileDigest = ({ source }: Study): string => digest(readEditedJson(source));
 
 /**
  * Opens a preset, such as `cpu` or `gpu`, a `study.json` or a study folder.
@@ -38,9 +38,7 @@ const hasFile = ({ dir, source }: Study): boolean => dir !== null && isFile(sour
  */
 export function openStudy(name?: string, options: OpenOptions = {}): Study {
   const study: Opened = open(name, options);
-  if (hasFile(study)) {
-    study[OPENED] = { file: digest(readEditedJson(study.source)), settings: digest(study.settings) };
-  }
+  if (hasFile(study)) study[OPENED] = { file: fileDigest(study), settings: digest(study.settings) };
   return study;
 }
 
@@ -49,21 +47,19 @@ const reopen = ({ source, out, shards }: Study): Study => openStudy(source, { ou
 /** Brings a study up to date, in place, if its file has changed since it was opened; and says so. */
 export function refresh(study: Opened): void {
   const opened = study[OPENED];
-  if (!opened || !hasFile(study) || digest(readEditedJson(study.source)) === opened.file) return;
+  if (!opened || !hasFile(study) || fileDigest(study) === opened.file) return;
   const fresh = reopen(study);
   const held = digest(study.settings);
-  if (held !== digest(fresh.settings)) {
-    if (held !== opened.settings) {
-      throw new InputError(
-        `${study.source} has changed since this study was opened, and so have its settings in this program. Call openStudy again.`,
-      );
-    }
-    const [before, after] = [Object(study.settings), Object(fresh.settings)];
-    const isNew = (key: string) => !/^\$|^format$/.test(key) && !isDeepStrictEqual(before[key], after[key]);
-    const keys = Object.keys({ ...before, ...after }).filter(isNew);
-    if (keys.length > 0)
-      console.warn(`${study.source} has changed since it was opened. Using its new ${keys.join(", ")}.`);
+  if (held !== digest(fresh.settings) && held !== opened.settings) {
+    throw new InputError(
+      `${study.source} has changed since this study was opened, and so have its settings in this program. Call openStudy again.`,
+    );
   }
+  const [before, after] = [Object(study.settings), Object(fresh.settings)];
+  const isNew = (key: string) => !/^\$|^format$/.test(key) && digest([before[key]]) !== digest([after[key]]);
+  const keys = Object.keys({ ...before, ...after }).filter(isNew);
+  if (keys.length > 0)
+    console.warn(`${study.source} has changed since it was opened. Using its new ${keys.join(", ")}.`);
   Object.assign(study, fresh);
 }
 

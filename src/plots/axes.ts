@@ -75,9 +75,6 @@ export function rowAxis(names: string[]): Axis {
   };
 }
 
-/** The channel that puts each row of a mark on its own row of a `rowAxis`. */
-export const inOrder = (_: unknown, place: number): number => place;
-
 /** A range around the finite `values`, with a share of their span to spare at each end. */
 export function paddedRange(values: number[], spare = 0.06): [number, number] {
   const [low = 0, high = 1] = extent(values.filter(Number.isFinite));

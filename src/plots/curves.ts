@@ -55,7 +55,10 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
   const toStep = (at: number | string) =>
     typeof at === "number" ? at : Math.round((end * Number.parseFloat(at)) / 100);
   const [from, to] = [toStep(options.from ?? 0), toStep(options.to ?? Infinity)];
-  const seriesOf = (run: Run) => between(run[loss], from, to);
+  const seriesOf = ({ [loss]: { steps, values } }: Run): Series => {
+    const [first, last] = [bisectLeft(steps, from), bisectRight(steps, to)];
+    return { steps: steps.subarray(first, last), values: values.subarray(first, last) };
+  };
   const drawn = runs.filter((run) => seriesOf(run).steps.length > 0);
   if (runs.length === 0) return emptyFigure(title, "There are no runs to draw.", warnings);
   const where = options.from === undefined && options.to === undefined ? "" : " in these steps";
@@ -75,7 +78,7 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
   const finals = drawn.map((run) => seriesOf(run).values.at(-1) as number);
   const extra = drawn.filter(({ role }) => role !== "seed").length;
   const curves = runCurves(results, runs, seriesOf);
-  for (const curve of curves) if (past.has(curve.label)) curve.dash = "dot";
+  for (const curve of curves) if (past.has(curve.label as string)) curve.dash = "dot";
   return plotLines(curves, {
     title,
     caption: [
@@ -113,11 +116,6 @@ export function pastTheStop(results: Results): Set<string> {
   return new Set(comparisons.flatMap(({ sequential }) => sequential?.past.map(({ label }) => label) ?? []));
 }
 
-function between({ steps, values }: Series, from: number, to: number): Series {
-  const [first, last] = [bisectLeft(steps, from), bisectRight(steps, to)];
-  return { steps: steps.subarray(first, last), values: values.subarray(first, last) };
-}
-
 function divergenceNote(runs: Run[]): string | false {
   const arms = groups(runs, (run) => run.arm).flatMap(([, own]) => {
     const steps = onsets(own);
@@ -142,13 +140,7 @@ export function plotLog(log: Log): Figure {
   const apart = log.axis === "final";
   const curves = log.series.map((series, at) => {
     const onset = apart ? undefined : detectDivergence(series, metrics[at])?.onset;
-    return {
-      ...styleAt(at, series.name),
-      label: series.name,
-      series,
-      onset,
-      ...(apart && { size: 0, dots: 9 }),
-    };
+    return { ...styleAt(at, series.name), series, onset, ...(apart && { size: 0, dots: 9 }) };
   });
   const described = log.series.map(({ name, steps }) => `${name} (${count(steps.length, "point")})`);
   const lost = curves.flatMap(({ name, onset }) => (onset == null ? [] : `${name} at ${figure(onset, 9)}`));

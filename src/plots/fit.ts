@@ -2,7 +2,7 @@
 
 import type { Figure } from "../core/figure";
 import { distinct, figure, percent, whole } from "../stats/words/numbers";
-import { axis, inOrder, rowAxis } from "./axes";
+import { axis, rowAxis } from "./axes";
 import { bar, plot, rule, text } from "./marks";
 
 /** Sizes are those on each GPU. */
@@ -56,6 +56,7 @@ export function plotFit(fit: Fit): Figure {
     rows.filter((row) => row.arm === arm && row.checkpointing === checkpointing);
   const largest = (row: FitRow) => batches(row).map(({ maxBatch }) => maxBatch);
   const needed = (row: FitRow) => gb(row.neededBytes);
+  const end = Math.max(1.05 * Math.max(...sizes), 1.35 * Math.max(...bars.map(needed)));
   return plot({
     title: "Estimated memory of a training step",
     caption: [
@@ -67,16 +68,12 @@ export function plotFit(fit: Fit): Figure {
     ],
     warnings: notes,
     marks: [
-      PARTS.map(([name, colour, bytes]) =>
-        bar(bars, { x: (row) => gb(bytes(row)), y: inOrder, name, colour, tip: "%{x} GB" }),
-      ),
-      text(bars, { x: needed, y: inOrder, text: (row) => `batch ${largest(row).join(" / ")}`, size: 11 }),
+      PARTS.map(([name, colour, of]) => bar(bars, { x: (row) => gb(of(row)), name, colour, tip: "%{x} GB" })),
+      text(bars, { x: needed, text: (row) => `batch ${largest(row).join(" / ")}`, size: 11 }),
       sizes.map((size) => rule("x", size, { dash: "dot" })),
     ],
     height: 140 + 24 * bars.length,
-    xaxis: axis("GB at batch 1 (dotted: GPU sizes)", {
-      range: [0, Math.max(1.05 * Math.max(...sizes), 1.35 * Math.max(...bars.map(needed)))],
-    }),
+    xaxis: axis("GB at batch 1 (dotted: GPU sizes)", { range: [0, end] }),
     yaxis: rowAxis(bars.map(({ arm, checkpointing }) => (checkpointing ? `${arm}, checkpointed` : arm))),
     rows: bars.map((row) => ({
       arm: row.arm,

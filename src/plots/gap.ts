@@ -155,7 +155,7 @@ function plotParting(results: Results, comparison: Comparison, { series, step }:
   const values = steps.map((at) => Number(valueAt(ours[series], at)) - Number(valueAt(theirs[series], at)));
   const name = series === "train" ? "training loss" : valueName(comparison);
   const where = step === null ? "agree to the digits logged" : `part at step ${whole(step)}`;
-  const look = { ...armStyle(results, comparison.candidate), name: "difference", label: "difference" };
+  const look = { ...armStyle(results, comparison.candidate), name: "difference" };
   const what = `${ours.label} minus ${theirs.label} in ${name}.`;
   return plotLines([{ ...look, series: { steps, values }, wide: true }], {
     title: `${comparison.candidate} − ${namedAt(comparison.reference, comparison)}: the runs ${where}`,

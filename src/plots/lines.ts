@@ -13,7 +13,8 @@ import { thin } from "./thin";
 
 export interface Curve extends Pick<MarkOptions<Point>, "size" | "dots" | "dash" | "symbol" | "colour"> {
   name: string;
-  label: string;
+  /** Of this curve alone, where several share a name. */
+  label?: string;
   series: Series;
   /** The step at which its divergence began. */
   onset?: number;
@@ -55,7 +56,7 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
   const lines = drawn.map(({ series: { steps, values }, ...curve }) => {
     const places = thin(values, most, logSteps);
     const points = places.map((at) => ({ step: steps[at], value: values[at] }) as Point);
-    return { ...curve, points, isThinned: points.length < steps.length };
+    return { label: curve.name, ...curve, points, isThinned: points.length < steps.length };
   });
   const names = distinct(lines.map(({ name }) => name));
   const isSplit = panels && names.length > 1;
@@ -80,7 +81,7 @@ export function plotLines(curves: Curve[], options: LinePlot): Figure {
   );
   const [from, to] = between ?? [0, Infinity];
   const look = { name: "divergence begins", symbol: "triangle-down", size: 12 };
-  const onsets = curves.flatMap(({ onset, colour, name, label: run }) => {
+  const onsets = curves.flatMap(({ onset, colour, name, label: run = name }) => {
     if (onset === undefined || onset < from || onset > to) return [];
     const plotly = isSplit ? { ...panelOf(name), y: [range?.[1]] } : {};
     const tip = `diverges at ${at}<extra>${label(run)}</extra>`;
@@ -149,5 +150,5 @@ function healthyRange(lines: { points: Point[]; onset?: number }[], better: Metr
 
 /** The steps at which these runs' divergences began. */
 export function onsets(runs: Run[]): number[] {
-  return runs.flatMap((run) => (run.divergence ? [run.divergence.onset] : []));
+  return runs.flatMap(({ divergence }) => divergence?.onset ?? []);
 }

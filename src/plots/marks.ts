@@ -14,7 +14,8 @@ type Channel<T> = (keyof T & string) | ((row: T, place: number) => Cell | undefi
 
 export interface MarkOptions<T> extends Partial<Look> {
   x: Channel<T>;
-  y: Channel<T>;
+  /** Default: the row's place, which puts it on its own row of a `rowAxis`. */
+  y?: Channel<T>;
   /** A dot's or a letter's size, a line's width, or a bar's thickness. */
   size?: number;
   /** The size of the dots on a line. Default: none, unless it has so few points that it might not show. */
@@ -42,7 +43,7 @@ function named(name: string | undefined, legend = true) {
 }
 
 function mark<T>(rows: readonly T[], options: MarkOptions<T>, attributes: object): Mark {
-  const { x, y, text, tip, name, legend, plotly } = options;
+  const { x, y = (_, place) => place, text, tip, name, legend, plotly } = options;
   const read = (channel: Channel<T>) =>
     rows.map((row, place) => {
       const field: unknown = typeof channel === "string" ? row[channel] : channel;
@@ -76,7 +77,7 @@ export function dot<T>(rows: readonly T[], options: MarkOptions<T>): Mark {
 }
 
 /** Dots on the plot's upper edge, where no scale can hide them. */
-export function edgeDot<T>(rows: readonly T[], options: Omit<MarkOptions<T>, "y">): Mark {
+export function edgeDot<T>(rows: readonly T[], options: MarkOptions<T>): Mark {
   return dot(rows, { y: 1, ...options, plotly: { yaxis: "y2", cliponaxis: false, ...options.plotly } });
 }
 

@@ -8,7 +8,7 @@ import type { Results } from "../core/results";
 import { modelName } from "../core/tasks";
 import { bytesPerParameter } from "../stats/savings";
 import { distinct, figure, list } from "../stats/words/numbers";
-import { axis, inOrder, rowAxis } from "./axes";
+import { axis, rowAxis } from "./axes";
 import { armStyle, GREY } from "./colours";
 import { bar, emptyFigure, line, plot, text } from "./marks";
 import { checkName, missingWarnings } from "./missing";
@@ -89,7 +89,7 @@ export function plotStepTime(results: Results, options: ProbeOptions = {}): Figu
       implementationNote(timed),
     ],
     warnings: [...warnings, ...deviceWarnings(timed)],
-    marks: [bars, text(timed, { x: "ms", y: inOrder, text: ({ ms }) => figure(ms) })],
+    marks: [bars, text(timed, { x: "ms", text: ({ ms }) => figure(ms) })],
     height: 90 + 30 * timed.length,
     xaxis: axis("optimizer step (ms)", { range: [0, 1.18 * Math.max(...timed.map(({ ms }) => ms))] }),
     yaxis: rowAxis(timed.map(probeName)),

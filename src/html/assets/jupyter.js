@@ -1,18 +1,14 @@
-/** Draws one output's figure, with the plotly that a Jupyter server offers among the kernel's files. */
-globalThis.drawInJupyter = async (id, resource) => {
-  const holder = document.getElementById(id)?.firstElementChild;
-  if (!holder || holder.querySelector("div")) return;
-  const { baseUrl = "/" } = JSON.parse(document.getElementById("jupyter-config-data")?.textContent ?? "{}");
-  globalThis.yardstickPlotly ??= new Promise((onload, onerror) => {
-    const script = document.createElement("script");
-    document.head.append(Object.assign(script, { src: baseUrl + resource, onload, onerror }));
-  });
-  try {
-    await globalThis.yardstickPlotly;
-  } catch {
+// Draws the outputs' new figures, with the plotly that a Jupyter server offers among the kernel's files.
+const { baseUrl = "/" } = JSON.parse(document.getElementById("jupyter-config-data")?.textContent ?? "{}");
+const src = `${baseUrl}kernelspecs/yardstick/plotly.min.js`;
+globalThis.yardstickPlotly ??= new Promise((onload, onerror) => {
+  document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
+});
+for (const holder of document.querySelectorAll(".ys-plot:not([data-taken])")) {
+  holder.dataset.taken = "";
+  const giveUp = () => {
     globalThis.yardstickPlotly = undefined;
     holder.textContent = "Could not load plotly. Open this notebook with `yardstick lab`.";
-    return;
-  }
-  await drawYardstickPlot(holder);
-};
+  };
+  yardstickPlotly.then(() => drawYardstickPlot(holder), giveUp);
+}
