@@ -52,7 +52,7 @@ function renderTiles(comparison: Comparison, savings: Savings | undefined): Html
     tile("Gap", gap, "see below"),
     tile("Seed noise", noise, `needs two healthy runs of ${reference}`),
     savings && tile("Memory", memoryCost(savings), "not measured"),
-    savings && tile("Speed", speedCost(savings), "not timed in turns"),
+    savings && tile("Speed", speedCost(savings), "not compared"),
   ];
   return html`<div class="ys-facts">${tiles}</div>${renderGapScale(comparison)}`;
 }

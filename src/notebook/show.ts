@@ -102,7 +102,8 @@ function plotOutput(figure: Figure): MimeBundle {
   const { data, layout } = figure;
   return {
     "application/vnd.plotly.v1+json": { data, layout, config: plotConfig(figure) },
-    "text/html": html`<div style="max-width:900px">${renderPlot(figure)}</div>${script}`.markup,
+    "text/html": html`<div class="ys-new" style="max-width:900px">${renderPlot(figure)}</div>${script}`
+      .markup,
     "text/plain": "(a plot)",
   };
 }

@@ -4,8 +4,8 @@ const src = `${baseUrl}kernelspecs/yardstick/plotly.min.js`;
 globalThis.yardstickPlotly ??= new Promise((onload, onerror) => {
   document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
 });
-for (const holder of document.querySelectorAll(".ys-plot:not([data-taken])")) {
-  holder.dataset.taken = "";
+for (const holder of document.querySelectorAll(".ys-new > .ys-plot")) {
+  holder.parentElement.classList.remove("ys-new");
   const giveUp = () => {
     globalThis.yardstickPlotly = undefined;
     holder.textContent = "Could not load plotly. Open this notebook with `yardstick lab`.";

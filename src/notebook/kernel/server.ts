@@ -59,6 +59,7 @@ export async function serveJupyter(executor: Executor, connectionFile: string): 
   };
   Object.assign(server, { bindSocket });
   await server.init();
+  // After a shutdown, a refused send would be an error to publish, and so on without end.
   const { iopub } = server;
   const send = async (frames: MessageLike[]) => iopub.closed || iopub.send(frames);
   Object.assign(server, { iopub: { send, close: () => iopub.close() } });
