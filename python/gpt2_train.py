@@ -8,7 +8,7 @@ from pathlib import Path
 from yardstick.errors import InputError
 from yardstick.info import default_device
 from yardstick.optim.arms import ARMS
-from yardstick.plan import Json, Recipe, Run
+from yardstick.plan import Recipe, Run
 from yardstick.records import replacing, to_json
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
@@ -51,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def run_arm(given: argparse.Namespace) -> Json:
+def run_arm(given: argparse.Namespace) -> None:
     for path in (given.train_shard, given.val_shard):
         check_shard(path, GPT2_VOCAB, given.ctx)
     tokens, val = open_shard(given.train_shard), open_shard(given.val_shard)
@@ -72,21 +72,15 @@ def run_arm(given: argparse.Namespace) -> Json:
         print(note, file=sys.stderr)
     record |= vars(given) | {"torch": record["environment"]["torch"]}
     record |= {"val_loss": record["evals"][-1]["loss"], "diverged": record["stop_reason"] == "diverged"}
-    return {key: record[key] for key in SUMMARY_KEYS}
-
-
-def main() -> int:
-    given = parse_arguments()
-    try:
-        summary = to_json(run_arm(given))
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return 2
+    summary = to_json({key: record[key] for key in SUMMARY_KEYS})
     with replacing(Path(f"{given.out}.json")) as file:
         file.write(json.dumps(json.loads(summary), indent=2).encode())
     print("SUMMARY " + summary, flush=True)
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        run_arm(parse_arguments())
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

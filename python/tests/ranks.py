@@ -10,19 +10,19 @@ from pathlib import Path
 from plans import probe_memory
 
 from yardstick.errors import InputError
+from yardstick.info import own_device
 from yardstick.parallel.ranks import ALONE
 from yardstick.plan import Plan
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer, release_gpu
-from yardstick.worker import open_workload, own_device
 
 
 def train_task(plan, task, ranks=ALONE, **controls):
     """The record, with the losses. None if it stopped."""
     run, csv = plan.run(task), plan.folder / f"{task['name']}.csv"
     release_gpu()
-    workload = open_workload(plan, task)
+    workload = plan.kind.load(plan.kind.workload).open(plan, task)
     record = train(Trainer(own_device(), ranks), run, workload, Controls(csv, diagnoses=True, **controls))
     rows = ranks.broadcast(csv.read_text().split()[1:] if ranks.rank == 0 else None)
     return record and record | {"losses": [float(row.split(",")[2]) for row in rows]}
@@ -46,7 +46,7 @@ def main():
     for plan in (Plan(Path(path)) for path in sys.argv[1:]):
         for task in plan.tasks:
             try:
-                found = do_task(plan, task, lambda task=task: join_ranks(task["parallel"], own_device()))
+                found = do_task(plan, task, lambda task=task: join_ranks(task["parallel"]))
             except Exception as error:
                 if not isinstance(error, InputError) and os.environ["WORLD_SIZE"] != "1":
                     raise  # the other ranks may be waiting for this one

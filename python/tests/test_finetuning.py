@@ -20,8 +20,7 @@ from yardstick.supervise.preflight import Checked, check_inputs
 from yardstick.train.loop import Controls, train
 from yardstick.train.trainer import Trainer
 from yardstick.workloads.finetuning.bench import run_transformers
-from yardstick.workloads.finetuning.probe import open_subject
-from yardstick.workloads.finetuning.workload import Finetuning
+from yardstick.workloads.finetuning.workload import Finetuning, open_subject
 
 CPU = torch.device("cpu")
 MODEL = {"hf": "tiny", "revision": "r"}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from yardstick.errors import InputError
 from yardstick.fit import estimate, validate
 from yardstick.fit.__main__ import read_arm
-from yardstick.fit.estimate import GB, Arm, Estimator
+from yardstick.fit.estimate import GB, Arm, Estimate
 from yardstick.fit.models import Model
 from yardstick.fit.validate import ARMS, Case, shape
 from yardstick.optim.build import build_optimizer
@@ -28,8 +28,8 @@ PROBES = sorted(
 
 
 @cache
-def estimator(name, context=1024, **options):
-    return Estimator(Model(name, context, None), **options)
+def built_in(name, context=1024):
+    return Model(name, context)
 
 
 def test_every_recorded_h100_probe():
@@ -37,7 +37,7 @@ def test_every_recorded_h100_probe():
     for path in PROBES:
         record = json.loads(path.read_text())
         task = record["task"]
-        found = estimator(task["model"], task["context"]).estimate(read_arm(task), False)
+        found = Estimate(built_in(task["model"], task["context"]), read_arm(task), False)
         parts = {"weights": found.weights, "gradients": found.gradients, "optimizer": found.optimizer}
         stored = {part: sum(record["storage"][part].values()) for part in parts}
         assert parts == pytest.approx(stored, rel=5e-4), path.name
@@ -80,7 +80,7 @@ def test_a_batch_that_fragmentation_kept_out_of_24_gb_is_not_offered(model, arm,
 )
 def test_a_real_step_on_the_cpu(kind, arm, checkpointing):
     config = shape(kind, 3, 64, 256, 4, 2, 512) | ({"sliding_window": 32} if kind == "gemma3_text" else {})
-    found = Estimator(Model(kind, 64, config), on_gpu=False).estimate(arm, checkpointing)
+    found = Estimate(Model(kind, 64, config, on_gpu=False), arm, checkpointing)
     real = validate.measure(Model(kind, 64, config), arm, checkpointing, 4, torch.device("cpu"))
     assert found.peak(4) == pytest.approx(real, rel=0.04)
 
@@ -92,7 +92,7 @@ def test_a_traced_state_is_the_real_one(name):
     model(torch.zeros(1, 8, dtype=torch.long)).sum().backward()
     optimizer.step()
     real = sum(measure_storage(model, optimizer, False)["optimizer"].values())
-    assert estimator("gpt-tiny", 64).estimate(Arm(name, spec), False).optimizer == pytest.approx(
+    assert Estimate(built_in("gpt-tiny", 64), Arm(name, spec), False).optimizer == pytest.approx(
         real, abs=128
     )
 
@@ -101,15 +101,15 @@ def test_a_traced_state_is_the_real_one(name):
 def test_one_trace_gives_another_batch_exactly(kind, monkeypatch):
     """Widths of 11 and 13 times a power of two, and a context of 17, must not pass for the batch."""
     config = shape(kind, 2, 176, 416, 2, 2, 512)
-    first = Estimator(Model(kind, 17, config)).estimate(FLASH, True)
+    first = Estimate(Model(kind, 17, config), FLASH, True)
     monkeypatch.setattr(estimate, "_telling_prime", lambda _: 101)
-    assert Estimator(Model(kind, 17, config)).estimate(FLASH, True).peak(101) == first.peak(101)
+    assert Estimate(Model(kind, 17, config), FLASH, True).peak(101) == first.peak(101)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(st.floats(0.1, 200), st.sampled_from([REF, FLASH]), st.booleans())
 def test_the_largest_batch_fits_and_the_next_does_not(size, arm, checkpointing):
-    found = estimator("llama-30m").estimate(arm, checkpointing)
+    found = Estimate(built_in("llama-30m"), arm, checkpointing)
     batch = found.max_batch(size * GB)
     assert found.needed(batch + 1) > size * GB
     assert batch == 0 or found.needed(batch) <= size * GB
@@ -117,7 +117,7 @@ def test_the_largest_batch_fits_and_the_next_does_not(size, arm, checkpointing):
 
 def test_accumulation_holds_the_gradients_and_sharding_divides_the_state():
     alone, accumulating, sharded = (
-        estimator("gpt-30m", **options).estimate(REF, False)
+        Estimate(built_in("gpt-30m"), REF, False, **options)
         for options in ({}, {"accumulates": True}, {"gpus": 4})
     )
     assert accumulating.peak(8) - alone.peak(8) == pytest.approx(alone.gradients, rel=0.01)
@@ -128,7 +128,7 @@ def test_accumulation_holds_the_gradients_and_sharding_divides_the_state():
 
 def test_adapters_on_routed_experts_are_counted():
     config = shape("qwen3_moe", 2, 64, 256, 4, 2, 512) | {"num_experts": 8, "moe_intermediate_size": 32}
-    found = Estimator(Model("moe", 64, config)).estimate(LORA, False)
+    found = Estimate(Model("moe", 64, config), LORA, False)
     assert found.gradients > 2 * 8 * 16 * (64 + 64 + 32 + 64) * 4  # layers, experts, rank, widths, bytes
 
 
@@ -136,7 +136,7 @@ def test_a_model_that_branches_on_its_data_is_refused():
     model = Model("gpt-tiny", 64, None)
     model.module.register_forward_hook(lambda _, __, logits: logits if logits.isfinite().all() else None)
     with pytest.raises(InputError, match="control flow depends on the data"):
-        Estimator(model).estimate(REF, False)
+        Estimate(model, REF, False)
 
 
 def test_remote_code_is_not_offered():

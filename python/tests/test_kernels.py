@@ -168,6 +168,8 @@ SWITCHES = {
 
 @pytest.mark.parametrize("spec", SWITCHES.values(), ids=SWITCHES)
 def test_fused_step_is_the_plain_step(spec):
+    from yardstick.flashoptim.fused import FusedStep
+
     torch.manual_seed(0)
     dtype = torch.float32 if spec.weights == "fp32" else torch.bfloat16
     shapes = [(70, 96), (32,), (7, 5), (64, 32)]  # one is not whole groups, and takes the plain path
@@ -175,9 +177,9 @@ def test_fused_step_is_the_plain_step(spec):
         shapes[0], shapes[-1] = (14, 96), (30, 32)
     sides = [[nn.Parameter(torch.zeros(shape, dtype=dtype, device=DEVICE)) for shape in shapes] for _ in "ab"]
     plain, fused = (
-        PortableOptimizer([{"params": side, "weight_decay": 0.1}], spec, 1e-2, (0.9, 0.95), fused=is_fused)
-        for side, is_fused in zip(sides, (False, True), strict=True)
+        PortableOptimizer([{"params": side, "weight_decay": 0.1}], spec, 1e-2, (0.9, 0.95)) for side in sides
     )
+    plain.kernel, fused.kernel = None, FusedStep(spec.algorithm)
     for parameter in sides[0]:
         parameter.data.normal_()
     for _ in range(4):

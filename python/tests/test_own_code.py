@@ -113,13 +113,13 @@ class AsIfCaptured(PlainEngine):
 def test_an_optimizer_that_a_graph_cannot_serve_falls_back_to_eager_mode(
     factory, reason, tmp_path, monkeypatch
 ):
-    def choose(model, run, why):
+    def choose(_, model, run, why):
         return (PlainEngine(model, run.recipe), [why]) if why else (AsIfCaptured(model, run.recipe), [])
 
     forget_user_code()
     _, losses = run_to_end(run_of(factory), tmp_path)
     forget_user_code()
-    monkeypatch.setattr("yardstick.workloads.pretraining.workload.choose_engine", choose)
+    monkeypatch.setattr("yardstick.workloads.pretraining.workload.Pretraining.build_engine", choose)
     record, again = run_to_end(run_of(factory), tmp_path)
     assert (record["engine"], again) == ("plain", losses) and reason in record["notes"][0]
     assert record["evals"][-1]["loss"] < record["evals"][0]["loss"] and "state_check" not in record

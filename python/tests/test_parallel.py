@@ -35,7 +35,7 @@ from yardstick.supervise.child import child_environment
 from yardstick.supervise.preflight import Device
 from yardstick.supervise.torchrun import torchrun_command
 from yardstick.supervise.training import group_devices
-from yardstick.worker import open_workload
+from yardstick.workloads.finetuning.workload import Finetuning
 
 ON_GPU = torch.cuda.is_available()
 RANKS = 1 if ON_GPU else 2
@@ -91,7 +91,7 @@ def trained(tmp_path_factory):
     tuning = plan_of(finetuning, *tuned)
     tuning.path.write_text(json.dumps(tuning.raw))
     for task in tuning.tasks[:1]:
-        open_workload(tuning, task)  # tokenises, as a supervisor would
+        Finetuning.open(tuning, task)  # tokenises, as a supervisor would
     plans = [Plan(pretraining / "plan.json"), tuning]
     command = [*torchrun_command(RANKS, 1), str(ROOT / "tests" / "ranks.py"), *(plan.path for plan in plans)]
     env = child_environment()

@@ -11,8 +11,7 @@ from yardstick.optim.storage import measure_storage
 from yardstick.parallel.ranks import ALONE
 from yardstick.plan import Probe
 from yardstick.probes.lean_loss import LeanCrossEntropy
-from yardstick.probes.memory import Stepper
-from yardstick.probes.peak import measure_peak
+from yardstick.probes.memory import Stepper, measure_peak
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.workloads.pretraining.probe import random_subject
 

@@ -21,8 +21,7 @@ from yardstick.train.schedule import lr_factor
 from yardstick.train.trainer import Trainer
 from yardstick.train.weights import nudge_weights
 from yardstick.workloads.pretraining import engines
-from yardstick.workloads.pretraining.batches import Batches, validation_rows
-from yardstick.workloads.pretraining.engines import choose
+from yardstick.workloads.pretraining.batches import draw_batches, validation_rows
 from yardstick.workloads.pretraining.engines.plain import PlainEngine, next_token_loss
 from yardstick.workloads.pretraining.models.build import build_model
 from yardstick.workloads.pretraining.models.gpt import SIZES, Gpt
@@ -65,14 +64,16 @@ def test_a_nudge_moves_weights_by_one_last_place_unit():
 def test_batches_depend_on_the_seed_and_step_alone(seed, start, accumulate, sampling):
     shards = [np.arange(500, dtype=np.uint16), np.arange(1000, 1300, dtype=np.uint16)]
     recipe = replace(RECIPE, accumulate=accumulate, sampling=sampling)
-    whole = Batches(shards, recipe, seed).take(start + 2)
-    assert torch.equal(whole[start:], Batches(shards, recipe, seed, start).take(2))
+    whole = draw_batches(shards, recipe, seed).take(start + 2)
+    assert torch.equal(whole[start:], draw_batches(shards, recipe, seed, start).take(2))
     assert (whole.diff() == 1).all()  # no row crosses a shard's end
 
 
 def test_shuffling_uses_each_window_once_an_epoch_and_validation_rows_never_repeat():
     shard = np.arange(16 * 20 + 1, dtype=np.uint16)
-    assert sorted(Batches([shard], RECIPE, 3).take(5)[..., 0].flatten().tolist()) == list(range(0, 320, 16))
+    assert sorted(draw_batches([shard], RECIPE, 3).take(5)[..., 0].flatten().tolist()) == list(
+        range(0, 320, 16)
+    )
     assert len(validation_rows(shard, replace(RECIPE, eval_batches=99))) == 20
 
 
@@ -193,9 +194,9 @@ def test_each_fall_to_a_slower_engine_leaves_a_note(broken, name, note, monkeypa
         builder.side_effect = OSError("no gcc")
     fake = SimpleNamespace(kernel_engine=builders[0], CompiledEngine=builders[1])
     monkeypatch.setattr(engines, "captured", fake, raising=False)
-    monkeypatch.setattr(choose, "has_bf16", lambda _: True)
+    monkeypatch.setattr("yardstick.workloads.pretraining.workload.has_bf16", lambda _: True)
     run = SimpleNamespace(recipe=RECIPE, transform=None)
-    engine, notes = choose.choose_engine(torch.nn.Linear(2, 2), run, None)
+    engine, notes = small_corpus().build_engine(torch.nn.Linear(2, 2), run, None)
     assert (engine.name, notes) == (name, [note] if note else [])
 
 

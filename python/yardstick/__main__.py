@@ -24,19 +24,14 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
         description="Do a plan's missing tasks. Exits 0 (done), 1 (a failure), 2 (refused) or 3 (stopped).",
         epilog="example: python -m yardstick plan.json --deadline 3300",
     )
-    parser.add_argument("plan", type=Path, help="a plan.json from `yardstick export`")
-    parser.add_argument(
-        "--only", nargs="+", metavar="NAME", help="these tasks alone; @FILE for a file of names"
-    )
-    parser.add_argument(
-        "--deadline", type=float, metavar="SECONDS", help="checkpoint and stop after this long"
-    )
-    parser.add_argument("--workers", type=int, metavar="N", help="at most this many tasks at once")
-    parser.add_argument(
-        "--nodes", type=int, default=1, metavar="N", help="in a Slurm job: the nodes that one run may span"
-    )
-    parser.add_argument("--require-gpu", action="store_true", help="refuse to train on a CPU")
-    parser.add_argument("--lifeline", action="store_true", help="stop when standard input closes")
+    add = parser.add_argument
+    add("plan", type=Path, help="a plan.json from `yardstick export`")
+    add("--only", nargs="+", metavar="NAME", help="these tasks alone; @FILE for a file of names")
+    add("--deadline", type=float, metavar="SECONDS", help="checkpoint and stop after this long")
+    add("--workers", type=int, metavar="N", help="at most this many tasks at once")
+    add("--nodes", type=int, default=1, metavar="N", help="in a Slurm job: the nodes that one run may span")
+    add("--require-gpu", action="store_true", help="refuse to train on a CPU")
+    add("--lifeline", action="store_true", help="stop when standard input closes")
     arguments = parser.parse_args(argv)
     if arguments.workers is not None and arguments.workers < 1:
         parser.error("--workers must be 1 or more")
@@ -98,9 +93,8 @@ def run_plan(arguments: argparse.Namespace) -> int:
             raise InputError(f"{error.filename or job.plan.folder}: {error.strerror}. {cure}") from error
     outcomes = {job.outcomes.get(task["name"], "stopped") for task in tasks}
     if "stopped" in outcomes and not job.plan.path.exists():
-        raise InputError(
-            f"{job.plan.folder} was moved or deleted in mid-run. Run the study again where it is now."
-        )
+        cure = "Run the study again where it is now."
+        raise InputError(f"{job.plan.folder} was moved or deleted in mid-run. {cure}")
     return STOPPED if "stopped" in outcomes else FAILED if "failed" in outcomes else DONE
 
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,31 +83,21 @@ def list_gpus() -> list[Gpu]:
     if _is_hidden() or not shutil.which("nvidia-smi"):
         return []
     rows = _query("index,uuid,driver_version,name")
-    try:
-        capabilities = {index: text.replace(".", "") for index, text in _query("index,compute_cap")}
-    except InputError:  # driver 470 has no such field
-        capabilities = {}
+    capabilities = {}
+    with suppress(InputError):  # driver 470 has no such field
+        asked = _query("index,compute_cap")
+        capabilities = {index: int(text.replace(".", "")) for index, text in asked if text[:1].isdigit()}
     visible = [label for label in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if label]
-    chosen = [row for row in rows if row[0] in visible or row[1].startswith(tuple(visible))]
-    return [
-        Gpu(
-            name,
-            int(driver.split(".")[0]),
-            int(own) if (own := capabilities.get(index, "")).isdigit() else None,
-        )
-        for index, _, driver, name in chosen or rows
-    ]
+    rows = [row for row in rows if row[0] in visible or row[1].startswith(tuple(visible))] or rows
+    return [Gpu(name, int(driver.split(".")[0]), capabilities.get(index)) for index, _, driver, name in rows]
 
 
 def choose_build(gpus: list[Gpu]) -> Build:
     """The build that `YARDSTICK_CUDA` names, or else the first that suits all of these GPUs."""
     if named := os.environ.get("YARDSTICK_CUDA"):
-        for build in BUILDS:
-            if build.cuda == named:
-                return build
-        raise InputError(
-            f"YARDSTICK_CUDA is {named}. Give one of {', '.join(b.cuda for b in BUILDS)}, or unset it."
-        )
+        if named not in (known := {build.cuda: build for build in BUILDS}):
+            raise InputError(f"YARDSTICK_CUDA is {named}. Give one of {', '.join(known)}, or unset it.")
+        return known[named]
     with_code = [build for build in BUILDS if all(map(build.has_code_for, gpus))]
     for build in with_code:
         if all(gpu.driver >= build.driver for gpu in gpus):
@@ -150,10 +141,8 @@ def compiler_fault() -> str | None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m yardstick.gpu",
-        description="Print the arguments that make pip take the build of torch that suits the GPUs here.",
-    )
+    """Print the arguments that make pip take the build of torch that suits the GPUs here."""
+    parser = argparse.ArgumentParser(prog="python -m yardstick.gpu", description=main.__doc__)
     parser.add_argument("--json", action="store_true", help="print all that was found")
     arguments = parser.parse_args()
     gpus, pip, fault = [], [], None

@@ -1,6 +1,7 @@
 """What this interpreter and machine have: `python -m yardstick.info` prints it as JSON."""
 
 import json
+import os
 import platform
 import sys
 from collections.abc import Iterable
@@ -39,6 +40,16 @@ def has_bf16(device: torch.device) -> bool:
 
 def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def own_device() -> torch.device:
+    """The one that the supervisor gave this worker."""
+    if (device := default_device()).type == "cpu":
+        if label := os.environ.get("CUDA_VISIBLE_DEVICES"):
+            cure = "Check `nvidia-smi`, then run the study again."
+            raise InputError(f"torch can no longer use GPU {label}. {cure}")
+        torch.set_num_threads(1)  # sums then come out the same on any number of cores
+    return device
 
 
 def _interpreter() -> Json:

@@ -39,7 +39,7 @@ KINDS = {
     "finetuning": Kind(
         "yardstick.workloads.finetuning.workload:Finetuning",
         check="yardstick.workloads.finetuning.preflight:check_finetuning",
-        probe="yardstick.workloads.finetuning.probe:open_subject",
+        probe="yardstick.workloads.finetuning.workload:open_subject",
         requirements="finetuning",
         imports=("transformers.modeling_layers", "peft"),
     ),

@@ -34,7 +34,6 @@ class UserSource:
 class Shard:
     path: Path
     sha256: str
-    tokens: int
 
 
 @dataclass(frozen=True)
@@ -142,9 +141,7 @@ class Run:
     def has_user_code(self) -> bool:
         """Code that may keep state anywhere, and so must never see two runs."""
         imported = self.optimizer.kind == "import" and not self.optimizer.path.startswith(KNOWN_OPTIMIZERS)
-        return (
-            imported or self.optimizer.kind == "file" or UserSource in map(type, (self.model, self.transform))
-        )
+        return imported or UserSource in map(type, (self.model, self.transform, self.optimizer.source))
 
 
 @dataclass(frozen=True)
@@ -208,7 +205,7 @@ UNREAD_KEYS = {  # known, but with no field
     Command: f"{TASK_KEYS} arm role seed repeat rerun",
     OptimizerSpec: "requires code file sha256 factory",
     CorpusSpec: "description overlap",
-    Shard: "rows",
+    Shard: "rows tokens",
 }
 
 
@@ -220,50 +217,42 @@ class Plan:
         self.folder = self.path.parent
         raw = self.raw = raw or _read(self.path)
         self.kind = KINDS[raw.get("workload") or _workload_of_format_1(raw)]
-        if (planned := raw.get("numerics")) != self.kind.numerics:
-            raise InputError(
-                f"{path} is for numerics version {planned!r}, not {self.kind.numerics}. {REWRITE}"
-            )
+        if (planned := raw.get("numerics")) != (ours := self.kind.numerics):
+            raise InputError(f"{path} is for numerics version {planned!r}, not {ours}. {REWRITE}")
         self.tasks: list[Json] = raw["tasks"]
-        self.settings: Settings = self._parse(Settings, raw)
+        self.settings: Settings = self.parse(Settings, raw)
 
     def run(self, task: Json) -> Run:
-        return self._parse(Run, task)
+        return self.parse(Run, task)
 
     def probe(self, task: Json) -> Probe:
-        return self._parse(Probe, task)
+        return self.parse(Probe, task)
 
     def command(self, task: Json) -> Command:
-        return self._parse(Command, task)
-
-    def model(self, task: Json) -> ModelSpec | Pretrained:
-        return self._parse(ModelSpec, task["model"])
-
-    def answers(self, task: Json) -> Answers | None:
-        return self._parse(Answers, task.get("options", {}).get("answers"))
+        return self.parse(Command, task)
 
     def corpus(self, task: Json) -> CorpusSpec | None:
         """The task's own, or else the study's."""
         raw = self.raw.get("corpora", {}).get(task["corpus"]) if "corpus" in task else self.raw.get("corpus")
-        return self._parse(CorpusSpec, raw)
+        return self.parse(CorpusSpec, raw)
 
     def required_corpus(self, task: Json) -> CorpusSpec:
         if (corpus := self.corpus(task)) is None:
             raise InputError(f"{self.path} has no corpus for {task['name']}. {REWRITE}")
         return corpus
 
-    def _parse(self, declared: Any, raw: Any) -> Any:
+    def parse(self, declared: Any, raw: Any) -> Any:
         """camelCase JSON as the type that is declared for it."""
         options = (declared, *get_args(declared))
         if isinstance(raw, str) and Path in options:
             return self.folder / raw
         if isinstance(raw, list) and (container := get_origin(declared)) in (list, tuple):
-            return container(self._parse(options[1], each) for each in raw)
+            return container(self.parse(options[1], each) for each in raw)
         shape = next(filter(is_dataclass, options), None)
         return self._fill(shape, raw) if shape and isinstance(raw, dict) else raw
 
     def _fill(self, shape: Any, raw: Json) -> Any:
-        if shape is UserSource and "hf" in raw:
+        if shape in (UserSource, Pretrained) and "hf" in raw:
             if (listed := self.raw.get("models", {}).get(raw["revision"])) is None:
                 raise InputError(f"{self.path} does not list the files of {raw['hf']}. {REWRITE}")
             shape, raw = Pretrained, raw | listed
@@ -274,7 +263,7 @@ class Plan:
         types, values = {each.name: each.type for each in fields(shape)}, {}
         for key, value in raw.items():
             if (name := snake_case(key)) in types:
-                values[name] = self._parse(types[name], value)
+                values[name] = self.parse(types[name], value)
             elif name not in UNREAD_KEYS.get(shape, "").split():
                 raise _too_new(self.path, f"the key {key!r}")
         try:

@@ -6,17 +6,13 @@ import signal
 import socket
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from yardstick.plan import Json, Plan
+from yardstick.plan import Plan
 from yardstick.supervise.child import STOP_SIGNALS
 from yardstick.supervise.events import emit
 from yardstick.supervise.process import describe_exit
 from yardstick.supervise.reaper import PR_SET_PDEATHSIG, prctl
-from yardstick.worker import Worker, own_device
-
-if TYPE_CHECKING:
-    from yardstick.parallel.ranks import Ranks
+from yardstick.worker import Worker
 
 
 class RankWorker(Worker):
@@ -25,11 +21,6 @@ class RankWorker(Worker):
     def __init__(self, plan: Plan, order_file: Path) -> None:
         super().__init__(plan)
         self.order_file, self.is_first = order_file, os.environ["RANK"] == "0"
-
-    def _join(self, task: Json) -> "Ranks":
-        from yardstick.parallel.distributed import join_ranks
-
-        return join_ranks(task["parallel"], own_device())
 
     def _should_stop(self) -> bool:
         return self.stopping or (self.is_first and not self.order_file.exists())

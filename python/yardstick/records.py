@@ -17,15 +17,11 @@ def to_json(value: Any) -> str:
     return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
-def _partial(path: Path) -> Path:
-    return path.with_name(path.name + ".partial")
-
-
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once all of it is on disk."""
+def replacing(path: Path, writer: str = "") -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once all of it is on disk. `writer` keeps several apart."""
     path.parent.mkdir(exist_ok=True)  # not its parents: a study that was moved must not reappear
-    partial = _partial(path)
+    partial = path.with_name(f"{path.name}{writer}.partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -39,13 +35,10 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def _is_whole(csv: str, record: Json) -> bool:
     """The header, then one whole row for each step, ending in the record's loss."""
     header, *lines, rest = csv.split("\n")
-    columns, loss = header.split(","), math.nan
-    if (
-        columns[:4] != ["step", "elapsed_s", "loss", "lr"]
-        or "".join([*lines[record["steps"] :], rest]).strip()
-    ):
+    columns, steps, loss = header.split(","), record["steps"], math.nan
+    if columns[:4] != ["step", "elapsed_s", "loss", "lr"] or "".join([*lines[steps:], rest]).strip():
         return False
-    for step, line in zip(range(record["steps"]), lines[: record["steps"]], strict=True):
+    for step, line in zip(range(steps), lines[:steps], strict=True):
         cells = line.split(",")
         number, _, loss, _ = map(float, cells[:4])
         if number != step or len(cells) != len(columns):
@@ -81,7 +74,7 @@ class TaskFiles:
 
     def remove_checkpoint(self) -> None:
         self.checkpoint.unlink(missing_ok=True)
-        _partial(self.checkpoint).unlink(missing_ok=True)
+        self.checkpoint.with_suffix(".pt.partial").unlink(missing_ok=True)
 
     def write_record(self, plan: Plan, status: str, fields: Json) -> None:
         head = {"format": FORMAT, "numerics": plan.kind.numerics, "id": self.task["id"], "status": status}

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yardstick.errors import InputError, describe_failure
+from yardstick.errors import describe_failure
 from yardstick.plan import Json, Plan
 from yardstick.records import TaskFiles
 from yardstick.supervise.child import STOP_SIGNALS
@@ -23,11 +23,8 @@ from yardstick.supervise.events import PROGRESS_EVERY_S, emit
 from yardstick.supervise.locks import DeviceTurn
 
 if TYPE_CHECKING:
-    import torch
-
     from yardstick.parallel.ranks import Ranks
     from yardstick.train.trainer import Trainer
-    from yardstick.train.workload import Workload
 
 
 class Worker:
@@ -51,7 +48,7 @@ class Worker:
         self.first_step_at = 0.0
         try:
             self._send_output_to(files.log)
-            record = self._train(order, files) if files.task["kind"] == "run" else self._probe(order)
+            record = self._train(order, files) if files.task["kind"] == "run" else self._probe(files.task)
             if record is not None and self.is_first:
                 files.write_record(self.plan, "ok", record)
         except Exception as error:
@@ -61,54 +58,45 @@ class Worker:
             finally:
                 self._emit("ended", status="failed", cause=cause, message=message)
         else:
-            self._emit(
-                "ended",
-                status="ok" if record else "stopped",
-                training_s=time.monotonic() - self.first_step_at,
-            )
+            training_s = time.monotonic() - self.first_step_at
+            self._emit("ended", status="ok" if record else "stopped", training_s=training_s)
 
     def _train(self, order: Json, files: TaskFiles) -> Json | None:
         _import_torch()
+        from yardstick.info import own_device
         from yardstick.train.loop import Controls, train
         from yardstick.train.trainer import Trainer, graph_key, release_gpu
 
-        run = replace(self.plan.run(files.task), time_budget_s=order["time_budget_s"])
-        workload = open_workload(self.plan, files.task)
-        setup = graph_key(run), getattr(self.plan.corpus(files.task), "vocab", None), files.task.get("corpus")
-        if self.setup != setup or not self.plan.kind.reuses_model:
+        plan, task = self.plan, files.task
+        run = replace(plan.run(task), time_budget_s=order["time_budget_s"])
+        workload = plan.kind.load(plan.kind.workload).open(plan, task)
+        setup = graph_key(run), getattr(plan.corpus(task), "vocab", None), task.get("corpus")
+        if self.setup != setup or not plan.kind.reuses_model:
             self.trainer = None
             release_gpu(keep_compiled=self.setup == setup)
             self.setup = setup
-        self.trainer = self.trainer or Trainer(own_device(), self._join(files.task))
-        every = self.plan.settings.checkpoint_every_s
-        controls = Controls(
-            files.csv, files.checkpoint, every, self._should_stop, self._report, diagnoses=True
-        )
+        self.trainer = self.trainer or Trainer(own_device(), _join(task))
+        saving = files.checkpoint, plan.settings.checkpoint_every_s
+        controls = Controls(files.csv, *saving, self._should_stop, self._report, diagnoses=True)
         return train(self.trainer, run, workload, controls)
 
-    def _probe(self, order: Json) -> Json:
+    def _probe(self, task: Json) -> Json:
         place = f"{socket.gethostname()}-{os.environ['CUDA_VISIBLE_DEVICES'] or 'cpu'}".replace("/", "-")
-        if "parallel" in order["task"]:  # its ranks must not wait for each other
-            place = f"{order['task']['name']}-{os.environ['RANK']}"
+        if "parallel" in task:  # its ranks must not wait for each other
+            place = f"{task['name']}-{os.environ['RANK']}"
         lock = self.plan.folder / ".work" / "locks" / f"{place}.device"
         self.turn = DeviceTurn(lock, lambda waiting: self._emit("turn", waiting=waiting))
         self.turn.share()  # before the imports, which would slow another probe's timed steps
         _import_torch()
         from yardstick.flashoptim.split_error import measure_split_error
+        from yardstick.info import own_device
         from yardstick.probes.memory import measure_subject
 
-        if order["task"]["kind"] == "split-error":
+        if task["kind"] == "split-error":
             self.turn.take()
             return measure_split_error(own_device())
-        kind, ranks = self.plan.kind, self._join(order["task"])
-        return measure_subject(
-            kind.load(kind.probe)(self.plan, order["task"], own_device()), self.turn, ranks
-        )
-
-    def _join(self, task: Json) -> "Ranks":
-        from yardstick.parallel.ranks import ALONE
-
-        return ALONE
+        open_subject, ranks = self.plan.kind.load(self.plan.kind.probe), _join(task)
+        return measure_subject(open_subject(self.plan, task, own_device()), self.turn, ranks)
 
     def _should_stop(self) -> bool:
         return self.stopping
@@ -129,29 +117,21 @@ class Worker:
         emit(event, descriptor=self.channel, **fields)
 
 
-def open_workload(plan: Plan, task: Json) -> "Workload":
-    return plan.kind.load(plan.kind.workload).open(plan, task)
+def _join(task: Json) -> "Ranks":
+    """A task with `parallel` is started by torchrun."""
+    from yardstick.parallel.ranks import ALONE
+
+    if "parallel" not in task:
+        return ALONE
+    from yardstick.parallel.distributed import join_ranks
+
+    return join_ranks(task["parallel"])
 
 
 def _obey_signals() -> None:
     """A process that a user's code forks must end when that code tells it to."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-
-
-def own_device() -> "torch.device":
-    import torch
-
-    from yardstick.info import default_device
-
-    device = default_device()
-    if device.type == "cpu":
-        if label := os.environ.get("CUDA_VISIBLE_DEVICES"):
-            raise InputError(
-                f"torch can no longer use GPU {label}. Check `nvidia-smi`, then run the study again."
-            )
-        torch.set_num_threads(1)  # sums then come out the same on any number of cores
-    return device
 
 
 @cache

@@ -9,7 +9,7 @@ import sys
 from dataclasses import fields
 
 from yardstick.errors import InputError
-from yardstick.fit.estimate import CUDA_CONTEXT, FRAGMENTATION, GB, SPLIT_BLOCKS, Arm, Estimator
+from yardstick.fit.estimate import CUDA_CONTEXT, FRAGMENTATION, GB, SPLIT_BLOCKS, Arm, Estimate
 from yardstick.fit.models import Model
 from yardstick.plan import Json, Lora, OptimizerSpec, snake_case
 
@@ -26,10 +26,10 @@ def read_arm(raw: Json) -> Arm:
 def answer(request: Json) -> Json:
     model = Model(request["model"], request["context"], request.get("config"))
     parameters = sum(parameter.numel() for parameter in model.module.parameters())
-    estimator, rows = Estimator(model, request["gpus"], request["accumulate"]), []
+    rows = []
     for arm in sorted(map(read_arm, request["arms"]), key=lambda arm: arm.lora is not None):
         for checkpointing in (False, True):
-            estimate = estimator.estimate(arm, checkpointing)
+            estimate = Estimate(model, arm, checkpointing, request["gpus"], request["accumulate"])
             rows += [
                 {
                     "arm": arm.name,

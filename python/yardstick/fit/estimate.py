@@ -34,33 +34,56 @@ class Arm:
     lora: Lora | None = None
 
 
-@dataclass(frozen=True)
 class Trace:
-    """The blocks that a forward and a backward pass allocate, in order."""
+    """The blocks that a forward and a backward pass allocate, in order: `fixed` bytes, or some `per_row`."""
 
-    fixed: np.ndarray  # bytes
-    per_row: np.ndarray
-    lifetimes: np.ndarray
-    gradients: dict[int, int]  # the block of each weight's gradient, and when that is complete
+    def __init__(self, model: Model, checkpointing: bool) -> None:
+        module, prime, tracer = model.module, _telling_prime(model), Tracer()
+        self.gradients: dict[int, int] = {}  # the block of each weight's gradient, and when that is complete
+
+        def note_gradient(parameter: Any) -> None:
+            self.gradients[tracer.block_of(parameter.grad)] = len(tracer.sizes)
+
+        batch = prime * model.batch_unit
+        run = model.passes(batch, checkpointing)
+        trained = [p for p in module.parameters() if p.requires_grad]
+        hooks = [p.register_post_accumulate_grad_hook(note_gradient) for p in trained]
+        with stacked(*hooks, tracer, Kernels()):
+            run()
+        sizes, self.lifetimes = np.array(tracer.sizes), tracer.lifetimes()
+        module.zero_grad()
+        grows = sizes % prime == 0
+        self.fixed, self.per_row = np.where(grows, 0, sizes), np.where(grows, sizes / batch, 0)
 
 
-@dataclass(frozen=True)
 class Estimate:
-    """For one GPU. All sizes are in bytes."""
+    """Bytes on one GPU. A step that `accumulates` adds to gradients that are there already."""
 
-    trace: Trace
-    weights: int
-    gradients: int  # those still held at the optimizer's step
-    optimizer: int
-    step_scratch: int
-    workspace: int
-    gpus: int
-    releases_gradients: bool
-    accumulates: bool  # the passes then add to gradients that are there already
-
-    @property
-    def state(self) -> int:
-        return self.weights + self.gradients + self.optimizer
+    def __init__(
+        self, model: Model, arm: Arm, checkpointing: bool, gpus: int = 1, accumulates: bool = False
+    ) -> None:
+        model.prepare(arm.optimizer.weights, arm.lora)
+        module, traced = model.module, model.traced
+        key = arm.optimizer.weights == "fp32", arm.lora is None, checkpointing  # like arms share a trace
+        try:
+            with meta_as_gpu(model.on_gpu):
+                if key not in traced:
+                    traced[key] = Trace(model, checkpointing)
+                if arm.name not in traced:
+                    traced[arm.name] = optimizer_bytes(module, arm.optimizer)
+        except (RuntimeError, ValueError, TypeError) as error:
+            raise InputError(
+                f"{model.name} with {arm.name} cannot be traced without data "
+                f"({str(error).strip().partition(chr(10))[0]}). Measure it with a study's memory probe."
+            ) from error
+        self.trace, (state, self.step_scratch) = traced[key], traced[arm.name]
+        self.gpus, self.accumulates, self.releases = gpus, accumulates, arm.optimizer.gradient_release
+        gradients = int(self.trace.fixed[list(self.trace.gradients)].sum())
+        self.gradients = 0 if self.releases else gradients // gpus  # those still held at the optimizer's step
+        self.weights = _bytes(module.parameters()) // gpus + _bytes(module.buffers())
+        self.optimizer = state // gpus
+        self.state = self.weights + self.gradients + self.optimizer
+        self.workspace = BLAS_WORKSPACES * model.on_gpu + (_fsdp_buffers(module) if gpus > 1 else 0)
 
     def peak(self, batch: int) -> int:
         """What `torch.cuda.max_memory_allocated` would give."""
@@ -68,7 +91,7 @@ class Estimate:
         sizes = np.ceil((trace.fixed + trace.per_row * batch) / ALIGNMENT) * ALIGNMENT
         sizes[blocks] /= self.gpus
         lifetimes = trace.lifetimes.copy()
-        if self.releases_gradients or self.accumulates:
+        if self.releases or self.accumulates:
             lifetimes[blocks] = list(trace.gradients.values())
         in_passes = int(timeline(sizes, lifetimes).max()) + (self.gradients if self.accumulates else 0)
         in_step = self.gradients + self.step_scratch
@@ -82,43 +105,6 @@ class Estimate:
     def max_batch(self, capacity: float) -> int:
         batches = range(1, int(capacity / self.trace.per_row.max()) + 1)
         return bisect_left(batches, True, key=lambda batch: self.needed(batch) > capacity)
-
-
-class Estimator:
-    """Arms whose weights have the same type share a trace. Without `on_gpu` it is of fp32 on a CPU."""
-
-    def __init__(self, model: Model, gpus: int = 1, accumulates: bool = False, on_gpu: bool = True) -> None:
-        self.model, self.gpus, self.accumulates, self.on_gpu = model, gpus, accumulates, on_gpu
-        self.traces: dict[object, Trace] = {}
-        self.optimizers: dict[str, tuple[int, int]] = {}
-
-    def estimate(self, arm: Arm, checkpointing: bool) -> Estimate:
-        self.model.prepare(arm.optimizer.weights, arm.lora)
-        module, releases = self.model.module, arm.optimizer.gradient_release
-        key = arm.optimizer.weights == "fp32", arm.lora is None, checkpointing
-        try:
-            with meta_as_gpu(self.on_gpu):
-                if key not in self.traces:
-                    self.traces[key] = _trace_passes(self.model, checkpointing)
-                if arm.name not in self.optimizers:
-                    self.optimizers[arm.name] = optimizer_bytes(module, arm.optimizer)
-        except (RuntimeError, ValueError, TypeError) as error:
-            raise InputError(
-                f"{self.model.name} with {arm.name} cannot be traced without data "
-                f"({str(error).strip().partition(chr(10))[0]}). Measure it with a study's memory probe."
-            ) from error
-        trace, (state, scratch) = self.traces[key], self.optimizers[arm.name]
-        return Estimate(
-            trace,
-            weights=_bytes(module.parameters()) // self.gpus + _bytes(module.buffers()),
-            gradients=0 if releases else int(trace.fixed[list(trace.gradients)].sum()) // self.gpus,
-            optimizer=state // self.gpus,
-            step_scratch=scratch,
-            workspace=BLAS_WORKSPACES * self.on_gpu + (_fsdp_buffers(module) if self.gpus > 1 else 0),
-            gpus=self.gpus,
-            releases_gradients=releases,
-            accumulates=self.accumulates,
-        )
 
 
 def _bytes(tensors: Iterable[Tensor]) -> int:
@@ -145,21 +131,3 @@ def _telling_prime(model: Model) -> int:
     sizes = (sizes | {model.context - 1, model.context, model.context + 1}) - {0}
     primes = (n for n in count(11) if all(n % factor for factor in range(2, n)))
     return next(prime for prime in primes if all(size % prime for size in sizes))
-
-
-def _trace_passes(model: Model, checkpointing: bool) -> Trace:
-    module, prime, tracer = model.module, _telling_prime(model), Tracer()
-    gradients: dict[int, int] = {}
-
-    def note_gradient(parameter: Any) -> None:
-        gradients[tracer.block_of(parameter.grad)] = len(tracer.sizes)
-
-    batch = prime * model.batch_unit
-    run = model.passes(batch, checkpointing)
-    trained = [p for p in module.parameters() if p.requires_grad]
-    with stacked(*(p.register_post_accumulate_grad_hook(note_gradient) for p in trained), tracer, Kernels()):
-        run()
-    sizes, lifetimes = np.array(tracer.sizes), tracer.lifetimes()
-    module.zero_grad()
-    grows = sizes % prime == 0
-    return Trace(np.where(grows, 0, sizes), np.where(grows, sizes / batch, 0), lifetimes, gradients)

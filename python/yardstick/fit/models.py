@@ -21,7 +21,9 @@ from yardstick.workloads.pretraining.probe import random_passes
 class Model:
     """Stepped as the memory probe steps it. Without a `config` it is a built-in one."""
 
-    def __init__(self, name: str, context: int, config: Json | None = None) -> None:
+    def __init__(self, name: str, context: int, config: Json | None = None, on_gpu: bool = True) -> None:
+        self.on_gpu = on_gpu  # or it is traced in fp32, as on a CPU
+        self.traced: dict[object, Any] = {}  # what its estimates have found so far
         self.name, self.context, self.config, self.has_lora = name, context, config or {}, False
         self.module: Any = _load_skeleton(name, config) if config else meta_model(name, None, context)
         self.batch_unit = 1 if config else PIECES  # the lean loss then splits every batch alike
@@ -63,4 +65,4 @@ def _load_skeleton(name: str, config: Json) -> Any:
     with TemporaryDirectory() as folder:
         path = Path(folder, "config.json")
         path.write_text(json.dumps({k: v for k, v in config.items() if k != "auto_map"}))  # no remote code
-        return load_skeleton(Pretrained(name, "", files=[Shard(path, "", 0)])).train()
+        return load_skeleton(Pretrained(name, "", files=[Shard(path, "")])).train()

@@ -50,7 +50,7 @@ def optimizer_bytes(model: nn.Module, spec: OptimizerSpec) -> tuple[int, int]:
 
 def _flash_bytes(model: nn.Module, spec: OptimizerSpec) -> int:
     """The library's states are as large as the portable optimizer's, and both kernels work in place."""
-    optimizer = PortableOptimizer(parameter_groups(model, 0), spec, RECIPE.lr, RECIPE.betas, fused=False)
+    optimizer = PortableOptimizer(parameter_groups(model, 0), spec, RECIPE.lr, RECIPE.betas)
     group = optimizer.param_groups[0]
 
     @cache

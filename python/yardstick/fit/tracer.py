@@ -51,12 +51,14 @@ class Tracer(TorchDispatchMode):
             self.live[key] = len(self.sizes), weakref.ref(storage, partial(self._release, key))
             self.sizes.append(storage.nbytes())
 
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if func is torch.ops.aten._local_scalar_dense.default and args[0].is_meta:
-            return _value_of(args[0])
+            if hasattr(args[0], "known"):
+                return args[0].known.item()
+            if args[0].is_floating_point():
+                return 1.0  # a norm or a loss decides no shape, so any number does for it
+            raise NotImplementedError("its control flow depends on the data")
         if func.is_view and not hasattr(args[0], "known") and args[0].is_meta:
             return func(*args, **kwargs)
         inputs = list(_tensors((*args, *kwargs.values())))
@@ -128,12 +130,3 @@ def _work_out(func: Any, args: Any, kwargs: Any, inputs: list[Tensor], result: A
         return
     args, kwargs = tree_map(lambda value: getattr(value, "known", value), (args, kwargs))
     vars(result)["known"] = func(*args, **(kwargs | ({"device": "cpu"} if "device" in kwargs else {})))
-
-
-def _value_of(scalar: Tensor) -> Any:
-    """A norm or a loss decides no shape, so any number does for it."""
-    if hasattr(scalar, "known"):
-        return scalar.known.item()
-    if scalar.is_floating_point():
-        return 1.0
-    raise NotImplementedError("its control flow depends on the data")

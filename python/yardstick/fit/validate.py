@@ -8,7 +8,7 @@ import json
 import operator
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -17,14 +17,14 @@ from pathlib import Path
 
 import torch
 
-from yardstick.fit.estimate import CUDA_CONTEXT, GB, Arm, Estimate, Estimator
+from yardstick.fit.estimate import CUDA_CONTEXT, GB, Arm, Estimate
 from yardstick.fit.models import Model
 from yardstick.fit.optimizers import RECIPE
 from yardstick.info import default_device, describe_environment, has_bf16
 from yardstick.optim.arms import FLASH
 from yardstick.optim.build import build_optimizer
 from yardstick.plan import Json, Lora, OptimizerSpec
-from yardstick.probes.peak import measure_peak
+from yardstick.probes.memory import measure_peak
 from yardstick.train.trainer import release_gpu
 
 TOLERANCE, CONTEXT = 0.1, 1024
@@ -76,14 +76,7 @@ class Case:
         return Model(self.model, self.context, MODELS[self.model])
 
     def estimate(self) -> Estimate:
-        return Estimator(self.open()).estimate(ARMS[self.arm], self.checkpointing)
-
-
-def estimate_all(cases: list[Case]) -> Iterator[Estimate]:
-    """On the CPU's other cores, while the GPU measures."""
-    hide_gpu = "CUDA_VISIBLE_DEVICES", ""
-    pool = ProcessPoolExecutor(max((os.cpu_count() or 1) - 2, 1), get_context("spawn"), os.putenv, hide_gpu)
-    return pool.map(Case.estimate, cases)
+        return Estimate(self.open(), ARMS[self.arm], self.checkpointing)
 
 
 def measure(model: Model, arm: Arm, checkpointing: bool, batch: int, device: torch.device) -> int:
@@ -118,11 +111,6 @@ def compare(case: Case, estimate: Estimate, gpu_gb: float, batch: int) -> Json:
     return {**asdict(case), "gpu_gb": gpu_gb, "batch": batch, **said, "peak_bytes": peak}
 
 
-def list_batches(estimate: Estimate, sizes: list[float]) -> list[tuple[float, int]]:
-    """Each size of GPU with its largest batch, or with 1 if none fits; and the largest GPU with 1."""
-    return sorted({(max(sizes), 1), *((size, max(estimate.max_batch(size * GB), 1)) for size in sizes)})
-
-
 def holds(row: Json) -> bool:
     if row["peak_bytes"] is None:
         return not row["said_to_fit"]
@@ -138,11 +126,14 @@ def main() -> int:
     if not has_bf16(device) or max(given.gpu_gb) * GB > torch.cuda.mem_get_info()[1]:
         parser.error("it needs a GPU with bf16, from Ampere on, that is as large as each --gpu-gb")
     cases, misses = [Case(model, *setup) for model in given.models for setup in SETUPS], 0
+    hide_gpu, sizes = ("CUDA_VISIBLE_DEVICES", ""), given.gpu_gb  # other cores estimate while it measures
+    pool = ProcessPoolExecutor(max((os.cpu_count() or 1) - 2, 1), get_context("spawn"), os.putenv, hide_gpu)
     with given.out.open("w") as out:
         packages = ["transformers", "peft", "flashoptim", "bitsandbytes"]
         print(json.dumps(describe_environment(device, packages)), file=out)
-        for case, estimate in zip(cases, estimate_all(cases), strict=True):
-            for row in (compare(case, estimate, *each) for each in list_batches(estimate, given.gpu_gb)):
+        for case, estimate in zip(cases, pool.map(Case.estimate, cases), strict=True):
+            largest = {(size, max(estimate.max_batch(size * GB), 1)) for size in sizes}  # 1 if none fits
+            for row in (compare(case, estimate, *each) for each in sorted({(max(sizes), 1), *largest})):
                 print(json.dumps(row), file=out, flush=True)
                 print("holds " if holds(row) else "MISSES", *row.values(), flush=True)
                 misses += not holds(row)

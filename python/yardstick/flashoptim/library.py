@@ -2,7 +2,6 @@
 
 import copy
 import sys
-from types import ModuleType
 from typing import Any, cast
 from unittest.mock import patch
 
@@ -37,7 +36,11 @@ def build_library_optimizer(
             f"flashoptim cannot be imported ({error}). Run `pip install flashoptim` in this Python, "
             'or give the arm "implementation": "portable".'
         ) from error
-    _skip_tuning(flashoptim.optimizers)
+    # The kernel that fills new states with zeros is tuned for each tensor size, at 10 to 25 s a process.
+    # No step uses it, and every tuning gives the same zeros.
+    kernel: Any = getattr(flashoptim.optimizers, "_triton_quantize_kernel", None)
+    if hasattr(kernel, "configs"):
+        kernel.configs = kernel.configs[:1]
     shape = {"adamw": flashoptim.FlashAdamW, "lion": flashoptim.FlashLion, "sgd": flashoptim.FlashSGD}
     optimizer = shape[spec.algorithm](
         groups,
@@ -52,16 +55,6 @@ def build_library_optimizer(
     if spec.gradient_release:
         flashoptim.enable_gradient_release(model, optimizer)
     return optimizer
-
-
-def _skip_tuning(optimizers: ModuleType) -> None:
-    """The kernel that fills new states with zeros is tuned for each tensor size, at 10 to 25 s a process.
-
-    No step uses it, and every tuning gives the same zeros.
-    """
-    kernel: Any = getattr(optimizers, "_triton_quantize_kernel", None)
-    if hasattr(kernel, "configs"):
-        kernel.configs = kernel.configs[:1]
 
 
 class JoinedStep:

@@ -22,24 +22,14 @@ PIECE = 1 << 16
 class PortableOptimizer(torch.optim.Optimizer):
     """A step decodes the weights and states, updates them in fp32, and encodes them again.
 
-    A group with `quantize: False` keeps fp32 states. With `fused`, which is the default on a GPU that
-    has bf16, one kernel steps a whole group. Under FSDP2, a rank steps its own shards.
+    A group with `quantize: False` keeps fp32 states. On a GPU that has bf16, one kernel steps a whole group.
+    Under FSDP2, a rank steps its own shards.
     """
 
-    def __init__(
-        self,
-        groups: Any,
-        spec: OptimizerSpec,
-        lr: float,
-        betas: tuple[float, float],
-        fused: bool | None = None,
-    ) -> None:
+    def __init__(self, groups: Any, spec: OptimizerSpec, lr: float, betas: tuple[float, float]) -> None:
         super().__init__(groups, {"lr": lr, "betas": betas, "weight_decay": 0.0, "quantize": True})
-        self.spec = spec
-        if fused is None:
-            fused = has_bf16(self.param_groups[0]["params"][0].device) and find_spec("triton") is not None
-        self.kernel = None
-        if fused:
+        self.spec, self.kernel = spec, None
+        if has_bf16(self.param_groups[0]["params"][0].device) and find_spec("triton"):
             from yardstick.flashoptim.fused import FusedStep
 
             self.kernel = FusedStep(spec.algorithm)
@@ -100,7 +90,7 @@ class PortableOptimizer(torch.optim.Optimizer):
     def _update(self, weights: Tensor, gradient: Tensor, state: Json, group: Json) -> tuple[Tensor, States]:
         codecs = self.codecs(group)
         decoded = {c.state: c.decode(state[c.state], state.get(f"{c.state}_scales")) for c in codecs}
-        rule, hyper = RULES[self.spec.algorithm], _hyper(group, state["step"] + 1)
+        rule, hyper = RULES[self.spec.algorithm], Hyper(group, state["step"] + 1)
         return rule(_master(weights, state), gradient.float(), decoded, hyper)
 
     def _step_tensors(self, parameters: list[Tensor], group: Json) -> None:
@@ -118,7 +108,7 @@ class PortableOptimizer(torch.optim.Optimizer):
             state["step"] += 1
         for (_, step), tensors in launches.items():
             assert self.kernel is not None
-            self.kernel.step(tensors, self.codecs(group), _hyper(group, step))
+            self.kernel.step(tensors, self.codecs(group), Hyper(group, step))
         for shard in shards:
             shard.grad = None
 
@@ -145,20 +135,12 @@ def _pieces(parameter: Tensor, state: Json) -> Iterator[tuple[Tensor, Tensor, Js
         yield parameter.data, parameter.grad, state
         return
     weights, gradient = parameter.data.view(-1), parameter.grad.reshape(-1)
+    flat = {key: tensor.view(-1) for key, tensor in state.items() if key != "step"}
     for start in range(0, len(weights), PIECE):
         values, groups = slice(start, start + PIECE), slice(start // GROUP, (start + PIECE) // GROUP)
-        held = {
-            key: state[key].view(-1)[groups if key.endswith("_scales") else values]
-            for key in state
-            if key != "step"
-        }
+        held = {key: tensor[groups if key.endswith("_scales") else values] for key, tensor in flat.items()}
         yield weights[values], gradient[values], {"step": state["step"], **held}
 
 
 def _master(weights: Tensor, state: Json) -> Tensor:
     return join_weights(weights, state["correction"]) if "correction" in state else weights.float()
-
-
-def _hyper(group: Json, step: int) -> Hyper:
-    beta1, beta2 = group["betas"]
-    return Hyper(group["lr"], beta1, beta2, group["weight_decay"], step)

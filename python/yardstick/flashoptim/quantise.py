@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 GROUP = 32
 SMALLEST_SCALE = 1e-12
+LEVELS = {"momentum": 127, "variance": 255}
 FLOAT_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -29,17 +30,9 @@ class Codec:
     storage: str  # "companded", "linear", "bf16" or "fp32"
     scales: str = "fp16"
 
-    @property
-    def quantised(self) -> bool:
-        return self.storage not in FLOAT_DTYPES
-
-    @property
-    def _levels(self) -> int:
-        return 127 if self.state == "momentum" else 255
-
     def encode(self, values: Tensor) -> tuple[Tensor, Tensor | None]:
         """The stored tensor, and its scales if it has any."""
-        if not self.quantised:
+        if self.storage in FLOAT_DTYPES:
             return values.to(FLOAT_DTYPES[self.storage]), None
         groups = in_groups(values)
         if self.storage == "companded" and self.state == "variance":
@@ -48,14 +41,14 @@ class Codec:
         unit = groups / scales  # by the fp32 scale; only the stored one is rounded
         if self.storage == "companded" and self.state == "momentum":
             unit = 2 * unit / (1 + unit.abs())
-        codes = _shaped_like((unit * self._levels).round(), values)
+        codes = _shaped_like((unit * LEVELS[self.state]).round(), values)
         dtype = torch.int8 if self.state == "momentum" else torch.uint8
         return codes.to(dtype), scales.flatten().to(FLOAT_DTYPES[self.scales])
 
     def decode(self, stored: Tensor, scales: Tensor | None) -> Tensor:
         if scales is None:
             return stored.float()
-        unit = in_groups(stored).float() / self._levels
+        unit = in_groups(stored).float() / LEVELS[self.state]
         if self.storage == "companded" and self.state == "momentum":
             unit = unit / (2 - unit.abs())
         groups = unit * scales.float()[:, None]

@@ -1,21 +1,20 @@
 """The update rules, in fp32. Each maps weights, gradient and states to new weights and states."""
 
-from dataclasses import dataclass
-
 from torch import Tensor
+
+from yardstick.plan import Json
 
 EPSILON = 1e-8
 
 States = dict[str, Tensor]
 
 
-@dataclass(frozen=True)
 class Hyper:
-    lr: float
-    beta1: float
-    beta2: float
-    weight_decay: float
-    step: int  # counts from 1
+    """A parameter group's settings at a step, which counts from 1."""
+
+    def __init__(self, group: Json, step: int) -> None:
+        self.lr, self.weight_decay, self.step = group["lr"], group["weight_decay"], step
+        self.beta1, self.beta2 = group["betas"]
 
 
 def adamw(weights: Tensor, gradient: Tensor, states: States, h: Hyper) -> tuple[Tensor, States]:

@@ -22,7 +22,6 @@ def split_weights(master: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
 
 def join_weights(rounded: Tensor, correction: Tensor) -> Tensor:
     first, second = _half_step(rounded)
+    share = correction.float() / torch.iinfo(correction.dtype).max
     # Adding between the two factors keeps a tiny weight's correction from being rounded as a subnormal.
-    return (
-        rounded.float() / second + correction.float() / torch.iinfo(correction.dtype).max * first
-    ) * second
+    return (rounded.float() / second + share * first) * second

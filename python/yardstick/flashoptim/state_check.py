@@ -27,7 +27,7 @@ class StateEncodingCheck:
         self.optimizer, self.algorithm = optimizer, algorithm
         group = optimizer.param_groups[0]
         self.parameter = group["params"][-1]
-        self.hyper = Hyper(0.0, recipe.betas[0], recipe.betas[1], group["weight_decay"], step=1)
+        self.hyper = Hyper(group | {"lr": 0.0, "betas": recipe.betas}, step=1)
         self.weights = local(self.parameter).detach().to(torch.float32, copy=True)
         self.released: Tensor | None = None  # gradient release frees `.grad` before we could look
         self.hook = self.parameter.register_hook(self._keep)
@@ -54,9 +54,6 @@ def identify_storage(name: str, stored: Tensor | None, expected: Tensor) -> str:
     if stored.is_floating_point():
         return next((label for label in ("fp32", "bf16") if stored.dtype == FLOAT_DTYPES[label]), "unknown")
     codes = stored.flatten().float()
-    matches = [
-        storage
-        for storage in ("companded", "linear")
-        if (Codec(name, storage).encode(expected)[0].flatten() != codes).float().mean() < 0.01
-    ]
+    options = {storage: Codec(name, storage).encode(expected)[0] for storage in ("companded", "linear")}
+    matches = [storage for storage, own in options.items() if (own.flatten() != codes).float().mean() < 0.01]
     return matches[0] if len(matches) == 1 else "unknown"

@@ -10,11 +10,6 @@ from yardstick.parallel.ranks import ALONE, Ranks
 from yardstick.plan import Json
 
 
-def is_trace_step(step: int) -> bool:
-    """Dense at first, since linear states can fail within twenty steps."""
-    return step in (1, 2, 4, 6, 8, 12, 16, 20, 24, 32, 40) or step % 50 == 0
-
-
 @torch.no_grad()
 def trace_next_step(optimizer: PortableOptimizer, ranks: Ranks = ALONE) -> Json:
     """What the coming step will round to zero, and how far it will move the weights."""

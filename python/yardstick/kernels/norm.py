@@ -124,18 +124,9 @@ class AddNorm:
         wider = self.summed.dtype != d_branch.dtype
         d_stream = torch.empty_like(self.summed) if wider else d_branch
         weight_sums = sums[self.norm.weight]
-        _backward[(len(weight_sums),)](
-            *(
-                d_out,
-                d_later,
-                self.summed,
-                self.moments,
-                self.norm.weight,
-                d_stream,
-                d_branch if wider else None,
-            ),
-            *(weight_sums, *(None if bias is None else sums[bias] for bias in (self.bias, branch_bias))),
-            *(weight_sums.stride(0), len(d_out) // len(weight_sums), *self.widths),
-            **BACKWARD,
-        )
+        inputs = (d_out, d_later, self.summed, self.moments, self.norm.weight)
+        bias_sums = (None if bias is None else sums[bias] for bias in (self.bias, branch_bias))
+        outputs = (d_stream, d_branch if wider else None, weight_sums, *bias_sums)
+        division = (weight_sums.stride(0), len(d_out) // len(weight_sums))
+        _backward[(len(weight_sums),)](*inputs, *outputs, *division, *self.widths, **BACKWARD)
         return d_stream

@@ -47,14 +47,15 @@ def build_optimizer(
         made = load_factory(source)(model, **{"lr": lr, **source.args})
         return BuiltOptimizer(_checked(made, source.label), source.label)
     if spec.kind == "named":
-        return _named_optimizer(model, groups, spec, recipe)
+        if (named := NAMED.get(spec.name)) is None:
+            raise InputError(f"This version has no optimizer named {spec.name!r}. Upgrade yardstick-kit.")
+        made = _checked(named.make(model, groups, recipe, spec), spec.name)
+        return BuiltOptimizer(made, named.path, named.packages, named.constant_schedule, named.numerics)
     if spec.kind == "import":
         made, note = import_optimizer(groups, spec, recipe)
-        packages = tuple({spec.path.split(".")[0]} - {"torch"})
+        made, packages = _checked(made, spec.path), tuple({spec.path.split(".")[0]} - {"torch"})
         numerics = 1 if KNOWN_ADAMW.fullmatch(spec.path) else 2
-        return BuiltOptimizer(
-            _checked(made, spec.path), spec.path, packages, numerics=numerics, notes=(note,)
-        )
+        return BuiltOptimizer(made, spec.path, packages, numerics=numerics, notes=(note,))
     if spec.kind == "reference" and spec.algorithm == "adamw":
         return BuiltOptimizer(torch.optim.AdamW(groups, lr=lr, betas=betas, fused=True), "torch")
     if spec.kind == "reference" and spec.algorithm == "sgd":
@@ -68,23 +69,6 @@ def build_optimizer(
     if spec.gradient_release:
         portable.release_gradients()
     return BuiltOptimizer(portable, "portable")
-
-
-def _named_optimizer(
-    model: nn.Module, groups: list[Json], spec: OptimizerSpec, recipe: Recipe
-) -> BuiltOptimizer:
-    if (named := NAMED.get(spec.name)) is None:
-        raise InputError(f"This version has no optimizer named {spec.name!r}. Upgrade yardstick-kit.")
-    try:
-        optimizer = _checked(named.make(model, groups, recipe, spec.args), spec.name)
-    except ImportError as error:
-        raise InputError(
-            f"The optimizer {spec.name} cannot be imported ({error}). "
-            f"Run `pip install {' '.join(named.packages)}` in this Python."
-        ) from error
-    return BuiltOptimizer(
-        optimizer, named.implementation, named.packages, named.constant_schedule, named.numerics
-    )
 
 
 def _checked(made: object, label: str) -> torch.optim.Optimizer:

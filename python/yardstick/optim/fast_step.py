@@ -49,9 +49,7 @@ def step_multistream(optimizer: Optimizer, groups: list[Json]) -> None:
 class TensorAlpha(TorchFunctionMode):
     """For torch's Muon, whose `add_` would read a tensor `alpha` back to the CPU."""
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is Tensor.add_ and isinstance(alpha := (kwargs or {}).get("alpha"), Tensor):
             from yardstick.optim.muon_kernels import add_update
 

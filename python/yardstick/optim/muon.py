@@ -34,9 +34,7 @@ def orthogonalize(updates: Tensor) -> Tensor:
     dtype = torch.bfloat16 if has_bf16(updates.device) else torch.float32
 
     def product(base: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float = 1.0) -> Tensor:
-        return torch.baddbmm(
-            base.to(dtype), left.to(dtype), right.to(dtype), beta=beta, alpha=alpha
-        ).bfloat16()
+        return torch.baddbmm(*(x.to(dtype) for x in (base, left, right)), beta=beta, alpha=alpha).bfloat16()
 
     tall = updates.shape[1] > updates.shape[2]
     x = updates.mT if tall else updates

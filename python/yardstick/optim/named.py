@@ -9,8 +9,9 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
+from yardstick.errors import InputError
 from yardstick.optim.muon import Muon, hidden_matrices
-from yardstick.plan import Json, Recipe
+from yardstick.plan import Json, OptimizerSpec, Recipe
 
 
 def _muon(model: nn.Module, groups: list[Json], recipe: Recipe, **args: Any) -> list[Optimizer]:
@@ -48,7 +49,7 @@ def _decay_through_compensation(optimizer: Optimizer, *_: object) -> None:
 
 @dataclass(frozen=True)
 class Named:
-    implementation: str  # without `build`, the import path of its class
+    path: str  # of its class; with `build`, only its name in a record
     packages: tuple[str, ...] = ()
     defaults: Json = field(default_factory=dict)
     takes_betas: bool = False
@@ -56,12 +57,16 @@ class Named:
     numerics: int = 1
     build: Callable[..., Optimizer | list[Optimizer]] | None = None
 
-    def make(self, model: nn.Module, groups: list[Json], recipe: Recipe, args: Json) -> object:
-        args = ({"betas": recipe.betas} if self.takes_betas else {}) | self.defaults | args
-        if self.build:
-            return self.build(model, groups, recipe, **args)
-        module, _, name = self.implementation.rpartition(".")
-        return getattr(import_module(module), name)(groups, recipe.lr, **args)
+    def make(self, model: nn.Module, groups: list[Json], recipe: Recipe, spec: OptimizerSpec) -> object:
+        args = ({"betas": recipe.betas} if self.takes_betas else {}) | self.defaults | spec.args
+        module, _, name = self.path.rpartition(".")
+        try:
+            if self.build:
+                return self.build(model, groups, recipe, **args)
+            return getattr(import_module(module), name)(groups, recipe.lr, **args)
+        except ImportError as error:
+            cure = f"Run `pip install {' '.join(self.packages)}` in this Python."
+            raise InputError(f"The optimizer {spec.name} cannot be imported ({error}). {cure}") from error
 
 
 NAMED = {

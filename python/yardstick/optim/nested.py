@@ -10,14 +10,10 @@ def with_nested(optimizer: Optimizer) -> list[Optimizer]:
     found = [optimizer]
     for outer in found:
         for value in vars(outer).values():
-            found += [each for each in _members(value) if isinstance(each, Optimizer) and each not in found]
+            members = list(value.values()) if isinstance(value, dict) else value
+            members = members if isinstance(members, list | tuple) else [members]
+            found += [each for each in members if isinstance(each, Optimizer) and each not in found]
     return found
-
-
-def _members(value: object) -> list[object]:
-    if isinstance(value, dict):
-        return list(value.values())
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def switch_mode(optimizer: Optimizer, mode: str) -> None:

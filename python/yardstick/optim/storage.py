@@ -63,7 +63,3 @@ def measure_storage(model: nn.Module, optimizer: torch.optim.Optimizer, built_in
         # A user's optimizer may keep tensors anywhere, such as master copies in its groups.
         "optimizer": bytes_by_dtype(optimizer.state if built_in else optimizer, counted),
     }
-
-
-def checkpoint_bytes(model: nn.Module, optimizer: torch.optim.Optimizer) -> int:
-    return sum(bytes_by_dtype([model.state_dict(), optimizer.state_dict()], set()).values())

@@ -14,21 +14,23 @@ from torch.distributed.fsdp import FSDPModule, fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
 from yardstick.errors import InputError
+from yardstick.info import own_device
 from yardstick.parallel.ranks import Ranks
 
 T = TypeVar("T")
 
 
-def join_ranks(parallel: str, device: torch.device) -> Ranks:
+def join_ranks(parallel: str) -> Ranks:
+    on_gpu = own_device().type == "cuda"
     if not dist.is_initialized():
         forever = timedelta(days=7)  # the supervisor decides when a run has hung
-        if device.type == "cuda":
+        if on_gpu:
             torch.cuda.set_device(own := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
             dist.init_process_group("nccl", timeout=forever, device_id=own)
         else:
             dist.init_process_group("gloo", timeout=forever)
     ranks = {"ddp": Ddp, "fsdp2": Fsdp2}[parallel]()
-    names = set(ranks.gather(torch.cuda.get_device_name() if device.type == "cuda" else "cpu"))
+    names = set(ranks.gather(torch.cuda.get_device_name() if on_gpu else "cpu"))
     if len(names) > 1:
         raise InputError(
             f"One run cannot share {' and '.join(sorted(names))}. "
@@ -50,8 +52,9 @@ class Distributed(Ranks):
             torch.manual_seed(seed)
             return loss()
 
-    def mean(self, value: Tensor) -> Tensor:
-        return _sum(value) / self.size
+    def sum(self, value: Tensor) -> Tensor:
+        dist.all_reduce(total := value.clone())
+        return total
 
     def gather(self, value: T) -> list[T]:
         values: list[Any] = [None] * self.size
@@ -62,12 +65,6 @@ class Distributed(Ranks):
         values = [value]
         dist.broadcast_object_list(values, source)
         return values[0]
-
-
-def _sum(value: Tensor) -> Tensor:
-    total = value.clone()
-    dist.all_reduce(total)
-    return total
 
 
 class LossOf(nn.Module):
@@ -113,9 +110,6 @@ class Fsdp2(Distributed):
         """Without a backward pass, the root's parameters would stay gathered."""
         for unit in self.units:
             unit.reshard()
-
-    def sum_shards(self, value: Tensor) -> Tensor:
-        return _sum(value)
 
 
 def _hide_hooks_from_modes(unit: nn.Module) -> None:

@@ -37,15 +37,12 @@ class Ranks:
 
     def after_evaluation(self) -> None: ...
 
-    def mean(self, value: Tensor) -> Tensor:
+    def sum(self, value: Tensor) -> Tensor:
         return value
 
     def sum_shards(self, value: Tensor) -> Tensor:
         """From a sum over this rank's shards to the sum over the whole model."""
-        return value
-
-    def whole_norm(self, norm: Tensor) -> Tensor:
-        return self.sum_shards(norm.square()).sqrt() if self.is_sharded else norm
+        return self.sum(value) if self.is_sharded else value
 
     def gather(self, value: T) -> list[T]:
         return [value]

@@ -3,9 +3,12 @@
 import gc
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import accumulate
 from statistics import median
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,10 +16,9 @@ from torch import Tensor, nn
 from yardstick.info import describe_environment
 from yardstick.optim.build import build_optimizer, parameter_groups
 from yardstick.optim.nested import switch_mode
-from yardstick.optim.storage import checkpoint_bytes, measure_storage
+from yardstick.optim.storage import bytes_by_dtype, measure_storage
 from yardstick.parallel.ranks import ALONE, Ranks
 from yardstick.plan import Json, Probe
-from yardstick.probes.peak import measure_peak
 from yardstick.supervise.locks import DeviceTurn
 from yardstick.train.eager import NeedsEager, take_step
 from yardstick.train.weights import count_parameters, store_weights_as_bf16
@@ -25,6 +27,7 @@ from yardstick.transforms.effect import packages_of
 
 FEWEST_TIMINGS, MOST_TIMINGS = 3, 15  # between the two, timing stops after a second
 
+T = TypeVar("T")
 Passes = Callable[[], Tensor]  # forward and backward over one batch: sets each `.grad`, and returns the loss
 
 
@@ -45,17 +48,12 @@ class Stepper:
 
     def __init__(self, subject: Subject, model: nn.Module, ranks: Ranks, needs: set[str]) -> None:
         probe = subject.probe
-        model, self.effects = apply_transforms(model, probe, probe.recipe)
+        model, self.effects = apply_transforms(model, probe)
+        head = model.get_submodule("fc") if probe.full_precision_head else None
         if probe.optimizer.weights != "fp32":
-            store_weights_as_bf16(
-                model, keep=model.get_submodule("fc") if probe.full_precision_head else None
-            )
+            store_weights_as_bf16(model, keep=head)
         self.probe, self.needs, self.model = probe, needs, ranks.place(model, subject.device)
-        groups = (
-            _by_dtype(parameter_groups(model, probe.recipe.weight_decay))
-            if probe.full_precision_head
-            else None
-        )
+        groups = _by_dtype(parameter_groups(model, probe.recipe.weight_decay)) if head else None
         self.built = build_optimizer(model, probe.optimizer, probe.recipe, groups)
         ranks.connect(model)
         switch_mode(self.built.optimizer, "train")
@@ -81,6 +79,26 @@ def _by_dtype(groups: list[Json]) -> list[Json]:
     ]
 
 
+def measure_peak(device: torch.device, set_up: Callable[[], T], work: Callable[[T], object]) -> tuple[T, int]:
+    """What `set_up` made, and the most bytes held during `work` on it: not the peak of `set_up` itself."""
+    if device.type == "cuda":
+        made = set_up()
+        torch.cuda.reset_peak_memory_stats()
+        work(made)
+        return made, torch.cuda.max_memory_allocated()
+    # The CPU allocator keeps no totals, but tells the profiler of every allocation and release.
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        made = set_up()
+        with torch.autograd.profiler.record_function("measured"):
+            work(made)
+    assert profile.kineto_results is not None
+    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
+    begun = next(event.start_ns() for event in events if event.name() == "measured")
+    changes = [event for event in events if event.name() == "[memory]"]
+    held = accumulate(change.nbytes() for change in changes)
+    return made, max(n for change, n in zip(changes, held, strict=True) if change.start_ns() >= begun)
+
+
 def time_call(call: Callable[[], object], device: torch.device, ranks: Ranks = ALONE) -> float:
     """Median milliseconds, from an idle GPU until it is idle again; on a CPU, CPU time, which load spares."""
     clock = time.perf_counter if device.type == "cuda" else time.process_time
@@ -98,10 +116,8 @@ def time_call(call: Callable[[], object], device: torch.device, ranks: Ranks = A
 def measure_subject(subject: Subject, turn: DeviceTurn, ranks: Ranks) -> Json:
     needs: set[str] = set()
     while True:
-        try:
+        with suppress(NeedsEager):
             return _probe(subject, turn, ranks, needs)
-        except NeedsEager as found:
-            needs.add(found.need)
         gc.collect()
 
 
@@ -109,9 +125,8 @@ def _probe(subject: Subject, turn: DeviceTurn, ranks: Ranks, needs: set[str]) ->
     probe, device, build = subject.probe, subject.device, cache(subject.build)
     if subject.small_copy and device.type == "cuda" and not probe.parallel:  # while other probes do the same
         # Gradient release's hooks would keep the copy alive, and add it to the peak.
-        small = replace(
-            probe, batch=1, optimizer=replace(probe.optimizer, gradient_release=False), transform=None
-        )
+        unhooked = replace(probe.optimizer, gradient_release=False)
+        small = replace(probe, batch=1, optimizer=unhooked, transform=None)
         Stepper(replace(subject, probe=small), subject.small_copy(build()), ALONE, needs)
         gc.collect()
         torch.cuda.synchronize()
@@ -119,7 +134,9 @@ def _probe(subject: Subject, turn: DeviceTurn, ranks: Ranks, needs: set[str]) ->
     turn.take()
     stepper, peak = measure_peak(device, lambda: Stepper(subject, build(), ranks, needs), Stepper.step)
     model, built, peaks = stepper.model, stepper.built, ranks.gather(peak)
-    saved = ranks.gather(checkpoint_bytes(model, built.optimizer))
+    saved = ranks.gather(
+        sum(bytes_by_dtype([model.state_dict(), built.optimizer.state_dict()], set()).values())
+    )
     steps_apart = not needs and not probe.optimizer.gradient_release  # else a step includes a backward pass
     return {
         "variant": probe.variant,

@@ -3,11 +3,11 @@
 One is always a single file, written by rank 0. Under FSDP2 it is a zip file with a checkpoint for each rank.
 """
 
+import zipfile
 from collections import deque
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
-from zipfile import ZipFile
 
 import torch
 
@@ -57,17 +57,10 @@ def _write_shards(path: Path, own: BytesIO, ranks: Ranks) -> None:
         for rank in range(ranks.size):
             deque(pieces_of(rank), maxlen=0)
         return
-    with replacing(path) as file, ZipFile(file, "w") as shards:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as shards:
         for rank in range(ranks.size):
             with shards.open(f"{rank}.pt", "w", force_zip64=True) as shard:
                 shard.writelines(pieces_of(rank))
-
-
-def _load(path: Path, ranks: Ranks) -> Json:
-    if not ranks.is_sharded:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    with ZipFile(path) as shards:
-        return torch.load(BytesIO(shards.read(f"{ranks.rank}.pt")), map_location="cpu", weights_only=True)
 
 
 def _content(trainer: Trainer, history: History) -> Json:
@@ -86,10 +79,6 @@ def _content(trainer: Trainer, history: History) -> Json:
     }
 
 
-def _engine_version(environment: Json) -> Json:
-    return {name: v for name, v in environment["packages"].items() if name.startswith("yardstick ")}
-
-
 def begin_or_resume(trainer: Trainer, run: Run, workload: Workload, path: Path | None) -> History:
     notes = []
     if path and trainer.ranks.broadcast(path.exists()):
@@ -103,9 +92,11 @@ def begin_or_resume(trainer: Trainer, run: Run, workload: Workload, path: Path |
 
 
 def _resume(trainer: Trainer, run: Run, workload: Workload, path: Path) -> History:
-    with trainer.ranks.together(UnusableCheckpoint):
+    ranks = trainer.ranks
+    with ranks.together(UnusableCheckpoint):
         try:
-            content = _load(path, trainer.ranks)
+            own = BytesIO(zipfile.Path(path, f"{ranks.rank}.pt").read_bytes()) if ranks.is_sharded else path
+            content = torch.load(own, map_location="cpu", weights_only=True)
             saved = content["format"], content["environment"], History.of(content["history"])
         except Exception as error:
             raise UnusableCheckpoint(f"its checkpoint could not be read ({type(error).__name__})") from error
@@ -118,13 +109,12 @@ def _resume(trainer: Trainer, run: Run, workload: Workload, path: Path) -> Histo
             f"Go on there, or delete it to start again on {here['device']}."
         )
     engine = content.get("engine", trainer.engine.name)
-    if (engine, _engine_version(there)) != (trainer.engine.name, _engine_version(here)):
-        raise UnusableCheckpoint(
-            "its checkpoint is from another engine or version of it, with other numerics"
-        )
+    changed = there["packages"].items() ^ here["packages"].items()
+    if engine != trainer.engine.name or any(name.startswith("yardstick ") for name, _ in changed):
+        raise UnusableCheckpoint("its checkpoint is from another engine or version, with other numerics")
     if there != here:
         history.notes.append(f"Its first {len(history.rows)} steps ran under other library versions.")
-    with trainer.ranks.together(UnusableCheckpoint):
+    with ranks.together(UnusableCheckpoint):
         _restore(trainer, content)
     print(f"resumed at step {len(history.rows)}", flush=True)
     return history

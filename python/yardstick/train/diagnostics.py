@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from yardstick.flashoptim.state_check import StateEncodingCheck
-from yardstick.flashoptim.trace import is_trace_step, measure_state_error, trace_next_step
+from yardstick.flashoptim.trace import measure_state_error, trace_next_step
 from yardstick.plan import Json
 from yardstick.train.trainer import Trainer
+
+EARLY_TRACES = (1, 2, 4, 6, 8, 12, 16, 20, 24, 32, 40)  # linear states can fail within twenty steps
 
 
 class Diagnostics:
@@ -31,7 +33,7 @@ class Diagnostics:
 
     def before_update(self, step: int) -> bool:
         """Whether it did anything, which the run's speed must then leave out."""
-        if is_traced := self.traces and is_trace_step(step + 1):
+        if is_traced := self.traces and (step + 1 in EARLY_TRACES or (step + 1) % 50 == 0):
             trace = trace_next_step(self.optimizer, self.ranks)
             self.found.setdefault("state_trace", []).append({"step": step + 1, **trace})
         return is_traced

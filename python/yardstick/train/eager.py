@@ -18,10 +18,7 @@ COMPLAINTS = {"closure": "closure", "create_graph": "create_graph|grad_fn|does n
 
 
 class NeedsEager(Exception):
-    """The work must start again, with this key of `REASONS` among its needs."""
-
-    def __init__(self, need: str) -> None:
-        self.need = need
+    """The work must start again, as a key of `REASONS` has been added to its needs."""
 
 
 def take_step(step: Callable[..., object], needs: set[str], gradients: Callable[[], Tensor]) -> None:
@@ -34,7 +31,8 @@ def take_step(step: Callable[..., object], needs: set[str], gradients: Callable[
         for need, pattern in COMPLAINTS.items():
             if need not in needs and re.search(pattern, complaint, re.IGNORECASE):
                 print(f"Starting again, as {REASONS[need]} ({error!r}).", flush=True)
-                raise NeedsEager(need) from error
+                needs.add(need)
+                raise NeedsEager from error
         raise
 
 
@@ -54,6 +52,4 @@ def model_fingerprint(model: nn.Module) -> list[object]:
 
 def tensor_addresses(model: nn.Module) -> list[int | None]:
     """Where a captured graph reads the weights and writes the gradients."""
-    return [
-        None if tensor is None else tensor.data_ptr() for p in model.parameters() for tensor in (p, p.grad)
-    ]
+    return [None if t is None else t.data_ptr() for p in model.parameters() for t in (p, p.grad)]

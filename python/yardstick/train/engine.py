@@ -35,7 +35,7 @@ class Engine(ABC):
     widens_at_once = True  # in an evaluation; else each weight where it is used, which takes less memory
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
-        self.model, self.recipe = model, recipe
+        self.model, self.recipe, self.device = model, recipe, next(model.parameters()).device
 
     @abstractmethod
     def loss_sum(self, forward: Forward, batch: Tensor) -> Tensor: ...
@@ -63,7 +63,7 @@ class Engine(ABC):
             (loss / parts).backward(create_graph=self.create_graph)
             losses.append(loss.detach())
         self.clip()
-        return ranks.mean(torch.stack(losses).mean())
+        return ranks.sum(torch.stack(losses).mean()) / ranks.size
 
     def _training_loss(self, batch: Tensor) -> Tensor:
         with training_precision(self.model), attention_for(self.create_graph):
@@ -74,7 +74,9 @@ class Engine(ABC):
 
     def clip_factor(self, norms: Sequence[Tensor]) -> Tensor:
         """From the norms of the gradients that this rank holds."""
-        norm = self.ranks.whole_norm(torch.stack(tuple(norms)).norm())
+        norm = torch.stack(tuple(norms)).norm()
+        if self.ranks.is_sharded:
+            norm = self.ranks.sum(norm.square()).sqrt()
         return (self.recipe.clip / (norm + 1e-6)).clamp(max=1.0)
 
     @torch.no_grad()

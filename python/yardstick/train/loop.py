@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, pairwise
+from itertools import compress, count, pairwise
 from pathlib import Path
 from typing import TextIO
 
@@ -44,8 +44,8 @@ def train(trainer: Trainer, run: Run, workload: Workload, controls: Controls) ->
     while True:
         try:
             return Attempt(trainer, run, workload, controls, checkpoint).train()
-        except NeedsEager as found:
-            trainer.needs.add(found.need)
+        except NeedsEager:
+            pass
         except torch.OutOfMemoryError:
             if not (workload.is_large and trainer.may_be_captured):
                 raise
@@ -153,26 +153,19 @@ class Attempt:
 
     def _train_burst(self, data: Tensor) -> list[Row]:
         """Queues every step, then waits once."""
-        trainer, history, engine, device = (
-            self.trainer,
-            self.history,
-            self.trainer.engine,
-            self.trainer.device,
-        )
-        steps = range(len(history.rows), len(history.rows) + len(data))
-        if on_gpu := device.type == "cuda":
+        trainer, history, engine = self.trainer, self.history, self.trainer.engine
+        done, built_in = len(history.rows), self.run.optimizer.built_in
+        if on_gpu := trainer.device.type == "cuda":
             torch.cuda.reset_peak_memory_stats()
-        clock, losses, lrs, timed = StepClock(device), [], [], []
-        for step, batches in zip(steps, data if engine.takes_cpu_batches else data.to(device), strict=True):
+        clock, losses, lrs, timed = StepClock(trainer.device), [], [], []
+        for step, batches in enumerate(data if engine.takes_cpu_batches else data.to(trainer.device), done):
             lrs.append(trainer.set_lr(step))
             with self.diagnostics.around_step(step):
                 losses.append(engine.gradients(batches))
                 is_traced = self.diagnostics.before_update(step)
                 trainer.update(batches)
             if step == 0:
-                history.storage = measure_storage(
-                    trainer.model, trainer.optimizer, self.run.optimizer.built_in
-                )
+                history.storage = measure_storage(trainer.model, trainer.optimizer, built_in)
             timed.append(step > 0 and not is_traced)
             clock.mark()
         times = clock.read()
@@ -182,13 +175,13 @@ class Attempt:
             history.peak_bytes_by_gpu = trainer.ranks.gather(torch.cuda.max_memory_allocated() + graph_bytes)
             history.peak_bytes = max(history.peak_bytes_by_gpu)
         elapsed = (at - self.started for at in times[1:])
-        history.rows += zip(steps, elapsed, torch.stack(losses).tolist(), lrs, strict=True)
+        history.rows += zip(count(done), elapsed, torch.stack(losses).tolist(), lrs)
         unfilled = [engine.unfilled(batches) for batches in data]
         history.unfilled += sum(unfilled)
         history.timed_unfilled += sum(compress(unfilled, timed))
         history.timed_steps += sum(timed)
         history.timed_s += sum(end - start for start, end in compress(pairwise(times), timed))
-        return history.rows[steps.start :]
+        return history.rows[done:]
 
     def _record(self) -> Json:
         trainer, history, recipe, onset = self.trainer, self.history, self.run.recipe, self.watch.onset

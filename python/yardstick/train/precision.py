@@ -1,6 +1,5 @@
 """The precision in which a model's plain forward pass runs."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -14,16 +13,12 @@ from yardstick.info import has_bf16
 class MultiplyInFp32(TorchFunctionMode):
     """Widens each bf16 tensor where it is used, since most CPUs multiply bf16 very slowly."""
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         if getattr(func, "__self__", None) is Tensor.dtype and args[0].dtype == torch.bfloat16:
             return torch.float32  # some layers compare their input's dtype with their weights'
         in_place = name.endswith("_") and not name.endswith("__")
-        is_four_bit = (
-            getattr(func, "namespace", "") == "bitsandbytes"
-        )  # which autocast would not narrow again
+        is_four_bit = getattr(func, "namespace", "") == "bitsandbytes"  # autocast would not narrow it again
         if in_place or is_four_bit or name in ("__get__", "__set__", "__setitem__"):
             return func(*args, **kwargs)
         return func(*map(_widen, args), **{key: _widen(value) for key, value in kwargs.items()})

@@ -91,7 +91,7 @@ class Trainer:
         self.init_digest = digest_weights(initial)
         if run.repeat and recipe.deterministic:
             nudge_weights(initial, run.repeat)
-        initial, self.effects = apply_transforms(initial, run, recipe)
+        initial, self.effects = apply_transforms(initial, run)
         if self.captured_for == graph_key(run) and not self.needs:
             self._restart(initial.state_dict())
         else:
@@ -182,7 +182,8 @@ class Trainer:
 
     def check_graph(self) -> None:
         if self.is_captured and eager.tensor_addresses(self.model) != self.addresses:
-            raise eager.NeedsEager("rebinds")
+            self.needs.add("rebinds")
+            raise eager.NeedsEager
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

@@ -102,9 +102,8 @@ class UserState:
 
     def _parts(self, value: Any) -> Iterable[tuple[str, Any]]:
         if isinstance(value, dict):
-            return [
-                (key if type(key) is str else str(i), part) for i, (key, part) in enumerate(value.items())
-            ]
+            names = (key if type(key) is str else str(index) for index, key in enumerate(value))
+            return zip(names, value.values(), strict=True)
         if isinstance(value, list | tuple | deque):
             return [(str(index), part) for index, part in enumerate(value)]
         if isinstance(value, CellType):
@@ -118,9 +117,8 @@ class UserState:
         if home not in self.roots and not isinstance(value, HOLDERS):
             return []
         skipped = next((names for kind, names in SAVED_BY_TORCH.items() if isinstance(value, kind)), ())
-        parts = {
-            k: v for k, v in getattr(value, "__dict__", {}).items() if k[:2] != "__" and k not in skipped
-        }
+        attributes = getattr(value, "__dict__", {})
+        parts = {name: part for name, part in attributes.items() if name[:2] != "__" and name not in skipped}
         if isinstance(value, FunctionType):
             parts |= {"__defaults__": value.__defaults__, "__closure__": value.__closure__}
         return [*parts.items(), ("__class__", type(value))]

@@ -20,9 +20,8 @@ def count_parameters(model: nn.Module) -> int:
 
 def digest_weights(model: nn.Module) -> str:
     with ThreadPoolExecutor() as threads:
-        parts = threads.map(
-            lambda named: hashlib.sha256(named[1].float().cpu().numpy().data).digest(), pieces(model)
-        )
+        values = (piece for _, piece in pieces(model))
+        parts = threads.map(lambda piece: hashlib.sha256(piece.float().cpu().numpy().data).digest(), values)
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 

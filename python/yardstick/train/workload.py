@@ -1,20 +1,32 @@
 """What is trained and how it is scored. The worker and the loop know a workload by this alone."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import ClassVar, Protocol, Self
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
-from yardstick.plan import Json, Plan, Run
+from yardstick.plan import Json, Plan, Recipe, Run
 from yardstick.train.engine import Engine
 
 VALIDATION_SEED = 9999
 
 
-class Batches(Protocol):
+class Batches:
+    """Rows from step `start` on. `draws` names one after another, and `load` reads those that it is given."""
+
+    def __init__(self, draws: Iterable[Any], load: Callable[..., Tensor], recipe: Recipe, start: int) -> None:
+        self.load, self.shape = load, (recipe.accumulate, recipe.batch)
+        self.draws = islice(draws, start * math.prod(self.shape), None)
+
+    def rows(self, number: int) -> Tensor:
+        return self.load(list(islice(self.draws, number)))
+
     def take(self, steps: int) -> Tensor:
         """The next steps' data: (steps, accumulate, batch, ...)."""
+        return self.rows(steps * math.prod(self.shape)).unflatten(0, (steps, *self.shape))
 
 
 class Workload(ABC):

@@ -27,15 +27,9 @@ def add_lora(model: Any, lora: Lora, name: str) -> Any:
     stacks = [each for each in experts if each in (lora.targets or experts)]
     if stacks and lora.dropout:
         raise InputError(f'Adapters on the experts of {name} take no dropout. Remove it, or give "targets".')
-    config = peft.LoraConfig(
-        r=lora.rank,
-        lora_alpha=lora.alpha,
-        lora_dropout=lora.dropout,
-        target_modules=[each for each in lora.targets if each not in stacks]
-        if lora.targets
-        else "all-linear",
-        target_parameters=stacks or None,
-    )
+    linear = [each for each in lora.targets if each not in stacks] if lora.targets else "all-linear"
+    targets = {"target_modules": linear, "target_parameters": stacks or None}
+    config = peft.LoraConfig(r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, **targets)
     try:
         return peft.get_peft_model(model, config).get_base_model()
     except ValueError as error:

@@ -1,12 +1,12 @@
 """Our GPT-2 under the names that the baseline script imports from its `models.py`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from yardstick.optim.build import parameter_groups
-from yardstick.plan import Json
 from yardstick.workloads.pretraining.models import gpt
 from yardstick.workloads.pretraining.models.build import initial_distribution
 
@@ -18,6 +18,7 @@ class Size:
 
 
 SIZES = {name: Size(config) for name, config in gpt.SIZES.items()}
+param_groups = partial(parameter_groups, weight_decay=0.1)
 
 
 class GPT(nn.Module):
@@ -30,7 +31,3 @@ class GPT(nn.Module):
     def forward(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.body(inputs)
         return logits, F.cross_entropy(logits.flatten(0, 1), targets.flatten())
-
-
-def param_groups(model: nn.Module) -> list[Json]:
-    return parameter_groups(model, weight_decay=0.1)

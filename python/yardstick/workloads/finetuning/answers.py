@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from torch.nn.attention import sdpa_kernel
 
 from yardstick.errors import InputError
 from yardstick.plan import Answers, Json, UserSource
 from yardstick.sources import load_factory
-from yardstick.train.engine import Engine
+from yardstick.train.engine import ANY_LENGTH, Engine
 from yardstick.workloads.finetuning.examples import Examples
 
 PROMPTS_AT_ONCE = 64  # the same for every arm, since a batch's shape moves its rounding
@@ -52,18 +53,28 @@ def stop_tokens(val: Examples, tokenizer: Any) -> list[int]:
 
 
 class Judge:
-    def __init__(self, settings: Answers, val: Examples, file: Path, tokenizer: Any) -> None:
-        self.settings, self.tokenizer, self.stops = settings, tokenizer, stop_tokens(val, tokenizer)
+    def __init__(
+        self, settings: Answers, val: Examples, questions: list[Question], file: Path, tokenizer: Any
+    ) -> None:
+        self.settings, self.questions = settings, questions
+        self.tokenizer, self.stops = tokenizer, stop_tokens(val, tokenizer)
         with file.open("rb") as lines:
             self.chats = [json.loads(line).get("messages") for line in lines]
         if not all(self.chats):
-            raise InputError(
-                'Plain text has no answers to generate. Name "prompt" and "answer" in the corpus.'
-            )
+            cure = 'Name "prompt" and "answer" in the corpus.'
+            raise InputError(f"Plain text has no answers to generate. {cure}")
         try:
             self.pattern = re.compile(settings.pattern or "(?s).*")
         except re.error as error:
             raise InputError(f"answers.pattern is no regular expression of Python's ({error}).") from error
+        if not questions:
+            raise InputError('No validation row has its last answer within the context. Raise "context".')
+        for question in questions:
+            if self.extract(expected := self.text(question.answer)) is None:
+                raise InputError(
+                    f"answers.pattern finds nothing in the answer of validation row {question.line + 1}, "
+                    f"which ends {json.dumps(expected[-60:], ensure_ascii=False)}. Correct one of them."
+                )
 
     def text(self, tokens: list[int]) -> str:
         """Up to the stop, and without any reasoning."""
@@ -74,30 +85,15 @@ class Judge:
         found = self.pattern.search(text)
         return ((found[1] if found.groups() else found[0]) or "").strip() if found else None
 
-    def checked(self, questions: list[Question]) -> list[Question]:
-        if not questions:
-            raise InputError('No validation row has its last answer within the context. Raise "context".')
-        for question in questions:
-            if self.extract(expected := self.text(question.answer)) is None:
-                raise InputError(
-                    f"answers.pattern finds nothing in the answer of validation row {question.line + 1}, "
-                    f"which ends {json.dumps(expected[-60:], ensure_ascii=False)}. Correct one of them."
-                )
-        return questions
-
-    def score(
-        self, engine: Engine, questions: list[Question], beat: Callable[[], None]
-    ) -> tuple[Json, list[Json]]:
+    @sdpa_kernel(ANY_LENGTH)
+    def score(self, engine: Engine, beat: Callable[[], None]) -> tuple[Json, list[Json]]:
         """Each metric's mean, and the record's `answers`."""
-        answers: list[Json] = []
-        for question, tokens in zip(questions, self._generate(engine, questions, beat), strict=True):
+        answers, said = list[Json](), self._generate(engine, beat)
+        for question in self.questions:
             chat = self.chats[question.line]
             last = max(index for index, message in enumerate(chat) if message["role"] == "assistant")
-            prompt, output, expected = (
-                chat[last - 1]["content"],
-                self.text(tokens),
-                self.text(question.answer),
-            )
+            prompt, expected = chat[last - 1]["content"], self.text(question.answer)
+            output = self.text(said[question.line])
             scores = {"exact_match": float(self.extract(output) == self.extract(expected))}
             if scorer := self.settings.scorer:
                 scores[scorer.factory] = self._own_score(scorer, question.line, prompt, output, expected)
@@ -119,26 +115,22 @@ class Judge:
         return score
 
     @torch.no_grad()
-    def _generate(
-        self, engine: Engine, questions: list[Question], beat: Callable[[], None]
-    ) -> list[list[int]]:
-        """In batches of like lengths, padded on the left. Under FSDP2 every rank must take every pass."""
+    def _generate(self, engine: Engine, beat: Callable[[], None]) -> dict[int, list[int]]:
+        """By line. Batches have like lengths, padded on the left. Under FSDP2 every rank takes every pass."""
         model: Any = engine.model
-        ranks, device = engine.ranks, next(model.parameters()).device
+        ranks, ordered = engine.ranks, sorted(self.questions, key=lambda each: len(each.prompt))
         model.generation_config = transformers.GenerationConfig(  # and none of the checkpoint's sampling
             do_sample=False, use_cache=True, eos_token_id=self.stops, pad_token_id=self.stops[0]
         )
-        most = self.settings.max_tokens or max(FEWEST_TOKENS, *(len(each.answer) for each in questions))
+        most = self.settings.max_tokens or max(FEWEST_TOKENS, *(len(each.answer) for each in ordered))
         positions = max(getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0, 0)
-        ordered = sorted(questions, key=lambda each: len(each.prompt))
         batches = [ordered[at : at + PROMPTS_AT_ONCE] for at in range(0, len(ordered), PROMPTS_AT_ONCE)]
         said: list[tuple[int, list[int]]] = []
         with engine.scoring(), model.register_forward_hook(lambda *_: beat()):
             for batch in batches if ranks.is_sharded else batches[ranks.rank :: ranks.size]:
                 width = len(batch[-1].prompt)
-                padded = torch.tensor(
-                    [[-1] * (width - len(q.prompt)) + q.prompt for q in batch], device=device
-                )
+                rows = [[-1] * (width - len(each.prompt)) + each.prompt for each in batch]
+                padded = torch.tensor(rows, device=engine.device)
                 tokens = model.generate(
                     input_ids=padded.clamp(min=0),
                     attention_mask=(padded >= 0).long(),
@@ -146,8 +138,7 @@ class Judge:
                 )
                 said += zip((each.line for each in batch), tokens[:, width:].tolist(), strict=True)
         ranks.after_evaluation()
-        by_line = dict(chain(*ranks.gather(said)))
-        return [by_line[each.line] for each in questions]
+        return dict(chain(*ranks.gather(said)))
 
 
 def _cut(text: str) -> str:

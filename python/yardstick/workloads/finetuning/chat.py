@@ -7,6 +7,7 @@ reasoning in their prompt. So each turn is rendered by itself, and no message's 
 import json
 import re
 from datetime import date
+from functools import cache
 from itertools import takewhile
 from typing import Any
 
@@ -22,8 +23,7 @@ PIECES = re.compile(r"<[^<>]*>|.", re.DOTALL)  # a tag is never cut in two
 
 class Chat:
     def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer = tokenizer
-        self.endings: dict[tuple[str, str], tuple[str, str]] = {}
+        self.tokenizer, self.ending = tokenizer, cache(self._ending)
 
     def turns(self, messages: list[Json]) -> list[Turn]:
         """In the first form of message that the template takes whole."""
@@ -36,13 +36,9 @@ class Chat:
                 faults.append(error)
         raise faults[0]
 
-    def _render(self, messages: list[Json], form: str, **options: bool) -> str:
-        return self.tokenizer.apply_chat_template(
-            [_in_form(message, form) for message in messages],
-            tokenize=False,
-            strftime_now=TODAY.strftime,
-            **options,
-        )
+    def _render(self, messages: list[Json], form: str, **flags: bool) -> str:
+        chat = [_in_form(message, form) for message in messages]
+        return self.tokenizer.apply_chat_template(chat, tokenize=False, strftime_now=TODAY.strftime, **flags)
 
     def _turn(self, messages: list[Json], form: str) -> Turn:
         *earlier, turn = messages
@@ -60,7 +56,7 @@ class Chat:
         for what, text in parts:
             if not _holds(reply, text):
                 raise ValueError(f"it leaves out the {what} of message {len(messages)}")
-        surplus, stop = self._ending(form, "tool" if turn.get("tool_calls") else "user")
+        surplus, stop = self.ending(form, "tool" if turn.get("tool_calls") else "user")
         return prompt, reply.removesuffix(surplus).rstrip() + stop
 
     def _split(self, earlier: list[Json], turn: Json, form: str, thinks: bool) -> Turn:
@@ -78,25 +74,21 @@ class Chat:
 
     def _ending(self, form: str, following: str) -> tuple[str, str]:
         """What the template writes after the model would have stopped, and the stop that it leaves out."""
-        if (form, following) not in self.endings:
-            eos = self.tokenizer.eos_token
+        eos = self.tokenizer.eos_token
 
-            def after_answer(*roles: str) -> str:
-                chat = [{"role": "user", "content": "?"}, {"role": "assistant", "content": MARK}]
-                chat += [{"role": role, "content": "?"} for role in roles]
-                return self._render(chat, form).rpartition(MARK)[2]
+        def after_answer(*roles: str) -> str:
+            chat = [{"role": "user", "content": "?"}, {"role": "assistant", "content": MARK}]
+            chat += [{"role": role, "content": "?"} for role in roles]
+            return self._render(chat, form).rpartition(MARK)[2]
 
-            if (last := after_answer()).strip():
-                try:
-                    closing = "".join(_shared(last, after_answer("user")).partition(eos)[:2]).rstrip()
-                except Exception:  # a template for one turn only
-                    closing = ""
-                ending = last[len(closing) :] if closing else "", ""
-            else:  # GLM's models stop by opening the next message
-                opening = PIECES.findall(after_answer(following).lstrip())[0]
-                ending = "", opening if opening in self.tokenizer.added_tokens_encoder else eos
-            self.endings[form, following] = ending
-        return self.endings[form, following]
+        if not (last := after_answer()).strip():  # GLM's models stop by opening the next message
+            opening = PIECES.findall(after_answer(following).lstrip())[0]
+            return "", opening if opening in self.tokenizer.added_tokens_encoder else eos
+        try:
+            closing = "".join(_shared(last, after_answer("user")).partition(eos)[:2]).rstrip()
+        except Exception:  # a template for one turn only
+            closing = ""
+        return last[len(closing) :] if closing else "", ""
 
 
 def _reasoning(message: Json) -> str:
@@ -110,9 +102,9 @@ def _in_form(message: Json, form: str) -> Json:
         message["tool_calls"] = [{"type": "function"} | call | _function(call, form) for call in calls]
         if form == "json and null":
             message["content"] = message["content"] or None
-    return (
-        message | {"content": [{"type": "text", "text": message["content"]}]} if form == "parts" else message
-    )
+    if form == "parts":
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    return message
 
 
 def _function(call: Json, form: str) -> Json:

@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.attention import sdpa_kernel
 
-from yardstick.plan import Recipe
 from yardstick.train.engine import ANY_LENGTH, Engine, Forward
 from yardstick.workloads.finetuning.examples import IGNORED
 
@@ -40,10 +39,6 @@ class AnswerEngine(Engine):
     modules = ("transformers", "peft")
     takes_cpu_batches, widens_at_once = True, False
 
-    def __init__(self, model: Any, recipe: Recipe) -> None:
-        super().__init__(model, recipe)
-        self.device = next(model.parameters()).device
-
     def count(self, batch: Tensor) -> int:
         return int((batch[:, 1] != IGNORED).sum())
 
@@ -55,13 +50,10 @@ class AnswerEngine(Engine):
         length = int(row_lengths(batch).max())
         labels = batch[:, 1, 1:length].flatten()
         places = (labels != IGNORED).nonzero().flatten()
-        tokens, labels, places = (
-            tensor.to(self.device, non_blocking=True)
-            for tensor in (batch[:, 0, : length - 1].contiguous(), labels[places], places)
-        )
-        return F.cross_entropy(
-            logits_at(self.model, forward, tokens, places).float(), labels, reduction="sum"
-        )
+        on_cpu = batch[:, 0, : length - 1].contiguous(), labels[places], places
+        tokens, labels, places = (tensor.to(self.device, non_blocking=True) for tensor in on_cpu)
+        logits = logits_at(self.model, forward, tokens, places).float()
+        return F.cross_entropy(logits, labels, reduction="sum")
 
     def gradients(self, batches: Tensor) -> Tensor:
         with sdpa_kernel(ANY_LENGTH):

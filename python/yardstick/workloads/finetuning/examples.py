@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from torch import Tensor
 
 from yardstick.errors import InputError
 from yardstick.plan import Json, Pretrained, Shard
+from yardstick.records import replacing
 from yardstick.workloads.finetuning.chat import REASONING_KEYS, Chat, Turn
 from yardstick.workloads.finetuning.model import load_tokenizer
 
@@ -48,11 +48,11 @@ class Examples:
         cut = (np.diff(self.starts)[rows] > context) & ~dropped
         return {"rows": len(rows), "cut": int(cut.sum()), "dropped": int(dropped.sum())}
 
-    def pad(self, rows: np.ndarray, lengths: np.ndarray) -> Tensor:
-        """(rows, 2, longest): each row's tokens and its labels, padded on the right."""
-        padded = np.zeros((len(rows), 2, lengths.max()), np.int64)
+    def pad(self, rows: Any, lengths: np.ndarray) -> Tensor:
+        """(rows, 2, longest): these rows' tokens and labels, cut by `lengths` and padded on the right."""
+        padded = np.zeros((len(rows), 2, lengths[rows].max()), np.int64)
         padded[:, 1] = IGNORED
-        for out, start, length in zip(padded, self.starts[rows], lengths, strict=True):
+        for out, start, length in zip(padded, self.starts[rows], lengths[rows], strict=True):
             out[0, :length] = self.tokens[start : start + length]
             out[1, :length] = np.where(self.is_target[start : start + length], out[0, :length], IGNORED)
         return torch.from_numpy(padded)
@@ -65,12 +65,8 @@ def load_examples(spec: Pretrained, shard: Shard, cache: Path) -> Examples:
     if not path.exists():
         examples = tokenise(load_tokenizer(spec), shard.path)
         cache.mkdir(parents=True, exist_ok=True)
-        partial = cache / f"{uuid.uuid4().hex}.partial"  # a cluster's jobs may all be here at once
-        with partial.open("wb") as file:
+        with replacing(path, writer=uuid.uuid4().hex) as file:  # a cluster's jobs may all be here at once
             np.savez(file, **vars(examples))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
     with np.load(path) as stored:
         return Examples(**stored)
 

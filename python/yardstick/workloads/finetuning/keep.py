@@ -8,24 +8,9 @@ from typing import Any
 
 import peft
 from safetensors.torch import save_file
-from torch import Tensor
 
-from yardstick.errors import InputError
-from yardstick.plan import Json, Plan, Pretrained
+from yardstick.plan import Json, Pretrained
 from yardstick.train.engine import Engine
-
-
-def weights_folder(plan: Plan, task: Json) -> Path | None:
-    """None if the plan does not keep this task's."""
-    return plan.folder / "weights" / task["name"] if task.get("keepWeights") else None
-
-
-def check_room(folder: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise InputError(
-            f"The kept weights need {needed / 1e9:.3g} GB, and {folder} has {free / 1e9:.3g} GB free. "
-            'Free some space, or set "keepWeights" to "first" or "none".'
-        )
 
 
 def save_weights(folder: Path, engine: Engine, spec: Pretrained, tokenizer: Any, stops: list[int]) -> Json:
@@ -35,7 +20,8 @@ def save_weights(folder: Path, engine: Engine, spec: Pretrained, tokenizer: Any,
     if spec.lora:
         state = peft.get_peft_model_state_dict(model, state, save_embedding_layers=False)
     if engine.ranks.is_sharded:
-        state = _gathered(state, engine)
+        whole = ((name, t.full_tensor() if hasattr(t, "full_tensor") else t) for name, t in state.items())
+        state = {name: tensor.cpu() for name, tensor in whole if engine.ranks.rank == 0}  # one at a time
     if engine.ranks.rank > 0:
         return {}
     partial = folder.with_name(f"{folder.name}.partial")
@@ -63,9 +49,3 @@ def save_weights(folder: Path, engine: Engine, spec: Pretrained, tokenizer: Any,
         return sizes
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-
-
-def _gathered(state: dict[str, Any], engine: Engine) -> dict[str, Tensor]:
-    """On the first rank's CPU, a tensor at a time."""
-    whole = ((name, t.full_tensor() if hasattr(t, "full_tensor") else t) for name, t in state.items())
-    return {name: tensor.cpu() for name, tensor in whole if engine.ranks.rank == 0}

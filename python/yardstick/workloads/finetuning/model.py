@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from transformers.integrations import moe
 
@@ -31,22 +31,12 @@ def fetch(spec: Pretrained) -> None:
     """Downloads what the hub's cache lacks, as on the machine that runs an export."""
     for name in spec.names:
         try:
-            huggingface_hub.hf_hub_download(spec.hf, name, revision=spec.revision)
+            hf_hub_download(spec.hf, name, revision=spec.revision)
         except Exception as error:
             raise InputError(
                 f"Could not fetch {name} of {spec.hf} ({_first_line(error)}). Check the network, or set "
                 "HF_HOME to a cache that has it. A gated or private model needs HF_TOKEN."
             ) from error
-
-
-def folder_of(spec: Pretrained) -> Path:
-    if spec.files:
-        return spec.files[0].path.parent
-    with _refusing(spec):
-        config = huggingface_hub.hf_hub_download(
-            spec.hf, "config.json", revision=spec.revision, local_files_only=True
-        )
-    return Path(config).parent
 
 
 def _first_line(error: Exception) -> str:
@@ -61,10 +51,8 @@ def _refusing(spec: Pretrained) -> Iterator[None]:
         if isinstance(error, InputError) or describe_failure(error)[0] != "error":
             raise
         if "trust_remote_code" in str(error):
-            raise InputError(
-                f'{spec.hf} needs its own Python code. If you trust that, add "trustRemoteCode": true '
-                "to the model."
-            ) from error
+            cure = 'If you trust that, add "trustRemoteCode": true to the model.'
+            raise InputError(f"{spec.hf} needs its own Python code. {cure}") from error
         raise InputError(
             f"transformers {transformers.__version__} cannot load {spec.hf} ({_first_line(error)}). "
             "It needs the files that `save_pretrained` writes, for both the model and its tokenizer."
@@ -73,9 +61,10 @@ def _refusing(spec: Pretrained) -> Iterator[None]:
 
 def _load(kind: Any, spec: Pretrained, **options: Any) -> Any:
     with _refusing(spec):
-        return kind.from_pretrained(
-            folder_of(spec), trust_remote_code=spec.trust_remote_code, local_files_only=True, **options
-        )
+        cached = {"revision": spec.revision, "local_files_only": True}
+        file = spec.files[0].path if spec.files else hf_hub_download(spec.hf, "config.json", **cached)
+        options |= {"trust_remote_code": spec.trust_remote_code, "local_files_only": True}
+        return kind.from_pretrained(Path(file).parent, **options)
 
 
 def load_tokenizer(spec: Pretrained) -> Any:

@@ -2,35 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 import torch
 
 from yardstick.plan import Recipe, Windows
-from yardstick.train.workload import VALIDATION_SEED
+from yardstick.train.workload import VALIDATION_SEED, Batches
 from yardstick.workloads.pretraining.shards import Tokens
 
 Window = tuple[int, int]  # a shard's index, and an offset into it
 
 
-class Batches:
-    """Training batches from step `start` on. A row is `context` inputs and one more token for the targets."""
+def draw_batches(shards: list[Tokens], recipe: Recipe, seed: int, start: int = 0) -> Batches:
+    """A row is `context` inputs and one more token for the targets."""
 
-    def __init__(self, shards: list[Tokens], recipe: Recipe, seed: int, start: int = 0) -> None:
-        self.shards, self.recipe = shards, recipe
-        draw = _random_windows if recipe.sampling == "random" else _shuffled_windows
-        self.windows = islice(draw(shards, recipe, seed), start * recipe.accumulate * recipe.batch, None)
-
-    def rows(self, number: int) -> torch.Tensor:
-        length = self.recipe.context + 1
-        rows = [self.shards[shard][at : at + length] for shard, at in islice(self.windows, number)]
+    def load(windows: list[Window]) -> torch.Tensor:
+        rows = [shards[shard][at : at + recipe.context + 1] for shard, at in windows]
         return torch.from_numpy(np.stack(rows).astype(np.int64))
 
-    def take(self, steps: int) -> torch.Tensor:
-        """(steps, accumulate, batch, context + 1)"""
-        shape = (steps, self.recipe.accumulate, self.recipe.batch)
-        return self.rows(steps * shape[1] * shape[2]).unflatten(0, shape)
+    draw = _random_windows if recipe.sampling == "random" else _shuffled_windows
+    return Batches(draw(shards, recipe, seed), load, recipe, start)
 
 
 def validation_rows(val: Tokens, recipe: Recipe, windows: Windows | None = None) -> torch.Tensor:
@@ -40,7 +32,7 @@ def validation_rows(val: Tokens, recipe: Recipe, windows: Windows | None = None)
     if windows.sampling == "shuffle":
         wanted = min(wanted, (len(val) - 1) // windows.context)
     drawing = replace(recipe, context=windows.context, sampling=windows.sampling)
-    rows = Batches([val], drawing, VALIDATION_SEED).rows(wanted)[windows.skip :]
+    rows = draw_batches([val], drawing, VALIDATION_SEED).rows(wanted)[windows.skip :]
     return rows.unfold(1, recipe.context + 1, recipe.context).flatten(0, 1).contiguous()
 
 

@@ -93,13 +93,8 @@ def kernel_engine(model: nn.Module, recipe: Recipe) -> KernelEngine | None:
 
 
 def _layers(model: nn.Module) -> list[object]:
-    return [
-        *(
-            (type(each), each.extra_repr(), count_hooks(each), "forward" in vars(each))
-            for each in model.modules()
-        ),
-        *(p.requires_grad for p in model.parameters()),
-    ]
+    modules = [(type(m), m.extra_repr(), count_hooks(m), "forward" in vars(m)) for m in model.modules()]
+    return [*modules, *(p.requires_grad for p in model.parameters())]
 
 
 def _separate_gradients(model: nn.Module) -> None:

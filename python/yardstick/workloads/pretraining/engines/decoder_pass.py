@@ -70,9 +70,8 @@ class DecoderPass:
         self.model, self.dtype = model, dtype
         self.blocks = cast(list[Block | LlamaBlock], list(model.blocks))
         self.attend = Attention if deterministic else TorchAttention
-        shares: dict[Tensor, int] = {
-            p: math.gcd(NORM_SHARES, rows // 16) for p in model.parameters() if p.dim() == 1
-        }
+        vectors: list[Tensor] = [p for p in model.parameters() if p.dim() == 1]
+        shares = dict.fromkeys(vectors, math.gcd(NORM_SHARES, rows // 16))
         for block in self.blocks:
             if isinstance(block, Block):
                 shares[block.qkv.bias] = rows // attention.TILE_ROWS if deterministic else 1
@@ -119,9 +118,7 @@ class DecoderPass:
         `mlp_in`'s take no room of their own, as they overwrite the slopes.
         """
         (vocab, width), blocks = self.model.tokens.shape, len(self.blocks)
-        waiting = max(
-            n for n in range(1, blocks + 1) if blocks % n == 0 and (n == 1 or 5 * width * n <= vocab)
-        )
+        waiting = max((n for n in range(1, vocab // (5 * width) + 1) if blocks % n == 0), default=1)
 
         def stack(name: str) -> LinearStack:
             layers = [getattr(block, name) for block in self.blocks]
