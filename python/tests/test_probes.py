@@ -10,10 +10,9 @@ from yardstick.optim.arms import ARMS, FLASH
 from yardstick.optim.storage import measure_storage
 from yardstick.parallel.ranks import ALONE
 from yardstick.plan import Probe
-from yardstick.probes.lean_loss import LeanCrossEntropy
 from yardstick.probes.memory import Stepper, measure_peak
 from yardstick.supervise.locks import DeviceTurn
-from yardstick.workloads.pretraining.probe import random_subject
+from yardstick.workloads.pretraining.probe import LeanCrossEntropy, random_subject
 
 CPU = torch.device("cpu")
 
@@ -68,6 +67,15 @@ def test_cpu_peak_counts_what_is_kept_and_what_the_work_holds():
         torch.zeros(1_000_000)
 
     assert measure_peak(CPU, set_up, lambda _: torch.zeros(5000))[1] == 4 * 6000
+
+
+def test_cpu_peak_is_not_lowered_by_freeing_an_earlier_measurements_garbage():
+    def cycle():
+        held = [torch.zeros(1000)]
+        held.append(held)
+
+    measure_peak(CPU, cycle, lambda _: torch.zeros(1))
+    assert measure_peak(CPU, gc.collect, lambda _: torch.zeros(5000))[1] == 4 * 5000
 
 
 def test_lean_loss_is_cross_entropy():

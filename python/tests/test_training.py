@@ -17,8 +17,7 @@ from plans import ROOT, run_to_end, small_corpus, write_shard
 from yardstick.optim.arms import ARMS, FLASH
 from yardstick.plan import Recipe, Run, Windows
 from yardstick.train.divergence import DivergenceWatch
-from yardstick.train.schedule import lr_factor
-from yardstick.train.trainer import Trainer
+from yardstick.train.trainer import Trainer, lr_factor
 from yardstick.train.weights import nudge_weights
 from yardstick.workloads.pretraining import engines
 from yardstick.workloads.pretraining.batches import draw_batches, validation_rows

@@ -14,6 +14,8 @@ from yardstick.supervise.process import describe_exit
 from yardstick.supervise.reaper import PR_SET_PDEATHSIG, prctl
 from yardstick.worker import Worker
 
+NAME = f"Rank {os.environ['RANK']} on {socket.gethostname()}"
+
 
 class RankWorker(Worker):
     """Rank 0 speaks for all, but any rank tells of its own failure."""
@@ -31,13 +33,9 @@ class RankWorker(Worker):
 
     def _emit(self, event: str, **fields: object) -> None:
         if fields.get("status") == "failed":
-            _fail(self.channel, fields["cause"], f"{_name()}: {fields['message']}")
+            _fail(self.channel, fields["cause"], f"{NAME}: {fields['message']}")
         elif self.is_first:
             super()._emit(event, **fields)
-
-
-def _name() -> str:
-    return f"Rank {os.environ['RANK']} on {socket.gethostname()}"
 
 
 def _fail(channel: int, cause: object, message: str) -> None:
@@ -59,7 +57,7 @@ def main() -> None:
         sys.modules["torch"].distributed.barrier()
         os._exit(0)
     if code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-        _fail(1, "crash", f"{_name()} {describe_exit(code)}")
+        _fail(1, "crash", f"{NAME} {describe_exit(code)}")
 
 
 if __name__ == "__main__":

@@ -118,16 +118,12 @@ class Autocast(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _without_autocast(*_: Any, **__: Any) -> AbstractContextManager[Any]:
-    """Layers call `torch.autocast` only to switch it off."""
-    return patch.object(Autocast, "_cast", lambda _, value, __: value)
-
-
 def meta_as_gpu(bf16: bool) -> AbstractContextManager[None]:
     """Answers for the meta device where our code and torch's optimizers ask what a device can do."""
     precision = "yardstick.train.precision"
     answers = {
-        "torch.autocast": _without_autocast,
+        # Layers call it only to switch it off.
+        "torch.autocast": lambda *_, **__: patch.object(Autocast, "_cast", lambda _, value, __: value),
         "torch.optim.optimizer._get_fused_kernels_supported_devices": lambda: ["meta"],
         "torch.optim.optimizer._get_foreach_kernels_supported_devices": lambda: ["meta"],
     }

@@ -10,12 +10,11 @@ import torch
 
 from yardstick.parallel.ranks import ALONE
 from yardstick.plan import Json, Lora, OptimizerSpec, Pretrained, Probe, Shard
-from yardstick.probes.lean_loss import PIECES
 from yardstick.probes.memory import Passes
 from yardstick.transforms.checkpointing import blocks_of, recompute_blocks
 from yardstick.transforms.lora import add_lora
 from yardstick.workloads.pretraining.models.build import meta_model
-from yardstick.workloads.pretraining.probe import random_passes
+from yardstick.workloads.pretraining.probe import PIECES, random_passes
 
 
 class Model:

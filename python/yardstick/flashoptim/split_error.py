@@ -13,14 +13,13 @@ MANTISSAS = 1 << 23
 CPU_SAMPLE = 1 << 14  # values for each exponent
 
 
-def _two_bf16(values: Tensor) -> Tensor:
-    rounded = values.bfloat16().float()
-    return rounded + (values - rounded).bfloat16().float()
+def _rounded(values: Tensor) -> Tensor:
+    return values.bfloat16().float()
 
 
 SCHEMES: dict[str, Callable[[Tensor], Tensor]] = {
-    "bf16": lambda values: values.bfloat16().float(),
-    "bf16+bf16": _two_bf16,
+    "bf16": _rounded,
+    "bf16+bf16": lambda values: _rounded(values) + _rounded(values - _rounded(values)),
     "bf16+int8": lambda values: join_weights(*split_weights(values, torch.int8)),
     "bf16+int16": lambda values: join_weights(*split_weights(values, torch.int16)),
 }

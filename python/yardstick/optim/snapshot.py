@@ -10,13 +10,10 @@ from yardstick.plan import Json
 
 
 def take_snapshot(optimizer: Optimizer) -> list[Json]:
-    return [
-        {
-            "state": each.state_dict(),
-            "numbers": {k: v for k, v in vars(each).items() if type(v) in (int, float, bool)},
-        }
-        for each in with_nested(optimizer)
-    ]
+    def numbers(each: Optimizer) -> Json:
+        return {name: value for name, value in vars(each).items() if type(value) in (int, float, bool)}
+
+    return [{"state": each.state_dict(), "numbers": numbers(each)} for each in with_nested(optimizer)]
 
 
 def restore_snapshot(optimizer: Optimizer, snapshot: list[Json]) -> None:

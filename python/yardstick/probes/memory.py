@@ -86,6 +86,7 @@ def measure_peak(device: torch.device, set_up: Callable[[], T], work: Callable[[
         torch.cuda.reset_peak_memory_stats()
         work(made)
         return made, torch.cuda.max_memory_allocated()
+    gc.collect()  # or an earlier measurement's tensors, freed during this one, would be taken off its peak
     # The CPU allocator keeps no totals, but tells the profiler of every allocation and release.
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         made = set_up()
@@ -134,9 +135,8 @@ def _probe(subject: Subject, turn: DeviceTurn, ranks: Ranks, needs: set[str]) ->
     turn.take()
     stepper, peak = measure_peak(device, lambda: Stepper(subject, build(), ranks, needs), Stepper.step)
     model, built, peaks = stepper.model, stepper.built, ranks.gather(peak)
-    saved = ranks.gather(
-        sum(bytes_by_dtype([model.state_dict(), built.optimizer.state_dict()], set()).values())
-    )
+    states = [model.state_dict(), built.optimizer.state_dict()]
+    saved = ranks.gather(sum(bytes_by_dtype(states, set()).values()))
     steps_apart = not needs and not probe.optimizer.gradient_release  # else a step includes a backward pass
     return {
         "variant": probe.variant,

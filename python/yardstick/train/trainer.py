@@ -1,6 +1,7 @@
 """A model, its engine and its optimizer. A worker keeps one, so that a setup's seeds share a CUDA graph."""
 
 import gc
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,17 +17,18 @@ from yardstick.optim.build import build_optimizer
 from yardstick.optim.fast_step import FastStep
 from yardstick.optim.nested import switch_mode, with_nested
 from yardstick.parallel.ranks import ALONE, Ranks
-from yardstick.plan import Json, Run
+from yardstick.plan import Json, Recipe, Run
 from yardstick.randomness import compile_options, seed_everything
 from yardstick.train import eager
 from yardstick.train.engine import ANY_LENGTH, Engine
 from yardstick.train.precision import training_precision
-from yardstick.train.schedule import lr_factor
 from yardstick.train.user_state import UserState
 from yardstick.train.weights import digest_weights, nudge_weights, store_weights_as_bf16
 from yardstick.train.workload import Workload
 from yardstick.transforms.apply import apply_transforms
 from yardstick.transforms.effect import confirm, packages_of
+
+CURE = 'Train this arm with "gpus": 1.'  # for what several ranks cannot do
 
 
 def set_determinism(on: bool) -> None:
@@ -36,6 +38,17 @@ def set_determinism(on: bool) -> None:
     torch.use_deterministic_algorithms(on)
     torch._inductor.config.load_config(compile_options(on))  # for libraries that compile, such as torchao
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+def lr_factor(recipe: Recipe, step: int) -> float:
+    """The share of the peak learning rate for the update that follows `step` finished ones."""
+    if step < recipe.warmup:
+        return (step + 1) / recipe.warmup
+    start = max(recipe.warmup, round(recipe.steps * (1 - recipe.decay_share)))
+    if recipe.schedule == "constant" or step < start:
+        return 1.0
+    done = (step - start) / (recipe.steps - start)
+    return 1 - done if recipe.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2
 
 
 def graph_key(run: Run) -> object:
@@ -133,21 +146,18 @@ class Trainer:
         return sentences
 
     def _refuse_unsynchronised(self) -> None:
-        cure = 'Train this arm with "gpus": 1.'
         if "create_graph" in self.needs:
-            raise InputError(f"The optimizer differentiates the gradients, which ranks cannot share. {cure}")
+            raise InputError(f"The optimizer differentiates the gradients, which ranks cannot share. {CURE}")
         if not self.ranks.is_sharded and any(map(eager.count_hooks, self.model.parameters())):
-            raise InputError(f"A hook on a parameter would see its gradient before DDP averages it. {cure}")
+            raise InputError(f"A hook on a parameter would see its gradient before DDP averages it. {CURE}")
 
     def check_replicas(self) -> None:
         """An optimizer that learns from one rank's activations would leave each with a model of its own."""
         if self.ranks.size > 1 and not self.ranks.is_sharded:
             sums = torch.stack([p.detach().sum(dtype=torch.float32) for p in self.model.parameters()])
             if len(set(self.ranks.gather(repr(sums.tolist())))) > 1:
-                raise InputError(
-                    "The ranks' weights have come apart, so the optimizer depends on more than the averaged "
-                    'gradients. Train this arm with "gpus": 1.'
-                )
+                cause = "the optimizer depends on more than the averaged gradients"
+                raise InputError(f"The ranks' weights have come apart, so {cause}. {CURE}")
 
     def _restart(self, weights: dict[str, Tensor]) -> None:
         if self.run.optimizer.built_in:

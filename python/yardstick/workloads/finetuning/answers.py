@@ -4,11 +4,10 @@ import json
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import chain, takewhile
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,8 +25,7 @@ FEWEST_TOKENS = 32
 KEPT_ANSWERS, KEPT_CHARACTERS = 2000, 1000  # in a record
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     """A row's last turn."""
 
     line: int  # of the validation file, from 0

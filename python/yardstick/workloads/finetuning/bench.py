@@ -21,8 +21,7 @@ from yardstick.plan import Json, Plan, Pretrained, Run
 from yardstick.records import to_json
 from yardstick.train.engine import ANY_LENGTH
 from yardstick.train.loop import Controls, train
-from yardstick.train.schedule import lr_factor
-from yardstick.train.trainer import Trainer, release_gpu
+from yardstick.train.trainer import Trainer, lr_factor, release_gpu
 from yardstick.workloads.finetuning.engine import row_lengths
 from yardstick.workloads.finetuning.model import fetch
 from yardstick.workloads.finetuning.packing import packed_attention

@@ -34,9 +34,6 @@ class Examples:
     starts: np.ndarray  # and the end of the last row
     sources: np.ndarray  # each row's line in the file, from 0; a chat may be split into several rows
 
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
     def lengths(self, context: int) -> np.ndarray:
         """Of each row up to its last target within the context; 0 if it has none there."""
         targets, firsts = np.flatnonzero(np.r_[True, self.is_target]) - 1, self.starts[:-1]

@@ -71,7 +71,7 @@ class Finetuning(Workload):
     def batches(self, run: Run, start: int) -> Batches:
         """The order depends on the seed alone, and not on how a step is accumulated."""
         recipe, lengths = run.recipe, self.train.lengths(run.recipe.context)
-        rows = _with_targets(np.arange(len(self.train)), lengths, "training", recipe.context)
+        rows = _with_targets(np.arange(len(lengths)), lengths, "training", recipe.context)
         randoms = (np.random.RandomState([run.data_seed, epoch]) for epoch in count())
         epochs = (random.choice(rows, len(rows), replace=recipe.sampling == "random") for random in randoms)
         return Batches(chain.from_iterable(epochs), partial(self.train.pad, lengths=lengths), recipe, start)
@@ -120,7 +120,7 @@ class Finetuning(Workload):
         return metrics, fields
 
     def describe(self, run: Run) -> Json:
-        train = self.train.tally(np.arange(len(self.train)), run.recipe.context)
+        train = self.train.tally(np.arange(len(self.train.sources)), run.recipe.context)
         digest = hashlib.sha256(self.validation_rows(run).numpy().data).hexdigest()[:16]
         return {"examples": {"train": train, "val": self.val.tally(*self._sample(run)), "val_digest": digest}}
 

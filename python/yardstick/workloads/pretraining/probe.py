@@ -2,6 +2,7 @@
 
 import copy
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,6 @@ from torch.nn import functional as F
 
 from yardstick.parallel.ranks import Ranks
 from yardstick.plan import Json, Plan, Pretrained, Probe, UserSource
-from yardstick.probes.lean_loss import LeanCrossEntropy
 from yardstick.probes.memory import Passes, Subject
 from yardstick.train.engine import attention_for
 from yardstick.train.precision import training_precision
@@ -18,6 +18,32 @@ from yardstick.workloads.pretraining.models.build import build_model, model_voca
 from yardstick.workloads.pretraining.models.gpt import Gpt
 from yardstick.workloads.pretraining.models.llama import Llama
 from yardstick.workloads.pretraining.models.resnet import CLASSES, IMAGE_SHAPE
+
+PIECES = 32
+
+
+class LeanCrossEntropy(torch.autograd.Function):
+    """Overwrites the logits (rows, classes) with their gradient, and makes no fp32 copy of them all.
+
+    Eager PyTorch holds three such copies, 5 GB for GPT-2 at batch 8, which no compiled trainer does.
+    They would hide the optimizer's share of the peak.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        ctx.gradient = logits.detach()
+        total = logits.new_zeros((), dtype=torch.float32)
+        for piece, wanted in zip(logits.data.chunk(PIECES), targets[:, None].chunk(PIECES), strict=True):
+            log_p = piece.float().log_softmax(1)
+            chosen = log_p.gather(1, wanted)
+            total -= chosen.sum()
+            piece.copy_(log_p.exp_().scatter_(1, wanted, chosen.exp() - 1).div_(len(logits)))
+        return total / len(logits)
+
+    @staticmethod
+    def backward(ctx: Any, weight: Tensor) -> tuple[Tensor, None]:
+        gradient, ctx.gradient = ctx.gradient, None
+        return gradient.mul_(weight), None
 
 
 def random_passes(vocab: int, probe: Probe, model: nn.Module, ranks: Ranks, create_graph: bool) -> Passes:

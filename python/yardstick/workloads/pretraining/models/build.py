@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import torch
@@ -46,7 +47,14 @@ def build_model(spec: ModelSpec, corpus_vocab: int | None, context: int, seed: i
         return model.float().train()
     ours = meta_model(spec, corpus_vocab, context)
     ours.load_state_dict({name: torch.empty(p.shape) for name, p in ours.named_parameters()}, assign=True)
-    _initialise(ours, seed)
+
+    def fill(index: int, named: tuple[str, Tensor]) -> None:
+        (name, piece), own_seed = named, np.random.SeedSequence([seed, index]).generate_state(1)[0]
+        generator = torch.Generator().manual_seed(int(own_seed))
+        piece.normal_(*initial_distribution(name, ours.config.layers), generator=generator)
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, count(), pieces(ours)))
     return ours
 
 
@@ -58,14 +66,3 @@ def initial_distribution(name: str, layers: int) -> tuple[float, float]:
         return 1.0, 0.0
     feeds_residual = name.endswith("_out.weight")
     return 0.0, 0.02 / (2 * layers) ** 0.5 if feeds_residual else 0.02
-
-
-def _initialise(model: Gpt | Llama, seed: int) -> None:
-    def fill(numbered: tuple[int, tuple[str, Tensor]]) -> None:
-        index, (name, piece) = numbered
-        own_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0])
-        generator = torch.Generator().manual_seed(own_seed)
-        piece.normal_(*initial_distribution(name, model.config.layers), generator=generator)
-
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(fill, enumerate(pieces(model))))
