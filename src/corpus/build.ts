@@ -40,8 +40,6 @@ export interface BuildCorpusOptions extends Watch {
   force?: boolean;
 }
 
-const DEFAULT_VAL_SHARE = 0.02;
-
 /**
  * Streams text, JSON Lines or Parquet files into GPT-2 token shards, with some documents kept for validation.
  *
@@ -54,27 +52,26 @@ export async function buildCorpus(files: string[], options: BuildCorpusOptions):
   const inputs = await findInputs(files, options);
   const { field = "text", format, documents = inputs.length > 1 ? "file" : "paragraph" } = options;
   const { description = `${describeFiles(files, options.dataset)}, GPT-2 tokens` } = options;
+  const { valShare = options.val?.length ? 0 : 0.02 } = options;
   const layout = { ...options, description, vocab: GPT2_VOCAB };
   const reading = { fields: [...new Set([field].flat())], format, documents };
   const write = (share: number) =>
     writeCorpus(out, layout, (add) => tokenise(inputs, reading, share, add, options));
   return withLock(join(out, ".lock"), options, async () => {
     await refuseToReplace(out, options);
-    const share = options.val?.length ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE);
-    return write(share).catch((error) =>
+    return write(valShare).catch((error) =>
       error instanceof Lopsided ? write(error.share) : Promise.reject(error),
     );
   }).catch(refuseUnwritable(out, "--out"));
 }
 
 /** Downloaded if a dataset is named, and with folders opened if not. */
-async function findInputs(files: string[], { val = [], dataset, ...options }: BuildCorpusOptions) {
-  const { revision } = options;
+async function findInputs(files: string[], { val = [], dataset, revision, ...watch }: BuildCorpusOptions) {
   if (revision && !dataset) throw new InputError("--revision needs --dataset.");
   const findLocal = (name: string) =>
     name === STANDARD_INPUT ? name : expandLocal([name], process.cwd()).flatMap(filesAt);
   const groups = dataset
-    ? await fetchHubFiles({ repo: { type: "dataset", name: dataset }, revision }, [files, val], options)
+    ? await fetchHubFiles({ repo: { type: "dataset", name: dataset }, revision }, [files, val], watch)
     : [files, val].map((names) => names.flatMap(findLocal));
   const inputs = new Map<string, Input>();
   for (const [side, group] of groups.entries()) {

@@ -59,8 +59,8 @@ it("exits with 2 on bad input", async () => {
 
 it("leaves nothing behind when interrupted while its pipe is quiet", async () => {
   const out = join(sandbox(), "out");
-  const command = yardstick(["corpus", "-", "--field", "body", "--out", out]);
-  command.stdin.write(LINES);
+  const command = yardstick(["corpus", "-", "--field", "body", "--shard-tokens", "1000", "--out", out]);
+  command.stdin.write(LINES.repeat(10));
   await waitUntil(() => existsSync(join(out, ".partial", "train_000001.bin")), "a shard is begun");
   command.kill("SIGINT");
   expect((await command).exitCode).toBe(130);

@@ -12,14 +12,12 @@ import { BUILT_IN_CORPUS, GPT2_VOCAB } from "./source";
 
 export const MANIFEST = "corpus.json";
 
-const ListedShard = Shard.omit({ rows: true });
-
 const Manifest = z.object({
   format: z.int(),
   description: z.string(),
   vocab: z.int(),
-  train: z.array(ListedShard),
-  val: ListedShard.nullable(),
+  train: z.array(Shard.omit({ rows: true })),
+  val: Shard.omit({ rows: true }).nullable(),
   documents: z.object({ train: z.int(), val: z.int(), blank: z.int() }),
 });
 
@@ -45,18 +43,12 @@ export async function openFolder(folder: string, watch: Watch): Promise<Corpus> 
     );
   }
   const paths = [...val, ...train].map((name) => join(folder, name));
-  return corpusOf(paths, { description: `the shards in ${basename(folder)}`, vocab: GPT2_VOCAB }, watch);
+  return corpusOf(paths, `the shards in ${basename(folder)}`, GPT2_VOCAB, watch);
 }
 
 /** Checks and hashes shards. The first is the validation one. */
-export async function corpusOf(
-  paths: string[],
-  { description, vocab }: Pick<Corpus, "description" | "vocab">,
-  watch: Watch,
-): Promise<Corpus> {
-  const shards = await inspectShards(paths, watch);
-  const [val, ...train] = shards;
-  if (!val) throw new Error("A corpus needs a validation shard.");
+export async function corpusOf(paths: string[], description: string, vocab: number, watch: Watch) {
+  const [val, ...train] = (await inspectShards(paths, watch)) as [Shard, ...Shard[]];
   const leak = train.find((shard) => shard.sha256 === val.sha256);
   if (leak) {
     throw new InputError(
@@ -70,7 +62,12 @@ export async function corpusOf(
 }
 
 async function openListed(folder: string, watch: Watch): Promise<Corpus> {
-  const manifest = readManifest(folder);
+  const file = join(folder, MANIFEST);
+  const stored = readJsonIfWhole(file);
+  checkFormat(stored, file);
+  const manifest = Manifest.safeParse(stored).data;
+  if (!manifest)
+    throw new InputError(`${file} is damaged, or was not written by \`yardstick corpus\`. Make it again.`);
   if (!manifest.val || manifest.train.length === 0) {
     throw new InputError(
       `${folder} has no ${manifest.val ? "training" : "validation"} text, and a study needs both. ` +
@@ -79,19 +76,10 @@ async function openListed(folder: string, watch: Watch): Promise<Corpus> {
   }
   const listed = [manifest.val, ...manifest.train];
   const paths = listed.map((shard) => join(folder, basename(shard.path)));
-  const corpus = await corpusOf(paths, manifest, watch);
+  const corpus = await corpusOf(paths, manifest.description, manifest.vocab, watch);
   const changed = [corpus.val, ...corpus.train].find((shard, i) => shard.sha256 !== listed[i]?.sha256);
   if (changed) {
     throw new InputError(`${changed.path} no longer has the hash in ${MANIFEST}. Make the corpus again.`);
   }
   return corpus;
-}
-
-function readManifest(folder: string): Manifest {
-  const file = join(folder, MANIFEST);
-  const stored = readJsonIfWhole(file);
-  checkFormat(stored, file);
-  const manifest = Manifest.safeParse(stored);
-  if (manifest.success) return manifest.data;
-  throw new InputError(`${file} is damaged, or was not written by \`yardstick corpus\`. Make it again.`);
 }

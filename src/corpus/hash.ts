@@ -18,11 +18,8 @@ export async function sha256Of(file: string, watch: Watch = {}): Promise<string>
   return sha256;
 }
 
-export async function readSha256(
-  file: string,
-  { signal, onProgress }: Watch = {},
-  total = 0,
-): Promise<string> {
+export async function readSha256(file: string, watch: Watch = {}, total = 0): Promise<string> {
+  const { signal, onProgress } = watch;
   const [hash, stream] = [createHash("sha256"), createReadStream(file, { highWaterMark: 1 << 22, signal })];
   for await (const chunk of stream) {
     hash.update(chunk);

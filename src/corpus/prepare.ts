@@ -24,7 +24,7 @@ export async function prepareCorpus(source: CorpusSource, options: PrepareOption
     throw new InputError(`The validation shard ${source.val} matches ${val.length} files. Name one.`);
   }
   const description = source.description ?? describeFiles(train, source.dataset);
-  return corpusOf([...val, ...train], { description, vocab: source.vocab ?? GPT2_VOCAB }, options);
+  return corpusOf([...val, ...train], description, source.vocab ?? GPT2_VOCAB, options);
 }
 
 /** The paths that each group of names and patterns stands for, downloaded if the corpus names a dataset. */

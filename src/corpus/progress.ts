@@ -1,13 +1,5 @@
-/** One long step of getting tokens ready, counted in bytes. */
-export interface CorpusProgress {
-  /** For people: `downloading fineweb_val_000000.bin`. */
-  message: string;
-  done: number;
-  /** 0 when unknown. */
-  total: number;
-}
-
 export interface Watch {
-  onProgress?: (progress: CorpusProgress) => void;
+  /** One long step, such as `downloading val.bin`, counted in bytes. `total` is 0 when unknown. */
+  onProgress?: (step: { message: string; done: number; total: number }) => void;
   signal?: AbortSignal;
 }

@@ -18,23 +18,20 @@ const MAKE_SHARDS = "Make shards from text with `yardstick corpus`.";
 
 export function shardHeader(tokens: number): Buffer {
   const header = Buffer.alloc(HEADER_BYTES);
-  header.writeInt32LE(MAGIC, 0);
-  header.writeInt32LE(VERSION, 4);
-  header.writeInt32LE(tokens, 8);
+  for (const [index, value] of [MAGIC, VERSION, tokens].entries()) header.writeInt32LE(value, 4 * index);
   return header;
 }
 
 /** Checks each shard's header and length, and only then hashes them, so that a bad one is refused at once. */
 export async function inspectShards(paths: string[], watch: Watch): Promise<Shard[]> {
-  const counted: Omit<Shard, "sha256">[] = [];
+  const shards: Shard[] = [];
   for (const path of paths) {
     const { start, size } = await readStart(path);
-    const fault = headerFault(start, size);
+    const fault = formatFault(start) ?? headerFault(start, size);
     if (fault) throw new InputError(`${path} ${fault}`);
-    counted.push({ path, tokens: start.readInt32LE(8) });
+    shards.push({ path, sha256: "", tokens: start.readInt32LE(8) });
   }
-  const shards: Shard[] = [];
-  for (const { path, tokens } of counted) shards.push({ path, sha256: await sha256Of(path, watch), tokens });
+  for (const shard of shards) shard.sha256 = await sha256Of(shard.path, watch);
   return shards;
 }
 
@@ -47,9 +44,18 @@ export async function readStart(path: string): Promise<{ start: Buffer; size: nu
   }
 }
 
-function headerFault(start: Buffer, size: number): string | undefined {
+function formatFault(start: Buffer): string | undefined {
+  const packing = packingOf(start);
   const magic = start.length >= 4 ? start.readInt32LE(0) : undefined;
-  if (magic !== MAGIC) return magicFault(start, magic);
+  if (magic === MAGIC) return undefined;
+  if (packing) return `is not a token shard: its format is ${packing.name}. ${packing.cure}`;
+  if (magic === undefined) return `is not a token shard: it has ${start.length} bytes. ${MAKE_SHARDS}`;
+  if (magic === LLAMA_MAGIC) return `holds 32-bit Llama 3 tokens; 16-bit ones are needed. ${MAKE_SHARDS}`;
+  const hint = "text files and nanoGPT's .bin files have no header";
+  return `is not a token shard: its magic number is ${magic}, not ${MAGIC} (${hint}). ${MAKE_SHARDS}`;
+}
+
+function headerFault(start: Buffer, size: number): string | undefined {
   if (size < HEADER_BYTES) return `is cut short within its header. Copy or download it again.`;
   const version = start.readInt32LE(4);
   if (version !== VERSION) return `has shard version ${version}; only ${VERSION} can be read. ${MAKE_SHARDS}`;
@@ -59,15 +65,4 @@ function headerFault(start: Buffer, size: number): string | undefined {
   if (size === expected) return undefined;
   const state = size < expected ? "is cut short" : "is too long";
   return `${state}: its ${tokens} tokens need ${expected} bytes, and it has ${size}. Copy or download it again.`;
-}
-
-function magicFault(start: Buffer, magic: number | undefined): string {
-  const packing = packingOf(start);
-  if (packing) return `is not a token shard: its format is ${packing.name}. ${packing.cure}`;
-  if (magic === undefined) return `is not a token shard: it has ${start.length} bytes. ${MAKE_SHARDS}`;
-  if (magic === LLAMA_MAGIC) return `holds 32-bit Llama 3 tokens; 16-bit ones are needed. ${MAKE_SHARDS}`;
-  return (
-    `is not a token shard: its magic number is ${magic}, not ${MAGIC} ` +
-    `(text files and nanoGPT's .bin files have no header). ${MAKE_SHARDS}`
-  );
 }

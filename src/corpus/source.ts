@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { z } from "zod";
+import { int, listOf, matching, Text } from "../core/values";
 
 /** The State of the Union addresses, which come with the install. */
 export const BUILT_IN_CORPUS = "sotu";
@@ -10,24 +11,22 @@ export const GPT2_VOCAB = 50_257;
 export const HUB_REPO = /^(?!.*(?:--|\.\.))\w[\w.-]*\/\w[\w.-]*$/;
 
 const NamedShards = z.strictObject({
-  dataset: z
-    .string()
-    .regex(HUB_REPO, "must be a hub dataset's owner/name, such as kjj0/fineweb10B-gpt2")
+  dataset: matching(HUB_REPO, "a hub dataset's owner/name, such as kjj0/fineweb10B-gpt2")
     .optional()
     .describe("The Hugging Face dataset that holds the shards. Without it they are local files."),
-  revision: z.string().min(1).optional().describe("The dataset's branch, tag or commit. Default: main."),
+  revision: Text.optional().describe("The dataset's branch, tag or commit. Default: main."),
   train: z
-    .union([z.string().min(1), z.array(z.string().min(1)).min(1)])
+    .union([Text, listOf(Text)])
     .describe("Training shards. A name may hold `*`, `?` or a range such as `{000001..000100}`."),
-  val: z.string().min(1).describe("The validation shard."),
-  description: z.string().min(1).optional().describe("What the text is, for the report."),
-  vocab: z.int().min(2).max(65_536).optional().describe("Token ids are below this. Default: 50257."),
+  val: Text.describe("The validation shard."),
+  description: Text.optional().describe("What the text is, for the report."),
+  vocab: int(2, 65_536).optional().describe("Token ids are below this. Default: 50257."),
 });
 
 /** Where a study's tokens come from: the `corpus` key of `study.json`. */
 export const CorpusSource = z
   .union([
-    z.string().min(1).describe("`sotu` for the built-in text, or a folder made by `yardstick corpus`."),
+    Text.describe("`sotu` for the built-in text, or a folder made by `yardstick corpus`."),
     NamedShards,
   ])
   .describe("The tokens to train on. A relative path starts at the folder of study.json.");

@@ -25,7 +25,7 @@ it("gives any text the tokens that the library's own encoder does", () => {
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
-it("remembers words, and stays right when they share a slot or fill its store", () => {
+it("remembers words, and stays right when they share a slot", () => {
   let misses = 0;
   const tokensOf = (word: string): number[] => [Number(word) % 50_000, Math.floor(Number(word) / 50_000)];
   const cache = new PieceCache((word) => {

@@ -39,59 +39,37 @@ export function createEncoder(vocab: number): (text: string, file?: string) => n
 }
 
 const SLOTS = 1 << 18;
-const STORE_UNITS = 1 << 22;
-/** Longer pieces seldom come twice. */
-const LONGEST_PIECE = 64;
-/** An entry's two lengths, its characters, and at most three tokens for each of those. */
-const LARGEST_ENTRY = 2 + 4 * LONGEST_PIECE;
+const SLOT_UNITS = 24;
 
 /**
  * The tokens of words that were seen before, in fixed memory. It looks a word up where it stands in the
  * text: a `Map` needs a new string for each, which is slower, and the library's keeps whole documents alive.
  */
 export class PieceCache {
-  /** Where in `store` the latest piece with each hash starts; 0 for none. */
-  private readonly slots = new Uint32Array(SLOTS);
-  /** Entries of: the number of characters, the number of tokens, the characters, the tokens. */
-  private readonly store = new Uint16Array(STORE_UNITS);
-  private used = 1;
+  /** The latest piece with each hash: its number of characters, its number of tokens, the characters, the tokens. */
+  private readonly slots = new Uint16Array(SLOTS * SLOT_UNITS);
 
   constructor(private readonly encode: (piece: string) => number[]) {}
 
   /** Adds the tokens of `text.slice(start, end)` to `tokens`. */
   append(tokens: number[], text: string, start: number, end: number): void {
-    const slot = hash(text, start, end) % SLOTS;
-    const entry = this.slots[slot] as number;
-    if (this.holds(entry, text, start, end)) {
-      const first = entry + 2 + end - start;
-      const last = first + (this.store[entry + 1] as number);
-      for (let at = first; at < last; at++) tokens.push(this.store[at] as number);
+    const { slots } = this;
+    const slot = (hash(text, start, end) % SLOTS) * SLOT_UNITS;
+    const length = end - start;
+    let isKnown = slots[slot] === length;
+    for (let i = 0; isKnown && i < length; i++) isKnown = slots[slot + 2 + i] === text.charCodeAt(start + i);
+    if (isKnown) {
+      for (let i = 0; i < (slots[slot + 1] as number); i++)
+        tokens.push(slots[slot + 2 + length + i] as number);
       return;
     }
-    const piece = text.slice(start, end);
-    const encoded = this.encode(piece);
+    const encoded = this.encode(text.slice(start, end));
     for (const token of encoded) tokens.push(token);
-    if (piece.length <= LONGEST_PIECE) this.remember(slot, piece, encoded);
-  }
-
-  private holds(entry: number, text: string, start: number, end: number): boolean {
-    if (this.store[entry] !== end - start) return false;
-    for (let i = start, at = entry + 2; i < end; i++, at++) {
-      if (this.store[at] !== text.charCodeAt(i)) return false;
-    }
-    return true;
-  }
-
-  private remember(slot: number, piece: string, tokens: number[]): void {
-    if (this.used + LARGEST_ENTRY > STORE_UNITS) {
-      this.slots.fill(0);
-      this.used = 1;
-    }
-    this.slots[slot] = this.used;
-    this.store[this.used++] = piece.length;
-    this.store[this.used++] = tokens.length;
-    for (let i = 0; i < piece.length; i++) this.store[this.used++] = piece.charCodeAt(i);
-    for (const token of tokens) this.store[this.used++] = token;
+    // Longer pieces seldom come twice.
+    if (2 + length + encoded.length > SLOT_UNITS) return;
+    slots.set([length, encoded.length], slot);
+    for (let i = 0; i < length; i++) slots[slot + 2 + i] = text.charCodeAt(start + i);
+    slots.set(encoded, slot + 2 + length);
   }
 }
 

@@ -1,33 +1,36 @@
-import type { Plan, Task } from "../core/plan";
+import { digest } from "../core/identity";
+import type { Task } from "../core/plan";
+import { mayUseFlashoptim } from "../core/tasks";
+import type { RunnableStudy } from "../design/study";
+import type { Work } from "../design/work";
 import { writeIfChanged } from "../files/write";
 import { sum } from "../stats/moments";
 import type { Workload } from "../workloads/workload";
 import type { WorkerEvent } from "./events";
-import type { Extras } from "./python/extras";
+import { listExtras, setUpSupervisor, setUpTraining } from "./python/extras";
+import type { Python, SetupOptions } from "./python/interpreter";
 
-/** A round of work for a backend. Results count once they lie in `runs/` and `probes/` under `out`. */
-export interface Job extends Extras {
-  /** The study's folder, absolute. A backend keeps its own state under `.work/` there. */
-  out: string;
-  /** As in `plan.json` there. Its shards and sources are in place. */
-  plan: Plan;
-  workload: Workload;
-  /** The tasks to run: those asked for that have no result yet. Never empty. */
-  tasks: Task[];
-  /** Another round may follow. */
-  more: boolean;
+export interface BackendOptions {
+  /** Local: the most runs at once. Default: one for each GPU, or for each CPU core. */
+  workers?: number;
+  /** Local: seconds after which running runs checkpoint and stop. */
+  deadlineS?: number;
   /** Spend money without asking. */
-  yes: boolean;
-  /** Return once the work is submitted. */
-  detach: boolean;
+  yes?: boolean;
+  /** Return once a cluster has taken the work. */
+  detach?: boolean;
+}
+
+/** A round for a backend, which runs its `missing` tasks. Results count once they lie in `runs/` and `probes/`. */
+export interface Job extends Work, BackendOptions {
+  study: RunnableStudy;
+  /** The study's folder, with the plan, shards and sources in place. A backend keeps its own state in `.work/`. */
+  out: string;
   /** Aborted on an interrupt. */
   signal: AbortSignal;
   /** Feeds the progress display; a `refused` event makes the command exit with 2. */
   onEvent(event: WorkerEvent): void;
-  /** Writes a folder that Python alone can run once it has the shards, and gives that folder's plan. */
-  exportTo(folder: string): Plan;
-  /** Takes in the results and checkpoints of such a folder, or of a `.tar.gz` of it. */
-  mergeFrom(path: string): Promise<unknown>;
+  note(message: string): void;
 }
 
 /**
@@ -37,8 +40,20 @@ export interface Job extends Extras {
  */
 export type Backend = (job: Job) => Promise<"ended" | "detached" | "crashed">;
 
-export function note({ onEvent }: Pick<Job, "onEvent">, message: string): void {
-  onEvent({ event: "note", message });
+/** Gives each round a Python that has all it needs. Rounds with the same needs are set up once. */
+export function pythonForRounds(gpu: SetupOptions["gpu"]): (job: Job) => Promise<Python> {
+  const ready = new Map<string, Python>();
+  return async (job) => {
+    const options = { gpu, signal: job.signal, onMessage: job.note };
+    const flash = job.missing.some(mayUseFlashoptim);
+    const extras = listExtras(job.study, job);
+    const needs = digest([extras, flash]);
+    const setUp = () =>
+      job.workload.isExternal ? setUpSupervisor(options) : setUpTraining(extras, flash, options);
+    const python = ready.get(needs) ?? (await setUp());
+    ready.set(needs, python);
+    return python;
+  };
 }
 
 /** How many GPUs a task takes; null if it takes one where there is one. */

@@ -21,12 +21,8 @@ const armOf = ({ scale, arm }: Trial): string => (scale === undefined ? arm : `$
 const once = (trials: Trial[]): LaterRuns[] => trials.map((trial) => ({ trial, expected: 1, greatest: 1 }));
 
 /** Such as `3 runs, 128B tokens, 71.0 h (71 GPU-hours)`, as far as it is known. */
-function describeRuns(
-  runs: LaterRuns[],
-  costOf: CostOf,
-  bound: "expected" | "greatest" = "expected",
-  withHours = true,
-): string {
+function describeRuns(runs: LaterRuns[], costOf: CostOf, { atMost = false, withHours = true } = {}): string {
+  const bound = atMost ? "greatest" : "expected";
   const total = (part: (cost: Cost, trial: Trial) => number): number =>
     sum(runs.map((some) => some[bound] && some[bound] * part(costOf(some.trial), some.trial)));
   const [seconds, tokens] = [total((cost) => cost.seconds), total((cost) => cost.tokens)];
@@ -39,12 +35,7 @@ function describeRuns(
   return `${text} (${Number(hours.toPrecision(3))} ${gpuSeconds ? "GPU" : "core"}-hours)`;
 }
 
-function describeCost(
-  { workload, tasks, missing }: Work,
-  later: LaterRuns[],
-  gpu: boolean,
-  { find }: Finder,
-): string[] {
+function describeCost({ workload, tasks, missing, later }: Work, gpu: boolean, { find }: Finder): string[] {
   const trials = missing.filter(isTrial);
   const all = [...once(trials), ...later];
   if (all.length === 0) return [];
@@ -58,12 +49,15 @@ function describeCost(
   const totals = (costOf: CostOf): string =>
     later.length === 0
       ? describeRuns(all, costOf)
-      : `expected, about ${describeRuns(all, costOf)}; at most ${describeRuns(all, costOf, "greatest")}`;
+      : `expected, about ${describeRuns(all, costOf)}; at most ${describeRuns(all, costOf, { atMost: true })}`;
   const arms = [...new Set(trials.map(armOf))].flatMap((arm) => {
     const own = trials.filter((trial) => armOf(trial) === arm) as [Trial];
     const [{ pace }, shown] = [here(own[0]), workload.describe?.(own[0])];
     const basis = pace ? ` at the ${pace} measured on ${Object(measured.get(arm)).environment.device}` : "";
-    return [`  ${arm}: ${describeRuns(once(own), here, "expected", false)}${basis}`, shown && `    ${shown}`];
+    return [
+      `  ${arm}: ${describeRuns(once(own), here, { withHours: false })}${basis}`,
+      shown && `    ${shown}`,
+    ];
   });
   const costs = all.map(({ trial }) => here(trial));
   const large = !gpu && all.map(({ trial }) => onGpu(trial)).find(({ gpus, seconds }) => gpus && seconds);
@@ -96,7 +90,7 @@ export async function describeDryRun(given: Study, options: RunOptions = {}): Pr
     `${study.name}: ${missing.length} of ${work.tasks.length} tasks to run, into ${study.out}`,
     ...work.notes,
     probes.length > 0 && `  probes (${probes.length}): ${probes.map(labelTask).join(", ")}`,
-    ...describeCost(work, later, gpu, finderOf(foldersOf(study))),
+    ...describeCost({ ...work, later }, gpu, finderOf(foldersOf(study))),
     maxGpuHours && `No run would start that takes the study past ${maxGpuHours} GPU-hours in all.`,
     download && `To download, unless cached: ${[corpus.train, corpus.val].flat().join(", ")} of ${download}.`,
   ]

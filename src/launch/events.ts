@@ -35,11 +35,8 @@ export function parseEvent(line: string): WorkerEvent | null {
   return typeof value?.event === "string" ? value : null;
 }
 
-interface Failure {
-  /** `skipped`: the job's budget left it no time. */
-  status: "failed" | "skipped";
-  message: string;
-}
+/** `skipped`: the job's budget left it no time. */
+type Failure = { status: "failed" | "skipped"; message: string };
 
 /** What became of the tasks that had no result. */
 export interface Tally {

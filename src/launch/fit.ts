@@ -6,7 +6,6 @@ import { execa } from "execa";
 import { z } from "zod";
 import { InputError } from "../core/errors";
 import { TRAINED_MODELS } from "../core/models";
-import type { Lora, OptimizerSpec } from "../core/plan";
 import { suggest } from "../core/suggest";
 import { fetchHubFiles } from "../corpus/hub/fetch-files";
 import { HUB_REPO } from "../corpus/source";
@@ -34,26 +33,19 @@ export interface FitOptions extends Pick<SetupOptions, "onMessage" | "signal"> {
   loraRank?: number;
 }
 
-interface FitArm {
-  name: string;
-  optimizer: OptimizerSpec;
-  lora?: Lora;
-}
-
 /** None of these needs a package of its own to be estimated. */
 const COMMON = "ref adamw_bf16 flash flash_gr bitsandbytes torchao torchao_4bit muon adafactor".split(" ");
 const WITH_LORA = "+lora";
 const MOST_CONFIG_BYTES = 4 * 2 ** 20;
 
 function parseConfig(file: string): JsonObject {
-  let config: unknown;
   try {
-    config = JSON.parse(readText(file, MOST_CONFIG_BYTES));
+    const config: unknown = JSON.parse(readText(file, MOST_CONFIG_BYTES));
+    if (isObject(config) && typeof config.model_type === "string") return config;
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
     throw new InputError(`${file} is not JSON (${error.message}). Give the model's config.json.`);
   }
-  if (isObject(config) && typeof config.model_type === "string") return config;
   throw new InputError(`${file} has no "model_type". Give the config.json that transformers saves.`);
 }
 
@@ -71,26 +63,27 @@ async function readConfig(model: string, signal?: AbortSignal): Promise<JsonObje
   return parseConfig(files.flat()[0] ?? "");
 }
 
-const releasesGradients = ({ optimizer }: FitArm) => optimizer.kind === "flash" && optimizer.gradientRelease;
+function resolveArm(name: string, rank: number | undefined, isPretrained: boolean) {
+  const base = name === "lora" ? "ref" : name.replace(/\+lora$/, "");
+  const optimizer = BUILT_IN_OPTIMIZERS.get(base);
+  if (!optimizer) {
+    const hint = suggest(base, [...BUILT_IN_OPTIMIZERS.keys(), "lora"]);
+    throw new InputError(`--arms: no built-in optimizer is called "${base}". ${hint}`);
+  }
+  if (base === name) return { name, optimizer };
+  if (!isPretrained) throw new InputError(`--arms: ${name} needs a hub model or a config.json. Remove it.`);
+  return { name, optimizer, lora: resolveLora({ rank }) };
+}
 
-function listArms({ arms, accumulate, loraRank: rank }: FitOptions, isPretrained: boolean): FitArm[] {
-  const resolve = (name: string): FitArm => {
-    const base = name === "lora" ? "ref" : name.replace(/\+lora$/, "");
-    const optimizer = BUILT_IN_OPTIMIZERS.get(base);
-    if (!optimizer) {
-      const hint = suggest(base, [...BUILT_IN_OPTIMIZERS.keys(), "lora"]);
-      throw new InputError(`--arms: no built-in optimizer is called "${base}". ${hint}`);
-    }
-    if (base === name) return { name, optimizer };
-    if (!isPretrained) throw new InputError(`--arms: ${name} needs a hub model or a config.json. Remove it.`);
-    return { name, optimizer, lora: resolveLora({ rank }) };
-  };
+function listArms({ arms, accumulate, loraRank }: FitOptions, isPretrained: boolean) {
   const adapted = isPretrained ? COMMON.map((name) => (name === "ref" ? "lora" : name + WITH_LORA)) : [];
-  const listed = [...new Set(arms ?? [...COMMON, ...adapted])].map(resolve);
-  const unable = accumulate ? listed.filter(releasesGradients) : [];
-  if (arms && unable[0])
-    throw new InputError(`--arms: ${unable[0].name} releases its gradients, so it cannot --accumulate.`);
-  return listed.filter((arm) => !unable.includes(arm));
+  const names = new Set(arms ?? [...COMMON, ...adapted]);
+  const listed = [...names].map((name) => resolveArm(name, loraRank, isPretrained));
+  const releasing = listed.filter(({ optimizer }) => optimizer.kind === "flash" && optimizer.gradientRelease);
+  if (!accumulate) return listed;
+  if (arms && releasing[0])
+    throw new InputError(`--arms: ${releasing[0].name} releases its gradients, so it cannot --accumulate.`);
+  return listed.filter((arm) => !releasing.includes(arm));
 }
 
 const Sizes = z.object({
@@ -107,12 +100,9 @@ export async function estimateFit(model: string, options: FitOptions = {}): Prom
   if (fault) throw new InputError(`estimateFit's ${String(fault.path[0])}: ${fault.message}.`);
   const config = await readConfig(model, signal);
   const arms = listArms(options, config !== undefined);
-  const requires = [
-    ...(config ? readRequirements("finetuning") : []),
-    ...arms.flatMap(({ name, optimizer }) =>
-      "requires" in optimizer && !COMMON.includes(name.replace(WITH_LORA, "")) ? optimizer.requires : [],
-    ),
-  ];
+  const uncommon = arms.filter(({ name }) => !COMMON.includes(name.replace(WITH_LORA, "")));
+  const requires = uncommon.flatMap(({ optimizer }) => ("requires" in optimizer ? optimizer.requires : []));
+  if (config) requires.push(...readRequirements("finetuning"));
   const extras = { requires: [...new Set(requires)].sort() };
   const { executable, env } = await setUpTraining(extras, false, options);
   const { stdout } = await execa(executable, ["-m", "yardstick.fit"], {

@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { hasGpu } from "../core/gpu";
 import { environmentFor, redact } from "../files/secrets";
-import { type Backend, gpusOf, isSlowOnCpu, type Job, note, writeNames } from "./backend";
+import { type Backend, gpusOf, isSlowOnCpu, type Job, pythonForRounds, writeNames } from "./backend";
 import { parseEvent } from "./events";
-import { pythonForRounds } from "./python/extras";
 import { withScratch } from "./stage";
 
 /** Time for running runs to write their checkpoints after an interrupt. */
@@ -15,26 +14,19 @@ const STDERR_KEPT = 4000;
 /** Done, a task failed, refused, and stopped with work left. */
 const ORDERLY_EXITS = [0, 1, 2, 3];
 
-export interface LocalOptions {
-  /** The most runs at once. Default: one for each GPU, or for each CPU core. */
-  workers?: number;
-  /** Seconds after which running runs checkpoint and stop. */
-  deadlineS?: number;
-}
-
 /** Runs tasks on this machine. */
-export function localBackend({ workers, deadlineS }: LocalOptions = {}): Backend {
+export function localBackend(): Backend {
   const setUp = pythonForRounds(hasGpu());
   // With this, Python checks the GPU and the shards once for all rounds.
   const launch = randomUUID();
   let startedAt: number | undefined;
   return async (job) => {
-    const { out, tasks } = job;
+    const { out, missing: tasks, workers, deadlineS } = job;
     const isSlow = isSlowOnCpu(job.workload, tasks);
     // A laptop's built-in AMD graphics must not stop a small study, so that vendor counts only for a large one.
     const gpu = (hasGpu() && tasks.some((task) => gpusOf(task) !== 0)) || (hasGpu("amd") && isSlow);
     if (!gpu && isSlow && startedAt === undefined)
-      note(job, "There is no NVIDIA GPU to use, so this may take days on a CPU. See `yardstick export`.");
+      job.note("There is no NVIDIA GPU to use, so this may take days on a CPU. See `yardstick export`.");
     const { executable, env } = await setUp(job);
     job.signal.throwIfAborted();
     startedAt ??= performance.now();
@@ -79,6 +71,6 @@ async function supervise(executable: string, args: string[], env: object, job: J
   if (job.signal.aborted || (ORDERLY_EXITS.includes(exitCode) && !stderr.includes("Traceback")))
     return "ended";
   const how = killedBy ? `was killed by ${killedBy}` : `exited with ${exitCode}`;
-  note(job, `Python ${how}.\n${redact(stderr)}`.trim());
+  job.note(`Python ${how}.\n${redact(stderr)}`.trim());
   return "crashed";
 }

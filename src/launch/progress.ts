@@ -1,5 +1,5 @@
 import { formatCount, formatDuration } from "../core/units";
-import type { CorpusProgress } from "../corpus/progress";
+import type { Watch } from "../corpus/progress";
 
 /** Where a study stands. It is plain JSON. */
 export interface Progress {
@@ -50,14 +50,12 @@ export function describeProgress({ stage, done, total, secondsLeft, active }: Pr
 export function watchSetup(report?: (progress: Progress) => void) {
   const idle = { message: null, stage: null, done: 0, total: 0, fraction: 0, secondsLeft: null, active: [] };
   let first = { message: "", done: 0, at: 0 };
-  return {
-    onMessage: (message: string) => report?.({ ...idle, message }),
-    onProgress({ message, done, total }: CorpusProgress): void {
-      if (message !== first.message) first = { message, done, at: Date.now() };
-      const seconds = (Date.now() - first.at) / 1000;
-      const canTell = seconds > 1 && done > first.done;
-      const secondsLeft = canTell ? ((total - done) * seconds) / (done - first.done) : null;
-      report?.({ ...idle, stage: message, fraction: total > 0 ? Math.min(1, done / total) : 0, secondsLeft });
-    },
+  const onProgress: Watch["onProgress"] = ({ message, done, total }) => {
+    if (message !== first.message) first = { message, done, at: Date.now() };
+    const seconds = (Date.now() - first.at) / 1000;
+    const canTell = seconds > 1 && done > first.done;
+    const secondsLeft = canTell ? ((total - done) * seconds) / (done - first.done) : null;
+    report?.({ ...idle, stage: message, fraction: total > 0 ? Math.min(1, done / total) : 0, secondsLeft });
   };
+  return { onProgress, onMessage: (message: string) => report?.({ ...idle, message }) };
 }

@@ -6,39 +6,28 @@ import { savePlanned } from "../design/planning";
 import { HfJobsSettings, SlurmSettings } from "../design/settings/cluster-schema";
 import { isRunnable, type RunnableStudy, type Study } from "../design/study";
 import { findWork, listUnscored, type Selection, type Work } from "../design/work";
-import type { Backend } from "./backend";
+import type { Backend, BackendOptions } from "./backend";
 import { hfJobsBackend } from "./backends/hf-jobs/backend";
 import { slurmBackend } from "./backends/slurm/backend";
 import { assertNoClusterJobs, listSubmissions } from "./backends/submissions";
-import { type Tally, Tracker } from "./events";
-import { writeExport } from "./exchange/export";
-import { mergeInto } from "./exchange/merge";
+import { type Tally, Tracker, type WorkerEvent } from "./events";
 import { untilInterrupted } from "./interrupt";
-import { type LocalOptions, localBackend } from "./local";
+import { localBackend } from "./local";
 import { type Reporting, watchSetup } from "./progress";
-import { listExtras } from "./python/extras";
 import { fingerprint } from "./python/interpreter";
 import { stageWork } from "./stage";
 
 /** Progress is shown anew this often, so that the time left does not stand still while Python is silent. */
 const REFRESH_MS = 1000;
 
-export interface RunOptions extends Selection, LocalOptions, Reporting {
+export interface RunOptions extends Selection, BackendOptions, Reporting {
   /** Where to run. Default: `local`, this machine. */
   backend?: "local" | "slurm" | "hf-jobs";
-  /** Spend money without asking. */
-  yes?: boolean;
-  /** Return once a cluster has taken the work. */
-  detach?: boolean;
   /** Stops the work, as SIGINT and SIGTERM do. */
   signal?: AbortSignal;
 }
 
-export interface RunOutcome extends Tally {
-  interrupted: boolean;
-  detached: boolean;
-  crashed: boolean;
-}
+export type RunOutcome = Tally & Record<"interrupted" | "detached" | "crashed", boolean>;
 
 type Ending = Awaited<ReturnType<Backend>>;
 type Options = RunOptions & { signal: AbortSignal };
@@ -48,7 +37,7 @@ function chooseBackend({ out, settings }: RunnableStudy, options: RunOptions): B
   if (backend === "local") {
     if (options.detach) throw new InputError("--detach needs --backend slurm or --backend hf-jobs.");
     assertNoClusterJobs(out, backend);
-    return localBackend(options);
+    return localBackend();
   }
   if (options.workers !== undefined || options.deadlineS !== undefined)
     throw new InputError(
@@ -61,38 +50,25 @@ function chooseBackend({ out, settings }: RunnableStudy, options: RunOptions): B
 
 async function runRound(study: RunnableStudy, work: Work, run: Backend, tracker: Tracker, options: Options) {
   const { out } = study;
-  const { plan, workload, missing: tasks, more } = work;
-  const { signal, yes = false, detach = false, onProgress } = options;
   await stageWork(study, work);
-  tracker.startRound(tasks, work);
+  tracker.startRound(work.missing, work);
   const refusals = new Set<string>();
-  const refresh = setInterval(() => {
-    const progress = tracker.progress(null);
-    if (progress.active.length > 0) onProgress?.(progress);
-  }, REFRESH_MS);
-  try {
-    const ending = await run({
-      ...{ out, plan, workload, tasks, more, yes, detach, signal },
-      ...listExtras(workload, tasks, study.settings.flashoptimCommit),
-      onEvent(event) {
-        if (event.event === "refused") refusals.add(event.message);
-        const message = tracker.apply(event);
-        onProgress?.(tracker.progress(message));
-      },
-      exportTo: (folder) => writeExport(study, work, folder, {}).plan,
-      mergeFrom: (path) => mergeInto(out, async () => plan, path),
-    }).finally(() => {
-      // Whatever else went wrong then follows from this.
-      if (existsSync(join(out, "plan.json"))) return;
-      const cure = "Run it again where it is now: finished runs are kept.";
-      throw new InputError(`${out} was moved or deleted while the study ran. ${cure}`);
-    });
-    if (refusals.size > 0) throw new InputError([...refusals].join("\n"));
-    return ending;
-  } finally {
+  const note = (message: string | null) => options.onProgress?.(tracker.progress(message));
+  const onEvent = (event: WorkerEvent): void => {
+    if (event.event === "refused") refusals.add(event.message);
+    note(tracker.apply(event));
+  };
+  const refresh = setInterval(() => tracker.progress(null).active.length > 0 && note(null), REFRESH_MS);
+  const ending = await run({ ...options, ...work, study, out, note, onEvent }).finally(() => {
     clearInterval(refresh);
     tracker.endRound();
-  }
+    // Whatever else went wrong then follows from this.
+    if (existsSync(join(out, "plan.json"))) return;
+    const cure = "Run it again where it is now: finished runs are kept.";
+    throw new InputError(`${out} was moved or deleted while the study ran. ${cure}`);
+  });
+  if (refusals.size > 0) throw new InputError([...refusals].join("\n"));
+  return ending;
 }
 
 /** The study's design gives its tasks a round at a time, each in the light of the results before it. */

@@ -4,8 +4,6 @@ const BAR_WIDTH = 20;
 const LOG_EVERY_MS = 15_000;
 const CLEAR_LINE = "\r\x1b[K";
 
-export type ProgressPrinter = ReturnType<typeof terminalProgress>;
-
 type Output = { write(text: string): unknown; isTTY?: boolean; columns?: number };
 
 /** Messages may quote a user's code, whose control characters would move the cursor. */

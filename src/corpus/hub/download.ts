@@ -21,9 +21,12 @@ export async function hasHash(file: string, hash: string, watch: Watch): Promise
   return createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex") === hash;
 }
 
+/** Told what goes on, and how many of the file's bytes are here. */
+type Report = (message: string, done: number) => void;
+
 /** Puts a checked copy in the cache, fetching only the bytes that are missing. */
-export async function download(file: RemoteFile, repo: Repo, watch: Watch): Promise<void> {
-  const { signal } = watch;
+export async function download(file: RemoteFile, repo: Repo, report: Report): Promise<void> {
+  const { signal } = repo.watch;
   // The hub blanks the hashes of a gated repository for those who lack access.
   if (!CONTENT_HASH.test(file.hash)) throw new HubError("the file's hash is hidden", 403);
   const blob = repo.cached("blobs", file.hash);
@@ -31,15 +34,14 @@ export async function download(file: RemoteFile, repo: Repo, watch: Watch): Prom
   // Python's client locks with flock, which cannot see our lock, so we share no unfinished file with it.
   const partial = `${blob}.yardstick.incomplete`;
   const lock = join(repo.hub.cacheDir, ".locks", getRepoFolderName(repo.id), `${file.hash}.yardstick`);
-  const message = `waiting for another command that is downloading ${file.path}`;
-  const onWait = (): void => watch.onProgress?.({ message, done: 0, total: file.size });
+  const onWait = (): void => report(`waiting for another command that is downloading ${file.path}`, 0);
   if (await isWhole(blob)) return;
   await withLock(lock, { signal, onWait }, async () => {
     if (await isWhole(blob)) return;
     await mkdir(dirname(blob), { recursive: true });
     // The first round may have resumed from bad bytes, so a second starts afresh.
     for (const xet of [repo.hub.xet, false]) {
-      await complete(partial, file, repo, { ...watch, xet });
+      await complete(partial, file, repo, xet, report);
       if (await isWhole(partial)) return rename(partial, blob);
       await rm(partial, { force: true });
     }
@@ -50,38 +52,31 @@ export async function download(file: RemoteFile, repo: Repo, watch: Watch): Prom
   });
 }
 
-/** The file's bytes from `start` on. That is the offset that was asked for, unless the server ignores ranges. */
-type Source = (
-  repo: Repo,
-  file: RemoteFile,
-  offset: number,
-  to: Connection,
-) => Promise<{ start: number; body?: AsyncIterable<Uint8Array> | null }>;
-
-/** It gives nothing where the hub, or a mirror, does not offer Xet. */
-const byXet: Source = async ({ id }, { path, commit }, start, to) => {
-  const query = { ...to, repo: id, path, revision: commit };
-  const downloadInfo = await fileDownloadInfo(query);
-  const blob = downloadInfo?.xet && (await downloadFile({ ...query, downloadInfo }));
-  return { start, body: blob?.slice(start).stream() };
-};
-
-/** Not by the SDK, whose stream hides both the status of its response and the type of its error. */
-const byHttp: Source = async ({ id }, { path, commit, size }, offset, to) => {
+/**
+ * The file's bytes from `start` on, which is `offset` unless the server ignores ranges. Not by the SDK, whose
+ * stream hides both the status of its response and the type of its error.
+ */
+async function byHttp({ id }: Repo, { path, commit, size }: RemoteFile, offset: number, to: Connection) {
   const encoded = path.split("/").map(encodeURIComponent).join("/");
   const url = `${to.hubUrl}/${id.type === "model" ? "" : "datasets/"}${id.name}/resolve/${commit}/${encoded}`;
   const headers = offset > 0 ? { range: `bytes=${offset}-${size - 1}` } : undefined;
   const { status, body } = await to.fetch(url, { headers });
   return { start: status === 206 ? offset : 0, body };
+}
+
+/** It gives nothing where the hub, or a mirror, does not offer Xet. */
+const byXet: typeof byHttp = async ({ id }, { path, commit }, start, to) => {
+  const query = { ...to, repo: id, path, revision: commit };
+  const downloadInfo = await fileDownloadInfo(query);
+  const blob = downloadInfo?.xet && (await downloadFile({ ...query, downloadInfo }));
+  return { start, body: blob?.slice(start).stream() ?? null };
 };
 
 /** Adds the bytes that a partial download lacks. */
-async function complete(partial: string, file: RemoteFile, repo: Repo, options: Watch & { xet: boolean }) {
-  const { signal } = options;
+async function complete(partial: string, file: RemoteFile, repo: Repo, xet: boolean, report: Report) {
+  const { signal } = repo.watch;
   let done = statSync(partial, { throwIfNoEntry: false })?.size ?? 0;
-  let furthest = done;
-  const report = (message: string): void => options.onProgress?.({ message, done, total: file.size });
-  const readFrom = async (source: Source): Promise<void> => {
+  const readFrom = async (source: typeof byHttp): Promise<void> => {
     const handle = await open(partial, "a");
     const finished = new AbortController();
     const stall = setTimeout(() => finished.abort(new Error("the download stalled")), repo.hub.stallMs);
@@ -95,7 +90,7 @@ async function complete(partial: string, file: RemoteFile, repo: Repo, options: 
         stall.refresh();
         await handle.appendFile(bytes);
         done += bytes.length;
-        report(`downloading ${file.path}`);
+        report(`downloading ${file.path}`, done);
         if (done > file.size) return;
       }
       if (done < file.size) throw new HubError("the download ended early");
@@ -105,14 +100,9 @@ async function complete(partial: string, file: RemoteFile, repo: Repo, options: 
       await handle.close();
     }
   };
-  const advanced = (): boolean => {
-    const further = done > furthest;
-    furthest = Math.max(furthest, done);
-    return further;
-  };
   const onPause = (error: HubError, ms: number): void =>
-    report(`${file.path}: ${error.message}; trying again in ${Math.ceil(ms / 1000)} s`);
+    report(`${file.path}: ${error.message}; trying again in ${Math.ceil(ms / 1000)} s`, done);
   // Xet needs more hosts than the hub, which a firewall may block: after one failure, plain HTTP.
-  if (options.xet) await readFrom(byXet).catch(() => {});
-  await retrying({ signal, advanced, onPause }, () => readFrom(byHttp));
+  if (xet) await readFrom(byXet).catch(() => {});
+  await retrying({ signal, onPause, progress: () => done }, () => readFrom(byHttp));
 }

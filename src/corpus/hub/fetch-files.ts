@@ -10,10 +10,7 @@ import type { Watch } from "../progress";
 import { HUB_REPO } from "../source";
 import { CONTENT_HASH, download, hasHash } from "./download";
 import { isRepoPath, type RemoteFile, Repo } from "./repo";
-import { either, HubError, retrying, timeout } from "./requests";
-
-/** How long a hub that does not answer may hold up files that are in the cache already. */
-const PATIENCE_WITH_CACHE_MS = 10_000;
+import { HubError, retrying } from "./requests";
 
 /**
  * Gives checked local copies of a repository's files: a list of paths for each group of names and patterns.
@@ -29,27 +26,27 @@ export async function fetchHubFiles(
   const outside = [revision, ...groups.flat()].find((name) => !isRepoPath(name));
   if (outside !== undefined) throw new InputError(`"${outside}" is not a name inside ${id.name}.`);
 
-  const repo = new Repo(id);
+  const repo = new Repo(id, revision, watch);
   const { offline, cacheDir } = repo.hub;
-  const { paths, missing } = await fromCache(repo, revision, groups, watch);
-  if (paths && (offline || !(await hasMoved(repo, revision, watch)))) return paths;
+  const { paths, missing } = await fromCache(repo, groups);
+  if (paths && (offline || !(await repo.hasMoved()))) return paths;
   if (offline) {
     throw new InputError(
       `Offline mode is on, and ${cacheDir} has no whole copy of ${missing} from ${id.name}. ` +
         "Run once with a network and without HF_HUB_OFFLINE, or set HF_HOME to a cache that has it.",
     );
   }
-  return fromHub(repo, revision, groups, watch).catch((error: unknown) => {
-    if (error instanceof HubError) throw refusal(error, repo, revision);
+  return fromHub(repo, groups).catch((error: unknown) => {
+    if (error instanceof HubError) throw refusal(error, repo);
     return refuseUnwritable(cacheDir, "HF_HOME")(error);
   });
 }
 
 /** The names at the top of a commit from which a file has been fetched. In offline mode, those in the cache. */
 export async function listHubFiles(id: Repo["id"], commit: string, watch: Watch): Promise<string[]> {
-  const repo = new Repo(id);
+  const repo = new Repo(id, commit, watch);
   if (repo.hub.offline) return readdir(repo.cached("snapshots", commit));
-  const files = await retrying(watch, () => repo.list(commit, ".", watch.signal)).catch((error: unknown) => {
+  const files = await retrying(watch, () => repo.list(commit, ".")).catch((error: unknown) => {
     if (!(error instanceof HubError)) throw error;
     const cure = "If the cache has all of them, set HF_HUB_OFFLINE=1.";
     throw new InputError(`Could not list the files of ${id.name} (${error.message}). ${cure}`);
@@ -58,9 +55,9 @@ export async function listHubFiles(id: Repo["id"], commit: string, watch: Watch)
 }
 
 /** The files as last fetched, or the first one that is missing or damaged. */
-async function fromCache(repo: Repo, revision: string, groups: string[][], watch: Watch) {
-  const commit = repo.knownCommit(revision);
-  if (!commit) return { missing: groups.flat()[0] ?? revision };
+async function fromCache(repo: Repo, groups: string[][]) {
+  const commit = repo.knownCommit();
+  if (!commit) return { missing: groups.flat()[0] ?? repo.revision };
   const namesOf = (pattern: string) => {
     // Matching against the cache itself would take a half-fetched set of shards for the whole.
     const found =
@@ -69,7 +66,7 @@ async function fromCache(repo: Repo, revision: string, groups: string[][], watch
   };
   const names = groups.map((group) => group.flatMap(namesOf));
   const pathOf = (name: string): string => repo.cached("snapshots", commit, name);
-  for (const name of names.flat()) if (!(await isWhole(pathOf(name), watch))) return { missing: name };
+  for (const name of names.flat()) if (!(await isWhole(pathOf(name), repo.watch))) return { missing: name };
   return { paths: names.map((group) => group.map(pathOf)) };
 }
 
@@ -82,37 +79,21 @@ async function isWhole(link: string, watch: Watch): Promise<boolean> {
   return CONTENT_HASH.test(hash) ? hasHash(link, hash, watch) : isFile(link);
 }
 
-/** Whether the hub says that the revision now points to another commit than the cached one. */
-async function hasMoved(repo: Repo, revision: string, { signal }: Watch): Promise<boolean> {
-  const known = repo.knownCommit(revision);
-  if (known === revision) return false;
-  const patience = either(signal, timeout(PATIENCE_WITH_CACHE_MS));
-  const current = await repo.currentCommit(revision, patience).catch(() => known);
-  signal?.throwIfAborted();
-  return current !== known;
-}
-
-async function fromHub(
-  repo: Repo,
-  revision: string,
-  patterns: string[][],
-  watch: Watch,
-): Promise<string[][]> {
-  const { signal } = watch;
-  const commit = await retrying(watch, () => repo.currentCommit(revision, signal));
+async function fromHub(repo: Repo, patterns: string[][]): Promise<string[][]> {
+  const { revision, watch } = repo;
+  const commit = await retrying(watch, () => repo.currentCommit());
   // Every file is found before any is fetched, so that a wrong name costs no download.
   const files = new Map<string, RemoteFile>();
   for (const folder of new Set(patterns.flat().map(posix.dirname)))
-    for (const file of await retrying(watch, () => repo.list(commit, folder, signal)))
-      files.set(file.path, file);
+    for (const file of await retrying(watch, () => repo.list(commit, folder))) files.set(file.path, file);
   const groups = patterns.map((group) => group.flatMap((pattern) => find(pattern, files, repo)));
 
   const total = groups.flat().reduce((sum, file) => sum + file.size, 0);
   let before = 0;
-  const onProgress: Watch["onProgress"] = ({ message, done }) =>
-    watch.onProgress?.({ message, done: before + done, total });
   for (const file of groups.flat()) {
-    await download(file, repo, { onProgress, signal });
+    await download(file, repo, (message, done) =>
+      watch.onProgress?.({ message, done: before + done, total }),
+    );
     await repo.link(file);
     before += file.size;
   }
@@ -128,7 +109,7 @@ function find(pattern: string, files: Map<string, RemoteFile>, { id }: Repo): Re
   throw new InputError(`${id.name} has no file ${pattern}. ${hint}`);
 }
 
-function refusal({ status, message }: HubError, { hub, id }: Repo, revision: string): InputError {
+function refusal({ status, message }: HubError, { hub, id, revision }: Repo): InputError {
   let token = "check that your token may read it and has not expired (`hf auth login` renews it)";
   if (!hub.implicitToken) token = "unset HF_HUB_DISABLE_IMPLICIT_TOKEN";
   if (!hub.token) token = "set HF_TOKEN to a token that may read it";

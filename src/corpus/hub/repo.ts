@@ -7,7 +7,8 @@ import { datasetInfo, getRepoFolderName, listFiles, modelInfo } from "@huggingfa
 import { cachePath } from "../../core/paths";
 import { readIfPresent, readJsonIfWhole } from "../../files/read";
 import { putInPlace, writeIfPossible } from "../../files/write";
-import { connectToRead, HubError } from "./requests";
+import type { Watch } from "../progress";
+import { connectToRead, either, HubError, timeout } from "./requests";
 import { hubSettings } from "./settings";
 
 export interface RemoteFile {
@@ -19,6 +20,8 @@ export interface RemoteFile {
 }
 
 const COMMIT = /^[0-9a-f]{40}$/;
+/** How long a hub that does not answer may hold up files that are in the cache already. */
+const PATIENCE_WITH_CACHE_MS = 10_000;
 
 /** Whether a name, from the user or the hub, stays inside the folder that it is joined to. */
 export function isRepoPath(path: string): boolean {
@@ -28,7 +31,11 @@ export function isRepoPath(path: string): boolean {
 export class Repo {
   readonly hub = hubSettings();
 
-  constructor(readonly id: { type: "dataset" | "model"; name: string }) {}
+  constructor(
+    readonly id: { type: "dataset" | "model"; name: string },
+    readonly revision: string,
+    readonly watch: Watch,
+  ) {}
 
   /** A path in the cache: `blobs/HASH`, `refs/REVISION` or `snapshots/COMMIT/PATH`. */
   cached(kind: "blobs" | "refs" | "snapshots", ...names: string[]): string {
@@ -43,31 +50,38 @@ export class Repo {
       putInPlace(link, (fresh) => symlinkSync(target, fresh), "HF_HOME");
   }
 
-  /** The commit that a branch or tag pointed to when it was last fetched. */
-  knownCommit(revision: string): string | undefined {
-    const known = `${readIfPresent(this.cached("refs", revision))}`.trim();
-    return [revision, known].find((commit) => COMMIT.test(commit));
+  /** The commit that the revision pointed to when it was last fetched. */
+  knownCommit(): string | undefined {
+    const known = `${readIfPresent(this.cached("refs", this.revision))}`.trim();
+    return [this.revision, known].find((commit) => COMMIT.test(commit));
   }
 
   /** Pins a branch or tag, so that all files come from one commit even if it moves meanwhile. */
-  async currentCommit(revision: string, signal?: AbortSignal): Promise<string> {
-    const query = { ...connectToRead(this.hub, signal), name: this.id.name, revision };
+  async currentCommit(signal = this.watch.signal): Promise<string> {
+    const query = { ...connectToRead(this.hub, signal), name: this.id.name, revision: this.revision };
     const ask = this.id.type === "dataset" ? datasetInfo<"sha"> : modelInfo<"sha">;
     const { sha } = await ask({ ...query, additionalFields: ["sha"] });
     if (!COMMIT.test(sha ?? "")) throw new HubError("its answer names no commit");
     return sha;
   }
 
+  /** Whether the hub says that the revision now points to another commit than the cached one. */
+  async hasMoved(): Promise<boolean> {
+    const [known, { signal }] = [this.knownCommit(), this.watch];
+    if (known === this.revision) return false;
+    const patience = either(signal, timeout(PATIENCE_WITH_CACHE_MS));
+    const current = await this.currentCommit(patience).catch(() => known);
+    signal?.throwIfAborted();
+    return current !== known;
+  }
+
   /** The files in a folder. Their names are kept, for wildcards in offline mode. */
-  async list(commit: string, folder: string, signal?: AbortSignal): Promise<RemoteFile[]> {
-    const query = { repo: this.id, revision: commit, path: folder === "." ? "" : folder };
+  async list(commit: string, folder: string): Promise<RemoteFile[]> {
+    const to = connectToRead(this.hub, this.watch.signal);
+    const query = { ...to, repo: this.id, revision: commit, path: folder === "." ? "" : folder };
     const files: RemoteFile[] = [];
-    for await (const { type, path, size, lfs, oid } of listFiles({
-      ...connectToRead(this.hub, signal),
-      ...query,
-    }))
-      if (type === "file" && isRepoPath(path))
-        files.push({ commit, path, size, hash: lfs?.oid ?? oid ?? "" });
+    for await (const { type, path, size, lfs, oid = "" } of listFiles(query))
+      if (type === "file" && isRepoPath(path)) files.push({ commit, path, size, hash: lfs?.oid ?? oid });
     writeIfPossible(this.listing(commit, folder), JSON.stringify(files.map(({ path }) => path)));
     return files;
   }
@@ -80,11 +94,4 @@ export class Repo {
   private listing(commit: string, folder: string): string {
     return cachePath("hub-listings", getRepoFolderName(this.id), commit, folder, "names.json");
   }
-}
-
-/** Where a file in the cache came from, read off its path. */
-export function hubOriginOf(file: string): { dataset: string; commit: string; path: string } | undefined {
-  const [, owner, name, commit, path = ""] =
-    /\/datasets--([^/]+?)--([^/]+)\/snapshots\/([0-9a-f]{40})\/(.+)$/.exec(file) ?? [];
-  return commit ? { dataset: `${owner}/${name}`, commit, path } : undefined;
 }

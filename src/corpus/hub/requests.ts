@@ -24,10 +24,7 @@ export class HubError extends Error {
 }
 
 /** What every call into @huggingface/hub is given. */
-export interface Connection {
-  hubUrl: string;
-  fetch: typeof fetch;
-}
+export type Connection = { hubUrl: string; fetch: typeof fetch };
 
 export const either = (...signals: (AbortSignal | null | undefined)[]): AbortSignal =>
   AbortSignal.any(signals.filter((signal) => signal != null));
@@ -79,15 +76,12 @@ export function unless(status: number): (error: HubError) => undefined {
 async function readRefusal(response: Response, token: string | undefined): Promise<HubError> {
   const { status, headers } = response;
   const detail = headers.get("x-error-message") ?? Object(await response.json().catch(() => {})).error;
-  const message = typeof detail === "string" ? `status ${status}: ${detail}` : `status ${status}`;
+  const reason =
+    typeof detail === "string" ? `: ${token ? detail.replaceAll(token, "[token]") : detail}` : "";
   // The hub's own header is `RateLimit: "api";r=0;t=55`.
   const reset = status === 429 ? /\bt=(\d+)/.exec(headers.get("ratelimit") ?? "")?.[1] : undefined;
   const ms = 1000 * Number(headers.get("retry-after") ?? reset);
-  return new HubError(
-    token ? message.replaceAll(token, "[token]") : message,
-    status,
-    ms >= 0 ? ms : undefined,
-  );
+  return new HubError(`status ${status}${reason}`, status, ms >= 0 ? ms : undefined);
 }
 
 /** Whatever failed in a request: fetch, a body that is cut off, or a proxy's page in place of JSON. */
@@ -96,33 +90,33 @@ export function asHubError(error: unknown): HubError {
   const { cause, message, code } = Object(error);
   // fetch itself says only "fetch failed" or "terminated".
   if (cause) return asHubError(cause);
-  return new HubError(
-    error instanceof SyntaxError ? "its answer is not JSON" : message || `${code ?? error}`,
-  );
+  if (error instanceof SyntaxError) return new HubError("its answer is not JSON");
+  return new HubError(message || `${code ?? error}`);
 }
 
 interface RetryOptions {
   signal?: AbortSignal;
   onPause?: (error: HubError, ms: number) => void;
-  /** Asked after each failure. A try that got somewhere does not count against the limit. */
-  advanced?: () => boolean;
+  /** A try that has raised this to a new height does not count against the limit. */
+  progress?: () => number;
 }
 
 /** Tries again after retryable failures, with growing pauses or the pause that the hub asks for. */
 export async function retrying<T>(options: RetryOptions, attempt: () => Promise<T>): Promise<T> {
-  for (let failures = 0; ; failures++) {
+  const { signal, onPause, progress = () => 0 } = options;
+  for (let failures = 0, furthest = progress(); ; failures++) {
     try {
       return await attempt();
     } catch (thrown) {
-      options.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       // These are faults of this machine's disk.
       if (thrown instanceof InputError || Object(thrown).syscall) throw thrown;
       const error = asHubError(thrown);
-      if (options.advanced?.()) failures = 0;
+      if (progress() > furthest) [failures, furthest] = [0, progress()];
       if (!error.retryable || failures + 1 >= MAX_TRIES) throw error;
       const ms = Math.min(error.retryAfterMs ?? FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS);
-      options.onPause?.(error, ms);
-      await sleep(ms, undefined, { signal: options.signal });
+      onPause?.(error, ms);
+      await sleep(ms, undefined, { signal });
     }
   }
 }

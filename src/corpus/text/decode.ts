@@ -19,12 +19,13 @@ export const MAX_CHARACTERS = 64_000_000;
 
 /** A file's text in chunks, gunzipped, without a byte-order mark and with `\n` for every line end. */
 export async function* decodeFile(file: string, watch: ReadWatch): AsyncGenerator<string> {
-  let { start, all } = await peekBytes(read(file, watch));
-  if (packingOf(start)?.name === "gzip") ({ start, all } = await peekBytes(gunzip(file, all)));
-  const packing = packingOf(start);
+  let { start, all } = await peek(read(file, watch), SIGNATURE_BYTES);
+  if (packingOf(Buffer.concat(start))?.name === "gzip")
+    ({ start, all } = await peek(gunzip(file, all), SIGNATURE_BYTES));
+  const packing = packingOf(Buffer.concat(start));
   if (packing)
     throw new InputError(`${file} cannot be read as text: its format is ${packing.name}. ${packing.cure}`);
-  for await (const text of decodeStream(file, start, all)) {
+  for await (const text of decodeStream(file, Buffer.concat(start), all)) {
     if (text.includes("\0")) {
       throw new InputError(`${file} is not text: it has zero bytes. Give UTF-8 text, JSON Lines or Parquet.`);
     }
@@ -50,11 +51,6 @@ export async function peek<T extends string | Buffer>(chunks: AsyncGenerator<T>,
     }
   }
   return { start, all: all() };
-}
-
-async function peekBytes(chunks: AsyncGenerator<Buffer>) {
-  const { start, all } = await peek(chunks, SIGNATURE_BYTES);
-  return { start: Buffer.concat(start), all };
 }
 
 async function* read(file: string, { onBytes, signal }: ReadWatch): AsyncGenerator<Buffer> {

@@ -11,63 +11,41 @@ export interface Piece {
 /** How much of a document decides its side of the split. */
 export const HEAD_CHARACTERS = 1 << 16;
 
+const SEPARATORS = { file: undefined, paragraph: /\n[ \t\n]*\n/, line: /\n(?:[ \t\n]*\n)?/ };
+
 /** What counts as a document in plain text. */
-export type DocumentUnit = "file" | "paragraph" | "line";
+export type DocumentUnit = keyof typeof SEPARATORS;
 
-const SEPARATORS: Record<DocumentUnit, RegExp | undefined> = {
-  file: undefined,
-  paragraph: /\n[ \t\n]*\n/,
-  line: /\n(?:[ \t\n]*\n)?/,
-};
-
-/** Splits plain text into documents. Those that hold only white space are left out. */
+/**
+ * Splits plain text into documents, and leaves out those that hold only white space. It reads up to white
+ * space that follows a word: GPT-2 never joins the two sides of that in one token, and no separator spans it.
+ */
 export async function* plainDocuments(
   file: string,
   chunks: AsyncIterable<string>,
   unit: DocumentUnit,
 ): AsyncGenerator<Piece[]> {
   const separator = SEPARATORS[unit];
-  let pending = "";
-  let first = true;
-  const take = (): Piece[] => {
-    const pieces = first && !pending.trim() ? [] : [{ text: pending, first }];
-    if (pieces.length > 0) first = false;
-    pending = "";
-    return pieces;
-  };
-  for await (const { text, last } of atWordEnds(file, chunks)) {
-    const pieces: Piece[] = [];
-    // The line end that closes a file is no more part of its last document than the separators are.
-    const parts = separator ? (last ? `${text}\n\n` : text).split(separator) : [text];
-    for (const [index, part] of parts.entries()) {
-      if (index > 0) {
-        pieces.push(...take());
-        first = true;
-      }
-      pending += part;
-    }
-    if (last || pending.length >= HEAD_CHARACTERS) pieces.push(...take());
-    yield pieces;
-  }
-}
-
-/**
- * Cuts the text anew, just before white space that follows a word. GPT-2 never joins the two sides of
- * such a place in one token, and a run of line ends is never cut in two.
- */
-async function* atWordEnds(file: string, chunks: AsyncIterable<string>) {
-  let held = "";
+  let [held, isBegun] = ["", false];
+  const split = (text: string): Piece[] =>
+    (separator ? text.split(separator) : [text])
+      .map((part, index) => ({ text: part, first: index > 0 || !isBegun }))
+      .filter((piece) => !piece.first || piece.text.trim());
   for await (const chunk of chunks) {
     const end = lastWordEnd(chunk);
     if (end > 0) {
-      yield { text: held + chunk.slice(0, end), last: false };
-      held = "";
+      const pieces = split(held + chunk.slice(0, end));
+      const last = pieces.at(-1) as Piece;
+      isBegun = !last.first || last.text.length >= HEAD_CHARACTERS;
+      held = isBegun ? "" : last.text;
+      yield isBegun ? pieces : pieces.slice(0, -1);
     }
     held += chunk.slice(end);
     if (held.length > MAX_CHARACTERS)
       throw new InputError(`${file} has over ${MAX_CHARACTERS} characters without a word's end. Split it.`);
   }
-  yield { text: held, last: true };
+  // The line end that closes a file is no more part of its last document than the separators are.
+  yield split(separator ? `${held}\n\n` : held);
 }
 
 /** Unicode's white space, which GPT-2's pattern means, differs from JavaScript's `\s`. */

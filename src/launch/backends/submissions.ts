@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -6,7 +5,7 @@ import { InputError } from "../../core/errors";
 import { withLock } from "../../files/lock";
 import { writeJson } from "../../files/write";
 import { readVital } from "../../store/files";
-import { type Job, note } from "../backend";
+import type { Job } from "../backend";
 
 const Submission = z.object({
   /** In the name of each job, so that they can be found even if the command died while starting them. */
@@ -26,11 +25,7 @@ const Submission = z.object({
 export type Submission = z.infer<typeof Submission>;
 
 const folderOf = (out: string): string => join(out, ".work", "submissions");
-const fileOf = (out: string, { id }: Submission): string => join(folderOf(out), `${id}.json`);
-
-export function newSubmission(backend: Submission["backend"]): Submission {
-  return { id: `yardstick-${randomBytes(6).toString("hex")}`, backend, jobs: [] };
-}
+export const recordOf = (out: string, { id }: Submission): string => join(folderOf(out), `${id}.json`);
 
 export function listSubmissions(out: string): Submission[] {
   const names = existsSync(folderOf(out)) ? readdirSync(folderOf(out)) : [];
@@ -39,22 +34,15 @@ export function listSubmissions(out: string): Submission[] {
   return names.filter((name) => name.endsWith(".json")).flatMap(read);
 }
 
+/** One without jobs is taken off the record. */
 export function saveSubmission(out: string, submission: Submission): void {
-  if (submission.jobs.length > 0) writeJson(fileOf(out, submission), submission);
-  else forgetSubmission(out, submission);
-}
-
-export function isOnRecord(out: string, submission: Submission): boolean {
-  return existsSync(fileOf(out, submission));
-}
-
-export function forgetSubmission(out: string, submission: Submission): void {
-  rmSync(fileOf(out, submission), { force: true });
+  if (submission.jobs.length > 0) writeJson(recordOf(out, submission), submission);
+  else rmSync(recordOf(out, submission), { force: true });
 }
 
 /** Lets one command at a time start or collect a study's jobs. */
-export function withSubmissions<T>(job: Pick<Job, "out" | "signal" | "onEvent">, work: () => Promise<T>) {
-  const onWait = (): void => note(job, "Waiting for another command that is looking after this study's jobs");
+export function withSubmissions<T>(job: Pick<Job, "out" | "signal" | "note">, work: () => Promise<T>) {
+  const onWait = (): void => job.note("Waiting for another command that is looking after this study's jobs");
   return withLock(join(folderOf(job.out), "lock"), { signal: job.signal, onWait }, work);
 }
 
@@ -66,7 +54,7 @@ export function assertNoClusterJobs(out: string, here: Submission["backend"] | "
   const other = listSubmissions(out).find(({ backend }) => (backend === "hf-jobs") !== (here === "hf-jobs"));
   if (!other) return;
   throw new InputError(
-    `This study has work on ${other.backend} (${fileOf(out, other)}). Attach to it with ` +
+    `This study has work on ${other.backend} (${recordOf(out, other)}). Attach to it with ` +
       `--backend ${other.backend}, or end it with \`yardstick cancel\`, which keeps what is finished.`,
   );
 }

@@ -42,11 +42,11 @@ function planOf({ plan, missing }: Work): Plan {
   return exported;
 }
 
-function listRequirements(study: RunnableStudy, { missing, workload }: Work): string[] {
-  if (workload.isExternal) return readRequirements(workload.requirements);
-  const { requires, flashoptim } = listExtras(workload, missing, study.settings.flashoptimCommit);
+function listRequirements(study: RunnableStudy, work: Work): string[] {
+  if (work.workload.isExternal) return readRequirements(work.workload.requirements);
+  const { requires, flashoptim } = listExtras(study, work);
   const library = flashoptim ? [flashoptim] : readRequirements("cuda");
-  return [...readRequirements("base"), ...(missing.some(mayUseFlashoptim) ? library : []), ...requires];
+  return [...readRequirements("base"), ...(work.missing.some(mayUseFlashoptim) ? library : []), ...requires];
 }
 
 function listSteps({ missing, workload }: Work): string[] {
@@ -77,25 +77,22 @@ function instructions(work: Work, absentShards: Shard[]): string {
 export function writeExport(study: RunnableStudy, work: Work, folder: string, { shards = false }) {
   const { inputs, missing } = work;
   const plan = planOf(work);
-  writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, []));
+  // Fine-tuning data exists in this form only in our cache, so the user could not bring it.
+  const sourceOf = ({ rows, sha256 }: Shard) => (shards || rows) && inputs.shardFiles.get(sha256);
+  const absentShards = shardsOf(plan).filter((shard) => !sourceOf(shard));
+  writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, absentShards));
   copyPythonPackage(folder);
   saveSources(inputs, folder);
   carryInto(folder, work, copyToShare);
   writeIfChanged(join(folder, "requirements.txt"), `${listRequirements(study, work).join("\n")}\n`);
-  const absentShards: Shard[] = [];
   for (const shard of shardsOf(plan)) {
-    // Fine-tuning data exists in this form only in our cache, so the user could not bring it.
-    const source = shards || shard.rows ? inputs.shardFiles.get(shard.sha256) : undefined;
-    const target = join(folder, shard.path);
-    if (!source) absentShards.push(shard);
-    else {
-      // The old one may be the user's link to the source itself.
-      if (lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink()) rmSync(target);
-      copyWhole(source, target);
-    }
+    const [source, target] = [sourceOf(shard), join(folder, shard.path)];
+    if (!source) continue;
+    // The old one may be the user's link to the source itself.
+    if (lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink()) rmSync(target);
+    copyWhole(source, target);
   }
   transferResults(study.out, folder, missing);
-  writeIfChanged(join(folder, INSTRUCTIONS), instructions(work, absentShards));
   writeJson(join(folder, "plan.json"), plan);
   return { plan, absentShards };
 }

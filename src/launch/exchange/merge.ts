@@ -5,7 +5,7 @@ import { InputError } from "../../core/errors";
 import { digest } from "../../core/identity";
 import type { Plan, Task } from "../../core/plan";
 import { areKnown, findInputs, readInputs } from "../../design/inputs";
-import { type Planned, planStudy, savePlanned } from "../../design/planning";
+import { planStudy, savePlanned } from "../../design/planning";
 import { requireRunnable, type Study } from "../../design/study";
 import { refuseUnwritable } from "../../files/faults";
 import { indexStems, makeWorkFolder, readRecord } from "../../store/store";
@@ -19,14 +19,6 @@ const RESULT_ENTRY =
 
 /** A user's command writes here, its checkpoints too. */
 const SCRIPT_OUTPUT = /(^|\/)\.work\/out\//;
-
-export interface Merged extends Record<Extract<Outcome, string>, Task[]> {
-  rejected: Exclude<Outcome, string>[];
-  /** File stems whose identity is not in the study's plan. */
-  foreign: string[];
-  /** How many of the plan's tasks it has files for. */
-  matched: number;
-}
 
 /**
  * Unpacks each job into a folder of its own, and gives those folders with their names in the archive. Two
@@ -62,24 +54,18 @@ async function unpack(archive: string, scratch: string): Promise<Map<string, str
   return folders;
 }
 
-/** A folder without results of its own may hold jobs, as an unpacked archive does. */
-function listJobFolders(path: string): Map<string, string> {
-  const inner = readdirSync(path, { withFileTypes: true }).filter((entry) => entry.isDirectory());
-  const folders = indexStems(path).size > 0 ? [path] : inner.map(({ name }) => join(path, name));
-  return new Map(folders.map((folder) => [folder, folder]));
-}
-
 /** Gives the plan as the results so far decide it. */
 type Planner = () => Promise<Pick<Plan, "tasks">>;
 
 /**
  * `folders` gives what the user calls each. They may hold several rounds, each of which is planned only once
- * the one before it is in. A task counts once, as the best that any folder has for it.
+ * the one before it is in. A task counts once, as the best that any folder has for it. `foreign` are the file
+ * stems whose identity is not in the plan, and `matched` counts the others.
  */
-async function mergeFolders(out: string, planner: Planner, folders: Map<string, string>): Promise<Merged> {
+async function mergeFolders(out: string, planner: Planner, folders: Map<string, string>) {
   const planned = new Set<string>();
   const outcomes: [Task, Outcome][] = [];
-  const rejected: Merged["rejected"] = [];
+  const rejected: Exclude<Outcome, string>[] = [];
   const listed = (wanted: Outcome) =>
     new Set(outcomes.flatMap(([task, outcome]) => (outcome === wanted ? task : [])));
   for (let before = -1; listed("results").size > before; ) {
@@ -102,11 +88,15 @@ async function mergeFolders(out: string, planner: Planner, folders: Map<string, 
 }
 
 /** Takes what a folder or a `.tar.gz` has for the plan's tasks into `out`. */
-export async function mergeInto(out: string, planner: Planner, path: string): Promise<Merged> {
+export async function mergeInto(out: string, planner: Planner, path: string) {
   if (!existsSync(path)) throw new InputError(`${path}: no such folder or archive. Check the path.`);
   makeWorkFolder(out);
-  if (statSync(path).isDirectory()) return mergeFolders(out, planner, listJobFolders(path));
-  return withScratch(out, async (scratch) => mergeFolders(out, planner, await unpack(path, scratch)));
+  if (!statSync(path).isDirectory())
+    return withScratch(out, async (scratch) => mergeFolders(out, planner, await unpack(path, scratch)));
+  // A folder without results of its own may hold jobs, as an unpacked archive does.
+  const inner = readdirSync(path, { withFileTypes: true }).filter((entry) => entry.isDirectory());
+  const folders = indexStems(path).size > 0 ? [path] : inner.map(({ name }) => join(path, name));
+  return mergeFolders(out, planner, new Map(folders.map((folder) => [folder, folder])));
 }
 
 /** Adds the results of an export, or of another study, wherever their identities match this study's. `left` tasks have no result, and `more` rounds may follow. */
@@ -115,14 +105,13 @@ export async function mergeStudy(given: Study, path: string, options: Reporting 
   const { onProgress } = watchSetup(options.onProgress);
   const known = await readInputs(study, { onProgress });
   const inputs = areKnown(known) ? known : await findInputs(study, known, { onProgress, fetch: true });
-  let planned: Planned | undefined;
   const replan = async () => {
-    planned = planStudy(study, inputs);
+    const planned = planStudy(study, inputs);
     await savePlanned(study, planned);
     return planned.plan;
   };
   const merged = await mergeInto(study.out, replan, path);
-  const { tasks = [], later = [] } = planned ?? {};
+  const { tasks, later } = planStudy(study, inputs);
   const left = tasks.filter((task) => readRecord(study.out, task)?.status !== "ok").length;
   return { ...merged, left, more: later.length > 0 };
 }

@@ -4,9 +4,9 @@ import { execa } from "execa";
 import { hasGpu } from "../../core/gpu";
 import { cachePath } from "../../core/paths";
 import { redact } from "../../files/secrets";
-import type { GpuSurvey } from "./interpreter";
 import {
   findSystemPython,
+  type GpuSurvey,
   lastLine,
   locatePython,
   pythonVersion,
@@ -15,14 +15,6 @@ import {
 } from "./interpreter";
 
 const GIB = 2 ** 30;
-
-/** `note`: worth knowing, but nothing is broken. */
-export interface Finding {
-  topic: string;
-  level: "ok" | "note" | "problem";
-  /** What was found and, unless all is well, the cure. */
-  text: string;
-}
 
 /** What `python -m yardstick.info` prints. */
 interface TorchInfo {
@@ -37,6 +29,7 @@ interface TorchInfo {
 /** Whose GPU a machine has. */
 type Vendor = "nvidia" | "amd" | "apple" | null;
 
+const NO_VENV = "missing. Install it (apt install python3-venv), or set YARDSTICK_PYTHON.";
 const NO_GPU = {
   none: "no GPU. Run GPU studies elsewhere, with `yardstick export` or --backend.",
   amd: "an AMD GPU, which is used only if YARDSTICK_PYTHON has a ROCm build of torch. Without one, small studies run on the CPU and large ones are refused.",
@@ -44,17 +37,13 @@ const NO_GPU = {
     "Apple's GPU is not used: built-in training runs on the CPU. Your own command may use it, but its GPU memory is not measured.",
 };
 
-const finding = (topic: string, level: Finding["level"], text: string): Finding => ({ topic, level, text });
+/** `note`: worth knowing, but nothing is broken. `text` says what was found and, unless all is well, the cure. */
+const finding = (topic: string, level: "ok" | "note" | "problem", text: string) => ({ topic, level, text });
+type Finding = ReturnType<typeof finding>;
 
 /** A problem if there is a `fault`. */
 const check = (topic: string, fault: string | null | false, text: string): Finding =>
   finding(topic, fault ? "problem" : "ok", fault || text);
-
-async function checkVenv(executable: string): Promise<Finding> {
-  const { failed } = await execa(executable, ["-c", "import ensurepip, venv"], { reject: false });
-  const cure = "Install it (apt install python3-venv), or set YARDSTICK_PYTHON.";
-  return check("venv", failed && `missing. ${cure}`, "available");
-}
 
 /** What can be known without torch. A user's own torch may run where the pinned one does not. */
 export function judgeSurvey({ gpus, pip, fault, compiler_fault }: GpuSurvey, managed: boolean): Finding[] {
@@ -104,10 +93,11 @@ async function checkPython(): Promise<Finding[]> {
   const vendor =
     (["nvidia", "amd"] as const).find(hasGpu) ?? (process.platform === "darwin" ? "apple" : null);
   const executable = managed ? await findSystemPython({ torch: true }) : (await resolvePython()).executable;
+  const venv = managed && (await execa(executable, ["-c", "import ensurepip, venv"], { reject: false }));
   const survey = vendor === "nvidia" ? await surveyGpus(executable, true) : null;
   return [
     finding("Python", "ok", `${await pythonVersion(executable)} (${executable})`),
-    ...(managed ? [await checkVenv(executable)] : []),
+    ...(venv ? [check("venv", venv.failed && NO_VENV, "available")] : []),
     ...(survey ? judgeSurvey(survey, managed) : []),
     ...(managed && survey?.fault ? [] : await checkTorch(vendor)),
   ];

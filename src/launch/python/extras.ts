@@ -9,34 +9,29 @@ import { InputError } from "../../core/errors";
 import { hasGpu } from "../../core/gpu";
 import { digest } from "../../core/identity";
 import { cachePath } from "../../core/paths";
-import type { Task } from "../../core/plan";
 import { mayUseFlashoptim } from "../../core/tasks";
+import type { RunnableStudy } from "../../design/study";
+import type { Work } from "../../design/work";
 import { writeIfChanged } from "../../files/write";
 import { requirementsOf } from "../../workloads/trainer/optimizers";
-import type { Workload } from "../../workloads/workload";
 import type { Python, SetupOptions } from "./interpreter";
 import { pythonVersion, readRequirements, resolvePython, setUpOnce } from "./interpreter";
-import { ensurePackages, listAbsent, setUpPython } from "./packages";
-import { installedVersions, pip, projectOf } from "./pip";
+import { ensurePackages, installedVersions, listAbsent, pip, projectOf, setUpPython } from "./packages";
 
-export interface Extras {
+interface Extras {
   /** The pip requirements of the arms and of fine-tuning. */
   requires: string[];
   /** The flashoptim commit, as a requirement to install without dependencies. */
   flashoptim?: string | null;
 }
 
-interface PipReport {
-  install: { is_direct: boolean; metadata: { name: string; version: string } }[];
-}
-
-export function listExtras({ requirements }: Workload, tasks: Task[], commit: string | null): Extras {
-  const requires = tasks.flatMap(requirementsOf);
-  if (requirements !== "base") requires.push(...readRequirements(requirements));
-  const archive = `flashoptim @ https://github.com/databricks/flashoptim/archive/${commit}.zip`;
+export function listExtras({ settings }: RunnableStudy, { workload, missing }: Work): Extras {
+  const requires = missing.flatMap(requirementsOf);
+  if (workload.requirements !== "base") requires.push(...readRequirements(workload.requirements));
+  const archive = `flashoptim @ https://github.com/databricks/flashoptim/archive/${settings.flashoptimCommit}.zip`;
   return {
     requires: [...new Set(requires)].sort(),
-    flashoptim: commit && tasks.some(mayUseFlashoptim) ? archive : null,
+    flashoptim: settings.flashoptimCommit && missing.some(mayUseFlashoptim) ? archive : null,
   };
 }
 
@@ -49,8 +44,10 @@ function isSatisfied(requirement: string, installed: Map<string, string>): boole
 /** The requirements and their dependencies, less all that the interpreter has: `--target` alone would bring a second torch. */
 async function resolveAbsent(python: Python, requirements: string[], options: SetupOptions) {
   const args = ["install", "--dry-run", "--quiet", "--report", "-", ...requirements];
-  const report: PipReport = JSON.parse(await pip(python, args, `find ${requirements.join(", ")}`, options));
-  const needed = report.install.filter(({ is_direct }) => !is_direct).map(({ metadata }) => metadata);
+  const report = await pip(python, args, `find ${requirements.join(", ")}`, options);
+  const listed: { is_direct: boolean; metadata: { name: string; version: string } }[] =
+    JSON.parse(report).install;
+  const needed = listed.filter(({ is_direct }) => !is_direct).map(({ metadata }) => metadata);
   const torch = needed.find(({ name }) => projectOf(name) === "torch");
   if (torch) {
     throw new InputError(
@@ -61,13 +58,8 @@ async function resolveAbsent(python: Python, requirements: string[], options: Se
   return [...byUrl, ...needed.map(({ name, version }) => `${name}==${version}`)];
 }
 
-/** The same interpreter, seeing a folder of these packages too. `resolve` gives all that is to be put there. */
-async function withFolder(
-  python: Python,
-  wanted: string[],
-  options: SetupOptions,
-  resolve = async () => wanted,
-) {
+/** The same interpreter, seeing a folder of these packages too, and with `deps` of what they depend on. */
+async function withFolder(python: Python, wanted: string[], options: SetupOptions, { deps = false } = {}) {
   const version = await pythonVersion(python.executable);
   const folder = cachePath("packages", digest([python.executable, version, wanted]));
   const isThere = () => existsSync(folder);
@@ -76,7 +68,7 @@ async function withFolder(
     const partial = `${folder}.partial`;
     rmSync(partial, { recursive: true, force: true });
     writeIfChanged(`${partial}/requested.txt`, `${wanted.join("\n")}\n`, "YARDSTICK_CACHE");
-    const absent = await resolve();
+    const absent = deps ? await resolveAbsent(python, wanted, options) : wanted;
     const args = ["install", "--no-deps", "--no-compile", "--target", partial, ...absent];
     if (absent.length > 0) await pip(python, args, `install ${wanted.join(", ")}`, options);
     renameSync(partial, folder);
@@ -92,11 +84,11 @@ export async function withExtras(python: Python, extras: Extras, library: boolea
   const wanted = [...extras.requires, ...(needsRelease ? readRequirements("cuda") : [])];
   const extended = pinned ? await withFolder(python, [pinned], options) : python;
   if (wanted.every((requirement) => isSatisfied(requirement, installed))) return extended;
-  return withFolder(extended, wanted, options, () => resolveAbsent(python, wanted, options));
+  return withFolder(extended, wanted, options, { deps: true });
 }
 
 /** A user's interpreter keeps the versions that it has, and gets the rest from the cache. */
-async function setUpSupervisor(options: SetupOptions): Promise<Python> {
+export async function setUpSupervisor(options: SetupOptions): Promise<Python> {
   const python = await resolvePython({ ...options, torch: false });
   if (python.managed) return ensurePackages(python, ["command"], options);
   const absent = await listAbsent(python, ["command"]);
@@ -107,28 +99,4 @@ export async function setUpTraining(extras: Extras, flash: boolean, options: Set
   const python = await setUpPython(["base"], options);
   const onRocm = flash && hasGpu("amd") && (await installedVersions(python)).get("torch")?.includes("rocm");
   return withExtras(python, extras, flash && Boolean(options.gpu || onRocm), options);
-}
-
-type Round = Extras & {
-  workload: Pick<Workload, "isExternal">;
-  tasks: Task[];
-  signal: AbortSignal;
-  onEvent(event: { event: "note"; message: string }): void;
-};
-
-/** Gives each round a Python that has all it needs. Rounds with the same needs are set up once. */
-export function pythonForRounds(gpu: SetupOptions["gpu"]): (round: Round) => Promise<Python> {
-  const ready = new Map<string, Python>();
-  return async ({ workload, tasks, requires, flashoptim, signal, onEvent }) => {
-    const options = { gpu, signal, onMessage: (message: string) => onEvent({ event: "note", message }) };
-    const flash = tasks.some(mayUseFlashoptim);
-    const needs = digest([requires, flashoptim, flash]);
-    const setUp = () =>
-      workload.isExternal
-        ? setUpSupervisor(options)
-        : setUpTraining({ requires, flashoptim }, flash, options);
-    const python = ready.get(needs) ?? (await setUp());
-    ready.set(needs, python);
-    return python;
-  };
 }

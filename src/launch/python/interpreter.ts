@@ -15,7 +15,7 @@ const MIN_PYTHON = "3.11";
 /** The first that the pinned torch has no build for. */
 const TOO_NEW = "3.15";
 /** macOS 14, the oldest that it has one for. */
-const MIN_DARWIN = 23;
+const MIN_DARWIN = "23";
 
 const CANDIDATES = ["python3", "python", "python3.13", "python3.12", "python3.11", "python3.14"];
 
@@ -78,16 +78,10 @@ const isAtLeast = (version: string | null, least: string): boolean =>
   version !== null && version.localeCompare(least, "en", { numeric: true }) >= 0;
 
 /** Why the pinned torch cannot be installed on this system; null if it can. */
-export function whyNoTorch(
-  system = { platform: process.platform as string, cpu: cpus()[0]?.model ?? "", release: release() },
-): string | null {
-  if (system.platform !== "darwin") return null;
-  const what = /intel/i.test(system.cpu)
-    ? "Intel Macs"
-    : Number.parseInt(system.release, 10) < MIN_DARWIN && "macOS 13 or older";
-  return what
-    ? `${readRequirements("base")[0]} has no build for ${what}. Set YARDSTICK_PYTHON to an interpreter with an older torch, or train elsewhere with \`yardstick export\`. A study of your own command needs no torch.`
-    : null;
+export function whyNoTorch(platform = process.platform, cpu = cpus()[0]?.model ?? "", kernel = release()) {
+  const isIntel = /intel/i.test(cpu);
+  if (platform !== "darwin" || (!isIntel && isAtLeast(kernel, MIN_DARWIN))) return null;
+  return `${readRequirements("base")[0]} has no build for ${isIntel ? "Intel Macs" : "macOS 13 or older"}. Set YARDSTICK_PYTHON to an interpreter with an older torch, or train elsewhere with \`yardstick export\`. A study of your own command needs no torch.`;
 }
 
 /** With `torch`, one that the pinned torch can be installed in. */
@@ -160,9 +154,8 @@ export async function fingerprint(importPaths: string[]): Promise<Record<string,
   const { exitCode, stdout, stderr } = await execa(executable, args, { env: ownVariables(), reject: false });
   if (exitCode === undefined) return {};
   if (exitCode === 0) return JSON.parse(lastLine(stdout));
-  throw new InputError(
-    `${executable} cannot read the code of ${importPaths.join(", ")}: ${lastLine(stderr)}`,
-  );
+  const cause = lastLine(stderr);
+  throw new InputError(`${executable} cannot read the code of ${importPaths.join(", ")}: ${cause}`);
 }
 
 /** The interpreter that `YARDSTICK_PYTHON` names, or else a private environment, made now if need be. */

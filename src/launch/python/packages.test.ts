@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { scratchFolder, write } from "../../testing/scratch";
-import { pythonForRounds, withExtras } from "./extras";
+import { type Job, pythonForRounds } from "../backend";
+import { withExtras } from "./extras";
 import {
   fingerprint,
   locatePython,
@@ -14,8 +15,7 @@ import {
   type SetupOptions,
   whyNoTorch,
 } from "./interpreter";
-import { ensurePackages, setUpPython } from "./packages";
-import { indexArguments, installedVersions } from "./pip";
+import { ensurePackages, indexArguments, installedVersions, setUpPython } from "./packages";
 
 const wheels = scratchFolder();
 const FLASHOPTIM_VERSION = readRequirements("cuda")[0]?.split("==")[1] as string;
@@ -117,7 +117,7 @@ describe("a Python that the pinned torch has no build for", () => {
     ["Apple M1", "22.6.0", /no build for macOS 13 or older/],
     ["Apple M1", "23.0.0", /^null$/],
   ])("is any on a Mac with %s and Darwin %s", (cpu, release, expected) => {
-    expect(String(whyNoTorch({ platform: "darwin", cpu, release }))).toMatch(expected);
+    expect(String(whyNoTorch("darwin", cpu, release))).toMatch(expected);
   });
 });
 
@@ -203,13 +203,12 @@ describe("what is installed", () => {
     const asked = await pretend("470.82.01", "7.0", { torch: false });
     const setUp = pythonForRounds(true);
     const round = {
-      workload: { isExternal: true },
-      tasks: [],
-      requires: [],
-      flashoptim: null,
+      study: { settings: {} },
+      workload: { isExternal: true, requirements: "command" },
+      missing: [],
       signal: new AbortController().signal,
-      onEvent() {},
-    };
+      note() {},
+    } as unknown as Job;
     expect(await setUp(round)).toBe(await setUp(round));
     expect(asked().match(/--requirement .*?\.txt/g)).toEqual([expect.stringMatching(/command\.txt$/)]);
   });

@@ -1,17 +1,23 @@
-import { rmSync } from "node:fs";
+import { createWriteStream, rmSync } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { deleteFiles } from "@huggingface/hub";
 import { InputError } from "../../../core/errors";
-import { note } from "../../backend";
-import { type Cluster, lastLines, pause, type Watcher } from "../cluster";
+import { sha256Of } from "../../../corpus/hash";
+import { unless } from "../../../corpus/hub/requests";
+import { refuseUnwritable } from "../../../files/faults";
+import { writeIfChanged } from "../../../files/write";
+import { readPlan } from "../../../store/load";
+import { mergeInto } from "../../exchange/merge";
+import { type Jobs, lastLines, pause, type Watcher } from "../cluster";
 import { type Submission, saveSubmission } from "../submissions";
 import { type Account, openAccount } from "./account";
 import { HubJob } from "./job";
-import { readArchiveNews } from "./script";
-import { fetchOutput, outputsOf, removeFiles, resultsPath } from "./storage";
+import { bundlePath, readArchiveNews, resultsPath } from "./script";
 
 /** A mount uploads in batches of up to 30 s, and has 45 s more to do so when its job ends. */
 const UPLOAD_WAIT_MS = 120_000;
 
-export const hfJobsCluster: Cluster = (submission, watcher) => {
+export function hfJobsCluster(submission: Submission, watcher: Watcher): Jobs {
   const jobs = submission.jobs.map((_, index) => new HubJob(submission, index, watcher));
   return {
     isOver: async () => (await Promise.all(jobs.map((job) => job.state()))).every(({ hasEnded }) => hasEnded),
@@ -23,7 +29,7 @@ export const hfJobsCluster: Cluster = (submission, watcher) => {
     },
     collect: () => collect(submission, jobs, watcher),
   };
-};
+}
 
 async function collect(submission: Submission, jobs: HubJob[], watcher: Watcher): Promise<void> {
   const account = openAccount(submission.namespace, watcher.signal);
@@ -35,11 +41,32 @@ async function collect(submission: Submission, jobs: HubJob[], watcher: Watcher)
       const cure = "Give the same command later, to look once more.";
       throw new InputError(`${fault}. The earlier ones are merged. ${cure}`);
     }
-    note(watcher, `${fault}, so their tasks count as not run.`);
+    watcher.note(`${fault}, so their tasks count as not run.`);
   }
   // The archives stay here: the study may have been edited, and merging takes only what it now asks for.
   const taken = [...archives.flatMap((paths) => paths ?? []), ...(await takeWeights(jobs, account, watcher))];
-  await removeFiles(submission, taken, account);
+  // A file that stays there costs a little space and nothing else.
+  await Promise.allSettled([
+    deleteFiles({ ...account, repo: account.inputs, paths: [bundlePath(submission)] }),
+    taken.length > 0 && deleteFiles({ ...account, repo: account.outputs, paths: taken }),
+  ]);
+}
+
+async function merge(archive: string, { out, plan = readPlan(out) ?? undefined }: Watcher): Promise<void> {
+  if (!plan) throw new InputError(`The jobs have ended, but ${out} has no plan.json. Run the study again.`);
+  await mergeInto(out, async () => plan, archive);
+}
+
+/** Copies a file of the bucket here, and gives its SHA-256; null if there is none. */
+function fetchOutput(path: string, file: string, account: Account): Promise<string | null> {
+  const url = `${account.hubUrl}/buckets/${account.outputs.name}/resolve/${encodeURIComponent(path)}`;
+  return account.ask("fetch the results", async () => {
+    const response = await account.fetch(url).catch(unless(404));
+    if (!response?.body) return null;
+    writeIfChanged(file, "");
+    await pipeline(response.body, createWriteStream(file)).catch(refuseUnwritable(file, "--out"));
+    return sha256Of(file);
+  });
 }
 
 /**
@@ -49,7 +76,7 @@ async function collect(submission: Submission, jobs: HubJob[], watcher: Watcher)
 async function takeArchive(job: HubJob, account: Account, watcher: Watcher): Promise<string[] | null> {
   const { stage, message } = await job.state();
   if (stage === "ERROR")
-    note(watcher, `The job ${job.page} failed${message ? `: ${message}` : ""}${lastLines(job.log)}`);
+    watcher.note(`The job ${job.page} failed${message ? `: ${message}` : ""}${lastLines(job.log)}`);
   const [path, archive] = [resultsPath(job.name), job.file("tar.gz")];
   for (let startedAt = Date.now(), tries = 0; ; tries++) {
     const { hashes, hasStarted, hasEnded } = readArchiveNews(job.log);
@@ -59,25 +86,25 @@ async function takeArchive(job: HubJob, account: Account, watcher: Watcher): Pro
     const isLast =
       !isLogCut && (hash ? hash === hashes.at(-1) || !hashes.includes(hash) : hashes.length === 0);
     if (isLast || Date.now() - startedAt > UPLOAD_WAIT_MS) {
-      if (hash) await watcher.mergeFrom(archive);
+      if (hash) await merge(archive, watcher);
       return isLast ? (hash ? [path] : []) : null;
     }
-    if (tries === 0) note(watcher, "Waiting for a job's last results to reach the bucket");
+    if (tries === 0) watcher.note("Waiting for a job's last results to reach the bucket");
     await pause(startedAt, watcher);
-    if (isLogCut) await job.follow({ ...watcher, onEvent: () => {} });
+    if (isLogCut) await job.follow({ ...watcher, note() {}, onEvent() {} });
   }
 }
 
 /** Gives the archives that were taken. One that is late stays in the bucket, since its run counts without it. */
 async function takeWeights(jobs: HubJob[], account: Account, watcher: Watcher): Promise<string[]> {
   const [startedAt, taken] = [Date.now(), [] as string[]];
-  const late = `has not reached the bucket ${outputsOf(account).name}. Download it later, and \`yardstick merge\` it.`;
+  const late = `has not reached the bucket ${account.outputs.name}. Download it later, and \`yardstick merge\` it.`;
   const take = async (path: string, file: string): Promise<void> => {
     while (!(await fetchOutput(path, file, account))) {
-      if (Date.now() - startedAt > UPLOAD_WAIT_MS) return note(watcher, `${path} ${late}`);
+      if (Date.now() - startedAt > UPLOAD_WAIT_MS) return watcher.note(`${path} ${late}`);
       await pause(startedAt, watcher);
     }
-    await watcher.mergeFrom(file);
+    await merge(file, watcher);
     rmSync(file);
     taken.push(path);
   };

@@ -21,17 +21,17 @@ describe("the most that jobs can cost", () => {
   it("is asked for again only when the rounds so far may have used it up", async () => {
     vi.useFakeTimers({ toFake: ["Date"] });
     const budget = new Budget({ timeLimit: "01:00:00", jobs: 1 });
-    const onEvent = vi.fn();
-    const job = { more: true, yes: true, signal: new AbortController().signal, onEvent };
+    const note = vi.fn();
+    const job = { more: true, yes: true, signal: new AbortController().signal, note };
     const asked: number[] = [];
     for (const minutes of [0, 30, 30, 1]) {
       vi.setSystemTime(Date.now() + minutes * 60_000);
       await budget.cover(job, dimeAMinute, 1, "me");
-      asked.push(onEvent.mock.calls.length);
+      asked.push(note.mock.calls.length);
     }
     vi.useRealTimers();
     expect(asked).toEqual([1, 1, 1, 2]);
-    expect(onEvent.mock.calls[0]?.[0].message).toContain("and more as results come in: at most $12.00");
+    expect(note.mock.calls[0]?.[0]).toContain("and more as results come in: at most $12.00");
   });
 
   it("is not guessed from a unit that is unknown", () => {

@@ -4,17 +4,17 @@ import { closest } from "fastest-levenshtein";
 import { InputError } from "../../../core/errors";
 import { type HfJobsSettings, secondsOf } from "../../../design/settings/cluster-schema";
 import { count } from "../../../stats/words/numbers";
-import { type Job, note } from "../../backend";
-import { type Account, ask } from "./account";
+import type { Job } from "../../backend";
+import type { Account } from "./account";
 
 export type Hardware = Awaited<ReturnType<typeof listJobHardware>>[number];
 type Price = Pick<Hardware, "name" | "unitCostMicroUSD" | "unitLabel">;
-type Asker = Pick<Job, "more" | "yes" | "signal" | "onEvent">;
+type Asker = Pick<Job, "more" | "yes" | "signal" | "note">;
 
 const UNIT_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600 };
 
 export async function findHardware(flavor: string, account: Account): Promise<Hardware> {
-  const offered = await ask("list the hardware", account, () => listJobHardware(account));
+  const offered = await account.ask("list the hardware", () => listJobHardware(account));
   const hardware = offered.find(({ name }) => name === flavor);
   if (hardware) return hardware;
   const names = offered.map(({ name }) => name);
@@ -24,11 +24,8 @@ export async function findHardware(flavor: string, account: Account): Promise<Ha
 }
 
 /** In cents, rounded up: every job runs to its time limit, and each unit of time that it begins is billed. */
-export function mostCents(
-  { name, unitCostMicroUSD, unitLabel }: Price,
-  jobs: number,
-  limitS: number,
-): number {
+export function mostCents(price: Price, jobs: number, limitS: number): number {
+  const { name, unitCostMicroUSD, unitLabel } = price;
   const unitS = UNIT_SECONDS[unitLabel];
   if (!unitS || !Number.isFinite(unitCostMicroUSD))
     throw new InputError(`The price of ${name} is unclear, so nothing was started. Upgrade yardstick-kit.`);
@@ -64,7 +61,7 @@ export class Budget {
 }
 
 async function confirm(job: Asker, offer: string): Promise<void> {
-  if (job.yes) return note(job, offer);
+  if (job.yes) return job.note(offer);
   const cure = "To agree, give --yes (in a notebook, `yes: true`).";
   if (!process.stdin.isTTY || !process.stderr.isTTY)
     throw new InputError(`${offer} Nothing was started. ${cure}`);

@@ -6,10 +6,9 @@ import { asHubError, either, HubError, retrying, timeout, unless } from "../../.
 import { readIfPresent } from "../../../files/read";
 import { redact } from "../../../files/secrets";
 import { writeIfChanged, writeInto } from "../../../files/write";
-import { note } from "../../backend";
 import { forwardEvent, pause, pollPauseMs, type Watcher } from "../cluster";
 import type { Submission } from "../submissions";
-import { type Account, ask, explained, openAccount } from "./account";
+import { type Account, explained, openAccount } from "./account";
 
 /** The SDK's own type lacks most of the stages that the service sends. */
 const ENDED = ["COMPLETED", "CANCELED", "ERROR", "DELETED"];
@@ -66,11 +65,11 @@ export class HubJob {
   }
 
   state() {
-    return ask("look up a job", this.account, () => this.look());
+    return this.account.ask("look up a job", () => this.look());
   }
 
   cancel(): Promise<void> {
-    return ask("cancel a job", this.account, async () => {
+    return this.account.ask("cancel a job", async () => {
       const { hasEnded } = await this.look();
       if (this.jobId && !hasEnded) await cancelJob({ ...this.account, jobId: this.jobId });
     });
@@ -86,7 +85,7 @@ export class HubJob {
         watcher.signal.throwIfAborted();
         if (state instanceof HubError) {
           if (!state.retryable) throw explained("look up a job", state);
-          if (!wasAway) note(watcher, `Hugging Face does not answer (${state.message}). Still trying.`);
+          if (!wasAway) watcher.note(`Hugging Face does not answer (${state.message}). Still trying.`);
         } else {
           if (state.id && !reading) writeIfChanged(this.file("log"), "");
           if (state.id) reading ??= this.readLog(state.id, ended.signal, watcher);

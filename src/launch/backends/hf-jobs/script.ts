@@ -3,7 +3,6 @@ import { quote } from "shlex";
 import type { Workload } from "../../../workloads/workload";
 import { extendPythonPath, runSetup } from "../shell";
 import type { Submission } from "../submissions";
-import { bundlePath, resultsPath, weightsPath } from "./storage";
 
 export const MOUNTS = {
   inputs: "/yardstick/inputs",
@@ -11,13 +10,13 @@ export const MOUNTS = {
   corpus: "/yardstick/corpus",
 };
 
-export interface ShardCopy {
-  from: "inputs" | "corpus";
-  /** Within that mount. */
-  source: string;
-  /** Where the plan looks for it. */
-  target: string;
-}
+export const bundlePath = ({ id }: Submission): string => `bundles/${id}.tar.gz`;
+export const resultsPath = (job: string): string => `results/${job}.tar.gz`;
+/** Each run's weights have an archive of their own, which is written once. */
+const weightsPath = (task: string): string => `weights/${task}.tar`;
+
+/** From `path` within a mount to `target`, where the plan looks for it. */
+export type ShardCopy = { mount: keyof typeof MOUNTS; path: string; target: string };
 
 export interface ScriptParts {
   submission: Submission;
@@ -61,8 +60,8 @@ export function jobCommand(submission: Submission, index: number): string[] {
 /** Trains on the job's own disk, and copies whole files to the bucket: a mount is slow at appending. */
 export function hfJobScript(parts: ScriptParts, shards: ShardCopy[]): string {
   const copies = shards.map(
-    ({ from, source, target }) =>
-      `mkdir -p ${quote(posix.dirname(target))} && cp "$${from}"/${quote(source)} ${quote(target)} || exit`,
+    ({ mount, path, target }) =>
+      `mkdir -p ${quote(posix.dirname(target))} && cp "$${mount}"/${quote(path)} ${quote(target)} || exit`,
   );
   return `index=$1 inputs=$2 outputs=$3 corpus=$4 folder=$PWD
 echo yardstick: started

@@ -3,12 +3,11 @@ import { execa } from "execa";
 import { InputError } from "../../../core/errors";
 import type { SlurmSettings } from "../../../design/settings/cluster-schema";
 import { writeIfChanged, writeJson } from "../../../files/write";
-import { type Backend, gpusOf, type Job, note, writeNames } from "../../backend";
-import { pythonForRounds } from "../../python/extras";
+import { type Backend, gpusOf, type Job, pythonForRounds, writeNames } from "../../backend";
+import { listExtras } from "../../python/extras";
 import { copyPythonPackage, readRequirements } from "../../python/interpreter";
 import { clusterBackend, workingSeconds } from "../cluster";
-import { shareTasks } from "../share-tasks";
-import { forgetSubmission, newSubmission, type Submission, saveSubmission } from "../submissions";
+import { type Submission, saveSubmission } from "../submissions";
 import { clearUp, placesOf, slurmCluster } from "./cluster";
 import { allocate, clustersOf, sbatch, sbatchOptions, squeue } from "./commands";
 import { slurmScript } from "./script";
@@ -21,21 +20,16 @@ type SetUp = ReturnType<typeof pythonForRounds>;
 /** Runs tasks as a Slurm job array. The nodes must see the study's folder, its shards and its project. */
 export function slurmBackend(settings: SlurmSettings): Backend {
   const setUp = pythonForRounds(allocate(settings, [null]).count > 0 && "elsewhere");
-  return clusterBackend("slurm", slurmCluster, (job) => submit(settings, job, setUp));
+  return clusterBackend("slurm", slurmCluster, settings.jobs, submit.bind(null, settings, setUp));
 }
 
-async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<Submission> {
-  const { out, tasks, workload } = job;
+async function submit(settings: SlurmSettings, setUp: SetUp, job: Job, planned: Submission) {
+  const { out, missing, workload } = job;
   workingSeconds("slurm", settings, job, EARLY_WARNING_S);
-  const needs = tasks.map(gpusOf);
+  const needs = missing.map(gpusOf);
   const allocation = allocate(settings, needs, workload.isExternal);
   const options = sbatchOptions(settings, allocation);
-  const jobs = shareTasks(tasks, settings.jobs, job.plan);
-  const submission = {
-    ...newSubmission("slurm"),
-    clusters: clustersOf(settings),
-    jobs: jobs.map((names) => ({ tasks: names })),
-  };
+  const submission = { ...planned, clusters: clustersOf(settings) };
   // These fail at once, before minutes of installing and hours in the queue.
   await squeue(submission, job.signal);
   await checkLocks(out);
@@ -46,7 +40,7 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
   // Jobs may start days from now, when the study has been edited or Yardstick upgraded.
   writeJson(planFile, job.plan);
   copyPythonPackage(folder);
-  for (const [index, names] of jobs.entries()) writeNames(join(folder, `${index}.tasks`), names);
+  for (const [index, { tasks }] of planned.jobs.entries()) writeNames(join(folder, `${index}.tasks`), tasks);
   const parts = { ...settings, ...python, out, folder, planFile, needsGpu, nodes: allocation.nodes };
   writeIfChanged(join(folder, "job.sh"), slurmScript(parts));
 
@@ -56,7 +50,7 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
       // sbatch can time out on a job that the controller took.
       if (await slurmCluster(submission, job).isOver()) {
         clearUp(out, submission);
-        forgetSubmission(out, submission);
+        saveSubmission(out, { ...submission, jobs: [] });
       }
       throw new InputError(`${error.message}\nCheck the \`slurm\` settings in study.json.`);
     },
@@ -64,7 +58,7 @@ async function submit(settings: SlurmSettings, job: Job, setUp: SetUp): Promise<
   submission.clusters = cluster ?? submission.clusters;
   saveSubmission(out, submission);
   const name = `${id}${cluster ? ` on ${cluster}` : ""} (${submission.id})`;
-  note(job, `Submitted Slurm job ${name}, an array of ${jobs.length}. Its logs are in ${folder}`);
+  job.note(`Submitted Slurm job ${name}, an array of ${planned.jobs.length}. Its logs are in ${folder}`);
   return submission;
 }
 
@@ -84,9 +78,10 @@ async function checkLocks(out: string): Promise<void> {
 async function nodePython(settings: SlurmSettings, job: Job, gpu: boolean, setUp: SetUp) {
   const { isExternal, requirements } = job.workload;
   if (settings.python || (settings.setup.length > 0 && !isExternal)) {
-    const needs = isExternal ? readRequirements(requirements) : job.requires;
-    if (needs.length > 0) note(job, `The nodes' Python must have ${needs.join(", ")}`);
-    return { python: settings.python ?? "python3", flashoptim: gpu ? job.flashoptim : null };
+    const { requires, flashoptim } = listExtras(job.study, job);
+    const needs = isExternal ? readRequirements(requirements) : requires;
+    if (needs.length > 0) job.note(`The nodes' Python must have ${needs.join(", ")}`);
+    return { python: settings.python ?? "python3", flashoptim: gpu ? flashoptim : null };
   }
   const { executable, env } = await setUp(job);
   return { python: executable, pythonPath: env.PYTHONPATH };

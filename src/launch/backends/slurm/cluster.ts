@@ -5,8 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { readIfPresent } from "../../../files/read";
 import { redact } from "../../../files/secrets";
 import { writeIfChanged } from "../../../files/write";
-import { note } from "../../backend";
-import { type Cluster, forwardEvent, lastLines, pollPauseMs, type Watcher } from "../cluster";
+import { forwardEvent, type Jobs, lastLines, pollPauseMs, type Watcher } from "../cluster";
 import type { Submission } from "../submissions";
 import { scancel, squeue } from "./commands";
 
@@ -21,7 +20,7 @@ export function placesOf(out: string, { id }: Submission) {
   };
 }
 
-export const slurmCluster: Cluster = (submission, watcher) => ({
+export const slurmCluster = (submission: Submission, watcher: Watcher): Jobs => ({
   isOver: async () => (await squeue(submission, watcher.signal)).length === 0,
   cancel: () => scancel(submission),
   follow: () => follow(submission, watcher),
@@ -39,7 +38,7 @@ async function follow(submission: Submission, watcher: Watcher): Promise<void> {
       const queue = await squeue(submission, watcher.signal).catch((error: Error) => error);
       watcher.signal.throwIfAborted();
       const news = queue instanceof Error ? `${queue.message}. Still trying.` : describeQueue(queue);
-      if (news && news !== told) note(watcher, news);
+      if (news && news !== told) watcher.note(news);
       [askAt, told] = [Date.now() + pollPauseMs(startedAt), news];
       over = Array.isArray(queue) && queue.length === 0;
     }
@@ -77,9 +76,9 @@ async function collect(submission: Submission, watcher: Watcher): Promise<void> 
     if (log !== printed) writeIfChanged(file, log);
     const status = `${readIfPresent(join(folder, `${index}.exit`)) ?? ""}`.trim();
     if (status === "0") continue;
-    if (log.trim()) note(watcher, `A job ended early. From ${file}:${lastLines(log.trim())}`);
+    if (log.trim()) watcher.note(`A job ended early. From ${file}:${lastLines(log.trim())}`);
     else if (!status)
-      note(watcher, `A job ended without a word. It was cancelled, or its node cannot write to ${folder}`);
+      watcher.note(`A job ended without a word. It was cancelled, or its node cannot write to ${folder}`);
   }
   clearUp(watcher.out, submission);
 }

@@ -1,4 +1,5 @@
 import { userInfo } from "node:os";
+import { range } from "d3-array";
 import { execa } from "execa";
 import { InputError } from "../../../core/errors";
 import type { SlurmSettings } from "../../../design/settings/cluster-schema";
@@ -34,26 +35,17 @@ async function slurm(program: string, args: string[], signal?: AbortSignal, isEx
   );
 }
 
-interface Allocation {
-  nodes: number;
-  /** GPUs on each node. */
-  count: number;
-  /** The option to add for them. */
-  option: string[];
-}
-
-/** What each job asks for. `needs` are the runs' GPUs, null where one is taken if the job has it. */
-export function allocate(
-  { gpus, args, nodes: most = 1 }: SlurmSettings,
-  needs: (number | null)[],
-  isExternal = false,
-): Allocation {
+/**
+ * What each job asks for: `nodes` with `count` GPUs each, and the `option` to add for those. `needs` are the
+ * runs' GPUs, null where one is taken if the job has it.
+ */
+export function allocate(settings: SlurmSettings, needs: (number | null)[], isExternal = false) {
+  const { gpus, args, nodes: most = 1 } = settings;
   if (isExternal && most > 1)
     throw new InputError('slurm.nodes is for the built-in trainer: a "command" runs on one node. Remove it.');
   const wanted = [...new Set(needs.map((need) => need ?? 0))].filter((need) => need > 0);
   // The rule of Python's `group_devices`: equal shares, on as few nodes as hold them, or on CPUs as many.
-  const spansOf = (need: number): number[] =>
-    Array.from({ length: most }, (_, index) => index + 1).filter((span) => need % span === 0);
+  const spansOf = (need: number): number[] => range(1, most + 1).filter((span) => need % span === 0);
   const widest = (need: number): number => Math.max(...spansOf(need));
   const least = Math.max(Number(needs.includes(null)), ...wanted.map((need) => need / widest(need)));
   const own = args.map((option) => GPU_OPTION.exec(option)?.[1]).findLast((value) => value !== undefined);
@@ -82,8 +74,8 @@ export function clustersOf({ args }: SlurmSettings): string | undefined {
   return option?.replace(/^.*?=/, "") || SBATCH_CLUSTERS || SLURM_CLUSTERS || undefined;
 }
 
-export function sbatchOptions(settings: SlurmSettings, { nodes, option: gpuOption }: Allocation): string[] {
-  const reserved = settings.args.find((option) => RESERVED.some((name) => abbreviates(option, name)));
+export function sbatchOptions(settings: SlurmSettings, { nodes, option }: ReturnType<typeof allocate>) {
+  const reserved = settings.args.find((own) => RESERVED.some((name) => abbreviates(own, name)));
   if (reserved) throw new InputError(`slurm.args may not have ${reserved}: Yardstick sets or depends on it.`);
   const { partition, account, memory } = settings;
   return [
@@ -96,7 +88,7 @@ export function sbatchOptions(settings: SlurmSettings, { nodes, option: gpuOptio
     "--requeue",
     ...(partition ? [`--partition=${partition}`] : []),
     ...(account ? [`--account=${account}`] : []),
-    ...gpuOption,
+    ...option,
     ...(memory ? [`--mem=${memory}`] : []),
     ...settings.args,
   ];

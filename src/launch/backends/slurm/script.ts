@@ -1,13 +1,11 @@
 import { quote } from "shlex";
+import type { SlurmSettings } from "../../../design/settings/cluster-schema";
 import { extendPythonPath, runSetup } from "../shell";
+import type { placesOf } from "./cluster";
 
-export interface ScriptParts {
+interface ScriptParts extends SlurmSettings, ReturnType<typeof placesOf> {
   /** The study's folder, where set-up lines start. */
   out: string;
-  /** The submission's folder: its copy of the Python package, each job's `N.tasks`, and its logs. */
-  folder: string;
-  planFile: string;
-  setup: string[];
   python: string;
   /** More folders for Python's import path. */
   pythonPath?: string;
@@ -15,7 +13,6 @@ export interface ScriptParts {
   flashoptim?: string | null;
   needsGpu: boolean;
   nodes: number;
-  maxRequeues: number;
 }
 
 /** The batch script. All of Slurm's options go to `sbatch` as arguments, so it has no `#SBATCH` line. */

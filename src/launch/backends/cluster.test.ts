@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import type { Task } from "../../core/plan";
-import { shareTasks } from "./share-tasks";
+import { shareTasks } from "./cluster";
 
 function tasksOf(probes: number, runs: number): Task[] {
   const some = (kind: string, count: number) =>
