@@ -4,16 +4,7 @@
  */
 
 import assert from "node:assert/strict";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -30,7 +21,7 @@ const SMALL_STUDY = {
 };
 
 const scratch = mkdtempSync(join(tmpdir(), "yardstick-package-"));
-const project = join(scratch, "my project");
+const project = mkdtempSync(join(scratch, "my project "));
 const study = join(scratch, "my study");
 const installed = join(project, "node_modules/yardstick-kit");
 const inProject = execa({ cwd: project, stderr: "inherit" });
@@ -46,10 +37,8 @@ async function pack() {
 
 /** Every path in the installed package, with the time of its last change. */
 function snapshot() {
-  return readdirSync(installed, { recursive: true }).map((path) => [
-    path,
-    statSync(join(installed, path)).mtimeMs,
-  ]);
+  const paths = readdirSync(installed, { recursive: true });
+  return paths.map((path) => [path, statSync(join(installed, path)).mtimeMs]);
 }
 
 async function checkReport() {
@@ -83,7 +72,6 @@ async function checkLab() {
 
 try {
   const source = process.argv.includes("--git") ? `git+${pathToFileURL(root)}` : await pack();
-  mkdirSync(project);
   writeFileSync(join(project, "package.json"), "{}");
   await inProject`npm install --no-audit --no-fund --loglevel=error ${source}`;
   for (const file of ["LICENSE", "dist/vendor/NOTICES.txt"]) assert(existsSync(join(installed, file)), file);

@@ -17,21 +17,18 @@ function refuseRepeats(command: Command): void {
   }
 }
 
-async function main(): Promise<void> {
-  const program = new Command("yardstick")
-    .description("Is a cheaper way of training no worse, beyond seed noise, and what does it save?")
-    .version(packageVersion())
-    .exitOverride();
-  // Each file there adds its command, and loads the library only when that command runs.
-  const folder = join(__dirname, "commands");
-  for (const file of readdirSync(folder).filter((name) => name.endsWith(".js"))) {
-    require(join(folder, file)).register(program);
-  }
-  program.commands.forEach(refuseRepeats);
-  await program.parseAsync();
-}
+const program = new Command("yardstick")
+  .description("Is a cheaper way of training no worse, beyond seed noise, and what does it save?")
+  .version(packageVersion())
+  .configureHelp({ sortSubcommands: true })
+  .exitOverride();
+// Each file there adds its commands, and loads the library only when one of them runs.
+const folder = join(__dirname, "commands");
+for (const file of readdirSync(folder))
+  if (file.endsWith(".js")) require(join(folder, file)).register(program);
+program.commands.forEach(refuseRepeats);
 
-main().catch((error: unknown) => {
+program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else if (error instanceof InputError) {

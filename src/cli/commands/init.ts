@@ -3,20 +3,15 @@ import { quote } from "shlex";
 import type { InitOptions } from "../../design/init";
 import { PRESET_LIST } from "../study-options";
 
-async function init(
-  dir: string,
-  { command, ...flags }: Omit<InitOptions, "command"> & { command?: string },
-): Promise<void> {
+async function init(dir: string, flags: Omit<InitOptions, "command"> & { command?: string }): Promise<void> {
   const { initStudy } = await import("../../design/init.js");
   const { refuseSecretsIn } = await import("../../files/secrets.js");
   const { splitCommand } = await import("../../workloads/command/init.js");
-  const words = command === undefined ? undefined : splitCommand(command);
+  const words = flags.command === undefined ? undefined : splitCommand(flags.command);
   refuseSecretsIn(words ?? [], "--command");
   const edits = initStudy(dir, { ...flags, command: words });
-  const advice =
-    edits.length > 0
-      ? `In study.json:\n${edits.map((edit) => `  - ${edit}\n`).join("")}Then:`
-      : "Edit them, then:";
+  const listed = edits.map((edit) => `  - ${edit}\n`).join("");
+  const advice = listed ? `In study.json:\n${listed}Then:` : "Edit them, then:";
   console.log(`Wrote study.json and notebooks/ in ${dir}. ${advice}`);
   for (const next of ["run DIR --dry-run", "report DIR", "lab DIR"]) {
     console.log(`  yardstick ${next.replace("DIR", () => quote(dir))}`);

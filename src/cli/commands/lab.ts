@@ -22,11 +22,9 @@ async function lab(name: string | undefined, flags: Flags): Promise<void> {
 }
 
 export function register(program: Command): void {
-  const command = program
-    .command("lab")
+  addStudyOptions(program.command("lab"))
     .description("open a study's notebooks in JupyterLab, on this machine's loopback address")
-    .argument("[study]", STUDY_OR_DEFAULT);
-  addStudyOptions(command)
+    .argument("[study]", STUDY_OR_DEFAULT)
     .option("--port <number>", "the first port to try", wholeNumber(0, 65_535), 8888)
     .option("--no-browser", "only print the address")
     .addHelpText(

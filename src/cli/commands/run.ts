@@ -2,8 +2,10 @@ import type { Command } from "commander";
 import { InputError } from "../../core/errors";
 import type { OpenOptions } from "../../design/open";
 import type { RunOptions, RunOutcome } from "../../launch/run";
+import { terminalProgress } from "../../launch/terminal";
+import { count } from "../../stats/words/numbers";
 import { addGateOptions, applyGate, type GateOptions } from "../gate";
-import { INTERRUPTED, interruptSignal } from "../interrupts";
+import { INTERRUPTED, interruptibly } from "../interrupts";
 import { numberFlag } from "../numbers";
 import { addLaunchOptions, addSelectionOptions, addStudyOptions, STUDY_OR_DEFAULT } from "../study-options";
 
@@ -36,9 +38,8 @@ function describeOutcome({ ran, failures, left, interrupted, detached }: RunOutc
 function exitCode({ failures, left, interrupted, detached, crashed }: RunOutcome, flags: Flags): number {
   if (detached) return 0;
   if (interrupted) return INTERRUPTED;
-  return failures.some(({ status }) => status === "failed") || (left > 0 && (crashed || !flags.deadline))
-    ? 1
-    : 0;
+  const isStranded = left > 0 && (crashed || !flags.deadline);
+  return isStranded || failures.some(({ status }) => status === "failed") ? 1 : 0;
 }
 
 async function run(name: string | undefined, flags: Flags): Promise<void> {
@@ -49,28 +50,27 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
     const { describeDryRun } = await import("../../launch/dry-run.js");
     return console.log(await describeDryRun(study, flags));
   }
-  const { runStudy } = await import("../../launch/run.js");
-  const { terminalProgress } = await import("../../launch/terminal.js");
-  const printer = terminalProgress();
-  const options = { ...flags, deadlineS: flags.deadline, onProgress: printer.update };
-  const outcome = await runStudy(study, { ...options, signal: interruptSignal() }).finally(printer.close);
-  const print = flags.json ? console.error : console.log;
-  print(describeOutcome(outcome, study.settings ? study.out : study.source));
-  process.exitCode = exitCode(outcome, flags);
-  if (outcome.interrupted || (outcome.detached && !flags.require)) return;
-  const { answersOf, describeAnswers, verdictsOf } = await import("../../report/answers.js");
-  const answers = await answersOf(study, flags.arms);
-  const text = flags.json ? JSON.stringify(verdictsOf(answers)) : describeAnswers(answers).join("\n");
-  if (text) console.log(text);
-  await applyGate(flags, answers);
+  await interruptibly(async (signal) => {
+    const { runStudy } = await import("../../launch/run.js");
+    const printer = terminalProgress();
+    const options = { ...flags, deadlineS: flags.deadline, onProgress: printer.update, signal };
+    const outcome = await runStudy(study, options).finally(printer.close);
+    const print = flags.json ? console.error : console.log;
+    print(describeOutcome(outcome, study.settings ? study.out : study.source));
+    process.exitCode = exitCode(outcome, flags);
+    if (outcome.interrupted || (outcome.detached && !flags.require)) return;
+    const { answersOf, describeAnswers, verdictsOf } = await import("../../report/answers.js");
+    const answers = await answersOf(study, flags.arms);
+    const text = flags.json ? JSON.stringify(verdictsOf(answers)) : describeAnswers(answers).join("\n");
+    if (text) console.log(text);
+    await applyGate(flags, answers);
+  });
 }
 
 export function register(program: Command): void {
-  const command = program
-    .command("run")
+  addGateOptions(addLaunchOptions(addSelectionOptions(addStudyOptions(program.command("run")))))
     .description("do a study's missing runs and probes, and print its answers")
-    .argument("[study]", STUDY_OR_DEFAULT);
-  addGateOptions(addLaunchOptions(addSelectionOptions(addStudyOptions(command))))
+    .argument("[study]", STUDY_OR_DEFAULT)
     .option("--json", "print the answers as JSON")
     .option("--dry-run", "print what would run and its cost")
     .option(
@@ -85,4 +85,18 @@ export function register(program: Command): void {
       "\nExamples:\n  yardstick run cpu\n  yardstick run gpu --train train.bin --val val.bin\n  yardstick run . --require no-worse --markdown answer.md\n  yardstick run paper --dry-run",
     )
     .action(run);
+  program
+    .command("cancel")
+    .description("end a study's jobs on Slurm or Hugging Face Jobs, keeping results and checkpoints")
+    .argument("[study]", "a preset, a study.json or a study folder, as it was given to `run`")
+    .option("--out <dir>", "the folder that was given to `run`")
+    .addHelpText("after", "\nExample:\n  yardstick cancel my-study")
+    .action(async (name: string | undefined, options: { out?: string }) => {
+      const { openStudy } = await import("../../design/open.js");
+      const { cancelStudy } = await import("../../launch/backends/cancel.js");
+      const study = openStudy(name, options);
+      const jobs = await cancelStudy(study);
+      const ended = `Ended ${count(jobs, "job")}. Results and checkpoints are kept.`;
+      console.log(jobs > 0 ? ended : `${study.out} has no jobs on a cluster.`);
+    });
 }
