@@ -7,7 +7,7 @@ import { endOf } from "../stats/reading";
 import type { Side } from "../stats/sides";
 import { metricLabel } from "../stats/words/metric";
 import { count, list, whole } from "../stats/words/numbers";
-import type { Check, Sample } from "./check";
+import type { Findings, Sample } from "./check";
 
 /** A side's runs that failed, crashed or stopped short, each with how. */
 export function describeLost(sample: Sample, side: Side): string[] {
@@ -30,15 +30,11 @@ export function describeLost(sample: Sample, side: Side): string[] {
   ];
 }
 
-export const crashed: Check = {
-  code: "crashed",
-  blocks: "yes",
-  lasts: true,
-  cure: 'Read the logs, mend the cause and run again. If the script stops early by design, accept "crashed".',
-  find(sample) {
-    const repeats = sample.finished.candidate.filter((run) => run.role !== "seed" && hasDiverged(run));
-    const all = [...describeLost(sample, "candidate"), ...repeats.map(({ label }) => `${label} (diverged)`)];
-    const cause = `${count(all.length, "run")} of ${sample.names.candidate} did not finish as the others did: ${list(all)}.`;
-    return [all.length > 0 && cause];
-  },
-};
+export function* crashed(sample: Sample): Findings {
+  const repeats = sample.finished.candidate.filter((run) => run.role !== "seed" && hasDiverged(run));
+  const all = [...describeLost(sample, "candidate"), ...repeats.map(({ label }) => `${label} (diverged)`)];
+  const cause = `${count(all.length, "run")} of ${sample.names.candidate} did not finish as the others did: ${list(all)}.`;
+  const cure =
+    'Read the logs, mend the cause and run again. If the script stops early by design, accept "crashed".';
+  if (all.length > 0) yield { cause, cure };
+}

@@ -8,7 +8,7 @@ import { shareOfLook } from "../stats/decision";
 import { bothSides, mapSides } from "../stats/sides";
 import type { Sides } from "../stats/types";
 import { distinct, percent } from "../stats/words/numbers";
-import type { Check, Look } from "./check";
+import type { Findings, Look, Sample } from "./check";
 
 /** Hashes of what both arms are, and of their seeds. */
 export function setupsOf(plan: Plan, { reference, candidate }: Sides<string>) {
@@ -43,21 +43,13 @@ export function findLooks({ plan, history }: Results, names: Sides<string>): { l
   return { looks, look: samples.indexOf(sizeOf(planned)) + 1 };
 }
 
-export const exploratory: Check = {
-  code: "exploratory",
-  blocks: null,
-  find({ looks, design: { look = 1, margin, judged } }) {
-    const other = looks.find((seen) => !seen.apart && seen.metric === judged.name && seen.margin !== margin);
-    return [
-      look > 1 && {
-        cause: `Seeds were added or replaced after a verdict was seen. This is look ${look}, so it is tested at ${percent(0.05 * shareOfLook(look))} in place of 5%, and its intervals are wider.`,
-        cure: 'Next time, "until": "decided" adds seeds for less.',
-      },
-      margin !== null &&
-        other && {
-          cause: `The margin was changed from ${other.margin} to ${margin} after the verdict "${other.verdict}" was seen on ${other.day}.`,
-          cure: "Confirm it on fresh seeds.",
-        },
-    ];
-  },
-};
+export function* exploratory({ looks, design: { look = 1, margin, judged } }: Sample): Findings {
+  if (look > 1) {
+    const cause = `Seeds were added or replaced after a verdict was seen. This is look ${look}, so it is tested at ${percent(0.05 * shareOfLook(look))} in place of 5%, and its intervals are wider.`;
+    yield { cause, cure: 'Next time, "until": "decided" adds seeds for less.' };
+  }
+  const other = looks.find((seen) => !seen.apart && seen.metric === judged.name && seen.margin !== margin);
+  if (margin === null || !other) return;
+  const cause = `The margin was changed from ${other.margin} to ${margin} after the verdict "${other.verdict}" was seen on ${other.day}.`;
+  yield { cause, cure: "Confirm it on fresh seeds." };
+}

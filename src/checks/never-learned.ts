@@ -5,7 +5,7 @@ import type { Run } from "../core/results";
 import { hasDiverged, hasLearned } from "../stats/divergence";
 import { median } from "../stats/moments";
 import { bothSides } from "../stats/sides";
-import { type Check, labels, type Sample } from "./check";
+import { type Findings, labels, type Sample } from "./check";
 import { carryTheYes } from "./stalled";
 
 /** No better than guessing between two classes, so a flat share down here is no plateau. */
@@ -29,23 +29,18 @@ export function findDead({ runs, judged, series }: Sample): Run[] {
   });
 }
 
-export const neverLearned: Check = {
-  code: "never-learned",
-  blocks: "yes",
-  lasts: true,
-  cure: 'Check the learning rate and the data. If the logs begin after the learning, accept "never-learned".',
-  find(sample) {
-    const { runs, scores, compared, margin, race } = sample;
-    const dead = findDead(sample);
-    const isMostlyDead = (side: Run[]) => side.filter((run) => dead.includes(run)).length > side.length / 2;
-    if (isMostlyDead(runs.reference) && isMostlyDead(runs.candidate))
-      return ["Neither side learned: the runs end no better than their first logged steps."];
-    const harmOf = (run: Run): number => worseSign(compared) * (scores.get(run) ?? Number.NaN);
-    const typical = median([...scores.keys()].filter((run) => !dead.includes(run)).map(harmOf));
-    const behind = dead.filter((run) => race || harmOf(run) - typical > margin);
-    const blocking = carryTheYes(sample, behind);
-    return [
-      blocking.length > 0 && `${labels(blocking)} never learned, and ended no better than at the start.`,
-    ];
-  },
-};
+export function* neverLearned(sample: Sample): Findings {
+  const { runs, scores, compared, margin, race } = sample;
+  const dead = findDead(sample);
+  const isMostlyDead = (side: Run[]) => side.filter((run) => dead.includes(run)).length > side.length / 2;
+  const harmOf = (run: Run): number => worseSign(compared) * (scores.get(run) ?? Number.NaN);
+  const typical = median([...scores.keys()].filter((run) => !dead.includes(run)).map(harmOf));
+  const behind = dead.filter((run) => race || harmOf(run) - typical > margin);
+  const blocking = carryTheYes(sample, behind);
+  const cure =
+    'Check the learning rate and the data. If the logs begin after the learning, accept "never-learned".';
+  if (isMostlyDead(runs.reference) && isMostlyDead(runs.candidate))
+    yield { cause: "Neither side learned: the runs end no better than their first logged steps.", cure };
+  else if (blocking.length > 0)
+    yield { cause: `${labels(blocking)} never learned, and ended no better than at the start.`, cure };
+}

@@ -14,7 +14,7 @@ import { findMismatches } from "../stats/storage";
 import type { Sides } from "../stats/types";
 import { changedSettings } from "../stats/words/arms";
 import { distinct } from "../stats/words/numbers";
-import type { Check, Sample } from "./check";
+import type { Findings, Sample } from "./check";
 
 /** A cost that moves by less than this share has not changed. */
 const LEAST_CHANGE = 0.02;
@@ -59,7 +59,7 @@ function matchUp(runs: Sides<Run[]>): Sides<Run>[] {
   return reference.map((run, index) => ({ reference: run, candidate: candidate[index] as Run }));
 }
 
-function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<Run[]>): string | false {
+function areTwins({ study, design }: Sample, names: Sides<string>, all: Sides<Run[]>): boolean {
   const runs = mapSides(all, (side) => side.filter((run) => run.role === "seed" && !run.listed));
   if (bothSides(runs).some(hasDiverged)) return false;
   const pairs = matchUp(runs);
@@ -76,34 +76,29 @@ function findTwins({ study, design }: Sample, names: Sides<string>, all: Sides<R
   const agreeIn = (fact: (run: Run) => unknown): boolean =>
     pairs.every((pair) => isDeepStrictEqual(fact(pair.reference), fact(pair.candidate)));
   if (!agreeIn(liveFacts)) return false;
-  if (study?.plan.tasks.length) {
-    // New code may well compute the same.
-    const changes = changedSettings(study.plan, names).join();
-    const isCodeAlone = changes === "files from" || (!changes && agreeIn((run) => run.command?.task.command));
-    if (isCodeAlone || changesCosts(study, names, runs)) return false;
-  }
-  return `The curves of ${names.candidate} and ${names.reference} differ by no more than rounding, and no change of time or memory shows.`;
+  if (!study?.plan.tasks.length) return true;
+  // New code may well compute the same.
+  const changes = changedSettings(study.plan, names).join();
+  const isCodeAlone = changes === "files from" || (!changes && agreeIn((run) => run.command?.task.command));
+  return !isCodeAlone && !changesCosts(study, names, runs);
 }
 
-export const noEffect: Check = {
-  code: "no-effect",
-  blocks: "yes",
-  lasts: true,
-  cure: 'Check that the setting that tells them apart took effect. If they should compute the same, accept "no-effect".',
-  find(sample) {
-    const { study, names, runs } = sample;
-    // An arm may also be an earlier candidate under another name.
-    const arms = study?.plan.arms.map(({ name }) => name) ?? [];
-    const rivals = arms.slice(0, arms.indexOf(names.candidate)).filter((arm) => arm !== names.reference);
-    const twins = rivals.map((reference) => {
-      const theirs = study?.runs.filter(({ arm }) => arm === reference) ?? [];
-      return findTwins(sample, { ...names, reference }, { ...runs, reference: theirs });
-    });
-    const unlike = mapSides(runs, (side, name) => {
-      const found = distinct(side.flatMap(({ record }) => (record ? findMismatches(record) : [])));
-      const cause = `${names[name]} is not stored as it claims: ${found.join("; ")}.`;
-      return found.length > 0 && { cause, cure: "Check the optimizer's version and its arguments." };
-    });
-    return [findTwins(sample, names, runs) || twins.find(Boolean), unlike.candidate, unlike.reference];
-  },
-};
+export function* noEffect(sample: Sample): Findings {
+  const { study, names, runs } = sample;
+  // An arm may also be an earlier candidate under another name.
+  const arms = study?.plan.arms.map(({ name }) => name) ?? [];
+  const earlier = arms.slice(0, arms.indexOf(names.candidate)).filter((arm) => arm !== names.reference);
+  const twin = [names.reference, ...earlier].find((reference, place) => {
+    const theirs = place > 0 && study ? study.runs.filter(({ arm }) => arm === reference) : runs.reference;
+    return areTwins(sample, { ...names, reference }, { ...runs, reference: theirs });
+  });
+  const cause = `The curves of ${names.candidate} and ${twin} differ by no more than rounding, and no change of time or memory shows.`;
+  const cure =
+    'Check that the setting that tells them apart took effect. If they should compute the same, accept "no-effect".';
+  if (twin !== undefined) yield { cause, cure };
+  for (const side of ["candidate", "reference"] as const) {
+    const found = distinct(runs[side].flatMap(({ record }) => (record ? findMismatches(record) : [])));
+    const cause = `${names[side]} is not stored as it claims: ${found.join("; ")}.`;
+    if (found.length > 0) yield { cause, cure: "Check the optimizer's version and its arguments." };
+  }
+}

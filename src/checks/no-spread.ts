@@ -7,7 +7,7 @@ import { uncheckedAnswer } from "../stats/measure";
 import { bothSides, mapSides, SIDES } from "../stats/sides";
 import type { Sides } from "../stats/types";
 import { list } from "../stats/words/numbers";
-import type { Check, Sample } from "./check";
+import type { Findings, Sample } from "./check";
 import { readsTheSame } from "./no-effect";
 
 /** Each run that has the seed or the very curves of an earlier one, with that one. */
@@ -41,30 +41,22 @@ export function describeCopies({ runs }: Sample): { copies: Run[]; cause: string
   return { copies: found.map(([run]) => run), cause: `Not every run is a new seed: ${list(named)}.` };
 }
 
-export const noSpread: Check = {
-  code: "no-spread",
-  blocks: "yes",
-  find(sample) {
-    const { runs, names, values, estimate, scores } = sample;
-    if (!estimate || readsTheSame(sample)) return [];
-    const seedless = SIDES.filter((side) => ignoresSeed(runs[side].filter((run) => scores.has(run))));
-    if (seedless.length > 0) {
-      const cause = `Every seed of ${list(seedless.map((side) => names[side]))} gave the same run, so the seed noise is unknown.`;
-      const cure = "Pass the seed to the script, and use it for the initial weights and the data order.";
-      return [{ cause, cure }];
-    }
-    const { copies, cause } = describeCopies(sample);
-    // Equal gaps between unequal values still differ by the rounding of their subtraction.
-    const hasNoWidth = estimate.standardError <= 1e-14 * Math.abs(values.reference[0] ?? 0);
-    const varies = Object.values(values).some((side: number[]) => new Set(side).size > 1);
-    return [
-      copies.length > 0 &&
-        uncheckedAnswer(sample) !== uncheckedAnswer(sample, copies) && { cause, cure: "Give each run once." },
-      hasNoWidth &&
-        !varies && {
-          cause: "No result varies with the seed, so the interval has no width.",
-          cure: "Check that the runs have different seeds, and log more digits.",
-        },
-    ];
-  },
-};
+export function* noSpread(sample: Sample): Findings {
+  const { runs, names, values, estimate, scores } = sample;
+  if (!estimate || readsTheSame(sample)) return;
+  const seedless = SIDES.filter((side) => ignoresSeed(runs[side].filter((run) => scores.has(run))));
+  if (seedless.length > 0) {
+    const cause = `Every seed of ${list(seedless.map((side) => names[side]))} gave the same run, so the seed noise is unknown.`;
+    const cure = "Pass the seed to the script, and use it for the initial weights and the data order.";
+    return yield { cause, cure };
+  }
+  const { copies, cause } = describeCopies(sample);
+  if (uncheckedAnswer(sample) !== uncheckedAnswer(sample, copies))
+    yield { cause, cure: "Give each run once." };
+  // Equal gaps between unequal values still differ by the rounding of their subtraction.
+  const hasNoWidth = estimate.standardError <= 1e-14 * Math.abs(values.reference[0] ?? 0);
+  const varies = SIDES.some((side) => new Set(values[side]).size > 1);
+  const cure = "Check that the runs have different seeds, and log more digits.";
+  if (hasNoWidth && !varies)
+    yield { cause: "No result varies with the seed, so the interval has no width.", cure };
+}

@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { Corpus, RunTask } from "../core/plan";
+import type { Run } from "../core/results";
 import { corpusOf, countWindows, seedTasks } from "../core/tasks";
 import { describeEnvironments } from "../stats/environments";
 import { sum } from "../stats/moments";
@@ -9,7 +10,7 @@ import { between, valueAt } from "../stats/series";
 import { bothSides, mapSides } from "../stats/sides";
 import { describeModel } from "../stats/words/arms";
 import { distinct, figure, list, percent, type Sentence, whole } from "../stats/words/numbers";
-import type { Check, Finding, Sample } from "./check";
+import type { Finding, Findings, Sample } from "./check";
 
 /** Learning rates within this share of each other are the same, printed with few digits. */
 const RATE_TOLERANCE = 0.01;
@@ -44,17 +45,14 @@ function findOtherSettings({ runs, names }: Sample): Sentence {
   return differences.length > 0 && cause;
 }
 
-function findOtherWeights({ pairs }: Sample): Finding | false {
-  const unlike = pairs.flatMap(({ reference, candidate }) => {
-    const [ours, theirs] = [candidate.record, reference.record];
+function* findOtherWeights({ pairs }: Sample): Findings {
+  const unlike = pairs.filter(({ reference: { record: theirs }, candidate: { record: ours } }) => {
     const isOneModel = ours && theirs && isDeepStrictEqual(ours.task.model, theirs.task.model);
-    return isOneModel && ours.init_digest !== theirs.init_digest
-      ? `${candidate.label} with ${reference.label}`
-      : [];
+    return isOneModel && ours.init_digest !== theirs.init_digest;
   });
-  const cause = `Some pairs share a seed but not their initial weights: ${list(unlike)}.`;
+  const named = list(unlike.map(({ reference, candidate }) => `${candidate.label} with ${reference.label}`));
   const cure = "The test holds, but seeding the model's weights would cancel more noise.";
-  return unlike.length > 0 && { cause, cure };
+  if (named) yield { cause: `Some pairs share a seed but not their initial weights: ${named}.`, cure };
 }
 
 /** Shards of tokens only: several epochs are usual in fine-tuning, whose files count none. */
@@ -75,17 +73,14 @@ export function findOverlap(corpus: Corpus | null): Finding | undefined {
   return { cause, cure: "The loss on those rewards memorising: remove them." };
 }
 
-function findCutRows({ runs }: Sample): Finding[] {
+function describeCutRows({ record }: Run): string[] {
+  const { train, val } = record?.examples ?? {};
   const fates = { cut: "were cut", dropped: "were left out, as their answer starts beyond it" };
-  const causes = bothSides(runs).flatMap(({ record }) =>
-    (["cut", "dropped"] as const).flatMap((key) => {
-      const { train, val } = record?.examples ?? {};
-      if (!record || !train || !val || train[key] + val[key] === 0) return [];
-      const rows = `${whole(train[key])} of ${whole(train.rows)} training rows and ${whole(val[key])} of ${whole(val.rows)} validation rows`;
-      return `At a context of ${whole(record.task.recipe.context)} tokens, ${rows} ${fates[key]}.`;
-    }),
-  );
-  return distinct(causes).map((cause) => ({ cause, cure: "Raise recipe.context to keep them whole." }));
+  return (["cut", "dropped"] as const).flatMap((key) => {
+    if (!record || !train || !val || train[key] + val[key] === 0) return [];
+    const rows = `${whole(train[key])} of ${whole(train.rows)} training rows and ${whole(val[key])} of ${whole(val.rows)} validation rows`;
+    return `At a context of ${whole(record.task.recipe.context)} tokens, ${rows} ${fates[key]}.`;
+  });
 }
 
 export function findLongWarmup(tasks: RunTask[]): Finding | undefined {
@@ -96,26 +91,27 @@ export function findLongWarmup(tasks: RunTask[]): Finding | undefined {
   return arms.length > 0 ? { cause, cure: "Lower recipe.warmup." } : undefined;
 }
 
-export const setup: Check = {
-  code: "setup",
-  blocks: null,
-  cure: "The gap may come from that: match them, unless that is the change.",
-  find(sample) {
-    const { study, names, steps, trials, runs } = sample;
-    const pooled = study?.plan.poolEnvironments === false ? "" : describeEnvironments(bothSides(runs));
-    const tasks = bothSides(mapSides(names, (arm) => (study ? seedTasks(study.plan, arm).slice(0, 1) : [])));
-    const corpora = tasks.map((task) => study && corpusOf(study.plan, task));
-    const stepsOf = ({ arm }: RunTask): number =>
-      steps?.[arm === names.reference ? "reference" : "candidate"] ?? 0;
-    return [
-      // In a plan, such differences are the subject.
-      ...(bothSides(trials).length > 0 ? [] : [findOtherSchedules(sample), findOtherSettings(sample)]),
-      pooled && `The runs differ in ${pooled}, and are pooled.`,
-      findOtherWeights(sample),
-      tasks.map((task, at) => findRepeatedData(task, stepsOf(task), corpora[at] ?? null)).findLast(Boolean),
-      findOverlap(corpora.at(-1) ?? null),
-      ...findCutRows(sample),
-      findLongWarmup(tasks),
-    ];
-  },
-};
+export function* setup(sample: Sample): Findings {
+  const { study, names, steps, trials, runs } = sample;
+  // In a plan, such differences are the subject.
+  const unlike = bothSides(trials).length > 0 ? [] : [findOtherSchedules(sample), findOtherSettings(sample)];
+  const pooled = study?.plan.poolEnvironments === false ? "" : describeEnvironments(bothSides(runs));
+  for (const cause of [...unlike, pooled && `The runs differ in ${pooled}, and are pooled.`])
+    if (cause) yield { cause, cure: "The gap may come from that: match them, unless that is the change." };
+  yield* findOtherWeights(sample);
+
+  const tasks = bothSides(mapSides(names, (arm) => (study ? seedTasks(study.plan, arm).slice(0, 1) : [])));
+  const corpora = tasks.map((task) => study && corpusOf(study.plan, task));
+  const repeated = tasks.map((task, at) => {
+    const side = task.arm === names.reference ? "reference" : "candidate";
+    return findRepeatedData(task, steps?.[side] ?? 0, corpora[at] ?? null);
+  });
+  const cut = distinct(bothSides(runs).flatMap(describeCutRows));
+  const found = [
+    repeated.findLast(Boolean),
+    findOverlap(corpora.at(-1) ?? null),
+    ...cut.map((cause) => ({ cause, cure: "Raise recipe.context to keep them whole." })),
+    findLongWarmup(tasks),
+  ];
+  for (const finding of found) if (finding) yield finding;
+}

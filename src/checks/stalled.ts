@@ -10,7 +10,7 @@ import { bothSides, mapSides, otherSide } from "../stats/sides";
 import { interval } from "../stats/t-test";
 import { withUnit } from "../stats/words/metric";
 import { figure, list } from "../stats/words/numbers";
-import { type Check, labels, type Sample } from "./check";
+import { type Findings, labels, type Sample } from "./check";
 
 /** Turns a median absolute deviation into a normal distribution's standard deviation. */
 const MAD_TO_SD = 1.4826;
@@ -85,22 +85,17 @@ export function describeStalled(runs: Run[], sample: Sample): string {
   return `Stalled far behind the other runs: ${list(runs.map((run) => `${run.label} (${how(run)})`))}.`;
 }
 
-export const stalled: Check = {
-  code: "stalled",
-  blocks: "yes",
-  cure: 'Find out what went wrong there. If such runs are part of the method, accept "stalled".',
-  find(sample) {
-    const { runs, short, names } = sample;
-    const longest = Math.max(...runs.candidate.map(lastStep));
-    const cut = runs.reference.filter((run) => run.crash && lastStep(run) < longest);
-    const blocking = carryTheYes(sample, [...findStalled(sample).keys(), ...short.reference, ...cut]);
-    const unpaired = uncheckedAnswer(sample) === "yes" ? findWorseUnpaired(sample) : [];
-    return [
-      unpaired.length > 0 && {
-        cause: `The paired test leaves out ${labels(unpaired)}, which ended worse than ${names.reference} by more than the margin.`,
-        cure: "Run both sides on those seeds too, with a fixed number of seeds.",
-      },
-      blocking.length > 0 && describeStalled(blocking, sample),
-    ];
-  },
-};
+export function* stalled(sample: Sample): Findings {
+  const { runs, short, names } = sample;
+  if (uncheckedAnswer(sample) !== "yes") return;
+  const unpaired = findWorseUnpaired(sample);
+  if (unpaired.length > 0) {
+    const cause = `The paired test leaves out ${labels(unpaired)}, which ended worse than ${names.reference} by more than the margin.`;
+    yield { cause, cure: "Run both sides on those seeds too, with a fixed number of seeds." };
+  }
+  const longest = Math.max(...runs.candidate.map(lastStep));
+  const cut = runs.reference.filter((run) => run.crash && lastStep(run) < longest);
+  const blocking = carryTheYes(sample, [...findStalled(sample).keys(), ...short.reference, ...cut]);
+  const cure = 'Find out what went wrong there. If such runs are part of the method, accept "stalled".';
+  if (blocking.length > 0) yield { cause: describeStalled(blocking, sample), cure };
+}

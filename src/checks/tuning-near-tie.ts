@@ -5,7 +5,7 @@ import { uncheckedAnswer } from "../stats/measure";
 import { type Close, findClose } from "../stats/tuning";
 import { withUnit } from "../stats/words/metric";
 import { figure } from "../stats/words/numbers";
-import type { Check, Sample } from "./check";
+import type { Findings, Sample } from "./check";
 
 /** Values of one arm's setting that its search could not tell from the best. */
 export interface NearTie {
@@ -35,19 +35,14 @@ export function findNearTies(sample: Sample): NearTie[] {
   });
 }
 
-export const tuningNearTie: Check = {
-  code: "tuning-near-tie",
-  blocks: "answer",
-  lasts: true,
-  find: (sample) =>
-    findNearTies(sample).map(({ arm, setting, best, rivals }) => {
-      const { value, gain } = rivals.reduce((a, b) => (b.gain > a.gain ? b : a));
-      const isWaiting = sample.study?.pending.some((task) => "role" in task && task.role === "tune");
-      return {
-        cause: `The search chose ${setting} ${figure(best)} for ${arm}, but ${figure(value)} could be up to ${withUnit(figure(gain, 2), sample.judged)} better, enough to turn the answer.`,
-        cure: isWaiting
-          ? "Run the study, which tries both on more seeds."
-          : 'Raise "tuneSeeds" to tell them apart.',
-      };
-    }),
-};
+export function* tuningNearTie(sample: Sample): Findings {
+  const isWaiting = sample.study?.pending.some((task) => "role" in task && task.role === "tune");
+  const cure = isWaiting
+    ? "Run the study, which tries both on more seeds."
+    : 'Raise "tuneSeeds" to tell them apart.';
+  for (const { arm, setting, best, rivals } of findNearTies(sample)) {
+    const { value, gain } = rivals.reduce((a, b) => (b.gain > a.gain ? b : a));
+    const cause = `The search chose ${setting} ${figure(best)} for ${arm}, but ${figure(value)} could be up to ${withUnit(figure(gain, 2), sample.judged)} better, enough to turn the answer.`;
+    yield { cause, cure };
+  }
+}

@@ -7,7 +7,7 @@ import { lastCommonStep, lastStep } from "../stats/series";
 import { bothSides, mapSides } from "../stats/sides";
 import { gapWithUnit } from "../stats/words/metric";
 import { distinct, signed, whole } from "../stats/words/numbers";
-import type { Check, Sample } from "./check";
+import type { Findings, Sample } from "./check";
 
 /** `ref ends at step 2,000 and x at 1,800 to 1,900`. */
 export function describeEnds({ runs, names, scores, series }: Sample): string {
@@ -30,18 +30,15 @@ function describeTraining({ runs, scores }: Sample): string {
   return `, and in training loss at step ${whole(step)} it is ${signed(means.candidate - means.reference)}`;
 }
 
-export const unequalLengths: Check = {
-  code: "unequal-lengths",
-  blocks: "answer",
-  find(sample) {
-    const { isRagged, steps, gap, atEnds, judged, study, values } = sample;
-    if (!isRagged || gap === null || bothSides(values).length < 2) return [];
-    const cure = study?.plan.tasks.length
-      ? "Give both arms the same number of steps, with no time budget."
-      : "Choose with --at end, for each run's own budget, or with --step.";
-    const ends = `${describeEnds(sample)}. At their ends the gap is ${gapWithUnit(atEnds?.gap ?? gap, judged)}`;
-    if (!steps) return [{ cause: `The runs share no evaluation: ${ends}${describeTraining(sample)}.`, cure }];
-    const cause = `The answer depends on where the runs are read: ${ends}, and at step ${whole(steps.reference)} it is ${gapWithUnit(gap, judged)}.`;
-    return [uncheckedAnswer(sample) !== uncheckedAnswer({ ...sample, ...atEnds }) && { cause, cure }];
-  },
-};
+export function* unequalLengths(sample: Sample): Findings {
+  const { isRagged, steps, gap, atEnds, judged, study, values } = sample;
+  if (!isRagged || gap === null || bothSides(values).length < 2) return;
+  const cure = study?.plan.tasks.length
+    ? "Give both arms the same number of steps, with no time budget."
+    : "Choose with --at end, for each run's own budget, or with --step.";
+  const ends = `${describeEnds(sample)}. At their ends the gap is ${gapWithUnit(atEnds?.gap ?? gap, judged)}`;
+  const cause = steps
+    ? `The answer depends on where the runs are read: ${ends}, and at step ${whole(steps.reference)} it is ${gapWithUnit(gap, judged)}.`
+    : `The runs share no evaluation: ${ends}${describeTraining(sample)}.`;
+  if (!steps || uncheckedAnswer(sample) !== uncheckedAnswer({ ...sample, ...atEnds })) yield { cause, cure };
+}

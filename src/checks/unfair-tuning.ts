@@ -6,7 +6,7 @@ import { sum } from "../stats/moments";
 import { mapSides } from "../stats/sides";
 import { hasNoEffect } from "../stats/tuning";
 import { count, figure } from "../stats/words/numbers";
-import type { Check } from "./check";
+import type { Findings, Sample } from "./check";
 
 /** The update rule, whatever stores its states. A user's own factory could be any. */
 function algorithmOf(optimizer: OptimizerSpec | undefined): string | undefined {
@@ -18,31 +18,22 @@ function algorithmOf(optimizer: OptimizerSpec | undefined): string | undefined {
   return rule === "adam" ? "adamw" : (rule ?? name);
 }
 
-export const unfairTuning: Check = {
-  code: "unfair-tuning",
-  blocks: null,
-  find({ study, names, searches }) {
-    if (!study) return [];
-    const budgets = mapSides(names, (arm) => sum(searchesOf(study.plan, arm).map(({ budget }) => budget)));
-    const rules = mapSides(names, (arm) => algorithmOf(seedTasks(study.plan, arm)[0]?.optimizer));
-    const differ = Boolean(rules.reference && rules.candidate) && rules.reference !== rules.candidate;
-    return [
-      ...searches.map((search) => {
-        const { arm, setting, best, atEdge } = search;
-        const same = `Every ${setting} that was tried gave ${arm} the same result.`;
-        if (hasNoEffect(search)) return { cause: same, cure: "Check that the setting takes effect." };
-        const cause = `The best ${setting} for ${arm}, ${figure(best ?? 0)}, is at the edge of those tried, so ${arm} may do better beyond it.`;
-        return best !== null && atEdge && { cause, cure: "Start the search there, or widen its grid." };
-      }),
-      budgets.reference !== budgets.candidate && {
-        cause: `Tuning may try ${count(budgets.candidate, "value")} for ${names.candidate} and ${budgets.reference} for ${names.reference}, which favours the arm with more.`,
-        cure: "Give both the same search.",
-      },
-      differ &&
-        !searches.some(({ setting }) => /\blr$/.test(setting)) && {
-          cause: `${names.candidate} and ${names.reference} are different algorithms, and this study tunes neither's learning rate. One that is off by a factor of 2 can cost many margins.`,
-          cure: 'Add "tune": {"lr": "auto"} to study.json.',
-        },
-    ];
-  },
-};
+export function* unfairTuning({ study, names, searches }: Sample): Findings {
+  if (!study) return;
+  for (const search of searches) {
+    const { arm, setting, best, atEdge } = search;
+    const same = `Every ${setting} that was tried gave ${arm} the same result.`;
+    const edge = `The best ${setting} for ${arm}, ${figure(best ?? 0)}, is at the edge of those tried, so ${arm} may do better beyond it.`;
+    if (hasNoEffect(search)) yield { cause: same, cure: "Check that the setting takes effect." };
+    else if (best !== null && atEdge)
+      yield { cause: edge, cure: "Start the search there, or widen its grid." };
+  }
+  const budgets = mapSides(names, (arm) => sum(searchesOf(study.plan, arm).map(({ budget }) => budget)));
+  const unequal = `Tuning may try ${count(budgets.candidate, "value")} for ${names.candidate} and ${budgets.reference} for ${names.reference}, which favours the arm with more.`;
+  if (budgets.reference !== budgets.candidate) yield { cause: unequal, cure: "Give both the same search." };
+  const rules = mapSides(names, (arm) => algorithmOf(seedTasks(study.plan, arm)[0]?.optimizer));
+  const differ = rules.reference && rules.candidate && rules.reference !== rules.candidate;
+  const untuned = `${names.candidate} and ${names.reference} are different algorithms, and this study tunes neither's learning rate. One that is off by a factor of 2 can cost many margins.`;
+  if (differ && !searches.some(({ setting }) => /\blr$/.test(setting)))
+    yield { cause: untuned, cure: 'Add "tune": {"lr": "auto"} to study.json.' };
+}
