@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { cross, greatest } from "d3-array";
+import { cross, greatest, intersection } from "d3-array";
 import type { ProbeTask, RunTask } from "../core/plan";
 import type { BytesByDtype, ProbeRecord, RunRecord } from "../core/records";
 import type { Costs, Results, Run } from "../core/results";
@@ -8,10 +8,10 @@ import { armPairs, describeRanks, searchesOf, seedTasks } from "../core/tasks";
 import { hasDiverged, markDiverged } from "./divergence";
 import { median, sum } from "./moments";
 import { findPartners } from "./pairs";
-import { bothSides, mapSides } from "./sides";
+import { bothSides, mapSides, SIDES } from "./sides";
 import { estimateGap, interval } from "./t-test";
 import type { Change, Interval, Savings, Sides, Timing } from "./types";
-import { distinct, list, type Sentence, sentences } from "./words/numbers";
+import { distinct, list, sentences } from "./words/numbers";
 import { describeMemory, describeSpeed, isSame } from "./words/savings";
 
 /** Measured bytes per parameter, by what holds them. */
@@ -24,9 +24,8 @@ export function bytesPerParameter({ storage, n_params }: Pick<RunRecord, "storag
 
 /** The memory and time that each candidate arm saves over its reference, in the study's order. */
 export function summarizeSavings(results: Results): Savings[] {
-  return byScale(markDiverged(results)).flatMap((part) =>
-    armPairs(part.plan).map((names) => savingsOf(part, names)),
-  );
+  const scales = byScale(markDiverged(results));
+  return scales.flatMap((part) => armPairs(part.plan).map((names) => savingsOf(part, names)));
 }
 
 export function savingsOf(results: Results, names: Sides<string>): Savings {
@@ -51,7 +50,7 @@ export function savingsOf(results: Results, names: Sides<string>): Savings {
     (ranks.candidate === ranks.reference
       ? `both train on ${ranks.candidate}`
       : `${names.candidate} trains on ${ranks.candidate}, and ${names.reference} on ${ranks.reference}`);
-  const warnings = warnOfTimings(names, runs, probes).flatMap((message) => message || []);
+  const warnings = [...warnOfTimings(names, runs, Object.values(probes ?? {}))];
   return {
     ...figures,
     memory: sentences(describeMemory(figures), spread && `Memory is that of the fullest GPU: ${spread}.`),
@@ -79,13 +78,12 @@ function matchProbes(results: Results, names: Sides<string>): Sides<ProbeRecord>
   const { plan, probes, failures, pending } = results;
   const runs = mapSides(names, (arm) => seedTasks(plan, arm)[0]);
   const trained = runs.reference ?? runs.candidate;
-  const planned = [...probes, ...failures].map(({ task }) => task).concat(pending);
+  const tasks = [...probes, ...failures].map(({ task }) => task).concat(pending);
+  const planned = tasks.filter((task) => task.kind === "probe");
   const ofArm = mapSides(runs, (run, side) =>
-    planned
-      .filter((task) => task.kind === "probe")
-      .filter((task) =>
-        run ? isDeepStrictEqual(task.optimizer, run.optimizer) : task.variant === names[side],
-      ),
+    planned.filter((task) =>
+      run ? isDeepStrictEqual(task.optimizer, run.optimizer) : task.variant === names[side],
+    ),
   );
   const own = mapSides(runs, (run, side) => run && ofArm[side].find((task) => isAlike(task, run)));
   const recordOf = (task: ProbeTask | undefined) => probes.find((probe) => probe.task === task);
@@ -122,7 +120,7 @@ function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {
   return { ...time, model, device: environment.device };
 }
 
-const deviceOf = ({ environment }: Run): string | undefined => environment.device;
+const deviceOf = ({ environment }: Run | ProbeRecord): string | undefined => environment.device;
 
 /**
  * A cost on the device that measured most runs of both arms, even where results are pooled over devices.
@@ -140,10 +138,8 @@ function onOneDevice(all: Sides<Run[]>, cost: keyof Costs) {
 
 /** The runs of the launches that ran both arms. A time from another day or machine is no baseline. */
 function tookTurns(all: Sides<Run[]>): Sides<Run[]> {
-  const launches = mapSides(all, (side) => new Set(side.map(({ launch }) => launch)));
-  return mapSides(all, (side) =>
-    side.filter(({ launch }) => launches.reference.has(launch) && launches.candidate.has(launch)),
-  );
+  const shared = intersection(...SIDES.map((side) => all[side].map(({ launch }) => launch)));
+  return mapSides(all, (side) => side.filter(({ launch }) => shared.has(launch)));
 }
 
 /** Runs of one seed are made side by side, so pairing them cancels the machine's drift. */
@@ -168,25 +164,14 @@ function change({ reference, candidate }: Sides<number | null | undefined>): Cha
 }
 
 /** Warns when two arms were timed on different devices, or trained by different engines. */
-function warnOfTimings(
-  names: Sides<string>,
-  runs: Sides<Run[]>,
-  probes: Sides<ProbeRecord> | null,
-): Sentence[] {
-  const timed = [...bothSides(runs), ...(probes ? [probes.reference, probes.candidate] : [])];
-  const devices = distinct(timed.flatMap(({ environment }) => environment.device ?? []));
-  const { reference, candidate } = mapSides(runs, (side) => {
-    const engines = side.flatMap(({ record }) => record?.engine.replace("plain", "eager") ?? []);
-    return list(distinct(engines).sort());
-  });
-  const bothRan = runs.reference.length > 0 && runs.candidate.length > 0;
-  return [
-    devices.length > 1 &&
-      `Timings come from different devices: ${list(devices)}. Only those of one device are compared.`,
-    bothRan &&
-      tookTurns(runs).reference.length === 0 &&
-      "Speed is not compared, as the two arms did not take turns on one machine. Add a seed to both, and run the study.",
-    distinct([reference, candidate]).filter(Boolean).length > 1 &&
-      `${names.candidate} trained on the ${candidate} engine and ${names.reference} on the ${reference} engine, which alone can change the speed.`,
-  ];
+function* warnOfTimings(names: Sides<string>, runs: Sides<Run[]>, probes: ProbeRecord[]): Generator<string> {
+  const devices = distinct([...bothSides(runs), ...probes].flatMap((one) => deviceOf(one) ?? []));
+  if (devices.length > 1)
+    yield `Timings come from different devices: ${list(devices)}. Only those of one device are compared.`;
+  if (runs.reference.length > 0 && runs.candidate.length > 0 && tookTurns(runs).reference.length === 0)
+    yield "Speed is not compared, as the two arms did not take turns on one machine. Add a seed to both, and run the study.";
+  const engineOf = ({ record }: Run) => record?.engine.replace("plain", "eager") ?? [];
+  const { reference, candidate } = mapSides(runs, (side) => list(distinct(side.flatMap(engineOf)).sort()));
+  if (reference && candidate && reference !== candidate)
+    yield `${names.candidate} trained on the ${candidate} engine and ${names.reference} on the ${reference} engine, which alone can change the speed.`;
 }

@@ -38,12 +38,8 @@ export function welchT(reference: number[], candidate: number[]): Estimate {
   const shareOf = (values: number[]): number =>
     standardError === 0 ? 0.5 : (errorOf(values) / standardError) ** 2;
   const df = 1 / sum(groups.map((values) => shareOf(values) ** 2 / (values.length - 1)));
-  return {
-    gap: mean(candidate) - mean(reference),
-    standardError,
-    df,
-    spreads: groups.map(standardDeviation),
-  };
+  const spreads = groups.map(standardDeviation);
+  return { gap: mean(candidate) - mean(reference), standardError, df, spreads };
 }
 
 /** The paired test if there are two gaps or more, else Welch's. A lone candidate takes the reference's spread. */

@@ -116,9 +116,7 @@ export interface Tuning {
 }
 
 /** One candidate judged against its reference. Values, gaps and margins are in `unit`. */
-export interface Comparison {
-  candidate: string;
-  reference: string;
+export interface Comparison extends Sides<string> {
   /** Null in a study without scales. */
   scale: string | null;
   answer: Answer;
@@ -212,17 +210,10 @@ export interface Comparison {
 export type Figures = Omit<Comparison, "headline" | "reason" | "details">;
 
 /** The gap at one step. The intervals hold at each step alone, not for the curve as a whole. */
-export interface GapPoint {
-  step: number;
-  gap: number;
-  ci90: Interval | null;
-  ci95: Interval | null;
-}
+export type GapPoint = { step: number; gap: number } & Pick<Comparison, "ci90" | "ci95">;
 
 /** A yardstick's standard deviation over steps. */
-export interface YardstickCurve extends Yardstick {
-  points: { step: number; sd: number }[];
-}
+export type YardstickCurve = Yardstick & { points: { step: number; sd: number }[] };
 
 /** A cost of both arms; `change` is candidate / reference - 1, so -0.55 is 55% less. */
 export interface Change extends Sides<number> {

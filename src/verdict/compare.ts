@@ -54,7 +54,8 @@ export function compareSides(
   { names, series, notes = [] }: Pick<Design, "names" | "series"> & { notes?: string[] },
   options: CompareOptions,
 ): Comparison {
-  refuseOptions(options, bothSides(given));
+  const fault = findFault(options, bothSides(given));
+  if (fault) throw new InputError(fault);
   const { margin = null, paired, step, at, target, judged = VALIDATION_LOSS, accept = [] } = options;
   const finished = mapSides(given, (side) =>
     side.map((run) => {
@@ -67,25 +68,20 @@ export function compareSides(
   return comparisonOf(judge({ ...measured, ...NO_STUDY, names, finished, notes }, accept));
 }
 
-function refuseOptions({ margin, step, at, target, accept = [] }: CompareOptions, runs: Run[]): void {
+function findFault({ margin, step, at, target, accept = [] }: CompareOptions, runs: Run[]) {
   if (margin !== undefined && !(Number.isFinite(margin) && margin > 0))
-    throw new InputError(`The margin must be a positive number, such as 0.01, not ${margin}.`);
+    return `The margin must be a positive number, such as 0.01, not ${margin}.`;
   if (step !== undefined && !(Number.isFinite(step) && step > 0))
-    throw new InputError(`The step must be a positive number, such as 1000, not ${step}.`);
+    return `The step must be a positive number, such as 1000, not ${step}.`;
   if (target !== undefined && !Number.isFinite(target))
-    throw new InputError(`The target must be a number, such as 3.28, not ${target}.`);
-  if (at !== undefined && at !== "end")
-    throw new InputError(`at must be "end", not ${at}. For a step, give step.`);
+    return `The target must be a number, such as 3.28, not ${target}.`;
+  if (at !== undefined && at !== "end") return `at must be "end", not ${at}. For a step, give step.`;
   if ([step, at, target].filter((one) => one !== undefined).length > 1)
-    throw new InputError("Give a step, a target or the end: only one of them.");
+    return "Give a step, a target or the end: only one of them.";
   const [unknown] = difference(accept, WAIVABLE);
   if (unknown !== undefined)
-    throw new InputError(
-      `"${unknown}" is no check that can be accepted. Choose from ${WAIVABLE.join(", ")}.`,
-    );
+    return `"${unknown}" is no check that can be accepted. Choose from ${WAIVABLE.join(", ")}.`;
   const bare = runs.find((run) => run.listed);
   if (bare && (target !== undefined || (step !== undefined && runs.every((run) => run.listed))))
-    throw new InputError(
-      `A step or a target needs curves, but ${bare.label} is only a final value. Give the logs.`,
-    );
+    return `A step or a target needs curves, but ${bare.label} is only a final value. Give the logs.`;
 }

@@ -18,13 +18,14 @@ import { LOSS_NAMES } from "../stats/words/metric";
 import { distinct, sentences } from "../stats/words/numbers";
 import { findYardsticks, stepsWorth } from "../stats/yardsticks";
 import { describeDetails } from "./details";
-import { explain, headline } from "./headline";
+import { describeVerdict } from "./headline";
 import type { Judged } from "./judge";
 import type { Stop } from "./stopping";
 
-function outcomeOf(run: Run, loss: number | null = null): Outcome {
+function outcomeOf(run: Run, loss: number | null = null, estimated: Run[] = []): Outcome {
   const { onset = null, stop = null } = (run.listed ? null : run.divergence) ?? {};
-  return { label: run.label, loss, divergence: hasDiverged(run) ? { onset, stop } : null };
+  const divergence = hasDiverged(run) ? { onset, stop } : null;
+  return { label: run.label, loss, divergence, ...(estimated.includes(run) && { estimated: true }) };
 }
 
 function onlyValue<T>(values: (T | undefined)[]): T | null {
@@ -142,15 +143,14 @@ export function comparisonOf(judged: Judged, inStudy: InStudy = {}): Comparison 
     sequential: stop ? { max: stop.max, pairs: stop.pairs, stopped: stop.stopped, past } : null,
     provisional: !design.isPlanned,
     exploratory: found.some(({ code }) => code === "exploratory"),
-    runs: mapSides(runs, (side) =>
-      side.map((run) => ({
-        ...outcomeOf(run, scores.get(run)),
-        ...(race?.estimated.includes(run) && { estimated: true as const }),
-      })),
-    ),
+    runs: mapSides(runs, (side) => side.map((run) => outcomeOf(run, scores.get(run), race?.estimated))),
     pairs: paired ? pairs : [],
     lonePair: paired ? null : (pairs[0] ?? null),
   };
-  const words = { headline: headline(figures, sample), reason: explain(figures, sample) };
-  return { ...lead, ...words, details: describeDetails(figures, sample), ...figures };
+  return {
+    ...lead,
+    ...describeVerdict(figures, sample),
+    details: describeDetails(figures, sample),
+    ...figures,
+  };
 }

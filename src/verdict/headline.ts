@@ -20,20 +20,17 @@ export function blockOf({ answer, warnings }: Pick<Figures, "answer" | "warnings
   return answer === "undecided" ? warnings.find(({ blocks }) => blocks) : undefined;
 }
 
-export function headline(figures: Figures, sample: Sample): string {
+export function describeVerdict(figures: Figures, sample: Sample): { headline: string; reason: string } {
   const { sequential, answer, ci90 } = figures;
-  const block = blockOf(figures);
+  const [block, reason, marks] = [blockOf(figures), explain(figures, sample), marksOf(figures).join(", ")];
   const isOpen = answer === "undecided" && !block;
   const ending = [
     sequential?.stopped === false && "; the study stopped before a decision",
     sequential && sequential.pairs === sequential.max && "; the study reached its limit of seeds",
   ].find((clause) => isOpen && clause);
-  const marks = marksOf(figures).join(", ");
-  return sentences(
-    `${lead(figures, sample)}${ending ?? ""}${marks && ` (${marks})`}.`,
-    describeParting(figures, sample),
-    block?.message ?? (isOpen && !ci90 && explain(figures, sample)),
-  );
+  const first = `${lead(figures, sample)}${ending ?? ""}${marks && ` (${marks})`}.`;
+  const cause = block?.message ?? (isOpen && !ci90 && reason);
+  return { headline: sentences(first, describeParting(figures, sample), cause), reason };
 }
 
 function lead(figures: Figures, sample: Sample): string {
@@ -74,7 +71,7 @@ function describeParting({ parting, unit }: Figures, { pairs, judged }: Sample):
   return `${seed}, the two runs part at step ${whole(step)}, by ${gapWithUnit(gap, own)} in ${name}; the largest difference is ${gapWithUnit(largest, own)}.`;
 }
 
-export function explain(figures: Figures, sample: Sample): string {
+function explain(figures: Figures, sample: Sample): string {
   const { candidate, answer, verdict, ci90, ci95, margin } = figures;
   if (!ci90 || !ci95) return explainNoTest(figures, sample);
   const narrow = `The 90% interval of the gap, ${span(ci90)},`;
@@ -106,10 +103,8 @@ function explainNoTest(figures: Figures, sample: Sample): string {
   const block = blockOf(figures);
   if (block) return block.message;
   if (sample.race && figures.gap === null) return sample.race.summary;
-  if (sequential) {
-    const { max, pairs } = sequential;
-    return `The first test is made at ${firstLook(max)} pairs in planned order, and there ${pairs === 1 ? "is" : "are"} ${pairs}.`;
-  }
+  if (sequential)
+    return `The first test is made at ${firstLook(sequential.max)} pairs in planned order, and there ${sequential.pairs === 1 ? "is" : "are"} ${sequential.pairs}.`;
   const have = `${reference} has ${count(n.reference, "run")} and ${candidate} has ${n.candidate}`;
   return `Telling a gap from seed noise takes at least two runs of the reference and one of the candidate; ${have}.`;
 }
