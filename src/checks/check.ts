@@ -1,7 +1,7 @@
 import type { Search, Trial } from "../core/plan";
 import type { Results, Run, VerdictSeen } from "../core/results";
 import type { Measurement } from "../stats/measure";
-import type { Sides } from "../stats/types";
+import type { Sides } from "../stats/sides";
 import { list } from "../stats/words/numbers";
 
 /** An earlier look at two arms' verdict. One on wholly other seeds is `apart`; one whose seeds are gone, `dropped`. */

@@ -3,7 +3,7 @@
 import type { Run } from "../core/results";
 import { labelTask } from "../core/tasks";
 import { failedByDivergence, hasDiverged } from "../stats/divergence";
-import { endOf } from "../stats/reading";
+import { endOf } from "../stats/series";
 import type { Side } from "../stats/sides";
 import { metricLabel } from "../stats/words/metric";
 import { count, list, whole } from "../stats/words/numbers";

@@ -5,8 +5,7 @@ import type { Plan } from "../core/plan";
 import type { Results } from "../core/results";
 import { pairKeyOf, plannedIds, seedOf, seedTrials } from "../core/tasks";
 import { shareOfLook } from "../stats/decision";
-import { bothSides, mapSides } from "../stats/sides";
-import type { Sides } from "../stats/types";
+import { bothSides, mapSides, type Sides } from "../stats/sides";
 import { distinct, percent } from "../stats/words/numbers";
 import type { Findings, Look, Sample } from "./check";
 

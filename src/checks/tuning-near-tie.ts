@@ -8,15 +8,10 @@ import { figure } from "../stats/words/numbers";
 import type { Findings, Sample } from "./check";
 
 /** Values of one arm's setting that its search could not tell from the best. */
-export interface NearTie {
-  arm: string;
-  setting: string;
-  best: number;
-  rivals: Close[];
-}
+export type NearTie = ReturnType<typeof findNearTies>[number];
 
 /** The two arms ended on different values, and the one that the answer goes against could make up for it nearby. */
-export function findNearTies(sample: Sample): NearTie[] {
+export function findNearTies(sample: Sample) {
   const { study, names, searches, gap, margin, judged } = sample;
   const answer = uncheckedAnswer(sample);
   if (!study || study.tunedBy || gap === null || !sample.test || answer === "undecided") return [];

@@ -2,8 +2,8 @@
 
 import { uncheckedAnswer } from "../stats/measure";
 import { mean } from "../stats/moments";
-import { endOf, valuesAt } from "../stats/reading";
-import { lastCommonStep, lastStep } from "../stats/series";
+import { valuesAt } from "../stats/reading";
+import { endOf, lastCommonStep, lastStep } from "../stats/series";
 import { bothSides, mapSides } from "../stats/sides";
 import { gapWithUnit } from "../stats/words/metric";
 import { distinct, signed, whole } from "../stats/words/numbers";

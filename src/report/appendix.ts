@@ -34,13 +34,11 @@ function environment({ runs, probes, splitError }: Results): Content[] {
     return [device, python, torch, cuda, pairs(packages, " ")];
   });
   const ways = trained.map((run) => [run.arm, run.implementation, run.engine, run.notes.join(" ") || null]);
-  const peaks = [...trained, ...probes.map((probe) => ({ ...probe, arm: probe.variant }))].flatMap(
-    (record) => {
-      const { arm, task, environment, peak_bytes_by_gpu } = record;
-      const each = peak_bytes_by_gpu?.map((bytes) => Math.round(bytes / 2 ** 20)).join(" | ");
-      return each ? [[arm, task.kind, describeRanks(task, environment.device), each]] : [];
-    },
-  );
+  const measured = [...trained, ...probes.map((probe) => ({ ...probe, arm: probe.variant }))];
+  const peaks = measured.flatMap(({ arm, task, environment, peak_bytes_by_gpu }) => {
+    const each = peak_bytes_by_gpu?.map((bytes) => Math.round(bytes / 2 ** 20)).join(" | ");
+    return each ? [[arm, task.kind, describeRanks(task, environment.device), each]] : [];
+  });
   const commands = runs.flatMap(({ arm, command, notes }) => {
     if (!command) return [];
     const { device, gpus } = command.environment;
@@ -69,13 +67,11 @@ function settingsOf(trial: Trial): Record<string, unknown> {
 
 /** One row a setting. Where arms differ, each value is given with its arms. */
 function settingRows(trials: Trial[]): Cell[][] {
+  const armsOf = (some: Trial[]): string => distinct(some.map((one) => namedAt(one.arm, one))).join(", ");
   return distinct(trials.map(settingsOf).flatMap(Object.keys)).map((key) => {
     const alike = groups(trials, (trial) => [settingsOf(trial)[key]].flat().join(", "));
-    const armsOf = (some: Trial[]): string => distinct(some.map((one) => namedAt(one.arm, one))).join(", ");
-    return [
-      key,
-      alike.map(([value, some]) => (alike.length > 1 ? `${value} (${armsOf(some)})` : value)).join("; "),
-    ];
+    const values = alike.map(([value, some]) => (alike.length > 1 ? `${value} (${armsOf(some)})` : value));
+    return [key, values.join("; ")];
   });
 }
 
@@ -104,11 +100,10 @@ function settings({ plan }: Results): Content[] {
 }
 
 function describeOrigin({ runs, probes, auxiliary = [] }: Results): string {
-  const environments = [...runs, ...probes].map(({ environment }) => environment);
-  const devices = list(
-    distinct(environments.flatMap(({ device }) => (device === "cpu" ? "a CPU" : (device ?? [])))),
-  );
-  const torch = list(distinct(environments.flatMap((environment) => environment.torch ?? [])));
+  const all = (fact: "device" | "torch"): string[] =>
+    distinct([...runs, ...probes].flatMap(({ environment }) => environment[fact] ?? []));
+  const devices = list(all("device").map((device) => (device === "cpu" ? "a CPU" : device)));
+  const torch = list(all("torch"));
   const probed = probes.length > 0 ? ` and ${count(probes.length, "memory probe")}` : "";
   return `They come from ${count(runs.length + auxiliary.length, "run")}${probed}${devices && ` on ${devices}`}${torch && `, with torch ${torch}`}.`;
 }

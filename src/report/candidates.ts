@@ -23,11 +23,8 @@ function gapCost({ comparison, gap }: Ranked): Cost {
   const figures = gap === null ? null : gapFigures(comparison);
   // A check that blocks is given under the table.
   const reason = blockOf(comparison) ? "" : comparison.reason;
-  if (figures)
-    return {
-      value: figures.gap,
-      note: figures.interval ?? `no interval, ${runsUsed(comparison)}. ${reason}`,
-    };
+  const untested = `no interval, ${runsUsed(comparison)}. ${reason}`;
+  if (figures) return { value: figures.gap, note: figures.interval ?? untested };
   if (lost.length === 0) return { value: "–", note: reason };
   const onsets = lost.flatMap(({ divergence }) => divergence?.onset ?? []);
   const when = onsets.length > 0 ? `, at ${stepRange(onsets)}` : "";

@@ -1,5 +1,3 @@
-import type { Figure } from "../core/figure";
-import type { Results } from "../core/results";
 import { isBlank, renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { html } from "../html/template";
@@ -9,18 +7,8 @@ import { comparisonWarnings, valueName, valueTitle } from "../plots/comparison";
 import { plotCurves } from "../plots/curves";
 import { plotFinalGaps, plotGap } from "../plots/gap";
 import { SIDES } from "../stats/sides";
-import type { Comparison } from "../stats/types";
 import { latexLink } from "./latex";
 import { renderPage } from "./page";
-
-function figures(candidate: Comparison, results: Results): Figure[] {
-  // Lone validation values, each at its own step, invite the very comparison that the verdict avoids.
-  const hasValidationCurves = results.runs.some((run) => run.val.steps.length > 1);
-  const curves = [plotCurves(results, { loss: "train" })];
-  if (hasValidationCurves) curves.push(plotCurves(results, { loss: "val" }));
-  if (candidate.series === "val") curves.reverse();
-  return [plotGap(results, { candidate }), plotFinalGaps(results, { candidate }), ...curves];
-}
 
 /** One comparison of logs made elsewhere, as an offline HTML page. */
 export function comparisonPage({ comparison, results }: LogComparison): string {
@@ -33,8 +21,14 @@ export function comparisonPage({ comparison, results }: LogComparison): string {
       return target ? [...row, !estimated && loss !== null] : row;
     }),
   );
+  // Lone validation values, each at its own step, invite the very comparison that the verdict avoids.
+  const hasValidationCurves = results.runs.some((run) => run.val.steps.length > 1);
+  const curves = [plotCurves(results, { loss: "train" })];
+  if (hasValidationCurves) curves.push(plotCurves(results, { loss: "val" }));
+  if (comparison.series === "val") curves.reverse();
+  const gaps = [plotGap, plotFinalGaps].map((plot) => plot(results, { candidate: comparison }));
   const given = comparisonWarnings(comparison);
-  const blocks = figures(comparison, results)
+  const blocks = [...gaps, ...curves]
     .map((figure) => ({ ...figure, warnings: figure.warnings.filter((text) => !given.includes(text)) }))
     .filter((figure) => !isBlank(figure));
   const body = html`${renderVerdict(comparison)}${blocks.map(renderBlock)}

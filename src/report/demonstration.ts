@@ -4,10 +4,9 @@ import { existsSync } from "node:fs";
 import { packagePath } from "../core/paths";
 import { isUneditedCopy } from "../design/settings/copy";
 import type { Study } from "../design/study";
-import { type Html, html } from "../html/template";
 
-const NOTICE =
-  "This is a demonstration: a tiny model, trained for seconds. Its answer need not hold for a real one.";
+export const NOTICE =
+  "This is a demonstration: a tiny model, trained for seconds. Its answer need not hold for a real one. Next:";
 
 /** The `cpu` preset, by its name or by the folder that it wrote. */
 export function isDemonstration({ name, dir, source, settings }: Study): boolean {
@@ -16,7 +15,7 @@ export function isDemonstration({ name, dir, source, settings }: Study): boolean
 }
 
 /** Only a clone has the recorded studies. */
-function nextCommands(): string[] {
+export function nextCommands(): string[] {
   return [
     ...(existsSync(packagePath("data", "h100-wikipedia"))
       ? ["# The same question for GPT-2 124M, recorded on an H100", "npm start -- data/h100-wikipedia"]
@@ -24,12 +23,4 @@ function nextCommands(): string[] {
     "# A study of your own script",
     'npx yardstick init my-study --command "python train.py --seed {seed} --opt {opt} --logdir {out}"',
   ];
-}
-
-export function describeDemonstration(): string {
-  return [`${NOTICE} Next:`, ...nextCommands()].join("\n  ");
-}
-
-export function renderDemonstration(): Html {
-  return html`<p class="terms">${NOTICE} Next:</p><pre>${nextCommands().join("\n")}</pre>`;
 }

@@ -48,18 +48,11 @@ function leadSentence(comparisons: Comparison[]): Content {
   if (comparisons.length === 1) return comparisons[0]?.headline ?? "";
   if (comparisons[0]?.scale != null)
     return countAnswers(comparisons).map((line, place) => html`${place > 0 && html`<br>`}${line}`);
-  const references = distinct(comparisons.map(({ reference }) => reference));
-  const against = references.length === 1 ? references[0] : "their reference";
-  const titles = {
-    yes: `No worse than ${against}`,
-    undecided: "Undecided",
-    no: "Worse",
-    diverged: "Diverged",
-  };
-  const parts = byOutcome(comparisons, titles).map(
-    ({ outcome, alike }) => `${outcome}: ${list(alike.map(({ candidate }) => candidate))}.`,
-  );
-  return sentences(...parts);
+  const [reference, other] = distinct(comparisons.map((one) => one.reference));
+  const yes = `No worse than ${other === undefined ? reference : "their reference"}`;
+  return byOutcome(comparisons, { yes, undecided: "Undecided", no: "Worse", diverged: "Diverged" })
+    .map(({ outcome, alike }) => `${outcome}: ${list(alike.map(({ candidate }) => candidate))}.`)
+    .join(" ");
 }
 
 function renderTerms(ranked: [Ranked, ...Ranked[]], isFirst: boolean): Html {

@@ -24,12 +24,7 @@ export function renderContents(headings: Heading[]): Html {
   return html`<nav aria-label="Contents"><p>Contents</p>${list(headings)}</nav>`;
 }
 
-/** Last in the file, so that the answer shows before plotly has been read. esbuild has escaped `</script`. */
-function scripts(): Html {
-  return html`<script>${new Html(plotlySource())}</script><script>${asset("draw.js")}${asset("page.js")}</script>`;
-}
-
-/** One HTML file that needs nothing else. */
+/** One file that needs nothing else. Scripts come last, so that the answer shows first; esbuild has escaped `</script`. */
 export function renderPage(title: string, subtitle: string, body: Html): string {
   return html`<!doctype html>
 <html lang="en">
@@ -47,7 +42,7 @@ export function renderPage(title: string, subtitle: string, body: Html): string 
 <main>${body}</main>
 <footer class="ys-note">Written by Yardstick ${packageVersion()} on ${new Date().toISOString().slice(0, 10)}.</footer>
 </div>
-${scripts()}
+<script>${new Html(plotlySource())}</script><script>${asset("draw.js")}${asset("page.js")}</script>
 </body>
 </html>
 `.markup;

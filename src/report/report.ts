@@ -8,21 +8,14 @@ import type { ExecutedNotebook } from "../notebook/execute";
 import { notebookFolder } from "../notebook/files";
 import { rank, warningsOf } from "../plots/ranking";
 import type { Comparison } from "../stats/types";
-import { type Answers, answersOf, describeAnswers, studyNotes, verdictsOf } from "./answers";
+import { answersOf, describeAnswers, studyNotes, verdictsOf } from "./answers";
 import { appendixSection } from "./appendix";
-import { describeDemonstration, isDemonstration, renderDemonstration } from "./demonstration";
+import { isDemonstration, NOTICE, nextCommands } from "./demonstration";
 import { describeStudy, renderFirstScreen } from "./first-screen";
 import { notebookSections } from "./notebooks";
 import { renderContents, renderPage } from "./page";
 import { type RerunOptions, rerunNotebooks } from "./rerun";
 import { findTroubles, summarizeTroubles, troubleSections } from "./troubles";
-
-export interface Report extends Answers {
-  /** A run, a probe or a cell failed. */
-  failed: boolean;
-  /** For the terminal: each answer with its warnings, what is missing, and where the report is. */
-  text: string;
-}
 
 /** The answer, then the notebooks from `folder`, then how the results were made and what is missing. */
 export function studyPage(
@@ -40,14 +33,15 @@ export function studyPage(
     ...troubleSections(troubles),
   ];
   const incomplete = html`<p class="trouble"><b>This report is incomplete:</b> ${summarizeTroubles(troubles)}. <a href="#troubles">See which</a>.</p>`;
-  const body = html`${troubles.length > 0 && incomplete}${demonstration && renderDemonstration()}${renderFirstScreen(results, comparisons, ranked)}
+  const notice = html`<p class="terms">${NOTICE}</p><pre>${nextCommands().join("\n")}</pre>`;
+  const body = html`${troubles.length > 0 && incomplete}${demonstration && notice}${renderFirstScreen(results, comparisons, ranked)}
     ${renderContents([{ id: "answer", title: "The answer" }, ...sections])}
     ${sections.map((section) => section.body)}`;
   return renderPage(`Study “${results.plan.name}”`, describeStudy(results), body);
 }
 
-/** Reruns the study's notebooks, then writes `report.html` and `verdicts.json` to `study.out`. */
-export async function writeReport(study: Study, options: RerunOptions = {}): Promise<Report> {
+/** Reruns the study's notebooks, and writes `report.html` and `verdicts.json`. The `text` is for the terminal. */
+export async function writeReport(study: Study, options: RerunOptions = {}) {
   const { out } = study;
   writeInto(out, () => mkdirSync(out, { recursive: true }));
   const { notebooks, cutShort } = await rerunNotebooks(study, options);
@@ -66,7 +60,7 @@ export async function writeReport(study: Study, options: RerunOptions = {}): Pro
     ...describeAnswers(noted),
     ...failures.map(({ name, cause }) => `${name} failed: ${cause}`),
     `Report: ${file}`,
-    ...(demonstration ? ["", describeDemonstration()] : []),
+    ...(demonstration ? ["", [NOTICE, ...nextCommands()].join("\n  ")] : []),
   ];
   return { ...noted, failed: cutShort || failures.length > 0, text: lines.join("\n") };
 }

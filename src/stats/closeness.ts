@@ -4,9 +4,9 @@ import type { Run, Series } from "../core/results";
 import { isFiniteLoss } from "./divergence";
 import { mean } from "./moments";
 import { between, type SeriesName, valueAt } from "./series";
-import { SIDES } from "./sides";
+import { SIDES, type Sides } from "./sides";
 import { interval, pairedT } from "./t-test";
-import type { Parting, Sides } from "./types";
+import type { Parting } from "./types";
 
 /** Rounding has not yet grown into another trajectory within this many steps. */
 const EARLY_STEPS = 100;
@@ -26,9 +26,8 @@ function shared(reference: Series, candidate: Series): (Sides<number> & { step: 
 
 /** A pair's differences after one step and through another, in units of rounding. */
 function differences(pair: Sides<Run>, series: SeriesName, after = 0, through = Infinity): number[] {
-  return shared(between(pair.reference[series], after, through), pair.candidate[series]).map(
-    (point) => (point.candidate - point.reference) / roundingOf(point.reference),
-  );
+  const points = shared(between(pair.reference[series], after, through), pair.candidate[series]);
+  return points.map(({ reference, candidate }) => (candidate - reference) / roundingOf(reference));
 }
 
 export const hasEarlyLosses = (pair: Sides<Run>): boolean =>

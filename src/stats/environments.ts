@@ -3,8 +3,7 @@
 import { cross, greatest } from "d3-array";
 import type { Run } from "../core/results";
 import { hasDiverged } from "./divergence";
-import { mapSides } from "./sides";
-import type { Sides } from "./types";
+import { mapSides, type Sides } from "./sides";
 import { distinct, list } from "./words/numbers";
 
 /**

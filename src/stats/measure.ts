@@ -5,22 +5,21 @@ import type { Run } from "../core/results";
 import { decide, type Evidence, evidenceFrom, shareOfLook } from "./decision";
 import { hasDiverged } from "./divergence";
 import { finiteOrNull, mean } from "./moments";
-import { findPartners } from "./pairs";
 import { type Design, type Reading, readRuns, valuesAt } from "./reading";
 import { firstLook, sequentialT } from "./sequential";
-import { bothSides, mapSides } from "./sides";
+import { bothSides, findPartners, mapSides, type Sides } from "./sides";
 import { type Estimate, estimateGap, fixedT, type Inference, loneT, stricter } from "./t-test";
-import { type Race, raceToTarget } from "./target";
-import type { Answer, Sides } from "./types";
+import { raceToTarget } from "./target";
+import type { Answer } from "./types";
 
-export interface Gap {
+interface Gap {
   /** Candidate minus reference, over healthy runs. */
   gap: number | null;
+  estimate: Estimate | null;
+  test: Inference | null;
   /** The pairs of healthy runs. The test is on them if there are two or more. */
   pairs: (Sides<Run> & { gap: number })[];
   values: Sides<number[]>;
-  estimate: Estimate | null;
-  test: Inference | null;
 }
 
 export interface Measurement extends Reading, Gap {
@@ -32,7 +31,7 @@ export interface Measurement extends Reading, Gap {
   margin: number;
   partners: Sides<Run>[];
   scores: Map<Run, number>;
-  race: Race | null;
+  race: ReturnType<typeof raceToTarget> | null;
   /** The gap between the runs' ends, where it was taken at an earlier step that nobody chose. */
   atEnds: Gap | null;
 }
@@ -45,9 +44,8 @@ export function measure(all: Sides<Run[]>, design: Design): Measurement {
   const reading = readRuns(seeds, design);
   const { runs, series, steps } = reading;
   const counted = new Set(bothSides(runs));
-  const partners = findPartners(seeds, design.paired).filter(
-    ({ reference, candidate }) => counted.has(reference) && counted.has(candidate),
-  );
+  const isCounted = (pair: Sides<Run>): boolean => counted.has(pair.reference) && counted.has(pair.candidate);
+  const partners = findPartners(seeds, design.paired).filter(isCounted);
   const healthy = mapSides(runs, (side) => side.filter((run) => !hasDiverged(run)));
   const { target } = design;
   const race = target === undefined ? null : raceToTarget(healthy, series, target, { ...design, judged });

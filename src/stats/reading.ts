@@ -4,9 +4,8 @@ import { InputError } from "../core/errors";
 import type { Metric } from "../core/metric";
 import type { Run } from "../core/results";
 import { hasDiverged } from "./divergence";
-import { follow, lastCommonStep, lastStep, read, readAll, type SeriesName, valueAt } from "./series";
-import { bothSides, mapSides, otherSide, type Side } from "./sides";
-import type { Sides } from "./types";
+import { endOf, follow, lastCommonStep, lastStep, read, readAll, type SeriesName, valueAt } from "./series";
+import { bothSides, mapSides, otherSide, type Side, type Sides } from "./sides";
 import { LOSS_NAMES, metricLabel } from "./words/metric";
 import { whole } from "./words/numbers";
 
@@ -44,11 +43,6 @@ export interface Reading {
   isRagged: boolean;
 }
 
-/** The step of a run's last value. */
-export function endOf(run: Run, series: SeriesName): number {
-  return run[series].steps.at(-1) ?? 0;
-}
-
 /** A value from before training alone does not count. */
 function has(run: Run, series: SeriesName): boolean {
   return run[series].steps.length > 0 && (endOf(run, series) > 0 || lastStep(run) === 0);
@@ -76,12 +70,6 @@ export function readRuns(seeds: Sides<Run[]>, design: Design): Reading {
   return { ...reading, series, isRagged, steps: step === null ? null : { reference: step, candidate: step } };
 }
 
-/** How far a side's shortest run falls short of its longest, as a share of that. */
-function shortfall(runs: Run[]): number {
-  const ends = runs.filter(({ crash }) => !crash).map(lastStep);
-  return 1 - Math.min(...ends) / Math.max(...ends) || 0;
-}
-
 /**
  * The runs that lack the value asked for, or that stop short of their arm's longest. Where the other side's lengths
  * vary too, that is the script's own early stopping; where they vary a little, a time budget.
@@ -100,7 +88,9 @@ function findShort(curves: Sides<Run[]>, side: Side, series: SeriesName, design:
     );
   }
   const others = curves[otherSide(side)];
-  const varies = shortfall(others);
+  const ends = others.filter(({ crash }) => !crash).map(lastStep);
+  // How far their shortest run falls short of their longest, as a share of that.
+  const varies = 1 - Math.min(...ends) / Math.max(...ends) || 0;
   // Runs that race to a target may each stop there, and a study's runs each end on their time budget.
   const isFree = target !== undefined || (sharesBatches && at === undefined);
   const allowed = varies > 0.05 || isFree ? 1 : varies > 0 || others.length < 2 ? 0.25 : 0;

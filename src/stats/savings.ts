@@ -7,10 +7,9 @@ import { byScale } from "../core/scales";
 import { armPairs, describeRanks, searchesOf, seedTasks } from "../core/tasks";
 import { hasDiverged, markDiverged } from "./divergence";
 import { median, sum } from "./moments";
-import { findPartners } from "./pairs";
-import { bothSides, mapSides, SIDES } from "./sides";
+import { bothSides, findPartners, mapSides, SIDES, type Sides } from "./sides";
 import { estimateGap, interval } from "./t-test";
-import type { Change, Interval, Savings, Sides, Timing } from "./types";
+import type { Change, Interval, Savings, Timing } from "./types";
 import { distinct, list, sentences } from "./words/numbers";
 import { describeMemory, describeSpeed, isSame } from "./words/savings";
 

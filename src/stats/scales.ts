@@ -1,6 +1,6 @@
 /** Whether a candidate's answers at a study's scales agree. */
 
-import { groups } from "d3-array";
+import { group, groups } from "d3-array";
 import { worseSign } from "../core/metric";
 import { overall } from "./decision";
 import type { Comparison } from "./types";
@@ -12,12 +12,9 @@ const NO_EXTRAPOLATION = "This says nothing of scales that were not run.";
 
 /** The comparisons under each of these names that has any, in the names' order. */
 export function byOutcome(comparisons: Comparison[], names: typeof OUTCOMES) {
-  return Object.entries(names).flatMap(([key, outcome]) => {
-    const alike = comparisons.filter(
-      (one) => key === (one.verdict === "diverged" ? one.verdict : one.answer),
-    );
-    return alike.length > 0 ? { outcome, alike } : [];
-  });
+  const byKey = group(comparisons, (one): string => (one.verdict === "diverged" ? one.verdict : one.answer));
+  const all = Object.entries(names).map(([key, outcome]) => ({ outcome, alike: byKey.get(key) ?? [] }));
+  return all.filter(({ alike }) => alike.length > 0);
 }
 
 /** Each candidate, with its comparison at each scale. */
@@ -46,11 +43,8 @@ export function summarizeScales(comparisons: Comparison[]) {
     );
     const flip =
       worse && better && `The gap changes sign: ${candidate} is better at ${better}, and worse at ${worse}.`;
-    const sentence = sentences(
-      `${lead}: against ${own[0]?.reference}, ${candidate} is ${parts.join("; ")}.`,
-      flip,
-    );
-    return { candidate, state, changesSign: Boolean(flip), sentence };
+    const answers = `${lead}: against ${own[0]?.reference}, ${candidate} is ${parts.join("; ")}.`;
+    return { candidate, state, changesSign: Boolean(flip), sentence: sentences(answers, flip) };
   });
 }
 

@@ -9,15 +9,12 @@ import { decide, evidenceFrom } from "./decision";
 import { mean, sum } from "./moments";
 import { seededRandom } from "./random";
 import { type Inference, pairedT } from "./t-test";
-import type { Answer } from "./types";
 
 /** The first look. Two pairs say too little of the spread. */
 export const MIN_PAIRS = 3;
 
-type Ending = { answer: Answer; pairs: number };
-
 /** Where these `harms`, the gaps in planned order with worse as positive, would stop a study that no check blocks. */
-export function stoppingPoint(harms: number[], max: number, margin: number): Ending {
+export function stoppingPoint(harms: number[], max: number, margin: number) {
   for (let pairs = firstLook(max); pairs <= harms.length; pairs++) {
     const { answer } = decide(evidenceFrom(sequentialT(harms.slice(0, pairs), max)), margin);
     if (answer !== "undecided") return { answer, pairs };
@@ -78,7 +75,10 @@ export function sequentialT(gaps: number[], max: number): Inference {
 
 /** The t that a look must pass, before any shift for skew. */
 function boundary(pairs: number, max: number, level: number): number {
-  return toT(shape(pairs, max) * peakExceededIn(nullPeaks(max), (1 - level) / 2), pairs - 1);
+  const peaks = nullPeaks(max);
+  // The inverse of `upperShare`.
+  const hits = Math.floor((Math.sqrt(((1 - level) / 2) * peaks.length) - 1.5) ** 2);
+  return toT(shape(pairs, max) * (peaks[peaks.length - 1 - hits] as number), pairs - 1);
 }
 
 /**
@@ -106,11 +106,6 @@ function toT(z: number, df: number): number {
 /** A simulated share plus three standard errors, so that the simulation's own noise is on the safe side. */
 function upperShare(hits: number, trials: number): number {
   return (Math.sqrt(hits) + 1.5) ** 2 / trials;
-}
-
-/** The inverse of `upperShare`, as a value of `peaks`. */
-function peakExceededIn(peaks: Float64Array, share: number): number {
-  return peaks[peaks.length - 1 - Math.floor((Math.sqrt(share * peaks.length) - 1.5) ** 2)] as number;
 }
 
 const peaksByMax = new Map<number, Float64Array>();

@@ -26,8 +26,13 @@ function commonSteps([first, ...others]: Series[]): number[] {
   return [...(first?.steps ?? [])].filter((step) => others.every((other) => valueAt(other, step) !== null));
 }
 
+/** The step of a run's last value. */
+export function endOf(run: Run, series: SeriesName): number {
+  return run[series].steps.at(-1) ?? 0;
+}
+
 export function lastStep(run: Run): number {
-  return Math.max(run.train.steps.at(-1) ?? 0, run.val.steps.at(-1) ?? 0);
+  return Math.max(endOf(run, "train"), endOf(run, "val"));
 }
 
 /** The last step after the start at which all of `runs` have a value: any two arms are equal before they train. */

@@ -6,17 +6,15 @@ import { type Metric, worseSign } from "../core/metric";
 import type { Run, Series } from "../core/results";
 import { mean, standardDeviation } from "./moments";
 import type { Design } from "./reading";
-import { along, follow, locate, type SeriesName } from "./series";
-import { bothSides, mapSides } from "./sides";
+import { along, endOf, follow, locate, type SeriesName } from "./series";
+import { mapSides, type Sides } from "./sides";
 import { interval, pairedT } from "./t-test";
-import type { Interval, Sides } from "./types";
+import type { Interval } from "./types";
 import { metricLabel } from "./words/metric";
 import { figure, whole } from "./words/numbers";
 
 /** The default margin, as a share of the reference's steps. */
 const MARGIN_SHARE = 0.02;
-
-export type Race = ReturnType<typeof raceToTarget>;
 
 export function raceToTarget(runs: Sides<Run[]>, series: SeriesName, value: number, design: Design) {
   const { names, judged: metric } = design;
@@ -40,20 +38,18 @@ export function raceToTarget(runs: Sides<Run[]>, series: SeriesName, value: numb
     const outcome =
       reached === null ? miss : `reaches ${value} at step ${(reached < 100 ? figure : whole)(reached)}`;
     const estimated = own.filter((_, at) => steps && curves[at]?.values.every((left) => left > 0));
-    return { curves, steps, reached, end, estimated, outcome: `${names[side]} ${outcome}` };
+    const byRun = (steps ?? []).map((step, at) => [own[at] as Run, step] as const);
+    return { curves, steps, byRun, reached, end, estimated, outcome: `${names[side]} ${outcome}` };
   });
   const share = MARGIN_SHARE * (reference.reached ?? reference.end ?? 1);
   const margin = design.margin ?? (Number(share.toPrecision(2)) || 1);
-  const byRun = mapSides({ reference, candidate }, ({ steps }, side) =>
-    (steps ?? []).map((step, index) => [runs[side][index] as Run, step] as const),
-  );
   const isWorse = !candidate.steps && isBehind(candidate.curves, reference.steps, margin);
   const isBetter = !reference.steps && isBehind(reference.curves, candidate.steps, 0);
   const harm: Interval = isWorse ? [Infinity, Infinity] : [-Infinity, -Infinity];
   const reached = { reference: reference.reached, candidate: candidate.reached };
   return {
     /** Each run's own step, whose mean is that of the side's mean curve; and those that never got there. */
-    steps: new Map(bothSides(byRun)),
+    steps: new Map([...reference.byRun, ...candidate.byRun]),
     estimated: [...reference.estimated, ...candidate.estimated],
     margin,
     target: { value, better: metric.better, unit: metric.unit, reached },
@@ -65,7 +61,7 @@ export function raceToTarget(runs: Sides<Run[]>, series: SeriesName, value: numb
 
 /** How far a run is from the target at each step: positive until it gets there. */
 function distanceCurve(run: Run, series: SeriesName, target: number, metric: Metric, name: string): Series {
-  const points = follow([run], series, run[series].steps.at(-1) ?? 0);
+  const points = follow([run], series, endOf(run, series));
   if (points.length < 2) {
     throw new InputError(
       `A target needs a curve, but ${run.label} has ${name} at fewer than two steps. Compare without one.`,

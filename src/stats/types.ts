@@ -2,6 +2,9 @@
 
 import type { CheckCode } from "../core/checks";
 import type { Metric } from "../core/metric";
+import type { Sides } from "./sides";
+
+export type { Sides };
 
 /** To "is it no worse?". */
 export type Answer = "yes" | "no" | "undecided";
@@ -9,12 +12,6 @@ export type Answer = "yes" | "no" | "undecided";
 export type Verdict = "diverged" | "inconclusive" | "equivalent" | "worse" | "better";
 
 export type Interval = [low: number, high: number];
-
-/** A reference's and a candidate's figure, side by side. */
-export interface Sides<T> {
-  reference: T;
-  candidate: T;
-}
 
 /** A run of which only the final value is known. */
 export interface FinalLoss {

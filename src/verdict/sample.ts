@@ -9,8 +9,7 @@ import { failedByDivergence } from "../stats/divergence";
 import { inOneEnvironment } from "../stats/environments";
 import { measure } from "../stats/measure";
 import type { Design } from "../stats/reading";
-import { bothSides, mapSides } from "../stats/sides";
-import type { Sides } from "../stats/types";
+import { bothSides, mapSides, type Sides } from "../stats/sides";
 
 /** An arm's finished runs, and those that gave up on a non-finite loss. */
 export function runsOfArm({ plan, runs, failures }: Results, arm: string): Run[] {

@@ -7,8 +7,8 @@ import type { Results, Run } from "../core/results";
 import { hasDiverged, markDiverged } from "../stats/divergence";
 import { uncheckedAnswer } from "../stats/measure";
 import { earliestStop } from "../stats/sequential";
-import { bothSides, mapSides } from "../stats/sides";
-import type { Sequential, Sides } from "../stats/types";
+import { bothSides, mapSides, type Sides } from "../stats/sides";
+import type { Sequential } from "../stats/types";
 import { judge } from "./judge";
 import { runsOfArm, sampleOf } from "./sample";
 

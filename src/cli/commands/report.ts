@@ -7,17 +7,6 @@ import { addLaunchOptions, addStudyOptions, STUDY_OR_DEFAULT } from "../study-op
 
 const GO_ON = "Interrupted. Finished runs are kept: run the same command to go on.";
 
-async function report(name: string | undefined, flags: OpenOptions & RerunOptions & GateOptions) {
-  const { openStudy } = await import("../../design/open.js");
-  const { writeReport } = await import("../../report/report.js");
-  await interruptibly(async (signal) => {
-    const written = await writeReport(openStudy(name, flags), { ...flags, signal });
-    console.log(written.text);
-    process.exitCode = written.failed ? 1 : 0;
-    await applyGate(flags, written);
-  }, GO_ON);
-}
-
 export function register(program: Command): void {
   const command = program
     .command("report")
@@ -29,5 +18,14 @@ export function register(program: Command): void {
       "after",
       "\nExamples:\n  yardstick report cpu\n  yardstick report my-study --no-run\n  yardstick report my-study --require no-worse --markdown answer.md",
     )
-    .action(report);
+    .action(async (name: string | undefined, flags: OpenOptions & RerunOptions & GateOptions) => {
+      const { openStudy } = await import("../../design/open.js");
+      const { writeReport } = await import("../../report/report.js");
+      await interruptibly(async (signal) => {
+        const written = await writeReport(openStudy(name, flags), { ...flags, signal });
+        console.log(written.text);
+        process.exitCode = written.failed ? 1 : 0;
+        await applyGate(flags, written);
+      }, GO_ON);
+    });
 }

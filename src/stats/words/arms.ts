@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import type { FlashOptimizer, Lora, ModelSpec, OptimizerSpec, Plan, RunTask } from "../../core/plan";
 import { planAtScale } from "../../core/scales";
 import { corpusOf, describeRanks, isPretrained, searchesOf, seedTrials } from "../../core/tasks";
-import type { Sides } from "../types";
+import type { Sides } from "../sides";
 import { distinct, figure } from "./numbers";
 
 const ALGORITHMS = { adamw: "AdamW", lion: "Lion", sgd: "SGD" };
@@ -32,22 +32,19 @@ export const describeArm = (plan: Plan, arm: string): string | null => setupOf(p
 
 /** An arm's values of these settings, and then those that tuning chose. */
 export function describeSettings(plan: Plan, arm: string, keys: string[]): string[] {
-  const tuned = searchesOf(plan, arm).flatMap(({ setting, best }) =>
-    best === null ? [] : { setting, best },
-  );
+  const tuned = searchesOf(plan, arm).filter(({ best }) => best !== null);
   const plain = [...settingsOf(plan, arm)]
     .filter(([key]) => keys.includes(key) && !tuned.some(({ setting }) => setting === key))
     .map(([key, value]) => labelOf(key, plan, arm) + value);
-  return [...plain, ...tuned.map(({ setting, best }) => `${setting} ${figure(best)} (tuned)`)];
+  return [...plain, ...tuned.map(({ setting, best }) => `${setting} ${figure(best as number)} (tuned)`)];
 }
 
 /** `model gpt-30m in place of gpt-124m; lr 0.001 in place of 0.0006`. Null if the plan shows no change. */
 export function describeChanges(plan: Plan, names: Sides<string>): string | null {
   const [ours, theirs] = [settingsOf(plan, names.candidate), settingsOf(plan, names.reference)];
-  const changes = changedSettings(plan, names).map((key) => {
-    return `${labelOf(key, plan, names.candidate)}${ours.get(key) ?? "unset"} in place of ${theirs.get(key) ?? "none"}`;
-  });
-  return changes.join("; ") || null;
+  const describe = (key: string): string =>
+    `${labelOf(key, plan, names.candidate)}${ours.get(key) ?? "unset"} in place of ${theirs.get(key) ?? "none"}`;
+  return changedSettings(plan, names).map(describe).join("; ") || null;
 }
 
 /** The settings in which any arm differs between a study's scales. */
