@@ -18,10 +18,8 @@ const NO_HARM: Evidence = { harm90: [0, 0], harm95: [0, 0] };
 export function judge(measured: Sample, accept: string[]) {
   const found = runChecks(measured);
   const hidden = found.map(({ hides }) => hides);
-  const sample = {
-    ...measured,
-    ...(hidden.includes("gap") ? NO_GAP : hidden.includes("interval") && NO_TEST),
-  };
+  const blanks = hidden.includes("gap") ? NO_GAP : hidden.includes("interval") && NO_TEST;
+  const sample: Sample = { ...measured, ...blanks };
   const blocking = found.filter(({ blocks, code }) => blocks && !accept.includes(code));
   const blocks = blocking.flatMap((finding) => finding.blocks ?? []);
   const isSame = readsTheSame(sample) && !bothSides(sample.runs).some(hasDiverged);
