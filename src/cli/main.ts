@@ -17,6 +17,12 @@ function refuseRepeats(command: Command): void {
   }
 }
 
+/** A reader that has left, as `head` does, neither stops a study nor changes its exit code. */
+function ignoreClosedPipe(error: NodeJS.ErrnoException): void {
+  if (error.code !== "EPIPE") throw error;
+}
+for (const stream of [process.stdout, process.stderr]) stream.on("error", ignoreClosedPipe);
+
 const program = new Command("yardstick")
   .description("Is a cheaper way of training no worse, beyond seed noise, and what does it save?")
   .version(packageVersion())
