@@ -18,6 +18,8 @@ import type { Findings, Sample } from "./check";
 const LEAST_CHANGE = 0.02;
 /** Peaks that are sampled from outside differ by this much between runs of a brief script. */
 const SAMPLING_NOISE = 32 * 2 ** 20;
+/** And their wall times by this many seconds, on a busy machine. */
+const START_UP_NOISE = 1;
 
 /** On every seed, the two arms ran the same command on the same files and packages: a branch that no run reads. */
 export function readsTheSame({ partners, study, names }: Sample): boolean {
@@ -43,7 +45,13 @@ function changesCosts(study: Results, names: Sides<string>, runs: Sides<Run[]>):
     const usual = median(runs.reference.map(peakOf));
     return isBeyond(gaps.map((gap) => gap / usual)) && Math.abs(median(gaps)) > SAMPLING_NOISE;
   });
-  const changes = [tokensPerSecond?.ci95, wallSeconds?.ci95, peakBytes && [peakBytes.change]];
+  const areTimesApart =
+    wallSeconds && Math.abs(wallSeconds.candidate - wallSeconds.reference) > START_UP_NOISE;
+  const changes = [
+    tokensPerSecond?.ci95,
+    areTimesApart ? wallSeconds.ci95 : null,
+    peakBytes && [peakBytes.change],
+  ];
   return arePeaksApart || changes.some(isBeyond);
 }
 

@@ -63,6 +63,12 @@ test("identical results pass if they cost less, or if only the code changed", ()
   expect(compare(results)).toMatchObject({ answer: "yes", warnings: [] });
 });
 
+test("a few milliseconds are no sign that a setting took effect", () => {
+  const results = commandStudy(REF, REF);
+  for (const run of results.runs) run.costs = { wallSeconds: run.arm === "lean" ? 0.025 : 0.02 };
+  expect(codes(compare(results))).toEqual(["no-effect"]);
+});
+
 test("a branch that no run reads passes, however noisy the runs", () => {
   const results = commandStudy(REF, [0.95, 0.85, 0.9]);
   for (const arm of results.plan.arms) Object.assign(arm, { vars: {}, revision: arm.name });
