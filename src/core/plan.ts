@@ -1,16 +1,24 @@
 /** The plan: all that Python is told. Its paths start at its own folder. Python refuses keys that it does not know. */
 
 import { z } from "zod";
+import { InputError } from "./errors";
 import { JudgedMetric } from "./metric";
 import { Recipe } from "./recipe";
-import { int, listOf, Positive, Text } from "./values";
+import { Args, int, listOf, Positive, Text } from "./values";
 
 /** The version of every stored file's layout. */
 export const FORMAT = 2;
 
+/** Refuses a stored file that a later version wrote. */
+export function checkFormat(value: unknown, file: string): void {
+  const { format } = Object(value);
+  if (typeof format !== "number" || format <= FORMAT) return;
+  const cure = "Upgrade yardstick-kit.";
+  throw new InputError(`${file}: format ${format} is newer than this Yardstick reads (${FORMAT}). ${cure}`);
+}
+
 const MAX_TASKS = 20_000;
 const Size = z.int().positive();
-const Args = z.record(z.string(), z.unknown());
 
 /** A function in the stored copy of a user's Python file. */
 const UserSource = z.object({ file: z.string(), sha256: z.string(), factory: z.string(), args: Args });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { int, Positive } from "./values";
+import { Flag, int, Positive } from "./values";
 
 const MAX_STEPS = 10_000_000;
 const Beta = z.number().min(0).lt(1);
@@ -24,10 +24,9 @@ export const Recipe = z.strictObject({
     .describe("`shuffle`: disjoint windows, each once an epoch. `random`: any window, with replacement."),
   deterministic: z.boolean().describe("Runs of one seed match bit for bit."),
   compile: z.boolean().describe("On CUDA, compile and capture the forward and backward pass."),
-  activationCheckpointing: z
-    .boolean()
-    .optional()
-    .describe("Compute each layer's activations again in the backward pass, to save memory. Default: false."),
+  activationCheckpointing: Flag.describe(
+    "Compute each layer's activations again in the backward pass, to save memory. Default: false.",
+  ),
   precision: z
     .enum(["fp32", "bf16", "fp8"])
     .optional()

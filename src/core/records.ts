@@ -1,8 +1,8 @@
 /** What Python writes. A non-finite number is stored as `null`. A record's `task` is the plan's task of its id. */
 
 import { z } from "zod";
-import { Observed } from "./observed";
 import { type CommandTask, type ProbeTask, type RunTask, StateStorage, type Task } from "./plan";
+import { Flag } from "./values";
 
 const Count = z.int().nonnegative();
 const Measured = z.number().nullable();
@@ -141,6 +141,27 @@ export const RunRecord = Trained.extend({
 });
 export type RunRecord = z.infer<typeof RunRecord> & { task: RunTask };
 
+/** Something that a run of a user's command depended on, as `supervise/command/inputs.py` found it. */
+export const Observed = z.object({
+  /** A `listing` is of the names that match `FOLDER/*SUFFIX`; a `folder` is of their sizes and times too. */
+  kind: z.enum(["file", "listing", "folder", "package"]),
+  /** A path from the command's folder, from `~` or from the root; or a package's name. */
+  name: z.string(),
+  /** A package's version. Null for a file that the run looked for in vain. */
+  hash: z.string().nullable(),
+  /** The folder that a package is installed in, unless the run was an export's. */
+  site: z.string().optional(),
+  /** A run seems to have written it. It counts only if another run found it in place and left it alone. */
+  made: Flag,
+  /** The run asked whether this small file was there, so it may do without. */
+  optional: Flag,
+  /** It was not seen to be read, but code that cannot be observed may have read it. */
+  guessed: Flag,
+  /** It lay in a copy of the project, such as a revision's. */
+  copied: Flag,
+});
+export type Observed = z.infer<typeof Observed>;
+
 /** `runs/NAME.json` for a user's command that exited with 0. Its metrics are in the files that it lists. */
 export const CommandRecord = Result.extend({
   /** `device` is the GPUs' name, or `cpu`. The script's own libraries cannot be seen from outside. */
@@ -157,7 +178,7 @@ export const CommandRecord = Result.extend({
   /** Where the PATH led for the command's first word, in a run on the machine that launched it. */
   program: z.string().optional(),
   /** It went on from an earlier attempt, so its time is that of the last part. */
-  resumed: z.boolean().optional(),
+  resumed: Flag,
   notes: z.array(z.string()),
 });
 export type CommandRecord = z.infer<typeof CommandRecord> & { task: CommandTask };

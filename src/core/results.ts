@@ -24,6 +24,11 @@ export interface Costs {
 
 export const NO_POINTS: Series = { steps: new Float64Array(), values: new Float64Array() };
 
+export const toSeries = (steps: Iterable<number>, values: Iterable<number>): Series => ({
+  steps: Float64Array.from(steps),
+  values: Float64Array.from(values),
+});
+
 /** What every run has, as it stands while nothing is known. */
 class BlankRun {
   /** Its trial's identity; null for a log. */
@@ -94,10 +99,8 @@ export function fromRecord(record: RunRecord): Partial<Run> & Pick<Run, "metrics
   const { device, torch, cuda, packages } = record.environment;
   const seriesOf = (key: string): Series => {
     const points = evals.filter((point) => key in point);
-    return {
-      steps: Float64Array.from(points, ({ step }) => step),
-      values: Float64Array.from(points, (point) => point[key] ?? Number.NaN),
-    };
+    const valueAt = new Map(points.map((point) => [point.step, point[key] ?? Number.NaN]));
+    return toSeries(valueAt.keys(), valueAt.values());
   };
   // The first numerics version of each is not recorded.
   const parts = [engine, record.implementation, ...(record.examples ? ["targets"] : [])];
@@ -127,17 +130,6 @@ export const VerdictSeen = z.object({
 });
 export type VerdictSeen = z.infer<typeof VerdictSeen>;
 
-/** What a folder of the original driver holds beside its curves. It has no tasks and no records. */
-export interface Imported {
-  /** What the folder lacks, and where it misleads. */
-  notes: string[];
-  environment: Record<string, unknown>;
-  /** Each run's summary and each probe's fields, as they were written. */
-  runs: Record<string, unknown>[];
-  probes: Record<string, unknown>[];
-  failures: { name: string; status: "failed" | "skipped"; message: string }[];
-}
-
 /** All that a study folder holds for its current plan. Arms go by the plan's names. */
 export interface Results {
   plan: Plan;
@@ -158,7 +150,8 @@ export interface Results {
   absent?: { label: string; arm: string; reason: string }[];
   /** What the source holds beside its runs, for the report's appendix. */
   tables?: TextTable[];
-  imported?: Imported;
+  /** They are from a folder of the original driver, which has no tasks and no records. */
+  imported?: true;
 }
 
 export function emptyResults(plan: Plan): Results {

@@ -4,6 +4,8 @@ import { z } from "zod";
 
 export const Text = z.string().min(1);
 export const Positive = z.number().positive();
+export const Flag = z.boolean().optional();
+export const Args = z.record(z.string(), z.unknown());
 
 export const int = (least: number, most: number): z.ZodInt => z.int().min(least).max(most);
 

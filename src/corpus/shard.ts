@@ -2,7 +2,7 @@ import { createReadStream, statSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { InputError } from "../core/errors";
 import type { Shard } from "../core/plan";
-import { unreadable } from "../files/faults";
+import { unreadable } from "../files/read";
 import { sha256Of } from "./hash";
 import type { Watch } from "./progress";
 import { packingOf } from "./signatures";

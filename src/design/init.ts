@@ -1,9 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { InputError } from "../core/errors";
+import { InputError, suggest } from "../core/errors";
 import { packagePath } from "../core/paths";
 import { FORMAT } from "../core/plan";
-import { suggest } from "../core/suggest";
 import { writeIfChanged, writeJson } from "../files/write";
 import { type CommandOptions, firstSettings } from "../workloads/command/init";
 import { PRESET_NAMES } from "../workloads/trainer/settings";

@@ -1,12 +1,11 @@
 /** The trials beside an arm's seeds that turn one of its settings: for tuning, and at other lengths. */
 
 import type { NearTie } from "../checks/tuning-near-tie";
-import { InputError } from "../core/errors";
+import { InputError, suggest } from "../core/errors";
 import { type Metric, worseSign } from "../core/metric";
 import type { Arm, Search, Trial } from "../core/plan";
 import type { Results } from "../core/results";
 import { runsById } from "../core/scales";
-import { suggest } from "../core/suggest";
 import { failedByDivergence, scoreOf } from "../stats/divergence";
 import { mean } from "../stats/moments";
 import type { WrittenArm } from "../workloads/settings";

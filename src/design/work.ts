@@ -1,9 +1,8 @@
 /** What a study should run next. */
 
-import { InputError } from "../core/errors";
+import { InputError, suggest } from "../core/errors";
 import { digest } from "../core/identity";
 import type { Task, Trial } from "../core/plan";
-import { suggest } from "../core/suggest";
 import { dependsOnCorpus, isTrial, labelTask } from "../core/tasks";
 import { median, sum } from "../stats/moments";
 import { count } from "../stats/words/numbers";

@@ -1,9 +1,22 @@
 import { readFileSync, statSync } from "node:fs";
 import { InputError, orNull } from "../core/errors";
-import { unreadable } from "./faults";
 
 /** The most that is read into one string. V8 holds none longer than 512 MiB. */
 export const MAX_FILE_BYTES = 256 * 2 ** 20;
+
+const READ_FAULTS: Record<string, string> = {
+  ENOENT: "no such file. Check the path.",
+  ENOTDIR: "no such file. Check the path.",
+  EISDIR: "this is a folder. Name the files in it.",
+  EACCES: "permission denied. Make it readable.",
+};
+
+/** Turns a failure to open a file that the user named into a refusal. */
+export function unreadable(path: string, error: unknown): unknown {
+  const { code = "", syscall, message } = Object(error) as NodeJS.ErrnoException;
+  const fault = READ_FAULTS[code] ?? (syscall && `cannot be read (${message}). Check the path.`);
+  return fault ? new InputError(`${path}: ${fault}`) : error;
+}
 
 /** A user's file, whole. Throws an InputError if it is missing, unreadable or over `maxBytes`. */
 export function readBytes(file: string, maxBytes = MAX_FILE_BYTES): Buffer {

@@ -4,8 +4,7 @@ import { execa } from "execa";
 import { expect, it } from "vitest";
 import { packagePath } from "../core/paths";
 import { scratchFolder, write } from "../testing/scratch";
-import { refuseUnwritable } from "./faults";
-import { writeIfChanged } from "./write";
+import { refuseUnwritable, writeIfChanged } from "./write";
 
 it.each([
   ["a write", "writeIfChanged(file, Buffer.alloc(1e6))"],

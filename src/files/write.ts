@@ -3,12 +3,36 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import { orNull } from "../core/errors";
-import { refuseUnwritable } from "./faults";
+import { InputError, orNull } from "../core/errors";
 import { isFile } from "./places";
 import { readIfPresent } from "./read";
 
 type Make = (partial: string) => void;
+
+/** Each goes on with "another folder". */
+const WRITE_FAULTS: Record<string, string> = {
+  ENOSPC: "the disk is full. Free some space, or choose",
+  EDQUOT: "the disk quota is used up. Free some space, or choose",
+  EFBIG: "the file would pass the limit on size. Raise `ulimit -f`, or choose",
+  EISDIR: "a folder has that name. Choose",
+  EACCES: "permission is denied. Choose",
+  EPERM: "permission is denied. Choose",
+  EROFS: "the file system is read-only. Choose",
+  // Node's recursive mkdir hides EROFS behind this.
+  "mkdir ENOENT": "its folder cannot be made, as the file system is read-only or a link is broken. Choose",
+  EEXIST: "a file stands where a folder is needed. Choose",
+  ENOTDIR: "a file stands where a folder is needed. Choose",
+};
+
+/** For `catch`: turns a failure to write into a refusal. `setting` is what chooses the place. */
+export function refuseUnwritable(path: string, setting: string): (error: unknown) => never {
+  return (error) => {
+    const { code = "", syscall } = Object(error) as NodeJS.ErrnoException;
+    const fault = WRITE_FAULTS[`${syscall} ${code}`] ?? WRITE_FAULTS[code];
+    if (!fault) throw error;
+    throw new InputError(`Cannot write to ${path}: ${fault} another folder with ${setting}.`);
+  };
+}
 
 /** Makes `file`'s folder and calls `write`. What the user can cure becomes an InputError that names `setting`. */
 export function writeInto(file: string, write: () => void, setting = "--out"): void {

@@ -1,13 +1,13 @@
 /** The metrics that a user's command left behind. */
 
-import type { Run } from "../core/results";
+import { type Run, toSeries } from "../core/results";
 import { lapseOf, withoutFillers } from "./blanks";
 import { findNamed, loggedIn, trainingLoss } from "./compare/pick-series";
 import { quote } from "./messages";
 import { about, generalKind, spoken } from "./names";
 import type { Ending } from "./printed/crash";
 import { commandLogs, endingOfFile } from "./read";
-import { bare, toSeries } from "./series";
+import { bare } from "./series";
 import type { LogRun, LogSeries } from "./types";
 
 /** `val` is the metric asked for, and empty if that is nowhere. */

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { tableOf } from "../core/figure";
 import { lacksShared, sharedPath } from "../testing/needs";
 import { compareStudy } from "../verdict/study";
 import { isOriginFolder, loadOriginFolder } from "./origin";
@@ -37,8 +38,10 @@ describe("a folder of the original driver", () => {
       ["flash_s0", null],
       ["ref_s0", null],
     ]);
-    expect([results.plan.tasks, results.probes, results.imported?.probes]).toEqual([[], [], [SWEEP[0]]]);
-    expect(results.imported?.failures.map((failure) => Object.values(failure).join(" "))).toEqual([
+    const [, probes, failures] = results.tables?.map(({ table }) => table) ?? [];
+    expect([results.plan.tasks, results.probes, results.imported]).toEqual([[], [], true]);
+    expect(probes).toEqual(tableOf(SWEEP.slice(0, 1)));
+    expect(failures?.rows.map((row) => row.join(" "))).toEqual([
       "stage stage_a failed timed out",
       "probe gpt-355m flash failed exit code 1: OutOfMemoryError",
       "ref_s1 failed exit code -9",
@@ -74,9 +77,10 @@ describe("a folder of the original driver", () => {
   });
 
   it("is read past a cut file, which is named", () => {
-    const { runs, imported } = loadOriginFolder(job({ "results.json": RESULTS.slice(0, 50) }));
-    expect([runs.length, imported?.probes.length]).toEqual([1, 1]);
-    expect(imported?.notes.join()).toMatch(/results\.json: the JSON is cut/);
+    const { runs, tables, notes } = loadOriginFolder(job({ "results.json": RESULTS.slice(0, 50) }));
+    const probes = tables?.find(({ title }) => title === "Imported memory probes");
+    expect([runs.length, probes?.table.rows.length]).toEqual([1, 1]);
+    expect(notes?.join()).toMatch(/results\.json: the JSON is cut/);
   });
 
   it("reads a run the same untouched or saved again, and notes a cut one", () => {

@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { orNull } from "../core/errors";
 import type { Cell, TextTable } from "../core/figure";
-import type { Imported, Results } from "../core/results";
+import type { Results } from "../core/results";
 import { pairKey } from "../core/tasks";
 import { isFolder } from "../files/places";
 import type { JsonObject } from "../files/read";
@@ -14,6 +14,7 @@ import { toResults, toRun } from "./runs";
 
 const REFERENCE = "ref";
 const RUN_NAME = /^(.+)_s(\d+)$/;
+const RUN_FIELDS = ["name", "size", "steps", "final_loss", "val_loss", "diverged", "peak_bytes", "elapsed_s"];
 
 /** True for a folder without a study of its own that has the driver's files or a run's summary. */
 export function isOriginFolder(dir: string): boolean {
@@ -26,7 +27,7 @@ export function isOriginFolder(dir: string): boolean {
 
 /** Its runs as a finished study. What the folder does not record stays empty, and `notes` says so. */
 export function loadOriginFolder(dir: string): Results {
-  const { runs: found, imported } = readRunFolder(dir);
+  const { runs: found, summaries, probes, failures, environment, notes } = readRunFolder(dir);
   const runs = found.map((run) => {
     const label = run.name as string;
     // A run without a summary still has the driver's name, such as ref_s0.
@@ -39,18 +40,25 @@ export function loadOriginFolder(dir: string): Results {
   const reference = names.includes(REFERENCE) ? REFERENCE : null;
   const arms = names.filter((name) => name !== REFERENCE).map((name) => ({ name, reference }));
   if (reference) arms.unshift({ name: REFERENCE, reference: null });
-  else imported.notes.push(`There is no run of the arm ${REFERENCE}, and so no verdict.`);
-  imported.notes.push(...caveats(imported, names));
-  const absent = imported.failures.map(({ name, status }) => ({
+  else notes.push(`There is no run of the arm ${REFERENCE}, and so no verdict.`);
+  notes.push(...caveats(summaries, probes, names));
+  const absent = failures.map(({ name, status }) => ({
     label: name,
     arm: RUN_NAME.exec(name)?.[1] ?? name,
     reason: status,
   }));
-  const results = toResults(basename(resolve(dir)), arms, runs);
-  return { ...results, notes: imported.notes, absent, tables: importedTables(imported), imported };
+  const versions = Object.entries(environment).map(([name, value]) => ({ name, value }));
+  const ownSummary = "Each run's own summary. Losses at different steps cannot be compared.";
+  const tables = [
+    ...tableOf("Imported runs", ownSummary, summaries, RUN_FIELDS),
+    ...tableOf("Imported memory probes", "The fields as the probe wrote them.", probes),
+    ...tableOf("Failed and skipped", "As the driver recorded them.", failures),
+    ...tableOf("Imported environment", "As the driver recorded it.", versions),
+  ];
+  return { ...toResults(basename(resolve(dir)), arms, runs), notes, absent, tables, imported: true };
 }
 
-function caveats({ runs, probes }: Imported, arms: string[]): string[] {
+function caveats(summaries: JsonObject[], probes: JsonObject[], arms: string[]): string[] {
   // A summary with a format version is from Yardstick's trainer, which has none of the original's faults.
   const faults = [
     "The original driver gives every run the same data order, so its seeds differ in initial weights only and understate seed noise.",
@@ -63,11 +71,9 @@ function caveats({ runs, probes }: Imported, arms: string[]): string[] {
     probes.length > 0
       ? "The probes are shown as they were written: what their fields measure is not recorded."
       : "The folder has no memory probes.",
-    ...(runs.every((run) => "format" in run) ? [] : faults.filter((fault) => fault !== false)),
+    ...(summaries.every((summary) => "format" in summary) ? [] : faults.filter((fault) => fault !== false)),
   ];
 }
-
-const RUN_FIELDS = ["name", "size", "steps", "final_loss", "val_loss", "diverged", "peak_bytes", "elapsed_s"];
 
 const toCell = (value: unknown) =>
   (value && typeof value === "object" ? JSON.stringify(value) : (value ?? null)) as Cell;
@@ -76,16 +82,4 @@ function tableOf(title: string, caption: string, records: JsonObject[], fields?:
   const columns = fields ?? distinct(records.flatMap(Object.keys));
   const rows = records.map((record) => columns.map((name) => toCell(record[name])));
   return rows.length > 0 ? [{ kind: "table", title, caption, warnings: [], table: { columns, rows } }] : [];
-}
-
-/** What the folder holds beside its curves, as it was written. */
-function importedTables(imported: Imported): TextTable[] {
-  const environment = Object.entries(imported.environment).map(([name, value]) => ({ name, value }));
-  const ownSummary = "Each run's own summary. Losses at different steps cannot be compared.";
-  return [
-    ...tableOf("Imported runs", ownSummary, imported.runs, RUN_FIELDS),
-    ...tableOf("Imported memory probes", "The fields as the probe wrote them.", imported.probes),
-    ...tableOf("Failed and skipped", "As the driver recorded them.", imported.failures),
-    ...tableOf("Imported environment", "As the driver recorded it.", environment),
-  ];
 }

@@ -117,7 +117,7 @@ function readStudy(request: Request): Reading {
 }
 
 function readFolder(request: Request, dir: string, given?: unknown): Reading {
-  const { runs, imported } = readRunFolder(dir, given);
+  const { runs, ...folder } = readRunFolder(dir, given);
   const isOther = runs.length === 0 && !given;
   if (isOther && isStore(dir)) return readTracked(request);
   const parts = (isOther ? findRunLogs(dir) : []).map(({ name, file }) => {
@@ -125,8 +125,8 @@ function readFolder(request: Request, dir: string, given?: unknown): Reading {
     return { name, read, pairKey: seedInLabel(name) };
   });
   if (parts.length > 0) return { ...joinReadings(request, parts), format: "run-folder" };
-  const failures = imported.failures.map(({ name, status, message }) => `${name} ${status}: ${message}`);
-  request.notes.push(...imported.notes, ...failures);
+  const failures = folder.failures.map(({ name, status, message }) => `${name} ${status}: ${message}`);
+  request.notes.push(...folder.notes, ...failures);
   if (runs.length > 0) return { format: "run-folder", axis: "step", runs };
   const cure = "Name the log files, a tracker's folder, or a folder with a metrics.jsonl for each run.";
   throw refusal(request, [`no run in this folder has losses. ${cure}`, ...failures].join("\n  "));

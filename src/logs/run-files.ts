@@ -7,7 +7,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { RunRecord } from "../core/records";
-import type { Imported } from "../core/results";
+import { toSeries } from "../core/results";
 import { pairKey } from "../core/tasks";
 import { isObject, type JsonObject } from "../files/read";
 import { readText } from "../files/text";
@@ -16,7 +16,7 @@ import { damagedJson } from "./formats/json";
 import { attempt, checkLimit, refusal } from "./messages";
 import { byName } from "./names";
 import { parseJson } from "./numbers";
-import { nameSeries, renamed, toSeries } from "./series";
+import { nameSeries, renamed } from "./series";
 import { checkLines, openSource } from "./source";
 import type { LogRun, Request } from "./types";
 
@@ -119,7 +119,7 @@ const isSweep = (document: unknown): document is JsonObject[] =>
 
 export const isDriverFile = (document: unknown): boolean => isResults(document) || isSweep(document);
 
-function failureOf(name: string, entry: unknown): Imported["failures"] {
+function failureOf(name: string, entry: unknown): { name: string; status: string; message: string }[] {
   const { skipped, status, error, exit, stderr } = objectOrEmpty(entry);
   if (skipped !== undefined) return [{ name, status: "skipped", message: String(skipped) }];
   if (status === "FAIL") return [{ name, status: "failed", message: String(error ?? "") }];
@@ -128,8 +128,8 @@ function failureOf(name: string, entry: unknown): Imported["failures"] {
   return exit === undefined ? [] : [{ name, status: "failed", message }];
 }
 
-/** `given` is a driver file that the user named, whatever it is now called. */
-export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; imported: Imported } {
+/** Its runs, and all else as it was written. `given` is a driver file that the user named, whatever it is now called. */
+export function readRunFolder(dir: string, given?: unknown) {
   const notes: string[] = [];
   // Only names found in the folder become paths: those in results.json could point anywhere.
   const files = new Set(readdirSync(dir));
@@ -148,7 +148,7 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
     ...Object.entries(listed).flatMap(([name, entry]) => failureOf(name, entry)),
   ];
   const probes = sweep.filter((row) => !("exit" in row));
-  const imported: Imported = { notes, runs: [], environment, probes, failures };
+  const summaries: JsonObject[] = [];
 
   const stems = [...files].flatMap((file) => RUN_FILE.exec(file)?.[1] ?? []);
   // Files of a run that the driver lists as failed are left over from an earlier job.
@@ -164,11 +164,11 @@ export function readRunFolder(dir: string, given?: unknown): { runs: LogRun[]; i
       return curve ?? [];
     }
     if (!curve) notes.push(`${name} has a summary, but no training curve.`);
-    imported.runs.push({ name, ...summary });
+    summaries.push({ name, ...summary });
     const file = join(dir, summary === own ? `${name}.json` : "results.json");
     return addSummary(file, curve ?? { name, series: [] }, summary, notes);
   });
-  return { runs, imported };
+  return { runs, summaries, probes, failures, environment, notes };
 }
 
 /** Undefined for a CSV file that is not a run's. */

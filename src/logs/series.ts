@@ -6,11 +6,6 @@ import type { LogRun, LogSeries, Reading, Request } from "./types";
 
 export const bare = ({ steps, values }: Series = NO_POINTS): Series => ({ steps, values });
 
-export const toSeries = (steps: Iterable<number>, values: Iterable<number>): Series => ({
-  steps: Float64Array.from(steps),
-  values: Float64Array.from(values),
-});
-
 /** The places below `length` that pass. A typed array's own `filter` boxes each item, which in a log of millions of rows is too much. */
 export function where(length: number, passes: (at: number) => boolean = () => true): Uint32Array {
   const places = new Uint32Array(length);

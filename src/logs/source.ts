@@ -3,8 +3,7 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { min } from "d3-array";
-import { unreadable } from "../files/faults";
-import { MAX_FILE_BYTES, readBytes } from "../files/read";
+import { MAX_FILE_BYTES, readBytes, unreadable } from "../files/read";
 import { decodeText } from "../files/text";
 import { checkLimit, quote, refusal } from "./messages";
 import type { Request } from "./types";

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import type { z } from "zod";
 import { InputError, orNull } from "../core/errors";
-import { unreadable } from "../files/faults";
-import { checkFormat } from "../files/format";
+import { checkFormat } from "../core/plan";
+import { unreadable } from "../files/read";
 import { migrate } from "./migrate";
 
 const MAX_JSON_MIB = 64;

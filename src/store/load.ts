@@ -2,9 +2,8 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
-import type { Observed } from "../core/observed";
 import { Plan, type Task } from "../core/plan";
-import type { CommandRecord, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
+import type { CommandRecord, Observed, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
 import {
   emptyResults,
   fromRecord,

@@ -4,7 +4,7 @@ import { InputError } from "../core/errors";
 import { DEFAULT_RECIPE } from "../core/recipe";
 import { countWindows } from "../core/tasks";
 import { prepareCorpus } from "../corpus/prepare";
-import { listArms } from "./arms";
+import { listArms } from "./settings";
 import { userSource } from "./sources/sources";
 import { corpusInput } from "./trainer/data";
 import { trainerWorkload } from "./trainer/workload";

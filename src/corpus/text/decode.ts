@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { addAbortSignal, pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { InputError } from "../../core/errors";
-import { unreadable } from "../../files/faults";
+import { unreadable } from "../../files/read";
 import { decodeStream } from "../../files/text";
 import { packingOf, SIGNATURE_BYTES } from "../signatures";
 

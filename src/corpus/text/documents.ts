@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { InputError } from "../../core/errors";
-import { unreadable } from "../../files/faults";
+import { unreadable } from "../../files/read";
 import { readStart } from "../shard";
 import { packingOf } from "../signatures";
 import { decodeFile, peek, type ReadWatch, STANDARD_INPUT } from "./decode";

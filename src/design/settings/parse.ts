@@ -1,10 +1,9 @@
 import { InputError } from "../../core/errors";
-import { checkFormat } from "../../files/format";
+import { checkFormat } from "../../core/plan";
 import { isObject } from "../../files/read";
 import { migrateSettings } from "../../store/migrate";
 import { WORKLOADS, workloadFor } from "../../workloads";
-import { overlay } from "../../workloads/arms";
-import type { Keys } from "../../workloads/settings";
+import { type Keys, overlay } from "../../workloads/settings";
 import type { Workload } from "../../workloads/workload";
 import { presetsOf } from "../inputs";
 import { isPreset, PRESETS, type Presets } from "../presets";

@@ -1,7 +1,7 @@
 /** What is wrong with a value. zod reports every form of a union, so this walks down the one that was most likely meant. */
 
 import { z } from "zod";
-import { suggest } from "../../core/suggest";
+import { suggest } from "../../core/errors";
 
 type Schema = z.core.$ZodType;
 

@@ -7,7 +7,7 @@ import type { Plan, Task } from "../../core/plan";
 import { areKnown, findInputs, readInputs } from "../../design/inputs";
 import { planStudy, savePlanned } from "../../design/planning";
 import { requireRunnable, type Study } from "../../design/study";
-import { refuseUnwritable } from "../../files/faults";
+import { refuseUnwritable } from "../../files/write";
 import { indexStems, makeWorkFolder, readRecord } from "../../store/store";
 import { type Outcome, transferResults } from "../../store/transfer";
 import { type Reporting, watchSetup } from "../progress";

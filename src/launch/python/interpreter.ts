@@ -6,9 +6,8 @@ import { InputError } from "../../core/errors";
 import { hasGpu } from "../../core/gpu";
 import { digest } from "../../core/identity";
 import { cachePath, packagePath } from "../../core/paths";
-import { refuseUnwritable } from "../../files/faults";
 import { withLock } from "../../files/lock";
-import { writeIfChanged } from "../../files/write";
+import { refuseUnwritable, writeIfChanged } from "../../files/write";
 
 /** The oldest Python that the pinned numpy supports. */
 const MIN_PYTHON = "3.11";

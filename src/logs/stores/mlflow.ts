@@ -1,9 +1,9 @@
 /** MLflow's file store, with a folder for each run and a text file for each metric, and its SQLite database. */
 
-import { readdirSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import type { Database } from "node-sqlite3-wasm";
-import { isFile, isFolder } from "../../files/places";
+import { filesAt } from "../../corpus/patterns";
+import { isFile } from "../../files/places";
 import { readIfPresent } from "../../files/read";
 import { decodeText, readText } from "../../files/text";
 import { quote, refusal } from "../messages";
@@ -32,13 +32,8 @@ export function runAbove(path: string): string | undefined {
   return parent === path ? undefined : runAbove(parent);
 }
 
+const filesIn = (path: string) => filesAt(path).filter(isFile);
 /** A key with slashes is a path of folders. */
-function filesIn(path: string): string[] {
-  if (!isFolder(path)) return isFile(path) ? [path] : [];
-  const names = readdirSync(path).filter((name) => !name.startsWith("."));
-  return names.sort().flatMap((name) => filesIn(join(path, name)));
-}
-
 const keyOf = (folder: string, file: string) => relative(folder, file).replaceAll(sep, "/");
 
 function readMeta(dir: string): Record<string, string | undefined> {

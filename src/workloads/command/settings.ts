@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { matching, Text } from "../../core/values";
+import { Flag, matching, Text } from "../../core/values";
 import { Seconds, type SettingsOf, type WrittenArm } from "../settings";
 
-const Flag = z.boolean().optional();
 const Word = z.string().refine((text) => !text.includes("\0"), "must not hold a zero byte");
 
 const vars = z

@@ -1,11 +1,10 @@
 /** The tasks of a study that runs the user's own command. */
 
-import { InputError } from "../../core/errors";
+import { InputError, suggest } from "../../core/errors";
 import { digest } from "../../core/identity";
-import { suggest } from "../../core/suggest";
 import { distinct } from "../../stats/words/numbers";
-import { likeFirst, listArms, overlay } from "../arms";
 import type { ValueFor } from "../input";
+import { likeFirst, listArms, overlay } from "../settings";
 import { type FileRequest, filesInput } from "../sources/sources";
 import { type Drafter, freeRange, type Tunable } from "../workload";
 import type { CommandArm, CommandSettings } from "./settings";

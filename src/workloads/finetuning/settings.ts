@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { Lora } from "../../core/plan";
 import { DEFAULT_RECIPE, type Recipe } from "../../core/recipe";
-import { listOf, matching, Text } from "../../core/values";
+import { Args, Flag, listOf, matching, Text } from "../../core/values";
 import { HUB_REPO } from "../../corpus/source";
 
 const Texts = z.union([Text, listOf(Text, 1000)]);
@@ -11,7 +11,7 @@ const Texts = z.union([Text, listOf(Text, 1000)]);
 export const PretrainedSetting = z.strictObject({
   hf: Text.describe("A causal language model: its owner/name on the Hugging Face hub, or its folder."),
   revision: Text.optional().describe("Its branch, tag or commit on the hub. Default: main."),
-  trustRemoteCode: z.boolean().optional().describe("Run the Python code that comes with it. Default: false."),
+  trustRemoteCode: Flag.describe("Run the Python code that comes with it. Default: false."),
 });
 export type PretrainedSetting = z.infer<typeof PretrainedSetting>;
 
@@ -41,7 +41,7 @@ const Scorer = z.strictObject({
   function: Text.regex(/^(?!(step|loss|val_loss|exact_match)$)/, "is the name of another figure").describe(
     "Called as `function(prompt, output, expected, **args)`. Its mean is a metric of that name.",
   ),
-  args: z.record(z.string(), z.unknown()).optional().describe("Keyword arguments."),
+  args: Args.optional().describe("Keyword arguments."),
 });
 
 const Answers = z.strictObject({

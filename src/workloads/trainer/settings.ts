@@ -4,7 +4,7 @@ import { z } from "zod";
 import { MODEL_NAMES, TRAINED_MODELS } from "../../core/models";
 import { FlashOptimizer, JobBudget, Parallel } from "../../core/plan";
 import { DEFAULT_RECIPE, Recipe } from "../../core/recipe";
-import { listOf, matching } from "../../core/values";
+import { Args, Flag, listOf, matching } from "../../core/values";
 import { CorpusSource, fineWeb } from "../../corpus/source";
 import { ExamplesSource, finetuningRecipe, PretrainedSetting } from "../finetuning/settings";
 import { ExtraRuns, Name, Seconds, Seed, type SettingsOf, type WrittenArm } from "../settings";
@@ -25,7 +25,7 @@ const RecipeChanges = z
 
 export const BuiltInName = z.enum([...BUILT_IN_OPTIMIZERS.keys()]).meta({ id: "builtInOptimizer" });
 
-const args = z.record(z.string(), z.unknown()).optional().describe("Keyword arguments.");
+const args = Args.optional().describe("Keyword arguments.");
 
 /** A function in the user's Python file. */
 const sourceFields = {
@@ -84,10 +84,9 @@ const ProbeSweep = z.strictObject({
   variants: listOf(Name).describe("Names of this study's arms, or of built-in optimizers."),
   batch: Recipe.shape.batch.optional().describe("Default: the recipe's."),
   context: Recipe.shape.context.optional().describe("Default: the recipe's."),
-  fullPrecisionHead: z
-    .boolean()
-    .optional()
-    .describe("For ResNet-50: keep batch norm and `fc` in fp32, with unquantised states. Default: false."),
+  fullPrecisionHead: Flag.describe(
+    "For ResNet-50: keep batch norm and `fc` in fp32, with unquantised states. Default: false.",
+  ),
 });
 
 const parallel = Parallel.optional().describe(
@@ -155,7 +154,7 @@ export const TRAINER_KEYS = {
         "Seconds after which a run ends as a result, compilation included: one figure, or one a seed.",
       ),
     weightsOnly: ExtraRuns.describe("Runs with the first seed's data order and new weights. Default: 0."),
-    probe: z.boolean().optional().describe("Measure its memory and step time too. Default: true."),
+    probe: Flag.describe("Measure its memory and step time too. Default: true."),
   },
   scale,
 };

@@ -1,18 +1,16 @@
 /** The tasks of a study that our own trainer runs: each arm's runs, and the probes. */
 
-import { InputError } from "../../core/errors";
+import { InputError, suggest } from "../../core/errors";
 import { digest } from "../../core/identity";
 import type { Corpus, ModelSpec, RunTask, Shard, Windows } from "../../core/plan";
 import type { Recipe } from "../../core/recipe";
-import { suggest } from "../../core/suggest";
 import { type Draft, SEED_LIMIT, windowsOf } from "../../core/tasks";
-import { likeFirst, listArms, overlay } from "../arms";
 import type { Input, Rebase, ValueFor } from "../input";
+import { likeFirst, listArms, overlay } from "../settings";
 import { userSource } from "../sources/sources";
 import type { Drafter } from "../workload";
-import { BUILT_IN_OPTIMIZERS, releasesGradients } from "./optimizers";
+import { BUILT_IN_OPTIMIZERS, releasesGradients, resolveOptimizer } from "./optimizers";
 import { resolveRanks } from "./parallel";
-import { resolveOptimizer } from "./resolve-optimizer";
 import type { CorpusSetting, TrainerArm, TrainerSettings } from "./settings";
 import { listTunables } from "./tunables";
 

@@ -1,5 +1,5 @@
 import { Recipe } from "../../core/recipe";
-import { overlay } from "../arms";
+import { overlay } from "../settings";
 import { freeRange, type Tunable } from "../workload";
 import type { TrainerArm } from "./settings";
 
