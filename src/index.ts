@@ -30,7 +30,7 @@ export { exampleDiff } from "./diff/example";
 
 // Logs made elsewhere
 export { readLog } from "./logs/read";
-export type { Log } from "./logs/types";
+export type { Log } from "./logs/log";
 export { type CompareLogsOptions, compareLogs } from "./logs/compare/compare";
 export { exampleLogs } from "./logs/examples";
 

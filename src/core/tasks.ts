@@ -1,6 +1,5 @@
 /** Questions about a plan's tasks. */
 
-import type { JudgedMetric } from "./metric";
 import type { Corpus, ModelSpec, Plan, Ranks, RunTask, Search, Task, Trial, Windows } from "./plan";
 import type { Recipe } from "./recipe";
 
@@ -133,10 +132,6 @@ export function findIncomparable(plan: Corpora, a: RunTask, b: RunTask) {
     return isWhole ? "the whole shard" : [rows, context, sampling].join();
   };
   return sampleOf(a) === sampleOf(b) ? null : ON_OTHER_SAMPLES;
-}
-
-export function metricOf(plan: Plan): JudgedMetric {
-  return plan.metrics[0];
 }
 
 /** Each candidate with its reference. */

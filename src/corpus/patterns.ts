@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { expand } from "brace-expansion";
 import wildcard from "wildcard-match";
 import { InputError } from "../core/errors";
-import { isFolder } from "../files/places";
+import { isFolder } from "../files/read";
 
 const MAX_NAMES = 100_000;
 

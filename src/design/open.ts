@@ -3,7 +3,7 @@ import { basename, delimiter, dirname, join, parse, relative, resolve } from "no
 import { InputError } from "../core/errors";
 import { hasGpu } from "../core/gpu";
 import { packagePath } from "../core/paths";
-import { isFolder, isInside, isSamePath } from "../files/places";
+import { isFolder, isInside, isSamePath } from "../files/read";
 import { isOriginFolder } from "../logs/origin";
 import { workloadFor } from "../workloads";
 import { PRESET_NAMES } from "../workloads/trainer/settings";

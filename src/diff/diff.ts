@@ -5,7 +5,7 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { InputError } from "../core/errors";
-import { isFolder } from "../files/places";
+import { isFolder } from "../files/read";
 import { untilInterrupted } from "../launch/interrupt";
 import { count, list } from "../stats/words/numbers";
 import { checkBaseline, type Diff, decide, diffRecordings, measureKinks, measureRounding } from "./decision";

@@ -3,7 +3,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { execa } from "execa";
-import { isInside } from "../files/places";
+import { isInside } from "../files/read";
 import { checkOut, findRevision } from "../files/revision";
 
 /** An untracked package, or file of these kinds, is part of the change. Any other is taken for data, which both sides need. */

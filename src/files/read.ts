@@ -1,4 +1,7 @@
-import { readFileSync, statSync } from "node:fs";
+/** What is at a path, and reading it. */
+
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { isAbsolute, relative, resolve, sep } from "node:path";
 import { InputError, orNull } from "../core/errors";
 
 /** The most that is read into one string. V8 holds none longer than 512 MiB. */
@@ -45,4 +48,23 @@ export type JsonObject = Record<string, unknown>;
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+const realPath = (path: string): string => orNull(() => realpathSync(path)) ?? resolve(path);
+
+export function isSamePath(a: string, b: string): boolean {
+  return realPath(a) === realPath(b);
+}
+
+export function isInside(path: string, folder: string): boolean {
+  const route = relative(realPath(folder), realPath(path));
+  return route.split(sep)[0] !== ".." && !isAbsolute(route);
+}
+
+export function isFile(path: string): boolean {
+  return orNull(() => statSync(path).isFile()) ?? false;
+}
+
+export function isFolder(path: string): boolean {
+  return orNull(() => statSync(path).isDirectory()) ?? false;
 }

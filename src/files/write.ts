@@ -4,8 +4,7 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { InputError, orNull } from "../core/errors";
-import { isFile } from "./places";
-import { readIfPresent } from "./read";
+import { isFile, readIfPresent } from "./read";
 
 type Make = (partial: string) => void;
 

@@ -7,7 +7,7 @@ import { valuesOf } from "../design/inputs";
 import { savePlanned } from "../design/planning";
 import { baseDirOf, type RunnableStudy } from "../design/study";
 import type { Work } from "../design/work";
-import { isSamePath } from "../files/places";
+import { isSamePath } from "../files/read";
 import { findSecret, SHAPES_FOR_PYTHON } from "../files/secrets";
 import { putInPlace, writeInto, writeJson } from "../files/write";
 import { makeWorkFolder } from "../store/store";

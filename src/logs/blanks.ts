@@ -2,9 +2,8 @@
 
 import { max, pairs } from "d3-array";
 import { NO_POINTS } from "../core/results";
+import { type LogRun, type LogSeries, pick, where } from "./log";
 import { about } from "./names";
-import { pick, where } from "./series";
-import type { LogRun, LogSeries } from "./types";
 
 /** A diverged run does not keep coming back from NaN. */
 export function withoutFillers(series: LogSeries, notes: string[]): LogSeries {

@@ -3,12 +3,11 @@
 import { type Run, toSeries } from "../core/results";
 import { lapseOf, withoutFillers } from "./blanks";
 import { findNamed, loggedIn, trainingLoss } from "./compare/pick-series";
+import { bare, type LogRun, type LogSeries } from "./log";
 import { quote } from "./messages";
 import { about, generalKind, spoken } from "./names";
 import type { Ending } from "./printed/crash";
 import { commandLogs, endingOfFile } from "./read";
-import { bare } from "./series";
-import type { LogRun, LogSeries } from "./types";
 
 /** `val` is the metric asked for, and empty if that is nowhere. */
 export interface CommandOutput extends Ending, Pick<Run, "val" | "train" | "lr" | "notes"> {

@@ -1,7 +1,7 @@
 /** What `yardstick curves` prints. */
 
 import { max, transpose } from "d3-array";
-import type { Log, LogSeries } from "./types";
+import type { Log, LogSeries } from "./log";
 
 const KINDS = { train: "training", val: "validation", unknown: "not said" };
 const JSON_KINDS = { train: "train", val: "validation", unknown: null };

@@ -3,7 +3,7 @@
 import wildcard from "wildcard-match";
 import { isShare, metricNamed } from "../core/metric";
 import { pairKey } from "../core/tasks";
-import type { LossKind } from "./types";
+import type { LossKind } from "./log";
 
 const TRAIN = /\b(train|training|trl|tr)\b/;
 const VAL = /\b(val|valid|validation|validate|eval|evaluation|dev|tel|heldout|held|holdout|test)\d*\b/;

@@ -2,7 +2,7 @@
 
 import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { isFile, isFolder } from "../files/places";
+import { isFile, isFolder } from "../files/read";
 import { byName } from "./names";
 import { isStore } from "./stores";
 

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Plan } from "../core/plan";
 import { isTrial, pairKeyOf } from "../core/tasks";
-import { isFolder } from "../files/places";
+import { isFolder } from "../files/read";
 import { count } from "../stats/words/numbers";
 import { readVital } from "../store/files";
 import { finderOf } from "../store/store";
@@ -12,6 +12,17 @@ import { lapseOf } from "./blanks";
 import { readDelimited } from "./formats/delimited";
 import { asJson, readJson, readJsonLines } from "./formats/json";
 import { readFinalList } from "./formats/list";
+import {
+  groupBy,
+  joinReadings,
+  type Log,
+  type LogRun,
+  type LogSeries,
+  type Reading,
+  type ReadLogOptions,
+  type Request,
+  renamed,
+} from "./log";
 import { attempt, quote, refusal } from "./messages";
 import { byName, generalKind, namedLike, seedInLabel } from "./names";
 import { findRunLogs, placesToLook } from "./places";
@@ -21,10 +32,8 @@ import { compilePattern, unreadable } from "./printed/pattern";
 import { readPrinted, readStepless } from "./printed/read";
 import { findKnownFormat } from "./printed/trainers";
 import { addSummary, addSummaryBeside, isDriverFile, isRunSummary, readRunFolder } from "./run-files";
-import { groupBy, joinReadings, renamed } from "./series";
 import { checkLines, openSource, type Source } from "./source";
 import { isStore, readTracked } from "./stores";
-import type { Log, LogRun, LogSeries, Reading, ReadLogOptions, Request } from "./types";
 
 /**
  * The series in a training log, a tracker's store, a list of final values, or a folder of runs. Throws an

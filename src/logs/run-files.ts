@@ -13,12 +13,11 @@ import { isObject, type JsonObject } from "../files/read";
 import { readText } from "../files/text";
 import { readDelimited } from "./formats/delimited";
 import { damagedJson } from "./formats/json";
+import { type LogRun, nameSeries, type Request, renamed } from "./log";
 import { attempt, checkLimit, refusal } from "./messages";
 import { byName } from "./names";
 import { parseJson } from "./numbers";
-import { nameSeries, renamed } from "./series";
 import { checkLines, openSource } from "./source";
-import type { LogRun, Request } from "./types";
 
 const objectOrEmpty = (value: unknown): JsonObject => (isObject(value) ? value : {});
 

@@ -3,8 +3,7 @@
 import { type JudgedMetric, VALIDATION_LOSS } from "../core/metric";
 import { type Arm, FORMAT } from "../core/plan";
 import { emptyResults, fromRecord, newRun, type Results, type Run, type Series } from "../core/results";
-import { bare } from "./series";
-import type { LogRun } from "./types";
+import { bare, type LogRun } from "./log";
 
 export function toRun(run: LogRun, label: string, train?: Series, val?: Series): Run {
   const { record, arm = label, role = "seed", pairKey = null, divergence = null, crash, stoppedEarly } = run;

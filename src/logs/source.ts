@@ -5,8 +5,8 @@ import { gunzipSync } from "node:zlib";
 import { min } from "d3-array";
 import { MAX_FILE_BYTES, readBytes, unreadable } from "../files/read";
 import { decodeText } from "../files/text";
+import type { Request } from "./log";
 import { checkLimit, quote, refusal } from "./messages";
-import type { Request } from "./types";
 
 export interface Source extends Request {
   /** The first two blocks, and the last three. */

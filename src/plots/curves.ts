@@ -4,12 +4,10 @@ import { basename } from "node:path";
 import { bisectLeft, bisectRight, groups } from "d3-array";
 import type { Figure } from "../core/figure";
 import { type Metric, metricNamed, VALIDATION_LOSS } from "../core/metric";
-import { atMetric } from "../core/metrics";
 import type { Plan } from "../core/plan";
-import type { Results, Run, Series } from "../core/results";
+import { atMetric, type Results, type Run, type Series } from "../core/results";
 import { atScale } from "../core/scales";
-import { metricOf } from "../core/tasks";
-import type { Log } from "../logs/types";
+import type { Log } from "../logs/log";
 import { detectDivergence, markDiverged } from "../stats/divergence";
 import { metricLabel } from "../stats/words/metric";
 import { count, distinct, figure, list, stepRange, whole } from "../stats/words/numbers";
@@ -103,7 +101,7 @@ export function plotCurves(all: Results, options: CurveOptions = {}): Figure {
 
 /** What a run's series holds. A training loss is known to be in nats only beside a metric that is. */
 export function seriesMetric(plan: Plan, series: "train" | "val"): Metric {
-  const judged = metricOf(plan);
+  const [judged] = plan.metrics;
   // Logs that are judged on their training loss still have their validation loss as `val`.
   const isOfLogs = plan.tasks.length === 0;
   if (series === "val") return judged.name === "train_loss" && isOfLogs ? VALIDATION_LOSS : judged;

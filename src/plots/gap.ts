@@ -1,8 +1,7 @@
 /** The two figures of one comparison: its gap over steps, and the final values that its test sees. */
 
 import type { Figure } from "../core/figure";
-import { atMetric } from "../core/metrics";
-import type { Results, Run } from "../core/results";
+import { atMetric, type Results, type Run } from "../core/results";
 import { atScale } from "../core/scales";
 import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import { scoreOf } from "../stats/divergence";

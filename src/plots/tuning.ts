@@ -1,11 +1,10 @@
 import { mean } from "d3-array";
 import type { Figure, TextTable } from "../core/figure";
 import { type Metric, worseSign } from "../core/metric";
-import { atMetric, marginOf } from "../core/metrics";
 import type { Search } from "../core/plan";
-import type { Results } from "../core/results";
+import { atMetric, marginOf, type Results } from "../core/results";
 import { atScale, runsById } from "../core/scales";
-import { endedValues, metricOf } from "../core/tasks";
+import { endedValues } from "../core/tasks";
 import { median } from "../stats/moments";
 import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
@@ -34,7 +33,7 @@ const MARGINS_SHOWN = 30;
 export function plotTuning(all: Results, options: TuningOptions = {}): Figure {
   const results = atMetric(atScale(all, options.scale), options.metric);
   const { plan, tunedBy } = results;
-  const metric = metricOf(plan);
+  const [metric] = plan.metrics;
   // A search holds the results of the first metric alone, by which it chose its best.
   const runs = runsById(results);
   const scored = (tried: Search["tried"][number]) =>

@@ -1,11 +1,10 @@
 /** What the searches for each arm's settings found. */
 
 import { worseSign } from "../core/metric";
-import { marginOf } from "../core/metrics";
 import type { Search } from "../core/plan";
-import type { Results } from "../core/results";
+import { marginOf, type Results } from "../core/results";
 import { byScale, runsById } from "../core/scales";
-import { endedValues, metricOf } from "../core/tasks";
+import { endedValues } from "../core/tasks";
 import { scoreOf } from "./divergence";
 import { mean, standardDeviation, sum } from "./moments";
 import { interval } from "./t-test";
@@ -48,7 +47,7 @@ const SEEDS_FOR_NOISE = 4;
  * value can send a run as far astray as another seed. With one, the two runs must also differ by the margin.
  */
 export function findClose(results: Results, arm: string, { tried, best }: Search): Close[] {
-  const metric = metricOf(results.plan);
+  const [metric] = results.plan.metrics;
   const byId = runsById(results);
   const scoresOf = (ids: string[]): number[] =>
     ids.map((id) => byId.get(id)).map((run) => (run && scoreOf(run, metric)) ?? Number.NaN);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { orNull } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
-import { isInside } from "../files/places";
+import { isInside } from "../files/read";
 import { copyWhole, putInPlace, writeIfChanged } from "../files/write";
 import { type Extension, indexStems, readRecord, readTask, setAsideIfDamaged, taskFile } from "./store";
 

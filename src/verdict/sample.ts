@@ -4,7 +4,7 @@ import type { Sample } from "../checks/check";
 import { findLooks } from "../checks/exploratory";
 import type { Trial } from "../core/plan";
 import { type Results, type Run, runOfTrial } from "../core/results";
-import { metricOf, plannedSteps, searchesOf, seedTrials } from "../core/tasks";
+import { plannedSteps, searchesOf, seedTrials } from "../core/tasks";
 import { failedByDivergence } from "../stats/divergence";
 import { inOneEnvironment } from "../stats/environments";
 import { measure } from "../stats/measure";
@@ -33,7 +33,7 @@ function plannedEnds(trials: Sides<Trial[]>): Design["at"] {
 /** Takes the results of one scale, with their divergences marked, and judges the first metric. */
 export function sampleOf(study: Results, names: Sides<string>, finished: Sides<Run[]>, max?: number): Sample {
   const { plan } = study;
-  const { margin, ...judged } = metricOf(plan);
+  const { margin, ...judged } = plan.metrics[0];
   const trials = mapSides(names, (arm) => seedTrials(plan, arm));
   const searches = bothSides(mapSides(names, (arm) => searchesOf(plan, arm).map((one) => ({ ...one, arm }))));
   const { looks, look } = findLooks(study, names);

@@ -2,8 +2,7 @@
 
 import type { Sample } from "../checks/check";
 import { worseSign } from "../core/metric";
-import { atMetric } from "../core/metrics";
-import type { Results, Run } from "../core/results";
+import { atMetric, type Results, type Run } from "../core/results";
 import { hasDiverged, markDiverged } from "../stats/divergence";
 import { uncheckedAnswer } from "../stats/measure";
 import { earliestStop } from "../stats/sequential";

@@ -1,6 +1,5 @@
 import type { Sample } from "../checks/check";
-import { atMetric } from "../core/metrics";
-import type { Results } from "../core/results";
+import { atMetric, type Results } from "../core/results";
 import { byScale } from "../core/scales";
 import { armPairs, searchesOf, seedTrials } from "../core/tasks";
 import { markDiverged } from "../stats/divergence";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ReadLogOptions } from "../../logs/types";
+import type { ReadLogOptions } from "../../logs/log";
 
 export const addLogOptions = (command: Command): Command =>
   command

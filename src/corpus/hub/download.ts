@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { downloadFile, fileDownloadInfo, getRepoFolderName } from "@huggingface/hub";
 import { InputError } from "../../core/errors";
 import { withLock } from "../../files/lock";
-import { isFile } from "../../files/places";
+import { isFile } from "../../files/read";
 import { sha256Of } from "../hash";
 import type { Watch } from "../progress";
 import type { RemoteFile, Repo } from "./repo";

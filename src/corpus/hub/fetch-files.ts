@@ -2,7 +2,7 @@ import { readdir, readlink } from "node:fs/promises";
 import { basename, posix } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../../core/errors";
-import { isFile } from "../../files/places";
+import { isFile } from "../../files/read";
 import { refuseUnwritable, writeIfChanged } from "../../files/write";
 import { expandRanges, hasWildcard, matchNames } from "../patterns";
 import type { Watch } from "../progress";

@@ -7,7 +7,7 @@ import { areKnown, saveSources } from "../../design/inputs";
 import { savePlanned } from "../../design/planning";
 import { type RunnableStudy, requireRunnable, type Study } from "../../design/study";
 import { findWork, type Selection, type Work } from "../../design/work";
-import { isFolder } from "../../files/places";
+import { isFolder } from "../../files/read";
 import { copyWhole, writeIfChanged, writeJson } from "../../files/write";
 import { transferResults } from "../../store/transfer";
 import { isSlowOnCpu } from "../backend";

@@ -6,9 +6,9 @@ import { bothSides, mapSides, SIDES } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
 import { distinct } from "../../stats/words/numbers";
 import { type CompareOptions, compareSides } from "../../verdict/compare";
+import type { ReadLogOptions } from "../log";
 import { quote } from "../messages";
 import { toResults, toRun } from "../runs";
-import type { ReadLogOptions } from "../types";
 import { type Entry, isCurve, readEntries } from "./entries";
 import { armsOf, describeChoices, notesOn, withoutSharedSeeds } from "./notes";
 

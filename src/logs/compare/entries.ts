@@ -8,9 +8,9 @@ import { bothSides, mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
 import { listedRun } from "../../verdict/compare";
 import { lapseOf } from "../blanks";
+import type { LogSeries, ReadLogOptions } from "../log";
 import { listNames, quote } from "../messages";
 import { toRun } from "../runs";
-import type { LogSeries, ReadLogOptions } from "../types";
 import { describe, labelRuns, type Picked, pickRuns } from "./pick-runs";
 import { type Choice, metricOf, pickSeries } from "./pick-series";
 

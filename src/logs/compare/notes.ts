@@ -4,9 +4,9 @@ import { basename } from "node:path";
 import { bothSides, SIDES } from "../../stats/sides";
 import type { Comparison, Sides } from "../../stats/types";
 import { distinct, list } from "../../stats/words/numbers";
+import { groupBy } from "../log";
 import { quote } from "../messages";
 import { about } from "../names";
-import { groupBy } from "../series";
 import { type Entry, isCurve } from "./entries";
 import { loggedIn } from "./pick-series";
 

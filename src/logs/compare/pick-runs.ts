@@ -3,13 +3,13 @@
 import { existsSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
 import { InputError } from "../../core/errors";
-import { isFolder } from "../../files/places";
+import { isFolder } from "../../files/read";
 import { mapSides } from "../../stats/sides";
 import type { Sides } from "../../stats/types";
+import type { Log, LogRun, LogSeries, ReadLogOptions } from "../log";
 import { checkLimit, listNames, quote, refusal } from "../messages";
 import { byName, differInWords, matching } from "../names";
 import { readRequested } from "../read";
-import type { Log, LogRun, LogSeries, ReadLogOptions } from "../types";
 
 export interface Picked {
   log: Log;

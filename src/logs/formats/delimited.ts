@@ -1,13 +1,13 @@
 /** CSV and its kin: W&B and TensorBoard exports, Lightning's and Keras's logs, anything with a header. */
 
 import Papa from "papaparse";
+import type { Reading } from "../log";
 import { checkLimit, quote, refusal } from "../messages";
 import { about, isCounter, isLossName, isMetricName, spoken } from "../names";
 import { areSteps, isNumber, parseLone } from "../numbers";
 import { findCut, type Line, linesOf, type Source, showLine } from "../source";
 import { readTable, splitHeader } from "../tables/read";
 import { Table } from "../tables/table";
-import type { Reading } from "../types";
 
 interface Header {
   names: string[];

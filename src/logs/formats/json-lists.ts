@@ -2,11 +2,10 @@
 
 import { isObject, type JsonObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
+import { groupBy, type Request } from "../log";
 import { quote, refusal } from "../messages";
 import { about, isAsked, isCounter } from "../names";
 import { areSteps } from "../numbers";
-import { groupBy } from "../series";
-import type { Request } from "../types";
 
 const DEEPEST_LIST = 4;
 

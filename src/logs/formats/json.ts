@@ -2,13 +2,13 @@
 
 import { isObject } from "../../files/read";
 import { count } from "../../stats/words/numbers";
+import type { Reading } from "../log";
 import { listNames, refusal } from "../messages";
 import { isMetricName, spoken } from "../names";
 import { parseJson } from "../numbers";
 import { linesOf, type Source, showLine, wholeText } from "../source";
 import { readTable } from "../tables/read";
 import { Table } from "../tables/table";
-import type { Reading } from "../types";
 import { rowsIn } from "./json-lists";
 import { placingEvaluations } from "./openmmlab";
 

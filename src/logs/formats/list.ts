@@ -1,12 +1,12 @@
 /** A plain list of final values, one run a line, with or without labels. */
 
+import type { Reading } from "../log";
 import { MAX_RUNS, quote, refusal } from "../messages";
 import { about, isLossName, isMetricName, isSummaryLabel, spoken } from "../names";
 import { isNumber } from "../numbers";
 import { findCut, type Source, showLine, wholeText } from "../source";
 import { readTable } from "../tables/read";
 import { Table } from "../tables/table";
-import type { Reading } from "../types";
 
 const MOST_TITLE_LINES = 5;
 /** A label that is the start of a training log's line. */

@@ -2,9 +2,9 @@
 
 import { greatest } from "d3-array";
 import { InputError } from "../../core/errors";
+import { groupBy } from "../log";
 import { quote, refusal } from "../messages";
 import { about, isCounter, isMetricName } from "../names";
-import { groupBy } from "../series";
 import type { Source } from "../source";
 import { counting, type Format, toCount } from "./format";
 

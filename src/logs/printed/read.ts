@@ -2,13 +2,12 @@
 
 import { pairKey } from "../../core/tasks";
 import { count } from "../../stats/words/numbers";
+import { groupBy, type Reading } from "../log";
 import { quote, refusal } from "../messages";
 import { about, isAsked, namedLike, remembering } from "../names";
-import { groupBy } from "../series";
 import { lineAt, type Source, showLine } from "../source";
 import { readRows } from "../tables/read";
 import { Table } from "../tables/table";
-import type { Reading } from "../types";
 import { BAR, isMeasured, numberIn } from "./fields";
 import { type Format, outputOf, ownOrLast, ownStep, parseLine, type Sighting, toCount } from "./format";
 import { BY_STEP, withoutCounter } from "./general";

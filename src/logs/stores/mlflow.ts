@@ -3,8 +3,7 @@
 import { basename, dirname, join, relative, sep } from "node:path";
 import type { Database } from "node-sqlite3-wasm";
 import { filesAt } from "../../corpus/patterns";
-import { isFile } from "../../files/places";
-import { readIfPresent } from "../../files/read";
+import { isFile, readIfPresent } from "../../files/read";
 import { decodeText, readText } from "../../files/text";
 import { quote, refusal } from "../messages";
 import { byName } from "../names";

@@ -3,8 +3,8 @@
 import { basename, relative, resolve } from "node:path";
 import { isObject } from "../../files/read";
 import { distinct, list } from "../../stats/words/numbers";
+import { groupBy } from "../log";
 import { checkLimit, quote } from "../messages";
-import { groupBy } from "../series";
 import { Table } from "../tables/table";
 
 const NOT_FINITE: unknown[] = ["NaN", "Infinity", "-Infinity"];

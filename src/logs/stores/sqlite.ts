@@ -2,8 +2,7 @@ import { chmodSync, copyFileSync, mkdtempSync, realpathSync, rmSync, statSync } 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Database } from "node-sqlite3-wasm";
-import { isFile } from "../../files/places";
-import { unreadable } from "../../files/read";
+import { isFile, unreadable } from "../../files/read";
 import { refusal } from "../messages";
 import { checkedSize, headOf } from "./binary";
 

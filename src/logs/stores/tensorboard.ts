@@ -3,10 +3,10 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, relative, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { isFolder } from "../../files/places";
+import { isFolder } from "../../files/read";
+import { groupBy } from "../log";
 import { checkLimit } from "../messages";
 import { byName } from "../names";
-import { groupBy } from "../series";
 import { readEventFile, type Session } from "./event-file";
 import { bySeed, type Draft, draft, metricsOf, type Reading, seedOf, stepsOf } from "./reading";
 

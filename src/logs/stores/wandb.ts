@@ -2,8 +2,8 @@
 
 import { basename } from "node:path";
 import { crc32 } from "node:zlib";
+import { groupBy } from "../log";
 import { parsePythonJson } from "../numbers";
-import { groupBy } from "../series";
 import { type Cursor, decoder, forEachRecord, verify } from "./binary";
 import { addSettings, bySeed, type Draft, draft, FAILED, leaves, type Reading } from "./reading";
 

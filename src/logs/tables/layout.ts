@@ -2,10 +2,10 @@
 
 import { count, min, quantile } from "d3-array";
 import { pairKey } from "../../core/tasks";
+import type { Request } from "../log";
 import { checkLimit, listNames, MAX_RUNS, refusal } from "../messages";
 import { about, baseName, differInWords, isSummaryLabel, seedInLabel, spoken } from "../names";
 import { parseLone } from "../numbers";
-import type { Request } from "../types";
 import { askedColumn, countAcrossEpochs, countRows, countsIn, findSteps, type Steps } from "./steps";
 import { Column, type Table } from "./table";
 

@@ -3,11 +3,10 @@
 import { basename } from "node:path";
 import { max } from "d3-array";
 import { count } from "../../stats/words/numbers";
+import { bare, groupBy, type LogRun, nameSeries, pick, type Reading, type Request } from "../log";
 import { checkLimit, listNames, quote, refusal } from "../messages";
 import { about, chooseNames, isAsked, isLossName, isMetricName, seedInLabel } from "../names";
 import { isMissing, parseLone, parseNumber } from "../numbers";
-import { bare, groupBy, nameSeries, pick } from "../series";
-import type { LogRun, Reading, Request } from "../types";
 import { findLayout, type Sheet } from "./layout";
 import { type Context, divide, type Logged, meanOverRanks, only, resolveRepeats } from "./repeats";
 import { badCell, countsIn } from "./steps";

@@ -5,10 +5,9 @@
 
 import type { Series } from "../../core/results";
 import { count } from "../../stats/words/numbers";
+import { groupBy, pick, type Request, where } from "../log";
 import { attempt, quote, refusal } from "../messages";
 import { about, isLossName, isMetricName, namedLike } from "../names";
-import { groupBy, pick, where } from "../series";
-import type { Request } from "../types";
 import type { Layout } from "./layout";
 import type { Table } from "./table";
 

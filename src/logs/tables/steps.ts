@@ -1,10 +1,9 @@
 /** Which column counts progress, and each row's step. */
 
+import { pick, type Request, where } from "../log";
 import { listNames, quote, refusal } from "../messages";
 import { about, baseName, spoken } from "../names";
 import { isMissing, isNumber, parseLone, parseStep } from "../numbers";
-import { pick, where } from "../series";
-import type { Request } from "../types";
 import type { Column, Table } from "./table";
 
 export interface Steps {

@@ -1,10 +1,10 @@
 /** Rows of named values: what every source becomes before anything is decided about it. */
 
 import { isObject, type JsonObject } from "../../files/read";
+import { where } from "../log";
 import { MAX_RUNS } from "../messages";
 import { about, isMetricName } from "../names";
 import { DECIMAL, type DecimalMark, hasDecimalComma, isMissing, isNumber } from "../numbers";
-import { where } from "../series";
 
 const DEEPEST_FIELD = 4;
 const WHOLE = /^(0|[1-9]\d{0,14})$/;

@@ -1,7 +1,7 @@
 /** What is known of the Hugging Face Trainer's values. It holds for all its outputs, whichever tracker wrote them. */
 
+import type { LogRun, LogSeries, Request } from "../log";
 import { about } from "../names";
-import type { LogRun, LogSeries, Request } from "../types";
 import type { Table } from "./table";
 
 /** A loss that converges comes near 0 before it is rounded to it. */

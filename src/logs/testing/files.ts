@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { scratchFolder, write } from "../../testing/scratch";
+import type { Log } from "../log";
 import { readLog } from "../read";
-import type { Log } from "../types";
 
 type Content = string | Uint8Array;
 

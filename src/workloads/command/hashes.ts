@@ -6,7 +6,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cachePath } from "../../core/paths";
 import { readSha256 } from "../../corpus/hash";
-import { isFile, isFolder } from "../../files/places";
+import { isFile, isFolder } from "../../files/read";
 import { writeIfPossible } from "../../files/write";
 
 /** A larger file's hash is remembered. */

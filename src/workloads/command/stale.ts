@@ -8,7 +8,7 @@ import { InputError } from "../../core/errors";
 import { decisiveSettings, digest } from "../../core/identity";
 import type { CommandRecord, Observed } from "../../core/records";
 import type { Draft } from "../../core/tasks";
-import { isFile, isFolder } from "../../files/places";
+import { isFile, isFolder } from "../../files/read";
 import { openRevision } from "../../files/revision";
 import { readPlan } from "../../store/load";
 import { finderOf } from "../../store/store";

@@ -3,8 +3,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, posix } from "node:path";
 import { InputError } from "../../core/errors";
-import { isFile, isFolder, isInside } from "../../files/places";
-import { readBytes } from "../../files/read";
+import { isFile, isFolder, isInside, readBytes } from "../../files/read";
 import { openRevision } from "../../files/revision";
 
 const MAX_SOURCE_BYTES = 16 * 2 ** 20;
