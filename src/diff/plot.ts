@@ -1,7 +1,6 @@
 import type { Figure } from "../core/figure";
 import { axis, rowAxis } from "../plots/axes";
-import { compact, emptyFigure, type Mark, plot } from "../plots/marks";
-import { escapeLabel } from "../plots/text";
+import { compact, emptyFigure, escapeLabel, type Mark, plot } from "../plots/marks";
 import { distinct, figure, percent } from "../stats/words/numbers";
 import type { Diff } from "./decision";
 import type { Reading } from "./readings";

@@ -7,11 +7,11 @@ import type { Results, Run } from "../core/results";
 import { atScale, byScale } from "../core/scales";
 import { logAxis, logAxisWithZero } from "../plots/axes";
 import { plotCurves } from "../plots/curves";
-import { onsets, plotLines, runCurves } from "../plots/lines";
-import { emptyFigure } from "../plots/marks";
-import { runsOfArms } from "../plots/missing";
-import { type MetricOption, namedAt, type ScaleOption, textTable } from "../plots/text";
-import { count, distinct, figure, list, stepRange } from "../stats/words/numbers";
+import { plotLines, runCurves } from "../plots/lines";
+import { emptyFigure, textTable } from "../plots/marks";
+import { type MetricOption, runsOfArms, type ScaleOption } from "../plots/missing";
+import { count, distinct, figure, list, namedAt, stepRange } from "../stats/words/numbers";
+import { onsets } from "../verdict/brief";
 import { type Ablation, armsOf, findAblations, seedRuns, storageConfirmed } from "./ablations";
 
 const NO_ABLATIONS = "The study has no arm that is known to have linear 8-bit states.";

@@ -8,8 +8,8 @@ import { atScale } from "../core/scales";
 import { logAxis, stepAxis } from "../plots/axes";
 import { INK } from "../plots/colours";
 import { emptyFigure, line, plot } from "../plots/marks";
-import { namedAt, type ScaleOption } from "../plots/text";
-import { count, figure } from "../stats/words/numbers";
+import type { ScaleOption } from "../plots/missing";
+import { count, figure, namedAt } from "../stats/words/numbers";
 import { type Claim, judged, runScale, untested } from "./claim";
 import { isVariant } from "./published";
 

@@ -1,8 +1,7 @@
-import type { Results, Run } from "../core/results";
-import { describeGap } from "../plots/comparison";
-import { onsets } from "../plots/lines";
+import type { Results } from "../core/results";
 import type { Comparison } from "../stats/types";
-import { signed, stepRange } from "../stats/words/numbers";
+import { signed } from "../stats/words/numbers";
+import { describeDivergence, describeGap, onsets } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
 import { type Ablation, armsOf, findAblations, sameSetup, seedRuns, storageConfirmed } from "./ablations";
 import { type Claim, type Finding, judged, RULE, runScale, untested } from "./claim";
@@ -80,9 +79,4 @@ function checkInstability({ runs, control }: Ablation): Finding {
   const ours = `${outcome}; control: ${describeDivergence(control.runs)}`;
   if (onsets(control.runs).length > 0) return judged(null, ours, scale);
   return judged(onsets(runs).length === runs.length, ours, scale);
-}
-
-function describeDivergence(runs: Run[]): string {
-  const steps = onsets(runs);
-  return `${steps.length} of ${runs.length} diverged${steps.length > 0 ? `, at ${stepRange(steps)}` : ""}`;
 }

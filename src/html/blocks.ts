@@ -1,5 +1,5 @@
 import type { Figure, Table, TextTable } from "../core/figure";
-import { escapeLabel } from "../plots/text";
+import { escapeLabel } from "../plots/marks";
 import type { Comparison } from "../stats/types";
 import { count } from "../stats/words/numbers";
 import { csvLink, fileName, renderTable } from "./table";

@@ -1,20 +1,10 @@
-import { describeAnswer, describeStopping, gapFigures } from "../plots/comparison";
-import { type Cost, memoryCost, speedCost } from "../plots/costs";
-import { warningsOf } from "../plots/ranking";
-import { namedAt } from "../plots/text";
-import type { Comparison, Interval, Savings } from "../stats/types";
+import { type Cost, SAVED } from "../plots/costs";
+import type { Comparison, Interval, Tradeoff } from "../stats/types";
 import { describeMeasure, runsUsed, withUnit } from "../stats/words/metric";
-import { count, figure } from "../stats/words/numbers";
+import { count, figure, namedAt } from "../stats/words/numbers";
+import { describeAnswer, describeStopping, gapFigures, warningsOf } from "../verdict/brief";
 import { needsSeeds } from "../verdict/details";
 import { type Content, type Html, html } from "./template";
-
-export interface VerdictOptions {
-  savings?: Savings;
-  /** Which implementation each side ran on, as a sentence. */
-  implementation?: string;
-  /** False where the page has given the warnings already. Default: true. */
-  warn?: boolean;
-}
 
 export function renderWarnings(warnings: string[]): Content {
   const items = [...new Set(warnings)].map((warning) => html`<li>${warning}</li>`);
@@ -41,8 +31,8 @@ function tile(name: string, fact: Cost | null, lack: string): Html {
   return html`<div>${name}<b>${fact?.value ?? "–"}</b><small>${fact?.note ?? lack}</small></div>`;
 }
 
-function renderTiles(comparison: Comparison, savings: Savings | undefined): Html {
-  const { seedNoise, reference } = comparison;
+function renderTiles(comparison: Tradeoff): Html {
+  const { seedNoise, reference, savings } = comparison;
   const fact = (size: string, note: string) => ({ value: withUnit(size, comparison), note });
   const figures = gapFigures(comparison);
   const gap =
@@ -51,29 +41,30 @@ function renderTiles(comparison: Comparison, savings: Savings | undefined): Html
   const tiles = [
     tile("Gap", gap, "see below"),
     tile("Seed noise", noise, `needs two healthy runs of ${reference}`),
-    savings && tile("Memory", memoryCost(savings), "not measured"),
-    savings && tile("Speed", speedCost(savings), "not compared"),
+    savings && SAVED.map(({ name, of, lack }) => tile(name, of(comparison), lack)),
   ];
   return html`<div class="ys-facts">${tiles}</div>${renderGapScale(comparison)}`;
 }
 
-/** A comparison as a card: the answer, its sentence, the figures that it rests on, and its warnings. */
-export function renderVerdict(comparison: Comparison, options: VerdictOptions = {}): Html {
-  const { answer, verdict, candidate, reference, subject, headline, reason, gap, better } = comparison;
-  const { savings, implementation, warn = true } = options;
-  const basis = [gap !== null && runsUsed(comparison), describeMeasure(comparison), `${better} is better`];
-  const sentences = [
-    !headline.includes(reason) && reason,
-    ...comparison.details,
-    savings?.memory,
-    savings?.speed,
+/**
+ * A comparison as a card: the answer, its sentence, the figures that it rests on, and its warnings, unless the page
+ * has given them already. `implementation` says what each side ran on.
+ */
+export function renderVerdict(comparison: Tradeoff, { implementation = "", warn = true } = {}): Html {
+  const { answer, verdict, candidate, reference, subject, headline, reason, details, gap, savings } =
+    comparison;
+  const basis = [
+    gap !== null && runsUsed(comparison),
+    describeMeasure(comparison),
+    `${comparison.better} is better`,
   ];
+  const sentences = [!headline.includes(reason) && reason, ...details, savings?.memory, savings?.speed];
   return html`<article class="ys-verdict ys-${answer}">
     <p class="ys-subject">Is <b>${candidate}</b> no worse than <b>${reference}</b>${namedAt("", comparison)}? ${renderAnswer(comparison)}</p>
     <p class="ys-headline">${headline}</p>
     <p class="ys-note">${subject && html`Compared: ${subject}.<br>`}${basis.filter(Boolean).join(" · ")}</p>
-    ${verdict !== "diverged" && (gap !== null || savings) && renderTiles(comparison, savings)}
-    ${warn && renderWarnings(warningsOf({ comparison, savings, gap }).filter((warning) => !headline.includes(warning)))}
+    ${verdict !== "diverged" && (gap !== null || savings) && renderTiles(comparison)}
+    ${warn && renderWarnings(warningsOf(comparison).filter((warning) => !headline.includes(warning)))}
     <ul class="ys-details">${[...sentences, implementation].map((one) => one && html`<li>${one}</li>`)}</ul>
   </article>`;
 }

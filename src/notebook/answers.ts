@@ -3,8 +3,8 @@
 import { group, mean } from "d3-array";
 import { type Row, type TextTable, tableOf } from "../core/figure";
 import type { Results } from "../core/results";
-import { namedAt, textTable } from "../plots/text";
-import { count } from "../stats/words/numbers";
+import { textTable } from "../plots/marks";
+import { count, namedAt } from "../stats/words/numbers";
 import { type DataFrame, tableFrame } from "./frames";
 
 const SHOWN_FOR_EACH = 10;

@@ -6,20 +6,19 @@ import { atScale } from "../core/scales";
 import { seedRuns } from "../flashoptim/ablations";
 import { paperFinding } from "../flashoptim/claims";
 import { compandingFinding } from "../flashoptim/companding";
-import { describeGap, valueName } from "../plots/comparison";
 import { type CostKey, memoryCost, speedCost } from "../plots/costs";
 import { modelProbes, probeName } from "../plots/probes";
-import { areRivals, type Ranked, rank } from "../plots/ranking";
-import { namedAt } from "../plots/text";
+import { areRivals, rank } from "../plots/ranking";
 import { chooseCost } from "../plots/tradeoff";
 import { markDiverged } from "../stats/divergence";
 import { mean } from "../stats/moments";
 import { bytesPerParameter, summarizeSavings } from "../stats/savings";
 import { describeAgreement } from "../stats/scales";
 import { summarizeTuning } from "../stats/tuning";
-import type { Tuning } from "../stats/types";
-import { metricLabel, runsUsed, withUnit } from "../stats/words/metric";
-import { count, distinct, figure, list } from "../stats/words/numbers";
+import type { Tradeoff, Tuning } from "../stats/types";
+import { metricLabel, runsUsed, valueName, withUnit } from "../stats/words/metric";
+import { count, distinct, figure, list, namedAt } from "../stats/words/numbers";
+import { describeGap, hasFairGap } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
 
 function quality(results: Results): string | null {
@@ -45,31 +44,31 @@ function memory(results: Results): string | null {
 
 function ranking(results: Results): string | null {
   const all = rank(results, {});
-  const ranked = all.filter(({ comparison }) => all[0] && areRivals(comparison, all[0].comparison));
+  const ranked = all.filter((one) => all[0] && areRivals(one, all[0]));
   // Without probes, the costs have no other section.
   const fewest = results.probes.length > 0 ? 2 : 1;
-  if (!ranked[0] || ranked.filter(({ gap }) => gap !== null).length < fewest) return null;
-  const reference = namedAt(ranked[0].comparison.reference, ranked[0].comparison);
-  const passed = ranked.filter(({ comparison }) => comparison.holdsTogether);
-  const yeses = ranked.filter(({ comparison }) => comparison.answer === "yes");
-  const alone = list(yeses.flatMap(({ comparison: one }) => (one.holdsTogether ? [] : one.candidate)));
+  if (!ranked[0] || ranked.filter(hasFairGap).length < fewest) return null;
+  const reference = namedAt(ranked[0].reference, ranked[0]);
+  const passed = ranked.filter(({ holdsTogether }) => holdsTogether);
+  const yeses = ranked.filter(({ answer }) => answer === "yes");
+  const alone = list(yeses.flatMap((one) => (one.holdsTogether ? [] : one.candidate)));
   const caveat =
     alone &&
     ` The yes for ${alone} does not hold for all arms and metrics together, as a pick among them must.`;
   const key = chooseCost(ranked, "memory");
   // To the whole percent that is shown, with the CPU's peak to break a tie.
-  const size = (cost: CostKey) => (one: Ranked) => Math.round(100 * (one.savings?.[cost]?.change ?? 1e9));
+  const size = (cost: CostKey) => (one: Tradeoff) => Math.round(100 * (one.savings?.[cost]?.change ?? 1e9));
   const [best] = sort(passed, size(key), size("peakHostBytes"));
   if (!best)
     return `No arm is shown to be no worse than ${reference}${caveat && " among so many"}, so none is a safe trade.${caveat}`;
-  const { candidate } = best.comparison;
-  const [saved, speed] = [memoryCost(best.savings), speedCost(best.savings)];
+  const { candidate, savings } = best;
+  const [saved, speed] = [memoryCost(savings), speedCost(savings)];
   const memory = saved && `memory: ${saved.value} ${saved.note.replaceAll(";", ",")}`;
   const costs = [memory, speed && `speed: ${speed.value}`].filter(Boolean).join("; ");
   const which =
     passed.length === 1
       ? `Only ${candidate} is shown to be no worse than ${reference}`
-      : `Of the ${passed.length} arms shown to be no worse than ${reference}, none ${best.savings?.[key] ? "takes less memory" : "has a better gap"} than ${candidate}`;
+      : `Of the ${passed.length} arms shown to be no worse than ${reference}, none ${savings?.[key] ? "takes less memory" : "has a better gap"} than ${candidate}`;
   return `${which}${costs && ` (${costs})`}.${caveat}`;
 }
 

@@ -11,7 +11,7 @@ import type { Plan } from "../core/plan";
 import { NO_POINTS, type Results, type Run, type Series } from "../core/results";
 import { pastTheStop, seriesMetric } from "../plots/curves";
 import { markDiverged } from "../stats/divergence";
-import { valueAt } from "../stats/series";
+import { lastStep, valueAt } from "../stats/series";
 import { distinct } from "../stats/words/numbers";
 import { compareStudy } from "../verdict/study";
 import { danfo } from "./danfo";
@@ -98,8 +98,7 @@ export function runsFrame(results: Results): With<RunColumn | Seed | Ending | Co
     seed: (run) => run.command?.task.seed,
     init_seed: (run) => run.record?.task.initSeed,
     data_seed: (run) => run.record?.task.dataSeed,
-    steps: ({ record, train, val }) =>
-      record?.steps ?? Math.max(train.steps.at(-1) ?? 0, val.steps.at(-1) ?? 0),
+    steps: (run) => run.record?.steps ?? lastStep(run),
     train_loss: (run) => run.train.values.at(-1),
     [metricColumn(plan)]: (run: Run) => last(run.val),
     ...Object.fromEntries(finals),

@@ -1,10 +1,9 @@
 import { extent, range } from "d3-array";
 import type { LayoutAxis } from "plotly.js-dist";
 import { type Metric, metricWithValues } from "../core/metric";
-import { metricLabel } from "../stats/words/metric";
+import { metricLabel, valueTitle } from "../stats/words/metric";
 import { distinct, figure } from "../stats/words/numbers";
-import { valueTitle } from "./comparison";
-import { escapeLabel, label } from "./text";
+import { escapeLabel, label } from "./marks";
 
 export type Axis = Partial<LayoutAxis>;
 

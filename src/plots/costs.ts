@@ -1,7 +1,7 @@
 /** What a candidate saves: each cost's name and unit, and its change in a few words. */
 
 import { describeRatio } from "../stats/speedup";
-import type { Change, Comparison, Savings } from "../stats/types";
+import type { Change, Comparison, Savings, Tradeoff } from "../stats/types";
 import { figure } from "../stats/words/numbers";
 
 export interface Cost {
@@ -88,3 +88,16 @@ export function speedupCost({ speedup }: Comparison): Cost | null {
   const notes = [work.range, time && `${time.size}× time${time.range ? ` (${time.range})` : ""}`];
   return { value: `${work.size}× ${speedup.unit}`, note: notes.filter(Boolean).join("; ") };
 }
+
+export function cpuTimesNote(devices: (string | undefined)[]): string | false {
+  return devices.includes("cpu") && "Times on a CPU say nothing about those on a GPU.";
+}
+
+/** A cost as tables and cards give it, and what they say where it is not known. */
+export type Column = { name: string; of(entry: Tradeoff): Cost | null; lack?: string };
+
+/** Two speeds may have been measured, but on different devices or days. */
+export const SAVED: Required<Column>[] = [
+  { name: "Memory", of: ({ savings }) => memoryCost(savings), lack: "not measured" },
+  { name: "Speed", of: ({ savings }) => speedCost(savings), lack: "not compared" },
+];

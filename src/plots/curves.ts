@@ -10,14 +10,14 @@ import { atScale } from "../core/scales";
 import type { Log } from "../logs/log";
 import { detectDivergence, markDiverged } from "../stats/divergence";
 import { metricLabel } from "../stats/words/metric";
-import { count, distinct, figure, list, stepRange, whole } from "../stats/words/numbers";
+import { count, distinct, figure, list, namedAt, stepRange, whole } from "../stats/words/numbers";
+import { divergedLabels, onsets } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
 import { axis, valueAxis } from "./axes";
 import { styleAt } from "./colours";
-import { onsets, plotLines, runCurves } from "./lines";
+import { plotLines, runCurves } from "./lines";
 import { emptyFigure } from "./marks";
-import { runsOfArms } from "./missing";
-import { type MetricOption, namedAt, type ScaleOption } from "./text";
+import { type MetricOption, runsOfArms, type ScaleOption } from "./missing";
 
 export interface CurveOptions extends ScaleOption, MetricOption {
   /** `"train"`: the training loss. `"val"`: the judged metric. Default: `"train"`, or `"val"` with `metric`, or when no run logged a training loss. */
@@ -116,9 +116,10 @@ export function pastTheStop(results: Results): Set<string> {
 
 function divergenceNote(runs: Run[]): string | false {
   const arms = groups(runs, (run) => run.arm).flatMap(([, own]) => {
-    const steps = onsets(own);
-    const lost = list(own.filter((run) => run.divergence).map((run) => run.label));
-    return steps.length > 0 ? [`${lost} (${steps.length} of ${own.length}, at ${stepRange(steps)})`] : [];
+    const lost = divergedLabels(own);
+    return lost.length > 0
+      ? `${list(lost)} (${lost.length} of ${own.length}, at ${stepRange(onsets(own))})`
+      : [];
   });
   return arms.length > 0 && `Diverged: ${arms.join("; ")}.`;
 }

@@ -4,8 +4,8 @@ import type { Figure } from "../core/figure";
 import type { Results } from "../core/results";
 import { controlledStudy, sweep } from "../flashoptim/testing/studies";
 import { syntheticResults } from "../store/testing/synthetic";
+import { label } from "./marks";
 import { everyFigure, traces } from "./testing/figures";
-import { label } from "./text";
 
 const charts = (results: Results) =>
   everyFigure(results).filter((shown): shown is Figure => shown.kind === "figure");

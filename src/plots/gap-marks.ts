@@ -3,10 +3,11 @@
 import type { Figure, Row } from "../core/figure";
 import type { Results } from "../core/results";
 import type { Comparison } from "../stats/types";
+import { titled, valueName } from "../stats/words/metric";
 import { figure } from "../stats/words/numbers";
+import { warningsOf } from "../verdict/brief";
 import { type Axis, axis, paddedRange, ZERO_LINE } from "./axes";
 import { armStyle, type Look } from "./colours";
-import { comparisonWarnings, titled, valueName } from "./comparison";
 import { dot, line, type Mark, type Plot, plot, rule } from "./marks";
 
 export type Gap = Pick<Comparison, "gap" | "ci90" | "ci95">;
@@ -30,7 +31,7 @@ export function gapPlot(comparison: Comparison, gaps: Partial<Gap>[], given: Plo
   const title = titled(`gap in ${valueName(comparison)}`, comparison);
   const margins = [margin, -margin].map((at) => rule(along, at, { name: `margin ±${figure(margin)}` }));
   return plot({
-    warnings: comparisonWarnings(comparison),
+    warnings: warningsOf(comparison),
     [`${along}axis`]: axis(title, { range: gapRange(comparison, gaps), ...ZERO_LINE }),
     ...given,
     caption: [...given.caption, gaps.some(({ ci90 }) => ci90) && BARS_NOTE],

@@ -3,22 +3,21 @@
 import type { Figure } from "../core/figure";
 import { atMetric, type Results, type Run } from "../core/results";
 import { atScale } from "../core/scales";
-import { gapOverSteps, yardsticksOverSteps } from "../stats/curves";
+import { findRuns, gapOverSteps, yardsticksOverSteps } from "../stats/curves";
 import { scoreOf } from "../stats/divergence";
 import { valueAt } from "../stats/series";
-import { mapSides, SIDES } from "../stats/sides";
+import { SIDES, type Side } from "../stats/sides";
 import type { Comparison, Pair, Parting, YardstickCurve } from "../stats/types";
-import { describeMeasure, runsUsed } from "../stats/words/metric";
-import { count, list, whole } from "../stats/words/numbers";
+import { describeMeasure, runsUsed, valueName, valueTitle } from "../stats/words/metric";
+import { count, list, namedAt, whole } from "../stats/words/numbers";
+import { describeAnswer, describeGap, warningsOf } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
 import { axis, rowAxis, stepAxis, ZERO_LINE } from "./axes";
 import { armStyle, GREY } from "./colours";
-import { comparisonWarnings, describeAnswer, describeGap, valueName, valueTitle } from "./comparison";
 import { gapColumns, gapMark, gapPlot, gapRange } from "./gap-marks";
 import { plotLines } from "./lines";
 import { band, dot, emptyFigure, line, type Mark, plot, rule } from "./marks";
-import { checkName, NO_CANDIDATE, onMetric } from "./missing";
-import { type MetricOption, namedAt, type ScaleOption } from "./text";
+import { checkName, type MetricOption, NO_CANDIDATE, onMetric, type ScaleOption } from "./missing";
 import { thinRows } from "./thin";
 
 export interface GapOptions extends ScaleOption, MetricOption {
@@ -146,10 +145,9 @@ function noiseMarks({ kind, label, points }: Omit<YardstickCurve, "sd" | "runs">
 /** One run a side has no noise to hold a gap against. What it can show is the step at which the two part. */
 function plotParting(results: Results, comparison: Comparison, { series, step }: Parting): Figure {
   const { runs } = resultsOf(results, comparison);
-  const { reference: theirs, candidate: ours } = mapSides(comparison.runs, ([only], side) => {
-    const named = runs.filter(({ label }) => label === only?.label);
-    return (named.find(({ arm }) => arm === comparison[side]) ?? named[0]) as Run;
-  });
+  const only = (side: Side) =>
+    findRuns(runs, comparison[side], [`${comparison.runs[side][0]?.label}`])[0] as Run;
+  const [theirs, ours] = [only("reference"), only("candidate")];
   const steps = theirs[series].steps.filter((at) => valueAt(ours[series], at) !== null);
   const values = steps.map((at) => Number(valueAt(ours[series], at)) - Number(valueAt(theirs[series], at)));
   const name = series === "train" ? "training loss" : valueName(comparison);
@@ -159,7 +157,7 @@ function plotParting(results: Results, comparison: Comparison, { series, step }:
   return plotLines([{ ...look, series: { steps, values }, wide: true }], {
     title: `${comparison.candidate} − ${namedAt(comparison.reference, comparison)}: the runs ${where}`,
     caption: [what, "One run a side gives no interval and no seed noise."],
-    warnings: comparisonWarnings(comparison),
+    warnings: warningsOf(comparison),
     marks: step === null ? [] : [rule("x", step, { name: "first difference" })],
     yaxis: axis(`difference in ${name}`, { ...ZERO_LINE, exponentformat: "e" }),
     row: (_, step, difference) => ({ step, difference }),
@@ -233,7 +231,7 @@ function finalValues(results: Results, comparison: Comparison): Figure {
       `Each run's ${describeMeasure(comparison)}; ${comparison.better} is better.`,
       `The test is not paired, and the gap between the means is ${describeGap(comparison)}.`,
     ],
-    warnings: comparisonWarnings(comparison),
+    warnings: warningsOf(comparison),
     marks: sides.map(({ arm, runs }, row) => {
       // Spread over the row, so that equal values do not hide one another.
       const y = (_: unknown, place: number) => row + 0.5 * ((place + 0.5) / runs.length - 0.5);

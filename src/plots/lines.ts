@@ -7,8 +7,7 @@ import type { Interval } from "../stats/types";
 import { distinct } from "../stats/words/numbers";
 import { type Axis, paddedRange, stepAxis } from "./axes";
 import { armStyle, GREY } from "./colours";
-import { edgeDot, line, type Mark, type MarkOptions, type Plot, plot } from "./marks";
-import { label } from "./text";
+import { edgeDot, label, line, type Mark, type MarkOptions, type Plot, plot } from "./marks";
 import { thin } from "./thin";
 
 export interface Curve extends Pick<MarkOptions<Point>, "size" | "dots" | "dash" | "symbol" | "colour"> {
@@ -146,9 +145,4 @@ function healthyRange(lines: { points: Point[]; onset?: number }[], better: Metr
   const [best, top] = paddedRange(framed, 0.04);
   const worst = lines.some(({ onset }) => onset !== undefined) ? top + (top - best) / 4 : top;
   return better === "lower" ? [best, worst] : [-worst, -best];
-}
-
-/** The steps at which these runs' divergences began. */
-export function onsets(runs: Run[]): number[] {
-  return runs.flatMap(({ divergence }) => divergence?.onset ?? []);
 }

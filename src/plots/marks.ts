@@ -4,10 +4,9 @@
  */
 
 import type { Data, Layout, Shape } from "plotly.js-dist";
-import { type Cell, type Figure, type Row, tableOf } from "../core/figure";
+import { type Cell, type Figure, type Row, type Table, type TextTable, tableOf } from "../core/figure";
 import { type Sentence, sentences } from "../stats/words/numbers";
 import { INK, type Look } from "./colours";
-import { escapeLabel, label } from "./text";
 
 /** What a row gives a mark: one of its fields, a function of it and its place, or a constant. */
 type Channel<T> = (keyof T & string) | ((row: T, place: number) => Cell | undefined) | number;
@@ -31,6 +30,22 @@ export interface MarkOptions<T> extends Partial<Look> {
 }
 
 export type Mark = (Data | Partial<Shape>) & { legendgroup?: string; showlegend?: boolean };
+
+const LONGEST_LABEL = 30;
+
+/** A user's text for plotly, which reads tags, entities, `%{templates}` and `$TeX$`: their marks become entities. */
+export function escapeLabel(text: string): string {
+  return text.replace(/[&<>$]|%(?=\{)/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
+/** A user's name as a plotly label. A long one loses its middle, to fit a phone. */
+export function label(name: string): string {
+  const letters = [...name];
+  const half = LONGEST_LABEL / 2;
+  const short =
+    letters.length > LONGEST_LABEL ? [...letters.slice(0, half - 1), "…", ...letters.slice(-half)] : letters;
+  return escapeLabel(short.join(""));
+}
 
 /** Fractions keep seven significant digits, which is all that fp32 holds. JSON has no non-finite number. */
 export function compact<T>(value: T): Exclude<T, undefined> | null {
@@ -163,4 +178,9 @@ export function plot({ title, caption, warnings = [], marks, rows, ...settings }
 /** A figure with nothing to draw, whose caption says what the study lacks. */
 export function emptyFigure(title: string, caption: string, warnings: string[] = []): Figure {
   return { kind: "figure", title, caption, warnings, data: [], layout: {}, table: tableOf([]) };
+}
+
+export function textTable(title: string, caption: Sentence[], rows: Row[] | Table, warnings: string[] = []) {
+  const table = Array.isArray(rows) ? tableOf(rows) : rows;
+  return { kind: "table", title, caption: sentences(...caption), warnings, table } satisfies TextTable;
 }

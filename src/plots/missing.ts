@@ -1,3 +1,5 @@
+/** Which part of a study a figure draws, and what is missing from it. */
+
 import { InputError } from "../core/errors";
 import type { Task } from "../core/plan";
 import type { Results, Run } from "../core/results";
@@ -6,6 +8,16 @@ import type { Comparison } from "../stats/types";
 import { count, distinct, list } from "../stats/words/numbers";
 
 export const NO_CANDIDATE = "The study has no candidate arm to compare with a reference.";
+
+export interface ScaleOption {
+  /** In a study with scales, the one to draw. Default: the first. */
+  scale?: string;
+}
+
+export interface MetricOption {
+  /** In a study with several metrics, the one to draw. Default: the first. */
+  metric?: string;
+}
 
 /** Warnings for the planned tasks that a figure would have drawn: those that failed, and those not yet run. */
 export function missingWarnings(results: Results, concerns: (task: Task) => boolean): string[] {

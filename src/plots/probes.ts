@@ -10,9 +10,9 @@ import { bytesPerParameter } from "../stats/savings";
 import { distinct, figure, list } from "../stats/words/numbers";
 import { axis, rowAxis } from "./axes";
 import { armStyle, GREY } from "./colours";
+import { cpuTimesNote } from "./costs";
 import { bar, emptyFigure, line, plot, text } from "./marks";
 import { checkName, missingWarnings } from "./missing";
-import { cpuTimesNote } from "./text";
 
 export const GIB = 2 ** 30;
 

@@ -2,34 +2,25 @@ import { sort } from "d3-array";
 import type { TextTable } from "../core/figure";
 import { worseSign } from "../core/metric";
 import type { Results } from "../core/results";
+import { severity } from "../stats/decision";
 import { summarizeSavings } from "../stats/savings";
-import type { Change, Comparison, Savings, Timing } from "../stats/types";
-import { describeMeasure } from "../stats/words/metric";
-import { distinct, figure, list, whole } from "../stats/words/numbers";
+import type { Change, Comparison, Savings, Timing, Tradeoff } from "../stats/types";
+import { describeMeasure, hasSeveralMetrics, titled, valueName } from "../stats/words/metric";
+import { distinct, figure, list, namedAt, whole } from "../stats/words/numbers";
+import { describeAnswer, describeGap, hasFairGap, warningsOf } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
-import { comparisonWarnings, describeAnswer, describeGap, titled, valueName } from "./comparison";
-import { COSTS, type CostKey } from "./costs";
-import { NO_CANDIDATE, onMetric } from "./missing";
-import { cpuTimesNote, type MetricOption, namedAt, textTable } from "./text";
+import { COSTS, type CostKey, cpuTimesNote } from "./costs";
+import { textTable } from "./marks";
+import { type MetricOption, NO_CANDIDATE, onMetric } from "./missing";
 
 export interface RankingOptions extends MetricOption {
   /** The comparisons to rank. Default: `compareStudy(results)`. */
   comparisons?: Comparison[];
 }
 
-export interface Ranked {
-  comparison: Comparison;
-  savings: Savings | undefined;
-  /** Null for an arm with a diverged run, whose healthy runs alone would flatter it. */
-  gap: number | null;
-}
-
-const ANSWERS: Comparison["answer"][] = ["yes", "undecided", "no"];
-
-export function withSavings(comparison: Comparison, all: Savings[]): Ranked {
-  const { candidate, scale, runs, gap } = comparison;
-  const savings = all.find((one) => one.candidate === candidate && one.scale === scale);
-  return { comparison, savings, gap: runs.candidate.some((run) => run.divergence) ? null : gap };
+export function withSavings(comparison: Comparison, all: Savings[]): Tradeoff {
+  const { candidate, scale } = comparison;
+  return { ...comparison, savings: all.find((one) => one.candidate === candidate && one.scale === scale) };
 }
 
 /** Only gaps in one metric, to one reference, at one scale compare. */
@@ -38,43 +29,37 @@ export function areRivals(a: Comparison, b: Comparison): boolean {
 }
 
 /** Each group of rivals, by answer and then by gap. */
-export function rank(results: Results, options: RankingOptions): Ranked[] {
+export function rank(results: Results, options: RankingOptions): Tradeoff[] {
   const { comparisons: all = compareStudy(results), metric } = options;
   const comparisons = metric === undefined ? all : onMetric(all, metric);
   const savings = summarizeSavings(results);
   const ranked = comparisons.map((comparison) => withSavings(comparison, savings));
-  const group = ({ comparison }: Ranked) => comparisons.findIndex((other) => areRivals(other, comparison));
-  const answer = ({ comparison }: Ranked) => ANSWERS.indexOf(comparison.answer);
-  const shortfall = ({ comparison, gap }: Ranked) =>
-    gap === null ? Number.MAX_VALUE : worseSign(comparison) * gap;
-  return sort(ranked, group, answer, shortfall);
+  const group = (one: Comparison) => comparisons.findIndex((other) => areRivals(other, one));
+  const shortfall = (one: Comparison) =>
+    hasFairGap(one) ? worseSign(one) * Number(one.gap) : Number.MAX_VALUE;
+  return sort(ranked, group, severity, shortfall);
 }
 
 /** For a figure, whose one axis holds one metric. */
-export function rankOnOneMetric(results: Results, options: RankingOptions): Ranked[] {
+export function rankOnOneMetric(results: Results, options: RankingOptions): Tradeoff[] {
   const ranked = rank(results, options);
-  return ranked.filter(({ comparison }) => comparison.metric === ranked[0]?.comparison.metric);
+  return ranked.filter(({ metric }) => metric === ranked[0]?.metric);
 }
 
 /** The warnings of the arms drawn, and one more if their gaps were not measured alike. */
-export function rankingWarnings(ranked: Ranked[]): string[] {
-  const drawn = ranked.filter(({ gap }) => gap !== null);
-  const all = drawn.map(({ comparison }) => comparison);
+export function rankingWarnings(ranked: Tradeoff[]): string[] {
+  const all = ranked.filter(hasFairGap);
   // An arm of another length is read at its own end on purpose.
   const bases = distinct(all.filter(({ step }) => step !== null).map(describeMeasure));
   const kinds = distinct(all.map(({ scale, metric }) => `${scale} ${metric}`));
   const isUnlike = bases.length > 1 && kinds.length === 1;
   const unlike = isUnlike ? [`These gaps were not measured alike: ${list(bases)}.`] : [];
-  return [...unlike, ...attributedWarnings(drawn)];
-}
-
-export function warningsOf({ comparison, savings }: Ranked): string[] {
-  return [...comparisonWarnings(comparison), ...(savings?.warnings.map(({ message }) => message) ?? [])];
+  return [...unlike, ...attributedWarnings(all)];
 }
 
 /** Each warning once. One that holds for some of the comparisons alone starts with their scales or candidates. */
-export function attributedWarnings(ranked: Ranked[]): string[] {
-  const all = ranked.map((entry) => ({ ...entry.comparison, texts: warningsOf(entry) }));
+export function attributedWarnings(ranked: Tradeoff[]): string[] {
+  const all = ranked.map((entry) => ({ ...entry, texts: warningsOf(entry) }));
   return distinct(all.flatMap(({ texts }) => texts)).map((warning) => {
     const concerned = all.filter(({ texts }) => texts.includes(warning));
     if (concerned.length === all.length) return warning;
@@ -89,7 +74,7 @@ export function attributedWarnings(ranked: Ranked[]): string[] {
   });
 }
 
-export function cpuNote(ranked: Ranked[]): string | false {
+export function cpuNote(ranked: Tradeoff[]): string | false {
   const timings = ranked.flatMap(({ savings }) => [savings?.stepMs, savings?.tokensPerSecond]);
   return cpuTimesNote(timings.map((timing) => timing?.device));
 }
@@ -107,21 +92,20 @@ function bothCosts(key: CostKey, cost: (Change & Partial<Timing>) | null | undef
 export function rankingTable(results: Results, options: RankingOptions = {}): TextTable {
   const title = "The arms, ranked by their answer and gap";
   const ranked = rank(results, options);
-  const first = ranked[0]?.comparison;
+  const [first] = ranked;
   if (!first) return textTable(title, [NO_CANDIDATE], []);
   const keys = (Object.keys(COSTS) as CostKey[]).filter((key) => ranked.some((one) => one.savings?.[key]));
-  const scaled = ranked.some(({ comparison }) => comparison.scale !== null);
-  const several = ranked.some(({ comparison }) => comparison.metric !== first.metric);
+  const [scaled, several] = [ranked.some(({ scale }) => scale !== null), hasSeveralMetrics(ranked)];
   const metricOf = (one: Comparison) => `${titled(valueName(one), one)}, ${one.better} is better`;
-  const rows = ranked.map(({ comparison, savings, gap }) => ({
+  const rows = ranked.map((comparison) => ({
     arm: comparison.candidate,
     reference: comparison.reference,
     ...(scaled && { scale: comparison.scale }),
     ...(several && { metric: metricOf(comparison) }),
     answer: comparison.answer,
     verdict: describeAnswer(comparison).slice(1).join(", ") || comparison.verdict,
-    [several ? "gap" : titled("gap", first)]: gap === null ? "none" : describeGap(comparison),
-    ...Object.fromEntries(keys.map((key) => [COSTS[key].title, bothCosts(key, savings?.[key])])),
+    [several ? "gap" : titled("gap", first)]: hasFairGap(comparison) ? describeGap(comparison) : "none",
+    ...Object.fromEntries(keys.map((key) => [COSTS[key].title, bothCosts(key, comparison.savings?.[key])])),
   }));
   const caption = [
     'The answer is to "is it no worse?", and the verdict to "does it differ?".',

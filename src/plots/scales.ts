@@ -4,12 +4,12 @@ import type { RunRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { scalesOf } from "../core/scales";
 import type { Comparison } from "../stats/types";
-import { distinct, list } from "../stats/words/numbers";
+import { distinct, list, namedAt } from "../stats/words/numbers";
+import { hasFairGap } from "../verdict/brief";
 import { axis, paddedRange } from "./axes";
 import { gapColumns, gapPlot, gapsAlong } from "./gap-marks";
-import { emptyFigure } from "./marks";
+import { emptyFigure, label } from "./marks";
 import { attributedWarnings, type RankingOptions, rankOnOneMetric } from "./ranking";
-import { label, namedAt } from "./text";
 
 export interface ScalesOptions extends RankingOptions {
   /**
@@ -52,8 +52,7 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
   const names = scalesOf(results.plan);
   const ranked = rankOnOneMetric(results, options);
   const order = ({ candidate }: Comparison) => results.plan.arms.findIndex(({ name }) => name === candidate);
-  const gaps = ranked.flatMap(({ gap, comparison }) => (gap === null ? [] : comparison));
-  const drawn = sort(gaps, order);
+  const drawn = sort(ranked.filter(hasFairGap), order);
   const [first] = drawn;
   const title = "The gap at each scale";
   if (names.length === 0) return emptyFigure(title, "The study has no scales.");
@@ -87,7 +86,7 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
     tickvals: ticks,
     ticktext: ticks.map(tickText),
   });
-  const leftOut = ranked.map(({ comparison }) => comparison).filter((one) => !drawn.includes(one));
+  const leftOut = ranked.filter((one) => !hasFairGap(one));
   return gapPlot(first, points, {
     title: quantity ? `The gap against ${quantity.name}` : title,
     caption: [

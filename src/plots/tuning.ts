@@ -9,12 +9,11 @@ import { median } from "../stats/moments";
 import { summarizeTuning } from "../stats/tuning";
 import type { Tuning } from "../stats/types";
 import { metricLabel } from "../stats/words/metric";
-import { distinct, figure, list } from "../stats/words/numbers";
+import { distinct, figure, list, namedAt } from "../stats/words/numbers";
 import { axis, logAxis, paddedRange, valueAxis } from "./axes";
 import { armStyle } from "./colours";
-import { dot, edgeDot, emptyFigure, line, plot } from "./marks";
-import { checkName } from "./missing";
-import { type MetricOption, namedAt, type ScaleOption, textTable } from "./text";
+import { dot, edgeDot, emptyFigure, line, plot, textTable } from "./marks";
+import { checkName, type MetricOption, type ScaleOption } from "./missing";
 
 export interface TuningOptions extends ScaleOption, MetricOption {
   /** The tuned setting, such as `"lr"`. Default: the first. */

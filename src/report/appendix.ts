@@ -10,10 +10,9 @@ import { corporaOf, describeRanks, isTrial, seedOf, seedTrials } from "../core/t
 import { renderBlock } from "../html/blocks";
 import { renderTable } from "../html/table";
 import { type Content, html } from "../html/template";
-import { namedAt } from "../plots/text";
 import { describeArm, describeModel, text } from "../stats/words/arms";
 import { describeDirection, metricLabel, withUnit } from "../stats/words/metric";
-import { count, distinct, list } from "../stats/words/numbers";
+import { count, distinct, list, namedAt } from "../stats/words/numbers";
 import type { Section } from "./page";
 
 /** A table of the distinct rows. Its last column is the number of times that each came. */

@@ -5,51 +5,45 @@ import type { Plan } from "../core/plan";
 import { planAtScale } from "../core/scales";
 import { type Html, html } from "../html/template";
 import { renderAnswer, seedsNote } from "../html/verdict";
-import { gapFigures, titled } from "../plots/comparison";
-import { type Cost, memoryCost, speedCost, speedupCost } from "../plots/costs";
-import type { Ranked } from "../plots/ranking";
+import { type Column, type Cost, SAVED, speedupCost } from "../plots/costs";
+import type { Tradeoff } from "../stats/types";
 import { describeSettings, scaledSettings, setupOf } from "../stats/words/arms";
-import { runsUsed } from "../stats/words/metric";
-import { distinct, list, stepRange } from "../stats/words/numbers";
-import { blockOf } from "../verdict/headline";
-import { lackOf } from "./pull-request";
+import { runsUsed, titled } from "../stats/words/metric";
+import { distinct, list } from "../stats/words/numbers";
+import { blockOf, describeDivergence, divergedLabels, gapFigures } from "../verdict/brief";
 
 /** A heading, and rows that each have a note under their name. */
-type Group = { heading: Html; rows: (Ranked & { note: string[] })[] };
+type Group = { heading: Html; rows: (Tradeoff & { note: string[] })[] };
 
-function gapCost({ comparison, gap }: Ranked): Cost {
+function gapCost(comparison: Tradeoff): Cost {
   const runs = comparison.runs.candidate;
-  const lost = runs.filter((run) => run.divergence);
-  const figures = gap === null ? null : gapFigures(comparison);
+  const lost = divergedLabels(runs);
+  const names = lost.length < runs.length || lost.length === 1 ? ` (${list(lost)})` : "";
+  if (lost.length > 0) return { value: "–", note: describeDivergence(runs, names) };
   // A check that blocks is given under the table.
   const reason = blockOf(comparison) ? "" : comparison.reason;
-  const untested = `no interval, ${runsUsed(comparison)}. ${reason}`;
-  if (figures) return { value: figures.gap, note: figures.interval ?? untested };
-  if (lost.length === 0) return { value: "–", note: reason };
-  const onsets = lost.flatMap(({ divergence }) => divergence?.onset ?? []);
-  const when = onsets.length > 0 ? `, at ${stepRange(onsets)}` : "";
-  const names =
-    lost.length < runs.length || lost.length === 1 ? ` (${list(lost.map(({ label }) => label))})` : "";
-  return { value: "–", note: `${lost.length} of ${runs.length} diverged${names}${when}` };
+  const figures = gapFigures(comparison);
+  if (!figures) return { value: "–", note: reason };
+  return { value: figures.gap, note: figures.interval ?? `no interval, ${runsUsed(comparison)}. ${reason}` };
 }
 
 const introduce = (arm: string, setup: string[]): Html =>
   html`<b>${arm}</b>${setup.length > 0 && `: ${setup.join(", ")}`}`;
 
 /** Each reference, with its candidates from best to worst. */
-function byReference(plan: Plan, ranked: Ranked[]): Group[] {
-  return groups(ranked, ({ comparison }) => comparison.reference).map(([reference, entries]) => ({
+function byReference(plan: Plan, ranked: Tradeoff[]): Group[] {
+  return groups(ranked, ({ reference }) => reference).map(([reference, entries]) => ({
     heading: html`against ${introduce(reference, setupOf(plan, reference))}`,
-    rows: entries.map((entry) => ({ ...entry, note: setupOf(plan, entry.comparison.candidate) })),
+    rows: entries.map((entry) => ({ ...entry, note: setupOf(plan, entry.candidate) })),
   }));
 }
 
 /** Each candidate, with its scales. The heading has what holds at all of them, and each row the rest. */
-function byCandidate(plan: Plan, ranked: Ranked[]): Group[] {
-  const planOf = ({ comparison }: Ranked) => planAtScale(plan, comparison.scale ?? undefined);
+function byCandidate(plan: Plan, ranked: Tradeoff[]): Group[] {
+  const planOf = ({ scale }: Tradeoff) => planAtScale(plan, scale ?? undefined);
   return distinct(plan.arms.map(({ name }) => name)).flatMap((candidate) => {
-    const entries = ranked.filter(({ comparison }) => comparison.candidate === candidate);
-    const reference = entries[0]?.comparison.reference;
+    const entries = ranked.filter((entry) => entry.candidate === candidate);
+    const reference = entries[0]?.reference;
     if (reference === undefined) return [];
     const shared = (arm: string) => [...intersection(...entries.map((entry) => setupOf(planOf(entry), arm)))];
     const [ours, theirs] = [shared(candidate), shared(reference)];
@@ -62,22 +56,18 @@ function byCandidate(plan: Plan, ranked: Ranked[]): Group[] {
   });
 }
 
-export function renderCandidates(plan: Plan, ranked: [Ranked, ...Ranked[]], withCosts: boolean): Html {
-  const [{ comparison: first }] = ranked;
-  const costs: [string, (entry: Ranked) => Cost | null][] = [[titled("Gap", first), gapCost]];
-  if (withCosts)
-    costs.push(["Memory", (one) => memoryCost(one.savings)], ["Speed", (one) => speedCost(one.savings)]);
-  if (ranked.some(({ comparison }) => comparison.speedup))
-    costs.push(["For the same result", ({ comparison }) => speedupCost(comparison)]);
-  const columns = [first.scale === null ? "Arm" : "Scale", "No worse?", ...costs.map(([name]) => name)];
+export function renderCandidates(plan: Plan, ranked: [Tradeoff, ...Tradeoff[]], withCosts: boolean): Html {
+  const [first] = ranked;
+  const costs: Column[] = [{ name: titled("Gap", first), of: gapCost }, ...(withCosts ? SAVED : [])];
+  if (ranked.some(({ speedup }) => speedup)) costs.push({ name: "For the same result", of: speedupCost });
+  const columns = [first.scale === null ? "Arm" : "Scale", "No worse?", ...costs.map(({ name }) => name)];
   const renderRow = (entry: Group["rows"][number]): Html => {
-    const { comparison } = entry;
-    const cells = costs.map(([column, costOf]) => {
-      const { value = "–", note = lackOf(column) } = costOf(entry) ?? {};
-      return html`<td data-column="${column}"><b>${value}</b> <small>${note}</small></td>`;
+    const cells = costs.map(({ name, of, lack = "not measured" }) => {
+      const { value = "–", note = lack } = of(entry) ?? {};
+      return html`<td data-column="${name}"><b>${value}</b> <small>${note}</small></td>`;
     });
-    return html`<tr><th scope="row">${comparison.scale ?? comparison.candidate} <small>${entry.note.join(", ")}</small></th>
-      <td>${renderAnswer(comparison)} <small>${seedsNote(comparison)}</small></td>${cells}</tr>`;
+    return html`<tr><th scope="row">${entry.scale ?? entry.candidate} <small>${entry.note.join(", ")}</small></th>
+      <td>${renderAnswer(entry)} <small>${seedsNote(entry)}</small></td>${cells}</tr>`;
   };
   const bodies = (first.scale === null ? byReference : byCandidate)(plan, ranked).map(
     ({ heading, rows }) =>

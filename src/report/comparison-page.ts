@@ -3,10 +3,11 @@ import { renderTable } from "../html/table";
 import { html } from "../html/template";
 import { renderVerdict } from "../html/verdict";
 import type { LogComparison } from "../logs/compare/compare";
-import { comparisonWarnings, valueName, valueTitle } from "../plots/comparison";
 import { plotCurves } from "../plots/curves";
 import { plotFinalGaps, plotGap } from "../plots/gap";
 import { SIDES } from "../stats/sides";
+import { valueName, valueTitle } from "../stats/words/metric";
+import { warningsOf } from "../verdict/brief";
 import { latexLink } from "./latex";
 import { renderPage } from "./page";
 
@@ -27,7 +28,7 @@ export function comparisonPage({ comparison, results }: LogComparison): string {
   if (hasValidationCurves) curves.push(plotCurves(results, { loss: "val" }));
   if (comparison.series === "val") curves.reverse();
   const gaps = [plotGap, plotFinalGaps].map((plot) => plot(results, { candidate: comparison }));
-  const given = comparisonWarnings(comparison);
+  const given = warningsOf(comparison);
   const blocks = [...gaps, ...curves]
     .map((figure) => ({ ...figure, warnings: figure.warnings.filter((text) => !given.includes(text)) }))
     .filter((figure) => !isBlank(figure));

@@ -7,12 +7,11 @@ import { linearArms } from "../flashoptim/companding";
 import { type Content, type Html, html } from "../html/template";
 import { renderVerdict, renderWarnings } from "../html/verdict";
 import { finding } from "../notebook/findings";
-import { valueName } from "../plots/comparison";
-import { attributedWarnings, type Ranked } from "../plots/ranking";
+import { attributedWarnings } from "../plots/ranking";
 import { overall } from "../stats/decision";
 import { byOutcome, countAnswers } from "../stats/scales";
-import type { Comparison } from "../stats/types";
-import { describeDirection, withUnit } from "../stats/words/metric";
+import type { Comparison, Tradeoff } from "../stats/types";
+import { describeDirection, valueName, withUnit } from "../stats/words/metric";
 import { count, distinct, list, sentences, whole } from "../stats/words/numbers";
 import { studyNotes } from "./answers";
 import { renderCandidates } from "./candidates";
@@ -55,11 +54,11 @@ function leadSentence(comparisons: Comparison[]): Content {
     .join(" ");
 }
 
-function renderTerms(ranked: [Ranked, ...Ranked[]], isFirst: boolean): Html {
-  const [{ comparison: first }] = ranked;
+function renderTerms(ranked: [Tradeoff, ...Tradeoff[]], isFirst: boolean): Html {
+  const [first] = ranked;
   const { marginIsDefault, unit } = first;
   const direction = describeDirection(first);
-  const margins = `${OR.format(distinct(ranked.map(({ comparison }) => withUnit(comparison.margin, comparison))))}${marginIsDefault ? ", by default" : ""}`;
+  const margins = `${OR.format(distinct(ranked.map((one) => withUnit(one.margin, one))))}${marginIsDefault ? ", by default" : ""}`;
   if (!isFirst)
     return html`<p class="ys-note terms">An arm must also be no worse in <b>${valueName(first)}</b>; ${direction}. The margin is ${margins}.</p>`;
   return html`<p class="ys-note terms">An <dfn>arm</dfn> is one way of training. The <dfn>gap</dfn> is its ${valueName(first)} minus its reference's;
@@ -69,11 +68,11 @@ function renderTerms(ranked: [Ranked, ...Ranked[]], isFirst: boolean): Html {
 }
 
 /** What a reader must know of the table's costs. */
-function costNotes({ plan }: Results, ranked: Ranked[]): string {
+function costNotes({ plan }: Results, ranked: Tradeoff[]): string {
   const savings = ranked.flatMap((entry) => entry.savings ?? []);
   const devices = savings.flatMap((one) => [one.peakBytes?.device, one.tokensPerSecond?.device]);
   // One sentence shows how to read the table's last column.
-  const worth = ranked.find(({ comparison }) => comparison.speedup)?.comparison;
+  const worth = ranked.find(({ speedup }) => speedup);
   return sentences(
     worth && `${worth.scale === null ? "" : `At ${worth.scale}, `}${worth.speedup?.sentence}`,
     plan.tasks.some((task) => "parallel" in task) &&
@@ -94,7 +93,7 @@ function describeImplementations(results: Results, { candidate, reference, scale
   return sentences(ours && `${candidate} ran on ${ours}.`, theirs && `${reference} ran on ${theirs}.`);
 }
 
-export function renderFirstScreen(results: Results, comparisons: Comparison[], ranked: Ranked[]): Content {
+export function renderFirstScreen(results: Results, comparisons: Comparison[], ranked: Tradeoff[]): Content {
   const warnings = renderWarnings([...attributedWarnings(ranked), ...studyNotes(results)]);
   if (ranked.length === 0)
     return html`<p class="lead">There is no verdict: this study has no runs of a candidate to compare.</p>${warnings}`;
@@ -104,13 +103,12 @@ export function renderFirstScreen(results: Results, comparisons: Comparison[], r
       html` <dfn>Companding</dfn> crowds an 8-bit state's levels near zero; linear states space them evenly.`,
   ];
   const tables = distinct(comparisons.map(({ metric }) => metric)).map((metric, index) => {
-    const own = ranked.filter(({ comparison }) => comparison.metric === metric) as [Ranked, ...Ranked[]];
+    const own = ranked.filter((one) => one.metric === metric) as [Tradeoff, ...Tradeoff[]];
     return html`${renderTerms(own, index === 0)}${renderCandidates(results.plan, own, index === 0)}`;
   });
-  const cards = ranked.map(({ comparison, savings }) => {
-    const implementation = describeImplementations(results, comparison);
-    return renderVerdict(comparison, { savings, implementation, warn: false });
-  });
+  const cards = ranked.map((one) =>
+    renderVerdict(one, { implementation: describeImplementations(results, one), warn: false }),
+  );
   return html`<p class="lead">${leadSentence(overall(comparisons))}</p>${tables}
     ${notes.some(Boolean) && html`<p class="ys-note terms">${notes}</p>`}${warnings}
     <details><summary>${cards.length > 1 ? "Each comparison" : "The comparison"} in detail</summary>${cards}</details>

@@ -3,11 +3,11 @@
 import type { Results } from "../core/results";
 import { downloadLink } from "../html/table";
 import type { Html } from "../html/template";
-import { describeMean, gapFigures, valueName } from "../plots/comparison";
 import type { Side } from "../stats/sides";
 import type { Comparison } from "../stats/types";
+import { valueName } from "../stats/words/metric";
 import { distinct } from "../stats/words/numbers";
-import { marksOf } from "../verdict/headline";
+import { describeMean, divergedLabels, gapFigures, marksOf } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
 
 const COMMANDS: Record<string, string> = {
@@ -45,7 +45,7 @@ const row = (cells: string[]): string => `${cells.join(" & ")} \\\\`;
 
 function describeSide(comparison: Comparison, side: Side): string[] {
   const { runs, nUsed } = comparison;
-  const lost = runs[side].filter(({ divergence }) => divergence).length;
+  const lost = divergedLabels(runs[side]).length;
   if (lost > 0) return [`${lost} diverged`, `${runs[side].length}`];
   const mean = nUsed[side] > 0 ? math(describeMean(comparison, side)) : "--";
   return [mean, `${nUsed[side] || runs[side].length}`];

@@ -1,10 +1,8 @@
 /** The answers as a short Markdown table, for a pull request. */
 
 import { type Cell, type Row, tableOf } from "../core/figure";
-import { describeAnswer, describeMean, describeStopping, gapFigures } from "../plots/comparison";
-import { memoryCost, speedCost } from "../plots/costs";
+import { SAVED } from "../plots/costs";
 import { attributedWarnings, withSavings } from "../plots/ranking";
-import { namedAt } from "../plots/text";
 import type { Comparison, Savings } from "../stats/types";
 import {
   describeDirection,
@@ -13,13 +11,11 @@ import {
   runsUsed,
   withUnit,
 } from "../stats/words/metric";
-import { count, distinct } from "../stats/words/numbers";
+import { count, distinct, namedAt } from "../stats/words/numbers";
+import { describeAnswer, describeMean, describeStopping, gapFigures, hasFairGap } from "../verdict/brief";
 import { adviseSeeds } from "../verdict/details";
 
 const MOST_WARNINGS = 10;
-
-/** Two speeds may have been measured, but on different devices or days. */
-export const lackOf = (cost: string): string => (cost === "Speed" ? "not compared" : "not measured");
 
 /** A user's text goes in a code span: backslashes would stop Markdown, but not GitHub's @mentions, #1 and links. */
 export function code(text: string): string {
@@ -40,15 +36,15 @@ export function markdownTable(rows: Row[]): string {
 export function pullRequestTable(comparisons: Comparison[], allSavings: Savings[], notes: string[]): string {
   const entries = comparisons.map((comparison) => withSavings(comparison, allSavings));
   const namesMetric = hasSeveralMetrics(comparisons);
-  const rows = entries.map(({ comparison, savings, gap }) => {
+  const known = SAVED.filter(({ of }) => entries.some(of));
+  const rows = entries.map((comparison) => {
     const [answer, ...marks] = describeAnswer(comparison);
-    const figures = gap === null ? null : gapFigures(comparison);
+    const figures = hasFairGap(comparison) && gapFigures(comparison);
     const { candidate: runs } = comparison.runs;
     const lost = runs.filter((run) => run.divergence).length;
-    const costs = Object.entries({ Memory: memoryCost, Speed: speedCost }).flatMap(([name, costOf]) => {
-      const cost = costOf(savings);
-      const cell = cost ? `${cost.value}<br><sub>${cost.note}</sub>` : lackOf(name);
-      return entries.some((entry) => costOf(entry.savings)) ? [[name, cell]] : [];
+    const costs = known.map(({ name, of, lack }) => {
+      const cost = of(comparison);
+      return [name, cost ? `${cost.value}<br><sub>${cost.note}</sub>` : lack];
     });
     return {
       Candidate: code(comparison.candidate),

@@ -41,7 +41,7 @@ export function yardsticksOverSteps(comparison: Comparison, runs: Run[]): Yardst
 }
 
 /** Logs on both sides may share a label, and a side may be called by another name than its runs' arm. */
-function findRuns(runs: Run[], arm: string, labels: string[]): Run[] {
+export function findRuns(runs: Run[], arm: string, labels: string[]): Run[] {
   const preferred = [...runs.filter((run) => run.arm === arm), ...runs];
   const byLabel = new Map(preferred.reverse().map((run) => [run.label, run]));
   return labels.map((label) => {

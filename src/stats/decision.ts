@@ -25,11 +25,12 @@ export function decide(evidence: Evidence, margin: number, blocks: Block[] = [])
   return { answer: "yes", verdict, showsGain };
 }
 
+export const severity = ({ answer }: Comparison): number => ["yes", "undecided", "no"].indexOf(answer);
+
 /** A candidate passes if all metrics say yes. This gives, for each at each scale, the comparison that counts against it most. */
 export function overall(comparisons: Comparison[]): Comparison[] {
-  const weight = ({ answer }: Comparison): number => ["yes", "undecided", "no"].indexOf(answer);
   const alike = groups(comparisons, ({ candidate, scale }) => JSON.stringify([candidate, scale]));
-  return alike.flatMap(([, own]) => greatest(own, weight) ?? []);
+  return alike.flatMap(([, own]) => greatest(own, severity) ?? []);
 }
 
 /** A test's intervals, turned so that worse is positive. `sign` is -1 where higher is better. */

@@ -252,3 +252,6 @@ export interface Savings extends Sides<string> {
   speed: string;
   warnings: Warning[];
 }
+
+/** A comparison, with what its candidate saves where that is known. */
+export type Tradeoff = Comparison & { savings?: Savings };

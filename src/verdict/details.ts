@@ -7,7 +7,7 @@ import { bothSides, mapSides } from "../stats/sides";
 import type { Figures } from "../stats/types";
 import { describeMeasure, gapWithUnit, metricLabel, runsUsed, withUnit } from "../stats/words/metric";
 import { count, figure, list, percent, sentences, signed, span, whole } from "../stats/words/numbers";
-import { blockOf } from "./headline";
+import { blockOf, divergedLabels } from "./brief";
 
 /** The sentences that follow a verdict, most useful first. */
 export function describeDetails(figures: Figures, sample: Sample): string[] {
@@ -19,7 +19,7 @@ function* describeGap(figures: Figures, sample: Sample): Generator<string> {
   if (gap !== null) {
     const tokens =
       heldOutTokens === null ? "" : ` (on the same ${whole(heldOutTokens)} tokens for every run)`;
-    const diverged = list(bothSides(runs).flatMap(({ label, divergence }) => (divergence ? label : [])));
+    const diverged = list(divergedLabels(bothSides(runs)));
     const over = diverged && `, over ${runsUsed(figures)}, without ${diverged}, which diverged`;
     const direction = better === "higher" ? " Higher is better." : "";
     yield `The gap, ${candidate} minus ${reference}, is ${figures.target ? signed(gap) : gapWithUnit(gap, figures)} in ${describeMeasure(figures)}${tokens}${over}.${direction}`;

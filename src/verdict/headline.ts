@@ -8,17 +8,7 @@ import { mapSides } from "../stats/sides";
 import type { Figures, Outcome } from "../stats/types";
 import { gapWithUnit, LOSS_NAMES, metricLabel, withUnit } from "../stats/words/metric";
 import { count, figure, list, sentences, span, stepRange, whole } from "../stats/words/numbers";
-
-/** What there is to know beside an answer: `provisional`, `accepting stalled`. */
-export function marksOf(figures: Pick<Figures, "provisional" | "exploratory" | "accepted">): string[] {
-  const marks = (["provisional", "exploratory"] as const).filter((mark) => figures[mark]);
-  return [...marks, ...figures.accepted.map((code) => `accepting ${code}`)];
-}
-
-/** The check that keeps an undecided answer so, if any does. */
-export function blockOf({ answer, warnings }: Pick<Figures, "answer" | "warnings">) {
-  return answer === "undecided" ? warnings.find(({ blocks }) => blocks) : undefined;
-}
+import { blockOf, divergedLabels, marksOf, onsets } from "./brief";
 
 export function describeVerdict(figures: Figures, sample: Sample): { headline: string; reason: string } {
   const { sequential, answer, ci90 } = figures;
@@ -111,14 +101,13 @@ function explainNoTest(figures: Figures, sample: Sample): string {
 
 function shareDiverged(outcomes: Outcome[]): string {
   if (outcomes.length === 1) return "its only run";
-  return `${outcomes.filter(({ divergence }) => divergence).length} of ${count(outcomes.length, "run")}`;
+  return `${divergedLabels(outcomes).length} of ${count(outcomes.length, "run")}`;
 }
 
 /** `flash diverged in 1 of 6 runs (flash_s2: onset at step 23, stopped at step 130)`; empty if none did. */
 function describeDiverged(arm: string, outcomes: Outcome[]): string {
-  const labels = list(outcomes.flatMap(({ label, divergence }) => (divergence ? label : [])));
-  const onsets = outcomes.flatMap(({ divergence }) => divergence?.onset ?? []);
+  const [labels, began] = [list(divergedLabels(outcomes)), onsets(outcomes)];
   const stops = outcomes.flatMap(({ divergence }) => divergence?.stop ?? []);
-  const when = onsets.length > 0 ? `: onset at ${stepRange(onsets)}, stopped at ${stepRange(stops)}` : "";
+  const when = began.length > 0 ? `: onset at ${stepRange(began)}, stopped at ${stepRange(stops)}` : "";
   return labels && `${arm} diverged in ${shareDiverged(outcomes)} (${labels}${when})`;
 }

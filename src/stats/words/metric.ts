@@ -1,3 +1,4 @@
+import { POINTS } from "../../core/metric";
 import { TRAIN_WINDOW } from "../series";
 import type { Comparison, Figures } from "../types";
 import { count, figure, signed } from "./numbers";
@@ -49,6 +50,21 @@ export function runsUsed({ paired, nUsed: { candidate, reference } }: Figures): 
   return paired ? count(candidate, "pair") : `${count(candidate, "run")} against ${reference}`;
 }
 
+/** What a comparison's values are, with no step: "validation loss", "time to val_acc 0.9". */
+export function valueName({ metric, target }: Comparison): string {
+  return target ? `time to ${metricLabel(metric)} ${target.value}` : metricLabel(metric);
+}
+
 export function describeDirection({ better, assumed }: Pick<Comparison, "better" | "assumed">): string {
   return assumed ? "nobody said which way is better" : `${better} is better`;
+}
+
+/** An axis's or a column's title: "gap (nats)". */
+export function titled(name: string, { unit }: Unit): string {
+  return unit === null ? name : `${name} (${unit})`;
+}
+
+/** The same for values, which are in percent where their gaps are in percentage points. */
+export function valueTitle(name: string, { unit }: Unit): string {
+  return titled(name, { unit: unit === POINTS ? "%" : unit });
 }

@@ -54,3 +54,8 @@ export type Sentence = string | false | null | undefined;
 export function sentences(...parts: Sentence[]): string {
   return parts.filter(Boolean).join(" ");
 }
+
+/** A name or a title with its scale, if the comparison, run or arm has one: "flash at 124M". */
+export function namedAt(name: string, where: { scale?: string | null } | undefined): string {
+  return where?.scale == null ? name : `${name} at ${where.scale}`;
+}

@@ -1,22 +1,50 @@
 /** A comparison in a few words and figures, as captions, tables and cards give it. */
 
-import { POINTS } from "../core/metric";
 import { mean, standardDeviation } from "../stats/moments";
 import type { Side } from "../stats/sides";
-import type { Comparison } from "../stats/types";
-import { metricLabel, runsUsed } from "../stats/words/metric";
-import { count, list } from "../stats/words/numbers";
-import { blockOf, marksOf } from "../verdict/headline";
+import type { Comparison, Figures, Outcome, Tradeoff } from "../stats/types";
+import { runsUsed } from "../stats/words/metric";
+import { count, list, stepRange } from "../stats/words/numbers";
 
-/** A comparison's warnings, after one for diverged runs: a gap over the healthy runs alone flatters an arm. */
-export function comparisonWarnings(comparison: Comparison): string[] {
+/** A run, or its part in a comparison. */
+type Ended = Pick<Outcome, "label" | "divergence">;
+
+export const divergedLabels = (runs: Ended[]): string[] =>
+  runs.flatMap((run) => (run.divergence ? run.label : []));
+
+/** The steps at which these runs' divergences began. */
+export const onsets = (runs: Ended[]): number[] => runs.flatMap((run) => run.divergence?.onset ?? []);
+
+/** "2 of 5 diverged, at steps 23 to 480", with their `names` after the count. */
+export function describeDivergence(runs: Ended[], names = ""): string {
+  const when = onsets(runs).length > 0 ? `, at ${stepRange(onsets(runs))}` : "";
+  return `${divergedLabels(runs).length} of ${runs.length} diverged${names}${when}`;
+}
+
+/** Its warnings, after one for diverged runs: a gap over the healthy runs alone flatters an arm. */
+export function warningsOf(comparison: Tradeoff): string[] {
+  const { runs, gap, warnings, savings } = comparison;
   const diverged = (["candidate", "reference"] as const).flatMap((side) => {
-    const runs = comparison.runs[side];
-    const lost = runs.filter((run) => run.divergence).map((run) => run.label);
-    if (lost.length === 0 || comparison.gap === null) return [];
-    return `${comparison[side]} diverged in ${lost.length} of ${count(runs.length, "run")} (${list(lost)}), so the gap is taken from ${runsUsed(comparison)}.`;
+    const lost = divergedLabels(runs[side]);
+    if (lost.length === 0 || gap === null) return [];
+    return `${comparison[side]} diverged in ${lost.length} of ${count(runs[side].length, "run")} (${list(lost)}), so the gap is taken from ${runsUsed(comparison)}.`;
   });
-  return [...diverged, ...comparison.warnings.map((warning) => warning.message)];
+  return [...diverged, ...[...warnings, ...(savings?.warnings ?? [])].map(({ message }) => message)];
+}
+
+/** False too for an arm with a diverged run, whose healthy runs alone would flatter it. */
+export const hasFairGap = ({ gap, runs }: Comparison): boolean =>
+  gap !== null && !runs.candidate.some((run) => run.divergence);
+
+/** What there is to know beside an answer: `provisional`, `accepting stalled`. */
+export function marksOf(figures: Pick<Figures, "provisional" | "exploratory" | "accepted">): string[] {
+  const marks = (["provisional", "exploratory"] as const).filter((mark) => figures[mark]);
+  return [...marks, ...figures.accepted.map((code) => `accepting ${code}`)];
+}
+
+/** The check that keeps an undecided answer so, if any does. */
+export function blockOf({ answer, warnings }: Pick<Figures, "answer" | "warnings">) {
+  return answer === "undecided" ? warnings.find(({ blocks }) => blocks) : undefined;
 }
 
 /** How a study that adds seeds until it is decided came to its count. */
@@ -35,21 +63,6 @@ export function describeAnswer(comparison: Comparison): string[] {
   const doubted = answer === "undecided" && verdict === "worse" ? ", but perhaps within the margin" : "";
   const word = block ? `blocked: ${block.code}` : verdict + doubted;
   return [answer, ...(word === "inconclusive" ? [] : [word]), ...marksOf(comparison)];
-}
-
-/** An axis's or a column's title: "gap (nats)". */
-export function titled(name: string, { unit }: Pick<Comparison, "unit">): string {
-  return unit === null ? name : `${name} (${unit})`;
-}
-
-/** The same for values, which are in percent where their gaps are in percentage points. */
-export function valueTitle(name: string, { unit }: Pick<Comparison, "unit">): string {
-  return titled(name, { unit: unit === POINTS ? "%" : unit });
-}
-
-/** What a comparison's values are, with no step: "validation loss", "time to val_acc 0.9". */
-export function valueName({ metric, target }: Comparison): string {
-  return target ? `time to ${metricLabel(metric)} ${target.value}` : metricLabel(metric);
 }
 
 /** The gap and its 90% interval to the same decimals, which the margin sets, so that a study's gaps line up. */
