@@ -18,7 +18,7 @@ import { unfairTuning } from "./unfair-tuning";
 import { unusualRuns } from "./unusual-runs";
 import { wideMargin } from "./wide-margin";
 
-interface Check {
+export interface Check {
   code: CheckCode;
   /** `earlier` are the checks before it that found something. */
   find(sample: Sample, earlier: CheckCode[]): Findings;
