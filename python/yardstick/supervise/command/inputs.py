@@ -1,4 +1,4 @@
-"""What a run depended on. `src/core/observed.ts` describes the entries.
+"""What a run depended on. `src/core/records.ts` describes the entries.
 
 `src/workloads/command/hashes.ts` gives the same hashes and versions, and shares the remembered hashes.
 """
