@@ -3,10 +3,7 @@
 import { group } from "d3-array";
 import { NO_POINTS, type Run, type Series } from "../core/results";
 import { checkLimit } from "./messages";
-import { about } from "./names";
-
-/** Measured on training data, on validation or test data, or not said. */
-export type LossKind = "train" | "val" | "unknown";
+import { about, type LossKind } from "./names";
 
 /** What a log's steps count. `entry` counts its logged values; `final` logs have no steps. */
 export type Axis = "step" | "epoch" | "entry" | "final";

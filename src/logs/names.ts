@@ -3,7 +3,9 @@
 import wildcard from "wildcard-match";
 import { isShare, metricNamed } from "../core/metric";
 import { pairKey } from "../core/tasks";
-import type { LossKind } from "./log";
+
+/** Measured on training data, on validation or test data, or not said. */
+export type LossKind = "train" | "val" | "unknown";
 
 const TRAIN = /\b(train|training|trl|tr)\b/;
 const VAL = /\b(val|valid|validation|validate|eval|evaluation|dev|tel|heldout|held|holdout|test)\d*\b/;

@@ -3,9 +3,9 @@
 import { InputError } from "../../core/errors";
 import { type Metric, metricNamed } from "../../core/metric";
 import { withoutFillers } from "../blanks";
-import type { Log, LogRun, LogSeries, LossKind } from "../log";
+import type { Log, LogRun, LogSeries } from "../log";
 import { listNames, quote } from "../messages";
-import { about, firstOf, generalKind, isLossName, isPlainLoss, namedLike } from "../names";
+import { about, firstOf, generalKind, isLossName, isPlainLoss, type LossKind, namedLike } from "../names";
 import { describe, type Picked, withFullName } from "./pick-runs";
 
 export interface Choice {

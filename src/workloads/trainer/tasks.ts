@@ -9,8 +9,9 @@ import type { Input, Rebase, ValueFor } from "../input";
 import { likeFirst, listArms, overlay } from "../settings";
 import { userSource } from "../sources/sources";
 import type { Drafter } from "../workload";
-import { BUILT_IN_OPTIMIZERS, releasesGradients, resolveOptimizer } from "./optimizers";
+import { BUILT_IN_OPTIMIZERS, releasesGradients } from "./optimizers";
 import { resolveRanks } from "./parallel";
+import { resolveOptimizer } from "./resolve-optimizer";
 import type { CorpusSetting, TrainerArm, TrainerSettings } from "./settings";
 import { listTunables } from "./tunables";
 
