@@ -11,14 +11,18 @@ import { parseArgs } from "node:util";
 import { setUp } from "./setup.mjs";
 import { root } from "./stamp.mjs";
 
-/** Each takes over a minute. vitest and pytest, called directly, run them like any other. */
+/** These train or start torch many times over. vitest and pytest, called directly, run them like any other. */
 const SLOW = [
+  "python/tests/test_bench.py",
   "python/tests/test_parallel.py",
   "src/diff/diff.test.ts",
   "src/diff/packed.test.ts",
   "src/examples.test.ts",
+  "src/finetuning.test.ts",
   "src/launch/backends/hf-jobs/backend.test.ts",
   "src/launch/backends/slurm/backend.test.ts",
+  "src/launch/exchange/export.test.ts",
+  "src/launch/fit.test.ts",
   "src/launch/kills.test.ts",
   "src/report/rerun.test.ts",
   "src/verdict/kinds.test.ts",
