@@ -25,6 +25,7 @@ const SLOW = [
   "src/launch/fit.test.ts",
   "src/launch/kills.test.ts",
   "src/report/rerun.test.ts",
+  "src/store/attempts.test.ts",
   "src/verdict/kinds.test.ts",
 ];
 const PACKAGE_CHECK = "scripts/check-package.mjs";

@@ -131,7 +131,11 @@ def test_a_failed_attempt_is_remembered_and_its_folder_moved_aside_or_given_back
     assert (tmp_path / "runs/a.out/metrics.jsonl").exists() and record(tmp_path, "a")["diverged"]
     code, events = finish(begin(tmp_path, tasks))
     found, aside = record(tmp_path, "a"), tmp_path / ".work/attempts/a/1"
-    assert [(each["cause"], each["diverged"]) for each in found["attempts"]] == [("error", True)]
+    [attempt] = (tmp_path / "runs/a.attempts").iterdir()
+    assert json.loads((attempt / "record.json").read_text())["diverged"]
+    assert (attempt / "output.log").read_text() == "first\n" and "NaN" in (
+        attempt / "out/metrics.jsonl"
+    ).read_text()
     assert (code, found.get("resumed", False)) == (0, resume)
     assert printed(tmp_path, "a") == ("first\nckpt\nmetrics.jsonl\n" if resume else "")
     if not resume:

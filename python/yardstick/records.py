@@ -3,8 +3,10 @@
 import json
 import math
 import os
+import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
@@ -55,6 +57,7 @@ class TaskFiles:
         self.csv = results / f"{name}.csv"
         self.log = results / f"{name}.log"
         self.kept = results / f"{name}.out"
+        self.attempts = results / f"{name}.attempts"
         self.out = folder / ".work" / "out" / name
         self.overlay = folder / ".work" / "overlay" / name
         self.lock = folder / ".work" / "locks" / f"{name}.lock"
@@ -80,18 +83,20 @@ class TaskFiles:
         head = {"format": FORMAT, "numerics": plan.kind.numerics, "id": self.task["id"], "status": status}
         tail: Json = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
         tail["launch"] = os.environ.get("YARDSTICK_LAUNCH")
-        if attempts := self._failed_attempts():
-            tail["attempts"] = attempts
+        record = to_json(head | fields | tail).encode() + b"\n"
+        if status == "failed" and self.record.parent.name == "runs":
+            with suppress(OSError):  # on a full disk, the record may still fit
+                self.keep_attempt(record)
         with replacing(self.record) as file:
-            file.write(to_json(head | fields | tail).encode() + b"\n")
+            file.write(record)
 
-    def _failed_attempts(self) -> list[Json]:
-        """Those that the record on disk tells of, which a luckier one must not erase."""
-        try:
-            old = json.loads(self.record.read_bytes())
-            if old["status"] != "failed":
-                return old.get("attempts", [])
-            last = {"cause": old["cause"], "message": old["message"], "diverged": old.get("diverged", False)}
-            return [*old.get("attempts", []), last]
-        except (OSError, ValueError, KeyError, TypeError):
-            return []
+    def keep_attempt(self, record: bytes = b"") -> None:
+        """Copies the logs of a run that failed or was stopped to where no luckier attempt replaces them."""
+        self.attempts.mkdir(exist_ok=True)
+        (target := self.attempts / uuid.uuid4().hex[:8]).mkdir()
+        if record:
+            (target / "record.json").write_bytes(record)
+        if self.log.exists():
+            shutil.copyfile(self.log, target / "output.log")
+        if self.kept.exists():
+            shutil.copytree(self.kept, target / "out")

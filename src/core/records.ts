@@ -32,6 +32,7 @@ const Base = z.object({
   finished_at: z.string(),
   /** The same for tasks that took turns on one machine. */
   launch: z.string().nullish(),
+  /** Not in the file: the failures in `NAME.attempts/`. */
   attempts: z.array(Attempt).optional(),
 });
 

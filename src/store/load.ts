@@ -1,4 +1,3 @@
-import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
@@ -18,7 +17,7 @@ import { divergenceOf } from "../stats/divergence";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
 import { readHistory } from "./history";
-import { type Finder, finderOf } from "./store";
+import { type Finder, finderOf, listFiles } from "./store";
 
 /** A command's curves from the files that it left; or, without the metric, why there are none. */
 export type ReadOutput = (outFolder: string, log: string, plan: Plan) => Output | string;
@@ -62,7 +61,7 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
     } else if (task.kind === "command") {
       if (!readOutput) throw new Error("The results of a command need `readOutput`.");
       const output = readOutput(file("out"), file("log"), plan);
-      const blowUp = record.attempts && findBlowUp(file("log"), plan, readOutput);
+      const blowUp = findBlowUp(file("attempts"), plan, readOutput);
       const command = { ...(record as CommandRecord), task };
       if (typeof output === "string") fail(task, output);
       else add(toCommandRun(command, { ...output, crash: blowUp ?? output.crash }));
@@ -76,10 +75,8 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
 }
 
 /** A luckier retry must not hide a blow-up, even one that stayed finite and that the script never noticed. */
-function findBlowUp(log: string, plan: Plan, read: ReadOutput): string | undefined {
+function findBlowUp(folder: string, plan: Plan, read: ReadOutput): string | undefined {
   const [metric] = plan.metrics;
-  const place = join(".work", "attempts", basename(log, ".log"));
-  const folder = join(log, "..", "..", place);
   const hasDiverged = (attempt: string, name: string): boolean | null => {
     const [out, printed] = [join(folder, attempt, "out"), join(folder, attempt, "output.log")];
     const output = read(out, printed, { ...plan, metrics: [{ ...metric, name }] });
@@ -88,10 +85,10 @@ function findBlowUp(log: string, plan: Plan, read: ReadOutput): string | undefin
     return divergenceOf({ ...run, val: output.metrics[metric.name] ?? run.val }, metric) !== null;
   };
   // An attempt may have failed before its first evaluation.
-  const found = (existsSync(folder) ? readdirSync(folder) : []).find(
+  const found = listFiles(folder).find(
     (attempt) => hasDiverged(attempt, metric.name) ?? hasDiverged(attempt, "train_loss"),
   );
-  return found && `blew up in an earlier attempt, which is in ${join(place, found)}`;
+  return found && `blew up in an earlier attempt, which is in ${join("runs", basename(folder), found)}`;
 }
 
 /** A plan runs its arms in turn, and people read them one after the other. */

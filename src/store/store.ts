@@ -17,15 +17,15 @@ const MAX_FILES = 400_000;
 
 type Named = Pick<Task, "kind" | "name" | "id">;
 
-/** `out` is the folder of a command's logs. */
-export type Extension = "json" | "csv" | "log" | "out" | "pt";
+/** `out` is the folder of a command's logs. `attempts` has a folder for each try that failed or was stopped. */
+export type Extension = "json" | "csv" | "log" | "out" | "attempts" | "pt";
 
 export function taskFile(folder: string, task: Named, extension: Extension): string {
   const part = extension === "pt" ? CHECKPOINTS : isTrial(task) ? "runs" : "probes";
   return join(folder, part, `${task.name}.${extension}`);
 }
 
-function listFiles(folder: string): string[] {
+export function listFiles(folder: string): string[] {
   const names = ifPresent(folder, () => readdirSync(folder)) ?? [];
   if (names.length <= MAX_FILES) return names.sort();
   throw new InputError(`${folder} holds over ${MAX_FILES} files, which is the limit. Split the study.`);
@@ -83,7 +83,14 @@ export function readTask(folder: string, task: Named, withCurves = false): Store
     if (!head) return null;
     if (head.id !== task.id) throw new Damage("it is another task's record");
     const schema: z.ZodType<object> = head.status === "ok" ? RESULT_RECORDS[task.kind] : FailureRecord;
-    const record = { ...conform(schema, head), task: head.task } as TaskRecord;
+    const attempts = listFiles(file("attempts")).flatMap(
+      (name) => orNull(() => readStored(join(file("attempts"), name, "record.json"), FailureRecord)) ?? [],
+    );
+    const failed = attempts.filter(({ status }) => status === "failed");
+    const record = {
+      ...conform(schema, failed[0] ? { ...head, attempts: failed } : head),
+      task: head.task,
+    } as TaskRecord;
     if ("kept" in record) checkKept(file("out"), record.kept);
     if (!("evals" in record)) return { file, record };
     return { file, record, curves: readCurveFile(file("csv"), record, withCurves) };

@@ -5,7 +5,15 @@ import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
 import { isInside } from "../files/read";
 import { copyWhole, putInPlace, writeIfChanged } from "../files/write";
-import { type Extension, indexStems, readRecord, readTask, setAsideIfDamaged, taskFile } from "./store";
+import {
+  type Extension,
+  indexStems,
+  listFiles,
+  readRecord,
+  readTask,
+  setAsideIfDamaged,
+  taskFile,
+} from "./store";
 
 /** What became of a task that the source folder has files for. `kept`: the target had a result already. */
 export type Outcome = "results" | "failures" | "checkpoints" | "kept" | { file: string; reason: string };
@@ -23,12 +31,10 @@ function copyFile(source: string, target: string): void {
   utimesSync(target, modified, modified);
 }
 
-/** Copies a run's `weights/NAME/` whole, or not at all. A run is done without it. */
-function copyWeights(from: string, name: string, to: string, newName: string): void {
-  const [source, target] = [join(from, "weights", name), join(to, "weights", newName)];
+/** Copies a folder within `from` whole, or not at all, unless its place is taken. */
+function copyFolder(from: string, source: string, target: string): void {
   if (!orNull(() => lstatSync(source))?.isDirectory() || !isInside(source, from) || existsSync(target))
     return;
-  writeIfChanged(join(to, "weights", ".gitignore"), "*\n");
   const filter = (path: string): boolean => !lstatSync(path).isSymbolicLink();
   const options = { recursive: true, filter, mode: constants.COPYFILE_FICLONE };
   putInPlace(target, (partial) => cpSync(source, partial, options));
@@ -48,11 +54,18 @@ function* transferTask(task: Task, name: string, { from, to, checkpoints }: Rout
   const copy = (...extensions: Extension[]): void => {
     for (const extension of extensions) copyFile(source(extension), target(extension));
   };
+  const copyWeights = (): void => {
+    copyFolder(from, join(from, "weights", name), join(to, "weights", task.name));
+    if (existsSync(join(to, "weights"))) writeIfChanged(join(to, "weights", ".gitignore"), "*\n");
+  };
+  // Whichever result stands, every attempt at it counts.
+  for (const one of listFiles(source("attempts")))
+    copyFolder(from, source("attempts", one), target("attempts", one));
   const ours = readRecord(to, task);
   if (ours?.status === "ok") {
     // Weights may come later than their run's record, but another run's would not be these results'.
     if (existsSync(join(from, "weights")) && readRecord(from, theirs)?.finished_at === ours.finished_at)
-      copyWeights(from, name, to, task.name);
+      copyWeights();
     return yield "kept";
   }
   const { record, damage } = (modifiedAt(source("json")) && readTask(from, theirs)) || {};
@@ -68,7 +81,7 @@ function* transferTask(task: Task, name: string, { from, to, checkpoints }: Rout
     setAsideIfDamaged(to, task);
     rmSync(target("out"), { recursive: true, force: true });
     for (const path of logs) copyFile(source("out", path), target("out", path));
-    copyWeights(from, name, to, task.name);
+    copyWeights();
     // The record alone marks a result, so it goes last.
     copy("csv", "log", "json");
     rmSync(target("pt"), { force: true });

@@ -15,7 +15,7 @@ import { withScratch } from "../stage";
 
 /** The only entries that are unpacked: the folder that holds a job, wherever it lies, and a file of that job. */
 const RESULT_ENTRY =
-  /^(.*?\/)??((?:runs|probes)\/[\w-]+\.(?:json|csv|log)|(?:runs\/[\w-]+\.out|weights\/[\w-]+)\/.+|\.work\/checkpoints\/[\w-]+\.pt)$/;
+  /^(.*?\/)??((?:runs|probes)\/[\w-]+\.(?:json|csv|log)|(?:runs\/[\w-]+\.(?:out|attempts)|weights\/[\w-]+)\/.+|\.work\/checkpoints\/[\w-]+\.pt)$/;
 
 /** A user's command writes here, its checkpoints too. */
 const SCRIPT_OUTPUT = /(^|\/)\.work\/out\//;

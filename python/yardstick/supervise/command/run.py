@@ -119,6 +119,9 @@ class Attempt:
             entries = inputs.entries() if record else []
             notes = self._set_aside("wrote into its copy of the project", {})
         if record is None:
+            if not command.resume and not self.job.moved:
+                self._keep_logs()
+                files.keep_attempt()
             return "stopped"
         if command.inject_seed and not inputs.run.seen["python"]:
             cure = "Start Python without -I, -E or -S, and keep its PYTHONPATH; or pass {seed} to the script."
@@ -145,6 +148,8 @@ class Attempt:
         files = self.files
         if files.out.exists():
             kill_marked(str(files.out))  # its reaper may have died with its supervisor
+        if files.record.exists() and not files.attempts.exists():  # a failure in format 1
+            files.keep_attempt(files.record.read_bytes())
         left = {} if resumes else {"out": files.out, "output.log": files.log}
         self._set_aside("left in an earlier attempt", left)
         for ours in [files.kept] if resumes else [files.kept, self.logs]:

@@ -95,7 +95,7 @@ save_results() {
     echo "yardstick: weights $name"
   done
   for record in "\${records[@]}"; do
-    for file in "\${record%.json}".{json,csv,log,out}; do [ ! -e "$file" ] || echo "$file"; done
+    for file in "\${record%.json}".{json,csv,log,out,attempts}; do [ ! -e "$file" ] || echo "$file"; done
   done | tar -czf results.tar.gz -T - || return
   put results.tar.gz "$outputs/${resultsPath(`${parts.submission.id}-$index`)}" || return
   saved=\${records[*]}
