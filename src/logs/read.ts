@@ -6,9 +6,10 @@ import { Plan } from "../core/plan";
 import { isTrial, pairKeyOf } from "../core/tasks";
 import { isFolder } from "../files/read";
 import { count } from "../stats/words/numbers";
+import { findBlowUp } from "../store/attempts";
 import { readVital } from "../store/files";
 import { finderOf } from "../store/store";
-import { lapseOf } from "./blanks";
+import { lapseOf, withoutFillers } from "./blanks";
 import { readDelimited } from "./formats/delimited";
 import { asJson, readJson, readJsonLines } from "./formats/json";
 import { readFinalList } from "./formats/list";
@@ -85,11 +86,13 @@ export function* commandLogs(options: ReadLogOptions, out: string, printed: stri
   }
 }
 
+const isNamed = (metric: string) => (one: LogSeries) =>
+  namedLike([one.metric], metric)[0] || one.kind === generalKind(metric);
+
 /** The last run in the first of a command's logs that has the metric. */
 function readCommand(request: Request, metric: string, out: string, printed: string): Reading {
-  const isIt = (one: LogSeries) => namedLike([one.metric], metric)[0] || one.kind === generalKind(metric);
   for (const log of commandLogs({ ...request, metric }, out, printed, [])) {
-    const run = log.runs.findLast(({ series }) => series.some(isIt));
+    const run = log.runs.findLast(({ series }) => series.some(isNamed(metric)));
     if (!run) continue;
     request.notes.push(...log.notes);
     return { ...log, runs: [{ ...renamed(run, null), ...endingOfFile(printed) }] };
@@ -106,11 +109,19 @@ function readStudy(request: Request): Reading {
   const [{ tasks, metrics }, { find }] = [plan as Plan, finderOf([request.file])];
   const trials = tasks.filter(isTrial).sort((a, b) => byName(a.name, b.name));
   const lost: LogRun[] = [];
+  const earlier = (out: string, printed: string, name: string) => {
+    const log = attempt([], () => readCommand({ ...request, notes: [] }, name, out, printed));
+    const series = log?.runs[0]?.series.find(isNamed(name));
+    return series && withoutFillers(series, []);
+  };
   const parts = trials.flatMap((task) => {
     const { record, damage, file } = find(task) ?? {};
     if (damage) request.notes.push(`${task.name} is damaged, and was left out: ${damage}.`);
     const failure = record?.status === "failed" ? record : record?.attempts?.find(({ diverged }) => diverged);
-    const crash = damage ?? (failure && (failure.diverged ? "diverged" : `failed: ${failure.cause}`));
+    const blowUp =
+      file && task.kind === "command" ? findBlowUp(file("attempts"), metrics[0], earlier) : undefined;
+    const crash =
+      damage ?? (failure && (failure.diverged ? "diverged" : `failed: ${failure.cause}`)) ?? blowUp;
     if (crash) lost.push({ name: task.name, arm: task.arm, role: task.role, series: [], crash });
     if (!file || record?.status !== "ok") return [];
     const read = (notes: string[]) =>

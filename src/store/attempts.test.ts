@@ -8,6 +8,7 @@ import { exportStudy } from "../launch/exchange/export";
 import { mergeStudy } from "../launch/exchange/merge";
 import { setUpPython } from "../launch/python/packages";
 import { runStudy } from "../launch/run";
+import { readLog } from "../logs/read";
 import { hasDiverged } from "../stats/divergence";
 import { COMMAND, ON_CPU, SCRIPT, waitUntil } from "../testing/command";
 import { scratchFolder, write } from "../testing/scratch";
@@ -45,7 +46,10 @@ async function blamed(dir: string) {
   rmSync(join(copy, ".work"), { recursive: true });
   const { runs } = await loadStudy(openStudy(copy));
   expect(runs).toHaveLength(4);
-  return runs.filter((one) => hasDiverged(one) || one.crash).map(({ label }) => label);
+  const labels = runs.filter((one) => hasDiverged(one) || one.crash).map(({ label }) => label);
+  // `compare` reads the same folder as logs.
+  expect(readLog(copy).lost?.map(({ name }) => name?.split("-")[0])).toEqual(labels);
+  return labels;
 }
 
 describe.each([

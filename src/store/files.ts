@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import type { z } from "zod";
 import { InputError, orNull } from "../core/errors";
 import { checkFormat } from "../core/plan";
@@ -6,6 +6,7 @@ import { unreadable } from "../files/read";
 import { migrate } from "./migrate";
 
 const MAX_JSON_MIB = 64;
+const MAX_FILES = 400_000;
 
 /** A stored file that cannot be what it should be. The message continues "FILE is damaged: ". */
 export class Damage extends Error {}
@@ -18,6 +19,12 @@ export function ifPresent<T>(path: string, read: () => T): T | null {
     if (["ENOENT", "ENOTDIR"].includes(Object(error).code)) return null;
     throw unreadable(path, error);
   }
+}
+
+export function listFiles(folder: string): string[] {
+  const names = ifPresent(folder, () => readdirSync(folder)) ?? [];
+  if (names.length <= MAX_FILES) return names.sort();
+  throw new InputError(`${folder} holds over ${MAX_FILES} files, which is the limit. Split the study.`);
 }
 
 /** A file's bytes, or null if there is none. One past the limit is refused unread. */

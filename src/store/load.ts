@@ -3,21 +3,13 @@ import { InputError } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
 import { Plan, type Task } from "../core/plan";
 import type { CommandRecord, Observed, ProbeRecord, RunRecord, SplitErrorRecord } from "../core/records";
-import {
-  emptyResults,
-  fromRecord,
-  NO_POINTS,
-  newRun,
-  type Results,
-  type Run,
-  runOfTrial,
-} from "../core/results";
+import { emptyResults, fromRecord, NO_POINTS, type Results, type Run, runOfTrial } from "../core/results";
 import { isTrial } from "../core/tasks";
-import { divergenceOf } from "../stats/divergence";
+import { findBlowUp } from "./attempts";
 import type { Curves } from "./curve-file";
 import { readVital } from "./files";
 import { readHistory } from "./history";
-import { type Finder, finderOf, listFiles } from "./store";
+import { type Finder, finderOf } from "./store";
 
 /** A command's curves from the files that it left; or, without the metric, why there are none. */
 export type ReadOutput = (outFolder: string, log: string, plan: Plan) => Output | string;
@@ -61,7 +53,10 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
     } else if (task.kind === "command") {
       if (!readOutput) throw new Error("The results of a command need `readOutput`.");
       const output = readOutput(file("out"), file("log"), plan);
-      const blowUp = findBlowUp(file("attempts"), plan, readOutput);
+      const blowUp = findBlowUp(file("attempts"), plan.metrics[0], (out, log, name) => {
+        const earlier = readOutput(out, log, { ...plan, metrics: [{ ...plan.metrics[0], name }] });
+        return typeof earlier === "string" ? undefined : earlier.metrics[name];
+      });
       const command = { ...(record as CommandRecord), task };
       if (typeof output === "string") fail(task, output);
       else add(toCommandRun(command, { ...output, crash: blowUp ?? output.crash }));
@@ -72,23 +67,6 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
     }
   }
   return auxiliary.length > 0 ? { ...results, auxiliary } : results;
-}
-
-/** A luckier retry must not hide a blow-up, even one that stayed finite and that the script never noticed. */
-function findBlowUp(folder: string, plan: Plan, read: ReadOutput): string | undefined {
-  const [metric] = plan.metrics;
-  const hasDiverged = (attempt: string, name: string): boolean | null => {
-    const [out, printed] = [join(folder, attempt, "out"), join(folder, attempt, "output.log")];
-    const output = read(out, printed, { ...plan, metrics: [{ ...metric, name }] });
-    if (typeof output === "string") return null;
-    const run = newRun({ label: attempt, arm: "", train: output.train });
-    return divergenceOf({ ...run, val: output.metrics[metric.name] ?? run.val }, metric) !== null;
-  };
-  // An attempt may have failed before its first evaluation.
-  const found = listFiles(folder).find(
-    (attempt) => hasDiverged(attempt, metric.name) ?? hasDiverged(attempt, "train_loss"),
-  );
-  return found && `blew up in an earlier attempt, which is in ${join("runs", basename(folder), found)}`;
 }
 
 /** A plan runs its arms in turn, and people read them one after the other. */

@@ -1,34 +1,28 @@
 /** Which results a folder holds, and the one rule for when a task is done. */
 
-import { lstatSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { lstatSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { InputError, orNull } from "../core/errors";
+import { orNull } from "../core/errors";
 import type { Task } from "../core/plan";
 import { type CommandRecord, FailureRecord, RESULT_RECORDS, type TaskRecord } from "../core/records";
 import { isTrial } from "../core/tasks";
 import { writeIfChanged, writeInto } from "../files/write";
+import { failedAttempts } from "./attempts";
 import { type Curves, readCurveFile } from "./curve-file";
-import { conform, Damage, ifPresent, readStored } from "./files";
+import { conform, Damage, listFiles, readStored } from "./files";
 
 const TASK_FILE = /^([\w-]*-([0-9a-f]{16}))\.(json|csv|pt)$/;
 const CHECKPOINTS = ".work/checkpoints";
-const MAX_FILES = 400_000;
 
 type Named = Pick<Task, "kind" | "name" | "id">;
 
-/** `out` is the folder of a command's logs. `attempts` has a folder for each try that failed or was stopped. */
+/** `out` is the folder of a command's logs. */
 export type Extension = "json" | "csv" | "log" | "out" | "attempts" | "pt";
 
 export function taskFile(folder: string, task: Named, extension: Extension): string {
   const part = extension === "pt" ? CHECKPOINTS : isTrial(task) ? "runs" : "probes";
   return join(folder, part, `${task.name}.${extension}`);
-}
-
-export function listFiles(folder: string): string[] {
-  const names = ifPresent(folder, () => readdirSync(folder)) ?? [];
-  if (names.length <= MAX_FILES) return names.sort();
-  throw new InputError(`${folder} holds over ${MAX_FILES} files, which is the limit. Split the study.`);
 }
 
 /** What any record starts with. */
@@ -83,13 +77,11 @@ export function readTask(folder: string, task: Named, withCurves = false): Store
     if (!head) return null;
     if (head.id !== task.id) throw new Damage("it is another task's record");
     const schema: z.ZodType<object> = head.status === "ok" ? RESULT_RECORDS[task.kind] : FailureRecord;
-    const attempts = listFiles(file("attempts")).flatMap(
-      (name) => orNull(() => readStored(join(file("attempts"), name, "record.json"), FailureRecord)) ?? [],
-    );
-    const failed = attempts.filter(({ status }) => status === "failed");
+    const attempts = failedAttempts(file("attempts"));
     const record = {
-      ...conform(schema, failed[0] ? { ...head, attempts: failed } : head),
+      ...conform(schema, head),
       task: head.task,
+      ...(attempts[0] && { attempts }),
     } as TaskRecord;
     if ("kept" in record) checkKept(file("out"), record.kept);
     if (!("evals" in record)) return { file, record };

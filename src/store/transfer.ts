@@ -5,15 +5,8 @@ import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
 import { isInside } from "../files/read";
 import { copyWhole, putInPlace, writeIfChanged } from "../files/write";
-import {
-  type Extension,
-  indexStems,
-  listFiles,
-  readRecord,
-  readTask,
-  setAsideIfDamaged,
-  taskFile,
-} from "./store";
+import { listFiles } from "./files";
+import { type Extension, indexStems, readRecord, readTask, setAsideIfDamaged, taskFile } from "./store";
 
 /** What became of a task that the source folder has files for. `kept`: the target had a result already. */
 export type Outcome = "results" | "failures" | "checkpoints" | "kept" | { file: string; reason: string };
