@@ -83,6 +83,12 @@ describe("quality", () => {
     });
   });
 
+  test("a check that blocks any answer does so too, however large the gap", () => {
+    const results = syntheticResults({ arms: [{ name: "ref" }, { name: "mine", gap: 0.05 }] });
+    results.plan.metrics[0] = { ...results.plan.metrics[0], assumed: true };
+    expect(row(results, "AdamW loses no quality").status).toBe("undecided");
+  });
+
   test("a study's own wide margin does not loosen the rule", () => {
     expect(quality({ gap: 0.05 }, { margin: 1 }).status).toBe("not reproduced");
   });

@@ -48,7 +48,8 @@ function checkQuality(results: Results, comparison: Comparison): Finding {
   const gap = `${describeGap(comparison)}${comparison.exploratory ? ", exploratory" : ""}`;
   if (!ci90) return judged(null, gap, scale);
   const block = comparison.warnings.find(({ blocks }) => blocks);
-  if (block && ci90[1] < RULE.margin) return judged(null, `${gap}, blocked by ${block.code}`, scale);
+  if (block && (ci90[1] < RULE.margin || verdict !== "worse"))
+    return judged(null, `${gap}, blocked by ${block.code}`, scale);
   if (ci90[1] < RULE.margin || ci90[0] > RULE.margin) return judged(ci90[1] < RULE.margin, gap, scale);
   return judged(null, `${gap}, which spans ${RULE.margin}`, scale);
 }

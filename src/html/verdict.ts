@@ -1,6 +1,6 @@
 import { type Cost, SAVED } from "../plots/costs";
 import type { Comparison, Interval, Tradeoff } from "../stats/types";
-import { describeMeasure, runsUsed, withUnit } from "../stats/words/metric";
+import { describeDirection, describeMeasure, runsUsed, withUnit } from "../stats/words/metric";
 import { count, figure, namedAt } from "../stats/words/numbers";
 import { describeAnswer, describeStopping, gapFigures, warningsOf } from "../verdict/brief";
 import { needsSeeds } from "../verdict/details";
@@ -56,7 +56,7 @@ export function renderVerdict(comparison: Tradeoff, { implementation = "", warn 
   const basis = [
     gap !== null && runsUsed(comparison),
     describeMeasure(comparison),
-    `${comparison.better} is better`,
+    describeDirection(comparison),
   ];
   const sentences = [!headline.includes(reason) && reason, ...details, savings?.memory, savings?.speed];
   return html`<article class="ys-verdict ys-${answer}">
@@ -79,8 +79,8 @@ const BARS = {
 } satisfies Record<string, Bar>;
 
 /** The verdict at a glance: the gap's intervals and the seed noise on one axis, across the margin. */
-function renderGapScale({ gap, ci90, ci95, margin, seedNoise, better }: Comparison): Content {
-  if (gap === null || !ci90 || !ci95) return null;
+function renderGapScale({ gap, ci90, ci95, margin, seedNoise, better, assumed }: Comparison): Content {
+  if (assumed || gap === null || !ci90 || !ci95) return null;
   const reach = 1.08 * Math.max(margin, seedNoise ?? 0, ...ci95.map(Math.abs));
   if (reach === 0) return null;
   const percent = (size: number): string => `${((50 * size) / reach).toFixed(2)}%`;

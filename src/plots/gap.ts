@@ -8,7 +8,7 @@ import { scoreOf } from "../stats/divergence";
 import { valueAt } from "../stats/series";
 import { SIDES, type Side } from "../stats/sides";
 import type { Comparison, Pair, Parting, YardstickCurve } from "../stats/types";
-import { describeMeasure, runsUsed, valueName, valueTitle } from "../stats/words/metric";
+import { describeDirection, describeMeasure, runsUsed, valueName, valueTitle } from "../stats/words/metric";
 import { count, list, namedAt, whole } from "../stats/words/numbers";
 import { describeAnswer, describeGap, warningsOf } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
@@ -59,7 +59,7 @@ function gapName({ plan }: Results, comparison: Comparison): string {
 export function plotGap(results: Results, options: GapOptions = {}): Figure {
   const comparison = chooseComparison(results, options);
   if (!comparison) return emptyFigure("The gap against seed noise", NO_CANDIDATE);
-  const { candidate, reference, paired, step, ci90, better, parting } = comparison;
+  const { candidate, reference, paired, step, ci90, parting } = comparison;
   const title = `${gapName(results, comparison)}: the gap against seed noise`;
   if (parting) return plotParting(results, comparison, parting);
   const { runs } = resultsOf(results, comparison);
@@ -88,7 +88,7 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
   return gapPlot(comparison, framed, {
     title,
     caption: [
-      `${candidate} minus ${reference}, from ${runsUsed(comparison)}${paired ? " of runs that share a seed" : ", unpaired"}; ${better} is better.`,
+      `${candidate} minus ${reference}, from ${runsUsed(comparison)}${paired ? " of runs that share a seed" : ", unpaired"}; ${describeDirection(comparison)}.`,
       step !== null &&
         `At step ${whole(step)} the gap is ${describeGap(comparison)}. No worse: ${describeAnswer(comparison).join("; ")}.`,
       ci90 && "The bars at that step decide.",
@@ -111,12 +111,12 @@ export function plotGap(results: Results, options: GapOptions = {}): Figure {
 
 /** Arms of different lengths, steps to a target and lists of final values have one gap, and no curve of it. */
 function finalGap(results: Results, comparison: Comparison, title: string): Figure {
-  const { candidate, reference, gap, seedNoise: sd, better } = comparison;
+  const { candidate, reference, gap, seedNoise: sd } = comparison;
   if (gap === null) return emptyFigure(title, `There is no gap to draw. ${comparison.reason}`);
   return gapPlot(comparison, [comparison, { gap: sd }, { gap: sd && -sd }], {
     title,
     caption: [
-      `${candidate} minus ${reference} in ${describeMeasure(comparison)}, from ${runsUsed(comparison)}; ${better} is better.`,
+      `${candidate} minus ${reference} in ${describeMeasure(comparison)}, from ${runsUsed(comparison)}; ${describeDirection(comparison)}.`,
       `The gap is ${describeGap(comparison)}.`,
     ],
     marks: [
@@ -185,8 +185,8 @@ export function plotFinalGaps(results: Results, options: GapOptions = {}): Figur
   return gapPlot(comparison, [comparison, ...all], {
     title: `${gapName(results, comparison)}: each seed's final gap`,
     caption: [
-      `The gap in ${describeMeasure(comparison)} between runs that share a seed.`,
-      `Further ${comparison.better === "lower" ? "left" : "right"} is better. The mean of ${count(pairs.length, "pair")} is ${describeGap(comparison)}.`,
+      `The gap in ${describeMeasure(comparison)} between runs that share a seed; ${describeDirection(comparison)}.`,
+      `The mean of ${count(pairs.length, "pair")} is ${describeGap(comparison)}.`,
       later?.[0] && `Past the stopping point, and not counted: ${list(later)}.`,
     ],
     marks: [
@@ -228,7 +228,7 @@ function finalValues(results: Results, comparison: Comparison): Figure {
   return plot({
     title,
     caption: [
-      `Each run's ${describeMeasure(comparison)}; ${comparison.better} is better.`,
+      `Each run's ${describeMeasure(comparison)}; ${describeDirection(comparison)}.`,
       `The test is not paired, and the gap between the means is ${describeGap(comparison)}.`,
     ],
     warnings: warningsOf(comparison),

@@ -54,3 +54,12 @@ test("one run a side is drawn with the step at which the two part", () => {
     [7, 0.25],
   ]);
 });
+
+test("no figure says which way is better where nobody did", () => {
+  const unclear = syntheticResults({ arms });
+  unclear.plan.metrics = [{ ...metricNamed("quality"), margin: 0.01 }];
+  for (const run of unclear.runs) run.metrics.quality = run.val;
+  for (const draw of [plotGap, plotFinalGaps, plotTradeoff])
+    expect(draw(unclear).caption).toContain("nobody said which way is better");
+  expect(rankingTable(unclear).caption).not.toContain("is better");
+});

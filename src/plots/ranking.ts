@@ -5,7 +5,13 @@ import type { Results } from "../core/results";
 import { severity } from "../stats/decision";
 import { summarizeSavings } from "../stats/savings";
 import type { Change, Comparison, Savings, Timing, Tradeoff } from "../stats/types";
-import { describeMeasure, hasSeveralMetrics, titled, valueName } from "../stats/words/metric";
+import {
+  describeDirection,
+  describeMeasure,
+  hasSeveralMetrics,
+  titled,
+  valueName,
+} from "../stats/words/metric";
 import { distinct, figure, list, namedAt, whole } from "../stats/words/numbers";
 import { describeAnswer, describeGap, hasFairGap, warningsOf } from "../verdict/brief";
 import { compareStudy } from "../verdict/study";
@@ -96,7 +102,7 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
   if (!first) return textTable(title, [NO_CANDIDATE], []);
   const keys = (Object.keys(COSTS) as CostKey[]).filter((key) => ranked.some((one) => one.savings?.[key]));
   const [scaled, several] = [ranked.some(({ scale }) => scale !== null), hasSeveralMetrics(ranked)];
-  const metricOf = (one: Comparison) => `${titled(valueName(one), one)}, ${one.better} is better`;
+  const metricOf = (one: Comparison) => `${titled(valueName(one), one)}, ${describeDirection(one)}`;
   const rows = ranked.map((comparison) => ({
     arm: comparison.candidate,
     reference: comparison.reference,
@@ -109,7 +115,7 @@ export function rankingTable(results: Results, options: RankingOptions = {}): Te
   }));
   const caption = [
     'The answer is to "is it no worse?", and the verdict to "does it differ?".',
-    !several && `A ${first.better} gap is better.`,
+    !several && !first.assumed && `A ${first.better} gap is better.`,
     `Arms are ranked among those with the same ${list([scaled && "scale", several && "metric", "reference"].filter((one) => one !== false))}, whose costs are in brackets.`,
     "Arms whose intervals overlap may be in either order.",
     cpuNote(ranked),

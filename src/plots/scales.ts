@@ -4,6 +4,7 @@ import type { RunRecord } from "../core/records";
 import type { Results } from "../core/results";
 import { scalesOf } from "../core/scales";
 import type { Comparison } from "../stats/types";
+import { describeDirection } from "../stats/words/metric";
 import { distinct, list, namedAt } from "../stats/words/numbers";
 import { hasFairGap } from "../verdict/brief";
 import { axis, paddedRange } from "./axes";
@@ -90,7 +91,7 @@ export function plotScales(results: Results, options: ScalesOptions = {}): Figur
   return gapPlot(first, points, {
     title: quantity ? `The gap against ${quantity.name}` : title,
     caption: [
-      `Each candidate's final gap to its reference; ${first.better} is better.`,
+      `Each candidate's final gap to its reference; ${describeDirection(first)}.`,
       ticks.length < scales.length &&
         "Scales that share a place stand from left to right as they are listed.",
       "No line joins the scales: nothing was measured between or beyond them.",

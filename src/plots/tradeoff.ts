@@ -5,6 +5,7 @@ import { atScale } from "../core/scales";
 import { armPairs } from "../core/tasks";
 import { SIDES } from "../stats/sides";
 import type { Change, Interval, Timing, Tradeoff } from "../stats/types";
+import { describeDirection } from "../stats/words/metric";
 import { distinct, figure, list, namedAt, sentences } from "../stats/words/numbers";
 import { hasFairGap } from "../verdict/brief";
 import { axis, paddedRange } from "./axes";
@@ -85,7 +86,7 @@ export function plotTradeoff(study: Results, options: TradeoffOptions = {}): Fig
   return gapPlot(first, points, {
     title,
     caption: [
-      `Each arm's final gap to its reference, which lies at zero. ${first.better === "lower" ? "Lower" : "Higher"} and further ${key === "tokensPerSecond" ? "right" : "left"} is better.`,
+      `Each arm's final gap to its reference, which lies at zero; ${describeDirection(first)}. Further ${key === "tokensPerSecond" ? "right" : "left"} costs less.`,
       distinct(drawn.map(({ reference }) => reference)).length > 1 &&
         `The references differ: ${drawn.map((one) => `${one.candidate} − ${one.reference}`).join(", ")}.`,
       (key === "stepMs" || key === "tokensPerSecond") && cpuNote(drawn),

@@ -1,7 +1,5 @@
 /** tslab's compiler: what the kernel asks of a cell's syntax, and which files the compiler sees. */
 
-/** tslab's compiler: what the kernel asks of a cell's syntax, and which files the compiler sees. */
-
 import Module, { createRequire } from "node:module";
 import { dirname, join, resolve, sep } from "node:path";
 import type TypeScript from "typescript";
