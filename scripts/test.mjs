@@ -24,11 +24,11 @@ const SLOW = [
   "src/launch/exchange/export.test.ts",
   "src/launch/fit.test.ts",
   "src/launch/kills.test.ts",
+  "src/package.test.ts",
   "src/report/rerun.test.ts",
   "src/store/attempts.test.ts",
   "src/verdict/kinds.test.ts",
 ];
-const PACKAGE_CHECK = "scripts/check-package.mjs";
 
 const { values: flags } = parseArgs({
   options: { slow: { type: "boolean" }, lint: { type: "boolean" }, "no-skips": { type: "boolean" } },
@@ -46,17 +46,17 @@ const env = { ...python.env, YARDSTICK_PYTHON: python.executable };
 const problems = [];
 
 /** Prints the output in one piece at the end, since vitest is printing too. */
-async function check(name, program, args, options = { env }) {
-  const settings = { cwd: root, stdin: "ignore", all: true, reject: false, ...options };
+async function check(name, program, args, options = {}) {
+  const settings = { cwd: root, env, stdin: "ignore", all: true, reject: false, ...options };
   const { failed, all = "", durationMs } = await execa(program, args, settings);
   console.error(`\n== ${name} ${failed ? "failed" : "passed"} in ${Math.round(durationMs / 1000)} s\n${all}`);
   if (failed) problems.push(`${name} failed`);
 }
 
-const node = (name, script, args = [], options = { env }) =>
+const node = (name, script, args = [], options = {}) =>
   check(name, process.execPath, [join("node_modules", script), ...args], options);
 const inPython = (...args) =>
-  check(args[0], python.executable, ["-m", ...args], { env, cwd: join(root, "python") });
+  check(args[0], python.executable, ["-m", ...args], { cwd: join(root, "python") });
 
 /** Both runners write JUnit XML, where a skipped test's element holds a `skipped` one. */
 function skipsWithoutGpu(junitFile) {
@@ -81,17 +81,17 @@ async function lint() {
   await inPython("ruff", "format", "--check", ...ruffed);
   await inPython("mypy");
   const layers = join(dirname(python.executable), "lint-imports");
-  await check("layers", layers, ["--no-cache"], { env, cwd: join(root, "python") });
+  await check("layers", layers, ["--no-cache"], { cwd: join(root, "python") });
 }
 
 const folder = mkdtempSync(join(tmpdir(), "yardstick-junit-"));
 const junit = ["vitest.xml", "pytest.xml"].map((name) => join(folder, name));
-const leftOut = flags.slow ? [] : [...SLOW, PACKAGE_CHECK];
+const leftOut = flags.slow ? [] : SLOW;
 
 function vitest() {
   const reports = ["--reporter=default", "--reporter=junit", `--outputFile=${junit[0]}`];
   const args = ["run", ...reports, ...leftOut.map((file) => `--exclude=${file}`)];
-  return node("vitest", "vitest/vitest.mjs", args, { env, stdout: "inherit", stderr: "inherit" });
+  return node("vitest", "vitest/vitest.mjs", args, { stdout: "inherit", stderr: "inherit" });
 }
 
 /** These mostly keep one core busy, and fill the time in which vitest's tests wait. */
@@ -99,8 +99,6 @@ async function everythingElse() {
   if (flags.lint) await lint();
   const ignored = leftOut.map((file) => `--ignore=${join(root, file)}`);
   await inPython("pytest", "-rs", `--junitxml=${junit[1]}`, ...ignored);
-  // Without our environment, so that the installed package finds its own Python.
-  if (flags.slow) await check("the package", process.execPath, [PACKAGE_CHECK], {});
 }
 
 await Promise.all([vitest(), everythingElse()]);

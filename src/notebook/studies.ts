@@ -10,7 +10,7 @@ import type { Results } from "../core/results";
 import { presetsOf } from "../design/inputs";
 import { loadStudy as load } from "../design/load";
 import { type OpenOptions, openStudy as open } from "../design/open";
-import { readEditedJson } from "../design/settings/json";
+import { isStamped, readEditedJson, stamped } from "../design/settings/json";
 import { parseSettings } from "../design/settings/parse";
 import type { SettingsInput } from "../design/settings/schema";
 import { foldersOf, requireRunnable, type Study } from "../design/study";
@@ -68,22 +68,13 @@ export async function loadStudy(study: Study): Promise<Results> {
   return load(study);
 }
 
-/** The digest shows whether a person has edited the file since. */
-function stamp(content: object): string {
-  return `Written by createStudy (${digest(content)}), which replaces this file unless it is edited.`;
-}
-
-function isAsCreated(written: unknown): boolean {
-  const { $comment, ...content } = Object(written);
-  return $comment === stamp(content);
-}
+const CREATED = "Written by createStudy (#), which replaces this file unless it is edited.";
 
 /** Writes nothing unless the settings are valid. */
-function save(file: string, settings: JsonObject, folders: string[], stamped: boolean): void {
+function save(file: string, settings: JsonObject, folders: string[], stamps: boolean): void {
   const defined = JSON.parse(JSON.stringify(settings));
   parseSettings(defined, file, presetsOf(folders));
-  const { $comment, ...content } = defined;
-  writeJson(file, stamped ? { $comment: stamp(content), ...content } : defined);
+  writeJson(file, stamps ? stamped(defined, CREATED) : defined);
 }
 
 /** A command whose script lies in the working folder, and not in the study's, runs there. */
@@ -101,7 +92,7 @@ function projectOf({ command }: StudySettings, dir: string): string | undefined 
  */
 export function createStudy(folder: string, settings: StudySettings): Study {
   const file = join(resolve(folder), "study.json");
-  if (existsSync(file) && !isAsCreated(readJsonIfWhole(file))) {
+  if (existsSync(file) && !isStamped(readJsonIfWhole(file), CREATED)) {
     throw new InputError(
       `${file} exists, and is not as createStudy left it. Use changeStudy(openStudy(folder), changes), or name another folder.`,
     );
@@ -130,6 +121,6 @@ export function changeStudy(study: Study, changes: StudySettings): Study {
     const [old, change] = [written[key], changes[key]];
     if (isObject(old) && isObject(change)) settings[key] = { ...old, ...change };
   }
-  save(source, settings, foldersOf(study), isAsCreated(written));
+  save(source, settings, foldersOf(study), isStamped(written, CREATED));
   return Object.assign(study, reopen(study));
 }

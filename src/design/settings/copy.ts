@@ -10,19 +10,13 @@ import { writeJson } from "../../files/write";
 import { workloadFor } from "../../workloads";
 import { rebaser } from "../../workloads/input";
 import { baseDirOf, type RunnableStudy } from "../study";
-import { readEditedJson } from "./json";
+import { isStamped, readEditedJson, stamped } from "./json";
 import { otherOwner, settingsIn } from "./parse";
 import type { Settings } from "./schema";
 
-/** The digest shows whether a person has edited the copy since. */
-function stamp(content: object): string {
-  return `Written by Yardstick (${digest(content)}). To change it, edit it and name this folder as the study.`;
-}
+const COPIED = "Written by Yardstick (#). To change it, edit it and name this folder as the study.";
 
-export function isUneditedCopy(file: string): boolean {
-  const { $comment, ...content } = Object(readJsonIfWhole(file));
-  return $comment === stamp(content);
-}
+export const isUneditedCopy = (file: string): boolean => isStamped(readJsonIfWhole(file), COPIED);
 
 /** The settings for a `study.json` in another folder. The preset is spelt out, so that they mean the same whatever becomes of it. */
 function spellOut(settings: Settings, from: string, to: string): object {
@@ -39,8 +33,7 @@ export function saveSettingsCopy(study: RunnableStudy): void {
   if (study.dir !== null && isSamePath(file, study.source)) return;
   const settings = spellOut(study.settings, baseDirOf(study), out);
   if (!existsSync(file) || isUneditedCopy(file)) {
-    const content = { format: FORMAT, name: study.name, ...settings };
-    writeJson(file, { $comment: stamp(content), ...content });
+    writeJson(file, stamped({ format: FORMAT, name: study.name, ...settings }, COPIED));
   } else if (digest(spellOut(settingsIn([out], readEditedJson(file), file), out, out)) !== digest(settings)) {
     throw new InputError(
       `${file} holds other settings than ${study.source}. Name that folder as the study, or choose another --out.`,

@@ -1,4 +1,6 @@
 import { InputError } from "../../core/errors";
+import { digest } from "../../core/identity";
+import type { JsonObject } from "../../files/read";
 import { readText } from "../../files/text";
 
 const MAX_BYTES = 2 ** 20;
@@ -43,3 +45,11 @@ export function readEditedJson(file: string): unknown {
   if (problem) throw new InputError(`${file}: ${problem}`);
   return JSON.parse(text);
 }
+
+/** The `#` in the comment becomes a digest, which shows whether a person has edited the file since. */
+export function stamped({ $comment, ...content }: JsonObject, comment: string): JsonObject {
+  return { $comment: comment.replace("#", digest(content)), ...content };
+}
+
+export const isStamped = (written: unknown, comment: string): boolean =>
+  Object(written).$comment === stamped(Object(written), comment).$comment;
