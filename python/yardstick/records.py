@@ -84,18 +84,18 @@ class TaskFiles:
         tail: Json = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
         tail["launch"] = os.environ.get("YARDSTICK_LAUNCH")
         record = to_json(head | fields | tail).encode() + b"\n"
-        if status == "failed" and self.record.parent.name == "runs":
+        if status in ("failed", "stopped") and self.record.parent.name == "runs":
             with suppress(OSError):  # on a full disk, the record may still fit
                 self.keep_attempt(record)
-        with replacing(self.record) as file:
-            file.write(record)
+        if status != "stopped":
+            with replacing(self.record) as file:
+                file.write(record)
 
-    def keep_attempt(self, record: bytes = b"") -> None:
+    def keep_attempt(self, record: bytes) -> None:
         """Copies the logs of a run that failed or was stopped to where no luckier attempt replaces them."""
         self.attempts.mkdir(exist_ok=True)
         (target := self.attempts / uuid.uuid4().hex[:8]).mkdir()
-        if record:
-            (target / "record.json").write_bytes(record)
+        (target / "record.json").write_bytes(record)
         if self.log.exists():
             shutil.copyfile(self.log, target / "output.log")
         if self.kept.exists():

@@ -21,7 +21,7 @@ const Environment = z.object({
 const Attempt = z.object({
   cause: z.enum(["error", "crash", "hang", "timeout", "out-of-memory", "disk-full", "no-time"]),
   message: z.string(),
-  diverged: z.boolean(),
+  diverged: z.boolean().optional(),
 });
 
 const Base = z.object({
@@ -41,7 +41,7 @@ const Result = Base.extend({ status: z.literal("ok"), environment: Environment }
 /** A task without a result. The next `run` tries it again. */
 export const FailureRecord = Base.extend({
   status: z.enum(["failed", "skipped"]),
-  ...Attempt.partial({ diverged: true }).shape,
+  ...Attempt.shape,
 });
 export type FailureRecord = z.infer<typeof FailureRecord> & { task: Task };
 

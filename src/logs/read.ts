@@ -115,11 +115,10 @@ function readStudy(request: Request): Reading {
     return series && withoutFillers(series, []);
   };
   const parts = trials.flatMap((task) => {
-    const { record, damage, file } = find(task) ?? {};
+    const { record, damage, file, attempts = [] } = find(task) ?? {};
     if (damage) request.notes.push(`${task.name} is damaged, and was left out: ${damage}.`);
     const failure = record?.status === "failed" ? record : record?.attempts?.find(({ diverged }) => diverged);
-    const blowUp =
-      file && task.kind === "command" ? findBlowUp(file("attempts"), metrics[0], earlier) : undefined;
+    const blowUp = findBlowUp(attempts, metrics[0], earlier);
     const crash =
       damage ?? (failure && (failure.diverged ? "diverged" : `failed: ${failure.cause}`)) ?? blowUp;
     if (crash) lost.push({ name: task.name, arm: task.arm, role: task.role, series: [], crash });

@@ -10,7 +10,7 @@ import { setUpPython } from "../launch/python/packages";
 import { runStudy } from "../launch/run";
 import { readLog } from "../logs/read";
 import { hasDiverged } from "../stats/divergence";
-import { COMMAND, ON_CPU, SCRIPT, waitUntil } from "../testing/command";
+import { COMMAND, filesIn, ON_CPU, SCRIPT, waitUntil } from "../testing/command";
 import { scratchFolder, write } from "../testing/scratch";
 
 /** A study whose `other_s1` logs these losses on its first try, wherever that is, and then does `end`. */
@@ -91,5 +91,38 @@ describe.each([
     await running;
     await run(dir);
     expect(await blamed(dir)).toEqual(expected);
+  });
+});
+
+describe("a blow-up that an edited config file mends is forgotten", () => {
+  const script = (end: string) => `import json, sys, time
+lr = json.load(open("config.json"))["lr"]
+for step in 1, 2, 3:
+    print(f"step {step} val_loss {9 - step + int(sys.argv[1]) / 9 if lr < 1 else 'nan'}")
+if lr >= 1:
+    open(sys.argv[3] + "/reached", "w").close()
+    ${end}
+`;
+
+  it.each(["sys.exit(1)", "time.sleep(100)"])("after %s", async (end) => {
+    const dir = scratchFolder();
+    const { executable } = await setUpPython(["command"]);
+    const command = [executable, "train.py", ...COMMAND.command.slice(2)];
+    write(join(dir, "train.py"), script(end));
+    write(join(dir, "study.json"), JSON.stringify({ ...COMMAND, command, files: ["train.py"] }));
+    write(join(dir, "config.json"), '{"lr": 1}');
+    const stop = new AbortController();
+    const running = runStudy(openStudy(dir), { signal: stop.signal }).catch(() => null);
+    await waitUntil(
+      () => filesIn(dir, ".work/out", "").some((out) => existsSync(join(out, "reached"))),
+      "it blew up",
+    );
+    if (end.includes("exit")) await running;
+    write(join(dir, "config.json"), '{"lr": 0.1}');
+    stop.abort();
+    await running;
+    await run(dir);
+    expect(filesIn(dir, "runs", ".attempts")).not.toEqual([]);
+    expect(await blamed(dir)).toEqual([]);
   });
 });

@@ -40,7 +40,7 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
     (run.role === "tune" || run.role === "length" ? auxiliary : results.runs).push({ ...run, val });
   };
   for (const task of armByArm(plan)) {
-    const { record, curves, damage, file } = find(task, true) ?? {};
+    const { record, curves, damage, file, attempts = [] } = find(task, true) ?? {};
     if (!file) {
       results.pending.push(task);
     } else if (!record) {
@@ -53,7 +53,7 @@ export function readResults(plan: Plan, { find }: Finder, readOutput?: ReadOutpu
     } else if (task.kind === "command") {
       if (!readOutput) throw new Error("The results of a command need `readOutput`.");
       const output = readOutput(file("out"), file("log"), plan);
-      const blowUp = findBlowUp(file("attempts"), plan.metrics[0], (out, log, name) => {
+      const blowUp = findBlowUp(attempts, plan.metrics[0], (out, log, name) => {
         const earlier = readOutput(out, log, { ...plan, metrics: [{ ...plan.metrics[0], name }] });
         return typeof earlier === "string" ? undefined : earlier.metrics[name];
       });

@@ -8,7 +8,7 @@ import type { Task } from "../core/plan";
 import { type CommandRecord, FailureRecord, RESULT_RECORDS, type TaskRecord } from "../core/records";
 import { isTrial } from "../core/tasks";
 import { writeIfChanged, writeInto } from "../files/write";
-import { failedAttempts } from "./attempts";
+import { attemptsIn } from "./attempts";
 import { type Curves, readCurveFile } from "./curve-file";
 import { conform, Damage, listFiles, readStored } from "./files";
 
@@ -57,6 +57,8 @@ export function indexStems(folder: string): Map<string, string> {
 interface Stored {
   record?: TaskRecord;
   curves?: Curves;
+  /** The folders of a command's unfinished tries. */
+  attempts?: string[];
   damage?: string;
   file(extension: Extension): string;
 }
@@ -77,14 +79,12 @@ export function readTask(folder: string, task: Named, withCurves = false): Store
     if (!head) return null;
     if (head.id !== task.id) throw new Damage("it is another task's record");
     const schema: z.ZodType<object> = head.status === "ok" ? RESULT_RECORDS[task.kind] : FailureRecord;
-    const attempts = failedAttempts(file("attempts"));
-    const record = {
-      ...conform(schema, head),
-      task: head.task,
-      ...(attempts[0] && { attempts }),
-    } as TaskRecord;
+    const record = { ...conform(schema, head), task: head.task } as TaskRecord;
+    const attempts = attemptsIn(file("attempts"), head);
+    const failures = attempts.flatMap((one) => FailureRecord.safeParse(one.record).data ?? []);
+    if (failures[0]) record.attempts = failures.filter(({ status }) => status === "failed");
     if ("kept" in record) checkKept(file("out"), record.kept);
-    if (!("evals" in record)) return { file, record };
+    if (!("evals" in record)) return { file, record, attempts: attempts.map(({ path }) => path) };
     return { file, record, curves: readCurveFile(file("csv"), record, withCurves) };
   } catch (error) {
     if (error instanceof Damage) return { file, damage: error.message };

@@ -88,11 +88,11 @@ class Job:
         self.interrupted |= status == "stopped"
         emit("done", task=task["name"], status=status, **why)
 
-    def record_failure(self, files: TaskFiles, cause: str, message: str) -> None:
+    def record_failure(self, files: TaskFiles, cause: str, message: str, **more: Any) -> None:
         if self.seconds_left() <= 0 and self.moved:
             return self.finish(files.task, "stopped")
         status = "skipped" if cause == "no-time" else "failed"
         with suppress(OSError):  # on a full disk, the event still tells
             fields = {"cause": cause, "message": message, "diverged": _shows_nan(files)}
-            files.write_record(self.plan, status, fields)
+            files.write_record(self.plan, status, fields | more)
         self.finish(files.task, status, message=message)

@@ -125,8 +125,10 @@ class Inputs:
         optional = path in self.probed and stamp[1] <= SMALL_BYTES
         return run.entry("file", path, found, made=made, optional=optional, guessed=path in self.guessed)
 
-    def entries(self) -> list[Json]:
+    def entries(self, in_haste: bool) -> list[Json]:
+        """`in_haste` leaves out the large files."""
         run, files = self.run, self.read | self.guessed
+        files = {path: stamp for path, stamp in files.items() if stamp[1] <= SMALL_BYTES or not in_haste}
         counts = Counter(map(_pattern_of, self.guessed))
         whole = {*run.files("read many"), *(pattern for pattern, n in counts.items() if n > MANY_FILES)}
         whole |= set(filter(NATIVE.search, run.files("probe many")))

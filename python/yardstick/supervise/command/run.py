@@ -91,13 +91,14 @@ class Attempt:
         self.job, self.files, self.gpus, self.secrets = job, files, gpus, secrets
         self.study, self.command = job.plan.folder, job.plan.command(files.task)
         self.logs = self.study / ".work" / "observed" / files.out.name
+        self.inputs: list[Json] = []
 
     def run(self) -> None:
         try:
             self.job.finish(self.files.task, self._observe())
         except (Failure, OSError) as error:
             cause, message = error.args if isinstance(error, Failure) else describe_failure(error)
-            self.job.record_failure(self.files, cause, self.secrets.redact_text(message))
+            self.job.record_failure(self.files, cause, self.secrets.redact_text(message), inputs=self.inputs)
 
     def _observe(self) -> str:
         files, command = self.files, self.command
@@ -116,20 +117,22 @@ class Attempt:
             raise
         finally:
             inputs = Inputs(Observation(start, self.study, place), args)
-            entries = inputs.entries() if record else []
+            entries = inputs.entries(in_haste=not record and self.job.seconds_left() <= 0)
+            # A library may take an address with a password in it for a file's name.
+            self.inputs = [
+                e for e in entries if e["hash"] or not self.secrets.occur_in(os.fsencode(e["name"]))
+            ]
             notes = self._set_aside("wrote into its copy of the project", {})
         if record is None:
             if not command.resume and not self.job.moved:
                 self._keep_logs()
-                files.keep_attempt()
+                files.write_record(self.job.plan, "stopped", {"inputs": self.inputs})
             return "stopped"
         if command.inject_seed and not inputs.run.seen["python"]:
             cure = "Start Python without -I, -E or -S, and keep its PYTHONPATH; or pass {seed} to the script."
             raise Failure("error", f'"injectSeed" reached no Python in this command. {cure}')
         record["kept"], left_out = self._keep_logs()
-        # A library may take an address with a password in it for a file's name.
-        entries = [e for e in entries if e["hash"] or not self.secrets.occur_in(os.fsencode(e["name"]))]
-        record |= {"notes": record["notes"] + notes + left_out, "inputs": entries}
+        record |= {"notes": record["notes"] + notes + left_out, "inputs": self.inputs}
         if resumes:
             record["resumed"] = True
         # Only under the local launcher is the PATH that of `yardstick` itself.
