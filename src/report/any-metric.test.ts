@@ -37,7 +37,7 @@ test("nothing drawn of an accuracy speaks of a loss, nats or lower being better"
   const frames = [runsFrame(accuracy), curvesFrame(accuracy)].map(({ columns }) => columns);
   const words = JSON.stringify([drawn, frames, finding(accuracy, "quality"), pageText(accuracy)]);
   expect(words).not.toMatch(/loss|nats|lower|tokens/i);
-  expect(plotFinalGaps(accuracy).caption).toContain("Further right is better");
+  expect(plotFinalGaps(accuracy).caption).toContain("higher is better");
   expect(plotGap(accuracy).layout.yaxis?.title?.text).toBe("gap in val/acc");
 });
 
