@@ -150,3 +150,11 @@ it("is exported whole, run as its instructions say, and merged without the scrip
     expect.arrayContaining([6.1, 6.11, 6.2, 6.21]),
   );
 });
+
+it("leaves a folder of the user's own weights alone in a merge", async () => {
+  const [ran, dir] = [makeStudy(), makeStudy()];
+  await runStudy(openStudy(ran));
+  const ignore = write(join(dir, "weights", ".gitignore"), "*.tmp\n");
+  expect((await mergeStudy(openStudy(dir), ran)).results).toHaveLength(4);
+  expect(readFileSync(ignore, "utf8")).toBe("*.tmp\n");
+});

@@ -24,13 +24,23 @@ function copyFile(source: string, target: string): void {
   utimesSync(target, modified, modified);
 }
 
-/** Copies a folder within `from` whole, or not at all, unless its place is taken. */
-function copyFolder(from: string, source: string, target: string): void {
-  if (!orNull(() => lstatSync(source))?.isDirectory() || !isInside(source, from) || existsSync(target))
-    return;
+/** Whether `source` is a folder within `from`, and no link, and its place at `target` is free. */
+const isNewFolder = (from: string, source: string, target: string): boolean =>
+  orNull(() => lstatSync(source))?.isDirectory() === true && isInside(source, from) && !existsSync(target);
+
+/** Whole, or not at all. */
+function copyFolder(source: string, target: string): void {
   const filter = (path: string): boolean => !lstatSync(path).isSymbolicLink();
   const options = { recursive: true, filter, mode: constants.COPYFILE_FICLONE };
   putInPlace(target, (partial) => cpSync(source, partial, options));
+}
+
+/** A run is done without its `weights/NAME/`. */
+function copyWeights(from: string, name: string, to: string, newName: string): void {
+  const [source, target] = [join(from, "weights", name), join(to, "weights", newName)];
+  if (!isNewFolder(from, source, target)) return;
+  writeIfChanged(join(to, "weights", ".gitignore"), "*\n");
+  copyFolder(source, target);
 }
 
 /** Null for a record's `task` that is no task at all. */
@@ -47,18 +57,16 @@ function* transferTask(task: Task, name: string, { from, to, checkpoints }: Rout
   const copy = (...extensions: Extension[]): void => {
     for (const extension of extensions) copyFile(source(extension), target(extension));
   };
-  const copyWeights = (): void => {
-    copyFolder(from, join(from, "weights", name), join(to, "weights", task.name));
-    if (existsSync(join(to, "weights"))) writeIfChanged(join(to, "weights", ".gitignore"), "*\n");
-  };
   // Whichever result stands, every attempt at it counts.
-  for (const one of listFiles(source("attempts")))
-    copyFolder(from, source("attempts", one), target("attempts", one));
+  for (const one of listFiles(source("attempts"))) {
+    const [tried, place] = [source("attempts", one), target("attempts", one)];
+    if (isNewFolder(from, tried, place)) copyFolder(tried, place);
+  }
   const ours = readRecord(to, task);
   if (ours?.status === "ok") {
     // Weights may come later than their run's record, but another run's would not be these results'.
     if (existsSync(join(from, "weights")) && readRecord(from, theirs)?.finished_at === ours.finished_at)
-      copyWeights();
+      copyWeights(from, name, to, task.name);
     return yield "kept";
   }
   const { record, damage } = (modifiedAt(source("json")) && readTask(from, theirs)) || {};
@@ -74,7 +82,7 @@ function* transferTask(task: Task, name: string, { from, to, checkpoints }: Rout
     setAsideIfDamaged(to, task);
     rmSync(target("out"), { recursive: true, force: true });
     for (const path of logs) copyFile(source("out", path), target("out", path));
-    copyWeights();
+    copyWeights(from, name, to, task.name);
     // The record alone marks a result, so it goes last.
     copy("csv", "log", "json");
     rmSync(target("pt"), { force: true });
