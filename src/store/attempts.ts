@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { orNull } from "../core/errors";
 import type { Metric } from "../core/metric";
-import { Observed } from "../core/records";
+import { FailureRecord, Observed } from "../core/records";
 import { NO_POINTS, newRun, type Series } from "../core/results";
 import { divergenceOf } from "../stats/divergence";
 import { disagreements } from "../stats/environments";
@@ -16,12 +16,17 @@ const hashesIn = ({ inputs }: z.infer<typeof Tried>) =>
   Object.fromEntries(inputs.flatMap(({ name, hash, made }) => (made ? [] : [[name, `${hash}`]])));
 
 /** Those that read what the `latest` record's did. After a change, such as to a config file, a retry is no luck. */
-export function attemptsIn(folder: string, latest: object): { path: string; record: unknown }[] {
-  return listFiles(folder).flatMap((name) => {
+export function attemptsIn(folder: string, latest: object) {
+  const tried = listFiles(folder).flatMap((name) => {
     const path = join(folder, name);
     const record = orNull(() => readStored(join(path, "record.json"), Tried));
     return record && disagreements([record, Tried.parse(latest)].map(hashesIn))[0] ? [] : { path, record };
   });
+  const records = tried.flatMap(({ record }) => FailureRecord.safeParse(record).data ?? []);
+  return {
+    paths: tried.map(({ path }) => path),
+    failures: records.filter(({ status }) => status === "failed"),
+  };
 }
 
 type ReadSeries = (outFolder: string, log: string, metric: string) => Series | undefined;

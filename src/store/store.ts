@@ -80,11 +80,10 @@ export function readTask(folder: string, task: Named, withCurves = false): Store
     if (head.id !== task.id) throw new Damage("it is another task's record");
     const schema: z.ZodType<object> = head.status === "ok" ? RESULT_RECORDS[task.kind] : FailureRecord;
     const record = { ...conform(schema, head), task: head.task } as TaskRecord;
-    const attempts = attemptsIn(file("attempts"), head);
-    const failures = attempts.flatMap((one) => FailureRecord.safeParse(one.record).data ?? []);
-    if (failures[0]) record.attempts = failures.filter(({ status }) => status === "failed");
+    const { paths, failures } = attemptsIn(file("attempts"), head);
+    if (failures.length > 0) record.attempts = failures;
     if ("kept" in record) checkKept(file("out"), record.kept);
-    if (!("evals" in record)) return { file, record, attempts: attempts.map(({ path }) => path) };
+    if (!("evals" in record)) return { file, record, attempts: paths };
     return { file, record, curves: readCurveFile(file("csv"), record, withCurves) };
   } catch (error) {
     if (error instanceof Damage) return { file, damage: error.message };
