@@ -79,17 +79,19 @@ class TaskFiles:
         self.checkpoint.unlink(missing_ok=True)
         self.checkpoint.with_suffix(".pt.partial").unlink(missing_ok=True)
 
-    def write_record(self, plan: Plan, status: str, fields: Json) -> None:
+    def make_record(self, plan: Plan, status: str, fields: Json) -> bytes:
         head = {"format": FORMAT, "numerics": plan.kind.numerics, "id": self.task["id"], "status": status}
         tail: Json = {"task": self.task, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
         tail["launch"] = os.environ.get("YARDSTICK_LAUNCH")
-        record = to_json(head | fields | tail).encode() + b"\n"
-        if status in ("failed", "stopped") and self.record.parent.name == "runs":
+        return to_json(head | fields | tail).encode() + b"\n"
+
+    def write_record(self, plan: Plan, status: str, fields: Json) -> None:
+        record = self.make_record(plan, status, fields)
+        if status == "failed" and self.record.parent.name == "runs":
             with suppress(OSError):  # on a full disk, the record may still fit
                 self.keep_attempt(record)
-        if status != "stopped":
-            with replacing(self.record) as file:
-                file.write(record)
+        with replacing(self.record) as file:
+            file.write(record)
 
     def keep_attempt(self, record: bytes) -> None:
         """Copies the logs of a run that failed or was stopped to where no luckier attempt replaces them."""

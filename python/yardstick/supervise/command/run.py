@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from queue import PriorityQueue
@@ -126,7 +127,8 @@ class Attempt:
         if record is None:
             if not command.resume and not self.job.moved:
                 self._keep_logs()
-                files.write_record(self.job.plan, "stopped", {"inputs": self.inputs})
+                with suppress(OSError):  # a full disk does not make a stop a failure
+                    files.keep_attempt(files.make_record(self.job.plan, "stopped", {"inputs": self.inputs}))
             return "stopped"
         if command.inject_seed and not inputs.run.seen["python"]:
             cure = "Start Python without -I, -E or -S, and keep its PYTHONPATH; or pass {seed} to the script."
