@@ -27,7 +27,7 @@ from yardstick.workloads.finetuning.model import fetch
 from yardstick.workloads.finetuning.packing import packed_attention
 from yardstick.workloads.finetuning.workload import Finetuning
 
-# Liger patches transformers for the whole process, so it comes last. torch 2.11 fails to compile its layers.
+# Liger patches transformers for the whole process, so it comes last.
 PEERS = ["compiled", "compiled, Liger's loss", "Liger", "compiled, Liger"]
 SIDES = ["ours", "ours, eager", "Trainer", *(f"Trainer, padding-free, {peer}" for peer in PEERS)]
 
@@ -127,7 +127,18 @@ def run_transformers(
     }
 
 
+def let_liger_compile() -> None:
+    """Inductor cannot lower its loss (Liger-Kernel issue 1327). That stays eager, as does what else fails."""
+    from liger_kernel.transformers.model import loss_utils
+
+    loss = loss_utils.fixed_fused_linear_cross_entropy
+    loss_utils.fixed_fused_linear_cross_entropy = torch.compiler.disable(loss)
+    torch._dynamo.config.suppress_errors = True
+
+
 def measure(side: str, run: Run, workload: Finetuning, folder: Path) -> Json:
+    if "compiled, Liger" in side:
+        let_liger_compile()
     if side.startswith("Trainer"):
         torch.use_deterministic_algorithms(False)
         with sdpa_kernel(ANY_LENGTH):  # left to itself, it is several times slower on new lengths
