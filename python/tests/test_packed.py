@@ -97,6 +97,23 @@ def test_packed_gradients_are_the_eager_ones(family):
     assert model.config._attn_implementation == "sdpa"
 
 
+def test_the_pass_that_graphs_are_held_to_takes_one_row_and_agrees_with_a_filled_shape():
+    model, shapes, seen = model_of("llama"), choose_shapes(SAMPLE, 4, 100), []
+    engine = PackedEngine(model, RECIPE, shapes, batch_of([20]))
+    with model.lm_head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[1])):
+        expected, _ = engine._eager_gradients()
+    assert max(seen) < 20 < shapes[-1].targets
+    torch.testing.assert_close(engine._sample_gradients(lambda: engine._pass(shapes[-1])), expected)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_an_evaluation_in_pieces_gives_the_eager_engines_bits(device, monkeypatch):
+    monkeypatch.setattr("yardstick.workloads.finetuning.packed.PIECE", 16)
+    model, rows = model_of("llama").to(device), torch.cat([*STEP, *SAMPLE])
+    packed = PackedEngine(model, RECIPE, choose_shapes(SAMPLE, 4, 100), batch_of([2]))
+    assert packed.evaluate(rows) == AnswerEngine(model, RECIPE).evaluate(rows)
+
+
 @pytest.mark.parametrize(
     ("family", "config", "reason"),
     [

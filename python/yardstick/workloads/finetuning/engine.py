@@ -52,8 +52,10 @@ class AnswerEngine(Engine):
         places = (labels != IGNORED).nonzero().flatten()
         on_cpu = batch[:, 0, : length - 1].contiguous(), labels[places], places
         tokens, labels, places = (tensor.to(self.device, non_blocking=True) for tensor in on_cpu)
-        logits = logits_at(self.model, forward, tokens, places).float()
-        return F.cross_entropy(logits, labels, reduction="sum")
+        return self.cross_entropy(logits_at(self.model, forward, tokens, places), labels)
+
+    def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits.float(), labels, reduction="sum")
 
     def gradients(self, batches: Tensor) -> Tensor:
         with sdpa_kernel(ANY_LENGTH):

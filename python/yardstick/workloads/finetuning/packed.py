@@ -7,17 +7,21 @@ import pickle
 import traceback
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.attention import sdpa_kernel
 from torch.utils._pytree import tree_leaves
 
 from yardstick.errors import describe_failure
 from yardstick.plan import Recipe, Run
 from yardstick.randomness import compile_options, random_state
 from yardstick.train.eager import count_hooks
+from yardstick.train.engine import ANY_LENGTH
 from yardstick.train.precision import is_mixed, training_precision
 from yardstick.transforms.checkpointing import Recomputed, blocks_of, stacked
 from yardstick.transforms.effect import buffers_kept
@@ -35,6 +39,7 @@ from yardstick.workloads.finetuning.packing import (
 )
 
 SAMPLED_BATCHES = 256  # for the shapes; a batch that is larger than them all takes two passes
+PIECE = 1024  # targets whose logits an evaluation widens at once
 
 
 def summed_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -68,7 +73,8 @@ class PackedEngine(AnswerEngine):
         """`example` is a batch that fits every shape."""
         super().__init__(model, recipe)
         self.inputs = {shape: shape.pack(example).to(self.device) for shape in shapes}
-        self.loss, self.targets = torch.zeros((), device=self.device), torch.ones((), device=self.device)
+        self.example, self.loss = example, torch.zeros((), device=self.device)
+        self.targets = torch.full_like(self.loss, self.count(example))
         self.summed_loss: Callable[[Tensor, Tensor], Tensor] = summed_loss
         self.graphs: dict[Shape, torch.cuda.CUDAGraph] = {}
 
@@ -82,6 +88,12 @@ class PackedEngine(AnswerEngine):
 
     def release_gradients(self) -> None:
         """The graphs write to them."""
+
+    def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """In pieces, as an evaluation comes on top of the graphs' memory. `nll_loss` keeps the bits."""
+        pieces = zip(logits.split(PIECE), labels.split(PIECE), strict=True)
+        losses = torch.cat([F.cross_entropy(part.float(), own, reduction="none") for part, own in pieces])
+        return F.nll_loss(-losses[:, None], torch.zeros_like(labels), reduction="sum")
 
     def _add(self, batch: Tensor) -> None:
         size = size_of(batch)
@@ -106,7 +118,7 @@ class PackedEngine(AnswerEngine):
         """One compilation serves all shapes. The graphs must give the gradients of an eager pass."""
         self.name, shapes = "packed" if compiles else "captured", sorted(self.inputs, reverse=True)
         # This also makes each `.grad`. Compiled code would give two biases with equal gradients one tensor.
-        expected, limits = self._eager_gradients(shapes[-1])
+        expected, limits = self._eager_gradients()
         blocks: list[Any] = blocks_of(self.model) if compiles else []
         # Checkpointing stays outside the compiled code, where torch 2.11 fails to partition it.
         blocks = [each.forward if isinstance(each.forward, Recomputed) else each for each in blocks]
@@ -123,21 +135,26 @@ class PackedEngine(AnswerEngine):
                 self._pass(shape)
             self._rehearse(shapes[-1])
             self._record(shapes)
-        if ((self._sample_gradients(shapes[-1]) - expected).norm(dim=1) > limits).any():
+        if ((self._sample_gradients(partial(self._pass, shapes[-1])) - expected).norm(dim=1) > limits).any():
             raise RuntimeError("its gradients changed by more than rounding")
 
-    def _sample_gradients(self, shape: Shape) -> Tensor:
+    def _sample_gradients(self, run_pass: Callable[[], None]) -> Tensor:
         """A row of evenly spaced values for each tensor."""
         self.model.zero_grad(set_to_none=False)
-        self._pass(shape)
+        run_pass()
         places = torch.arange(4096, device=self.device)
         return torch.stack([g.flatten()[places * g.numel() // 4096].float() for g in self.held_gradients()])
 
-    def _eager_gradients(self, shape: Shape) -> tuple[Tensor, Tensor]:
+    def _eager_pass(self) -> None:
+        """On the example alone: with a shape's filler, it could take twice the memory of the graphs."""
+        with sdpa_kernel(ANY_LENGTH):
+            self._training_loss(self.example).backward()
+
+    def _eager_gradients(self) -> tuple[Tensor, Tensor]:
         """And how far each may move: four times as far as a rounding error in the embeddings moves it."""
-        expected, embeddings = self._sample_gradients(shape), self.model.get_input_embeddings()
+        expected, embeddings = self._sample_gradients(self._eager_pass), self.model.get_input_embeddings()
         with embeddings.register_forward_hook(lambda _, __, out: out * (1 + torch.randn_like(out) / 256)):
-            moved = (self._sample_gradients(shape) - expected).norm(dim=1)
+            moved = (self._sample_gradients(self._eager_pass) - expected).norm(dim=1)
         return expected, 4 * moved + expected.norm(dim=1) / 100
 
     def _rehearse(self, shape: Shape) -> None:
