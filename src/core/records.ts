@@ -107,7 +107,7 @@ export const RunRecord = Trained.extend({
   steps: Count,
   tokens: Count,
   final_loss: Measured,
-  /** Over training steps; null on a CPU. Memory figures come from probes. */
+  /** Over training steps; null on a CPU. */
   peak_bytes: Measured,
   elapsed_s: z.number(),
   stop_reason: z.enum(["steps", "time", "diverged"]),

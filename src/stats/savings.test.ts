@@ -88,6 +88,22 @@ test("an arm with another batch has its own probe's peak, or none", () => {
   );
 });
 
+test("packed runs give their own least peak, unless any arm fell back", () => {
+  const results = syntheticResults();
+  const records = results.runs.flatMap(({ record }) => record ?? []);
+  for (const record of records) {
+    const { arm, initSeed } = record.task;
+    Object.assign(record, { engine: "packed", peak_bytes: (arm === "ref" ? 4e9 : 1e9) + initSeed });
+    // A run of one step has no optimizer state at its peak.
+    if (initSeed === 1) Object.assign(record, { tokens_per_s: null, peak_bytes: 1 });
+  }
+  const [flash, unprobed] = summarizeSavings(results);
+  expect(flash?.peakBytes).toMatchObject({ reference: 4e9, candidate: 1e9, model: "gpt-124m", batch: 8 });
+  expect([flash?.memory, unprobed?.peakBytes?.change]).toEqual([expect.stringContaining("own peaks"), -0.75]);
+  for (const record of records.filter(({ task }) => task.arm === "linear")) record.engine = "plain";
+  expect(summarizeSavings(results)[0]?.peakBytes).toEqual(summarizeSavings(syntheticResults())[0]?.peakBytes);
+});
+
 test("a difference in speed is claimed only when its interval supports it", () => {
   const timed = (ref: number[], flash: number[]) => {
     const results = syntheticResults({ arms: TWO_ARMS, seeds: ref.length });

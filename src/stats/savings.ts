@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { cross, greatest, intersection } from "d3-array";
+import { cross, greatest, intersection, least } from "d3-array";
 import type { ProbeTask, RunTask } from "../core/plan";
 import type { BytesByDtype, ProbeRecord, RunRecord } from "../core/records";
 import type { Costs, Results, Run } from "../core/results";
 import { byScale } from "../core/scales";
-import { armPairs, describeRanks, searchesOf, seedTasks } from "../core/tasks";
+import { armPairs, describeRanks, modelName, searchesOf, seedTasks } from "../core/tasks";
 import { hasDiverged, markDiverged } from "./divergence";
 import { median, sum } from "./moments";
 import { bothSides, findPartners, mapSides, SIDES, type Sides } from "./sides";
@@ -35,7 +35,7 @@ export function savingsOf(results: Results, names: Sides<string>): Savings {
     ...names,
     scale: results.plan.arms[0]?.scale ?? null,
     bytesPerParameter: change(mapSides(records, (record) => record && bytesPerParameter(record).total)),
-    peakBytes: probes && peakOf(probes),
+    peakBytes: peakOf(results, runs, probes),
     tokensPerSecond: timingOf(runs, "tokensPerSecond"),
     stepMs: probes && stepTimeOf(probes),
     wallSeconds: timingOf(runs, "wallSeconds"),
@@ -102,14 +102,32 @@ function matchProbes(results: Results, names: Sides<string>): Sides<ProbeRecord>
   return reference && candidate ? { reference, candidate } : null;
 }
 
-function peakOf(probes: Sides<ProbeRecord>): Savings["peakBytes"] {
-  const peak = change(mapSides(probes, (probe) => probe.peak_bytes));
+/**
+ * An eager probe misses what the packed engine saves, above all in fp8. So where every seed was packed, the peaks are
+ * the runs' own: each arm's least, as a worker's earlier runs can only add to it.
+ */
+function peakOf(
+  results: Results,
+  runs: Sides<Run[]>,
+  probes: Sides<ProbeRecord> | null,
+): Savings["peakBytes"] {
+  const seeds = (all: Run[]) => all.flatMap(({ role, record }) => (role === "seed" && record) || []);
+  const { reference, candidate } = mapSides(runs, (side) =>
+    least(seeds(side), (record) => (record.tokens_per_s && record.peak_bytes) ?? Number.NaN),
+  );
+  const packed = seeds(results.runs).every(({ engine }) => engine === "packed") && reference && candidate;
+  const records: Sides<RunRecord | ProbeRecord> | null = packed ? { reference, candidate } : probes;
+  const peak = records && change(mapSides(records, (record) => record.peak_bytes));
+  if (!peak) return null;
   // A CPU's peak and a GPU's count different things.
-  const onCpu = mapSides(probes, ({ environment }) => environment.device === "cpu");
-  if (!peak || onCpu.reference !== onCpu.candidate) return null;
-  const shapes = mapSides(probes, ({ model, task: { batch, context } }) => ({ model, batch, context }));
+  const devices = mapSides(records, ({ environment }) => environment.device);
+  if ((devices.reference === "cpu") !== (devices.candidate === "cpu")) return null;
+  const shapes = mapSides(records, (record) => {
+    const { batch, context } = "variant" in record ? record.task : record.task.recipe;
+    return { model: "variant" in record ? record.model : modelName(record.task.model), batch, context };
+  });
   const own = !isDeepStrictEqual(shapes.reference, shapes.candidate) && { candidateShape: shapes.candidate };
-  return { ...peak, ...shapes.reference, device: probes.reference.environment.device, ...own };
+  return { ...peak, ...shapes.reference, device: devices.reference, packed: Boolean(packed), ...own };
 }
 
 function stepTimeOf(probes: Sides<ProbeRecord>): Savings["stepMs"] {

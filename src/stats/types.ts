@@ -237,8 +237,8 @@ export interface Savings extends Sides<string> {
   scale: string | null;
   /** Weights, gradients and optimizer state together. */
   bytesPerParameter: Change | null;
-  /** From memory probes, activations included. The shape is the reference's, and the candidate's unless it has its own. */
-  peakBytes: (Change & ProbeShape & { device: string; candidateShape?: ProbeShape }) | null;
+  /** From probes, or `packed` runs. The shape is the reference's, and the candidate's unless it has its own. */
+  peakBytes: (Change & ProbeShape & { device: string; packed?: boolean; candidateShape?: ProbeShape }) | null;
   tokensPerSecond: Timing | null;
   /** For a user's command: from its start to its exit. */
   wallSeconds: Timing | null;

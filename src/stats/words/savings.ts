@@ -32,6 +32,7 @@ export function describeMemory(figures: Figures): string {
   return sentences(
     `${perParameter}, ${joint} ${compare(peak)} at the peak, activations included`,
     `(${size(peak.candidate)}${own} against ${size(peak.reference)} for ${shape(peak)}).`,
+    peak.packed && "These are the runs' own peaks, on the packed engine. An eager step holds more.",
     peak.device === "cpu" &&
       "That peak is a CPU's, which holds fp32 working copies: it does not predict a GPU's.",
   );
