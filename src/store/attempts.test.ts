@@ -25,8 +25,15 @@ function unluckyOnce(losses: unknown[], end = "exit 1") {
 
 const run = (dir: string) => runStudy(openStudy(dir));
 
+/** Format 1 had a failure's record and logs, and no folder of attempts. */
+function dropAttempts(dir: string) {
+  const folders = filesIn(dir, "runs", ".attempts");
+  expect(folders).toHaveLength(1);
+  rmSync(folders[0] as string, { recursive: true });
+}
+
 /** Exports what is missing now. The function that it gives runs that, and merges the archive. */
-async function elsewhere(dir: string) {
+async function elsewhere(dir: string, inFormat1 = false) {
   const job = scratchFolder();
   await exportStudy(openStudy(dir), job);
   const archive = join(scratchFolder(), "results.tar.gz");
@@ -34,6 +41,7 @@ async function elsewhere(dir: string) {
     const { executable } = await setUpPython(["command"]);
     const env = { ...ON_CPU, PYTHONPATH: "", PYTHONSAFEPATH: "" };
     await execa(executable, ["-m", "yardstick", "plan.json"], { cwd: job, env, reject: false });
+    if (inFormat1) dropAttempts(job);
     await execa("tar", ["-czf", archive, "runs"], { cwd: job });
   };
   return { train, merge: () => mergeStudy(openStudy(dir), archive) };
@@ -64,18 +72,19 @@ describe.each([
     expect(await blamed(dir)).toEqual(expected);
   });
 
-  it("in an export that knows nothing of the first", async () => {
+  it.each([2, 1])("in an export that knows nothing of the first, which is in format %i", async (format) => {
     const { dir } = unluckyOnce(losses);
     const job = await elsewhere(dir);
     await run(dir);
+    if (format === 1) dropAttempts(dir);
     await job.train();
     await job.merge();
     expect(await blamed(dir)).toEqual(expected);
   });
 
-  it("here, before the first is merged", async () => {
+  it.each([2, 1])("here, before the first is merged from format %i", async (format) => {
     const { dir } = unluckyOnce(losses);
-    const job = await elsewhere(dir);
+    const job = await elsewhere(dir, format === 1);
     await job.train();
     await run(dir);
     await job.merge();

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { orNull } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
+import { isTrial } from "../core/tasks";
 import { isInside } from "../files/read";
 import { copyWhole, putInPlace, writeIfChanged } from "../files/write";
 import { listFiles } from "./files";
@@ -43,6 +44,17 @@ function copyWeights(from: string, name: string, to: string, newName: string): v
   copyFolder(source, target);
 }
 
+/** Format 1 has no folder of attempts, so a failure in it would go with its record. */
+function keepAsAttempt(folder: string, task: Task, attempts: string): void {
+  const file = (extension: Extension) => taskFile(folder, task, extension);
+  const record = isTrial(task) && modifiedAt(file("json")) ? readRecord(folder, task) : null;
+  if (record?.status !== "failed" || existsSync(file("attempts"))) return;
+  const place = (name: string) => join(attempts, digest(record), name);
+  if (isNewFolder(folder, file("out"), place("out"))) copyFolder(file("out"), place("out"));
+  copyFile(file("log"), place("output.log"));
+  copyFile(file("json"), place("record.json"));
+}
+
 /** Null for a record's `task` that is no task at all. */
 const setupOf = (task: Task): string | null => orNull(() => digest(decisiveSettings(task)));
 
@@ -58,6 +70,8 @@ function* transferTask(task: Task, name: string, { from, to, checkpoints }: Rout
     for (const extension of extensions) copyFile(source(extension), target(extension));
   };
   // Whichever result stands, every attempt at it counts.
+  keepAsAttempt(to, task, target("attempts"));
+  keepAsAttempt(from, theirs, target("attempts"));
   for (const one of listFiles(source("attempts"))) {
     const [tried, place] = [source("attempts", one), target("attempts", one)];
     if (isNewFolder(from, tried, place)) copyFolder(tried, place);
