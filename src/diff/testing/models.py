@@ -189,6 +189,8 @@ class Lstm(nn.Module):
         on, x = self.on, self.tokens(tokens)
         if "embedding by product" in on:
             x = F.one_hot(tokens, len(self.tokens.weight)).float() @ self.tokens.weight
+        if torch.is_autocast_enabled("cpu") and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+            x = x.bfloat16()  # or torch picks oneDNN for the fp32 input, and then asks it for bf16
         if not on & {"sequence in two halves", "state detached halfway"}:
             return self.head(self.lstm(x)[0])
         early, late = x.chunk(2, 1)
