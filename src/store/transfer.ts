@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { orNull } from "../core/errors";
 import { decisiveSettings, digest } from "../core/identity";
 import type { Task } from "../core/plan";
+import type { TaskRecord } from "../core/records";
 import { isTrial } from "../core/tasks";
 import { isInside } from "../files/read";
 import { copyWhole, putInPlace, writeIfChanged } from "../files/write";
@@ -45,10 +46,10 @@ function copyWeights(from: string, name: string, to: string, newName: string): v
 }
 
 /** Format 1 has no folder of attempts, so a failure in it would go with its record. */
-function keepAsAttempt(folder: string, task: Task, attempts: string): void {
+function keepAsAttempt(folder: string, task: Task, record: TaskRecord | null, attempts: string): void {
   const file = (extension: Extension) => taskFile(folder, task, extension);
-  const record = isTrial(task) && modifiedAt(file("json")) ? readRecord(folder, task) : null;
-  if (record?.status !== "failed" || existsSync(file("attempts"))) return;
+  if (record?.status !== "failed" || !isTrial(task)) return;
+  if (!modifiedAt(file("json")) || existsSync(file("attempts"))) return;
   const place = (name: string) => join(attempts, digest(record), name);
   if (isNewFolder(folder, file("out"), place("out"))) copyFolder(file("out"), place("out"));
   copyFile(file("log"), place("output.log"));
@@ -69,21 +70,20 @@ function* transferTask(task: Task, name: string, { from, to, checkpoints }: Rout
   const copy = (...extensions: Extension[]): void => {
     for (const extension of extensions) copyFile(source(extension), target(extension));
   };
+  const ours = readRecord(to, task);
+  const { record = null, damage } = (modifiedAt(source("json")) && readTask(from, theirs)) || {};
   // Whichever result stands, every attempt at it counts.
-  keepAsAttempt(to, task, target("attempts"));
-  keepAsAttempt(from, theirs, target("attempts"));
+  keepAsAttempt(to, task, ours, target("attempts"));
+  keepAsAttempt(from, theirs, record, target("attempts"));
   for (const one of listFiles(source("attempts"))) {
     const [tried, place] = [source("attempts", one), target("attempts", one)];
     if (isNewFolder(from, tried, place)) copyFolder(tried, place);
   }
-  const ours = readRecord(to, task);
   if (ours?.status === "ok") {
     // Weights may come later than their run's record, but another run's would not be these results'.
-    if (existsSync(join(from, "weights")) && readRecord(from, theirs)?.finished_at === ours.finished_at)
-      copyWeights(from, name, to, task.name);
+    if (record?.finished_at === ours.finished_at) copyWeights(from, name, to, task.name);
     return yield "kept";
   }
-  const { record, damage } = (modifiedAt(source("json")) && readTask(from, theirs)) || {};
   const logs = record && "kept" in record ? Object.keys(record.kept) : [];
   const reason =
     damage ||
